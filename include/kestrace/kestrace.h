@@ -1,0 +1,11 @@
+/* Kestrace: read Linux traces of any size. The manual is docs/api.md. */
+#ifndef KESTRACE_KESTRACE_H
+#define KESTRACE_KESTRACE_H
+
+#include <kestrace/cursor.h>
+#include <kestrace/error.h>
+#include <kestrace/event.h>
+#include <kestrace/trace.h>
+#include <kestrace/view.h>
+
+#endif

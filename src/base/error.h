@@ -1,0 +1,32 @@
+/* Making errors. The calls that read them are public. */
+#ifndef KT_BASE_ERROR_H
+#define KT_BASE_ERROR_H
+
+#include "base/util.h"
+
+#include <kestrace/error.h>
+
+#define KT_NEW_ERROR __attribute__((returns_nonnull, warn_unused_result))
+
+KT_NEW_ERROR kt_error *kt_fail(kt_cause cause, const char *format, ...) KT_PRINTF(2, 3);
+/* Appends the meaning of the present errno. */
+KT_NEW_ERROR kt_error *kt_fail_errno(const char *format, ...) KT_PRINTF(1, 2);
+KT_NEW_ERROR kt_error *kt_no_memory(void);
+/* Puts where it happened before the message of `error`, which is consumed. */
+KT_NEW_ERROR kt_error *kt_error_at(kt_error *error, const char *format, ...) KT_PRINTF(2, 3);
+
+#define KT_TRY(call)                 \
+    do {                             \
+        kt_error *kt_tried = (call); \
+        if (KT_UNLIKELY(kt_tried))   \
+            return kt_tried;         \
+    } while (0)
+
+/* For an allocation, or a call that returns false when one failed. */
+#define KT_NEED(allocated)             \
+    do {                               \
+        if (KT_UNLIKELY(!(allocated))) \
+            return kt_no_memory();     \
+    } while (0)
+
+#endif

@@ -1,0 +1,89 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool kt_read_at(int fd, uint64_t offset, void *to, size_t size, size_t *got)
+{
+    for (*got = 0; *got < size && offset <= INT64_MAX - size;) {
+        ssize_t count = pread(fd, (char *)to + *got, size - *got, (off_t)(offset + *got));
+        if (count == 0)
+            break;
+        if (count < 0 && errno != EINTR)
+            return false;
+        *got += count > 0 ? (size_t)count : 0;
+    }
+    return true;
+}
+
+bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pwrite(fd, (const char *)from + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return true;
+}
+
+static kt_error *create_unique(const char *prefix, const char *suffix, struct kt_atomic_file *file)
+{
+    KT_NEED(asprintf(&file->draft, "%s%s.XXXXXX", prefix, suffix) >= 0);
+    file->fd = mkostemp(file->draft, O_CLOEXEC);
+    if (file->fd >= 0)
+        return NULL;
+    kt_error *error = kt_fail_errno("cannot create %s", file->draft);
+    free(file->draft);
+    file->draft = NULL;
+    return error;
+}
+
+kt_error *kt_scratch_file(int *fd)
+{
+    const char *folder = secure_getenv("TMPDIR");
+    /* /tmp is often held in memory. */
+    if (!folder || !*folder)
+        folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    struct kt_atomic_file file;
+    KT_TRY(create_unique(folder, "/kestrace", &file));
+    *fd = file.fd;
+    return kt_atomic_file_end(&file, NULL);
+}
+
+kt_error *kt_scratch_or_memory_file(int *fd)
+{
+    kt_error *error = kt_scratch_file(fd);
+    if (!error || (*fd = memfd_create("kestrace", MFD_CLOEXEC)) < 0)
+        return error;
+    kt_error_free(error);
+    return NULL;
+}
+
+kt_error *kt_atomic_file_begin(const char *path, struct kt_atomic_file *file)
+{
+    char *folder = strdup(path);
+    KT_NEED(folder);
+    /* A folder that cannot be made shows when the file cannot. */
+    for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(folder, 0700);
+        *slash = '/';
+    }
+    free(folder);
+    return create_unique(path, "", file);
+}
+
+kt_error *kt_atomic_file_end(struct kt_atomic_file *file, const char *path)
+{
+    kt_error *error = path && rename(file->draft, path) != 0 ? kt_fail_errno("cannot write %s", path) : NULL;
+    if (!path || error)
+        unlink(file->draft);
+    free(file->draft);
+    file->draft = NULL;
+    return error;
+}

@@ -1,0 +1,26 @@
+/* Whole reads and writes at a position, scratch files, and files that appear complete or not at all. */
+#ifndef KT_BASE_FILE_H
+#define KT_BASE_FILE_H
+
+#include "base/error.h"
+
+/* Fills `to`, but for what lies past the end of the file. False, with errno set, if the system refused. */
+bool kt_read_at(int fd, uint64_t offset, void *to, size_t size, size_t *got);
+bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size);
+
+/* A file with no name, in $TMPDIR or else a temporary folder that is on disk. */
+kt_error *kt_scratch_file(int *fd);
+/* The same for small amounts, which are held in memory where no folder can be written. */
+kt_error *kt_scratch_or_memory_file(int *fd);
+
+struct kt_atomic_file {
+    int fd;
+    char *draft; /* its name until it is published */
+};
+
+/* Creates missing folders. The draft is named after `path`, with a dot and six characters added. */
+kt_error *kt_atomic_file_begin(const char *path, struct kt_atomic_file *file);
+/* Gives the draft its name, or removes it if `path` is NULL or the system refuses. `fd` stays open. */
+kt_error *kt_atomic_file_end(struct kt_atomic_file *file, const char *path);
+
+#endif

@@ -1,0 +1,183 @@
+#include "base/input.h"
+
+#include "base/file.h"
+#include "base/unpack.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#define PIECE_SIZE (256 * KT_KIB)
+
+/* The bytes of a file or pipe in order, unpacked if they are packed. */
+struct flow {
+    int fd;
+    enum kt_packing packing;
+    struct kt_unpacker unpacker;
+    struct kt_span unread;
+    bool drained;
+    kt_error *damage;
+    size_t filled;
+    char raw[PIECE_SIZE], plain[PIECE_SIZE];
+};
+
+static kt_error *refill(struct flow *flow)
+{
+    size_t size = 0;
+    while (size < KT_INPUT_START_SIZE && !flow->drained) {
+        ssize_t count = read(flow->fd, flow->raw + size, PIECE_SIZE - size);
+        if (count < 0 && errno != EINTR)
+            return kt_fail_errno("cannot read");
+        flow->drained = count == 0;
+        size += count > 0 ? (size_t)count : 0;
+    }
+    flow->unread = (struct kt_span){flow->raw, size};
+    return NULL;
+}
+
+/* Fills `plain` with at least `wanted` bytes, or with the last ones. */
+static kt_error *advance(struct flow *flow, size_t wanted)
+{
+    for (flow->filled = 0; flow->filled < wanted && !flow->damage;) {
+        if (!flow->unread.size)
+            KT_TRY(refill(flow));
+        size_t before = flow->filled;
+        bool last = !flow->unread.size;
+        if (flow->packing == KT_PACKING_NONE) {
+            size_t size = KT_MIN(flow->unread.size, PIECE_SIZE - before);
+            memcpy(flow->plain + before, flow->unread.data, size);
+            flow->filled += size;
+            flow->unread = kt_span_from(flow->unread, size);
+        } else {
+            flow->damage = kt_unpack_piece(&flow->unpacker, flow->packing, &flow->unread, flow->plain,
+                                           PIECE_SIZE, &flow->filled);
+        }
+        if (last && flow->filled == before) {
+            if (flow->packing != KT_PACKING_NONE && !flow->damage && !flow->unpacker.between_streams)
+                flow->damage = kt_fail(KT_BAD_INPUT, "the compressed data is cut short");
+            break;
+        }
+    }
+    return NULL;
+}
+
+static kt_error *start_flow(struct flow *flow, kt_input_check *check, const void *data)
+{
+    KT_TRY(refill(flow));
+    if (!flow->unread.size)
+        return kt_fail(KT_BAD_INPUT, "it is empty");
+    flow->packing = kt_packing_of(flow->unread);
+    KT_TRY(advance(flow, KT_INPUT_START_SIZE));
+    struct kt_span start = {flow->plain, KT_MIN(flow->filled, KT_INPUT_START_SIZE)};
+    if (check(start, data))
+        return NULL;
+    if (flow->damage)
+        return kt_fail(kt_error_cause(flow->damage), "at byte 0: %s", kt_error_message(flow->damage));
+    if (kt_span_starts(start, "\3757zXZ") || kt_span_starts(start, "BZh") || kt_span_starts(start, "PK\3\4"))
+        return kt_fail(KT_BAD_INPUT, "it is an xz, bzip2 or zip file: unpack it first, or use gzip or zstd");
+    return kt_fail(KT_BAD_INPUT, "at byte 0: not a trace in a format that kestrace reads");
+}
+
+static kt_error *spool(struct kt_input *input, struct flow *flow, struct kt_notices *notices)
+{
+    KT_TRY(kt_scratch_file(&input->fd));
+    for (input->size = 0; flow->filled;) {
+        if (!kt_write_at(input->fd, input->size, flow->plain, flow->filled))
+            return kt_fail_errno("cannot copy it to a temporary file (TMPDIR chooses the folder)");
+        input->size += flow->filled;
+        KT_TRY(advance(flow, PIECE_SIZE / 2));
+    }
+    if (!flow->damage)
+        return NULL;
+    KT_NEED(kt_error_cause(flow->damage) != KT_NO_MEMORY);
+    kt_notice(notices, KT_DAMAGE, "%s: after %" PRIu64 " unpacked bytes: %s", input->name, input->size,
+              kt_error_message(flow->damage));
+    return NULL;
+}
+
+static kt_error *take_flow(struct kt_input *input, struct flow *flow, kt_input_check *check, const void *data,
+                           struct kt_notices *notices)
+{
+    if (flow->fd < 0 || fstat(flow->fd, &input->identity) != 0)
+        return kt_fail_errno("cannot open");
+    input->has_identity = S_ISREG(input->identity.st_mode) && lseek(flow->fd, 0, SEEK_CUR) == 0;
+    KT_TRY(start_flow(flow, check, data));
+    if (!input->has_identity || flow->packing != KT_PACKING_NONE)
+        return spool(input, flow, notices);
+    input->size = (uint64_t)input->identity.st_size;
+    input->fd = flow->fd;
+    flow->fd = -1;
+    return NULL;
+}
+
+static void free_flow(struct flow *flow)
+{
+    if (flow->fd >= 0)
+        close(flow->fd);
+    kt_unpacker_free(&flow->unpacker);
+    kt_error_free(flow->damage);
+    free(flow);
+}
+
+kt_error *kt_input_open(struct kt_input *input, const char *path, kt_input_check *check, const void *data,
+                        struct kt_notices *notices)
+{
+    bool standard = strcmp(path, "-") == 0;
+    *input = (struct kt_input){.fd = -1, .name = strdup(standard ? "standard input" : path)};
+    struct flow *flow = input->name ? calloc(1, sizeof(*flow)) : NULL;
+    KT_NEED(flow);
+    flow->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    kt_error *error = take_flow(input, flow, check, data, notices);
+    free_flow(flow);
+    return error ? kt_error_at(error, "%s", input->name) : NULL;
+}
+
+bool kt_input_passes(const char *path, kt_input_check *check, const void *data)
+{
+    struct stat status;
+    struct flow *flow = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? calloc(1, sizeof(*flow)) : NULL;
+    if (!flow)
+        return false;
+    flow->fd = open(path, O_RDONLY | O_CLOEXEC);
+    kt_error *error = start_flow(flow, check, data);
+    bool passes = !error;
+    kt_error_free(error);
+    free_flow(flow);
+    return passes;
+}
+
+void kt_input_close(struct kt_input *input)
+{
+    if (input->name && input->fd >= 0)
+        close(input->fd);
+    free(input->name);
+    input->name = NULL;
+}
+
+kt_error *kt_input_read(const struct kt_input *input, uint64_t offset, uint64_t size, struct kt_buffer *to)
+{
+    size = offset < input->size ? KT_MIN(size, input->size - offset) : 0;
+    char *at = size < SIZE_MAX / 4 ? kt_buffer_reserve(to, (size_t)size) : NULL;
+    KT_NEED(at);
+    size_t got;
+    if (!kt_read_at(input->fd, offset, at, (size_t)size, &got))
+        return kt_fail_errno("%s: cannot read at byte %" PRIu64, input->name, offset + got);
+    if (got < size)
+        return kt_fail(KT_SYSTEM, "%s: at byte %" PRIu64 ": the file shrank while it was being read",
+                       input->name, offset + got);
+    to->size += got;
+    return NULL;
+}
+
+bool kt_input_unchanged(const struct kt_input *input)
+{
+    struct stat now;
+    if (fstat(input->fd, &now) != 0)
+        return false;
+    /* A spooled copy cannot change. */
+    if (now.st_ino != input->identity.st_ino || now.st_dev != input->identity.st_dev)
+        return true;
+    return now.st_size == input->identity.st_size && now.st_ctim.tv_sec == input->identity.st_ctim.tv_sec &&
+           now.st_ctim.tv_nsec == input->identity.st_ctim.tv_nsec;
+}

@@ -1,0 +1,16 @@
+library_sources += files(
+  'arena.c',
+  'buffer.c',
+  'error.c',
+  'escape.c',
+  'file.c',
+  'input.c',
+  'lexer.c',
+  'map.c',
+  'notices.c',
+  'pattern.c',
+  'pool.c',
+  'spill.c',
+  'suggest.c',
+  'unpack.c',
+)

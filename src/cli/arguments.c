@@ -1,0 +1,252 @@
+#include "base/suggest.h"
+#include "cli/cli.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define OPTION_LIMIT 64
+#define POSITIONAL 1
+
+/* The options that add a filter are numbered by its kind. */
+enum { FILTER_OPTION = 256, LIMIT = FILTER_OPTION + 64, TAIL, TS_OFFSET, NO_CACHE, NO_PAGER };
+
+const char selection_help[] =
+    "Selection (an event must pass each kind of option; repeats of one kind are alternatives):\n"
+    "  -e, --event EVENT    name, system:name, system, or a glob of these\n"
+    "  -F, --filter FILTER  'events: expression', as in 'sched_switch: prev_state == \"D\"'\n"
+    "  -v, --invert         leave out what the -F options after it match; if none follows,\n"
+    "                       what all of them match, or with no -F, the -e events\n"
+    "      --cpu LIST       such as 0,2,4-7\n"
+    "      --pid LIST       the task that the event happened in\n"
+    "      --comm GLOB      that task's name at the time\n"
+    "      --buffer NAME    an instance, or 'top' for the main buffer\n"
+    "      --from T         seconds as printed (or ticks), inclusive\n"
+    "      --to T           exclusive\n"
+    "      --grep PATTERN   a Perl-style regular expression on the kernel's text of the event\n"
+    "      --limit N        only the first N events\n"
+    "      --tail N         only the last N events\n\n";
+
+const char common_help[] = "Input (trace.dat if none is named; - is standard input; several merge by time):\n"
+                           "  -i, --input FILE     the same as naming FILE\n"
+                           "      --ts-offset [FILE=]T\n"
+                           "                       add T to the times of FILE, or of the input named last;\n"
+                           "                       T is nanoseconds, or has a unit: 1.5s, -20ms, 7us\n"
+                           "  -j, --threads N      the default is one for each core\n"
+                           "      --no-cache       neither read nor write an index in the cache folder\n"
+                           "      --no-pager\n"
+                           "  -h, --help\n";
+
+static const struct option common_options[] = {
+    {"input", required_argument, NULL, 'i'},
+    {"threads", required_argument, NULL, 'j'},
+    {"ts-offset", required_argument, NULL, TS_OFFSET},
+    {"no-cache", no_argument, NULL, NO_CACHE},
+    {"no-pager", no_argument, NULL, NO_PAGER},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static const struct option selection_options[] = {
+    {"event", required_argument, NULL, 'e'},
+    {"filter", required_argument, NULL, 'F'},
+    {"invert", no_argument, NULL, 'v'},
+    {"cpu", required_argument, NULL, FILTER_OPTION + KT_FILTER_CPU},
+    {"pid", required_argument, NULL, FILTER_OPTION + KT_FILTER_PID},
+    {"comm", required_argument, NULL, FILTER_OPTION + KT_FILTER_COMM},
+    {"buffer", required_argument, NULL, FILTER_OPTION + KT_FILTER_BUFFER},
+    {"from", required_argument, NULL, FILTER_OPTION + KT_FILTER_FROM},
+    {"to", required_argument, NULL, FILTER_OPTION + KT_FILTER_TO},
+    {"grep", required_argument, NULL, FILTER_OPTION + KT_FILTER_GREP},
+    {"limit", required_argument, NULL, LIMIT},
+    {"tail", required_argument, NULL, TAIL},
+    {0},
+};
+
+struct offset_option {
+    const char *text;
+    size_t inputs_before;
+};
+
+struct parsing {
+    struct invocation *invocation;
+    struct option options[OPTION_LIMIT];
+    size_t option_count;
+    bool inverts;
+    KT_VECTOR(struct offset_option) offsets;
+};
+
+kt_error *parse_count(const char *option, const char *text, uint64_t lowest, uint64_t highest,
+                      uint64_t *count)
+{
+    struct kt_span rest = kt_span_of(text);
+    if (kt_span_take_digits(&rest, 10, count) && !rest.size && *count >= lowest && *count <= highest)
+        return NULL;
+    if (highest >= INT64_MAX)
+        return kt_fail(KT_BAD_USAGE, "%s takes a whole number, not '%s'", option, text);
+    return kt_fail(KT_BAD_USAGE, "%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", option,
+                   lowest, highest, text);
+}
+
+static void add_options(struct parsing *parsing, const struct option *options)
+{
+    for (; options && options->name && parsing->option_count < OPTION_LIMIT - 1; options++)
+        parsing->options[parsing->option_count++] = *options;
+}
+
+static kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, const char *text)
+{
+    KT_NEED(KT_PUSH(&invocation->filters, (struct kt_filter){kind, text, 0}));
+    return NULL;
+}
+
+static kt_error *take_option(struct parsing *parsing, int option, const char *argument)
+{
+    struct invocation *invocation = parsing->invocation;
+    uint64_t threads;
+    switch (option) {
+    case POSITIONAL:
+    case 'i':
+        KT_NEED(KT_PUSH(&invocation->inputs, (struct input){argument, NULL}));
+        return NULL;
+    case TS_OFFSET:
+        KT_NEED(KT_PUSH(&parsing->offsets, (struct offset_option){argument, invocation->inputs.count}));
+        return NULL;
+    case 'j':
+        KT_TRY(parse_count("-j", argument, 1, KT_THREAD_LIMIT, &threads));
+        invocation->open_options.threads = (unsigned)threads;
+        return NULL;
+    case NO_CACHE:
+        invocation->open_options.no_cache = true;
+        return NULL;
+    case NO_PAGER:
+        invocation->no_pager = true;
+        return NULL;
+    case 'v':
+        parsing->inverts = true;
+        return NULL;
+    case 'e':
+        return add_filter(invocation, KT_FILTER_EVENT, argument);
+    case 'F':
+        return add_filter(invocation, parsing->inverts ? KT_FILTER_NOT_EXPRESSION : KT_FILTER_EXPRESSION,
+                          argument);
+    case LIMIT:
+        return parse_count("--limit", argument, 0, INT64_MAX, &invocation->query.limit);
+    case TAIL:
+        return parse_count("--tail", argument, 0, INT64_MAX, &invocation->query.tail);
+    default:
+        if (option >= FILTER_OPTION && option < LIMIT)
+            return add_filter(invocation, (kt_filter_kind)(option - FILTER_OPTION), argument);
+        return invocation->command->take_option(invocation, option, argument);
+    }
+}
+
+static kt_error *bad_option(const struct parsing *parsing, int result, const char *word)
+{
+    if (result == ':')
+        return kt_fail(KT_BAD_USAGE, "%s needs a value", word);
+    if (optopt > 0 && optopt < FILTER_OPTION && word[1] != '-')
+        return kt_fail(KT_BAD_USAGE, "no option '-%c'; see 'kestrace %s --help'", optopt,
+                       parsing->invocation->command->name);
+    struct kt_span rest = kt_span_from(kt_span_of(word), 2);
+    struct kt_suggestion suggestion = {kt_span_cut(&rest, '='), NULL, 0};
+    if (optopt)
+        return kt_fail(KT_BAD_USAGE, word[1] == '-' ? "%s takes no value" : "%s holds an unknown option",
+                       word);
+    for (size_t i = 0; i < parsing->option_count; i++)
+        kt_suggest(&suggestion, parsing->options[i].name);
+    return kt_fail(KT_BAD_USAGE, "no option '%s'; did you mean '--%s'?", word, suggestion.best);
+}
+
+static size_t change_kind(struct invocation *invocation, kt_filter_kind from, kt_filter_kind to)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < invocation->filters.count; i++) {
+        if (invocation->filters.items[i].kind == from) {
+            invocation->filters.items[i].kind = to;
+            count++;
+        }
+    }
+    return count;
+}
+
+/* Before an -F, -v is trace-cmd's. Anywhere else it still has to mean something, so that order does not
+ * matter. */
+static kt_error *settle_inversion(struct invocation *invocation)
+{
+    if (change_kind(invocation, KT_FILTER_NOT_EXPRESSION, KT_FILTER_NOT_EXPRESSION) ||
+        change_kind(invocation, KT_FILTER_EXPRESSION, KT_FILTER_NOT_EXPRESSION) ||
+        change_kind(invocation, KT_FILTER_EVENT, KT_FILTER_NOT_EVENT))
+        return NULL;
+    return kt_fail(KT_BAD_USAGE, "-v needs an -F or -e option to invert");
+}
+
+static kt_error *assign_offset(struct invocation *invocation, struct offset_option offset)
+{
+    const char *equals = strrchr(offset.text, '=');
+    struct input *inputs = invocation->inputs.items;
+    if (!equals) {
+        inputs[offset.inputs_before ? offset.inputs_before - 1 : 0].time_offset = offset.text;
+        return NULL;
+    }
+    struct kt_suggestion suggestion = {{offset.text, (size_t)(equals - offset.text)}, NULL, 0};
+    bool found = false;
+    for (size_t i = 0; i < invocation->inputs.count; i++) {
+        const char *slash = strrchr(inputs[i].path, '/');
+        kt_suggest(&suggestion, inputs[i].path);
+        if (kt_span_is(suggestion.wanted, inputs[i].path) ||
+            (slash && kt_span_is(suggestion.wanted, slash + 1))) {
+            inputs[i].time_offset = equals + 1;
+            found = true;
+        }
+    }
+    return found ? NULL : kt_fail_unknown(&suggestion, "input");
+}
+
+/* A pipe is only taken for the input when there is no file by the usual name. */
+static const char *default_input(void)
+{
+    struct stat status;
+    bool piped = fstat(STDIN_FILENO, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode));
+    return piped && access("trace.dat", F_OK) != 0 ? "-" : "trace.dat";
+}
+
+static kt_error *parse(struct parsing *parsing, int argc, char **argv, bool *wants_help)
+{
+    struct invocation *invocation = parsing->invocation;
+    const struct command *command = invocation->command;
+    char letters[OPTION_LIMIT];
+    snprintf(letters, sizeof(letters), "-:hi:j:%s%s", command->selects ? "e:F:v" : "",
+             command->short_options);
+    add_options(parsing, command->long_options);
+    add_options(parsing, command->selects ? selection_options : NULL);
+    add_options(parsing, common_options);
+    opterr = 0;
+    for (int option, word = 1; (option = getopt_long(argc, argv, letters, parsing->options, NULL)) != -1;
+         word = optind) {
+        if ((*wants_help = option == 'h'))
+            return NULL;
+        KT_TRY(option == '?' || option == ':' ? bad_option(parsing, option, argv[word])
+                                              : take_option(parsing, option, optarg));
+    }
+    while (optind < argc)
+        KT_TRY(take_option(parsing, POSITIONAL, argv[optind++]));
+    if (!invocation->inputs.count)
+        KT_TRY(take_option(parsing, POSITIONAL, default_input()));
+    for (size_t i = 0; i < parsing->offsets.count; i++)
+        KT_TRY(assign_offset(invocation, parsing->offsets.items[i]));
+    invocation->query.filters = invocation->filters.items;
+    invocation->query.filter_count = invocation->filters.count;
+    return parsing->inverts ? settle_inversion(invocation) : NULL;
+}
+
+kt_error *parse_arguments(struct invocation *invocation, int argc, char **argv, bool *wants_help)
+{
+    struct parsing parsing = {.invocation = invocation};
+    invocation->query = (struct kt_query){.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT};
+    invocation->open_options.size = sizeof(invocation->open_options);
+    kt_error *error = parse(&parsing, argc, argv, wants_help);
+    free(parsing.offsets.items);
+    return error;
+}

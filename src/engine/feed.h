@@ -1,0 +1,38 @@
+/* Which of a lane's chunks a pass reads, and in what order: all of them, or those that the index cannot rule
+ * out. */
+#ifndef KT_ENGINE_FEED_H
+#define KT_ENGINE_FEED_H
+
+#include "engine/index.h"
+#include "engine/selection.h"
+
+/* What the lanes of one source share. */
+struct kt_feed_plan {
+    struct kt_source *source;
+    struct kt_index *index; /* NULL to read everything from the start */
+    struct kt_members wanted;
+    int64_t first_time, last_time;
+    bool backwards, pairs_calls;
+};
+
+struct kt_feed {
+    const struct kt_feed_plan *plan;
+    uint32_t lane;
+    bool ended;
+    bool wants_exit; /* the last chunk taken ended in a function's entry */
+    uint64_t number; /* of the next chunk to consider; backwards, one more than that */
+    struct kt_chunk_record taken;
+
+    struct kt_chunk_record *window;
+    uint64_t window_first;
+    size_t window_count;
+};
+
+void kt_feed_plan_fill(struct kt_feed_plan *plan, const struct kt_selection *selection);
+kt_error *kt_feed_start(struct kt_feed *feed, const struct kt_feed_plan *plan, uint32_t lane,
+                        struct kt_position start);
+/* Unless that ends the feed, `taken` is its next chunk. With no index, only the place of the chunk is set. */
+kt_error *kt_feed_advance(struct kt_feed *feed, uint32_t *number);
+void kt_feed_free(struct kt_feed *feed);
+
+#endif

@@ -1,0 +1,118 @@
+/* The parallel part of a scan: one chunk decoded, and the events picked from it that the merge has to see. */
+#ifndef KT_ENGINE_LOAD_H
+#define KT_ENGINE_LOAD_H
+
+#include "base/pool.h"
+#include "engine/index.h"
+#include "engine/selection.h"
+
+/* What the merge does with a pick. */
+enum {
+    KT_SHOW = 1,
+    KT_TEST = 2,      /* it is shown only if the selection agrees; the load settles this */
+    KT_TEST_NAME = 4, /* the same, for the tests that need its task's name, which only the merge knows */
+    KT_NAMES = 8,     /* it tells tasks' names: two of the load's sightings */
+    KT_CALL = 16,     /* a function event */
+    KT_LAST = 32,     /* no event: the end of the chunk, so that lanes advance in step */
+};
+
+struct kt_pick {
+    int64_t key;
+    uint32_t ordinal;
+    uint8_t actions, marks;
+};
+
+/* A pid of 0 is no sighting. */
+struct kt_sighting {
+    int32_t pid;
+    const char *name;
+};
+
+struct kt_count {
+    int32_t of;
+    uint32_t events;
+};
+
+/* What a scan wants of one source. */
+struct kt_plan {
+    struct kt_source *source;
+    const struct kt_selection *selection;
+    uint8_t *actions; /* for a gap, then for each type */
+    bool counts;      /* for the index */
+};
+
+/* One thread's own. A zeroed struct is ready. */
+struct kt_worker {
+    struct kt_scratch scratch;
+    KT_VECTOR(uint32_t) type_counts;
+    struct kt_map pid_counts;
+    struct kt_recent_name *recent_names;
+};
+
+struct kt_load {
+    struct kt_job job;
+    struct kt_worker *workers;
+    const struct kt_plan *plan;
+    const struct kt_stream *stream;
+    uint64_t first_ref;
+    struct kt_chunk chunk;
+
+    kt_error *error;
+    struct kt_batch batch;
+    KT_VECTOR(struct kt_pick) picks;
+    KT_VECTOR(struct kt_sighting) sightings;
+    KT_VECTOR(struct kt_count) type_counts, pid_counts;
+    int64_t earliest, latest; /* KT_NO_TIME if it has no times */
+    uint64_t lag;             /* the furthest that a time lies behind an earlier one */
+
+    /* The scan's. */
+    int64_t floor;
+    struct kt_load *next;
+    struct kt_load *following; /* the lane's next chunk, if a function's exit is there */
+    unsigned holders;
+    uint64_t pinned_for;
+};
+
+/* `actions` must have room for the source's types and one more. */
+void kt_plan_fill(struct kt_plan *plan, bool learns_names);
+
+/* Points the load at a chunk. `lane` counts within the plan's source. */
+void kt_load_aim(struct kt_load *load, const struct kt_plan *plan, uint32_t lane, uint32_t number,
+                 const struct kt_chunk *chunk);
+kt_error *kt_load_run(struct kt_load *load, struct kt_worker *worker);
+/* Takes in the latest time of the lane's earlier chunks, which the load could not know. */
+kt_error *kt_load_settle(struct kt_load *load, int64_t floor, struct kt_worker *worker);
+void kt_load_free(struct kt_load *load);
+
+void kt_worker_free(struct kt_worker *worker);
+/* An error if something went wrong in its scratch. */
+kt_error *kt_worker_check(struct kt_worker *worker, struct kt_notices *notices);
+
+KT_HOT_INLINE const struct kt_stream *kt_load_stream(const struct kt_load *load, uint32_t ordinal)
+{
+    return KT_UNLIKELY(load->batch.mixes_streams)
+               ? &load->stream->source->streams.items[load->batch.stream[ordinal]]
+               : load->stream;
+}
+
+/* All but its task's name and its marks. */
+KT_HOT_INLINE void kt_load_event(const struct kt_load *load, uint32_t ordinal, struct kt_scratch *scratch,
+                                 kt_event *event)
+{
+    const struct kt_batch *batch = &load->batch;
+    uint16_t type = batch->type[ordinal];
+    *event = (kt_event){.time = batch->time[ordinal],
+                        .stream = kt_load_stream(load, ordinal),
+                        .ref = load->first_ref + ordinal,
+                        .pid = batch->pid[ordinal],
+                        .scratch = scratch};
+    if (KT_LIKELY(type != KT_GAP)) {
+        event->type = &load->stream->source->types[type];
+        event->payload = (struct kt_span){batch->bytes.data + batch->offset[ordinal], batch->size[ordinal]};
+    } else {
+        event->gap = &batch->gaps.items[batch->offset[ordinal]];
+        event->time = event->time == KT_NO_TIME ? 0 : event->time;
+    }
+}
+
+#endif

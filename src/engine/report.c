@@ -1,0 +1,234 @@
+#include "engine/report.h"
+
+#include "base/escape.h"
+
+#define PAGE_LIMIT 24
+/* Text is checked for control characters while it is still in the first-level cache. */
+#define ESCAPE_STEP (8 * KT_KIB)
+
+/* A block of rows on its way to becoming text. */
+struct page {
+    struct kt_job job;
+    struct report *report;
+    struct kt_block block;
+    KT_VECTOR(struct kt_line_note) notes;
+    struct kt_buffer text;
+    kt_error *error;
+};
+
+struct report {
+    struct kt_results *results;
+    struct kt_printer printer;
+    kt_report_sink *sink;
+    void *data;
+    struct page pages[PAGE_LIMIT];
+    size_t page_count, oldest, busy;
+};
+
+KT_HOT_INLINE void make_line(const struct kt_row *row, struct kt_scratch *scratch, struct kt_line *line,
+                             kt_event *exit)
+{
+    kt_row_event(row, scratch, &line->event);
+    line->exit = NULL;
+    line->closes_leaf = row->flags & KT_ROW_LEAF_END;
+    line->starts_stream = (line->event.ref & (kt_ref(1, 0, 0) - 1)) == 0;
+    if (KT_UNLIKELY(row->flags & KT_ROW_LEAF)) {
+        kt_row_exit(row, scratch, exit);
+        line->exit = exit;
+    }
+}
+
+static void put_text_lines(struct page *page, struct kt_scratch *scratch)
+{
+    const struct kt_printer *printer = &page->report->printer;
+    struct kt_second second = {0};
+    struct kt_buffer text = page->text;
+    size_t escaped = 0;
+    for (size_t i = 0; i < page->block.rows.count; i++) {
+        const struct kt_row *row = &page->block.rows.items[i];
+        struct kt_line line;
+        kt_event exit;
+        make_line(row, scratch, &line, &exit);
+        line.note = page->notes.count ? &page->notes.items[i] : NULL;
+        if (KT_UNLIKELY(row->flags & KT_ROW_BREAK))
+            kt_put_text(&text, "--\n");
+        kt_put_text_line(printer, &line, &second, &text);
+        if (text.size - escaped > ESCAPE_STEP) {
+            kt_escape_controls(&text, escaped);
+            escaped = text.size;
+        }
+    }
+    kt_escape_controls(&text, escaped);
+    page->text = text;
+}
+
+static void format_page(struct kt_job *job, unsigned worker_index)
+{
+    struct page *page = (struct page *)job;
+    const struct kt_printer *printer = &page->report->printer;
+    struct kt_results *results = page->report->results;
+    struct kt_worker *worker = kt_scan_worker(results->scan, worker_index);
+    page->text.size = 0;
+    if (kt_style_is_text(printer->options.style))
+        put_text_lines(page, &worker->scratch);
+    for (size_t i = 0; !kt_style_is_text(printer->options.style) && i < page->block.rows.count; i++) {
+        kt_event event;
+        kt_row_event(&page->block.rows.items[i], &worker->scratch, &event);
+        (printer->options.style == KT_STYLE_JSON ? kt_put_json_line : kt_put_csv_line)(printer, &event,
+                                                                                       &page->text);
+    }
+    page->error = page->text.failed ? kt_no_memory() : kt_worker_check(worker, &results->trace->notices);
+}
+
+static kt_error *make_notes(struct report *report, struct page *page)
+{
+    const struct kt_block *block = &page->block;
+    page->notes.count = 0;
+    if (!kt_printer_needs_notes(&report->printer, block->has_calls))
+        return NULL;
+    KT_NEED(KT_RESERVE(&page->notes, block->rows.count));
+    for (size_t i = 0; i < block->rows.count; i++) {
+        struct kt_line line;
+        kt_event exit;
+        make_line(&block->rows.items[i], NULL, &line, &exit);
+        KT_TRY(kt_printer_note(&report->printer, &line, &page->notes.items[page->notes.count++]));
+    }
+    return NULL;
+}
+
+static kt_error *deliver_oldest(struct report *report)
+{
+    struct page *page = &report->pages[report->oldest];
+    kt_pool_wait(kt_scan_pool(report->results->scan), &page->job);
+    kt_block_release(report->results->scan, &page->block);
+    report->oldest = (report->oldest + 1) % report->page_count;
+    report->busy--;
+    kt_error *error = page->error;
+    page->error = NULL;
+    return error ? error : report->sink(kt_buffer_since(&page->text, 0), report->data);
+}
+
+static kt_error *run_pages(struct report *report)
+{
+    for (;;) {
+        while (report->busy == report->page_count ||
+               (report->busy && kt_job_done(&report->pages[report->oldest].job)))
+            KT_TRY(deliver_oldest(report));
+        struct page *page = &report->pages[(report->oldest + report->busy) % report->page_count];
+        KT_TRY(kt_results_next(report->results, &page->block));
+        if (!page->block.rows.count)
+            break;
+        KT_TRY(make_notes(report, page));
+        page->job.run = format_page;
+        page->report = report;
+        report->busy++;
+        kt_pool_submit(kt_scan_pool(report->results->scan), &page->job);
+    }
+    while (report->busy)
+        KT_TRY(deliver_oldest(report));
+    return NULL;
+}
+
+/* A file does not say which tracer was on, so the first events, whatever the selection, have to. */
+static kt_error *look_for_graphs(struct report *report)
+{
+    struct kt_scan *scan = report->results->scan;
+    struct kt_block *block = &report->pages[0].block;
+    KT_TRY(kt_scan_start(scan, &(struct kt_scan_options){.only_looks = true}));
+    for (size_t left = KT_BLOCK_ROWS; left; left -= block->rows.count) {
+        KT_TRY(kt_scan_next(scan, block, left));
+        if (!block->rows.count)
+            break;
+        for (size_t i = 0; block->has_calls && i < block->rows.count; i++) {
+            kt_event event;
+            kt_row_event(&block->rows.items[i], NULL, &event);
+            kt_printer_expect_graph(&report->printer, &event);
+        }
+    }
+    kt_block_release(scan, block);
+    return NULL;
+}
+
+static kt_error *deliver_buffer(struct report *report, struct kt_buffer *text)
+{
+    kt_error *error = text->failed ? kt_no_memory() : report->sink(kt_buffer_since(text, 0), report->data);
+    text->size = 0;
+    return error;
+}
+
+static kt_error *take_report_text(struct kt_span text, void *data)
+{
+    struct report *report = data;
+    kt_put_span(&report->pages[0].text, text);
+    kt_escape_controls(&report->pages[0].text, 0);
+    return deliver_buffer(report, &report->pages[0].text);
+}
+
+static kt_error *put_opening(struct report *report)
+{
+    kt_trace *trace = report->results->trace;
+    kt_put_header(&report->printer, &report->pages[0].text);
+    KT_TRY(deliver_buffer(report, &report->pages[0].text));
+    for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++) {
+        if (source->has_report && kt_style_is_text(report->printer.options.style) &&
+            kt_results_are_everything(report->results))
+            KT_TRY(source->format->read_report(source, take_report_text, report));
+        else if (source->has_report)
+            KT_SOURCE_NOTICE(
+                source, KT_WARNING,
+                "its latency report is text, not events: only a text style with no selection shows it");
+    }
+    return NULL;
+}
+
+/* With one type selected, a table can have a column for each of its fields. */
+static const kt_type *only_type(const struct kt_results *results)
+{
+    const kt_type *only = NULL;
+    for (size_t id = 0; results->selection && !results->query.context && id < results->trace->type_count;
+         id++) {
+        if (!results->selection->layers[0].types[id])
+            continue;
+        if (only)
+            return NULL;
+        only = kt_trace_type(results->trace, id);
+    }
+    return only;
+}
+
+static kt_error *run(struct report *report, struct kt_line_options options)
+{
+    struct kt_results *results = report->results;
+    kt_trace *trace = results->trace;
+    options.selected_streams = results->selection ? results->selection->layers[0].streams : NULL;
+    options.csv_type = only_type(results);
+    KT_TRY(kt_printer_init(&report->printer, trace->sources, trace->source_count, &options));
+    if (options.style == KT_STYLE_KERNEL)
+        KT_TRY(look_for_graphs(report));
+    KT_TRY(put_opening(report));
+    KT_TRY(kt_results_start(results, true, kt_style_is_text(options.style)));
+    return run_pages(report);
+}
+
+kt_error *kt_report(struct kt_results *results, struct kt_line_options options, kt_report_sink *sink,
+                    void *data)
+{
+    struct report *report = calloc(1, sizeof(*report));
+    KT_NEED(report);
+    unsigned threads = results->trace->threads;
+    *report = (struct report){.results = results,
+                              .sink = sink,
+                              .data = data,
+                              .page_count = threads == 1 ? 1 : KT_MIN(2 * threads + 2, PAGE_LIMIT)};
+    kt_error *error = run(report, options);
+    for (struct page *page = report->pages; page < report->pages + report->page_count; page++) {
+        kt_pool_cancel(kt_scan_pool(results->scan), &page->job);
+        kt_block_free(results->scan, &page->block);
+        kt_buffer_free(&page->text);
+        kt_error_free(page->error);
+        free(page->notes.items);
+    }
+    kt_printer_free(&report->printer);
+    free(report);
+    return error;
+}

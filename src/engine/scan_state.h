@@ -1,0 +1,70 @@
+/* What the two halves of a scan share: scan.c keeps each lane supplied with chunks, and merge.c makes the
+ * rows. */
+#ifndef KT_ENGINE_SCAN_STATE_H
+#define KT_ENGINE_SCAN_STATE_H
+
+#include "engine/feed.h"
+#include "engine/names.h"
+#include "engine/scan.h"
+
+struct kt_source_scan {
+    struct kt_plan plan;
+    struct kt_feed_plan feed_plan;
+    struct kt_names names;
+    struct kt_findings findings; /* gathered where there is no index */
+    struct kt_indexer *indexer;
+};
+
+struct kt_lane_scan {
+    struct kt_source_scan *source;
+    struct kt_feed feed;
+    struct kt_load *queue, *queue_end;
+    unsigned queued, depth;
+    int64_t floor;
+
+    struct kt_load *current;
+    const struct kt_pick *pick; /* backwards, their order and their keys are inverted */
+    const struct kt_sighting *sighting;
+    struct kt_named_task *task; /* of its last row */
+    uint64_t leaf_exit;         /* the reference, plus one, of the exit that its last leaf was paired with */
+};
+
+struct kt_heap_entry {
+    int64_t key;
+    uint32_t rank; /* decides between equal keys */
+    uint32_t lane;
+};
+
+struct kt_scan {
+    kt_trace *trace;
+    struct kt_pool *pool;
+    struct kt_worker *workers;
+    struct kt_source_scan *sources;
+    struct kt_lane_scan *lanes;
+    struct kt_load *spare_loads;
+    unsigned spare_count;
+
+    struct kt_scan_options options;
+    struct kt_position start;
+    bool finished;
+    bool *wanted_lanes;
+    unsigned greatest_depth, queued;
+    struct kt_heap_entry *heap;
+    size_t heap_size;
+    uint64_t events_before, bytes_done, bytes_total;
+    uint64_t blocks;
+};
+
+/* Makes the lane's next chunk its current one, or leaves it with none. */
+kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane);
+/* The chunk directly after the current one, decoded; NULL if the pass does not read it. */
+kt_error *kt_lane_peek(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_load **load);
+/* Reports findings and writes indexes. */
+kt_error *kt_scan_finish(struct kt_scan *scan);
+/* An index that was only a side effect is given up quietly; otherwise the error stands. */
+kt_error *kt_scan_indexing_failed(struct kt_scan *scan, struct kt_source_scan *source, kt_error *error);
+
+/* Once every lane has its first chunk. */
+void kt_merge_start(struct kt_scan *scan);
+
+#endif

@@ -1,0 +1,292 @@
+#include "formats/ftrace/ftrace.h"
+
+#include "formats/ftrace/format_file.h"
+#include "formats/ftrace/program.h"
+
+enum {
+    IRQS_OFF = 0x01,
+    LAZY_RESCHED = 0x02,
+    NEED_RESCHED = 0x04,
+    HARDIRQ = 0x08,
+    SOFTIRQ = 0x10,
+    PREEMPT_RESCHED = 0x20,
+    NMI = 0x40,
+    BH_OFF = 0x80,
+};
+
+static char count_character(unsigned count)
+{
+    return ".123456789abcdef"[count & 15];
+}
+
+static char *write_flags(const kt_event *event, bool basic, char *at)
+{
+    const struct kt_ftrace *ftrace = kt_ftrace_of(event->type->source);
+    const uint8_t *header = (const uint8_t *)event->payload.data;
+    unsigned flags = ftrace->flags_at == KT_FTRACE_NO_FIELD ? 0 : header[ftrace->flags_at];
+    unsigned counts = ftrace->preempt_at == KT_FTRACE_NO_FIELD ? 0 : header[ftrace->preempt_at];
+    unsigned need = !!(flags & NEED_RESCHED), preempt = !!(flags & PREEMPT_RESCHED),
+             lazy = !!(flags & LAZY_RESCHED);
+    unsigned context =
+        (flags & HARDIRQ ? 1U : 0) | (flags & SOFTIRQ ? 2U : 0) | (!basic && (flags & NMI) ? 4U : 0);
+    /* Real-time kernels that count lazy preemption give it two columns of its own, and PREEMPT_RESCHED's bit.
+     */
+    bool wide = !basic && ftrace->lazy_at != KT_FTRACE_NO_FIELD;
+
+    *at++ = basic ? ".dXd"[flags & 3] : ".dbD"[(flags & IRQS_OFF) | !!(flags & BH_OFF) << 1];
+    *at++ = basic ? ".N"[need] : wide ? ".n"[need] : ".npNlbLB"[need | preempt << 1 | lazy << 2];
+    if (wide)
+        *at++ = ".L"[preempt];
+    *at++ = ".hsHzZzZ"[context];
+    *at++ = count_character(counts);
+    if (wide)
+        *at++ = count_character(header[ftrace->lazy_at]);
+    *at++ =
+        count_character(ftrace->migrate_at == KT_FTRACE_NO_FIELD ? counts >> 4 : header[ftrace->migrate_at]);
+    return at;
+}
+
+static bool find_symbol(struct kt_source *source, uint64_t address, struct kt_symbol *symbol)
+{
+    return kt_symbols_find(kt_ftrace_symbols(kt_ftrace_of(source)), address, symbol);
+}
+
+static bool is_interrupt_entry(struct kt_source *source, uint64_t address)
+{
+    const struct kt_symbols *symbols = kt_ftrace_symbols(kt_ftrace_of(source));
+    return address >= symbols->interrupt_start && address < symbols->interrupt_end;
+}
+
+static const struct kt_dialect dialect = {
+    .load_type = kt_format_file_load,
+    .put_text = kt_program_put_text,
+    .put_fields = kt_program_put_fields,
+    .write_flags = write_flags,
+    .list_labels = kt_program_list_labels,
+    .put_label = kt_program_put_label,
+    .find_symbol = find_symbol,
+    .is_interrupt_entry = is_interrupt_entry,
+    .print_format = kt_program_print_format,
+};
+
+kt_error *kt_ftrace_create(struct kt_source *source, bool big_endian, unsigned long_size)
+{
+    struct kt_ftrace *ftrace = calloc(1, sizeof(*ftrace));
+    KT_NEED(ftrace);
+    source->dialect = &dialect;
+    source->dialect_data = ftrace;
+    ftrace->source = source;
+    ftrace->big_endian = big_endian;
+    ftrace->long_size = long_size;
+    pthread_mutex_init(&ftrace->text_lock, NULL);
+    ftrace->type_of_id = calloc(KT_FTRACE_IDS, sizeof(*ftrace->type_of_id));
+    ftrace->ready_of_id = calloc(KT_FTRACE_IDS, sizeof(*ftrace->ready_of_id));
+    KT_NEED(ftrace->type_of_id && ftrace->ready_of_id);
+    return NULL;
+}
+
+void kt_ftrace_free(struct kt_ftrace *ftrace)
+{
+    if (!ftrace)
+        return;
+    free(ftrace->types.items);
+    free(ftrace->type_of_id);
+    free((void *)ftrace->ready_of_id);
+    kt_symbols_free(&ftrace->symbols);
+    kt_map_free(&ftrace->strings);
+    kt_buffer_free(&ftrace->texts[0]);
+    kt_buffer_free(&ftrace->texts[1]);
+    pthread_mutex_destroy(&ftrace->text_lock);
+    free(ftrace);
+}
+
+void kt_ftrace_set_page_header(struct kt_ftrace *ftrace, struct kt_span text)
+{
+    struct kt_field_line field;
+    if (kt_format_file_find_field(text, "commit", &field) && (field.size == 4 || field.size == 8))
+        ftrace->long_size = field.size;
+    if (kt_format_file_find_field(text, "data", &field))
+        ftrace->page_size = field.offset + field.size;
+}
+
+static kt_error *add_type(struct kt_ftrace *ftrace, const char *system, struct kt_span name, uint32_t id,
+                          struct kt_span text)
+{
+    struct kt_source *source = ftrace->source;
+    struct kt_ftrace_type *details = KT_NEW(&source->arena, struct kt_ftrace_type, 1);
+    kt_type type = {.name = kt_arena_text(&source->arena, name),
+                    .system = system,
+                    .source = source,
+                    .index = (uint32_t)ftrace->types.count,
+                    .native_id = id,
+                    .format_data = details};
+    KT_NEED(details && type.name && KT_PUSH(&ftrace->types, type));
+    details->text = text;
+    return NULL;
+}
+
+kt_error *kt_ftrace_add_format(struct kt_ftrace *ftrace, const char *system, struct kt_span text)
+{
+    struct kt_span name;
+    uint32_t id;
+    if (!kt_format_file_identify(text, &name, &id)) {
+        KT_SOURCE_NOTICE(ftrace->source, KT_DAMAGE,
+                         "an event format of system '%s' has no readable name and ID", system);
+        return NULL;
+    }
+    /* Recorders save a format twice when it is asked for twice. */
+    if (ftrace->type_of_id[id]) {
+        const char *first = ftrace->types.items[ftrace->type_of_id[id] - 1].name;
+        if (!kt_span_is(name, first))
+            KT_SOURCE_NOTICE(ftrace->source, KT_WARNING,
+                             "the formats of '%s' and '%.*s' both have ID %u; using the first", first,
+                             (int)name.size, name.data, id);
+        return NULL;
+    }
+    if (ftrace->types.count + 1 >= KT_TYPE_LIMIT)
+        return kt_fail(KT_BAD_INPUT, "it has more than %d event types", KT_TYPE_LIMIT - 1);
+    ftrace->type_of_id[id] = (uint16_t)(ftrace->types.count + 1);
+    return add_type(ftrace, system, name, id, text);
+}
+
+kt_error *kt_ftrace_add_task_names(struct kt_ftrace *ftrace, struct kt_span text)
+{
+    while (text.size) {
+        struct kt_span line = kt_span_cut(&text, '\n');
+        uint64_t pid;
+        if (!kt_span_take_digits(&line, 10, &pid) || pid > INT32_MAX || !kt_span_starts(line, " "))
+            continue;
+        struct kt_span name = kt_span_from(line, 1);
+        if (name.size && !kt_span_is(name, "<...>"))
+            KT_NEED(kt_task_name_save(&ftrace->source->task_names, (int32_t)pid, name));
+    }
+    return NULL;
+}
+
+static uint32_t common_offset(struct kt_ftrace *ftrace, struct kt_span text, const char *name, uint32_t size)
+{
+    struct kt_field_line field;
+    if (!kt_format_file_find_field(text, name, &field) || field.size < size)
+        return KT_FTRACE_NO_FIELD;
+    ftrace->common_size = KT_MAX(ftrace->common_size, field.offset + field.size);
+    return field.offset + (ftrace->big_endian ? field.size - size : 0);
+}
+
+static bool learn_common_header(struct kt_ftrace *ftrace, struct kt_span text)
+{
+    ftrace->common_size = 0;
+    ftrace->type_at = common_offset(ftrace, text, "common_type", 2);
+    ftrace->pid_at = common_offset(ftrace, text, "common_pid", 4);
+    ftrace->flags_at = common_offset(ftrace, text, "common_flags", 1);
+    ftrace->preempt_at = common_offset(ftrace, text, "common_preempt_count", 1);
+    ftrace->lazy_at = common_offset(ftrace, text, "common_preempt_lazy_count", 1);
+    ftrace->migrate_at = common_offset(ftrace, text, "common_migrate_disable", 1);
+    return ftrace->type_at != KT_FTRACE_NO_FIELD && ftrace->pid_at != KT_FTRACE_NO_FIELD;
+}
+
+/* The last type, which records with no format of their own are given. */
+static const char unknown_format[] = "field:unsigned short common_type; offset:0; size:2; signed:0;\n"
+                                     "field:unsigned char common_flags; offset:2; size:1; signed:0;\n"
+                                     "field:unsigned char common_preempt_count; offset:3; size:1; signed:0;\n"
+                                     "field:int common_pid; offset:4; size:4; signed:1;\n"
+                                     "field:unsigned short id; offset:0; size:2; signed:0;\n"
+                                     "field:struct record record; offset:0; size:0; signed:0;\n"
+                                     "print fmt: \"id=%u record=%s\", REC->id, "
+                                     "__print_hex_str(REC->record, __size(REC->record))";
+
+static unsigned parse_release(const char *kernel)
+{
+    struct kt_span rest = kt_span_of(kernel ? kernel : "");
+    struct kt_span major_text = kt_span_cut(&rest, '.');
+    uint64_t major, minor;
+    bool found = kt_span_take_digits(&major_text, 10, &major) && kt_span_take_digits(&rest, 10, &minor);
+    return found ? (unsigned)KT_RELEASE(major, minor) : 0;
+}
+
+kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace)
+{
+    struct kt_source *source = ftrace->source;
+    ftrace->release = parse_release(source->kernel);
+    ftrace->symbols.modules_end_with_code = ftrace->release && ftrace->release < KT_RELEASE(6, 4);
+    KT_TRY(add_type(ftrace, "ftrace", kt_span_of("unknown"), 0, kt_span_of(unknown_format)));
+    ftrace->types.items[ftrace->types.count - 1].is_stand_in = true;
+    for (size_t i = 0; i < ftrace->types.count; i++) {
+        const struct kt_ftrace_type *details = ftrace->types.items[i].format_data;
+        if (learn_common_header(ftrace, details->text))
+            break;
+    }
+    source->types = ftrace->types.items;
+    source->type_count = ftrace->types.count;
+    source->word_size = ftrace->long_size;
+    source->big_endian = ftrace->big_endian;
+    return NULL;
+}
+
+bool kt_ftrace_clock_counts_ticks(struct kt_span clock)
+{
+    static const char *const in_nanoseconds[] = {"local",    "global", "perf", "mono",
+                                                 "mono_raw", "boot",   "tai",  "tsc2nsec"};
+    for (size_t i = 0; i < KT_COUNT(in_nanoseconds); i++)
+        if (kt_span_is(clock, in_nanoseconds[i]))
+            return false;
+    return true;
+}
+
+/* Lines are `0xADDRESS : "TEXT"`. Each text is unescaped where it lies. */
+static bool index_strings(struct kt_map *strings, struct kt_buffer *text)
+{
+    for (struct kt_span rest = kt_buffer_since(text, 0); rest.size;) {
+        struct kt_span line = kt_span_cut(&rest, '\n');
+        uint64_t address;
+        if (!kt_span_take_c_number(&line, &address) || !kt_span_starts(line, " : \"") || line.size < 5)
+            continue;
+        struct kt_map_slot *slot = kt_map_insert(strings, address);
+        if (!slot)
+            return false;
+        char *to = slot->pointer = text->data + (line.data - text->data);
+        for (size_t at = 4; at < line.size - 1; at++) {
+            char c = line.data[at], next = line.data[at + 1];
+            /* A backslash is not doubled, so any other one stands for itself. */
+            if (c == '\\' && at + 2 < line.size && (next == 'n' || next == 't' || next == '"')) {
+                c = (char)(next == 'n' ? '\n' : next == 't' ? '\t' : '"');
+                at++;
+            }
+            *to++ = c;
+        }
+        *to = '\0';
+    }
+    return true;
+}
+
+static void load_text(struct kt_ftrace *ftrace, enum kt_ftrace_text which)
+{
+    pthread_mutex_lock(&ftrace->text_lock);
+    if (!ftrace->loaded[which]) {
+        struct kt_buffer *text = &ftrace->texts[which];
+        kt_error *error = ftrace->fetch(ftrace->source, which, text);
+        if (!error &&
+            !(which == KT_FTRACE_KALLSYMS ? kt_symbols_parse(&ftrace->symbols, kt_buffer_since(text, 0))
+                                          : index_strings(&ftrace->strings, text)))
+            error = kt_no_memory();
+        if (error)
+            KT_SOURCE_NOTICE(ftrace->source, KT_DAMAGE, "%s; %s will be missing", kt_error_message(error),
+                             which == KT_FTRACE_KALLSYMS ? "function names" : "trace_printk text");
+        kt_error_free(error);
+        atomic_store(&ftrace->loaded[which], true);
+    }
+    pthread_mutex_unlock(&ftrace->text_lock);
+}
+
+const struct kt_symbols *kt_ftrace_symbols(struct kt_ftrace *ftrace)
+{
+    if (!atomic_load(&ftrace->loaded[KT_FTRACE_KALLSYMS]))
+        load_text(ftrace, KT_FTRACE_KALLSYMS);
+    return &ftrace->symbols;
+}
+
+const char *kt_ftrace_string_at(struct kt_ftrace *ftrace, uint64_t address)
+{
+    if (!atomic_load(&ftrace->loaded[KT_FTRACE_PRINTK_FORMATS]))
+        load_text(ftrace, KT_FTRACE_PRINTK_FORMATS);
+    return kt_map_pointer(&ftrace->strings, address);
+}

@@ -1,0 +1,68 @@
+/* The kernel's events, for every format that carries them: trace.dat today. */
+#ifndef KT_FTRACE_FTRACE_H
+#define KT_FTRACE_FTRACE_H
+
+#include "formats/ftrace/symbols.h"
+#include "model/event.h"
+
+#define KT_FTRACE_IDS 65536
+#define KT_FTRACE_NO_FIELD UINT32_MAX
+#define KT_RELEASE(major, minor) ((major)*1000 + (minor))
+
+/* Texts that are large, and fetched from the container only if an event needs them. */
+enum kt_ftrace_text { KT_FTRACE_KALLSYMS, KT_FTRACE_PRINTK_FORMATS };
+
+struct kt_ftrace_type {
+    struct kt_span text; /* its format file */
+    struct kt_span print_format;
+    const char *problem; /* why the print format cannot be used */
+    atomic_bool problem_reported;
+    uint32_t least_size;
+    _Atomic(const struct kt_program *) program;
+};
+
+struct kt_ftrace {
+    struct kt_source *source;
+    bool big_endian;
+    unsigned long_size;
+    unsigned release;   /* as KT_RELEASE(); 0 if unknown. Only for what the data itself cannot tell. */
+    uint32_t page_size; /* by header_page; 0 if that does not say */
+    kt_error *(*fetch)(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text);
+
+    /* Offsets in the header that every event starts with. */
+    uint32_t type_at, pid_at, flags_at, preempt_at, lazy_at, migrate_at, common_size;
+
+    KT_VECTOR(kt_type) types;
+    /* By event id: the type's index plus one, and, once it is loaded, its least size << 16 | its index. */
+    uint16_t *type_of_id;
+    _Atomic uint32_t *ready_of_id;
+
+    /* These load while a print format is compiled under the source's lock, so they have their own. */
+    pthread_mutex_t text_lock;
+    atomic_bool loaded[2];
+    struct kt_buffer texts[2];
+    struct kt_symbols symbols;
+    struct kt_map strings; /* by address */
+};
+
+static inline struct kt_ftrace *kt_ftrace_of(const struct kt_source *source)
+{
+    return source->dialect_data;
+}
+
+/* A container calls these in order: create, the ones that give metadata, finish, and in the end free. */
+kt_error *kt_ftrace_create(struct kt_source *source, bool big_endian, unsigned long_size);
+void kt_ftrace_set_page_header(struct kt_ftrace *ftrace, struct kt_span text);
+/* `text` must outlive the source. */
+kt_error *kt_ftrace_add_format(struct kt_ftrace *ftrace, const char *system, struct kt_span text);
+kt_error *kt_ftrace_add_task_names(struct kt_ftrace *ftrace, struct kt_span text);
+kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace);
+void kt_ftrace_free(struct kt_ftrace *ftrace);
+
+bool kt_ftrace_clock_counts_ticks(struct kt_span clock);
+
+const struct kt_symbols *kt_ftrace_symbols(struct kt_ftrace *ftrace);
+/* A string in kernel memory, if the printk formats list it; else NULL. */
+const char *kt_ftrace_string_at(struct kt_ftrace *ftrace, uint64_t address);
+
+#endif

@@ -1,0 +1,238 @@
+#include "formats/ftrace/page.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { LONGEST_SHORT_RECORD = 28, PADDING = 29, TIME_EXTEND = 30, TIME_STAMP = 31 };
+
+#define DELTA_BITS 27
+#define STAMP_BITS 59
+#define EVENTS_LOST (1U << 31)
+#define LOST_COUNT_STORED (1U << 30)
+/* A header word and the least that can say which event it is. */
+#define SMALLEST_RECORD 8
+
+/* The walk over one page. Positions are in the batch's bytes. */
+struct walk {
+    struct kt_ftrace *ftrace;
+    struct kt_batch *batch;
+    size_t at, end;
+    uint64_t time;
+    /* The first record whose id has no format: what follows is suspect if the page turns out to be broken. */
+    size_t first_unknown_index, first_unknown_at;
+    uint16_t first_unknown_id;
+    char problem[160];
+};
+
+KT_HOT_INLINE unsigned kind_of(uint32_t word, bool big_endian)
+{
+    return big_endian ? word >> DELTA_BITS : word & 31;
+}
+
+KT_HOT_INLINE uint32_t delta_of(uint32_t word, bool big_endian)
+{
+    return big_endian ? word & ((1U << DELTA_BITS) - 1) : word >> 5;
+}
+
+/* Takes ordinary records of types already loaded, which is nearly all there is, and stops at anything else.
+ */
+KT_HOT_INLINE void take_common_records(struct walk *walk, bool big_endian)
+{
+    struct kt_batch *batch = walk->batch;
+    const char *bytes = batch->bytes.data;
+    const char *ids = bytes + 4 + walk->ftrace->type_at, *pids = bytes + 4 + walk->ftrace->pid_at;
+    const _Atomic uint32_t *ready_of_id = walk->ftrace->ready_of_id;
+    const uint32_t common_size = walk->ftrace->common_size;
+    int64_t *restrict times = batch->time;
+    uint32_t *restrict offsets = batch->offset, *restrict sizes = batch->size;
+    int32_t *restrict pid_column = batch->pid;
+    uint16_t *restrict types = batch->type;
+    size_t at = walk->at, end = walk->end, count = batch->count;
+    uint64_t time = walk->time;
+
+    while (at + 4 <= end) {
+        uint32_t word = kt_load32(bytes + at, big_endian), size = 4 * kind_of(word, big_endian);
+        if (KT_UNLIKELY(size < common_size || size > 4 * LONGEST_SHORT_RECORD || at + 4 + size > end))
+            break;
+        uint32_t ready =
+            atomic_load_explicit(&ready_of_id[kt_load16(ids + at, big_endian)], memory_order_acquire);
+        if (KT_UNLIKELY((ready >> 16) - 1 >= size))
+            break;
+        time += delta_of(word, big_endian);
+        times[count] = (int64_t)time;
+        offsets[count] = (uint32_t)at + 4;
+        sizes[count] = size;
+        pid_column[count] = (int32_t)kt_load32(pids + at, big_endian);
+        types[count++] = (uint16_t)ready;
+        at += 4 + size;
+    }
+    walk->at = at;
+    walk->time = time;
+    batch->count = count;
+}
+
+static void give_up(struct walk *walk, const char *format, ...) KT_PRINTF(2, 3);
+static void give_up(struct walk *walk, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(walk->problem, sizeof(walk->problem), format, arguments);
+    va_end(arguments);
+}
+
+static kt_error *take_event(struct walk *walk, size_t start, uint32_t size)
+{
+    struct kt_ftrace *ftrace = walk->ftrace;
+    struct kt_batch *batch = walk->batch;
+    if (size < ftrace->common_size) {
+        give_up(walk, "a record of %u bytes is too short to be an event", size);
+        return NULL;
+    }
+    uint16_t id = kt_load16(batch->bytes.data + start + ftrace->type_at, ftrace->big_endian);
+    uint16_t known = ftrace->type_of_id[id];
+    const kt_type *type = &ftrace->types.items[known ? known - 1U : ftrace->types.count - 1];
+    KT_NEED(kt_type_load(type));
+    uint32_t least_size = ((const struct kt_ftrace_type *)type->format_data)->least_size;
+    if (size < least_size) {
+        give_up(walk, "a %.64s record has %u bytes but its format needs %u", type->name, size, least_size);
+        return NULL;
+    }
+    if (known && !atomic_load(&ftrace->ready_of_id[id])) {
+        atomic_store(&ftrace->ready_of_id[id], least_size << 16 | type->index);
+    } else if (!known && !walk->first_unknown_at) {
+        walk->first_unknown_index = batch->count;
+        walk->first_unknown_at = walk->at;
+        walk->first_unknown_id = id;
+    }
+    size_t at = batch->count++;
+    batch->time[at] = (int64_t)walk->time;
+    batch->offset[at] = (uint32_t)start;
+    batch->size[at] = size;
+    batch->pid[at] = (int32_t)kt_load32(batch->bytes.data + start + ftrace->pid_at, ftrace->big_endian);
+    batch->type[at] = (uint16_t)type->index;
+    return NULL;
+}
+
+/* A stamp has no room for the top bits of the time, so they carry over. */
+static uint64_t absolute_time(uint64_t before, uint64_t stamp)
+{
+    uint64_t top = before >> STAMP_BITS << STAMP_BITS, time = stamp | top;
+    return top && time < before ? time + ((uint64_t)1 << STAMP_BITS) : time;
+}
+
+static kt_error *take_any_record(struct walk *walk)
+{
+    bool big_endian = walk->ftrace->big_endian;
+    const char *record = walk->batch->bytes.data + walk->at;
+    size_t left = walk->end - walk->at;
+    uint32_t word = left >= 4 ? kt_load32(record, big_endian) : 0;
+    uint32_t kind = kind_of(word, big_endian), delta = delta_of(word, big_endian);
+    if (kind == PADDING && delta == 0) {
+        walk->at = walk->end;
+        return NULL;
+    }
+    uint64_t extra = left >= 8 ? kt_load32(record + 4, big_endian) : 4;
+    uint64_t size = kind >= TIME_EXTEND ? 8 : kind == 0 || kind == PADDING ? 4 + extra : 4 + 4 * kind;
+    /* Filler may be longer than the part of the page that was committed. */
+    if (kind == PADDING && size > left && size - left < 8)
+        size = left;
+    if (size > left) {
+        give_up(walk, "a record of %" PRIu64 " bytes runs past the end of the page's data", size);
+        return NULL;
+    }
+    if (kind == TIME_STAMP)
+        walk->time = absolute_time(walk->time, extra << DELTA_BITS | delta);
+    else
+        walk->time += delta + (kind == TIME_EXTEND ? extra << DELTA_BITS : 0);
+    if (kind < PADDING) {
+        size_t header = KT_MIN(kind ? 4 : 8, size);
+        KT_TRY(take_event(walk, walk->at + header, (uint32_t)(size - header)));
+    }
+    if (!walk->problem[0])
+        walk->at += (size_t)size;
+    return NULL;
+}
+
+static kt_error *take_records(struct walk *walk)
+{
+    KT_TRY(kt_batch_reserve(walk->batch, (walk->end - walk->at) / SMALLEST_RECORD));
+    while (!walk->problem[0]) {
+        if (walk->ftrace->big_endian)
+            take_common_records(walk, true);
+        else
+            take_common_records(walk, false);
+        if (walk->at >= walk->end)
+            break;
+        KT_TRY(take_any_record(walk));
+    }
+    return NULL;
+}
+
+static kt_error *add_damage(const struct walk *walk, const struct kt_pages *pages, size_t at,
+                            const char *outcome)
+{
+    const char *name = walk->ftrace->source->input.name;
+    if (pages->compressed)
+        return kt_batch_add_damage(
+            walk->batch, name, "%s, compressed block at byte %" PRIu64 ", unpacked byte %zu: %s; %s",
+            pages->stream_name, pages->offset, at - pages->start, walk->problem, outcome);
+    return kt_batch_add_damage(walk->batch, name, "%s, at byte %" PRIu64 ": %s; %s", pages->stream_name,
+                               pages->offset + (at - pages->start), walk->problem, outcome);
+}
+
+static kt_error *report_problems(struct walk *walk, const struct kt_pages *pages)
+{
+    if (walk->first_unknown_at) {
+        bool broken = walk->problem[0];
+        give_up(walk, "event id %u has no format in this trace", walk->first_unknown_id);
+        walk->at = walk->first_unknown_at;
+        if (!broken)
+            return add_damage(walk, pages, walk->at, "such records are shown undecoded, as 'unknown'");
+        walk->batch->count = walk->first_unknown_index;
+    }
+    return walk->problem[0] ? add_damage(walk, pages, walk->at, "skipped the rest of the page") : NULL;
+}
+
+static kt_error *decode_page(struct kt_ftrace *ftrace, const struct kt_pages *pages, size_t start,
+                             size_t present, struct kt_batch *batch)
+{
+    const char *page = batch->bytes.data + start;
+    size_t header = 8 + ftrace->long_size;
+    if (present < header)
+        return NULL;
+    struct walk walk = {.ftrace = ftrace, .batch = batch, .time = kt_load64(page, ftrace->big_endian)};
+    /* The flags may be sign-extended, so only the low half counts. */
+    uint32_t commit = (uint32_t)kt_load(page + 8, ftrace->long_size, ftrace->big_endian);
+    size_t size = commit & ~(EVENTS_LOST | LOST_COUNT_STORED);
+    if (size > pages->page_size - header)
+        give_up(&walk, "the page claims %zu bytes of data but has room for %zu", size,
+                pages->page_size - header);
+    else if (!commit && !walk.time)
+        give_up(&walk, "the page's header is all zeros");
+    if (walk.problem[0])
+        return add_damage(&walk, pages, start, "skipped the page");
+
+    size_t loss_at = batch->count;
+    if (commit & EVENTS_LOST) {
+        bool counted = (commit & LOST_COUNT_STORED) && header + size + ftrace->long_size <= present;
+        int64_t lost =
+            counted ? (int64_t)kt_load(page + header + size, ftrace->long_size, ftrace->big_endian) : -1;
+        KT_TRY(kt_batch_add_loss(batch, (int64_t)walk.time, KT_MAX(lost, -1)));
+    }
+    walk.at = start + header;
+    walk.end = start + KT_MIN(header + size, present);
+    KT_TRY(take_records(&walk));
+    /* A loss stands directly before the first event after it. */
+    if ((commit & EVENTS_LOST) && batch->count > loss_at + 1)
+        batch->time[loss_at] = batch->time[loss_at + 1];
+    /* The container reports where it was cut off. */
+    return header + size > present && !walk.first_unknown_at ? NULL : report_problems(&walk, pages);
+}
+
+kt_error *kt_pages_decode(struct kt_ftrace *ftrace, const struct kt_pages *pages, struct kt_batch *batch)
+{
+    for (size_t done = 0; done < pages->size; done += pages->page_size)
+        KT_TRY(decode_page(ftrace, pages, pages->start + done, KT_MIN(pages->page_size, pages->size - done),
+                           batch));
+    return NULL;
+}

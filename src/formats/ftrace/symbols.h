@@ -1,0 +1,25 @@
+/* The kernel's symbol table, from the text of /proc/kallsyms. */
+#ifndef KT_FTRACE_SYMBOLS_H
+#define KT_FTRACE_SYMBOLS_H
+
+#include "model/source.h"
+
+struct kt_symbol_line {
+    uint64_t address;
+    const char *rest; /* the kind letter, a space, the name and perhaps a module */
+};
+
+struct kt_symbols {
+    struct kt_span text;
+    KT_VECTOR(struct kt_symbol_line) lines; /* by address, then in the file's order */
+    /* Older kernels take all of a module's symbols to end with its code, so its data has a negative size. */
+    bool modules_end_with_code;
+    uint64_t interrupt_start, interrupt_end;
+};
+
+/* `text` must outlive the table. False if memory ran out. */
+bool kt_symbols_parse(struct kt_symbols *symbols, struct kt_span text);
+bool kt_symbols_find(const struct kt_symbols *symbols, uint64_t address, struct kt_symbol *symbol);
+void kt_symbols_free(struct kt_symbols *symbols);
+
+#endif

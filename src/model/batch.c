@@ -1,0 +1,75 @@
+#include "model/batch.h"
+
+#include "base/escape.h"
+
+#define WIDEN(column) kt_grow(&batch->column, &(size_t){0}, capacity, sizeof(*batch->column))
+
+kt_error *kt_batch_reserve(struct kt_batch *batch, size_t more)
+{
+    if (more <= batch->capacity - batch->count)
+        return NULL;
+    if (more > KT_BATCH_LIMIT - batch->count)
+        return kt_fail(KT_BAD_INPUT, "one chunk holds more than %zu events", KT_BATCH_LIMIT);
+    size_t capacity = KT_MAX(batch->count + more, batch->capacity + batch->capacity / 2);
+    capacity = KT_MIN(KT_MAX(capacity, 8), KT_BATCH_LIMIT);
+    KT_NEED(WIDEN(time) && WIDEN(offset) && WIDEN(size) && WIDEN(pid) && WIDEN(type) && WIDEN(stream));
+    batch->capacity = capacity;
+    return NULL;
+}
+
+static kt_error *add_gap(struct kt_batch *batch, int64_t time, struct kt_gap gap)
+{
+    KT_TRY(kt_batch_reserve(batch, 1));
+    KT_NEED(KT_PUSH(&batch->gaps, gap));
+    size_t at = batch->count++;
+    batch->time[at] = time;
+    batch->offset[at] = (uint32_t)batch->gaps.count - 1;
+    batch->size[at] = 0;
+    batch->pid[at] = -1;
+    batch->type[at] = KT_GAP;
+    batch->stream[at] = 0;
+    return NULL;
+}
+
+kt_error *kt_batch_add_loss(struct kt_batch *batch, int64_t time, int64_t lost)
+{
+    return add_gap(batch, time, (struct kt_gap){.lost = lost});
+}
+
+kt_error *kt_batch_add_damage(struct kt_batch *batch, const char *input, const char *format, ...)
+{
+    struct kt_buffer text = {0};
+    kt_put_one_line(&text, kt_span_of(input));
+    kt_put_text(&text, ": ");
+    size_t cause_at = text.size;
+    va_list arguments;
+    va_start(arguments, format);
+    kt_put_vformat(&text, format, arguments);
+    va_end(arguments);
+    kt_escape_controls(&text, 0);
+    const char *message = text.failed ? NULL : kt_arena_copy(&batch->messages, text.data, text.size);
+    kt_buffer_free(&text);
+    KT_NEED(message);
+    return add_gap(batch, KT_NO_TIME, (struct kt_gap){-1, message, message + cause_at});
+}
+
+void kt_batch_clear(struct kt_batch *batch)
+{
+    batch->bytes.size = batch->count = batch->gaps.count = 0;
+    batch->mixes_streams = false;
+    kt_arena_free(&batch->messages);
+}
+
+void kt_batch_free(struct kt_batch *batch)
+{
+    kt_buffer_free(&batch->bytes);
+    free(batch->time);
+    free(batch->offset);
+    free(batch->size);
+    free(batch->pid);
+    free(batch->type);
+    free(batch->stream);
+    free(batch->gaps.items);
+    kt_arena_free(&batch->messages);
+    *batch = (struct kt_batch){0};
+}

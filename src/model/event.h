@@ -1,0 +1,59 @@
+/* One event, put together on the stack from a batch's columns. Its payload stays in the batch. */
+#ifndef KT_MODEL_EVENT_H
+#define KT_MODEL_EVENT_H
+
+#include "model/source.h"
+
+struct kt_event {
+    int64_t time;
+    struct kt_span payload;
+    const kt_type *type; /* NULL for a gap */
+    const struct kt_stream *stream;
+    const char *task;
+    uint64_t ref;
+    int32_t pid;
+    unsigned marks;
+    const struct kt_gap *gap;
+    struct kt_scratch *scratch; /* of the thread that holds the event */
+};
+
+/* The value of an integer field of the event's type, widened to 64 bits. */
+KT_HOT_INLINE uint64_t kt_event_integer(const kt_event *event, const kt_field *field)
+{
+    if (KT_LIKELY(field->placement == KT_AT_OFFSET))
+        return kt_field_load(field, event->payload.data);
+    return kt_event_value(event, field).as.u;
+}
+
+/* The text of a string field of the event's type; empty if the event does not hold it. */
+KT_HOT_INLINE struct kt_span kt_event_string(const kt_event *event, const kt_field *field)
+{
+    struct kt_span text;
+    if (KT_LIKELY(field->placement != KT_COMPUTED)) {
+        text = kt_field_bytes(field, event->payload);
+        text.size = text.data ? strnlen(text.data, text.size) : 0;
+    } else {
+        kt_value value = kt_event_value(event, field);
+        text = (struct kt_span){value.data, value.size};
+    }
+    return text.data ? text : kt_span_of("");
+}
+
+/* The role must be one that the event's fact has. */
+KT_HOT_INLINE uint64_t kt_event_role(const kt_event *event, enum kt_role role)
+{
+    return kt_event_integer(event, event->type->fact.fields[role]);
+}
+
+void kt_event_put_hooked_text(const kt_event *event, struct kt_buffer *out);
+
+/* The event's text: the tracer's, or the hook's. */
+KT_HOT_INLINE void kt_event_put_text(const kt_event *event, struct kt_buffer *out)
+{
+    if (KT_UNLIKELY(event->type->text_hook))
+        kt_event_put_hooked_text(event, out);
+    else
+        event->type->source->dialect->put_text(event, out);
+}
+
+#endif

@@ -1,0 +1,33 @@
+#include "model/scratch.h"
+
+struct kt_memo *kt_scratch_first_memo(struct kt_scratch *scratch)
+{
+    scratch->memos = calloc((size_t)1 << KT_MEMO_BITS, sizeof(*scratch->memos));
+    return &scratch->spare_memo;
+}
+
+bool kt_scratch_failed(const struct kt_scratch *scratch)
+{
+    return scratch->piece.failed || scratch->text.failed || scratch->answers[0].failed ||
+           scratch->answers[1].failed;
+}
+
+void kt_scratch_forget(struct kt_scratch *scratch)
+{
+    free(scratch->memos);
+    scratch->memos = NULL;
+    scratch->spare_memo.question = NULL;
+}
+
+void kt_scratch_free(struct kt_scratch *scratch)
+{
+    kt_unpacker_free(&scratch->unpacker);
+    kt_matcher_free(&scratch->matcher);
+    kt_buffer_free(&scratch->packed);
+    kt_buffer_free(&scratch->piece);
+    kt_arena_free(&scratch->pieces);
+    kt_buffer_free(&scratch->text);
+    kt_buffer_free(&scratch->answers[0]);
+    kt_buffer_free(&scratch->answers[1]);
+    free(scratch->memos);
+}

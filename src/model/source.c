@@ -1,0 +1,56 @@
+#include "model/source.h"
+
+#include <stdio.h>
+
+void kt_source_init(struct kt_source *source, struct kt_notices *notices)
+{
+    *source = (struct kt_source){.notices = notices};
+    pthread_mutex_init(&source->lock, NULL);
+    kt_task_names_init(&source->task_names);
+}
+
+void kt_source_free(struct kt_source *source)
+{
+    if (source->format)
+        source->format->close(source);
+    kt_input_close(&source->input);
+    free(source->buffers.items);
+    free(source->streams.items);
+    free(source->lanes.items);
+    kt_task_names_free(&source->task_names);
+    kt_arena_free(&source->arena);
+    pthread_mutex_destroy(&source->lock);
+}
+
+kt_error *kt_source_add_buffer(struct kt_source *source, struct kt_span name, struct kt_span clock,
+                               bool ticks)
+{
+    struct kt_buffer_info buffer = {.name = kt_arena_text(&source->arena, name),
+                                    .clock = kt_arena_text(&source->arena, clock),
+                                    .counts_ticks = ticks,
+                                    .input = source->index};
+    KT_NEED(buffer.name && buffer.clock && KT_PUSH(&source->buffers, buffer));
+    return NULL;
+}
+
+kt_error *kt_source_add_stream(struct kt_source *source, int32_t cpu)
+{
+    if (source->streams.count >= KT_LANE_LIMIT)
+        return kt_fail(KT_BAD_INPUT, "it has more than %d streams", KT_LANE_LIMIT);
+    struct kt_buffer_info *buffer = &source->buffers.items[source->buffers.count - 1];
+    struct kt_stream stream = {.source = source,
+                               .buffer = (uint32_t)source->buffers.count - 1,
+                               .lane = (uint32_t)source->lanes.count,
+                               .cpu = cpu,
+                               .counts_ticks = buffer->counts_ticks};
+    snprintf(stream.idle_name, sizeof(stream.idle_name), "swapper/%d", cpu);
+    buffer->cpus = KT_MAX(buffer->cpus, (uint32_t)cpu + 1);
+    KT_NEED(KT_PUSH(&source->streams, stream));
+    return NULL;
+}
+
+kt_error *kt_source_add_lane(struct kt_source *source, uint64_t size)
+{
+    KT_NEED(KT_PUSH(&source->lanes, (struct kt_lane){(uint32_t)source->streams.count - 1, size}));
+    return NULL;
+}

@@ -1,0 +1,142 @@
+/*
+ * The source interface. A *format* finds events in a container; a *dialect* says what a tracer's events mean.
+ * Nothing above these two tables knows which of either it reads.
+ *
+ * A source's data lies in *lanes*: sequences of chunks whose own order is never changed. A lane is usually
+ * one *stream* (one CPU of one buffer), but a text file is one lane that feeds many.
+ */
+#ifndef KT_MODEL_SOURCE_H
+#define KT_MODEL_SOURCE_H
+
+#include "base/input.h"
+#include "model/batch.h"
+#include "model/scratch.h"
+#include "model/tasks.h"
+#include "model/type.h"
+
+#define KT_TYPE_LIMIT (KT_GAP - 1)
+#define KT_LANE_LIMIT 65535
+#define KT_FLAGS_MAX 8
+
+/* Enough to decode a bounded range with no other context. The index stores these as they are. */
+struct kt_chunk {
+    uint64_t offset, size; /* in the input; `size` measures progress */
+    uint64_t state[2];     /* the format's own */
+};
+
+struct kt_stream {
+    struct kt_source *source;
+    uint32_t buffer; /* among the source's */
+    uint32_t lane;   /* the one that feeds it */
+    int32_t cpu;
+    bool counts_ticks;
+    char idle_name[24];
+};
+
+struct kt_lane {
+    uint32_t stream; /* unless its batches mix streams */
+    uint64_t size;   /* the sum of its chunks' sizes, or near it */
+};
+
+typedef kt_error *kt_report_sink(struct kt_span text, void *data);
+
+struct kt_format {
+    const char *name;
+    /* Judges the first KT_INPUT_START_SIZE bytes. */
+    bool (*probe)(struct kt_span start);
+    /* Fills in the source. It reads only what every use needs. */
+    kt_error *(*open)(struct kt_source *source);
+    /* Also called after a failed open. */
+    void (*close)(struct kt_source *source);
+    /* Turns a chunk into the next one of the lane, and a zeroed one into the first. Any thread may call. */
+    kt_error *(*next_chunk)(const struct kt_source *source, uint32_t lane, struct kt_chunk *chunk,
+                            bool *found);
+    /*
+     * Fills an empty batch, and loads the types in it. Every payload holds its type's integers that are
+     * KT_AT_OFFSET. Damage becomes a gap, not an error. Any thread may call.
+     */
+    kt_error *(*decode)(struct kt_source *source, uint32_t lane, const struct kt_chunk *chunk,
+                        struct kt_scratch *scratch, struct kt_batch *batch);
+    /* Optional: hands over, piece by piece, a report that the source holds as text instead of events. */
+    kt_error *(*read_report)(struct kt_source *source, kt_report_sink *take, void *data);
+};
+
+struct kt_symbol {
+    struct kt_span name, module;
+    uint64_t offset, size;
+};
+
+struct kt_dialect {
+    /* Fills in the fields, under the source's lock. False if memory ran out. */
+    bool (*load_type)(kt_type *type);
+    /* The tracer's own text for the event, with no final newline. */
+    void (*put_text)(const kt_event *event, struct kt_buffer *out);
+    /* Its fields, each as ` name=value`. */
+    void (*put_fields)(const kt_event *event, struct kt_buffer *out);
+
+    /* Needed for KT_COMPUTED fields only. */
+    kt_value (*read_field)(const kt_event *event, const kt_field *field);
+    kt_value (*read_item)(const kt_value *value, size_t index);
+
+    /* The rest are optional. */
+
+    /* Up to KT_FLAGS_MAX characters on the event's context; `basic` keeps to those that trace-cmd knows. */
+    char *(*write_flags)(const kt_event *event, bool basic, char *at);
+    /* Visits the words in which the tracer prints an integer field. False if it prints no words for it. */
+    bool (*list_labels)(const kt_field *field, void (*visit)(const char *label, void *data), void *data);
+    /* Those words for this event. */
+    void (*put_label)(const kt_event *event, const kt_field *field, struct kt_buffer *out);
+    bool (*find_symbol)(struct kt_source *source, uint64_t address, struct kt_symbol *symbol);
+    /* Whether the code at `address` is where an interrupt enters. */
+    bool (*is_interrupt_entry)(struct kt_source *source, uint64_t address);
+    /* The type's print format as the tracer gave it, and why that cannot be used, or NULL. */
+    struct kt_span (*print_format)(const kt_type *type, const char **problem);
+};
+
+struct kt_source {
+    struct kt_input input;
+    struct kt_notices *notices;
+    const struct kt_format *format;
+    const struct kt_dialect *dialect;
+    void *format_data, *dialect_data;
+
+    /* Guards `arena`, and whatever the format loads lazily, once the source is open. */
+    pthread_mutex_t lock;
+    struct kt_arena arena;
+
+    kt_type *types;
+    size_t type_count;
+    KT_VECTOR(struct kt_buffer_info) buffers;
+    KT_VECTOR(struct kt_stream) streams;
+    KT_VECTOR(struct kt_lane) lanes;
+    struct kt_task_names task_names;
+
+    /* What is known of the recording; NULL or 0 where nothing is. */
+    const char *version, *compression, *host, *kernel, *architecture, *recorder;
+    unsigned word_size;
+    bool big_endian;
+    bool has_report;
+    uint64_t dropped; /* events that the tracer refused, at times unknown */
+    uint64_t trace_id;
+    uint64_t clock_peer; /* the id of the recording whose clock its times have been converted to */
+
+    /* Its place in the trace. */
+    uint32_t index, first_type, first_buffer, first_stream, first_lane;
+    int64_t time_offset;
+    int pid_hooks;
+};
+
+void kt_source_init(struct kt_source *source, struct kt_notices *notices);
+void kt_source_free(struct kt_source *source);
+
+/* For a format's open(). The stream belongs to the buffer added last, and to the lane added next. */
+kt_error *kt_source_add_buffer(struct kt_source *source, struct kt_span name, struct kt_span clock,
+                               bool ticks);
+kt_error *kt_source_add_stream(struct kt_source *source, int32_t cpu);
+kt_error *kt_source_add_lane(struct kt_source *source, uint64_t size);
+
+/* A notice that starts with the source's name. */
+#define KT_SOURCE_NOTICE(source, severity, format, ...) \
+    kt_notice((source)->notices, severity, "%s: " format, (source)->input.name, ##__VA_ARGS__)
+
+#endif

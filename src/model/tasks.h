@@ -1,0 +1,33 @@
+/* A source's task names: the list that the tracer saved, and one lasting copy of each name ever seen. */
+#ifndef KT_MODEL_TASKS_H
+#define KT_MODEL_TASKS_H
+
+#include "base/arena.h"
+#include "base/map.h"
+
+#include <pthread.h>
+
+/* With its NUL. Linux allows 16. */
+#define KT_TASK_NAME_SIZE 32
+
+struct kt_task_names {
+    struct kt_map saved; /* by pid; does not change once the source is open */
+    pthread_mutex_t lock;
+    struct kt_map copies; /* by hash */
+    struct kt_arena arena;
+};
+
+void kt_task_names_init(struct kt_task_names *names);
+void kt_task_names_free(struct kt_task_names *names);
+
+/* The one copy of `name`, cut to size and padded with NULs to KT_TASK_NAME_SIZE. NULL if memory ran out. */
+const char *kt_task_name_intern(struct kt_task_names *names, struct kt_span name);
+/* False if memory ran out. */
+bool kt_task_name_save(struct kt_task_names *names, int32_t pid, struct kt_span name);
+
+static inline const char *kt_task_saved_name(const struct kt_task_names *names, int32_t pid)
+{
+    return kt_map_pointer(&names->saved, (uint32_t)pid);
+}
+
+#endif

@@ -1,0 +1,93 @@
+/*
+ * Events as lines of output. What a line needs from the lines before it is worked out in order, as a note;
+ * the lines themselves can then be written on any thread.
+ */
+#ifndef KT_RENDER_LINES_H
+#define KT_RENDER_LINES_H
+
+#include "model/event.h"
+
+enum kt_style { KT_STYLE_TRACE_CMD, KT_STYLE_KERNEL, KT_STYLE_JSON, KT_STYLE_CSV };
+
+struct kt_line_options {
+    enum kt_style style;
+    bool nanoseconds, latency_flags, raw_fields, no_short_forms, time_differences;
+    const bool *selected_streams; /* across all the sources; NULL for all */
+    const kt_type *csv_type;      /* if not NULL, its fields get columns */
+};
+
+struct kt_line_note {
+    int64_t previous_time; /* of the line before */
+    const char *previous_task;
+    int32_t previous_pid;
+    int16_t indent;
+    bool is_first : 1, changes_task : 1, entry_unseen : 1, in_graph : 1;
+};
+
+struct kt_line {
+    kt_event event;
+    const kt_event *exit; /* for a function's entry, its exit if nothing came between */
+    bool closes_leaf;     /* it is such an exit */
+    bool starts_stream;
+    const struct kt_line_note *note; /* may be NULL where kt_printer_needs_notes() says so */
+};
+
+/* Text with slack after it, for kt_copy_padded(). */
+struct kt_stream_texts {
+    struct kt_span label, cpu;
+    unsigned cpu_digits;
+};
+
+struct kt_printer {
+    struct kt_line_options options;
+    struct kt_source *sources;
+    size_t source_count;
+    struct kt_arena arena;
+    struct kt_stream_texts *streams;
+    struct kt_span *type_texts;
+    const char **source_names;
+    size_t widest_label;
+
+    /* What notes are made from. */
+    struct kt_call_state *calls; /* for each stream */
+    bool *graph_buffers, any_graph;
+    struct kt_map function_starts;
+    bool has_previous;
+    int64_t previous_time;
+};
+
+/* The text of the last second printed. Each thread has its own, zeroed at first. */
+struct kt_second {
+    uint64_t value;
+    size_t size;
+    char text[32];
+};
+
+kt_error *kt_printer_init(struct kt_printer *printer, struct kt_source *sources, size_t count,
+                          const struct kt_line_options *options);
+void kt_printer_free(struct kt_printer *printer);
+/* In the kernel's style, a buffer that holds function_graph events shows all the others as comments. */
+void kt_printer_expect_graph(struct kt_printer *printer, const kt_event *event);
+
+/* Whether a run of lines needs notes, given whether there are function events among them. */
+bool kt_printer_needs_notes(const struct kt_printer *printer, bool has_calls);
+kt_error *kt_printer_note(struct kt_printer *printer, const struct kt_line *line, struct kt_line_note *note);
+
+void kt_put_header(const struct kt_printer *printer, struct kt_buffer *out);
+/* Text styles leave control characters in: the caller escapes them, many lines at a time. */
+void kt_put_text_line(const struct kt_printer *printer, const struct kt_line *line, struct kt_second *second,
+                      struct kt_buffer *out);
+void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out);
+void kt_put_csv_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out);
+
+static inline bool kt_style_is_text(enum kt_style style)
+{
+    return style == KT_STYLE_TRACE_CMD || style == KT_STYLE_KERNEL;
+}
+
+static inline size_t kt_stream_id(const struct kt_stream *stream)
+{
+    return stream->source->first_stream + (size_t)(stream - stream->source->streams.items);
+}
+
+#endif

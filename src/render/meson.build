@@ -1,0 +1,6 @@
+library_sources += files(
+  'calls.c',
+  'data_lines.c',
+  'printer.c',
+  'text_lines.c',
+)
