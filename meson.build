@@ -4,7 +4,7 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 0.61',
-  default_options: ['c_std=gnu17', 'buildtype=release', 'debug=true', 'warning_level=2'],
+  default_options: ['c_std=gnu17', 'buildtype=release', 'debug=true', 'b_lto=true', 'warning_level=2'],
 )
 
 compiler = meson.get_compiler('c')
@@ -47,3 +47,11 @@ install_subdir('include/kestrace', install_dir: get_option('includedir'))
 import('pkgconfig').generate(library, description: 'Read Linux traces of any size')
 
 executable('kestrace', cli_sources, dependencies: internal_api, install: true)
+
+subdir('plugins/kernelshark')
+subdir('tests/c')
+executable('count_switches', 'examples/count_switches.c', dependencies: public_api)
+executable('floor', 'bench/floor.c')
+if kshark.found()
+  executable('kshark-load', 'bench/kshark-load.c', dependencies: kshark)
+endif

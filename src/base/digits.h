@@ -1,5 +1,5 @@
 /*
- * Integers as text, eight digits at a time and without loops. Each kt_write_ call returns the end of the
+ * Integers as text, several digits at a time and without loops. Each kt_write_ call returns the end of the
  * number and may scribble on up to 8 bytes past it, which a buffer's slack allows.
  */
 #ifndef KT_BASE_DIGITS_H
@@ -10,6 +10,15 @@
 #define KT_NUMBER_MAX 24
 #define KT_ASCII_ZEROS 0x3030303030303030
 
+typedef signed char kt_bytes16 __attribute__((vector_size(16)));
+typedef uint64_t kt_words2 __attribute__((vector_size(16)));
+
+#ifdef __clang__
+#define KT_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define KT_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (kt_bytes16){__VA_ARGS__})
+#endif
+
 /* Stores eight characters, the lowest byte first. */
 KT_HOT_INLINE void kt_store_characters(char *at, uint64_t characters)
 {
@@ -18,14 +27,12 @@ KT_HOT_INLINE void kt_store_characters(char *at, uint64_t characters)
     memcpy(at, &characters, sizeof(characters));
 }
 
-/* The digits of a value below 10^8, one in each byte: halves, then quarters, then eighths, side by side. */
+/* The digits of each number below 10000, one in each byte, the first lowest. */
+extern const uint32_t kt_four_digits[10000];
+
 KT_HOT_INLINE uint64_t kt_eight_digits(uint32_t value)
 {
-    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-    uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
-    uint64_t pairs = hundreds | (fours - hundreds * 100) << 16;
-    uint64_t tens = (pairs * 103 >> 10) & 0x000f000f000f000f;
-    return tens | (pairs - tens * 10) << 8;
+    return kt_four_digits[value / 10000] | (uint64_t)kt_four_digits[value % 10000] << 32;
 }
 
 /* Exactly `width` digits, 1 to 8, of a value that has no more. */
@@ -45,7 +52,13 @@ KT_HOT_INLINE char *kt_write_short_decimal(char *at, uint32_t value)
 
 KT_HOT_INLINE char *kt_write_unsigned(char *at, uint64_t value)
 {
-    if (KT_LIKELY(value < 100000000))
+    if (KT_LIKELY(value < 10000)) {
+        uint32_t digits = kt_four_digits[value];
+        unsigned skipped = (unsigned)__builtin_ctz(digits | 1U << 24) & 24;
+        kt_store_characters(at, (digits | (uint32_t)KT_ASCII_ZEROS) >> skipped);
+        return at + 4 - skipped / 8;
+    }
+    if (value < 100000000)
         return kt_write_short_decimal(at, (uint32_t)value);
     uint64_t high = value / 100000000;
     if (high < 100000000) {
@@ -59,18 +72,12 @@ KT_HOT_INLINE char *kt_write_unsigned(char *at, uint64_t value)
 
 KT_HOT_INLINE char *kt_write_signed(char *at, int64_t value)
 {
-    *at = '-';
-    return kt_write_unsigned(at + (value < 0), value < 0 ? -(uint64_t)value : (uint64_t)value);
-}
-
-KT_HOT_INLINE uint64_t kt_eight_hex_digits(uint32_t value)
-{
-    uint64_t spread = value;
-    spread = (spread | spread << 16) & 0x0000ffff0000ffff;
-    spread = (spread | spread << 8) & 0x00ff00ff00ff00ff;
-    spread = __builtin_bswap64((spread | spread << 4) & 0x0f0f0f0f0f0f0f0f);
-    uint64_t letters = (spread + 0x0606060606060606) >> 4 & 0x0101010101010101;
-    return spread + KT_ASCII_ZEROS + letters * ('a' - '9' - 1);
+    uint64_t size = (uint64_t)value;
+    if (KT_UNLIKELY(value < 0)) {
+        *at++ = '-';
+        size = -size;
+    }
+    return kt_write_unsigned(at, size);
 }
 
 /* Lower case, with leading zeros up to `width`, which is 1 to 16. May scribble on 16 bytes. */
@@ -79,8 +86,11 @@ KT_HOT_INLINE char *kt_write_hex(char *at, uint64_t value, unsigned width)
     unsigned needed = (67 - (unsigned)__builtin_clzll(value | 1)) / 4;
     width = KT_MAX(width, needed);
     value <<= 64 - 4 * width;
-    kt_store_characters(at, kt_eight_hex_digits((uint32_t)(value >> 32)));
-    kt_store_characters(at + 8, kt_eight_hex_digits((uint32_t)value));
+    value = KT_HOST_BIG_ENDIAN ? value : __builtin_bswap64(value);
+    kt_bytes16 high = (kt_bytes16)(kt_words2){value >> 4}, low = (kt_bytes16)(kt_words2){value};
+    kt_bytes16 digits = KT_SHUFFLE(high, low, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23) & 15;
+    digits += '0' + ((digits > 9) & ('a' - '9' - 1));
+    memcpy(at, &digits, sizeof(digits));
     return at + width;
 }
 

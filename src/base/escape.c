@@ -2,7 +2,7 @@
 
 #include "base/digits.h"
 
-typedef signed char bytes16 __attribute__((vector_size(16)));
+#define RUN_STEP 256
 
 /* The length of the printable character at the front, or 0 for a control character or broken UTF-8. */
 static size_t printable_length(struct kt_span text)
@@ -29,24 +29,37 @@ static bool is_layout(char c)
     return c == '\n' || c == '\t';
 }
 
-/* How many leading bytes are sure to be printable ASCII or newlines. Every line of a report passes here. */
-static size_t plain_run(struct kt_span text)
+/* How many leading bytes are sure to be printable ASCII or newlines. The compiler makes vector code of it. */
+KT_HOT_INLINE size_t plain_run_inline(struct kt_span text)
 {
     size_t at = 0;
-    for (; at + 64 <= text.size; at += 64) {
-        bytes16 odd = {0};
-#pragma GCC unroll 4
-        for (size_t i = 0; i < 64; i += 16) {
-            bytes16 bytes;
-            memcpy(&bytes, text.data + at + i, sizeof(bytes));
-            odd |= ((bytes < ' ') & (bytes != '\n')) | (bytes == 0x7f);
-        }
-        uint64_t halves[2];
-        memcpy(halves, &odd, sizeof(halves));
-        if (halves[0] | halves[1])
+    for (; at + RUN_STEP <= text.size; at += RUN_STEP) {
+        /* Adding one turns DEL negative, like all that lies above it. */
+        signed char odd = 0;
+        for (size_t i = 0; i < RUN_STEP; i++)
+            odd |=
+                (signed char)(-((signed char)(text.data[at + i] + 1) <= ' ') & -(text.data[at + i] != '\n'));
+        if (odd)
             break;
     }
     return at;
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static size_t plain_run_wide(struct kt_span text)
+{
+    return plain_run_inline(text);
+}
+#endif
+
+/* Every line of a report passes here. */
+static size_t plain_run(struct kt_span text)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return plain_run_wide(text);
+#endif
+    return plain_run_inline(text);
 }
 
 static size_t safe_run(struct kt_span text, bool keep_layout)
@@ -55,7 +68,11 @@ static size_t safe_run(struct kt_span text, bool keep_layout)
     while (at < text.size) {
         if (keep_layout)
             at += plain_run(kt_span_from(text, at));
-        for (size_t end = KT_MIN(at + 64, text.size); at < end;) {
+        for (size_t end = KT_MIN(at + RUN_STEP, text.size); at < end;) {
+            if ((uint8_t)(text.data[at] - ' ') < 0x7f - ' ') {
+                at++;
+                continue;
+            }
             size_t length =
                 keep_layout && is_layout(text.data[at]) ? 1 : printable_length(kt_span_from(text, at));
             if (!length)

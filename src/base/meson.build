@@ -1,6 +1,7 @@
 library_sources += files(
   'arena.c',
   'buffer.c',
+  'digits.c',
   'error.c',
   'escape.c',
   'file.c',

@@ -21,20 +21,29 @@ enum kt_packing kt_packing_of(struct kt_span start)
     return gzip || zlib ? KT_PACKING_ZLIB : KT_PACKING_NONE;
 }
 
+static kt_error *prepare_zstd(struct kt_unpacker *unpacker)
+{
+    KT_NEED(unpacker->zstd || (unpacker->zstd = ZSTD_createDCtx()));
+    return NULL;
+}
+
+static kt_error *zstd_error(size_t result)
+{
+    KT_NEED(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
+    return ZSTD_isError(result) ? kt_fail(KT_BAD_INPUT, "zstd: %s", ZSTD_getErrorName(result)) : NULL;
+}
+
 static kt_error *zstd_piece(struct kt_unpacker *unpacker, struct kt_span *packed, char *to, size_t capacity,
                             size_t *filled)
 {
-    if (!unpacker->zstd)
-        unpacker->zstd = ZSTD_createDCtx();
-    KT_NEED(unpacker->zstd);
+    KT_TRY(prepare_zstd(unpacker));
     ZSTD_inBuffer in = {packed->data, packed->size, 0};
     ZSTD_outBuffer out = {to, capacity, *filled};
     size_t wanted = ZSTD_decompressStream(unpacker->zstd, &out, &in);
     *packed = kt_span_from(*packed, in.pos);
     *filled = out.pos;
     unpacker->between_streams = wanted == 0;
-    KT_NEED(ZSTD_getErrorCode(wanted) != ZSTD_error_memory_allocation);
-    return ZSTD_isError(wanted) ? kt_fail(KT_BAD_INPUT, "zstd: %s", ZSTD_getErrorName(wanted)) : NULL;
+    return zstd_error(wanted);
 }
 
 static kt_error *zlib_piece(struct kt_unpacker *unpacker, struct kt_span *packed, char *to, size_t capacity,
@@ -83,7 +92,14 @@ kt_error *kt_unpack(struct kt_unpacker *unpacker, enum kt_packing packing, struc
 {
     size_t filled = 0;
     kt_unpacker_reset(unpacker);
-    KT_TRY((packing == KT_PACKING_ZSTD ? zstd_piece : zlib_piece)(unpacker, &packed, to, size, &filled));
+    if (packing == KT_PACKING_ZSTD) {
+        /* In one call, zstd writes straight to its target. */
+        KT_TRY(prepare_zstd(unpacker));
+        KT_TRY(zstd_error(filled = ZSTD_decompressDCtx(unpacker->zstd, to, size, packed.data, packed.size)));
+        unpacker->between_streams = true;
+    } else {
+        KT_TRY(zlib_piece(unpacker, &packed, to, size, &filled));
+    }
     if (!unpacker->between_streams || filled != size)
         return kt_fail(KT_BAD_INPUT, "the compressed data does not unpack to the stated %zu bytes", size);
     return NULL;

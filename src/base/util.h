@@ -180,6 +180,13 @@ static inline int64_t kt_wrapping_sub(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a - (uint64_t)b);
 }
 
+/* What one thread wrote, the next finds in another core's cache. Asking early hides that; any address will
+ * do. */
+KT_HOT_INLINE void kt_prefetch(const void *at, size_t ahead)
+{
+    __builtin_prefetch((const void *)((uintptr_t)at + ahead)); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 static inline uint64_t kt_hash64(uint64_t key)
 {
     return key * 0x9e3779b97f4a7c15;

@@ -1,6 +1,7 @@
 #include "engine/load.h"
 
 #define RECENT_NAME_BITS 9
+#define PID_COUNTERS 512
 #define KERNEL_NAME_SIZE 16
 
 /* The names that this thread met last, so that most need no lock. */
@@ -51,36 +52,30 @@ static void fill_missing_times(struct kt_batch *batch, int64_t offset)
             batch->time[i] = batch->time[i > first_timed ? i - 1 : first_timed];
 }
 
-static kt_error *count_types(struct kt_load *load, struct kt_worker *worker)
+/* Pids share a few counters. One that is pushed out adds its count to the list, so a pid may be listed twice.
+ */
+static kt_error *count_events(struct kt_load *load, struct kt_worker *worker)
 {
     const struct kt_batch *batch = &load->batch;
     size_t slots = load->plan->source->type_count + 1;
     KT_NEED(KT_RESERVE(&worker->type_counts, slots));
-    uint32_t *counts = memset(worker->type_counts.items, 0, slots * sizeof(*counts));
-    for (size_t i = 0; i < batch->count; i++)
-        counts[(uint16_t)(batch->type[i] + 1)]++;
+    uint32_t *by_type = memset(worker->type_counts.items, 0, slots * sizeof(*by_type));
+    struct kt_count by_pid[PID_COUNTERS] = {{0}};
+    const uint16_t *types = batch->type;
+    const int32_t *pids = batch->pid;
+    for (size_t i = 0, end = batch->count; i < end; i++) {
+        struct kt_count *counter = &by_pid[(uint32_t)pids[i] % PID_COUNTERS];
+        if (KT_UNLIKELY(counter->of != pids[i])) {
+            KT_NEED(!counter->events || KT_PUSH(&load->pid_counts, *counter));
+            *counter = (struct kt_count){pids[i], 0};
+        }
+        counter->events += types[i] != KT_GAP;
+        by_type[(uint16_t)(types[i] + 1)]++;
+    }
+    for (size_t i = 0; i < PID_COUNTERS; i++)
+        KT_NEED(!by_pid[i].events || KT_PUSH(&load->pid_counts, by_pid[i]));
     for (size_t i = 1; i < slots; i++)
-        if (counts[i])
-            KT_NEED(KT_PUSH(&load->type_counts, (struct kt_count){(int32_t)i - 1, counts[i]}));
-    return NULL;
-}
-
-/* A CPU runs one task for a while, so pids come in runs. */
-static kt_error *count_pids(struct kt_load *load, struct kt_worker *worker)
-{
-    const struct kt_batch *batch = &load->batch;
-    struct kt_map *counts = &worker->pid_counts;
-    kt_map_clear(counts);
-    for (size_t start = 0, end = 0; start < batch->count; start = end) {
-        while (end < batch->count && batch->pid[end] == batch->pid[start])
-            end++;
-        KT_NEED(kt_map_add(counts, (uint32_t)batch->pid[start], end - start));
-    }
-    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(counts, slot));) {
-        struct kt_count counted = {(int32_t)slot->key, (uint32_t)slot->number};
-        counted.events -= counted.of == -1 ? (uint32_t)batch->gaps.count : 0;
-        KT_NEED(!counted.events || KT_PUSH(&load->pid_counts, counted));
-    }
+        KT_NEED(!by_type[i] || KT_PUSH(&load->type_counts, (struct kt_count){(int32_t)i - 1, by_type[i]}));
     return NULL;
 }
 
@@ -94,33 +89,54 @@ static void run_pid_hooks(struct kt_load *load, struct kt_worker *worker)
     }
 }
 
+/* With no branch and no comparison, so that it becomes vector code. It doubts times below zero. */
+static bool is_in_order(const int64_t *times, size_t count)
+{
+    uint64_t signs = count ? (uint64_t)times[0] : 0;
+    for (size_t i = 1; i < count; i++)
+        signs |= (uint64_t)times[i] | ((uint64_t)times[i] - (uint64_t)times[i - 1]);
+    return signs >> 63 == 0;
+}
+
+/* Gives each pick the latest time so far as its key. */
+static void follow_clock(struct kt_load *load)
+{
+    const int64_t *times = load->batch.time;
+    size_t count = load->batch.count;
+    load->earliest = count ? times[0] : KT_NO_TIME;
+    load->latest = count ? times[count - 1] : KT_NO_TIME;
+    load->lag = 0;
+    if (is_in_order(times, count))
+        return;
+    struct kt_pick *pick = load->picks.items, *end = pick + load->picks.count;
+    load->latest = KT_NO_TIME;
+    for (size_t i = 0; i < count; i++) {
+        load->latest = KT_MAX(load->latest, times[i]);
+        load->earliest = KT_MIN(load->earliest, times[i]);
+        load->lag = KT_MAX(load->lag, (uint64_t)load->latest - (uint64_t)times[i]);
+        if (pick < end && pick->ordinal == i)
+            pick++->key = load->latest;
+    }
+}
+
 /* No branch here depends on the data. Returns all the actions that came up. */
 static unsigned pick_by_type(struct kt_load *load)
 {
     const int64_t *times = load->batch.time;
     const uint16_t *types = load->batch.type;
     const uint8_t *actions = load->plan->actions;
-    struct kt_pick *pick = load->picks.items;
-    int64_t key = KT_NO_TIME;
-    unsigned all = 0, stepped_back = 0;
-    for (uint32_t i = 0, count = (uint32_t)load->batch.count; i < count; i++) {
-        uint8_t action = actions[(uint16_t)(types[i] + 1)];
-        stepped_back |= times[i] < key;
-        key = KT_MAX(key, times[i]);
-        *pick = (struct kt_pick){key, i, action, 0};
-        pick += action != 0;
+    struct kt_pick *picks = load->picks.items;
+    size_t count = 0;
+    unsigned all = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0, end = load->batch.count; i < end; i++) {
+        uint16_t action = actions[(uint16_t)(types[i] + 1)];
+        picks[count] = (struct kt_pick){times[i], (uint32_t)i, action, 0};
+        count += action != 0;
         all |= action;
     }
-    load->picks.count = (size_t)(pick - load->picks.items);
-    load->latest = key;
-    load->earliest = load->batch.count ? times[0] : KT_NO_TIME;
-    load->lag = 0;
-    key = KT_NO_TIME;
-    for (size_t i = 0; stepped_back && i < load->batch.count; i++) {
-        key = KT_MAX(key, times[i]);
-        load->earliest = KT_MIN(load->earliest, times[i]);
-        load->lag = KT_MAX(load->lag, (uint64_t)key - (uint64_t)times[i]);
-    }
+    load->picks.count = count;
+    follow_clock(load);
     return all;
 }
 
@@ -136,8 +152,11 @@ static struct kt_span program_name(struct kt_span path)
 KT_HOT_INLINE const char *intern_kernel_name(struct kt_worker *worker, struct kt_source *source,
                                              const char *text)
 {
-    /* What follows the NUL may differ, which only costs another entry. */
+    /* What follows the NUL is junk. */
     uint64_t first = kt_load64(text, false), second = kt_load64(text + 8, false);
+    uint64_t first_end = kt_zero_bytes(first), second_end = kt_zero_bytes(second);
+    first &= first_end ^ (first_end - 1);
+    second &= first_end ? 0 : second_end ^ (second_end - 1);
     struct kt_recent_name *recent =
         &worker->recent_names[kt_hash64(first + kt_hash64(second)) >> (64 - RECENT_NAME_BITS)];
     if (KT_UNLIKELY(recent->words[0] != first || recent->words[1] != second || recent->source != source ||
@@ -199,13 +218,13 @@ static kt_error *examine_picks(struct kt_load *load, struct kt_worker *worker, u
                 if (sighting[0].pid | sighting[1].pid)
                     sighting += 2;
                 else
-                    pick.actions &= (uint8_t)~KT_NAMES;
+                    pick.actions &= (uint16_t)~KT_NAMES;
             }
             if (pick.actions & KT_TEST) {
                 /* A gap with no time at all lies before every other. */
                 event.time = load->batch.time[pick.ordinal];
                 bool shown = kt_selection_test(selection, &event, &pick.marks);
-                pick.actions &= (uint8_t)(shown ? ~KT_TEST : KT_NAMES);
+                pick.actions &= (uint16_t)(shown ? ~KT_TEST : KT_NAMES);
                 pick.actions |= shown && event.type && selection->tests_names ? KT_TEST_NAME : 0;
             }
         }
@@ -234,10 +253,8 @@ kt_error *kt_load_run(struct kt_load *load, struct kt_worker *worker)
     KT_TRY(source->format->decode(source, kt_ref_lane(load->first_ref) - source->first_lane, &load->chunk,
                                   &worker->scratch, &load->batch));
     fill_missing_times(&load->batch, source->time_offset);
-    if (load->plan->counts) {
-        KT_TRY(count_types(load, worker));
-        KT_TRY(count_pids(load, worker));
-    }
+    if (load->plan->counts)
+        KT_TRY(count_events(load, worker));
     if (source->pid_hooks)
         run_pid_hooks(load, worker);
     return make_picks(load, worker);
@@ -271,7 +288,6 @@ void kt_worker_free(struct kt_worker *worker)
 {
     kt_scratch_free(&worker->scratch);
     free(worker->type_counts.items);
-    kt_map_free(&worker->pid_counts);
     free(worker->recent_names);
 }
 

@@ -19,7 +19,8 @@ enum {
 struct kt_pick {
     int64_t key;
     uint32_t ordinal;
-    uint8_t actions, marks;
+    uint16_t actions;
+    uint8_t marks;
 };
 
 /* A pid of 0 is no sighting. */
@@ -45,7 +46,6 @@ struct kt_plan {
 struct kt_worker {
     struct kt_scratch scratch;
     KT_VECTOR(uint32_t) type_counts;
-    struct kt_map pid_counts;
     struct kt_recent_name *recent_names;
 };
 
@@ -93,6 +93,18 @@ KT_HOT_INLINE const struct kt_stream *kt_load_stream(const struct kt_load *load,
     return KT_UNLIKELY(load->batch.mixes_streams)
                ? &load->stream->source->streams.items[load->batch.stream[ordinal]]
                : load->stream;
+}
+
+/* For a reader that goes on through the chunk. */
+KT_HOT_INLINE void kt_load_prefetch(const struct kt_load *load, uint32_t ordinal)
+{
+    const struct kt_batch *batch = &load->batch;
+    kt_prefetch(batch->time + ordinal, 256);
+    kt_prefetch(batch->offset + ordinal, 192);
+    kt_prefetch(batch->size + ordinal, 192);
+    kt_prefetch(batch->pid + ordinal, 192);
+    kt_prefetch(batch->type + ordinal, 128);
+    kt_prefetch(batch->bytes.data, (size_t)batch->offset[ordinal] + 1024);
 }
 
 /* All but its task's name and its marks. */

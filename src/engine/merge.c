@@ -127,68 +127,89 @@ static kt_error *finish_special_row(struct kt_scan *scan, struct kt_lane_scan *l
                                                                      : NULL;
 }
 
-/* Takes the lane's picks up to the key `bound`, the end of its chunk, or a full block. */
-KT_HOT_INLINE kt_error *take_run(struct kt_scan *scan, struct kt_lane_scan *lane, int64_t bound,
-                                 struct kt_block *block, size_t limit)
+/* Takes one pick of any kind but the last. */
+KT_HOT_INLINE kt_error *take_pick(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_block *block)
 {
     struct kt_load *load = lane->current;
-    struct kt_names *names = &lane->source->names;
+    const struct kt_pick *pick = lane->pick++;
+    struct kt_position position = {scan->options.backwards ? ~pick->key : pick->key,
+                                   load->first_ref + pick->ordinal};
+    if (pick->actions & KT_NAMES)
+        KT_TRY(learn_names(scan, lane, position));
+    if (!(pick->actions & KT_SHOW))
+        return NULL;
+    struct kt_row *row = &block->rows.items[block->rows.count];
+    *row = (struct kt_row){load, NULL, position.key, pick->ordinal, pick->marks, 0};
+    if (scan->options.needs_names) {
+        struct kt_names *names = &lane->source->names;
+        int32_t pid = load->batch.pid[pick->ordinal];
+        if (!lane->task || lane->task->pid != pid)
+            KT_NEED(lane->task = kt_names_task(names, pid));
+        KT_TRY(kt_name_at(names, lane->task, kt_load_stream(load, pick->ordinal), position, &row->task));
+    }
+    bool keep = true;
+    lane->alike_in = 0;
+    if (pick->actions & (KT_TEST_NAME | KT_CALL))
+        KT_TRY(finish_special_row(scan, lane, pick->actions, row, block, &keep));
+    if (!keep)
+        return NULL;
+    block->rows.count++;
+    if (scan->options.needs_names && !scan->options.backwards && !load->batch.mixes_streams) {
+        lane->alike_in = block->number;
+        lane->alike_until = lane->task->until.key;
+        lane->pids = load->batch.pid;
+    }
+    return load->pinned_for != block->number ? pin(block, load) : NULL;
+}
+
+/* The common case, with no call in it: a pick that is only shown, of the same task as its lane's last row. */
+KT_HOT_INLINE bool take_like_pick(struct kt_lane_scan *lane, struct kt_row *row)
+{
     const struct kt_pick *pick = lane->pick;
-    const int32_t *pids = load->batch.pid;
-    const int64_t inversion = scan->options.backwards ? -1 : 0;
-    const bool needs_names = scan->options.needs_names;
-    struct kt_named_task *task = lane->task;
-    struct kt_row *first = block->rows.items + block->rows.count, *row = first,
-                  *end = block->rows.items + limit;
-    do {
-        struct kt_position position = {pick->key ^ inversion, load->first_ref + pick->ordinal};
-        unsigned actions = pick->actions;
-        if (actions & KT_NAMES)
-            KT_TRY(learn_names(scan, lane, position));
-        if (!(actions & KT_SHOW)) {
-            if (actions & KT_LAST)
-                break;
-            continue;
-        }
-        *row = (struct kt_row){load, NULL, position.key, pick->ordinal, pick->marks, 0};
-        if (needs_names) {
-            if (!task || task->pid != pids[pick->ordinal])
-                KT_NEED(task = kt_names_task(names, pids[pick->ordinal]));
-            KT_TRY(kt_name_at(names, task, kt_load_stream(load, pick->ordinal), position, &row->task));
-        }
-        bool keep = true;
-        if (KT_UNLIKELY(actions & (KT_TEST_NAME | KT_CALL)))
-            KT_TRY(finish_special_row(scan, lane, actions, row, block, &keep));
-        row += keep;
-    } while ((++pick)->key <= bound && row < end);
-    lane->pick = pick;
-    lane->task = task;
-    block->rows.count += (size_t)(row - first);
-    return row > first && load->pinned_for != block->number ? pin(block, load) : NULL;
+    if (pick->actions != KT_SHOW || pick->key >= lane->alike_until ||
+        lane->pids[pick->ordinal] != lane->task->pid)
+        return false;
+    kt_prefetch(pick, 512);
+    kt_prefetch(lane->pids + pick->ordinal, 256);
+    *row =
+        (struct kt_row){lane->current, lane->task->pid ? lane->task->name : lane->current->stream->idle_name,
+                        pick->key,     pick->ordinal,
+                        pick->marks,   0};
+    lane->pick++;
+    return true;
 }
 
 static kt_error *fill_block(struct kt_scan *scan, struct kt_block *block, size_t limit)
 {
     struct kt_heap_entry *heap = scan->heap;
-    for (unsigned finished_chunks = 0;
-         scan->heap_size && block->rows.count < limit && finished_chunks < FINISHED_CHUNK_LIMIT;) {
-        struct kt_lane_scan *lane = &scan->lanes[heap->lane];
-        if (KT_UNLIKELY(lane->pick->actions & KT_LAST)) {
-            finished_chunks += lane->current->pinned_for == block->number;
-            KT_TRY(kt_lane_advance(scan, lane));
+    struct kt_lane_scan *lanes = scan->lanes;
+    struct kt_row *rows = block->rows.items;
+    size_t size = scan->heap_size, count = 0;
+    for (unsigned finished_chunks = 0; size && count < limit;) {
+        struct kt_lane_scan *lane = &lanes[heap->lane];
+        if (KT_LIKELY(lane->alike_in == block->number && take_like_pick(lane, rows + count))) {
+            count++;
+        } else if (KT_LIKELY(!(lane->pick->actions & KT_LAST))) {
+            block->rows.count = count;
+            KT_TRY(take_pick(scan, lane, block));
+            count = block->rows.count;
         } else {
-            const struct kt_heap_entry *second =
-                &heap[1 + (scan->heap_size > 2 && precedes(&heap[2], &heap[1]))];
-            KT_TRY(take_run(scan, lane,
-                            scan->heap_size > 1 ? second->key - (second->rank < heap->rank) : INT64_MAX,
-                            block, limit));
+            if (lane->current->pinned_for == block->number && ++finished_chunks > FINISHED_CHUNK_LIMIT)
+                break;
+            lane->alike_in = 0;
+            KT_TRY(kt_lane_advance(scan, lane));
+            if (!lane->current) {
+                *heap = heap[scan->heap_size = --size];
+                sift_down(heap, size, 0);
+                continue;
+            }
         }
-        if (KT_LIKELY(lane->current))
-            heap->key = lane->pick->key;
-        else
-            *heap = heap[--scan->heap_size];
-        sift_down(heap, scan->heap_size, 0);
+        heap->key = lane->pick->key;
+        /* Most often the same lane goes on. */
+        if (heap->key >= heap[1].key || heap->key >= heap[2].key)
+            sift_down(heap, size, 0);
     }
+    block->rows.count = count;
     return NULL;
 }
 

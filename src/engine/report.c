@@ -48,6 +48,8 @@ static void put_text_lines(struct page *page, struct kt_scratch *scratch)
         const struct kt_row *row = &page->block.rows.items[i];
         struct kt_line line;
         kt_event exit;
+        kt_prefetch(row, 512);
+        kt_load_prefetch(row->load, row->ordinal);
         make_line(row, scratch, &line, &exit);
         line.note = page->notes.count ? &page->notes.items[i] : NULL;
         if (KT_UNLIKELY(row->flags & KT_ROW_BREAK))

@@ -10,7 +10,8 @@ static kt_error *allocate(struct kt_scan *scan)
     scan->workers = calloc(trace->threads, sizeof(*scan->workers));
     scan->sources = calloc(trace->source_count, sizeof(*scan->sources));
     scan->lanes = calloc(trace->lane_count + 1, sizeof(*scan->lanes));
-    scan->heap = calloc(trace->lane_count + 1, sizeof(*scan->heap));
+    /* The merge looks at the root's two children without asking whether they are there. */
+    scan->heap = calloc(trace->lane_count + 3, sizeof(*scan->heap));
     scan->wanted_lanes = calloc(trace->lane_count + 1, sizeof(*scan->wanted_lanes));
     KT_NEED(scan->workers && scan->sources && scan->lanes && scan->heap && scan->wanted_lanes);
     for (size_t i = 0; i < trace->source_count; i++)

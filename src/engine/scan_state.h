@@ -26,7 +26,11 @@ struct kt_lane_scan {
     const struct kt_pick *pick; /* backwards, their order and their keys are inverted */
     const struct kt_sighting *sighting;
     struct kt_named_task *task; /* of its last row */
-    uint64_t leaf_exit;         /* the reference, plus one, of the exit that its last leaf was paired with */
+    /* In this block, and before this key, that task's rows need nothing looked up. */
+    uint64_t alike_in;
+    int64_t alike_until;
+    const int32_t *pids;
+    uint64_t leaf_exit; /* the reference, plus one, of the exit that its last leaf was paired with */
 };
 
 struct kt_heap_entry {

@@ -34,7 +34,7 @@ struct kt_line {
 
 /* Text with slack after it, for kt_copy_padded(). */
 struct kt_stream_texts {
-    struct kt_span label, cpu;
+    struct kt_span label;
     unsigned cpu_digits;
 };
 

@@ -91,15 +91,10 @@ static kt_error *prepare_stream(struct kt_printer *printer, const struct kt_stre
         put_label(printer, stream->source, buffer->name, text);
     else
         kt_put_stream_columns(printer, stream, text);
-    KT_TRY(keep(printer, text, &texts->label));
-    if (options->style == KT_STYLE_TRACE_CMD)
-        kt_put_format(text, options->latency_flags ? "%3d" : "[%03d]", stream->cpu);
-    else
-        kt_put_format(text, "[%03d] ", stream->cpu);
     texts->cpu_digits = 1;
     for (uint32_t highest = buffer->cpus - 1; highest >= 10; highest /= 10)
         texts->cpu_digits++;
-    return keep(printer, text, &texts->cpu);
+    return keep(printer, text, &texts->label);
 }
 
 static kt_error *prepare_type(struct kt_printer *printer, const kt_type *type, struct kt_buffer *text)

@@ -5,31 +5,37 @@
 
 #include <inttypes.h>
 
-/* The CPU, the flags, the time and the time difference. */
+/* The flags, the time and the time difference. */
 #define FIXED_COLUMNS_ROOM 128
 
-static void put_new_task_column(const struct kt_line_options *options, const kt_event *event,
-                                struct kt_buffer *out)
+static void put_new_origin(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
 {
+    const struct kt_line_options *options = &printer->options;
     struct kt_span name = kt_span_of(kt_shown_task(event));
     bool narrow = options->style == KT_STYLE_TRACE_CMD && options->latency_flags;
     name.size = narrow ? KT_MIN(name.size, 8) : name.size;
+    kt_put_span(out, printer->streams[kt_stream_id(event->stream)].label);
     kt_put_repeated(out, ' ', (narrow ? 8 : 16) - (ptrdiff_t)name.size);
     kt_put_one_line(out, name);
-    kt_put_format(out, "-%-*d ", options->style == KT_STYLE_KERNEL ? 7 : 5, event->pid);
+    kt_put_format(out,
+                  options->style == KT_STYLE_KERNEL ? "-%-7d [%03d] "
+                  : narrow                          ? "-%-5d %3d"
+                                                    : "-%-5d [%03d]",
+                  event->pid, event->stream->cpu);
 }
 
-KT_HOT_INLINE void put_task_column(const struct kt_printer *printer, const kt_event *event,
-                                   struct kt_buffer *out)
+/* The label, the task and the CPU. */
+KT_HOT_INLINE void put_origin(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
 {
-    /* A name's copy belongs to one source, so it stands for both. */
+    /* A name's copy belongs to one source, whose streams differ in the low half of their addresses. */
     const void *question = event->task ? (const void *)event->task : event->stream->source;
-    struct kt_memo *memo = kt_memo_for(event->scratch, question, (uint32_t)event->pid);
-    if (kt_memo_recall(memo, question, (uint32_t)event->pid, out))
+    uint64_t value = (uint64_t)(uintptr_t)event->stream << 32 | (uint32_t)event->pid;
+    struct kt_memo *memo = kt_memo_for(event->scratch, question, value);
+    if (kt_memo_recall(memo, question, value, out))
         return;
     size_t start = out->size;
-    put_new_task_column(&printer->options, event, out);
-    kt_memo_keep(memo, question, (uint32_t)event->pid, kt_buffer_since(out, start));
+    put_new_origin(printer, event, out);
+    kt_memo_keep(memo, question, value, kt_buffer_since(out, start));
 }
 
 static char *write_right_aligned(char *at, bool negative, uint64_t size, size_t width)
@@ -207,15 +213,11 @@ void kt_put_text_line(const struct kt_printer *printer, const struct kt_line *li
         }
     }
     bool as_kernel = options->style == KT_STYLE_KERNEL;
-    const struct kt_stream_texts *stream = &printer->streams[kt_stream_id(event->stream)];
     struct kt_span name = printer->type_texts[type->source->first_type + type->index];
-    if (KT_UNLIKELY(stream->label.size))
-        kt_put_span(out, stream->label);
-    put_task_column(printer, event, out);
+    put_origin(printer, event, out);
     char *at = kt_buffer_reserve(out, FIXED_COLUMNS_ROOM + name.size);
     if (KT_UNLIKELY(!at))
         return;
-    at = kt_copy_padded(at, stream->cpu.data, stream->cpu.size & 31);
     if ((as_kernel || options->latency_flags) && type->source->dialect->write_flags)
         at = type->source->dialect->write_flags(event, !as_kernel, at);
     at = mempcpy(write_time(options, event, second, at), ": ", 2);

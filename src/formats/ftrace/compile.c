@@ -3,60 +3,73 @@
 #include "formats/ftrace/parser.h"
 #include "formats/ftrace/program.h"
 
-const kt_field *kt_node_plain_field(const struct kt_node *node, unsigned size)
+static const struct kt_node *without_casts(const struct kt_node *node, unsigned size)
 {
     while (node->kind == KT_NODE_CAST && node->type.kind != KT_CTYPE_BOOL && node->type.size >= size)
         node = node->a;
-    return node->kind == KT_NODE_FIELD || node->kind == KT_NODE_BYTES ? node->field : NULL;
+    return node;
 }
 
-/* How many digits a number is padded to with zeros, or 0 if the conversion asks for more than that. */
-static unsigned padded_digits(const struct kt_conversion *conversion)
+const kt_field *kt_node_plain_field(const struct kt_node *node)
 {
-    if (conversion->plus || conversion->space || conversion->alternate || conversion->precision >= 0)
-        return 0;
-    if (conversion->width < 0)
-        return conversion->letter == 'p' ? 2U * conversion->size : 1;
-    bool fits = conversion->width <= (conversion->letter == 'x' ? 16 : 8);
-    return conversion->zero && !conversion->left && fits ? (unsigned)KT_MAX(conversion->width, 1) : 0;
+    node = without_casts(node, 1);
+    return node->kind == KT_NODE_FIELD ? node->field : NULL;
 }
 
-static enum kt_opcode integer_opcode(const struct kt_conversion *conversion, const kt_field *field,
-                                     unsigned digits)
+static enum kt_opcode integer_opcode(const struct kt_conversion *conversion, const kt_field *field)
 {
     bool native = field->big_endian == KT_HOST_BIG_ENDIAN && field->size == conversion->size;
     if (conversion->letter == 'x' || conversion->letter == 'p')
         return native && field->size == 8 ? KT_DO_HEX64 : KT_DO_HEX;
-    if (!native || field->size < 4 || digits > 1)
+    if (!native || field->size < 4 || kt_conversion_plain_digits(conversion) > 1)
         return KT_DO_DECIMAL;
     if (kt_conversion_is_signed(conversion))
         return field->size == 4 ? KT_DO_S32 : KT_DO_S64;
     return field->size == 4 ? KT_DO_U32 : KT_DO_U64;
 }
 
-static void choose_opcode(struct kt_instruction *instruction, const struct kt_step *step)
+/* Whether the node is REC->array[constant], but for casts that keep its low `size` bytes. */
+static bool is_plain_item(const struct kt_node *node, unsigned size, kt_field *item)
+{
+    node = without_casts(node, size);
+    if (node->kind != KT_NODE_LOAD)
+        return false;
+    const struct kt_node *array = node->a;
+    uint64_t start = 0;
+    if (array->kind == KT_NODE_OFFSET && array->b->kind == KT_NODE_NUMBER) {
+        start = array->b->number * array->number;
+        array = array->a;
+    }
+    if (array->kind != KT_NODE_BYTES || array->field->placement != KT_AT_OFFSET ||
+        start >= array->field->size || start + node->type.size > array->field->size)
+        return false;
+    *item = *array->field;
+    item->offset += (uint32_t)start;
+    item->size = node->type.size;
+    item->is_signed = node->type.is_signed;
+    return true;
+}
+
+static enum kt_opcode choose_opcode(const struct kt_step *step, kt_field *field)
 {
     const struct kt_conversion *conversion = &step->conversion;
-    const kt_field *field =
-        step->width || step->precision ? NULL : kt_node_plain_field(step->value, conversion->size);
-    const struct kt_node *source = step->value;
-    while (source->kind == KT_NODE_CAST)
-        source = source->a;
-    unsigned digits = padded_digits(conversion);
-    bool is_number = strchr("diux", conversion->letter) || kt_conversion_is_address(conversion);
-    if (field && source->kind == KT_NODE_FIELD && is_number && digits) {
-        instruction->opcode = integer_opcode(conversion, field, digits);
-        instruction->digits = (uint8_t)digits;
-    } else if (field && source->kind == KT_NODE_BYTES && conversion->letter == 's' && conversion->width < 0 &&
-               conversion->precision < 0) {
-        instruction->opcode =
-            field->placement == KT_AT_OFFSET && field->size == 16 ? KT_DO_NAME : KT_DO_STRING;
-    } else {
-        field = step->sole_field;
-        instruction->opcode = field ? KT_DO_RECALL : KT_DO_EVALUATE;
+    const struct kt_node *source = without_casts(step->value, conversion->size);
+    bool is_fixed = !step->width && !step->precision;
+    if (is_fixed && kt_conversion_plain_digits(conversion)) {
+        if (source->kind == KT_NODE_FIELD)
+            *field = *source->field;
+        if (source->kind == KT_NODE_FIELD || is_plain_item(source, conversion->size, field))
+            return integer_opcode(conversion, field);
     }
-    instruction->field = field;
-    instruction->offset = field ? (uint16_t)field->offset : 0;
+    if (is_fixed && source->kind == KT_NODE_BYTES && conversion->letter == 's' && conversion->width < 0 &&
+        conversion->precision < 0) {
+        *field = *source->field;
+        return field->placement == KT_AT_OFFSET && field->size == 16 ? KT_DO_NAME : KT_DO_STRING;
+    }
+    if (!step->sole_field)
+        return KT_DO_EVALUATE;
+    *field = *step->sole_field;
+    return KT_DO_RECALL;
 }
 
 static bool is_same_for_all(const struct kt_step *step)
@@ -72,6 +85,7 @@ static bool assemble(struct kt_parser *parser, const struct kt_step *steps, stru
     struct kt_instruction *instruction = KT_NEW(parser->arena, struct kt_instruction, count);
     struct kt_buffer literal = {0};
     bool ok = instruction;
+    code->steps = steps;
     code->instructions = instruction;
     for (const struct kt_step *step = steps; ok && step < steps + count; step++) {
         kt_put_span(&literal, step->literal);
@@ -83,7 +97,10 @@ static bool assemble(struct kt_parser *parser, const struct kt_step *steps, stru
         instruction->literal_size = (uint32_t)literal.size;
         instruction->step = step;
         if (step->value)
-            choose_opcode(instruction, step);
+            instruction->opcode = choose_opcode(step, &instruction->field);
+        instruction->digits = (uint8_t)kt_conversion_plain_digits(&step->conversion);
+        if (instruction->opcode < KT_DO_STRING)
+            code->least_size = KT_MAX(code->least_size, instruction->field.offset + instruction->field.size);
         ok = instruction++->literal && !literal.failed;
         code->room += literal.size + KT_NUMBER_MAX;
         literal.size = 0;

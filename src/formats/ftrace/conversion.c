@@ -1,6 +1,5 @@
 #include "formats/ftrace/conversion.h"
 
-#include "base/digits.h"
 #include "formats/ftrace/pointer.h"
 
 /* A width may come from a record, so padding has a bound. */
@@ -165,6 +164,15 @@ void kt_conversion_put(struct kt_ftrace *ftrace, const struct kt_conversion *con
     bool is_number = value.state == KT_OPERAND_NUMBER, known = false;
     int32_t width = conversion->width;
     size_t start = out->size;
+    unsigned digits = is_number ? kt_conversion_plain_digits(conversion) : 0;
+    char *at = digits ? kt_buffer_reserve(out, KT_NUMBER_MAX) : NULL;
+    if (at) {
+        bool is_hex = conversion->letter == 'x' || conversion->letter == 'p';
+        kt_buffer_commit(out, is_hex
+                                  ? kt_write_hex(at, kt_narrow(value.bits, conversion->size, false), digits)
+                                  : kt_write_plain_decimal(conversion, digits, value.bits, at));
+        return;
+    }
     if (conversion->letter == 's') {
         known = put_string(ftrace, value, out);
     } else if (conversion->letter == 'c') {

@@ -84,8 +84,10 @@ static struct kt_operand evaluate_pick(struct kt_evaluation *evaluation, const s
 }
 
 /* Moves what was written since `start` to where it will stay put until the event's text is done. */
-static struct kt_operand keep_piece(struct kt_scratch *scratch, size_t start, bool wanted)
+static struct kt_operand keep_piece(struct kt_evaluation *evaluation, size_t start, bool wanted)
 {
+    struct kt_scratch *scratch = evaluation->event->scratch;
+    evaluation->kept_pieces = true;
     struct kt_span text = kt_buffer_since(&scratch->piece, start);
     text.data = wanted ? kt_arena_text(&scratch->pieces, text) : NULL;
     scratch->piece.failed |= wanted && !text.data;
@@ -95,7 +97,10 @@ static struct kt_operand keep_piece(struct kt_scratch *scratch, size_t start, bo
 
 static struct kt_operand evaluate_call(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
-    struct kt_call call = {.evaluation = evaluation, .ftrace = evaluation->ftrace};
+    /* Clearing the arguments that a helper does not have would cost more than most helpers. */
+    struct kt_call call;
+    call.evaluation = evaluation;
+    call.ftrace = evaluation->ftrace;
     const struct kt_node *argument = node->a;
     for (size_t i = 0; node->helper->parameters[i]; i++, argument = argument->next) {
         char parameter = node->helper->parameters[i];
@@ -111,7 +116,7 @@ static struct kt_operand evaluate_call(struct kt_evaluation *evaluation, const s
         return convert(node->helper->compute(&call), node->type);
     struct kt_scratch *scratch = evaluation->event->scratch;
     size_t start = scratch->piece.size;
-    return keep_piece(scratch, start, node->helper->put(&call, &scratch->piece));
+    return keep_piece(evaluation, start, node->helper->put(&call, &scratch->piece));
 }
 
 static struct kt_operand run_statements(struct kt_evaluation *evaluation, const struct kt_node *statement)
@@ -131,7 +136,7 @@ static struct kt_operand evaluate_block(struct kt_evaluation *evaluation, const 
     if (value.state != KT_OPERAND_SEQUENCE || value.bits <= start || value.bits > scratch->piece.size + 1 ||
         !node->number)
         return value;
-    return keep_piece(scratch, (size_t)value.bits - 1, true);
+    return keep_piece(evaluation, (size_t)value.bits - 1, true);
 }
 
 static void run_switch(struct kt_evaluation *evaluation, const struct kt_node *node)

@@ -53,14 +53,14 @@ struct kt_step {
     const struct kt_node *value, *width, *precision;
     const kt_field *sole_field; /* if what it prints depends on one integer field and nothing else */
     const char **labels;        /* the strings in its arguments */
-    size_t label_count;
+    size_t label_count, local_count;
 };
 
 struct kt_evaluation {
     struct kt_ftrace *ftrace;
     const kt_event *event;
     struct kt_operand *locals;
-    bool breaking;
+    bool breaking, kept_pieces;
 };
 
 struct kt_operand kt_evaluate(struct kt_evaluation *evaluation, const struct kt_node *node);

@@ -6,7 +6,7 @@
 static const struct kt_step *plain_step(const struct kt_program *program, const kt_field *field)
 {
     for (const struct kt_step *step = program->declared; step && step->value; step++)
-        if (kt_node_plain_field(step->value, 1) == field && !step->width && !step->precision)
+        if (kt_node_plain_field(step->value) == field && !step->width && !step->precision)
             return step;
     return NULL;
 }

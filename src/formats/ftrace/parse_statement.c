@@ -33,6 +33,7 @@ static struct kt_node *parse_declarator(struct kt_parser *parser, struct kt_ctyp
     if (parser->local_count == KT_LOCAL_LIMIT)
         return kt_parser_fail(parser, "too many variables");
     parser->locals[parser->local_count] = local;
+    parser->most_locals = KT_MAX(parser->most_locals, parser->local_count + 1);
     return kt_node_make(
         parser, (struct kt_node){
                     .kind = KT_NODE_ASSIGN, .type = local.type, .number = parser->local_count++, .a = value});

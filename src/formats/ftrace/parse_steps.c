@@ -18,6 +18,7 @@ static void parse_arguments(struct kt_parser *parser, struct kt_step *step)
     step->width = step->conversion.width_is_argument ? parse_argument(parser) : NULL;
     step->precision = step->conversion.precision_is_argument ? parse_argument(parser) : NULL;
     step->value = parse_argument(parser);
+    step->local_count = parser->most_locals;
     if (parser->depth || parser->many_fields)
         return;
     step->sole_field = parser->sole_field;

@@ -26,7 +26,7 @@ struct kt_parser {
     struct kt_node dummy;
 
     struct kt_local locals[KT_LOCAL_LIMIT];
-    size_t local_count;
+    size_t local_count, most_locals;
 
     /* What the conversion being parsed has used so far. */
     const kt_field *sole_field;

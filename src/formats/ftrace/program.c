@@ -5,21 +5,21 @@
 void kt_program_put_step(const kt_event *event, const struct kt_step *step, struct kt_buffer *out)
 {
     struct kt_operand locals[KT_LOCAL_LIMIT];
-    /* A jump to a case may pass over a declaration, and only blocks have either. */
-    if (step->value->height || step->width || step->precision)
-        for (size_t i = 0; i < KT_LOCAL_LIMIT; i++)
-            locals[i].state = KT_OPERAND_UNKNOWN;
+    /* A jump to a case may pass over a declaration. */
+    for (size_t i = 0; i < step->local_count; i++)
+        locals[i] = (struct kt_operand){.state = KT_OPERAND_UNKNOWN};
     struct kt_evaluation evaluation = {
         .ftrace = kt_ftrace_of(event->type->source), .event = event, .locals = locals};
     kt_step_put(&evaluation, step, out);
     event->scratch->piece.size = 0;
-    kt_arena_reset(&event->scratch->pieces);
+    if (evaluation.kept_pieces)
+        kt_arena_reset(&event->scratch->pieces);
 }
 
 KT_HOT_INLINE void put_recalled(const kt_event *event, const struct kt_instruction *instruction,
                                 struct kt_buffer *out)
 {
-    uint64_t value = kt_field_load(instruction->field, event->payload.data);
+    uint64_t value = kt_field_load(&instruction->field, event->payload.data);
     struct kt_memo *memo = kt_memo_for(event->scratch, instruction, value);
     if (kt_memo_recall(memo, instruction, value, out))
         return;
@@ -35,34 +35,12 @@ static void put_string(const kt_event *event, const kt_field *field, struct kt_b
                                 : kt_span_of(KT_UNKNOWN_TEXT));
 }
 
-KT_HOT_INLINE uint64_t converted(const struct kt_instruction *instruction, const char *payload,
-                                 bool is_signed)
-{
-    return kt_narrow(kt_field_load(instruction->field, payload), instruction->step->conversion.size,
-                     is_signed);
-}
-
-KT_HOT_INLINE char *write_decimal(const struct kt_instruction *instruction, const char *payload, char *at)
-{
-    static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
-    bool is_signed = instruction->step->conversion.letter != 'u';
-    uint64_t value = converted(instruction, payload, is_signed);
-    unsigned digits = instruction->digits;
-    if (is_signed && (int64_t)value < 0) {
-        *at++ = '-';
-        value = -value;
-        digits--;
-    }
-    return value < powers[digits] ? kt_write_fixed(at, (uint32_t)value, digits)
-                                  : kt_write_unsigned(at, value);
-}
-
 KT_HOT_INLINE void run(const struct kt_code *code, const kt_event *event, struct kt_buffer *out)
 {
     const char *payload = event->payload.data;
     char *at = kt_buffer_reserve(out, code->room);
     for (const struct kt_instruction *instruction = code->instructions; KT_LIKELY(at); instruction++) {
-        const char *field = payload + instruction->offset;
+        const char *field = payload + instruction->field.offset;
         at = kt_copy_padded(at, instruction->literal, instruction->literal_size);
         switch ((enum kt_opcode)instruction->opcode) {
         case KT_DO_END:
@@ -84,20 +62,21 @@ KT_HOT_INLINE void run(const struct kt_code *code, const kt_event *event, struct
             at = kt_write_hex(at, kt_load64(field, KT_HOST_BIG_ENDIAN), instruction->digits);
             continue;
         case KT_DO_DECIMAL:
-            at = write_decimal(instruction, payload, at);
+            at = kt_write_plain_decimal(&instruction->step->conversion, instruction->digits,
+                                        kt_field_load(&instruction->field, payload), at);
             continue;
         case KT_DO_HEX:
-            at = kt_write_hex(at, converted(instruction, payload, false), instruction->digits);
+            at = kt_write_hex(at,
+                              kt_narrow(kt_field_load(&instruction->field, payload),
+                                        instruction->step->conversion.size, false),
+                              instruction->digits);
             continue;
         case KT_DO_NAME:
-            if (KT_LIKELY(instruction->offset + 16U <= event->payload.size)) {
-                at = kt_copy_name(at, field);
-                continue;
-            }
-            __attribute__((fallthrough));
+            at = kt_copy_name(at, field);
+            continue;
         case KT_DO_STRING:
             kt_buffer_commit(out, at);
-            put_string(event, instruction->field, out);
+            put_string(event, &instruction->field, out);
             break;
         case KT_DO_RECALL:
             kt_buffer_commit(out, at);
@@ -110,6 +89,13 @@ KT_HOT_INLINE void run(const struct kt_code *code, const kt_event *event, struct
         }
         at = kt_buffer_reserve(out, code->room);
     }
+}
+
+/* For a record that lacks part of an array. */
+static void put_checked(const struct kt_step *step, const kt_event *event, struct kt_buffer *out)
+{
+    for (; kt_put_span(out, step->literal), step->value; step++)
+        kt_program_put_step(event, step, out);
 }
 
 static void put_fallback(const kt_event *event, struct kt_buffer *out)
@@ -134,8 +120,10 @@ void kt_program_put_text(const kt_event *event, struct kt_buffer *out)
         out->failed = true;
         return;
     }
-    if (KT_LIKELY(program->text.instructions))
+    if (KT_LIKELY(program->text.steps && event->payload.size >= program->text.least_size))
         run(&program->text, event, out);
+    else if (program->text.steps)
+        put_checked(program->text.steps, event, out);
     else
         put_fallback(event, out);
     if (program->drops_final_newline && out->size > start && out->data[out->size - 1] == '\n')

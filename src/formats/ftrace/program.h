@@ -26,15 +26,16 @@ enum kt_opcode {
 struct kt_instruction {
     const char *literal;
     uint32_t literal_size;
-    uint16_t offset;
     uint8_t opcode, digits;
-    const kt_field *field;
+    kt_field field; /* a copy, or one made up for an array's item */
     const struct kt_step *step;
 };
 
 struct kt_code {
-    const struct kt_instruction *instructions; /* NULL if the print format cannot be used */
-    size_t room;                               /* for all the literals and numbers */
+    const struct kt_step *steps; /* NULL if the print format cannot be used */
+    const struct kt_instruction *instructions;
+    size_t room;       /* for all the literals and numbers */
+    size_t least_size; /* of a payload that the instructions can read unchecked */
 };
 
 struct kt_program {
@@ -53,8 +54,8 @@ KT_HOT_INLINE const struct kt_program *kt_program_of(const kt_type *type)
     return KT_LIKELY(program) ? program : kt_program_compile(type);
 }
 
-/* The field whose value the node is, if nothing is done to that but casts that keep its low `size` bytes. */
-const kt_field *kt_node_plain_field(const struct kt_node *node, unsigned size);
+/* The field whose value the node is, if nothing is done to that but casts. */
+const kt_field *kt_node_plain_field(const struct kt_node *node);
 void kt_program_put_step(const kt_event *event, const struct kt_step *step, struct kt_buffer *out);
 
 void kt_program_put_text(const kt_event *event, struct kt_buffer *out);

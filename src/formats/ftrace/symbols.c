@@ -32,15 +32,27 @@ static bool sort_lines(struct kt_symbols *symbols)
     return true;
 }
 
-/* There are some 200,000 of these, so it trusts the digits and checks what follows them. */
+/* A table has some 200,000 addresses, so this trusts its digits. */
+static uint32_t eight_hex_digits(const char *text)
+{
+    uint64_t digits = kt_load64(text, true);
+    digits = (digits & 0x0f0f0f0f0f0f0f0f) + 9 * (digits >> 6 & 0x0101010101010101);
+    digits = (digits | digits >> 4) & 0x00ff00ff00ff00ff;
+    digits = (digits | digits >> 8) & 0x0000ffff0000ffff;
+    return (uint32_t)(digits | digits >> 16);
+}
+
+/* 0 unless a kind and a name follow. */
 static uint64_t take_address(struct kt_span *line)
 {
-    uint64_t address = 0;
-    size_t at = 0;
-    for (; at < line->size && line->data[at] >= '0'; at++)
-        address = address << 4 | (((unsigned)line->data[at] & 15) + 9 * ((unsigned)line->data[at] >> 6 & 1));
-    *line = kt_span_from(*line, at);
-    return at <= 16 && line->size > 3 && line->data[0] == ' ' && line->data[2] == ' ' ? address : 0;
+    uint64_t address;
+    if (line->size > 16 && line->data[16] == ' ' && line->data[8] != ' ') {
+        address = (uint64_t)eight_hex_digits(line->data) << 32 | eight_hex_digits(line->data + 8);
+        *line = kt_span_from(*line, 16);
+    } else if (!kt_span_take_digits(line, 16, &address)) {
+        return 0;
+    }
+    return line->size > 3 && line->data[0] == ' ' && line->data[2] == ' ' ? address : 0;
 }
 
 bool kt_symbols_parse(struct kt_symbols *symbols, struct kt_span text)

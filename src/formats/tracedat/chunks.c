@@ -181,29 +181,45 @@ static kt_error *decode_blocks(const struct decoding *job, const struct kt_chunk
     return NULL;
 }
 
-/* The first block may be whole, or readable as far as it goes. Its stated packed size is not to be trusted.
- */
-static kt_error *decode_suspect(const struct decoding *job, const struct kt_chunk *chunk)
+/* Unpacks as much of a block as there is, whatever its stated packed size. Moves `*at` past it if it is
+ * whole. */
+static kt_error *salvage_block(const struct decoding *job, uint64_t *at, uint64_t end)
 {
     struct kt_buffer *packed = &job->scratch->packed, *bytes = &job->batch->bytes;
     struct kt_dat_block block;
-    KT_TRY(kt_dat_read_block_header(job->dat, chunk->offset, UINT64_MAX, job->lane->page_size, &block));
-    KT_TRY(kt_input_read(&job->dat->source->input, chunk->offset,
-                         KT_MIN(chunk->size, 2 * block.unpacked + KT_KIB), packed));
+    packed->size = 0;
+    KT_TRY(kt_dat_read_block_header(job->dat, *at, end, job->lane->page_size, &block));
+    KT_TRY(
+        kt_input_read(&job->dat->source->input, *at, KT_MIN(end - *at, 2 * block.unpacked + KT_KIB), packed));
     struct kt_span rest = kt_span_from(kt_buffer_since(packed, 0), KT_BLOCK_HEADER_SIZE);
     char *to = kt_buffer_reserve(bytes, block.unpacked);
     KT_NEED(to);
+    size_t size = 0;
     kt_unpacker_reset(&job->scratch->unpacker);
     kt_error *error =
-        kt_unpack_piece(&job->scratch->unpacker, job->dat->packing, &rest, to, block.unpacked, &bytes->size);
-    if (error)
-        return skip_block(job, chunk->offset, chunk->size, error);
-    KT_TRY(decode_pages(job, bytes->size, chunk->offset));
-    uint64_t used = bytes->size && bytes->size == block.unpacked ? packed->size - rest.size : 0;
-    bool at_file_end = chunk->offset + chunk->size >= job->dat->source->input.size;
-    return skip_bytes(job, chunk->offset + used, chunk->size - used,
-                      at_file_end ? "a compressed block is cut short"
-                                  : "a compressed block's header is damaged");
+        kt_unpack_piece(&job->scratch->unpacker, job->dat->packing, &rest, to, block.unpacked, &size);
+    if (error && kt_error_cause(error) != KT_BAD_INPUT)
+        return error;
+    size = error ? 0 : size;
+    kt_error_free(error);
+    bytes->size += size;
+    KT_TRY(decode_pages(job, size, *at));
+    *at += size && size == block.unpacked ? packed->size - rest.size : 0;
+    return NULL;
+}
+
+static kt_error *decode_suspect(const struct decoding *job, const struct kt_chunk *chunk)
+{
+    uint64_t at = chunk->offset, end = at + chunk->size;
+    for (uint64_t before = end; at != before && at < end && job->batch->bytes.size < BLOCK_LIMIT;) {
+        before = at;
+        KT_TRY(salvage_block(job, &at, end));
+    }
+    if (at == end)
+        return skip_bytes(job, chunk->offset, 0, "the size of a compressed block is wrong");
+    return skip_bytes(job, at, end - at,
+                      end >= job->dat->source->input.size ? "a compressed block is cut short"
+                                                          : "a compressed block is damaged");
 }
 
 static kt_error *decode_plain(const struct decoding *job, const struct kt_chunk *chunk)

@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# What the scripts share. Everything here writes to standard error, so that a command's output stays its own.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Debian's Python packages belong to Debian's Python, which may not be the first on the PATH.
+python=$(command -v /usr/bin/python3 || echo python3)
+
+is_present() {
+  case $1 in
+    gcc) command -v cc ;;
+    libc6-dev) echo '#include <stdio.h>' | cc -E - ;;
+    ninja-build) command -v ninja ;;
+    libzstd-dev) pkg-config --exists libzstd ;;
+    zlib1g-dev) pkg-config --exists zlib ;;
+    libpcre2-dev) pkg-config --exists libpcre2-8 ;;
+    libjson-c-dev) pkg-config --exists json-c ;;
+    lib*-dev) pkg-config --exists "${1%-dev}" ;;
+    python3-venv) "$python" -c 'import ensurepip' ;;
+    python3-*) "$python" -c "import ${1#python3-}" ;;
+    time) test -x /usr/bin/time ;;
+    *) command -v "$1" ;;
+  esac >/dev/null 2>&1
+}
+
+# Takes Debian's package names.
+require() {
+  local missing=() package as_root=()
+  for package; do
+    is_present "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "Install your system's equivalents of these Debian packages, then run this again: ${missing[*]}" >&2
+    exit 1
+  fi
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  {
+    "${as_root[@]}" apt-get update -qq || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+  } </dev/null >&2
+}
+
+require_build_tools() {
+  require gcc libc6-dev meson ninja-build pkg-config libzstd-dev zlib1g-dev libpcre2-dev
+}
+
+require_kernelshark() {
+  require libjson-c-dev libtraceevent-dev libtracefs-dev libtracecmd-dev libkshark-dev
+}
+
+# build FOLDER TARGET [MESON OPTIONS...]: quiet unless it fails.
+build() {
+  local folder=$root/$1 target=$2
+  shift 2
+  mkdir -p "$folder"
+  (
+    flock 9
+    {
+      if [[ ! -e $folder/build.ninja ]]; then
+        echo "Building in $folder" >&3
+        meson setup "$@" "$folder" "$root"
+      elif [[ $target == all && ! -e $folder/plugins/kernelshark/input-kestrace.so ]]; then
+        # libkshark may have been installed since.
+        meson setup --reconfigure "$folder" "$root"
+      fi && ninja -C "$folder" "$target"
+    } 3>&2 </dev/null >"$folder/log" 2>&1 || {
+      cat "$folder/log" >&2
+      exit 1
+    }
+  ) 9>"$folder/lock"
+}
