@@ -70,7 +70,7 @@ class Bench:
                 if not indexed:
                     self.forget_indexes()
                 runs.append(seconds([KESTRACE, *arguments]))
-        theirs, *medians = map(statistics.median, times)
+        theirs, *medians = (statistics.median(runs) for runs in times)
         for (label, _, _), median in zip(ours, medians, strict=True):
             print(f"{name}{label}: {median:.3f} s against {theirs:.3f} s, {theirs / median:.1f} times", flush=True)
 

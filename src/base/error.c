@@ -13,7 +13,8 @@ struct kt_error {
 
 static const kt_error no_memory = {KT_NO_MEMORY, 0, "out of memory"};
 
-kt_error *kt_no_memory(void)
+/* The brackets keep the analyser's macros of the same names away. */
+kt_error *(kt_no_memory)(void)
 {
     return (kt_error *)&no_memory;
 }
@@ -34,7 +35,7 @@ static kt_error *make(kt_cause cause, int number, const char *suffix, const char
     return error ? error : kt_no_memory();
 }
 
-kt_error *kt_fail(kt_cause cause, const char *format, ...)
+kt_error *(kt_fail)(kt_cause cause, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -43,7 +44,7 @@ kt_error *kt_fail(kt_cause cause, const char *format, ...)
     return error;
 }
 
-kt_error *kt_fail_errno(const char *format, ...)
+kt_error *(kt_fail_errno)(const char *format, ...)
 {
     int number = errno;
     char meaning[128];

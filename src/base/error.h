@@ -15,6 +15,19 @@ KT_NEW_ERROR kt_error *kt_no_memory(void);
 /* Puts where it happened before the message of `error`, which is consumed. */
 KT_NEW_ERROR kt_error *kt_error_at(kt_error *error, const char *format, ...) KT_PRINTF(2, 3);
 
+#ifdef __clang_analyzer__
+/* The analyser ignores returns_nonnull, and would follow failures as if they had succeeded. */
+static inline kt_error *kt_made(kt_error *error)
+{
+    if (!error)
+        __builtin_unreachable();
+    return error;
+}
+#define kt_fail(...) kt_made(kt_fail(__VA_ARGS__))
+#define kt_fail_errno(...) kt_made(kt_fail_errno(__VA_ARGS__))
+#define kt_no_memory() kt_made(kt_no_memory())
+#endif
+
 #define KT_TRY(call)                 \
     do {                             \
         kt_error *kt_tried = (call); \

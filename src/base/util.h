@@ -13,6 +13,7 @@
 #define KT_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define KT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define KT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define KT_ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define KT_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define KT_HOT_INLINE static inline __attribute__((always_inline))
 

@@ -212,7 +212,7 @@ static kt_error *examine_picks(struct kt_load *load, struct kt_worker *worker, u
         if (pick.actions & (KT_TEST | KT_NAMES)) {
             kt_event event;
             kt_load_event(load, pick.ordinal, &worker->scratch, &event);
-            if (pick.actions & KT_NAMES) {
+            if (event.type && (pick.actions & KT_NAMES)) {
                 KT_NEED(sight(worker, &event, KT_PID, sighting) &&
                         sight(worker, &event, KT_OTHER_PID, sighting + 1));
                 if (sighting[0].pid | sighting[1].pid)

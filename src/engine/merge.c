@@ -187,6 +187,7 @@ static kt_error *fill_block(struct kt_scan *scan, struct kt_block *block, size_t
     size_t size = scan->heap_size, count = 0;
     for (unsigned finished_chunks = 0; size && count < limit;) {
         struct kt_lane_scan *lane = &lanes[heap->lane];
+        KT_ASSUME(lane->current);
         if (KT_LIKELY(lane->alike_in == block->number && take_like_pick(lane, rows + count))) {
             count++;
         } else if (KT_LIKELY(!(lane->pick->actions & KT_LAST))) {

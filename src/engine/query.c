@@ -42,7 +42,8 @@ static void drop_oldest_waiting(struct kt_results *results)
     if (kt_row_needs_following(row))
         kt_scan_let_go(results->scan, row->load->following);
     kt_scan_let_go(results->scan, row->load);
-    results->first_waiting = (results->first_waiting + 1) % results->query.context;
+    if (++results->first_waiting == results->query.context)
+        results->first_waiting = 0;
     results->waiting_count--;
 }
 

@@ -41,22 +41,23 @@ static kt_error *apply(kt_view *view, size_t count)
 
 static kt_error *add(kt_view *view, struct kt_filter filter)
 {
-    KT_NEED(filter.text && KT_RESERVE(&view->filters, view->filters.count + 1));
-    view->filters.items[view->filters.count] = filter;
-    return apply(view, view->filters.count + 1);
+    KT_NEED(KT_RESERVE(&view->filters, view->filters.count + 1));
+    struct kt_filter *added = &view->filters.items[view->filters.count];
+    *added = (struct kt_filter){filter.kind, strdup(filter.text), filter.mark};
+    KT_NEED(added->text);
+    kt_error *error = apply(view, view->filters.count + 1);
+    if (error)
+        free((void *)added->text);
+    return error;
 }
 
 kt_error *kt_view_add(kt_view *view, struct kt_filter filter)
 {
     if (!filter.text)
         return kt_fail(KT_BAD_USAGE, "a filter has no text");
-    char *text = strdup(filter.text);
-    filter.text = text;
     pthread_mutex_lock(&view->lock);
     kt_error *error = add(view, filter);
     pthread_mutex_unlock(&view->lock);
-    if (error)
-        free(text);
     return error;
 }
 

@@ -40,7 +40,7 @@ static kt_error *function_start(struct kt_printer *printer, const kt_event *even
 static kt_error *note_indent(struct kt_printer *printer, const kt_event *event, struct kt_call_state *state,
                              struct kt_line_note *note)
 {
-    uint64_t function, caller;
+    uint64_t function = 0, caller = 0;
     KT_TRY(function_start(printer, event, KT_FUNCTION, &function));
     KT_TRY(function_start(printer, event, KT_CALLER, &caller));
     if (!function || !caller)
@@ -139,7 +139,7 @@ static void put_duration(const kt_event *exit, bool as_kernel, struct kt_buffer 
         end = kt_write_fixed(end + 1, (uint32_t)(duration % 1000), 3);
         end = as_kernel ? KT_MIN(end, digits + 8) : end;
     }
-    memcpy(end, " us         ", 12);
+    memset(mempcpy(end, " us", 3), ' ', 9);
     end = KT_MAX(end, digits + (as_kernel ? 8 : 7)) + 4;
     kt_buffer_commit(out, mempcpy(end, "|  ", 3));
 }

@@ -84,7 +84,8 @@ static char *write_difference(const struct kt_line_options *options, const struc
         int64_t difference = exact ? kt_wrapping_sub(line->event.time, line->note->previous_time)
                                    : microseconds(line->event.time) - microseconds(line->note->previous_time);
         end = kt_write_signed(mempcpy(at, "(+", 2) - (difference < 0), difference);
-        memcpy(end++, ")        ", 9);
+        *end++ = ')';
+        memset(end, ' ', 8);
     }
     return KT_MAX(end, at + 8) + 1;
 }
