@@ -1,15 +1,6 @@
 #include "engine/load.h"
 
-#define RECENT_NAME_BITS 9
 #define PID_COUNTERS 512
-#define KERNEL_NAME_SIZE 16
-
-/* The names that this thread met last, so that most need no lock. */
-struct kt_recent_name {
-    uint64_t words[2];
-    const struct kt_source *source;
-    const char *name;
-};
 
 void kt_plan_fill(struct kt_plan *plan, bool learns_names)
 {
@@ -140,69 +131,12 @@ static unsigned pick_by_type(struct kt_load *load)
     return all;
 }
 
-/* The kernel names a task after the last part of the path that it runs. */
-static struct kt_span program_name(struct kt_span path)
-{
-    const char *slash = memrchr(path.data, '/', path.size);
-    struct kt_span name = kt_span_from(path, slash ? (size_t)(slash + 1 - path.data) : 0);
-    name.size = kt_span_starts(path, "/dev/fd/") ? 0 : KT_MIN(name.size, KERNEL_NAME_SIZE - 1);
-    return name;
-}
-
-KT_HOT_INLINE const char *intern_kernel_name(struct kt_worker *worker, struct kt_source *source,
-                                             const char *text)
-{
-    /* What follows the NUL is junk. */
-    uint64_t first = kt_load64(text, false), second = kt_load64(text + 8, false);
-    uint64_t first_end = kt_zero_bytes(first), second_end = kt_zero_bytes(second);
-    first &= first_end ^ (first_end - 1);
-    second &= first_end ? 0 : second_end ^ (second_end - 1);
-    struct kt_recent_name *recent =
-        &worker->recent_names[kt_hash64(first + kt_hash64(second)) >> (64 - RECENT_NAME_BITS)];
-    if (KT_UNLIKELY(recent->words[0] != first || recent->words[1] != second || recent->source != source ||
-                    !recent->name))
-        *recent = (struct kt_recent_name){
-            {first, second},
-            source,
-            kt_task_name_intern(&source->task_names, (struct kt_span){text, KERNEL_NAME_SIZE})};
-    return recent->name;
-}
-
-/* False if memory ran out. */
-KT_HOT_INLINE bool sight(struct kt_worker *worker, const kt_event *event, enum kt_role pid_role,
-                         struct kt_sighting *sighting)
-{
-    const struct kt_fact *fact = &event->type->fact;
-    const kt_field *pid = fact->fields[pid_role], *name = fact->fields[pid_role + (KT_NAME - KT_PID)];
-    sighting->pid = !name ? 0 : pid ? (int32_t)kt_event_integer(event, pid) : event->pid;
-    if (sighting->pid <= 0) {
-        sighting->pid = 0;
-        return true;
-    }
-    if (KT_LIKELY(name->placement == KT_AT_OFFSET && name->size == KERNEL_NAME_SIZE &&
-                  name->offset + KERNEL_NAME_SIZE <= event->payload.size &&
-                  event->payload.data[name->offset])) {
-        sighting->name = intern_kernel_name(worker, event->type->source, event->payload.data + name->offset);
-        return sighting->name;
-    }
-    struct kt_span text = kt_event_string(event, name);
-    char padded[KERNEL_NAME_SIZE] = {0};
-    text = fact->kind == KT_FACT_EXEC ? program_name(text) : text;
-    sighting->pid = text.size ? sighting->pid : 0;
-    sighting->name =
-        text.size <= sizeof(padded)
-            ? intern_kernel_name(worker, event->type->source, memcpy(padded, text.data, text.size))
-            : kt_task_name_intern(&event->type->source->task_names, text);
-    return sighting->name;
-}
-
 static kt_error *examine_picks(struct kt_load *load, struct kt_worker *worker, unsigned all_actions)
 {
     const struct kt_selection *selection = load->plan->selection;
+    struct kt_sighting_runs runs;
     if (all_actions & KT_NAMES) {
-        if (!worker->recent_names)
-            KT_NEED(worker->recent_names =
-                        calloc((size_t)1 << RECENT_NAME_BITS, sizeof(*worker->recent_names)));
+        memset(&runs, 0, sizeof(runs));
         KT_NEED(KT_RESERVE(&load->sightings, 2 * load->picks.count));
     }
     struct kt_pick *kept = load->picks.items;
@@ -213,12 +147,12 @@ static kt_error *examine_picks(struct kt_load *load, struct kt_worker *worker, u
             kt_event event;
             kt_load_event(load, pick.ordinal, &worker->scratch, &event);
             if (event.type && (pick.actions & KT_NAMES)) {
-                KT_NEED(sight(worker, &event, KT_PID, sighting) &&
-                        sight(worker, &event, KT_OTHER_PID, sighting + 1));
-                if (sighting[0].pid | sighting[1].pid)
-                    sighting += 2;
-                else
+                if (kt_sighting_repeats(&runs, &event, KT_PID, pick.key) && kt_sighting_repeats(&runs, &event, KT_OTHER_PID, pick.key)) {
                     pick.actions &= (uint16_t)~KT_NAMES;
+                } else {
+                    KT_TRY(kt_sight(&runs, &event, pick.key, sighting));
+                    sighting += 2;
+                }
             }
             if (pick.actions & KT_TEST) {
                 /* A gap with no time at all lies before every other. */
@@ -232,6 +166,7 @@ static kt_error *examine_picks(struct kt_load *load, struct kt_worker *worker, u
         kept += pick.actions != 0;
     }
     load->picks.count = (size_t)(kept - load->picks.items);
+    load->sightings.count = (size_t)(sighting - load->sightings.items);
     return NULL;
 }
 
@@ -262,6 +197,7 @@ kt_error *kt_load_run(struct kt_load *load, struct kt_worker *worker)
 
 kt_error *kt_load_settle(struct kt_load *load, int64_t floor, struct kt_worker *worker)
 {
+    load->floor = floor;
     if (load->latest == KT_NO_TIME && load->batch.count && floor != KT_NO_TIME) {
         for (size_t i = 0; i < load->batch.count; i++)
             load->batch.time[i] = floor;
@@ -271,6 +207,51 @@ kt_error *kt_load_settle(struct kt_load *load, int64_t floor, struct kt_worker *
         load->lag = KT_MAX(load->lag, (uint64_t)floor - (uint64_t)load->earliest);
     for (size_t i = 0; i < load->picks.count && load->picks.items[i].key < floor; i++)
         load->picks.items[i].key = floor;
+    return NULL;
+}
+
+static kt_error *insert_sighting(struct kt_load *load, struct kt_pick wanted, const kt_event *event)
+{
+    struct kt_pick *pick = load->picks.items;
+    struct kt_sighting *sighting = load->sightings.items;
+    for (; pick->ordinal < wanted.ordinal; pick++)
+        sighting += pick->actions & KT_NAMES ? 2 : 0;
+    if (pick->ordinal != wanted.ordinal) {
+        memmove(pick + 1, pick, (size_t)(load->picks.items + load->picks.count++ - pick) * sizeof(*pick));
+        *pick = wanted;
+    } else if (pick->actions & KT_NAMES) {
+        return NULL;
+    }
+    pick->actions |= KT_NAMES;
+    memmove(sighting + 2, sighting, (size_t)(load->sightings.items + load->sightings.count - sighting) * sizeof(*sighting));
+    load->sightings.count += 2;
+    return kt_sight(NULL, event, wanted.key, sighting);
+}
+
+static bool names_task(const kt_event *event, int32_t pid, kt_error **error)
+{
+    struct kt_sighting sightings[2];
+    if (!event->type || (kt_sighted_pid(event, KT_PID) != pid && kt_sighted_pid(event, KT_OTHER_PID) != pid))
+        return false;
+    *error = kt_sight(NULL, event, 0, sightings);
+    return *error || sightings[0].pid == pid || sightings[1].pid == pid;
+}
+
+kt_error *kt_load_recall_sighting(struct kt_load *load, int32_t pid, struct kt_position after)
+{
+    const struct kt_batch *batch = &load->batch;
+    int64_t key = load->floor;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        key = KT_MAX(key, batch->time[i]);
+        if (!(load->plan->actions[(uint16_t)(batch->type[i] + 1)] & KT_NAMES) ||
+            kt_position_before((struct kt_position){key, load->first_ref + i}, after))
+            continue;
+        kt_event event;
+        kt_error *error = NULL;
+        kt_load_event(load, i, NULL, &event);
+        if (names_task(&event, pid, &error))
+            return error ? error : insert_sighting(load, (struct kt_pick){.key = key, .ordinal = i}, &event);
+    }
     return NULL;
 }
 
@@ -288,7 +269,6 @@ void kt_worker_free(struct kt_worker *worker)
 {
     kt_scratch_free(&worker->scratch);
     free(worker->type_counts.items);
-    free(worker->recent_names);
 }
 
 kt_error *kt_worker_check(struct kt_worker *worker, struct kt_notices *notices)

@@ -5,6 +5,7 @@
 #include "base/pool.h"
 #include "engine/index.h"
 #include "engine/selection.h"
+#include "engine/sightings.h"
 
 /* What the merge does with a pick. */
 enum {
@@ -21,12 +22,6 @@ struct kt_pick {
     uint32_t ordinal;
     uint16_t actions;
     uint8_t marks;
-};
-
-/* A pid of 0 is no sighting. */
-struct kt_sighting {
-    int32_t pid;
-    const char *name;
 };
 
 struct kt_count {
@@ -46,7 +41,6 @@ struct kt_plan {
 struct kt_worker {
     struct kt_scratch scratch;
     KT_VECTOR(uint32_t) type_counts;
-    struct kt_recent_name *recent_names;
 };
 
 struct kt_load {
@@ -82,6 +76,8 @@ void kt_load_aim(struct kt_load *load, const struct kt_plan *plan, uint32_t lane
 kt_error *kt_load_run(struct kt_load *load, struct kt_worker *worker);
 /* Takes in the latest time of the lane's earlier chunks, which the load could not know. */
 kt_error *kt_load_settle(struct kt_load *load, int64_t floor, struct kt_worker *worker);
+/* Puts back the next sighting of a task, if it was left out as a repeat. Earlier picks stay where they are. */
+kt_error *kt_load_recall_sighting(struct kt_load *load, int32_t pid, struct kt_position after);
 void kt_load_free(struct kt_load *load);
 
 void kt_worker_free(struct kt_worker *worker);

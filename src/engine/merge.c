@@ -22,6 +22,7 @@ KT_HOT_INLINE void sift_down(struct kt_heap_entry *heap, size_t size, size_t at)
 
 void kt_merge_start(struct kt_scan *scan)
 {
+    scan->heap_size = 0;
     for (uint32_t i = 0; i < scan->trace->lane_count; i++)
         if (scan->lanes[i].current)
             scan->heap[scan->heap_size++] =
@@ -67,8 +68,18 @@ void kt_block_free(struct kt_scan *scan, struct kt_block *block)
     free(block->pins.items);
 }
 
-KT_HOT_INLINE kt_error *learn_names(struct kt_scan *scan, struct kt_lane_scan *lane,
-                                    struct kt_position position)
+/* Other lanes may yet repeat the task's old name, which would then be news. */
+static kt_error *recall_sightings(struct kt_scan *scan, const struct kt_lane_scan *renamer, int32_t pid, struct kt_position position)
+{
+    for (struct kt_lane_scan *lane = scan->lanes; lane < scan->lanes + scan->trace->lane_count; lane++)
+        if (lane != renamer && lane->source == renamer->source && lane->current)
+            KT_TRY(kt_load_recall_sighting(lane->current, pid, position));
+    /* The renamer has not moved on yet, so it stays on top. */
+    kt_merge_start(scan);
+    return NULL;
+}
+
+static kt_error *learn_names(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_position position)
 {
     struct kt_source_scan *source = lane->source;
     for (int i = 0; i < 2; i++) {
@@ -77,12 +88,13 @@ KT_HOT_INLINE kt_error *learn_names(struct kt_scan *scan, struct kt_lane_scan *l
             continue;
         struct kt_named_task *task = kt_names_task(&source->names, sighting->pid);
         KT_NEED(task);
-        if (KT_LIKELY(task->name == sighting->name))
-            continue;
+        bool renames = task->name != sighting->name;
+        if (renames && task->sighted_until >= position.key)
+            KT_TRY(recall_sightings(scan, lane, task->pid, position));
         task->name = sighting->name;
-        if (source->indexer)
-            KT_TRY(kt_scan_indexing_failed(
-                scan, source, kt_indexer_add_name(source->indexer, task->pid, position, task->name)));
+        task->sighted_until = KT_MAX(task->sighted_until, KT_MAX(sighting->until, position.key));
+        if (renames && source->indexer)
+            KT_TRY(kt_scan_indexing_failed(scan, source, kt_indexer_add_name(source->indexer, task->pid, position, task->name)));
     }
     return NULL;
 }
@@ -131,11 +143,12 @@ static kt_error *finish_special_row(struct kt_scan *scan, struct kt_lane_scan *l
 KT_HOT_INLINE kt_error *take_pick(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_block *block)
 {
     struct kt_load *load = lane->current;
-    const struct kt_pick *pick = lane->pick++;
+    const struct kt_pick *pick = lane->pick;
     struct kt_position position = {scan->options.backwards ? ~pick->key : pick->key,
                                    load->first_ref + pick->ordinal};
     if (pick->actions & KT_NAMES)
         KT_TRY(learn_names(scan, lane, position));
+    lane->pick++;
     if (!(pick->actions & KT_SHOW))
         return NULL;
     struct kt_row *row = &block->rows.items[block->rows.count];

@@ -20,6 +20,7 @@ library_sources += files(
   'scan.c',
   'selection.c',
   'selection_compile.c',
+  'sightings.c',
   'summary.c',
   'tally.c',
   'trace.c',
