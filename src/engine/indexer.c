@@ -66,13 +66,13 @@ static kt_error *add_members(struct kt_indexer *indexer, const struct kt_load *l
             *bit = (uint16_t)indexer->types.count;
         }
         kt_members_add_type(members, *bit - 1U);
-        indexer->tally.by_type[counted.of] += counted.events;
+        indexer->tally.by_type[counted.of] += (uint64_t)counted.events;
     }
     for (size_t i = 0; i < load->pid_counts.count; i++) {
         struct kt_count counted = load->pid_counts.items[i];
         struct kt_task_tally *task = kt_tally_task(&indexer->tally, counted.of);
         KT_NEED(task);
-        task->events += counted.events;
+        task->events += (uint64_t)counted.events;
         kt_members_add_pid(members, counted.of);
     }
     return NULL;

@@ -1,6 +1,8 @@
 #include "engine/load.h"
 
 #define PID_COUNTERS 512
+#define PICK_STEP 1024
+#define PICKS_AHEAD 12
 
 void kt_plan_fill(struct kt_plan *plan, bool learns_names)
 {
@@ -52,21 +54,25 @@ static kt_error *count_events(struct kt_load *load, struct kt_worker *worker)
     KT_NEED(KT_RESERVE(&worker->type_counts, slots));
     uint32_t *by_type = memset(worker->type_counts.items, 0, slots * sizeof(*by_type));
     struct kt_count by_pid[PID_COUNTERS] = {{0}};
+    /* Gaps have no pid either, and are no events. */
+    by_pid[PID_COUNTERS - 1] = (struct kt_count){-1, -(int32_t)batch->gaps.count};
     const uint16_t *types = batch->type;
     const int32_t *pids = batch->pid;
+#pragma GCC unroll 4
     for (size_t i = 0, end = batch->count; i < end; i++) {
         struct kt_count *counter = &by_pid[(uint32_t)pids[i] % PID_COUNTERS];
         if (KT_UNLIKELY(counter->of != pids[i])) {
             KT_NEED(!counter->events || KT_PUSH(&load->pid_counts, *counter));
             *counter = (struct kt_count){pids[i], 0};
         }
-        counter->events += types[i] != KT_GAP;
+        counter->events++;
         by_type[(uint16_t)(types[i] + 1)]++;
     }
     for (size_t i = 0; i < PID_COUNTERS; i++)
         KT_NEED(!by_pid[i].events || KT_PUSH(&load->pid_counts, by_pid[i]));
     for (size_t i = 1; i < slots; i++)
-        KT_NEED(!by_type[i] || KT_PUSH(&load->type_counts, (struct kt_count){(int32_t)i - 1, by_type[i]}));
+        KT_NEED(!by_type[i] ||
+                KT_PUSH(&load->type_counts, (struct kt_count){(int32_t)i - 1, (int32_t)by_type[i]}));
     return NULL;
 }
 
@@ -119,12 +125,21 @@ static unsigned pick_by_type(struct kt_load *load)
     struct kt_pick *picks = load->picks.items;
     size_t count = 0;
     unsigned all = 0;
+    /* In two steps, so that an event which is not picked costs one small store. */
+    for (size_t start = 0, end; start < load->batch.count; start = end) {
+        uint32_t ordinals[PICK_STEP];
+        size_t picked = 0;
+        end = KT_MIN(start + PICK_STEP, load->batch.count);
 #pragma GCC unroll 4
-    for (size_t i = 0, end = load->batch.count; i < end; i++) {
-        uint16_t action = actions[(uint16_t)(types[i] + 1)];
-        picks[count] = (struct kt_pick){times[i], (uint32_t)i, action, 0};
-        count += action != 0;
-        all |= action;
+        for (size_t i = start; i < end; i++) {
+            ordinals[picked] = (uint32_t)i;
+            picked += actions[(uint16_t)(types[i] + 1)] != 0;
+        }
+        for (size_t i = 0; i < picked; i++) {
+            uint16_t action = actions[(uint16_t)(types[ordinals[i]] + 1)];
+            picks[count++] = (struct kt_pick){times[ordinals[i]], ordinals[i], action, 0};
+            all |= action;
+        }
     }
     load->picks.count = count;
     follow_clock(load);
@@ -145,9 +160,14 @@ static kt_error *examine_picks(struct kt_load *load, struct kt_worker *worker, u
         struct kt_pick pick = *at;
         if (pick.actions & (KT_TEST | KT_NAMES)) {
             kt_event event;
+            if (end - at > PICKS_AHEAD) {
+                kt_prefetch(load->batch.bytes.data, load->batch.offset[at[PICKS_AHEAD].ordinal]);
+                kt_prefetch(load->batch.bytes.data, (size_t)load->batch.offset[at[PICKS_AHEAD].ordinal] + 63);
+            }
             kt_load_event(load, pick.ordinal, &worker->scratch, &event);
             if (event.type && (pick.actions & KT_NAMES)) {
-                if (kt_sighting_repeats(&runs, &event, KT_PID, pick.key) && kt_sighting_repeats(&runs, &event, KT_OTHER_PID, pick.key)) {
+                if (kt_sighting_repeats(&runs, &event, KT_PID, pick.key) &&
+                    kt_sighting_repeats(&runs, &event, KT_OTHER_PID, pick.key)) {
                     pick.actions &= (uint16_t)~KT_NAMES;
                 } else {
                     KT_TRY(kt_sight(&runs, &event, pick.key, sighting));
@@ -223,7 +243,8 @@ static kt_error *insert_sighting(struct kt_load *load, struct kt_pick wanted, co
         return NULL;
     }
     pick->actions |= KT_NAMES;
-    memmove(sighting + 2, sighting, (size_t)(load->sightings.items + load->sightings.count - sighting) * sizeof(*sighting));
+    memmove(sighting + 2, sighting,
+            (size_t)(load->sightings.items + load->sightings.count - sighting) * sizeof(*sighting));
     load->sightings.count += 2;
     return kt_sight(NULL, event, wanted.key, sighting);
 }

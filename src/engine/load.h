@@ -26,7 +26,7 @@ struct kt_pick {
 
 struct kt_count {
     int32_t of;
-    uint32_t events;
+    int32_t events; /* a pid's may be split over several, and one of those be negative */
 };
 
 /* What a scan wants of one source. */
@@ -76,7 +76,8 @@ void kt_load_aim(struct kt_load *load, const struct kt_plan *plan, uint32_t lane
 kt_error *kt_load_run(struct kt_load *load, struct kt_worker *worker);
 /* Takes in the latest time of the lane's earlier chunks, which the load could not know. */
 kt_error *kt_load_settle(struct kt_load *load, int64_t floor, struct kt_worker *worker);
-/* Puts back the next sighting of a task, if it was left out as a repeat. Earlier picks stay where they are. */
+/* Puts back the next sighting of a task, if it was left out as a repeat. Earlier picks stay where they are.
+ */
 kt_error *kt_load_recall_sighting(struct kt_load *load, int32_t pid, struct kt_position after);
 void kt_load_free(struct kt_load *load);
 

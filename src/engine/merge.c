@@ -1,7 +1,7 @@
 #include "engine/scan_state.h"
 
 /* A block ends once it is all that holds this many chunks in memory. */
-#define FINISHED_CHUNK_LIMIT 3
+#define FINISHED_CHUNK_LIMIT 2
 
 KT_HOT_INLINE bool precedes(const struct kt_heap_entry *a, const struct kt_heap_entry *b)
 {
@@ -69,7 +69,8 @@ void kt_block_free(struct kt_scan *scan, struct kt_block *block)
 }
 
 /* Other lanes may yet repeat the task's old name, which would then be news. */
-static kt_error *recall_sightings(struct kt_scan *scan, const struct kt_lane_scan *renamer, int32_t pid, struct kt_position position)
+static kt_error *recall_sightings(struct kt_scan *scan, const struct kt_lane_scan *renamer, int32_t pid,
+                                  struct kt_position position)
 {
     for (struct kt_lane_scan *lane = scan->lanes; lane < scan->lanes + scan->trace->lane_count; lane++)
         if (lane != renamer && lane->source == renamer->source && lane->current)
@@ -94,7 +95,8 @@ static kt_error *learn_names(struct kt_scan *scan, struct kt_lane_scan *lane, st
         task->name = sighting->name;
         task->sighted_until = KT_MAX(task->sighted_until, KT_MAX(sighting->until, position.key));
         if (renames && source->indexer)
-            KT_TRY(kt_scan_indexing_failed(scan, source, kt_indexer_add_name(source->indexer, task->pid, position, task->name)));
+            KT_TRY(kt_scan_indexing_failed(
+                scan, source, kt_indexer_add_name(source->indexer, task->pid, position, task->name)));
     }
     return NULL;
 }

@@ -15,7 +15,8 @@ struct kt_named_task *kt_names_add(struct kt_names *names, int32_t pid)
     /* With an index, it holds nowhere until it has been looked up. */
     *task = (struct kt_named_task){.pid = pid,
                                    .name = kt_task_saved_name(&names->source->task_names, pid),
-                                   .sighted_until = INT64_MIN, .from = KT_START,
+                                   .sighted_until = INT64_MIN,
+                                   .from = KT_START,
                                    .until = names->index && pid > 0 ? KT_START : KT_END};
     return slot->pointer = task;
 }

@@ -10,7 +10,7 @@ struct kt_named_task {
     const char *name;
     struct kt_position from, until;
     int64_t sighted_until; /* with no index: how long the sightings so far last */
-    uint64_t next_record; /* where the index's search for a later name can start */
+    uint64_t next_record;  /* where the index's search for a later name can start */
 };
 
 /* A zeroed struct with its source set is ready. */

@@ -2,7 +2,7 @@
 
 /* Chunks that are decoded ahead, over all lanes. With the ones in use, that bounds a scan's memory. */
 #define QUEUE_LIMIT 64
-#define SPARE_LIMIT 16
+#define SPARE_LIMIT 32
 
 static kt_error *allocate(struct kt_scan *scan)
 {

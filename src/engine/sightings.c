@@ -9,12 +9,13 @@ static struct kt_span program_name(struct kt_span path)
     return name;
 }
 
-static kt_error *sight_one(struct kt_sighting_runs *runs, const kt_event *event, enum kt_role role, int64_t key,
-                           struct kt_sighting *sighting)
+static kt_error *sight_one(struct kt_sighting_runs *runs, const kt_event *event, enum kt_role role,
+                           int64_t key, struct kt_sighting *sighting)
 {
     const struct kt_fact *fact = &event->type->fact;
     int32_t pid = kt_sighted_pid(event, role);
-    struct kt_span name = pid ? kt_event_string(event, fact->fields[role + (KT_NAME - KT_PID)]) : kt_span_of("");
+    struct kt_span name =
+        pid ? kt_event_string(event, fact->fields[role + (KT_NAME - KT_PID)]) : kt_span_of("");
     name = fact->kind == KT_FACT_EXEC ? program_name(name) : name;
     *sighting = (struct kt_sighting){.pid = name.size ? pid : 0, .until = key};
     if (!sighting->pid)
@@ -30,7 +31,8 @@ static kt_error *sight_one(struct kt_sighting_runs *runs, const kt_event *event,
     return NULL;
 }
 
-kt_error *kt_sight(struct kt_sighting_runs *runs, const kt_event *event, int64_t key, struct kt_sighting *sightings)
+kt_error *kt_sight(struct kt_sighting_runs *runs, const kt_event *event, int64_t key,
+                   struct kt_sighting *sightings)
 {
     KT_TRY(sight_one(runs, event, KT_PID, key, &sightings[0]));
     return sight_one(runs, event, KT_OTHER_PID, key, &sightings[1]);

@@ -1,7 +1,7 @@
 /*
- * What a chunk's events say tasks are called. Nearly all of it repeats what the same chunk has said before, so
- * only the first of a run of like sightings goes to the merge, with the time that the run lasts. Should another lane
- * rename the task within that time, the merge asks for the sighting that comes next.
+ * What a chunk's events say tasks are called. Nearly all of it repeats what the same chunk has said before,
+ * so only the first of a run of like sightings goes to the merge, with the time that the run lasts. Should
+ * another lane rename the task within that time, the merge asks for the sighting that comes next.
  */
 #ifndef KT_ENGINE_SIGHTINGS_H
 #define KT_ENGINE_SIGHTINGS_H
@@ -31,7 +31,9 @@ struct kt_sighting_runs {
 KT_HOT_INLINE int32_t kt_sighted_pid(const kt_event *event, enum kt_role role)
 {
     const kt_field *const *fields = &event->type->fact.fields[role];
-    int32_t pid = !fields[KT_NAME - KT_PID] ? 0 : fields[0] ? (int32_t)kt_event_integer(event, fields[0]) : event->pid;
+    int32_t pid = !fields[KT_NAME - KT_PID] ? 0
+                  : fields[0]               ? (int32_t)kt_event_integer(event, fields[0])
+                                            : event->pid;
     return KT_MAX(pid, 0);
 }
 
@@ -44,8 +46,10 @@ KT_HOT_INLINE const char *kt_stored_name(const kt_event *event, enum kt_role rol
     return is_stored ? event->payload.data + name->offset : NULL;
 }
 
-/* Whether this part of the event tells nothing new. If it repeats a sighting, that one now lasts until `key`. */
-KT_HOT_INLINE bool kt_sighting_repeats(struct kt_sighting_runs *runs, const kt_event *event, enum kt_role role, int64_t key)
+/* Whether this part of the event tells nothing new. If it repeats a sighting, that one now lasts until `key`.
+ */
+KT_HOT_INLINE bool kt_sighting_repeats(struct kt_sighting_runs *runs, const kt_event *event,
+                                       enum kt_role role, int64_t key)
 {
     int32_t pid = kt_sighted_pid(event, role);
     if (!pid)
@@ -59,6 +63,7 @@ KT_HOT_INLINE bool kt_sighting_repeats(struct kt_sighting_runs *runs, const kt_e
 }
 
 /* Fills in the event's two sightings, and starts runs with them unless `runs` is NULL. */
-kt_error *kt_sight(struct kt_sighting_runs *runs, const kt_event *event, int64_t key, struct kt_sighting *sightings);
+kt_error *kt_sight(struct kt_sighting_runs *runs, const kt_event *event, int64_t key,
+                   struct kt_sighting *sightings);
 
 #endif

@@ -11,6 +11,8 @@ enum { LONGEST_SHORT_RECORD = 28, PADDING = 29, TIME_EXTEND = 30, TIME_STAMP = 3
 #define LOST_COUNT_STORED (1U << 30)
 /* A header word and the least that can say which event it is. */
 #define SMALLEST_RECORD 8
+#define USUAL_PID_AT 4
+#define PROBLEM_SIZE 160
 
 /* The walk over one page. Positions are in the batch's bytes. */
 struct walk {
@@ -21,7 +23,7 @@ struct walk {
     /* The first record whose id has no format: what follows is suspect if the page turns out to be broken. */
     size_t first_unknown_index, first_unknown_at;
     uint16_t first_unknown_id;
-    char problem[160];
+    char *problem; /* PROBLEM_SIZE bytes, and empty while all is well */
 };
 
 KT_HOT_INLINE unsigned kind_of(uint32_t word, bool big_endian)
@@ -36,39 +38,50 @@ KT_HOT_INLINE uint32_t delta_of(uint32_t word, bool big_endian)
 
 /* Takes ordinary records of types already loaded, which is nearly all there is, and stops at anything else.
  */
-KT_HOT_INLINE void take_common_records(struct walk *walk, bool big_endian)
+KT_HOT_INLINE void take_common_records(struct walk *walk, bool big_endian, bool is_usual)
 {
     struct kt_batch *batch = walk->batch;
     const char *bytes = batch->bytes.data;
-    const char *ids = bytes + 4 + walk->ftrace->type_at, *pids = bytes + 4 + walk->ftrace->pid_at;
     const _Atomic uint32_t *ready_of_id = walk->ftrace->ready_of_id;
-    const uint32_t common_size = walk->ftrace->common_size;
+    const size_t type_at = walk->ftrace->type_at, pid_at = walk->ftrace->pid_at;
     int64_t *restrict times = batch->time;
     uint32_t *restrict offsets = batch->offset, *restrict sizes = batch->size;
-    int32_t *restrict pid_column = batch->pid;
+    int32_t *restrict pids = batch->pid;
     uint16_t *restrict types = batch->type;
-    size_t at = walk->at, end = walk->end, count = batch->count;
+    /* From here on a record's place is that of its payload. The bytes' slack makes the first two loads safe.
+     */
+    size_t at = walk->at + 4, end = walk->end, count = batch->count;
     uint64_t time = walk->time;
 
-    while (at + 4 <= end) {
-        uint32_t word = kt_load32(bytes + at, big_endian), size = 4 * kind_of(word, big_endian);
-        if (KT_UNLIKELY(size < common_size || size > 4 * LONGEST_SHORT_RECORD || at + 4 + size > end))
-            break;
-        uint32_t ready =
-            atomic_load_explicit(&ready_of_id[kt_load16(ids + at, big_endian)], memory_order_acquire);
-        if (KT_UNLIKELY((ready >> 16) - 1 >= size))
+    for (;; count++) {
+        uint32_t word = kt_load32(bytes + at - 4, big_endian), size = 4 * kind_of(word, big_endian);
+        uint16_t id = kt_load16(bytes + at + (is_usual ? 0 : type_at), big_endian);
+        uint32_t ready = atomic_load_explicit(&ready_of_id[id], memory_order_acquire);
+        if (KT_UNLIKELY(at + size > end || size > 4 * LONGEST_SHORT_RECORD || (ready >> 16) - 1 >= size))
             break;
         time += delta_of(word, big_endian);
         times[count] = (int64_t)time;
-        offsets[count] = (uint32_t)at + 4;
+        offsets[count] = (uint32_t)at;
         sizes[count] = size;
-        pid_column[count] = (int32_t)kt_load32(pids + at, big_endian);
-        types[count++] = (uint16_t)ready;
+        pids[count] = (int32_t)kt_load32(bytes + at + (is_usual ? USUAL_PID_AT : pid_at), big_endian);
+        types[count] = (uint16_t)ready;
         at += 4 + size;
     }
-    walk->at = at;
+    walk->at = at - 4;
     walk->time = time;
     batch->count = count;
+}
+
+/* Kept apart, so that the loop has all the registers. */
+__attribute__((noinline)) static void take_common_records_of_any_kernel(struct walk *walk)
+{
+    const struct kt_ftrace *ftrace = walk->ftrace;
+    if (ftrace->type_at > KT_BUFFER_SLACK / 2)
+        return;
+    if (!ftrace->big_endian && ftrace->type_at == 0 && ftrace->pid_at == USUAL_PID_AT)
+        take_common_records(walk, false, true);
+    else
+        take_common_records(walk, ftrace->big_endian, false);
 }
 
 static void give_up(struct walk *walk, const char *format, ...) KT_PRINTF(2, 3);
@@ -76,7 +89,7 @@ static void give_up(struct walk *walk, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(walk->problem, sizeof(walk->problem), format, arguments);
+    vsnprintf(walk->problem, PROBLEM_SIZE, format, arguments);
     va_end(arguments);
 }
 
@@ -156,11 +169,8 @@ static kt_error *take_any_record(struct walk *walk)
 static kt_error *take_records(struct walk *walk)
 {
     KT_TRY(kt_batch_reserve(walk->batch, (walk->end - walk->at) / SMALLEST_RECORD));
-    while (!walk->problem[0]) {
-        if (walk->ftrace->big_endian)
-            take_common_records(walk, true);
-        else
-            take_common_records(walk, false);
+    while (!walk->problem[0] && walk->at < walk->end) {
+        take_common_records_of_any_kernel(walk);
         if (walk->at >= walk->end)
             break;
         KT_TRY(take_any_record(walk));
@@ -200,7 +210,10 @@ static kt_error *decode_page(struct kt_ftrace *ftrace, const struct kt_pages *pa
     size_t header = 8 + ftrace->long_size;
     if (present < header)
         return NULL;
-    struct walk walk = {.ftrace = ftrace, .batch = batch, .time = kt_load64(page, ftrace->big_endian)};
+    char problem[PROBLEM_SIZE];
+    problem[0] = '\0';
+    struct walk walk = {
+        .ftrace = ftrace, .batch = batch, .problem = problem, .time = kt_load64(page, ftrace->big_endian)};
     /* The flags may be sign-extended, so only the low half counts. */
     uint32_t commit = (uint32_t)kt_load(page + 8, ftrace->long_size, ftrace->big_endian);
     size_t size = commit & ~(EVENTS_LOST | LOST_COUNT_STORED);

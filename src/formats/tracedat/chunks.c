@@ -4,6 +4,7 @@
 #define BLOCK_LIMIT (128 * KT_MIB)
 #define MAGIC_SIZE 4
 #define BLOCK_COUNT_SIZE 4
+#define READ_STEP (64 * KT_KIB)
 #define SEARCH_STEP (16 * KT_KIB)
 
 /* In a chunk's first word of state. */
@@ -225,8 +226,13 @@ static kt_error *decode_suspect(const struct decoding *job, const struct kt_chun
 static kt_error *decode_plain(const struct decoding *job, const struct kt_chunk *chunk)
 {
     const struct kt_extent *data = &job->lane->data;
-    KT_TRY(kt_input_read(&job->dat->source->input, chunk->offset, chunk->size, &job->batch->bytes));
-    KT_TRY(decode_pages(job, job->batch->bytes.size, chunk->offset));
+    KT_NEED(kt_buffer_reserve(&job->batch->bytes, (size_t)chunk->size));
+    /* A piece at a time, so that pages are walked while they are still in the nearest cache. */
+    for (uint64_t done = 0, size; done < chunk->size; done += size) {
+        size = KT_MIN(chunk->size - done, KT_MAX(READ_STEP, job->lane->page_size));
+        KT_TRY(kt_input_read(&job->dat->source->input, chunk->offset + done, size, &job->batch->bytes));
+        KT_TRY(decode_pages(job, (size_t)size, chunk->offset + done));
+    }
     if (chunk->size % job->lane->page_size == 0 || chunk->offset + chunk->size - data->offset < data->size)
         return NULL;
     return kt_batch_add_damage(job->batch, job->dat->source->input.name,
