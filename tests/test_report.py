@@ -111,6 +111,17 @@ def test_a_task_has_its_name_at_the_time(kt):
         assert [event["ts"] for event in kt.events(path, "--comm", "ren*", "--comm", "<idle>", "-e", "tick")] == [3, 6]
 
 
+def test_a_name_comes_back_after_another_cpu_has_changed_it(kt):
+    def named(time, name):
+        return Event(time, RENAME, (5, name), 1)
+
+    cpus = {0: [named(time, "old") for time in (1, 4, 8)], 1: [named(2, "new"), named(6, "new")]}
+    cpus[2] = [Event(time, TICK, (0,), 5) for time in (3, 5, 7, 9)]
+    path = kt.save(Trace(cpus))
+    for _ in ("without the index", "with it"):
+        assert [event["comm"] for event in kt.events(path, "-e", "tick")] == ["new", "old", "new", "old"]
+
+
 def test_text_from_a_trace_stays_text(kt):
     hostile = b'=1+1,"q"\x1b[2J\r\xc2\x9b\xff caf\xc3\xa9\n'
     events = [

@@ -258,11 +258,26 @@ static bool names_task(const kt_event *event, int32_t pid, kt_error **error)
     return *error || sightings[0].pid == pid || sightings[1].pid == pid;
 }
 
-kt_error *kt_load_recall_sighting(struct kt_load *load, int32_t pid, struct kt_position after)
+/* Whether a run of sightings of the task began before `after`, and has repeats that may lie past it. */
+static bool has_open_run(const struct kt_load *load, const struct kt_sighting *next, int32_t pid,
+                         struct kt_position after)
+{
+    for (const struct kt_sighting *sighting = load->sightings.items; sighting && sighting < next; sighting++)
+        if (sighting->pid == pid && KT_MAX(sighting->until, load->floor) >= after.key)
+            return true;
+    return false;
+}
+
+kt_error *kt_load_recall_sighting(struct kt_load *load, const struct kt_pick *next_pick,
+                                  const struct kt_sighting *next, int32_t pid, struct kt_position after)
 {
     const struct kt_batch *batch = &load->batch;
-    int64_t key = load->floor;
-    for (uint32_t i = 0; i < batch->count; i++) {
+    if (!has_open_run(load, next, pid, after))
+        return NULL;
+    struct kt_pick last =
+        next_pick > load->picks.items ? next_pick[-1] : (struct kt_pick){.key = load->floor};
+    int64_t key = last.key;
+    for (uint32_t i = last.ordinal; i < batch->count; i++) {
         key = KT_MAX(key, batch->time[i]);
         if (!(load->plan->actions[(uint16_t)(batch->type[i] + 1)] & KT_NAMES) ||
             kt_position_before((struct kt_position){key, load->first_ref + i}, after))
@@ -286,8 +301,49 @@ void kt_load_free(struct kt_load *load)
     free(load->pid_counts.items);
 }
 
+/* Only the worker takes from its stack, so what it sees on top cannot go away and come back. */
+static struct kt_load *take_spare(struct kt_worker *worker)
+{
+    struct kt_load *spare = atomic_load(&worker->spares);
+    while (spare && !atomic_compare_exchange_weak(&worker->spares, &spare, spare->next))
+        continue;
+    worker->spare_count -= !!spare;
+    return spare;
+}
+
+void kt_load_borrow_memory(struct kt_load *load, struct kt_worker *worker)
+{
+    struct kt_load *spare = take_spare(worker);
+    load->runner = worker;
+    if (!spare)
+        return;
+    load->batch = spare->batch;
+    load->picks = spare->picks;
+    load->sightings = spare->sightings;
+    load->type_counts = spare->type_counts;
+    load->pid_counts = spare->pid_counts;
+    kt_error_free(spare->error);
+    free(spare);
+}
+
+void kt_load_retire(struct kt_load *load, unsigned limit)
+{
+    struct kt_worker *worker = load->runner;
+    if (!worker || worker->spare_count >= limit) {
+        kt_load_free(load);
+        free(load);
+        return;
+    }
+    worker->spare_count++;
+    load->next = atomic_load(&worker->spares);
+    while (!atomic_compare_exchange_weak(&worker->spares, &load->next, load))
+        continue;
+}
+
 void kt_worker_free(struct kt_worker *worker)
 {
+    for (struct kt_load *spare; (spare = take_spare(worker));)
+        kt_load_retire(spare, 0);
     kt_scratch_free(&worker->scratch);
     free(worker->type_counts.items);
 }

@@ -41,11 +41,15 @@ struct kt_plan {
 struct kt_worker {
     struct kt_scratch scratch;
     KT_VECTOR(uint32_t) type_counts;
+    /* Loads that it ran and that are done with. Memory is cheapest to write again on the core that wrote it
+     * last. */
+    _Atomic(struct kt_load *) spares;
+    atomic_uint spare_count;
 };
 
 struct kt_load {
     struct kt_job job;
-    struct kt_worker *workers;
+    struct kt_worker *workers, *runner;
     const struct kt_plan *plan;
     const struct kt_stream *stream;
     uint64_t first_ref;
@@ -76,10 +80,15 @@ void kt_load_aim(struct kt_load *load, const struct kt_plan *plan, uint32_t lane
 kt_error *kt_load_run(struct kt_load *load, struct kt_worker *worker);
 /* Takes in the latest time of the lane's earlier chunks, which the load could not know. */
 kt_error *kt_load_settle(struct kt_load *load, int64_t floor, struct kt_worker *worker);
-/* Puts back the next sighting of a task, if it was left out as a repeat. Earlier picks stay where they are.
- */
-kt_error *kt_load_recall_sighting(struct kt_load *load, int32_t pid, struct kt_position after);
+/* Puts back the next sighting of a task, if it was left out as a repeat. The merge has got to `next_pick` and
+ * `next`. */
+kt_error *kt_load_recall_sighting(struct kt_load *load, const struct kt_pick *next_pick,
+                                  const struct kt_sighting *next, int32_t pid, struct kt_position after);
 void kt_load_free(struct kt_load *load);
+/* Gives a new load the memory of the one that the worker's thread finished with last. */
+void kt_load_borrow_memory(struct kt_load *load, struct kt_worker *worker);
+/* Frees an allocated load, or keeps it among up to `limit` spares of the worker that ran it. */
+void kt_load_retire(struct kt_load *load, unsigned limit);
 
 void kt_worker_free(struct kt_worker *worker);
 /* An error if something went wrong in its scratch. */

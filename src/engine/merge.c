@@ -74,7 +74,7 @@ static kt_error *recall_sightings(struct kt_scan *scan, const struct kt_lane_sca
 {
     for (struct kt_lane_scan *lane = scan->lanes; lane < scan->lanes + scan->trace->lane_count; lane++)
         if (lane != renamer && lane->source == renamer->source && lane->current)
-            KT_TRY(kt_load_recall_sighting(lane->current, pid, position));
+            KT_TRY(kt_load_recall_sighting(lane->current, lane->pick, lane->sighting, pid, position));
     /* The renamer has not moved on yet, so it stays on top. */
     kt_merge_start(scan);
     return NULL;

@@ -35,16 +35,8 @@ kt_error *kt_scan_create(kt_trace *trace, struct kt_scan **scan)
 
 void kt_scan_let_go(struct kt_scan *scan, struct kt_load *load)
 {
-    if (!load || --load->holders)
-        return;
-    if (scan->spare_count < SPARE_LIMIT) {
-        load->next = scan->spare_loads;
-        scan->spare_loads = load;
-        scan->spare_count++;
-    } else {
-        kt_load_free(load);
-        free(load);
-    }
+    if (load && !--load->holders)
+        kt_load_retire(load, SPARE_LIMIT / scan->trace->threads + 1);
 }
 
 static struct kt_load *dequeue(struct kt_scan *scan, struct kt_lane_scan *lane)
@@ -90,11 +82,6 @@ void kt_scan_free(struct kt_scan *scan)
         return;
     stop(scan);
     kt_pool_free(scan->pool);
-    for (struct kt_load *load = scan->spare_loads, *next; load; load = next) {
-        next = load->next;
-        kt_load_free(load);
-        free(load);
-    }
     for (size_t i = 0; scan->workers && i < scan->trace->threads; i++)
         kt_worker_free(&scan->workers[i]);
     for (size_t i = 0; scan->sources && i < scan->trace->source_count; i++) {
@@ -129,7 +116,7 @@ uint64_t kt_scan_events_before(const struct kt_scan *scan)
 static void run_load(struct kt_job *job, unsigned worker)
 {
     struct kt_load *load = (struct kt_load *)job;
-    kt_error_free(load->error);
+    kt_load_borrow_memory(load, &load->workers[worker]);
     load->error = kt_load_run(load, &load->workers[worker]);
 }
 
@@ -139,19 +126,13 @@ static kt_error *queue_chunk(struct kt_scan *scan, struct kt_lane_scan *lane)
     KT_TRY(kt_feed_advance(&lane->feed, &number));
     if (lane->feed.ended)
         return NULL;
-    struct kt_load *load = scan->spare_loads;
-    if (load) {
-        scan->spare_loads = load->next;
-        scan->spare_count--;
-    } else {
-        KT_NEED(load = calloc(1, sizeof(*load)));
-    }
+    struct kt_load *load = calloc(1, sizeof(*load));
+    KT_NEED(load);
     kt_load_aim(load, &lane->source->plan, lane->feed.lane, number, &lane->feed.taken.chunk);
     load->job.run = run_load;
     load->workers = scan->workers;
     load->floor = lane->feed.taken.floor;
     load->holders = 1;
-    load->next = NULL;
     *(lane->queue ? &lane->queue_end->next : &lane->queue) = load;
     lane->queue_end = load;
     lane->queued++;

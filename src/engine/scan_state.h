@@ -45,8 +45,6 @@ struct kt_scan {
     struct kt_worker *workers;
     struct kt_source_scan *sources;
     struct kt_lane_scan *lanes;
-    struct kt_load *spare_loads;
-    unsigned spare_count;
 
     struct kt_scan_options options;
     struct kt_position start;
