@@ -58,8 +58,8 @@ EXIT = Format(
 
 SYMBOLS = (
     "0000000000001000 D per_cpu_thing\n"
-    "00000000c1000000 T _stext\n"
     "00000000c1000000 T startup\n"
+    "00000000c1000000 T _stext\n"
     "00000000c1000100 T tracing_mark_write\n"
     "00000000c1000200 T schedule\n"
     "00000000c1000300 t helper\n"

@@ -195,6 +195,14 @@ def test_a_stream_keeps_its_order_when_its_clock_steps_back(kt):
     assert "CPU 0: the clock steps back, by up to 30 ns" in kt.run("report", path).err
 
 
+@pytest.mark.parametrize("version", [6, 7])
+def test_a_trace_with_no_events(kt, version):
+    path = kt.save(Trace({3: []}, formats=[TICK], version=version))
+    assert kt.lines(path) == kt.lines(path, "--tail", "3", "-e", "tick") == ["cpus=4"]
+    assert [kt.info(path)[key] for key in ("events", "first_ns", "by_event")] == [0, None, {}]
+    assert "Events        0" in kt.run("info", path).out
+
+
 def test_4096_cpus_with_few_descriptors(kt):
     trace = Trace(ticks(8192, cpus=4096), version=7, compression="zstd", page_size=256)
     events = kt.events(trace, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))

@@ -48,8 +48,11 @@ CASES = {
     '"%#x %#x %#o %#010x %X %012llx", 0, 255, 8, 1, REC->small, REC->wide': "0x0 0xff 010 0x00000001 C8 123456789abc",
     '"[%*d|%*d|%.*s|%6s|%-6.2s]", 3, 1, -3, 1, 2, REC->name, REC->name, REC->name': "[  1|1  |ab|   abc|ab    ]",
     '"100%% " "joined\\t\\"%c\\101", REC->five > 4 ? \'y\' : \'n\'': '100% joined\t"yA',
-    '"%ps %pS %pB", REC->ip, REC->ip, REC->ip + 0xf0': "_stext _stext+0x10/0x100 _stext+0x100/0x100",
+    '"%ps %pS %pB", REC->ip, REC->ip, REC->ip + 0xf0': "startup startup+0x10/0x100 startup+0x100/0x100",
     f'"%pf %pF %ps", {SCHEDULE}, {MODULE_WORK} + 1, 0xc1000500': "schedule module_work+0x1/0x40 [demo] 0xc1000500",
+    '"%ps %pS %ps", (void *)((unsigned long)(_stext) + REC->five + 0x200), _stext + 0x304 + REC->v, _text + 1': (
+        "schedule helper+0x0/0x100 ?"
+    ),
     '"%p %px %pK %ps", REC->ip, 1, 0, 0x1008': "00000000c1000010 0000000000000001 0000000000000000 0x1008",
     '"%pM %pMF %pMR %pm", REC->bytes, REC->bytes, REC->bytes, REC->bytes': (
         "00:11:22:33:44:55 00-11-22-33-44-55 55:44:33:22:11:00 001122334455"

@@ -2,6 +2,7 @@
 
 /* Chunks that are decoded ahead, over all lanes. With the ones in use, that bounds a scan's memory. */
 #define QUEUE_LIMIT 64
+#define QUEUE_BYTES (32 * KT_MIB)
 #define SPARE_LIMIT 32
 
 static kt_error *allocate(struct kt_scan *scan)
@@ -36,7 +37,7 @@ kt_error *kt_scan_create(kt_trace *trace, struct kt_scan **scan)
 void kt_scan_let_go(struct kt_scan *scan, struct kt_load *load)
 {
     if (load && !--load->holders)
-        kt_load_retire(load, SPARE_LIMIT / scan->trace->threads + 1);
+        kt_load_retire(load, KT_MIN(SPARE_LIMIT, scan->queue_limit) / scan->trace->threads + 1);
 }
 
 static struct kt_load *dequeue(struct kt_scan *scan, struct kt_lane_scan *lane)
@@ -226,12 +227,14 @@ kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
     lane->current = NULL;
     /* Reading ahead begins only once a lane has got through a chunk, so a short look stays cheap. */
     lane->depth += !is_first && lane->depth < scan->greatest_depth;
-    while (lane->queued <= lane->depth && scan->queued < QUEUE_LIMIT && !lane->feed.ended)
+    while (lane->queued <= lane->depth && scan->queued < scan->queue_limit && !lane->feed.ended)
         KT_TRY(queue_chunk(scan, lane));
     KT_TRY(await_chunk(scan, lane));
     if (!lane->queue)
         return NULL;
     struct kt_load *load = lane->current = dequeue(scan, lane);
+    /* A file may have pages, or compressed blocks, far larger than a chunk is meant to be. */
+    scan->queue_limit = (unsigned)KT_MIN(scan->queue_limit, QUEUE_BYTES / (load->batch.bytes.size + 1));
     bool is_indexed = lane->source->feed_plan.index;
     int64_t floor = is_indexed ? load->floor : lane->floor;
     KT_TRY(kt_load_settle(load, floor, &scan->workers[0]));
@@ -308,11 +311,12 @@ static kt_error *start_lanes(struct kt_scan *scan)
     size_t count = scan->trace->lane_count, active = 0, queued_up_to = 0;
     for (size_t i = 0; i < count; i++)
         active += !!scan->lanes[i].source;
+    scan->queue_limit = QUEUE_LIMIT;
     unsigned share = (unsigned)(QUEUE_LIMIT / KT_MAX(active, 1));
     scan->greatest_depth = scan->trace->threads == 1 ? 0 : KT_MAX(1, KT_MIN(share, scan->trace->threads));
     for (size_t i = 0; i < count; i++) {
-        for (; queued_up_to < count && scan->queued < QUEUE_LIMIT; queued_up_to++)
-            if (scan->lanes[queued_up_to].source)
+        for (; queued_up_to < count && scan->queued < scan->queue_limit; queued_up_to++)
+            if (scan->lanes[queued_up_to].source && queued_up_to >= i)
                 KT_TRY(queue_chunk(scan, &scan->lanes[queued_up_to]));
         if (!scan->lanes[i].source)
             continue;

@@ -50,7 +50,7 @@ struct kt_scan {
     struct kt_position start;
     bool finished;
     bool *wanted_lanes;
-    unsigned greatest_depth, queued;
+    unsigned greatest_depth, queued, queue_limit;
     struct kt_heap_entry *heap;
     size_t heap_size;
     uint64_t events_before, bytes_done, bytes_total;

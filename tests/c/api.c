@@ -154,6 +154,30 @@ static void errors(char **paths)
     kt_trace_close(trace);
 }
 
+static void note_progress(uint64_t done, uint64_t total, void *last)
+{
+    CHECK(done >= *(uint64_t *)last && done <= total);
+    *(uint64_t *)last = done == total ? UINT64_MAX : done;
+}
+
+static void open_options(char **paths)
+{
+    uint64_t progress = 0, count;
+    kt_trace *trace;
+    struct kt_open_options options = {.size = sizeof(options),
+                                      .cache_folder = "/dev/null/unwritable",
+                                      .time_offsets = (int64_t[]){-14000000000},
+                                      .progress = note_progress,
+                                      .progress_data = &progress};
+    OK(kt_trace_open((const char *const *)paths + SAMPLE, 1, &options, &trace));
+    OK(kt_trace_event_count(trace, &count));
+    CHECK(count == 16928 && progress == UINT64_MAX);
+    kt_cursor *cursor = open_cursor(trace, NULL);
+    CHECK(kt_event_time(next(cursor)) / 1000000 == 219);
+    kt_cursor_close(cursor);
+    kt_trace_close(trace);
+}
+
 static void sum_task(const struct kt_task_info *task, void *data)
 {
     *(uint64_t *)data += task->events;
@@ -417,15 +441,10 @@ static void many_threads(char **paths)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(types_fields_and_text),
-                                             CASE(errors),
-                                             CASE(totals),
-                                             CASE(random_access),
-                                             CASE(views),
-                                             CASE(entries_and_columns),
-                                             CASE(hooks),
-                                             CASE(many_threads),
-                                             {0}};
+    static const struct test_case cases[] = {
+        CASE(types_fields_and_text), CASE(errors), CASE(open_options),        CASE(totals),
+        CASE(random_access),         CASE(views),  CASE(entries_and_columns), CASE(hooks),
+        CASE(many_threads),          {0}};
     (void)argc;
     return run_cases(cases, argv);
 }

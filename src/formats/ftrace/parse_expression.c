@@ -268,6 +268,15 @@ static struct kt_node *parse_call(struct kt_parser *parser, struct kt_span name)
     return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_SEQUENCE, .type.kind = KT_CTYPE_OPAQUE});
 }
 
+/* Events store code addresses as offsets from these labels. Any other symbol is a variable, whose value is
+ * unknown. */
+static uint64_t label_address(struct kt_parser *parser, struct kt_span name)
+{
+    if (kt_span_is(name, "_stext"))
+        return kt_ftrace_symbols(parser->ftrace)->code_start;
+    return kt_span_is(name, "_text") ? kt_ftrace_symbols(parser->ftrace)->image_start : 0;
+}
+
 static struct kt_node *parse_name(struct kt_parser *parser)
 {
     struct kt_span name = take_word(parser);
@@ -283,6 +292,10 @@ static struct kt_node *parse_name(struct kt_parser *parser)
     int64_t value;
     if (kt_constant_find(name, &value))
         return int_node(parser, value);
+    uint64_t address = label_address(parser, name);
+    if (address)
+        return kt_node_number(parser, address,
+                              kt_pointer_ctype(kt_integer_ctype(1, false), parser->ftrace->long_size));
     struct kt_node *unknown = kt_node_unknown(parser);
     unknown->string = name;
     return unknown;

@@ -55,6 +55,30 @@ static uint64_t take_address(struct kt_span *line)
     return line->size > 3 && line->data[0] == ' ' && line->data[2] == ' ' ? address : 0;
 }
 
+/* What lies far below the code is per-CPU offsets, which are not addresses. */
+static void drop_offsets(struct kt_symbols *symbols)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < symbols->lines.count; i++)
+        if (symbols->lines.items[i].address >= symbols->code_start / 2)
+            symbols->lines.items[kept++] = symbols->lines.items[i];
+    symbols->lines.count = kept;
+}
+
+static void note_landmark(struct kt_symbols *symbols, struct kt_span name, uint64_t address)
+{
+    if (kt_span_is(name, "_stext") && !symbols->code_start) {
+        symbols->code_start = address;
+        drop_offsets(symbols);
+    } else if (kt_span_is(name, "_text")) {
+        symbols->image_start = address;
+    } else if (kt_span_is(name, "__irqentry_text_start")) {
+        symbols->interrupt_start = address;
+    } else if (kt_span_is(name, "__irqentry_text_end")) {
+        symbols->interrupt_end = address;
+    }
+}
+
 bool kt_symbols_parse(struct kt_symbols *symbols, struct kt_span text)
 {
     symbols->text = text;
@@ -67,16 +91,8 @@ bool kt_symbols_parse(struct kt_symbols *symbols, struct kt_span text)
         /* These mark instruction sets on Arm and RISC-V, and the kernel passes over them. */
         if (name.data[0] == '$')
             continue;
-        if (name.data[0] == '_') {
-            /* What lies before the code is per-CPU offsets, which are not addresses. */
-            if (kt_span_is(name, "_stext") && symbols->lines.count &&
-                symbols->lines.items[0].address < address / 2)
-                symbols->lines.count = 0;
-            else if (kt_span_is(name, "__irqentry_text_start"))
-                symbols->interrupt_start = address;
-            else if (kt_span_is(name, "__irqentry_text_end"))
-                symbols->interrupt_end = address;
-        }
+        if (name.data[0] == '_')
+            note_landmark(symbols, name, address);
         if (!KT_PUSH(&symbols->lines, (struct kt_symbol_line){address, line.data + 1})) {
             symbols->lines.count = 0;
             return false;

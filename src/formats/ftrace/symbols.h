@@ -14,7 +14,7 @@ struct kt_symbols {
     KT_VECTOR(struct kt_symbol_line) lines; /* by address, then in the file's order */
     /* Older kernels take all of a module's symbols to end with its code, so its data has a negative size. */
     bool modules_end_with_code;
-    uint64_t interrupt_start, interrupt_end;
+    uint64_t code_start, image_start, interrupt_start, interrupt_end; /* 0 if not listed */
 };
 
 /* `text` must outlive the table. False if memory ran out. */
