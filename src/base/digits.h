@@ -83,6 +83,11 @@ KT_HOT_INLINE char *kt_write_signed(char *at, int64_t value)
 /* Lower case, with leading zeros up to `width`, which is 1 to 16. May scribble on 16 bytes. */
 KT_HOT_INLINE char *kt_write_hex(char *at, uint64_t value, unsigned width)
 {
+    /* Zero and other single digits are most of what system calls take. */
+    if (value < 16 && width == 1) {
+        *at = "0123456789abcdef"[value];
+        return at + 1;
+    }
     unsigned needed = (67 - (unsigned)__builtin_clzll(value | 1)) / 4;
     width = KT_MAX(width, needed);
     value <<= 64 - 4 * width;

@@ -7,9 +7,10 @@
 void kt_plan_fill(struct kt_plan *plan, bool learns_names)
 {
     const struct kt_source *source = plan->source;
-    plan->actions[0] = plan->selection ? KT_SHOW | KT_TEST : KT_SHOW;
+    plan->actions[0] = plan->only_names ? 0 : plan->selection ? KT_SHOW | KT_TEST : KT_SHOW;
     for (size_t i = 0; i < source->type_count; i++) {
-        enum kt_verdict verdict = kt_selection_verdict(plan->selection, &source->types[i]);
+        enum kt_verdict verdict =
+            plan->only_names ? KT_DROP : kt_selection_verdict(plan->selection, &source->types[i]);
         enum kt_fact_kind kind = kt_fact_expected(&source->types[i]);
         unsigned actions = verdict == KT_DROP ? 0 : verdict == KT_KEEP ? KT_SHOW : KT_SHOW | KT_TEST;
         actions |= actions && kt_fact_is_call(kind) ? KT_CALL : 0;
@@ -123,13 +124,19 @@ static unsigned pick_by_type(struct kt_load *load)
     const uint16_t *types = load->batch.type;
     const uint8_t *actions = load->plan->actions;
     struct kt_pick *picks = load->picks.items;
-    size_t count = 0;
+    size_t count = 0, total = load->batch.count;
+    bool takes_all = !load->plan->selection && !load->plan->only_names;
     unsigned all = 0;
-    /* In two steps, so that an event which is not picked costs one small store. */
-    for (size_t start = 0, end; start < load->batch.count; start = end) {
+    for (; takes_all && count < total; count++) {
+        picks[count] =
+            (struct kt_pick){times[count], (uint32_t)count, actions[(uint16_t)(types[count] + 1)], 0};
+        all |= picks[count].actions;
+    }
+    /* Otherwise in two steps, so that an event which is not picked costs one small store. */
+    for (size_t start = count, end; start < total; start = end) {
         uint32_t ordinals[PICK_STEP];
         size_t picked = 0;
-        end = KT_MIN(start + PICK_STEP, load->batch.count);
+        end = KT_MIN(start + PICK_STEP, total);
 #pragma GCC unroll 4
         for (size_t i = start; i < end; i++) {
             ordinals[picked] = (uint32_t)i;

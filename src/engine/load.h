@@ -34,7 +34,8 @@ struct kt_plan {
     struct kt_source *source;
     const struct kt_selection *selection;
     uint8_t *actions; /* for a gap, then for each type */
-    bool counts;      /* for the index */
+    bool only_names;
+    bool counts; /* for the index */
 };
 
 /* One thread's own. A zeroed struct is ready. */
@@ -101,7 +102,7 @@ KT_HOT_INLINE const struct kt_stream *kt_load_stream(const struct kt_load *load,
                : load->stream;
 }
 
-/* For a reader that goes on through the chunk. */
+/* The columns, for a reader that goes on through the chunk. */
 KT_HOT_INLINE void kt_load_prefetch(const struct kt_load *load, uint32_t ordinal)
 {
     const struct kt_batch *batch = &load->batch;
@@ -110,7 +111,6 @@ KT_HOT_INLINE void kt_load_prefetch(const struct kt_load *load, uint32_t ordinal
     kt_prefetch(batch->size + ordinal, 192);
     kt_prefetch(batch->pid + ordinal, 192);
     kt_prefetch(batch->type + ordinal, 128);
-    kt_prefetch(batch->bytes.data, (size_t)batch->offset[ordinal] + 1024);
 }
 
 /* All but its task's name and its marks. */

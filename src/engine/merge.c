@@ -27,6 +27,7 @@ void kt_merge_start(struct kt_scan *scan)
         if (scan->lanes[i].current)
             scan->heap[scan->heap_size++] =
                 (struct kt_heap_entry){scan->lanes[i].pick->key, scan->options.backwards ? ~i : i, i};
+    scan->heap[scan->heap_size].key = scan->heap[scan->heap_size + 1].key = INT64_MAX;
     for (size_t i = scan->heap_size / 2; i-- > 0;)
         sift_down(scan->heap, scan->heap_size, i);
 }
@@ -177,21 +178,26 @@ KT_HOT_INLINE kt_error *take_pick(struct kt_scan *scan, struct kt_lane_scan *lan
     return load->pinned_for != block->number ? pin(block, load) : NULL;
 }
 
-/* The common case, with no call in it: a pick that is only shown, of the same task as its lane's last row. */
-KT_HOT_INLINE bool take_like_pick(struct kt_lane_scan *lane, struct kt_row *row)
+/* The common case, with no call in it: picks that are only shown, of the same task as their lane's last row.
+ */
+KT_HOT_INLINE size_t take_like_picks(struct kt_lane_scan *lane, int64_t rival_key, struct kt_row *rows,
+                                     size_t room)
 {
     const struct kt_pick *pick = lane->pick;
-    if (pick->actions != KT_SHOW || pick->key >= lane->alike_until ||
-        lane->pids[pick->ordinal] != lane->task->pid)
-        return false;
+    const int32_t *pids = lane->pids, pid = lane->task->pid;
+    if (pick->actions != KT_SHOW || pick->key >= lane->alike_until || pids[pick->ordinal] != pid)
+        return 0;
+    struct kt_load *load = lane->current;
+    const char *name = pid ? lane->task->name : load->stream->idle_name;
+    int64_t bound = KT_MIN(rival_key, lane->alike_until);
+    size_t count = 0;
     kt_prefetch(pick, 512);
-    kt_prefetch(lane->pids + pick->ordinal, 256);
-    *row =
-        (struct kt_row){lane->current, lane->task->pid ? lane->task->name : lane->current->stream->idle_name,
-                        pick->key,     pick->ordinal,
-                        pick->marks,   0};
-    lane->pick++;
-    return true;
+    kt_prefetch(pids + pick->ordinal, 256);
+    do
+        rows[count++] = (struct kt_row){load, name, pick->key, pick->ordinal, pick->marks, 0};
+    while ((++pick)->key < bound && pick->actions == KT_SHOW && pids[pick->ordinal] == pid && count < room);
+    lane->pick = pick;
+    return count;
 }
 
 static kt_error *fill_block(struct kt_scan *scan, struct kt_block *block, size_t limit)
@@ -203,8 +209,12 @@ static kt_error *fill_block(struct kt_scan *scan, struct kt_block *block, size_t
     for (unsigned finished_chunks = 0; size && count < limit;) {
         struct kt_lane_scan *lane = &lanes[heap->lane];
         KT_ASSUME(lane->current);
-        if (KT_LIKELY(lane->alike_in == block->number && take_like_pick(lane, rows + count))) {
-            count++;
+        int64_t rival_key = KT_MIN(heap[1].key, heap[2].key);
+        size_t taken = lane->alike_in == block->number
+                           ? take_like_picks(lane, rival_key, rows + count, limit - count)
+                           : 0;
+        if (KT_LIKELY(taken)) {
+            count += taken;
         } else if (KT_LIKELY(!(lane->pick->actions & KT_LAST))) {
             block->rows.count = count;
             KT_TRY(take_pick(scan, lane, block));
@@ -216,6 +226,7 @@ static kt_error *fill_block(struct kt_scan *scan, struct kt_block *block, size_t
             KT_TRY(kt_lane_advance(scan, lane));
             if (!lane->current) {
                 *heap = heap[scan->heap_size = --size];
+                heap[size].key = INT64_MAX;
                 sift_down(heap, size, 0);
                 continue;
             }

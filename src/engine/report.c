@@ -49,7 +49,9 @@ static void put_text_lines(struct page *page, struct kt_scratch *scratch)
         struct kt_line line;
         kt_event exit;
         kt_prefetch(row, 512);
-        kt_load_prefetch(row->load, row->ordinal);
+        kt_prefetch(row->load->batch.bytes.data, (size_t)row->load->batch.offset[row->ordinal] + 1024);
+        if (i % 4 == 0)
+            kt_load_prefetch(row->load, row->ordinal);
         make_line(row, scratch, &line, &exit);
         line.note = page->notes.count ? &page->notes.items[i] : NULL;
         if (KT_UNLIKELY(row->flags & KT_ROW_BREAK))

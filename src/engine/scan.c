@@ -259,11 +259,8 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
     struct kt_index *index = options->indexed ? NULL : kt_index_of(scan->trace, source);
     bool builds = options->indexed ||
                   (!index && !options->only_looks && scan->trace->cache_folder && source->input.has_identity);
-    state->plan = (struct kt_plan){source, options->selection, state->plan.actions, builds};
+    state->plan = (struct kt_plan){source, options->selection, state->plan.actions, options->indexed, builds};
     kt_plan_fill(&state->plan, !index && (builds || options->needs_names));
-    if (options->indexed)
-        for (size_t i = 0; i <= source->type_count; i++)
-            state->plan.actions[i] &= KT_NAMES;
     state->feed_plan = (struct kt_feed_plan){.source = source,
                                              .index = index,
                                              .backwards = options->backwards,

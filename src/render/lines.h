@@ -47,6 +47,7 @@ struct kt_printer {
     struct kt_span *type_texts;
     const char **source_names;
     size_t widest_label;
+    bool has_no_flags; /* and the default style */
 
     /* What notes are made from. */
     struct kt_call_state *calls; /* for each stream */

@@ -128,6 +128,9 @@ kt_error *kt_printer_init(struct kt_printer *printer, struct kt_source *sources,
                           const struct kt_line_options *options)
 {
     *printer = (struct kt_printer){.options = *options, .sources = sources, .source_count = count};
+    printer->has_no_flags = options->style == KT_STYLE_TRACE_CMD && !options->nanoseconds &&
+                            !options->latency_flags && !options->raw_fields && !options->no_short_forms &&
+                            !options->time_differences;
     const struct kt_source *last = &sources[count - 1];
     struct kt_arena *arena = &printer->arena;
     printer->streams = KT_NEW(arena, struct kt_stream_texts, last->first_stream + last->streams.count);

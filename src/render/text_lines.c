@@ -195,10 +195,9 @@ static void put_gap(const struct kt_printer *printer, const struct kt_line *line
     kt_put_text(out, as_kernel ? "EVENTS]\n" : "EVENTS DROPPED]\n");
 }
 
-void kt_put_text_line(const struct kt_printer *printer, const struct kt_line *line, struct kt_second *second,
-                      struct kt_buffer *out)
+KT_HOT_INLINE void put_line(const struct kt_printer *printer, const struct kt_line_options *options,
+                            const struct kt_line *line, struct kt_second *second, struct kt_buffer *out)
 {
-    const struct kt_line_options *options = &printer->options;
     const kt_event *event = &line->event;
     const kt_type *type = event->type;
     if (KT_UNLIKELY(!type)) {
@@ -229,4 +228,15 @@ void kt_put_text_line(const struct kt_printer *printer, const struct kt_line *li
     kt_buffer_commit(out, at - (as_kernel && options->raw_fields));
     put_body(options, line, out);
     kt_put_char(out, '\n');
+}
+
+void kt_put_text_line(const struct kt_printer *printer, const struct kt_line *line, struct kt_second *second,
+                      struct kt_buffer *out)
+{
+    /* With no flags, the options are constants and their tests fall away. */
+    static const struct kt_line_options no_flags = {.style = KT_STYLE_TRACE_CMD};
+    if (printer->has_no_flags)
+        put_line(printer, &no_flags, line, second, out);
+    else
+        put_line(printer, &printer->options, line, second, out);
 }

@@ -39,7 +39,9 @@ KT_HOT_INLINE void run(const struct kt_code *code, const kt_event *event, struct
 {
     const char *payload = event->payload.data;
     char *at = kt_buffer_reserve(out, code->room);
-    for (const struct kt_instruction *instruction = code->instructions; KT_LIKELY(at); instruction++) {
+    if (KT_UNLIKELY(!at))
+        return;
+    for (const struct kt_instruction *instruction = code->instructions;; instruction++) {
         const char *field = payload + instruction->field.offset;
         at = kt_copy_padded(at, instruction->literal, instruction->literal_size);
         switch ((enum kt_opcode)instruction->opcode) {
@@ -86,8 +88,11 @@ KT_HOT_INLINE void run(const struct kt_code *code, const kt_event *event, struct
             kt_buffer_commit(out, at);
             kt_program_put_step(event, instruction->step, out);
             break;
+        default:
+            __builtin_unreachable();
         }
-        at = kt_buffer_reserve(out, code->room);
+        if (KT_UNLIKELY(!(at = kt_buffer_reserve(out, code->room))))
+            return;
     }
 }
 
