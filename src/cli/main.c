@@ -4,6 +4,7 @@
 #include "model/clock.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <unistd.h>
 
 static const struct command *const commands[] = {&report_command, &info_command, &formats_command,
@@ -117,6 +118,10 @@ static const struct command *find_command(const char *name, struct kt_suggestion
 
 int main(int argc, char **argv)
 {
+#ifdef M_ARENA_MAX
+    /* We allocate seldom, and a heap for each thread would keep the most that each ever held. */
+    mallopt(M_ARENA_MAX, 1);
+#endif
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

@@ -54,6 +54,7 @@ static kt_error *make(struct parser *parser, struct kt_term term, struct kt_term
 
 static bool is_condition(const struct kt_term *term)
 {
+    KT_ASSUME(term);
     if (term->kind == KT_TERM_BINARY)
         return kt_is_comparison(term->operation) || term->operation >= KT_OP_AND;
     return term->kind == KT_TERM_NOT || term->kind == KT_TERM_MATCH;
@@ -61,8 +62,7 @@ static bool is_condition(const struct kt_term *term)
 
 static kt_error *require_condition(const struct parser *parser, const struct kt_term *term)
 {
-    bool tests_bits = term->kind == KT_TERM_BINARY && term->operation == KT_OP_BIT_AND;
-    if (is_condition(term) || tests_bits)
+    if (is_condition(term) || (term->kind == KT_TERM_BINARY && term->operation == KT_OP_BIT_AND))
         return NULL;
     return fail(parser, kt_lexer_at(&parser->lexer, "=") ? "write == to compare"
                                                          : "expected a comparison, such as == or <");
@@ -85,7 +85,17 @@ static kt_error *take_string(struct parser *parser, bool is_pattern, struct kt_s
     return NULL;
 }
 
-static kt_error *parse_level(struct parser *parser, int weakest, struct kt_term **term);
+static kt_error *parse_operators(struct parser *parser, int weakest, struct kt_term **term);
+
+/* Parses operators that bind at least as tightly as `weakest`. */
+static kt_error *parse_level(struct parser *parser, int weakest, struct kt_term **term)
+{
+    KT_TRY(++parser->depth > DEPTH_LIMIT ? fail(parser, "the expression is nested too deeply")
+                                         : parse_operators(parser, weakest, term));
+    parser->depth--;
+    KT_ASSUME(*term);
+    return NULL;
+}
 
 static kt_error *parse_enclosed(struct parser *parser, const char *closing, struct kt_term **term)
 {
@@ -125,7 +135,7 @@ static kt_error *parse_value(struct parser *parser, struct kt_term **term)
 
 static kt_error *parse_prefixed(struct parser *parser, struct kt_term **term)
 {
-    struct kt_term *operand, *left;
+    struct kt_term *operand = NULL, *left = NULL;
     if (kt_lexer_take(&parser->lexer, "!")) {
         KT_TRY(parse_level(parser, NOT_LEVEL, &operand));
         KT_TRY(require_condition(parser, operand));
@@ -173,7 +183,7 @@ static kt_error *parse_match(struct parser *parser, struct kt_term **term, bool 
 static kt_error *parse_right_operand(struct parser *parser, enum kt_operator operation, int level,
                                      struct kt_term **term)
 {
-    struct kt_term *left = *term, *right;
+    struct kt_term *left = *term, *right = NULL;
     if (level <= AND_LEVEL)
         KT_TRY(require_condition(parser, left));
     else if (is_condition(left))
@@ -189,10 +199,8 @@ static kt_error *parse_right_operand(struct parser *parser, enum kt_operator ope
                 term);
 }
 
-static kt_error *parse_level(struct parser *parser, int weakest, struct kt_term **term)
+static kt_error *parse_operators(struct parser *parser, int weakest, struct kt_term **term)
 {
-    if (++parser->depth > DEPTH_LIMIT)
-        return fail(parser, "the expression is nested too deeply");
     KT_TRY(parse_prefixed(parser, term));
     for (;;) {
         enum kt_operator operation;
@@ -205,10 +213,8 @@ static kt_error *parse_level(struct parser *parser, int weakest, struct kt_term 
         else if (!level && weakest <= COMPARISON_LEVEL)
             KT_TRY(parse_match(parser, term, &matched));
         if (level < weakest && !matched)
-            break;
+            return NULL;
     }
-    parser->depth--;
-    return NULL;
 }
 
 kt_error *kt_term_parse(struct kt_conditions *store, struct kt_span filter, struct kt_span expression,

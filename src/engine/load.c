@@ -143,6 +143,7 @@ static unsigned pick_by_type(struct kt_load *load)
             picked += actions[(uint16_t)(types[i] + 1)] != 0;
         }
         for (size_t i = 0; i < picked; i++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.*): each is stored before it counts */
             uint16_t action = actions[(uint16_t)(types[ordinals[i]] + 1)];
             picks[count++] = (struct kt_pick){times[ordinals[i]], ordinals[i], action, 0};
             all |= action;

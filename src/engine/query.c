@@ -137,7 +137,8 @@ static kt_error *sift(struct kt_results *results, const struct kt_row *row, stru
     }
     if (results->waiting_count == context)
         KT_TRY(retire_oldest_waiting(results, false, block));
-    results->waiting[(results->first_waiting + results->waiting_count++) % context] = *row;
+    size_t place = results->first_waiting + results->waiting_count++;
+    results->waiting[place < context ? place : place - context] = *row;
     row->load->holders++;
     if (kt_row_needs_following(row))
         row->load->following->holders++;

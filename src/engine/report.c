@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 
-#define PAGE_LIMIT 24
+#define PAGE_LIMIT 20
 /* Text is checked for control characters while it is still in the first-level cache. */
 #define ESCAPE_STEP (8 * KT_KIB)
 

@@ -1,9 +1,9 @@
 #include "engine/scan_state.h"
 
 /* Chunks that are decoded ahead, over all lanes. With the ones in use, that bounds a scan's memory. */
-#define QUEUE_LIMIT 64
+#define QUEUE_LIMIT 32
 #define QUEUE_BYTES (32 * KT_MIB)
-#define SPARE_LIMIT 32
+#define SPARE_LIMIT 24
 
 static kt_error *allocate(struct kt_scan *scan)
 {

@@ -6,7 +6,7 @@
 #include "formats/tracedat/tracedat.h"
 
 /* Past this, more threads add memory and no speed: the merge is the limit. */
-#define DEFAULT_THREAD_LIMIT 32
+#define DEFAULT_THREAD_LIMIT 24
 
 static const struct kt_format *const known_formats[] = {&kt_tracedat_format, NULL};
 
