@@ -54,7 +54,6 @@ static kt_error *make(struct parser *parser, struct kt_term term, struct kt_term
 
 static bool is_condition(const struct kt_term *term)
 {
-    KT_ASSUME(term);
     if (term->kind == KT_TERM_BINARY)
         return kt_is_comparison(term->operation) || term->operation >= KT_OP_AND;
     return term->kind == KT_TERM_NOT || term->kind == KT_TERM_MATCH;
@@ -62,6 +61,7 @@ static bool is_condition(const struct kt_term *term)
 
 static kt_error *require_condition(const struct parser *parser, const struct kt_term *term)
 {
+    KT_ASSUME(term);
     if (is_condition(term) || (term->kind == KT_TERM_BINARY && term->operation == KT_OP_BIT_AND))
         return NULL;
     return fail(parser, kt_lexer_at(&parser->lexer, "=") ? "write == to compare"
