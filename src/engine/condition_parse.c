@@ -54,6 +54,7 @@ static kt_error *make(struct parser *parser, struct kt_term term, struct kt_term
 
 static bool is_condition(const struct kt_term *term)
 {
+    KT_ASSUME(term);
     if (term->kind == KT_TERM_BINARY)
         return kt_is_comparison(term->operation) || term->operation >= KT_OP_AND;
     return term->kind == KT_TERM_NOT || term->kind == KT_TERM_MATCH;
