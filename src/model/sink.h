@@ -1,0 +1,76 @@
+/*
+ * The sink interface: a writer that events are pushed into. They come in the trace's order, gaps included and
+ * with their tasks' names, a *part* of a few thousand at a time. Each part passes three stages, all optional:
+ *
+ *     prepare   on the calling thread, in order: what depends on earlier events
+ *     encode    on any thread, beside other parts and the other two stages: the bulk of the work
+ *     write     on the calling thread, in order
+ *
+ * A sink writes into a draft, which its driver publishes after finish() or removes after any error.
+ */
+#ifndef KT_MODEL_SINK_H
+#define KT_MODEL_SINK_H
+
+#include "model/event.h"
+
+/* What the user may choose. Zero is the default, and each sink reads only its own. */
+struct kt_sink_options {
+    bool lttng_names;       /* CTF */
+    unsigned dat_version;   /* 6 or 7 */
+    bool uncompressed;      /* trace.dat */
+    bool keep_all_metadata; /* trace.dat */
+};
+
+/* It outlives the sink. */
+struct kt_sink_setup {
+    struct kt_source *sources;
+    size_t source_count;
+    size_t type_count, stream_count; /* across the sources: see kt_sink_type_id() and kt_sink_stream_id() */
+    const bool *streams;             /* those that are selected; NULL for all */
+    const char *name;                /* of the result, for messages */
+    const char *draft;               /* an empty file, or an empty folder */
+    int fd;                          /* open on the draft */
+    struct kt_notices *notices;      /* for whatever the target cannot hold, as KT_WARNING */
+    struct kt_sink_options options;
+};
+
+struct kt_part {
+    /* Valid in prepare() and encode(). Their `scratch` is the running thread's. */
+    const kt_event *events;
+    size_t count;
+    struct kt_scratch *scratch;
+    /* The sink's own `part_size` bytes: zeroed at first, then as the last part to use them left them. */
+    void *data;
+};
+
+struct kt_sink_format {
+    const char *name;
+    bool writes_folder;
+    size_t part_size;
+
+    kt_error *(*open)(const struct kt_sink_setup *setup, void **sink);
+    kt_error *(*prepare)(void *sink, const struct kt_part *part);
+    kt_error *(*encode)(void *sink, const struct kt_part *part);
+    kt_error *(*write)(void *sink, const struct kt_part *part);
+    /* After the last part, of which there may have been none. */
+    kt_error *(*finish)(void *sink);
+    /* Frees what a part's `data` owns, used or not. Optional. */
+    void (*free_part)(void *data);
+    /* Called last, whatever failed, if open() set `*sink`. */
+    void (*close)(void *sink);
+
+    /* Optional: about how large the result would be if it were finished now. Splitting by size needs it. */
+    uint64_t (*size)(const void *sink);
+};
+
+static inline size_t kt_sink_type_id(const kt_type *type)
+{
+    return type->source->first_type + type->index;
+}
+
+static inline size_t kt_sink_stream_id(const struct kt_stream *stream)
+{
+    return stream->source->first_stream + (size_t)(stream - stream->source->streams.items);
+}
+
+#endif
