@@ -1,0 +1,1 @@
+"""Linux traces of any size, as events and as Arrow tables."""

@@ -1,0 +1,1 @@
+"""The Python API of Babeltrace 1.5, on the engine of Kestrace."""

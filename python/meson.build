@@ -1,0 +1,46 @@
+# The Python package, if Python's headers are there. Its modules use the stable ABI, so any Python from 3.10 loads them.
+python = import('python').find_installation(required: false)
+if not python.found() or python.language_version().version_compare('< 3.10')
+  subdir_done()
+endif
+python_headers = python.dependency(required: false)
+if not python_headers.found()
+  subdir_done()
+endif
+
+package_folder = python.get_install_dir(pure: false) / 'kestrace'
+module_files = []
+foreach name : ['native', 'ctf_writer']
+  sources = run_command('find', name, '-name', '*.c', check: false).stdout().split()
+  if sources.length() > 0
+    module_files += shared_module(
+      '_' + name,
+      sources,
+      'common/errors.c',
+      name_prefix: '',
+      name_suffix: 'abi3.so',
+      c_args: '-DPy_LIMITED_API=0x030A0000',
+      dependencies: [internal_api, python_headers.partial_dependency(compile_args: true, includes: true).as_system()],
+      gnu_symbol_visibility: 'hidden',
+      install: true,
+      install_dir: package_folder,
+      install_tag: 'python-runtime',
+    )
+  endif
+endforeach
+
+listing = run_command('find', 'kestrace', '-name', '__pycache__', '-prune', '-o', '-type', 'f', '-print', check: true)
+foreach file : listing.stdout().split()
+  python.install_sources(file, pure: false, subdir: import('fs').parent(file))
+endforeach
+
+# Links to the sources and the modules, so that this build folder can go on PYTHONPATH.
+links = custom_target(
+  'python-links',
+  output: 'kestrace',
+  input: module_files,
+  command: [find_program('link-package'), meson.current_source_dir() / 'kestrace', '@OUTPUT@', '@INPUT@'],
+  build_by_default: true,
+  build_always_stale: true,
+)
+alias_target('python-package', links)
