@@ -17,18 +17,14 @@ add_project_arguments(
 )
 
 threads = dependency('threads')
-dependencies = [threads, dependency('libzstd'), dependency('zlib'), dependency('libpcre2-8')]
+dependencies = [threads, dependency('libzstd'), dependency('zlib'), dependency('libpcre2-8'), dependency('json-c'),
+  dependency('sqlite3'), dependency('libtracefs'), compiler.find_library('opencsd_c_api'), compiler.find_library('m')]
 public_headers = include_directories('include')
 all_headers = include_directories('include', 'src')
 
-library_sources = []
-subdir('src/base')
-subdir('src/model')
-subdir('src/formats/ftrace')
-subdir('src/formats/tracedat')
-subdir('src/render')
-subdir('src/engine')
-subdir('src/cli')
+fs = import('fs')
+library_sources = files(run_command('sh', '-c', 'find src -name "*.c" ! -path "src/cli/*" | sort', check: true).stdout().split())
+cli_sources = files(run_command('sh', '-c', 'find src/cli -name "*.c" | sort', check: true).stdout().split())
 
 # The command and the engine's tests use what the shared library hides.
 internals = static_library(
@@ -39,7 +35,7 @@ internals = static_library(
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
-internal_api = declare_dependency(link_with: internals, include_directories: all_headers, dependencies: dependencies)
+internal_api = declare_dependency(link_whole: internals, include_directories: all_headers, dependencies: dependencies)
 
 library = shared_library('kestrace', link_whole: internals, dependencies: dependencies, version: '0.1.0', install: true)
 public_api = declare_dependency(link_with: library, include_directories: public_headers, dependencies: threads)
@@ -50,7 +46,12 @@ executable('kestrace', cli_sources, dependencies: internal_api, install: true)
 
 subdir('plugins/kernelshark')
 subdir('tests/c')
-executable('count_switches', 'examples/count_switches.c', dependencies: public_api)
+foreach path : run_command('find', 'examples', '-name', '*.c', check: true).stdout().split()
+  executable(fs.stem(path), path, dependencies: public_api)
+endforeach
+if fs.exists('python/meson.build')
+  subdir('python')
+endif
 executable('floor', 'bench/floor.c')
 if kshark.found()
   executable('kshark-load', 'bench/kshark-load.c', dependencies: kshark)

@@ -66,9 +66,13 @@ def test_the_library_exports_its_headers_and_no_more(root):
 
 
 def test_includes_follow_the_layers(root):
-    layers = ["base", "model", "formats/ftrace", "formats/tracedat", "render", "engine", "cli"]
+    layers = ["base", "model", "formats/ftrace", "formats", "render", "engine", "analysis", "record", "cli"]
+
+    def layer(folder):
+        return layers.index(folder if folder in layers else "formats")
+
     for path in (root / "src").rglob("*.[ch]"):
-        own = layers.index(str(path.parent.relative_to(root / "src")))
+        own = str(path.parent.relative_to(root / "src"))
         for included in re.findall(r'#include "(.*)/', path.read_text()):
-            assert layers.index(included) <= own, path
-            assert not included.startswith("formats") or "formats" in str(path) or path.name == "trace.c", path
+            assert included == own or layer(included) < layer(own), path
+            assert not included.startswith("formats") or own not in ("render", "analysis"), path

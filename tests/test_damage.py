@@ -157,7 +157,7 @@ def test_what_cannot_be_opened(kt, content, message):
 
 def test_what_is_no_file(kt):
     assert "missing: cannot open: No such file" in kt.run("report", kt.folder / "missing", status=1).err
-    assert "Is a directory" in kt.run("report", kt.folder, status=1).err
+    assert "the folder holds no CTF trace" in kt.run("report", kt.folder, status=1).err
     assert "not a trace" in kt.run("report", "/dev/zero", status=1).err
 
 

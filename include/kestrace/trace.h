@@ -16,9 +16,13 @@ struct kt_open_options {
     /* Called while an index is built, on the thread that asked for it. */
     void (*progress)(uint64_t done, uint64_t total, void *data);
     void *progress_data;
+    /* For inputs that carry no event formats: a trace.dat, a copy of tracefs, or one format file. */
+    const char *formats;
+    unsigned stm_id; /* an STM's trace id in CoreSight frames; the default is to find it */
+    uint64_t stm_hz; /* the rate of its timestamps; the default is what the capture says */
 };
 
-/* Whether the file starts like a trace. Reads only its first bytes. */
+/* Whether the file starts like a trace, or the folder holds one. Reads only first bytes. */
 KT_API bool kt_trace_probe(const char *path);
 /* "-" is standard input. `options` may be NULL. */
 KT_API kt_error *kt_trace_open(const char *const *paths, size_t count, const struct kt_open_options *options,

@@ -133,6 +133,28 @@ kt_error *kt_input_open(struct kt_input *input, const char *path, kt_input_check
     return error ? kt_error_at(error, "%s", input->name) : NULL;
 }
 
+kt_error *kt_input_open_folder(struct kt_input *input, const char *path, const char *name,
+                               unsigned *spare_descriptors)
+{
+    *input = (struct kt_input){.fd = -1, .name = strdup(name), .is_folder = true, .has_identity = true};
+    input->files.spare_descriptors = spare_descriptors;
+    KT_NEED(input->name);
+    return stat(path, &input->identity) == 0 ? NULL : kt_fail_errno("%s: cannot open", path);
+}
+
+void kt_input_settle_folder(struct kt_input *input)
+{
+    input->contents = kt_hash_more(input->contents, kt_file_set_fingerprint(&input->files));
+    for (size_t i = 0; i < input->files.files.count; i++) {
+        const struct kt_file *file = input->files.files.items[i];
+        struct timespec *newest = &input->identity.st_ctim, changed = file->identity.st_ctim;
+        input->size += file->size;
+        if (changed.tv_sec != newest->tv_sec ? changed.tv_sec > newest->tv_sec
+                                             : changed.tv_nsec > newest->tv_nsec)
+            *newest = changed;
+    }
+}
+
 bool kt_input_passes(const char *path, kt_input_check *check, const void *data)
 {
     struct stat status;
@@ -151,33 +173,25 @@ void kt_input_close(struct kt_input *input)
 {
     if (input->name && input->fd >= 0)
         close(input->fd);
+    kt_file_set_free(&input->files);
     free(input->name);
     input->name = NULL;
 }
 
 kt_error *kt_input_read(const struct kt_input *input, uint64_t offset, uint64_t size, struct kt_buffer *to)
 {
-    size = offset < input->size ? KT_MIN(size, input->size - offset) : 0;
-    char *at = size < SIZE_MAX / 4 ? kt_buffer_reserve(to, (size_t)size) : NULL;
-    KT_NEED(at);
-    size_t got;
-    if (!kt_read_at(input->fd, offset, at, (size_t)size, &got))
-        return kt_fail_errno("%s: cannot read at byte %" PRIu64, input->name, offset + got);
-    if (got < size)
-        return kt_fail(KT_SYSTEM, "%s: at byte %" PRIu64 ": the file shrank while it was being read",
-                       input->name, offset + got);
-    to->size += got;
-    return NULL;
+    return kt_file_read(&(struct kt_file){.path = input->name, .size = input->size, .fd = input->fd}, offset,
+                        size, to);
 }
 
 bool kt_input_unchanged(const struct kt_input *input)
 {
     struct stat now;
+    if (input->is_folder)
+        return kt_file_set_unchanged(&input->files);
     if (fstat(input->fd, &now) != 0)
         return false;
     /* A spooled copy cannot change. */
-    if (now.st_ino != input->identity.st_ino || now.st_dev != input->identity.st_dev)
-        return true;
-    return now.st_size == input->identity.st_size && now.st_ctim.tv_sec == input->identity.st_ctim.tv_sec &&
-           now.st_ctim.tv_nsec == input->identity.st_ctim.tv_nsec;
+    return now.st_ino != input->identity.st_ino || now.st_dev != input->identity.st_dev ||
+           kt_identity_equal(&now, &input->identity);
 }

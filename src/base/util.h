@@ -193,6 +193,18 @@ static inline uint64_t kt_hash64(uint64_t key)
     return key * 0x9e3779b97f4a7c15;
 }
 
+static inline uint64_t kt_hash_more(uint64_t hash, uint64_t word)
+{
+    return kt_hash64(hash ^ hash >> 29 ^ word) + 1;
+}
+
+static inline uint64_t kt_hash_span(uint64_t hash, struct kt_span text)
+{
+    for (size_t at = 0; at < text.size; at++)
+        hash = kt_hash_more(hash, (uint8_t)text.data[at]);
+    return hash;
+}
+
 /* Makes room for `needed` items in a growing array; `items` is the address of its pointer. */
 static inline bool kt_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {

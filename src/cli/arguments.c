@@ -6,11 +6,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define OPTION_LIMIT 64
+#define OPTION_LIMIT 96
 #define POSITIONAL 1
 
 /* The options that add a filter are numbered by its kind. */
-enum { FILTER_OPTION = 256, LIMIT = FILTER_OPTION + 64, TAIL, TS_OFFSET, NO_CACHE, NO_PAGER };
+enum {
+    FILTER_OPTION = 256,
+    LIMIT = FILTER_OPTION + 64,
+    TAIL,
+    TS_OFFSET,
+    FORMATS,
+    STM_ID,
+    STM_HZ,
+    NO_CACHE,
+    NO_PAGER
+};
 
 const char selection_help[] =
     "Selection (an event must pass each kind of option; repeats of one kind are alternatives):\n"
@@ -28,21 +38,29 @@ const char selection_help[] =
     "      --limit N        only the first N events\n"
     "      --tail N         only the last N events\n\n";
 
-const char common_help[] = "Input (trace.dat if none is named; - is standard input; several merge by time):\n"
-                           "  -i, --input FILE     the same as naming FILE\n"
-                           "      --ts-offset [FILE=]T\n"
-                           "                       add T to the times of FILE, or of the input named last;\n"
-                           "                       T is nanoseconds, or has a unit: 1.5s, -20ms, 7us\n"
-                           "  -j, --threads N      the default is one for each core\n"
-                           "      --no-cache       neither read nor write an index in the cache folder\n"
-                           "      --no-pager\n"
-                           "  -h, --help\n";
+const char common_help[] =
+    "Input (trace.dat if none is named; - is standard input; several merge by time):\n"
+    "  -i, --input FILE     the same as naming FILE\n"
+    "      --ts-offset [FILE=]T\n"
+    "                       add T to the times of FILE, or of the input named last;\n"
+    "                       T is nanoseconds, or has a unit: 1.5s, -20ms, 7us\n"
+    "      --formats PATH   for bare pages and STM captures: a trace.dat, a copy of tracefs\n"
+    "                       or one format file, from the same boot\n"
+    "      --stm-id N       the STM's trace id, in a CoreSight capture\n"
+    "      --stm-hz N       the rate of its timestamps\n"
+    "  -j, --threads N      the default is one for each core\n"
+    "      --no-cache       neither read nor write an index in the cache folder\n"
+    "      --no-pager\n"
+    "  -h, --help\n";
+
+static const struct option input_options[] = {
+    {"input", required_argument, NULL, 'i'},           {"threads", required_argument, NULL, 'j'},
+    {"ts-offset", required_argument, NULL, TS_OFFSET}, {"formats", required_argument, NULL, FORMATS},
+    {"stm-id", required_argument, NULL, STM_ID},       {"stm-hz", required_argument, NULL, STM_HZ},
+    {"no-cache", no_argument, NULL, NO_CACHE},         {0},
+};
 
 static const struct option common_options[] = {
-    {"input", required_argument, NULL, 'i'},
-    {"threads", required_argument, NULL, 'j'},
-    {"ts-offset", required_argument, NULL, TS_OFFSET},
-    {"no-cache", no_argument, NULL, NO_CACHE},
     {"no-pager", no_argument, NULL, NO_PAGER},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -73,7 +91,7 @@ struct parsing {
     struct invocation *invocation;
     struct option options[OPTION_LIMIT];
     size_t option_count;
-    bool inverts;
+    bool inverts, has_own_word;
     KT_VECTOR(struct offset_option) offsets;
 };
 
@@ -81,7 +99,9 @@ kt_error *parse_count(const char *option, const char *text, uint64_t lowest, uin
                       uint64_t *count)
 {
     struct kt_span rest = kt_span_of(text);
-    if (kt_span_take_digits(&rest, 10, count) && !rest.size && *count >= lowest && *count <= highest)
+    bool is_hex = kt_span_starts(rest, "0x");
+    if ((is_hex ? kt_span_take_c_number(&rest, count) : kt_span_take_digits(&rest, 10, count)) &&
+        !rest.size && *count >= lowest && *count <= highest)
         return NULL;
     if (highest >= INT64_MAX)
         return kt_fail(KT_BAD_USAGE, "%s takes a whole number, not '%s'", option, text);
@@ -101,21 +121,49 @@ static kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, 
     return NULL;
 }
 
+static kt_error *add_input(struct invocation *invocation, const char *path)
+{
+    KT_NEED(KT_PUSH(&invocation->inputs, (struct input){path, NULL}));
+    return NULL;
+}
+
+static kt_error *take_word(struct parsing *parsing, const char *word)
+{
+    struct invocation *invocation = parsing->invocation;
+    if (!invocation->command->first_word_is_own || parsing->has_own_word)
+        return add_input(invocation, word);
+    parsing->has_own_word = true;
+    return invocation->command->take_option(invocation, OWN_WORD, word);
+}
+
 static kt_error *take_option(struct parsing *parsing, int option, const char *argument)
 {
     struct invocation *invocation = parsing->invocation;
-    uint64_t threads;
+    const struct command *command = invocation->command;
+    uint64_t number;
+    /* A command's own letters come before the shared ones. */
+    if (option < FILTER_OPTION && strchr(command->short_options, option))
+        return command->take_option(invocation, option, argument);
     switch (option) {
     case POSITIONAL:
+        return take_word(parsing, argument);
     case 'i':
-        KT_NEED(KT_PUSH(&invocation->inputs, (struct input){argument, NULL}));
+        return add_input(invocation, argument);
+    case FORMATS:
+        invocation->open_options.formats = argument;
         return NULL;
+    case STM_ID:
+        KT_TRY(parse_count("--stm-id", argument, 1, 0x6f, &number));
+        invocation->open_options.stm_id = (unsigned)number;
+        return NULL;
+    case STM_HZ:
+        return parse_count("--stm-hz", argument, 1, INT64_MAX, &invocation->open_options.stm_hz);
     case TS_OFFSET:
         KT_NEED(KT_PUSH(&parsing->offsets, (struct offset_option){argument, invocation->inputs.count}));
         return NULL;
     case 'j':
-        KT_TRY(parse_count("-j", argument, 1, KT_THREAD_LIMIT, &threads));
-        invocation->open_options.threads = (unsigned)threads;
+        KT_TRY(parse_count("-j", argument, 1, KT_THREAD_LIMIT, &number));
+        invocation->open_options.threads = (unsigned)number;
         return NULL;
     case NO_CACHE:
         invocation->open_options.no_cache = true;
@@ -138,7 +186,7 @@ static kt_error *take_option(struct parsing *parsing, int option, const char *ar
     default:
         if (option >= FILTER_OPTION && option < LIMIT)
             return add_filter(invocation, (kt_filter_kind)(option - FILTER_OPTION), argument);
-        return invocation->command->take_option(invocation, option, argument);
+        return command->take_option(invocation, option, argument);
     }
 }
 
@@ -217,10 +265,12 @@ static kt_error *parse(struct parsing *parsing, int argc, char **argv, bool *wan
     struct invocation *invocation = parsing->invocation;
     const struct command *command = invocation->command;
     char letters[OPTION_LIMIT];
-    snprintf(letters, sizeof(letters), "-:hi:j:%s%s", command->selects ? "e:F:v" : "",
-             command->short_options);
+    bool has_inputs = command->opening != OPENS_NOTHING;
+    snprintf(letters, sizeof(letters), "%c:h%s%s%s", command->runs_program ? '+' : '-',
+             command->short_options, has_inputs ? "i:j:" : "", command->selects ? "e:F:v" : "");
     add_options(parsing, command->long_options);
     add_options(parsing, command->selects ? selection_options : NULL);
+    add_options(parsing, has_inputs ? input_options : NULL);
     add_options(parsing, common_options);
     opterr = 0;
     for (int option, word = 1; (option = getopt_long(argc, argv, letters, parsing->options, NULL)) != -1;
@@ -231,9 +281,9 @@ static kt_error *parse(struct parsing *parsing, int argc, char **argv, bool *wan
                                               : take_option(parsing, option, optarg));
     }
     while (optind < argc)
-        KT_TRY(take_option(parsing, POSITIONAL, argv[optind++]));
-    if (!invocation->inputs.count)
-        KT_TRY(take_option(parsing, POSITIONAL, default_input()));
+        KT_TRY(take_word(parsing, argv[optind++]));
+    if (!invocation->inputs.count && has_inputs)
+        KT_TRY(add_input(invocation, default_input()));
     for (size_t i = 0; i < parsing->offsets.count; i++)
         KT_TRY(assign_offset(invocation, parsing->offsets.items[i]));
     invocation->query.filters = invocation->filters.items;

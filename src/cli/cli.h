@@ -6,10 +6,11 @@
 
 #include <getopt.h>
 
-enum { EXIT_USAGE = 2, EXIT_DAMAGED = 3 };
+enum { EXIT_USAGE = 2, EXIT_DAMAGED = 3, EXIT_EXCEEDED = 4 };
 
 /* Long options with no short form take their values from here up. */
 #define FIRST_OWN_OPTION 512
+#define OWN_WORD (FIRST_OWN_OPTION - 1)
 
 struct input {
     const char *path;
@@ -28,21 +29,42 @@ struct invocation {
     struct kt_results results;
     struct output *output;
     void *settings; /* the command's own, zeroed at first */
+    bool damaged;   /* some input was, in a trace that has been closed */
+    bool exceeded;  /* a threshold that the user set */
+};
+
+enum opening {
+    OPENS_MERGED, /* run() finds all the inputs open, as one trace */
+    OPENS_ITSELF, /* run() calls open_trace() as it needs */
+    OPENS_NOTHING /* it has no input options, and `inputs` are just its words */
 };
 
 struct command {
     const char *name, *summary;
-    const char *help; /* its options and examples; the shared options follow */
+    const char *help;     /* its options and examples; the shared options follow */
+    const char *operands; /* for the usage line, if they are not [TRACE...] */
     bool selects;
+    enum opening opening;
+    bool runs_program;      /* its first word ends the options */
+    bool first_word_is_own; /* it goes to take_option() as OWN_WORD, and is no input */
     const char *short_options;
     const struct option *long_options;
     size_t settings_size;
     kt_error *(*take_option)(struct invocation *invocation, int option, const char *argument);
-    /* The trace and the results are open. */
+    /* Optional: judges the options as a whole, before anything is opened. */
+    kt_error *(*check)(struct invocation *invocation);
     kt_error *(*run)(struct invocation *invocation);
+    /* Optional: frees what the settings hold, however the command ended. */
+    void (*clean_up)(struct invocation *invocation);
 };
 
 extern const struct command report_command, info_command, formats_command, index_command;
+
+/* opening.c */
+/* Opens `count` of the inputs as the trace, with its results, in place of any that is open. */
+kt_error *open_trace(struct invocation *invocation, size_t first, size_t count);
+/* Prints its notices first. */
+void close_trace(struct invocation *invocation);
 
 /* arguments.c */
 extern const char selection_help[], common_help[];

@@ -1,50 +1,48 @@
 #include "base/suggest.h"
 #include "cli/cli.h"
 #include "cli/output.h"
-#include "model/clock.h"
 
 #include <errno.h>
 #include <malloc.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&report_command, &info_command, &formats_command,
-                                                 &index_command};
+extern const struct command convert_command __attribute__((weak));
+extern const struct command latency_command __attribute__((weak));
+extern const struct command explain_command __attribute__((weak));
+extern const struct command top_command __attribute__((weak));
+extern const struct command irq_command __attribute__((weak));
+extern const struct command syscalls_command __attribute__((weak));
+extern const struct command funcs_command __attribute__((weak));
+extern const struct command hist_command __attribute__((weak));
+extern const struct command diff_command __attribute__((weak));
+extern const struct command sql_command __attribute__((weak));
+extern const struct command record_command __attribute__((weak));
+extern const struct command list_command __attribute__((weak));
+extern const struct command extract_command __attribute__((weak));
+extern const struct command stream_command __attribute__((weak));
+extern const struct command log_command __attribute__((weak));
+extern const struct command pages_command __attribute__((weak));
+extern const struct command gen_parser_command __attribute__((weak));
+
+static const struct command *const commands[] = {
+    &report_command,    &info_command,    &formats_command, &index_command, &convert_command,
+    &latency_command,   &explain_command, &top_command,     &irq_command,   &syscalls_command,
+    &funcs_command,     &hist_command,    &diff_command,    &sql_command,   &record_command,
+    &list_command,      &extract_command, &stream_command,  &log_command,   &pages_command,
+    &gen_parser_command};
 
 static void print_overview(FILE *stream)
 {
-    fputs("Usage: kestrace COMMAND [OPTIONS] [TRACE...]\n\nReads Linux traces of any size.\n\nCommands:\n",
-          stream);
+    fputs(
+        "Usage: kestrace COMMAND [OPTIONS] [TRACE...]\n\nRecords, reads, converts and explains Linux traces of any size.\n\nCommands:\n",
+        stream);
     for (size_t i = 0; i < KT_COUNT(commands); i++)
-        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        if (commands[i])
+            fprintf(stream, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'kestrace COMMAND --help' gives its options and examples.\n\n"
-          "Exit status: 0 done; 1 failed; 2 bad usage; 3 done, but some input was damaged and skipped.\n",
+          "Exit status: 0 done; 1 failed; 2 bad usage; 3 done, but some input was damaged and skipped;\n"
+          "4 a threshold that you set was exceeded.\n",
           stream);
-}
-
-/* A bare whole number is nanoseconds, or ticks, as it is to trace-cmd. */
-static kt_error *apply_time_offset(struct kt_source *source, const char *text)
-{
-    bool is_whole = text[strspn(text, "+-0123456789")] == '\0';
-    kt_error *error = kt_parse_time(text, is_whole || kt_source_counts_ticks(source), &source->time_offset);
-    return error ? kt_error_at(error, "--ts-offset") : NULL;
-}
-
-static kt_error *open_trace(struct invocation *invocation)
-{
-    size_t count = invocation->inputs.count;
-    const char **paths = calloc(count, sizeof(*paths));
-    KT_NEED(paths);
-    for (size_t i = 0; i < count; i++)
-        paths[i] = invocation->inputs.items[i].path;
-    kt_error *error = kt_trace_open_as(NULL, paths, count, &invocation->open_options, &invocation->trace);
-    free((void *)paths);
-    KT_TRY(error);
-    for (size_t i = 0; i < count; i++)
-        if (invocation->inputs.items[i].time_offset)
-            KT_TRY(
-                apply_time_offset(&invocation->trace->sources[i], invocation->inputs.items[i].time_offset));
-    kt_trace_check_clocks(invocation->trace);
-    return kt_results_open(&invocation->results, invocation->trace, &invocation->query);
 }
 
 static kt_error *execute(struct invocation *invocation, int argc, char **argv)
@@ -54,25 +52,17 @@ static kt_error *execute(struct invocation *invocation, int argc, char **argv)
     KT_NEED(invocation->settings = calloc(1, command->settings_size + 1));
     KT_TRY(parse_arguments(invocation, argc, argv, &wants_help));
     if (wants_help) {
-        printf("Usage: kestrace %s [OPTIONS] [TRACE...]\n\n%s\n%s%s", command->name, command->help,
-               command->selects ? selection_help : "", common_help);
+        printf("Usage: kestrace %s [OPTIONS] %s\n\n%s\n%s%s", command->name,
+               command->operands ? command->operands : "[TRACE...]", command->help,
+               command->selects ? selection_help : "", command->opening == OPENS_NOTHING ? "" : common_help);
         return NULL;
     }
     invocation->output->may_page = !invocation->no_pager;
-    KT_TRY(open_trace(invocation));
+    if (command->check)
+        KT_TRY(command->check(invocation));
+    if (command->opening == OPENS_MERGED)
+        KT_TRY(open_trace(invocation, 0, invocation->inputs.count));
     return command->run(invocation);
-}
-
-/* After the output, where a pager cannot hide them. Returns whether any told of damage. */
-static bool print_notices(kt_trace *trace)
-{
-    bool any_damage = false, damage;
-    const char *text;
-    for (size_t i = 0; trace && (text = kt_trace_notice(trace, i, &damage)); i++) {
-        fprintf(stderr, "kestrace: %s%s\n", damage ? "" : "warning: ", text);
-        any_damage |= damage;
-    }
-    return any_damage;
 }
 
 static int fail(kt_error *error)
@@ -96,9 +86,11 @@ static int run(const struct command *command, int argc, char **argv)
         kt_error_free(error);
         error = NULL;
     }
-    int status = print_notices(invocation.trace) ? EXIT_DAMAGED : EXIT_SUCCESS;
-    kt_results_close(&invocation.results);
-    kt_trace_close(invocation.trace);
+    if (command->clean_up && invocation.settings)
+        command->clean_up(&invocation);
+    /* After the output, where a pager cannot hide the notices. */
+    close_trace(&invocation);
+    int status = invocation.exceeded ? EXIT_EXCEEDED : invocation.damaged ? EXIT_DAMAGED : EXIT_SUCCESS;
     free(invocation.inputs.items);
     free(invocation.filters.items);
     free(invocation.settings);
@@ -109,6 +101,8 @@ static const struct command *find_command(const char *name, struct kt_suggestion
 {
     *suggestion = (struct kt_suggestion){kt_span_of(name), NULL, 0};
     for (size_t i = 0; i < KT_COUNT(commands); i++) {
+        if (!commands[i])
+            continue;
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
         kt_suggest(suggestion, commands[i]->name);

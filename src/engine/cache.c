@@ -42,6 +42,7 @@ char *kt_cache_path(const char *folder, const struct kt_input *input)
 {
     /* A file that changes keeps its name here, so its new index replaces the stale one. */
     uint64_t hash = kt_hash64(kt_hash64((uint64_t)input->identity.st_dev) + (uint64_t)input->identity.st_ino);
+    hash += input->variant;
     char *path;
     return folder && input->has_identity && asprintf(&path, "%s/%016" PRIx64 SUFFIX, folder, hash) >= 0
                ? path

@@ -5,17 +5,20 @@
 #include "model/event.h"
 
 #define KT_THREAD_LIMIT 256
-#define KT_INPUT_LIMIT 1024
 
 struct kt_trace {
     struct kt_notices notices;
     struct kt_source *sources;
     size_t source_count, type_count, buffer_count, stream_count, lane_count;
+    struct kt_source *formats; /* lends its event formats to the others; or NULL */
+    unsigned spare_descriptors;
 
     unsigned threads;
     char *cache_folder; /* NULL for none */
     void (*progress)(uint64_t done, uint64_t total, void *data);
     void *progress_data;
+    /* Optional: called between chunks, on the thread that scans. Its error ends the pass. */
+    kt_error *(*poll)(void);
 
     pthread_mutex_t build_lock;          /* so that those who need an index wait for one build */
     _Atomic(struct kt_index *) *indexes; /* for each source; once set, it stays */

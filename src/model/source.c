@@ -2,6 +2,31 @@
 
 #include <stdio.h>
 
+kt_error *kt_parts_add(struct kt_parts *parts, struct kt_span key, const char *path)
+{
+    size_t at = parts->list.count;
+    while (at && !kt_span_is(key, parts->list.items[at - 1].key))
+        at--;
+    if (!at) {
+        if (parts->list.count >= KT_INPUT_LIMIT)
+            return kt_fail(KT_BAD_INPUT, "%s: the folder holds more than %d traces", path, KT_INPUT_LIMIT);
+        struct kt_part part = {.key = kt_arena_text(&parts->arena, key)};
+        KT_NEED(part.key && KT_PUSH(&parts->list, part));
+        at = parts->list.count;
+    }
+    const char *copy = kt_arena_text(&parts->arena, kt_span_of(path));
+    KT_NEED(copy && KT_PUSH(&parts->list.items[at - 1].paths, copy));
+    return NULL;
+}
+
+void kt_parts_free(struct kt_parts *parts)
+{
+    for (size_t i = 0; i < parts->list.count; i++)
+        free((void *)parts->list.items[i].paths.items);
+    free(parts->list.items);
+    kt_arena_free(&parts->arena);
+}
+
 void kt_source_init(struct kt_source *source, struct kt_notices *notices)
 {
     *source = (struct kt_source){.notices = notices};
@@ -28,7 +53,7 @@ kt_error *kt_source_add_buffer(struct kt_source *source, struct kt_span name, st
     struct kt_buffer_info buffer = {.name = kt_arena_text(&source->arena, name),
                                     .clock = kt_arena_text(&source->arena, clock),
                                     .counts_ticks = ticks,
-                                    .input = source->index};
+                                    .input = source->input_number};
     KT_NEED(buffer.name && buffer.clock && KT_PUSH(&source->buffers, buffer));
     return NULL;
 }

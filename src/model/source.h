@@ -15,6 +15,7 @@
 #include "model/type.h"
 
 #define KT_TYPE_LIMIT (KT_GAP - 1)
+#define KT_INPUT_LIMIT 1024
 #define KT_LANE_LIMIT 65535
 #define KT_FLAGS_MAX 8
 
@@ -40,10 +41,32 @@ struct kt_lane {
 
 typedef kt_error *kt_report_sink(struct kt_span text, void *data);
 
+/* Those paths in a folder that make up one source. */
+struct kt_part {
+    const char *key;
+    KT_VECTOR(const char *) paths;
+};
+
+/* A zeroed struct is empty. */
+struct kt_parts {
+    KT_VECTOR(struct kt_part) list;
+    struct kt_arena arena;
+};
+
+/* Paths with the same key form one part. Both keep the order in which they were added. */
+kt_error *kt_parts_add(struct kt_parts *parts, struct kt_span key, const char *path);
+void kt_parts_free(struct kt_parts *parts);
+
 struct kt_format {
     const char *name;
-    /* Judges the first KT_INPUT_START_SIZE bytes. */
+    /* Judges the first KT_INPUT_START_SIZE bytes of a file. NULL if the format has only folders. */
     bool (*probe)(struct kt_span start);
+    /* Optional: adds what the folder holds in this format, if anything. Each part is opened as a source. */
+    kt_error *(*find_parts)(const char *folder, struct kt_parts *parts);
+    /* It has no event formats of its own, and cannot be opened without `formats`. */
+    bool needs_formats;
+    /* It may start anywhere, so it also gets a file that comes with `formats` and that no probe knows. */
+    bool takes_unknown;
     /* Fills in the source. It reads only what every use needs. */
     kt_error *(*open)(struct kt_source *source);
     /* Also called after a failed open. */
@@ -100,6 +123,11 @@ struct kt_source {
     const struct kt_dialect *dialect;
     void *format_data, *dialect_data;
 
+    /* For open(). */
+    const struct kt_open_options *options;
+    const struct kt_part *part; /* if the input is a folder */
+    struct kt_source *formats;  /* what the options name as such, open; or NULL. It outlives this source. */
+
     /* Guards `arena`, and whatever the format loads lazily, once the source is open. */
     pthread_mutex_t lock;
     struct kt_arena arena;
@@ -121,6 +149,7 @@ struct kt_source {
     uint64_t clock_peer; /* the id of the recording whose clock its times have been converted to */
 
     /* Its place in the trace. */
+    uint32_t input_number; /* the position of its path; a folder's sources share one */
     uint32_t index, first_type, first_buffer, first_stream, first_lane;
     int64_t time_offset;
     int pid_hooks;

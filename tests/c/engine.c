@@ -108,8 +108,12 @@ static kt_error *decode(struct kt_source *source, uint32_t lane, const struct kt
     return NULL;
 }
 
-static const struct kt_format format = {"made up",  probe,  open_source, close_source,
-                                        next_chunk, decode, NULL};
+static const struct kt_format format = {.name = "made up",
+                                        .probe = probe,
+                                        .open = open_source,
+                                        .close = close_source,
+                                        .next_chunk = next_chunk,
+                                        .decode = decode};
 
 static kt_trace *open_made_up(const char *path, unsigned chunks)
 {

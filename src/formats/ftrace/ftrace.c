@@ -222,6 +222,31 @@ kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace)
     return NULL;
 }
 
+static kt_error *fetch_borrowed(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
+{
+    return kt_ftrace_of(source->formats)->fetch(source->formats, which, text);
+}
+
+kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned long_size)
+{
+    const struct kt_source *lender = source->formats;
+    KT_TRY(kt_ftrace_create(source, big_endian, long_size));
+    struct kt_ftrace *ftrace = kt_ftrace_of(source);
+    ftrace->page_size = kt_ftrace_of(lender)->page_size;
+    ftrace->fetch = fetch_borrowed;
+    source->host = lender->host;
+    source->kernel = lender->kernel;
+    source->architecture = lender->architecture;
+    for (const kt_type *type = lender->types; type < lender->types + lender->type_count; type++)
+        if (!type->is_stand_in)
+            KT_TRY(kt_ftrace_add_format(ftrace, type->system,
+                                        ((const struct kt_ftrace_type *)type->format_data)->text));
+    const struct kt_map *names = &lender->task_names.saved;
+    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(names, slot));)
+        KT_NEED(kt_task_name_save(&source->task_names, (int32_t)slot->key, kt_span_of(slot->pointer)));
+    return kt_ftrace_finish(ftrace);
+}
+
 bool kt_ftrace_clock_counts_ticks(struct kt_span clock)
 {
     static const char *const in_nanoseconds[] = {"local",    "global", "perf", "mono",

@@ -1,4 +1,4 @@
-/* The kernel's events, for every format that carries them: trace.dat today. */
+/* The kernel's events, for every format that carries them. */
 #ifndef KT_FTRACE_FTRACE_H
 #define KT_FTRACE_FTRACE_H
 
@@ -57,6 +57,8 @@ void kt_ftrace_set_page_header(struct kt_ftrace *ftrace, struct kt_span text);
 kt_error *kt_ftrace_add_format(struct kt_ftrace *ftrace, const char *system, struct kt_span text);
 kt_error *kt_ftrace_add_task_names(struct kt_ftrace *ftrace, struct kt_span text);
 kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace);
+/* All of those but free, for a source that takes its metadata from `source->formats`. */
+kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned long_size);
 void kt_ftrace_free(struct kt_ftrace *ftrace);
 
 bool kt_ftrace_clock_counts_ticks(struct kt_span clock);

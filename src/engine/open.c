@@ -1,0 +1,274 @@
+/* Finds each input's format, and opens it as one source or several. Only this file knows the formats. */
+#include "base/folder.h"
+#include "base/pool.h"
+#include "engine/cache.h"
+#include "engine/index.h"
+#include "formats/tracedat/tracedat.h"
+
+/* Past this, more threads add memory and no speed: the merge is the limit. */
+#define DEFAULT_THREAD_LIMIT 24
+
+extern const struct kt_format kt_journal_format __attribute__((weak)),
+    kt_tracefs_format __attribute__((weak)), kt_ctf_format __attribute__((weak)),
+    kt_text_format __attribute__((weak)), kt_stm_format __attribute__((weak)),
+    kt_pages_format __attribute__((weak)), kt_format_file_format __attribute__((weak));
+#define FORMATS(...)                                         \
+    present((const struct kt_format *[]){__VA_ARGS__, NULL}, \
+            KT_COUNT(((const struct kt_format *[]){__VA_ARGS__})))
+
+static const struct kt_format *const *present(const struct kt_format **formats, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (formats[i])
+            formats[kept++] = formats[i];
+    formats[kept] = NULL;
+    return formats;
+}
+
+/* Those with a signature come before those that are known by their looks. */
+#define known_formats                                                                                      \
+    FORMATS(&kt_tracedat_format, &kt_journal_format, &kt_tracefs_format, &kt_ctf_format, &kt_pages_format, \
+            &kt_text_format, &kt_stm_format)
+#define lending_formats \
+    FORMATS(&kt_tracedat_format, &kt_journal_format, &kt_tracefs_format, &kt_format_file_format)
+
+struct opening {
+    kt_trace *trace;
+    const struct kt_format *const *formats;
+    const struct kt_open_options *options;
+};
+
+/* What a path turned out to be. A file has no parts, and its format is found when it is read. */
+struct found {
+    const char *path;
+    const struct kt_format *format;
+    struct kt_parts parts;
+};
+
+static const struct kt_format *find_format(const struct opening *opening, struct kt_span start)
+{
+    const struct kt_format *fallback = NULL;
+    for (const struct kt_format *const *format = opening->formats; *format; format++) {
+        if ((*format)->probe && (*format)->probe(start))
+            return *format;
+        if ((*format)->takes_unknown && opening->trace && opening->trace->formats)
+            fallback = *format;
+    }
+    return fallback;
+}
+
+static bool is_trace(struct kt_span start, const void *opening)
+{
+    return find_format(opening, start);
+}
+
+static kt_error *find_parts(const struct opening *opening, struct found *found)
+{
+    if (strcmp(found->path, "-") == 0 || !kt_is_folder(found->path))
+        return NULL;
+    for (const struct kt_format *const *format = opening->formats; *format; format++) {
+        if ((*format)->find_parts)
+            KT_TRY((*format)->find_parts(found->path, &found->parts));
+        found->format = *format;
+        if (found->parts.list.count)
+            return NULL;
+    }
+    return kt_fail(KT_BAD_INPUT, "%s: the folder holds no CTF trace, no log and no copy of tracefs",
+                   found->path);
+}
+
+bool kt_trace_probe(const char *path)
+{
+    struct opening opening = {.formats = known_formats};
+    struct found found = {.path = path};
+    kt_error *error = find_parts(&opening, &found);
+    bool passes = !error && (found.parts.list.count || kt_input_passes(path, is_trace, &opening));
+    kt_error_free(error);
+    kt_parts_free(&found.parts);
+    return passes;
+}
+
+static kt_error *open_file(const struct opening *opening, const char *path, struct kt_source *source)
+{
+    KT_TRY(kt_input_open(&source->input, path, is_trace, opening, source->notices));
+    struct kt_buffer start = {0};
+    kt_error *error = kt_input_read(&source->input, 0, KT_INPUT_START_SIZE, &start);
+    const struct kt_format *format = find_format(opening, kt_buffer_since(&start, 0));
+    kt_buffer_free(&start);
+    KT_TRY(error);
+    if (!format)
+        return kt_fail(KT_BAD_INPUT, "%s: it changed while it was being opened", source->input.name);
+    if (format->needs_formats && !source->formats)
+        return kt_fail(
+            KT_BAD_USAGE,
+            "%s: %s data has no event formats; name them with --formats: a trace.dat, a copy of tracefs or a format file from the same boot",
+            source->input.name, format->name);
+    source->format = format;
+    return NULL;
+}
+
+static kt_error *open_part(const struct opening *opening, const struct found *found, size_t part,
+                           struct kt_source *source)
+{
+    source->part = &found->parts.list.items[part];
+    const char *name = found->parts.list.count > 1 ? source->part->paths.items[0] : found->path;
+    KT_TRY(kt_input_open_folder(&source->input, found->path, name, &opening->trace->spare_descriptors));
+    source->input.variant = kt_hash_span(0, kt_span_of(source->part->key));
+    source->format = found->format;
+    return NULL;
+}
+
+/* An index holds what was decoded, and that depends on these too. */
+static void identify_reading(struct kt_source *source)
+{
+    struct kt_input *input = &source->input;
+    if (input->is_folder)
+        kt_input_settle_folder(input);
+    if (!source->format->needs_formats)
+        return;
+    const struct kt_input *lender = &source->formats->input;
+    input->has_identity &= lender->has_identity;
+    input->contents = kt_identity_hash(lender->contents, &lender->identity);
+    input->contents =
+        kt_hash_more(kt_hash_more(input->contents, source->options->stm_id), source->options->stm_hz);
+}
+
+static kt_error *open_source(const struct opening *opening, const struct found *found, size_t part,
+                             struct kt_source *source)
+{
+    source->options = opening->options;
+    source->formats = opening->trace->formats == source ? NULL : opening->trace->formats;
+    KT_TRY(found->format ? open_part(opening, found, part, source) : open_file(opening, found->path, source));
+    kt_error *error = source->format->open(source);
+    if (!error)
+        identify_reading(source);
+    source->options = NULL;
+    source->part = NULL;
+    /* An error about one of a folder's files has its path already. */
+    if (!error || kt_error_cause(error) == KT_SYSTEM ||
+        (source->input.is_folder && kt_span_starts(kt_span_of(kt_error_message(error)), found->path)))
+        return error;
+    return kt_error_at(error, "%s", source->input.name);
+}
+
+static kt_error *open_lender(const struct opening *opening)
+{
+    kt_trace *trace = opening->trace;
+    struct opening lending = {trace, lending_formats, opening->options};
+    struct found found = {.path = opening->options->formats};
+    KT_NEED(trace->formats = malloc(sizeof(*trace->formats)));
+    kt_source_init(trace->formats, &trace->notices);
+    kt_error *error = find_parts(&lending, &found);
+    if (!error)
+        error = open_source(&lending, &found, found.parts.list.count - 1, trace->formats);
+    kt_parts_free(&found.parts);
+    return error ? kt_error_at(error, "--formats") : NULL;
+}
+
+static kt_error *add_source(const struct opening *opening, const struct found *found, size_t input,
+                            size_t part)
+{
+    kt_trace *trace = opening->trace;
+    struct kt_source *source = &trace->sources[trace->source_count];
+    kt_source_init(source, &trace->notices);
+    source->index = (uint32_t)trace->source_count++;
+    source->input_number = (uint32_t)input;
+    KT_TRY(open_source(opening, found, part, source));
+    source->first_type = (uint32_t)trace->type_count;
+    source->first_buffer = (uint32_t)trace->buffer_count;
+    source->first_stream = (uint32_t)trace->stream_count;
+    source->first_lane = (uint32_t)trace->lane_count;
+    trace->type_count += source->type_count;
+    trace->buffer_count += source->buffers.count;
+    trace->stream_count += source->streams.count;
+    trace->lane_count += source->lanes.count;
+    if (trace->lane_count > KT_LANE_LIMIT)
+        return kt_fail(KT_BAD_INPUT, "%s: the inputs have more than %d streams in all", source->input.name,
+                       KT_LANE_LIMIT);
+    source->time_offset = opening->options->time_offsets ? opening->options->time_offsets[input] : 0;
+    kt_index_find(trace, source);
+    return NULL;
+}
+
+static kt_error *add_sources(const struct opening *opening, struct found *found, size_t count)
+{
+    kt_trace *trace = opening->trace;
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        KT_TRY(find_parts(opening, &found[i]));
+        total += KT_MAX(found[i].parts.list.count, 1);
+        if (total > KT_INPUT_LIMIT)
+            return kt_fail(KT_BAD_INPUT, "%s: the inputs hold more than %d traces in all", found[i].path,
+                           KT_INPUT_LIMIT);
+    }
+    trace->sources = calloc(total, sizeof(*trace->sources));
+    trace->indexes = calloc(total, sizeof(*trace->indexes));
+    KT_NEED(trace->sources && trace->indexes);
+    for (size_t i = 0; i < count; i++)
+        for (size_t part = 0; part < KT_MAX(found[i].parts.list.count, 1); part++)
+            KT_TRY(add_source(opening, &found[i], i, part));
+    return NULL;
+}
+
+static kt_error *fill(const struct opening *opening, const char *const *paths, size_t count)
+{
+    kt_trace *trace = opening->trace;
+    const struct kt_open_options *options = opening->options;
+    trace->threads = options->threads;
+    if (!trace->threads) {
+        unsigned cores = kt_core_count();
+        trace->threads = KT_MIN(cores, DEFAULT_THREAD_LIMIT);
+    }
+    trace->progress = options->progress;
+    trace->progress_data = options->progress_data;
+    if (!options->no_cache)
+        KT_TRY(kt_cache_choose_folder(options->cache_folder, &trace->cache_folder));
+    if (options->formats)
+        KT_TRY(open_lender(opening));
+    struct found *found = calloc(count, sizeof(*found));
+    KT_NEED(found);
+    for (size_t i = 0; i < count; i++)
+        found[i].path = paths[i];
+    kt_error *error = add_sources(opening, found, count);
+    for (size_t i = 0; i < count; i++)
+        kt_parts_free(&found[i].parts);
+    free(found);
+    return error;
+}
+
+kt_error *kt_trace_open_as(const struct kt_format *const *formats, const char *const *paths, size_t count,
+                           const struct kt_open_options *given, kt_trace **trace)
+{
+    struct kt_open_options options = {0};
+    *trace = NULL;
+    if (given && given->size < sizeof(options.size))
+        return kt_fail(KT_BAD_USAGE, "the size of the options is not set");
+    if (given)
+        memcpy(&options, given, KT_MIN(given->size, sizeof(options)));
+    if (!count || count > KT_INPUT_LIMIT)
+        return kt_fail(KT_BAD_USAGE, "a trace has from 1 to %d inputs, not %zu", KT_INPUT_LIMIT, count);
+    if (options.threads > KT_THREAD_LIMIT)
+        return kt_fail(KT_BAD_USAGE, "%u threads are more than the limit of %d", options.threads,
+                       KT_THREAD_LIMIT);
+    kt_trace *made = calloc(1, sizeof(*made));
+    KT_NEED(made);
+    kt_notices_init(&made->notices);
+    pthread_mutex_init(&made->build_lock, NULL);
+    made->spare_descriptors = KT_KEPT_DESCRIPTORS;
+    kt_error *error =
+        fill(&(struct opening){made, formats ? formats : known_formats, &options}, paths, count);
+    if (error)
+        kt_trace_close(made);
+    else
+        *trace = made;
+    return error;
+}
+
+kt_error *kt_trace_open(const char *const *paths, size_t count, const struct kt_open_options *options,
+                        kt_trace **trace)
+{
+    KT_TRY(kt_trace_open_as(NULL, paths, count, options, trace));
+    kt_trace_check_clocks(*trace);
+    return NULL;
+}

@@ -1,6 +1,0 @@
-library_sources += files(
-  'calls.c',
-  'data_lines.c',
-  'printer.c',
-  'text_lines.c',
-)
