@@ -1,0 +1,28 @@
+#include "analysis/gaps.h"
+#include "base/suggest.h"
+
+const struct kt_provider *const kt_providers[] = {&kt_gaps_provider, NULL};
+
+const struct kt_analysis *const kt_analyses[] = {NULL};
+
+kt_error *kt_find_provider(const char *name, const struct kt_provider **provider)
+{
+    struct kt_suggestion suggestion = {kt_span_of(name), NULL, 0};
+    for (size_t i = 0; (*provider = kt_providers[i]); i++) {
+        if (strcmp(kt_providers[i]->name, name) == 0)
+            return NULL;
+        kt_suggest(&suggestion, kt_providers[i]->name);
+    }
+    return kt_fail_unknown(&suggestion, "table");
+}
+
+kt_error *kt_find_analysis(const char *name, const struct kt_analysis **analysis)
+{
+    struct kt_suggestion suggestion = {kt_span_of(name), NULL, 0};
+    for (size_t i = 0; (*analysis = kt_analyses[i]); i++) {
+        if (strcmp(kt_analyses[i]->name, name) == 0)
+            return NULL;
+        kt_suggest(&suggestion, kt_analyses[i]->name);
+    }
+    return kt_fail_unknown(&suggestion, "analysis");
+}

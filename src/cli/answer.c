@@ -1,0 +1,127 @@
+#include "cli/answer.h"
+
+#include "base/suggest.h"
+#include "cli/output.h"
+
+static kt_error *add_setting(struct invocation *invocation, int option, const char *argument)
+{
+    struct answer_options *options = invocation->settings;
+    const struct option *known = invocation->command->long_options;
+    while (known->val != option)
+        known++;
+    if (options->setting_count == SETTING_LIMIT)
+        return kt_fail(KT_BAD_USAGE, "more than %d options of the command's own", SETTING_LIMIT);
+    options->settings[options->setting_count++] =
+        (struct kt_setting){known->name, known->has_arg ? argument : NULL};
+    return NULL;
+}
+
+kt_error *take_answer_option(struct invocation *invocation, int option, const char *argument)
+{
+    struct answer_options *options = invocation->settings;
+    enum kt_form form = option == AS_JSON ? KT_FORM_JSON : KT_FORM_CSV;
+    switch (option) {
+    case AS_JSON:
+    case AS_CSV:
+        if (options->form != KT_FORM_TEXT && options->form != form)
+            return kt_fail(KT_BAD_USAGE, "give --json or --csv, not both");
+        options->form = form;
+        return NULL;
+    case ONE_TABLE:
+        options->table = argument;
+        return NULL;
+    case SORT_BY:
+        options->sort = argument;
+        return NULL;
+    case ROW_LIMIT:
+        options->limits_rows = true;
+        return parse_count("--rows", argument, 0, INT64_MAX, &options->rows);
+    default:
+        return add_setting(invocation, option, argument);
+    }
+}
+
+struct kt_request request_of(const struct invocation *invocation)
+{
+    const struct answer_options *options = invocation->settings;
+    return (struct kt_request){.trace = invocation->trace,
+                               .query = invocation->query,
+                               .settings = options->settings,
+                               .setting_count = options->setting_count};
+}
+
+static kt_error *find_table(const struct kt_answer *answer, const char *name, const struct kt_table **found)
+{
+    struct kt_buffer names = {0};
+    for (size_t i = 0; i < answer->tables.count && !*found; i++) {
+        const struct kt_table *table = answer->tables.items[i];
+        if (!kt_table_is_named(table))
+            continue;
+        kt_put_format(&names, "%s%s", names.size ? ", " : "", table->name);
+        *found = strcmp(table->name, name) == 0 ? table : NULL;
+    }
+    kt_error *error =
+        *found ? NULL
+               : kt_fail(KT_BAD_USAGE, "no table '%s'; the tables are %s", name, kt_buffer_text(&names));
+    kt_buffer_free(&names);
+    return error;
+}
+
+/* The rows of a histogram have an order and a number of their own. */
+static bool is_ranking(const struct kt_table *table)
+{
+    return table->shape == KT_SHAPE_ROWS && !table->group_columns;
+}
+
+static kt_error *sort_tables(struct kt_answer *answer, const char *name)
+{
+    struct kt_suggestion suggestion = {kt_span_of(name), NULL, 0};
+    bool found = false;
+    for (size_t i = 0; i < answer->tables.count; i++) {
+        struct kt_table *table = answer->tables.items[i];
+        size_t column = kt_table_find_column(table, name);
+        for (size_t known = 0; is_ranking(table) && known < table->column_count; known++)
+            kt_suggest(&suggestion, table->columns[known].name);
+        if (!is_ranking(table) || column == table->column_count)
+            continue;
+        found = true;
+        bool is_text = table->columns[column].type == KT_COLUMN_TEXT ||
+                       (table->cells.count && kt_cell_has_text(kt_table_row(table, 0) + column));
+        KT_TRY(kt_table_sort(table, column, !is_text));
+    }
+    return found ? NULL : kt_fail_unknown(&suggestion, "column");
+}
+
+static kt_error *print_answer(struct invocation *invocation, struct kt_answer *answer)
+{
+    const struct answer_options *options = invocation->settings;
+    const struct kt_table *only = NULL;
+    struct kt_buffer text = {0};
+    if (options->table)
+        KT_TRY(find_table(answer, options->table, &only));
+    if (options->sort)
+        KT_TRY(sort_tables(answer, options->sort));
+    for (size_t i = 0; options->limits_rows && i < answer->tables.count; i++)
+        if (is_ranking(answer->tables.items[i]))
+            kt_table_keep_rows(answer->tables.items[i], options->rows);
+    kt_put_answer(&text, answer, only, options->form);
+    return output_flush(invocation->output, &text);
+}
+
+kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis *analysis,
+                         const struct kt_request *request)
+{
+    struct kt_answer answer = {0};
+    kt_error *error = kt_analyse(analysis, request, &answer);
+    invocation->exceeded |= !error && answer.exceeds_threshold;
+    if (!error)
+        error = print_answer(invocation, &answer);
+    kt_answer_free(&answer);
+    return error;
+}
+
+kt_error *run_analysis(struct invocation *invocation, const struct kt_analysis *analysis)
+{
+    struct kt_request request = request_of(invocation);
+    return print_analysis(invocation, analysis, &request);
+}
