@@ -35,18 +35,6 @@ static const struct option options[] = {
     {0},
 };
 
-static kt_error *parse_style(const char *name, enum kt_style *style)
-{
-    static const char *const names[] = {[KT_STYLE_TRACE_CMD] = "trace-cmd",
-                                        [KT_STYLE_KERNEL] = "kernel",
-                                        [KT_STYLE_JSON] = "json",
-                                        [KT_STYLE_CSV] = "csv"};
-    for (*style = 0; *style < KT_COUNT(names); ++*style)
-        if (strcmp(name, names[*style]) == 0)
-            return NULL;
-    return kt_fail(KT_BAD_USAGE, "no style '%s'; there are trace-cmd, kernel, json and csv", name);
-}
-
 static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
@@ -60,7 +48,7 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
     if (option == CONTEXT)
         KT_TRY(parse_count("--context", argument, 0, KT_CONTEXT_LIMIT, &context));
     invocation->query.context = (uint32_t)context;
-    return option == STYLE ? parse_style(argument, &settings->lines.style) : NULL;
+    return option == STYLE ? kt_parse_style(argument, &settings->lines.style) : NULL;
 }
 
 static kt_error *run(struct invocation *invocation)

@@ -20,6 +20,7 @@ struct report {
     struct kt_results *results;
     struct kt_printer printer;
     kt_report_sink *sink;
+    kt_report_refill *refill;
     void *data;
     struct page pages[PAGE_LIMIT];
     size_t page_count, oldest, busy;
@@ -207,21 +208,34 @@ static kt_error *run(struct report *report, struct kt_line_options options)
     options.selected_streams = results->selection ? results->selection->layers[0].streams : NULL;
     options.csv_type = only_type(results);
     KT_TRY(kt_printer_init(&report->printer, trace->sources, trace->source_count, &options));
-    if (options.style == KT_STYLE_KERNEL)
-        KT_TRY(look_for_graphs(report));
     KT_TRY(put_opening(report));
-    KT_TRY(kt_results_start(results, true, kt_style_is_text(options.style)));
-    return run_pages(report);
+    for (bool more = true; more;) {
+        if (options.style == KT_STYLE_KERNEL)
+            KT_TRY(look_for_graphs(report));
+        KT_TRY(kt_results_start(results, true, kt_style_is_text(options.style)));
+        KT_TRY(run_pages(report));
+        more = report->refill;
+        if (more)
+            KT_TRY(report->refill(report->data, &more));
+    }
+    return NULL;
 }
 
 kt_error *kt_report(struct kt_results *results, struct kt_line_options options, kt_report_sink *sink,
                     void *data)
+{
+    return kt_report_live(results, options, sink, NULL, data);
+}
+
+kt_error *kt_report_live(struct kt_results *results, struct kt_line_options options, kt_report_sink *sink,
+                         kt_report_refill *refill, void *data)
 {
     struct report *report = calloc(1, sizeof(*report));
     KT_NEED(report);
     unsigned threads = results->trace->threads;
     *report = (struct report){.results = results,
                               .sink = sink,
+                              .refill = refill,
                               .data = data,
                               .page_count = threads == 1 ? 1 : KT_MIN(2 * threads + 2, PAGE_LIMIT)};
     kt_error *error = run(report, options);

@@ -2,7 +2,7 @@
 #ifndef KT_MODEL_TYPE_H
 #define KT_MODEL_TYPE_H
 
-#include "base/util.h"
+#include "base/buffer.h"
 #include "model/facts.h"
 
 #include <kestrace/trace.h>
@@ -16,6 +16,12 @@ enum kt_placement {
     KT_COMPUTED,     /* only the format knows: bit fields, nested or variable layouts, text */
 };
 
+/* A name for the values from `low` to `high`, which are signed if their field is. */
+struct kt_label {
+    const char *name;
+    uint64_t low, high;
+};
+
 struct kt_field {
     const char *name;
     const char *declaration; /* its type, in the tracer's words */
@@ -25,6 +31,15 @@ struct kt_field {
     uint32_t offset, size;
     uint32_t item_size; /* of an array's integers */
     bool is_signed, big_endian;
+    bool is_context; /* a common field that says more than the event's CPU, pid and task do */
+
+    /* A structure's members, or the one element of a KT_COMPUTED array, where the format declares them. A
+     * variant is a structure whose value holds one of its members. Read them with kt_value_item(). */
+    const kt_field *members;
+    size_t member_count;
+    const struct kt_label *labels; /* of an enumeration */
+    size_t label_count;
+    const void *format_data;
 };
 
 struct kt_type {
@@ -38,10 +53,16 @@ struct kt_type {
     atomic_bool loaded;
     kt_field *fields;
     size_t field_count;
-    size_t common_count; /* the first fields, which all of the source's types have */
+    size_t common_count; /* the first fields, which are not its own: the kernel's common ones, or contexts */
     bool self_named;     /* the tracer prints its text with no event name first */
     bool refers_to_text; /* its fields hold addresses of text, so they do not tell the whole story */
+    bool is_timeless;    /* its stream has no clock */
     struct kt_fact fact;
+
+    /* Only CTF has these. */
+    const char *origin;     /* the host and process that Babeltrace prints before the name */
+    const kt_field *cycles; /* the clock's own count */
+    void (*put_scopes)(const kt_event *event, struct kt_buffer *out); /* as Babeltrace prints them */
 
     kt_text_hook *text_hook;
     kt_pid_hook *pid_hook;
@@ -52,6 +73,11 @@ struct kt_type {
 bool kt_type_load(const kt_type *type);
 /* The type must be loaded, or being loaded. */
 const kt_field *kt_type_field_named(const kt_type *type, struct kt_span name);
+
+static inline bool kt_label_covers(const struct kt_label *label, uint64_t value)
+{
+    return value - label->low <= label->high - label->low;
+}
 
 static inline bool kt_field_is_integer(const kt_field *field)
 {

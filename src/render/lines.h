@@ -64,6 +64,7 @@ struct kt_second {
     char text[32];
 };
 
+kt_error *kt_parse_style(const char *name, enum kt_style *style);
 kt_error *kt_printer_init(struct kt_printer *printer, struct kt_source *sources, size_t count,
                           const struct kt_line_options *options);
 void kt_printer_free(struct kt_printer *printer);

@@ -6,6 +6,18 @@
 /* trace-cmd lines up the text of events whose names are no longer than this. */
 #define NAME_COLUMN 20
 
+kt_error *kt_parse_style(const char *name, enum kt_style *style)
+{
+    static const char *const names[] = {[KT_STYLE_TRACE_CMD] = "trace-cmd",
+                                        [KT_STYLE_KERNEL] = "kernel",
+                                        [KT_STYLE_JSON] = "json",
+                                        [KT_STYLE_CSV] = "csv"};
+    for (*style = 0; *style < KT_COUNT(names); ++*style)
+        if (strcmp(name, names[*style]) == 0)
+            return NULL;
+    return kt_fail(KT_BAD_USAGE, "no style '%s'; there are trace-cmd, kernel, json and csv", name);
+}
+
 static kt_error *keep(struct kt_printer *printer, struct kt_buffer *text, struct kt_span *kept)
 {
     *kept = (struct kt_span){kt_arena_copy(&printer->arena, text->data, text->size), text->size};
