@@ -38,8 +38,7 @@ endforeach
 links = custom_target(
   'python-links',
   output: 'kestrace',
-  input: module_files,
-  command: [find_program('link-package'), meson.current_source_dir() / 'kestrace', '@OUTPUT@', '@INPUT@'],
+  command: [find_program('link-package'), meson.current_source_dir() / 'kestrace', '@OUTPUT@', module_files],
   build_by_default: true,
   build_always_stale: true,
 )
