@@ -3,7 +3,6 @@
 
 #define BLOCK_LIMIT (128 * KT_MIB)
 #define MAGIC_SIZE 4
-#define BLOCK_COUNT_SIZE 4
 #define READ_STEP (64 * KT_KIB)
 #define SEARCH_STEP (16 * KT_KIB)
 
@@ -57,7 +56,7 @@ static uint64_t lane_end(const struct kt_tracedat *dat, const struct kt_dat_lane
 /* Before version 3.2, trace-cmd left the count of blocks out of the size. */
 static uint64_t blocks_end(const struct kt_tracedat *dat, const struct kt_dat_lane *lane)
 {
-    return KT_MIN(lane_end(dat, lane) + BLOCK_COUNT_SIZE, dat->source->input.size);
+    return KT_MIN(lane_end(dat, lane) + KT_BLOCK_COUNT_SIZE, dat->source->input.size);
 }
 
 static kt_error *search_block(const struct kt_tracedat *dat, const struct kt_dat_lane *lane, uint64_t *offset)
@@ -109,7 +108,7 @@ kt_error *kt_dat_next_chunk(const struct kt_source *source, uint32_t lane_index,
     *found = chunk->state[0] != MISSING;
     if (chunk->state[0] == BEFORE_FIRST)
         chunk->offset = lane->data.offset +
-                        KT_MIN(lane->data.compressed ? BLOCK_COUNT_SIZE : 0U, end - lane->data.offset);
+                        KT_MIN(lane->data.compressed ? KT_BLOCK_COUNT_SIZE : 0U, end - lane->data.offset);
     else
         chunk->offset += chunk->size;
     if (chunk->offset >= end) {

@@ -4,38 +4,12 @@
 
 #include "base/reader.h"
 #include "formats/ftrace/page.h"
+#include "formats/tracedat/layout.h"
 #include "formats/tracedat/time_correction.h"
 
 #include <inttypes.h>
 
 #define KT_METADATA_LIMIT (256 * KT_MIB)
-#define KT_SECTION_HEADER_SIZE 16
-#define KT_BLOCK_HEADER_SIZE 8
-
-/* Sections and the options that point to them share their numbers. */
-enum kt_dat_id {
-    KT_DAT_OPTIONS = 0, /* as an option: the last one */
-    KT_DAT_DATE = 1,
-    KT_DAT_CPU_STATISTICS = 2,
-    KT_DAT_BUFFER = 3,
-    KT_DAT_CLOCK = 4,
-    KT_DAT_UNAME = 5,
-    KT_DAT_OFFSET = 7,
-    KT_DAT_CPU_COUNT = 8,
-    KT_DAT_RECORDER = 9,
-    KT_DAT_TRACE_ID = 11,
-    KT_DAT_TIME_SHIFT = 12,
-    KT_DAT_TSC_TO_NS = 14,
-    KT_DAT_STRINGS = 15,
-    KT_DAT_HEADERS = 16,
-    KT_DAT_OWN_FORMATS = 17,
-    KT_DAT_FORMATS = 18,
-    KT_DAT_KALLSYMS = 19,
-    KT_DAT_PRINTK = 20,
-    KT_DAT_TASK_NAMES = 21,
-    KT_DAT_BUFFER_TEXT = 22,
-    KT_DAT_ID_COUNT,
-};
 
 /* A range of the file. */
 struct kt_extent {

@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 
-#define MAGIC "\x17\x08\x44tracing"
 /* Chunks are as large as suits a core's cache, unless there are so many lanes that one each would be too
  * much. */
 #define LARGEST_CHUNK (256 * KT_KIB)
@@ -12,7 +11,7 @@
 
 static bool probe(struct kt_span start)
 {
-    return kt_span_starts(start, MAGIC);
+    return kt_span_starts(start, KT_DAT_MAGIC);
 }
 
 static kt_error *read_header(struct kt_tracedat *dat, uint64_t *end)
@@ -20,7 +19,7 @@ static kt_error *read_header(struct kt_tracedat *dat, uint64_t *end)
     char bytes[32];
     struct kt_reader reader;
     KT_TRY(kt_dat_peek(dat, 0, bytes, sizeof(bytes), &reader));
-    kt_read_span(&reader, strlen(MAGIC));
+    kt_read_span(&reader, strlen(KT_DAT_MAGIC));
     struct kt_span version = kt_read_text(&reader);
     uint64_t order = kt_read_number(&reader, 1), long_size = kt_read_number(&reader, 1);
     reader.big_endian = dat->big_endian = order;
@@ -29,7 +28,7 @@ static kt_error *read_header(struct kt_tracedat *dat, uint64_t *end)
     if (reader.overrun)
         return KT_DAT_FAIL(*end, "the file's header is cut short");
     if (!kt_span_is(version, "6") && !kt_span_is(version, "7"))
-        return KT_DAT_FAIL(strlen(MAGIC), "trace.dat version '%.*s' is not 6 or 7", (int)version.size,
+        return KT_DAT_FAIL(strlen(KT_DAT_MAGIC), "trace.dat version '%.*s' is not 6 or 7", (int)version.size,
                            version.data);
     if (order > 1 || (long_size != 4 && long_size != 8))
         return KT_DAT_FAIL(*end - 6,

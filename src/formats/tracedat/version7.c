@@ -1,7 +1,6 @@
 /* Version 7: sections, which a chain of option lists points to. They also follow each other with no gaps. */
 #include "formats/tracedat/container.h"
 
-#define COMPRESSED 1
 #define SECTION_LIMIT 100000
 #define NO_SECTION UINT16_MAX
 
@@ -12,7 +11,7 @@ static kt_error *read_section_header(const struct kt_tracedat *dat, uint64_t off
     struct kt_reader reader;
     KT_TRY(kt_dat_peek(dat, offset, bytes, sizeof(bytes), &reader));
     section->id = (unsigned)kt_read_number(&reader, 2);
-    section->body.compressed = kt_read_number(&reader, 2) & COMPRESSED;
+    section->body.compressed = kt_read_number(&reader, 2) & KT_SECTION_COMPRESSED;
     kt_read_number(&reader, 4);
     section->body.size = kt_read_number(&reader, 8);
     section->body.offset = offset + KT_SECTION_HEADER_SIZE;
