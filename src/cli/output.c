@@ -75,12 +75,12 @@ void progress_show(uint64_t done, uint64_t total, void *data)
     if (done == total) {
         if (progress->drawn_ms)
             fputs("\r\033[K", stderr);
-        *progress = (struct progress){0};
+        *progress = (struct progress){.activity = progress->activity};
     } else if (now - progress->started_ms >= QUIET_MS && now - progress->drawn_ms >= REDRAW_MS &&
                isatty(STDERR_FILENO)) {
         double share = (double)done / (double)total;
-        fprintf(stderr, "\rindexing [%-*.*s] %3d%%", BAR_WIDTH, (int)(share * BAR_WIDTH), filled,
-                (int)(share * 100));
+        fprintf(stderr, "\r%s [%-*.*s] %3d%%", progress->activity ? progress->activity : "indexing",
+                BAR_WIDTH, (int)(share * BAR_WIDTH), filled, (int)(share * 100));
         progress->drawn_ms = now;
     }
 }

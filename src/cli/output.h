@@ -22,6 +22,7 @@ kt_error *output_flush(struct output *output, struct kt_buffer *text);
 void output_close(struct output *output);
 
 struct progress {
+    const char *activity; /* NULL for "indexing" */
     int64_t started_ms, drawn_ms;
 };
 

@@ -31,10 +31,12 @@ struct kt_sink_setup {
     const char *draft;               /* an empty file, or an empty folder */
     int fd;                          /* open on the draft */
     struct kt_notices *notices;      /* for whatever the target cannot hold, as KT_WARNING */
+    const atomic_bool *stop;         /* if not NULL: once it is set, long work may fail with EINTR */
+    bool is_whole;                   /* the sink gets every event of the trace */
     struct kt_sink_options options;
 };
 
-struct kt_part {
+struct kt_sink_part {
     /* Valid in prepare() and encode(). Their `scratch` is the running thread's. */
     const kt_event *events;
     size_t count;
@@ -49,9 +51,9 @@ struct kt_sink_format {
     size_t part_size;
 
     kt_error *(*open)(const struct kt_sink_setup *setup, void **sink);
-    kt_error *(*prepare)(void *sink, const struct kt_part *part);
-    kt_error *(*encode)(void *sink, const struct kt_part *part);
-    kt_error *(*write)(void *sink, const struct kt_part *part);
+    kt_error *(*prepare)(void *sink, const struct kt_sink_part *part);
+    kt_error *(*encode)(void *sink, const struct kt_sink_part *part);
+    kt_error *(*write)(void *sink, const struct kt_sink_part *part);
     /* After the last part, of which there may have been none. */
     kt_error *(*finish)(void *sink);
     /* Frees what a part's `data` owns, used or not. Optional. */
@@ -59,8 +61,8 @@ struct kt_sink_format {
     /* Called last, whatever failed, if open() set `*sink`. */
     void (*close)(void *sink);
 
-    /* Optional: about how large the result would be if it were finished now. Splitting by size needs it. */
-    uint64_t (*size)(const void *sink);
+    /* Optional, and between parts: at most how large the result would be if it were finished now. */
+    kt_error *(*measure)(void *sink, uint64_t *size);
 };
 
 static inline size_t kt_sink_type_id(const kt_type *type)

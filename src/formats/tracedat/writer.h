@@ -73,7 +73,10 @@ kt_error *kt_dat_writer_finish(struct kt_dat_writer *writer, const struct kt_dat
 
 /* The rest is for callers that make pages and compress them on threads of their own. */
 
-/* Appends a block that kt_dat_pack() made of pages of this size, or the bare pages if nothing is packed. */
+/*
+ * Appends a block as kt_dat_pack() makes them, of pages of this size, or the bare pages if nothing is packed.
+ * A lane gets either blocks or pages.
+ */
 kt_error *kt_dat_add_block(struct kt_dat_writer *writer, uint32_t lane, struct kt_span block,
                            uint32_t page_size);
 /* Gives a lane to another buffer. Lanes of one CPU of one buffer are joined, in the order they were added. */
