@@ -82,7 +82,8 @@ static kt_error *check_place(const struct kt_draft *draft)
         return kt_fail(KT_SYSTEM, "%s is a folder that is not a trace, so it is not replaced", draft->path);
     if (stat(draft->path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return kt_fail(KT_SYSTEM, "%s is a device, pipe or socket, so it is not replaced", draft->path);
-    return draft->replaces ? NULL : kt_fail(KT_SYSTEM, "%s exists already; --force replaces it", draft->path);
+    errno = EEXIST;
+    return draft->replaces ? NULL : kt_fail_errno("cannot create %s", draft->path);
 }
 
 /* Not mkstemp(), whose files are private whatever the umask says. */

@@ -13,8 +13,8 @@ struct kt_draft {
 };
 
 /*
- * Fails if something is at `path` already, unless it `replaces`. Even then, the only folder that is replaced
- * is an empty one, or one that holds nothing but CTF traces. Free the draft after an error too.
+ * Fails with EEXIST if something is at `path` already, unless it `replaces`. Even then, the only folder that
+ * is replaced is an empty one, or one that holds nothing but CTF traces. Free the draft after an error too.
  */
 kt_error *kt_draft_begin(struct kt_draft *draft, const char *path, bool is_folder, bool replaces);
 /* Closes `fd`, and so learns of errors that the file system put off. */

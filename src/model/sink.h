@@ -48,6 +48,7 @@ struct kt_sink_part {
 struct kt_sink_format {
     const char *name;
     bool writes_folder;
+    bool holds_reports; /* it copies the sources' latency reports, if it gets the whole trace */
     size_t part_size;
 
     kt_error *(*open)(const struct kt_sink_setup *setup, void **sink);

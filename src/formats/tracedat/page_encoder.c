@@ -31,6 +31,7 @@ kt_error *kt_page_begin(struct kt_page_encoder *encoder, int64_t time)
 {
     char *page = kt_buffer_reserve(&encoder->pages, encoder->page_size);
     KT_NEED(page);
+    memset(page, 0, header_size(encoder));
     kt_dat_store(page, (uint64_t)time, 8, encoder->big_endian);
     encoder->used = header_size(encoder);
     encoder->room = encoder->page_size;
