@@ -41,7 +41,7 @@ static const struct meaning meanings[] = {
       [KT_OTHER_PRIORITY] = "next_prio"}},
     {"sched_waking", KT_FACT_WAKING, {WAKE}},
     {"sched_wakeup", KT_FACT_WAKEUP, {WAKE}},
-    {"sched_wakeup_new", KT_FACT_WAKEUP, {WAKE}},
+    {"sched_wakeup_new", KT_FACT_WAKEUP, {WAKE}, .label = "new"},
     {"sched_process_fork",
      KT_FACT_FORK,
      {[KT_PID] = "parent_tid|parent_pid",
@@ -222,7 +222,7 @@ void kt_fact_recognise(kt_type *type)
 {
     struct kt_fact fact = {0};
     const struct meaning *meaning = find_meaning(type, &fact.label);
-    if (!meaning)
+    if (!meaning || type->fact.kind)
         return;
     fact.kind = meaning->kind;
     fact.irq = (uint8_t)meaning->irq;

@@ -11,7 +11,7 @@ enum kt_fact_kind {
     KT_FACT_NONE,
     KT_FACT_SWITCH, /* PID NAME PRIORITY STATE OTHER_PID OTHER_NAME OTHER_PRIORITY */
     KT_FACT_WAKING, /* a wake-up begins: PID NAME PRIORITY [TARGET_CPU SUCCESS] */
-    KT_FACT_WAKEUP, /* and it is complete: the same */
+    KT_FACT_WAKEUP, /* and it is complete: the same; `label` if it is a new task's first */
     KT_FACT_FORK,   /* [PID NAME] OTHER_PID OTHER_NAME */
     KT_FACT_EXEC,   /* PID NAME, which is a path here; [OTHER_PID], the pid that it had before */
     KT_FACT_RENAME, /* [PID] NAME; also a task listed at the start of a recording */
@@ -108,7 +108,7 @@ struct kt_fact {
 /* Of text that starts like "6.12.3". 0 if it does not. */
 uint32_t kt_version_number(struct kt_span text);
 
-/* Sets `type->fact` from its name and fields. */
+/* Sets `type->fact` from its name and fields, unless its dialect has done so. */
 void kt_fact_recognise(kt_type *type);
 /* The kind that a type of this name has if its fields are as expected. Needs no loading. */
 enum kt_fact_kind kt_fact_expected(const kt_type *type);
