@@ -4,6 +4,14 @@
 
 #include "model/source.h"
 
+/* What a CTF stream tells of a loss. */
+struct kt_loss_detail {
+    uint64_t packets;    /* lost whole; 0 if it is events that were discarded */
+    int64_t from, until; /* KT_NO_TIME if unknown; without the source's time offset */
+    uint64_t from_cycles, until_cycles;
+    const char *place; /* the trace and the stream, in Babeltrace's words */
+};
+
 struct kt_event {
     int64_t time;
     struct kt_span payload;

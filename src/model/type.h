@@ -45,9 +45,10 @@ struct kt_field {
 struct kt_type {
     const char *name, *system;
     struct kt_source *source;
-    uint32_t index;     /* among its source's types */
-    uint32_t native_id; /* the tracer's number for it */
-    bool is_stand_in;   /* ours, for records that have no declared type */
+    uint32_t index;      /* among its source's types */
+    uint32_t native_id;  /* the tracer's number for it */
+    bool is_stand_in;    /* ours, for records that have no declared type */
+    bool names_own_task; /* its events hold their task's name, in `task_name` */
     void *format_data;
 
     atomic_bool loaded;
@@ -57,6 +58,7 @@ struct kt_type {
     bool self_named;     /* the tracer prints its text with no event name first */
     bool refers_to_text; /* its fields hold addresses of text, so they do not tell the whole story */
     bool is_timeless;    /* its stream has no clock */
+    const kt_field *task_name;
     struct kt_fact fact;
 
     /* Only CTF has these. */

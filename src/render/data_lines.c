@@ -63,7 +63,7 @@ KT_HOT_INLINE void put_json_name(const kt_event *event, const char *name, struct
     kt_memo_keep(memo, name, 0, kt_buffer_since(out, start));
 }
 
-static void put_json_value(const kt_event *event, const kt_value *value, struct kt_buffer *out)
+void kt_put_json_value(const kt_event *event, const kt_value *value, struct kt_buffer *out)
 {
     bool is_struct = value->kind == KT_STRUCT;
     if (value->kind == KT_SIGNED) {
@@ -87,7 +87,7 @@ static void put_json_value(const kt_event *event, const kt_value *value, struct 
                 put_json_name(event, item.field->name, out);
                 kt_put_char(out, ':');
             }
-            put_json_value(event, &item, out);
+            kt_put_json_value(event, &item, out);
         }
         kt_put_char(out, is_struct ? '}' : ']');
     } else {
@@ -99,7 +99,7 @@ KT_HOT_INLINE void put_json_field(const kt_event *event, const kt_field *field, 
 {
     if (!kt_field_is_direct(field)) {
         kt_value value = kt_event_value(event, field);
-        put_json_value(event, &value, out);
+        kt_put_json_value(event, &value, out);
     } else if (field->is_signed) {
         kt_put_signed(out, (int64_t)kt_field_load(field, event->payload.data));
     } else {
@@ -198,10 +198,10 @@ static void put_csv_field(const kt_event *event, const kt_field *field, struct k
         kt_put_hex_bytes(out, value.data, value.size, '\0');
     } else if (value.kind == KT_ARRAY || value.kind == KT_STRUCT) {
         event->scratch->text.size = 0;
-        put_json_value(event, &value, &event->scratch->text);
+        kt_put_json_value(event, &value, &event->scratch->text);
         kt_put_csv_text(out, kt_buffer_since(&event->scratch->text, 0));
     } else if (value.kind != KT_ABSENT) {
-        put_json_value(event, &value, out);
+        kt_put_json_value(event, &value, out);
     }
 }
 
