@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define READ_STEP (64 * KT_KIB)
+
 bool kt_read_at(int fd, uint64_t offset, void *to, size_t size, size_t *got)
 {
     for (*got = 0; *got < size && offset <= INT64_MAX - size;) {
@@ -29,6 +31,31 @@ bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size)
         done += count > 0 ? (size_t)count : 0;
     }
     return true;
+}
+
+static kt_error *read_to_end(int fd, const char *path, size_t limit, struct kt_buffer *to)
+{
+    for (size_t start = to->size; to->size - start <= limit;) {
+        char *at = kt_buffer_reserve(to, READ_STEP);
+        KT_NEED(at);
+        ssize_t count = read(fd, at, READ_STEP);
+        if (count == 0)
+            return NULL;
+        if (count < 0 && errno != EINTR)
+            return kt_fail_errno("%s: cannot read", path);
+        to->size += count > 0 ? (size_t)count : 0;
+    }
+    return kt_fail(KT_BAD_INPUT, "%s is larger than the limit of %zu bytes", path, limit);
+}
+
+kt_error *kt_read_whole(const char *path, size_t limit, struct kt_buffer *to)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return kt_fail_errno("%s: cannot open", path);
+    kt_error *error = read_to_end(fd, path, limit, to);
+    close(fd);
+    return error;
 }
 
 static kt_error *create_unique(const char *prefix, const char *suffix, struct kt_atomic_file *file)

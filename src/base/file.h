@@ -2,11 +2,14 @@
 #ifndef KT_BASE_FILE_H
 #define KT_BASE_FILE_H
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 /* Fills `to`, but for what lies past the end of the file. False, with errno set, if the system refused. */
 bool kt_read_at(int fd, uint64_t offset, void *to, size_t size, size_t *got);
 bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size);
+/* Appends all that the file gives, which in /proc and /sys is more than its size says. */
+kt_error *kt_read_whole(const char *path, size_t limit, struct kt_buffer *to);
 
 /* A file with no name, in $TMPDIR or else a temporary folder that is on disk. */
 kt_error *kt_scratch_file(int *fd);

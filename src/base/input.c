@@ -142,6 +142,34 @@ kt_error *kt_input_open_folder(struct kt_input *input, const char *path, const c
     return stat(path, &input->identity) == 0 ? NULL : kt_fail_errno("%s: cannot open", path);
 }
 
+static bool is_anything(struct kt_span start, const void *unused)
+{
+    (void)unused;
+    return start.size;
+}
+
+kt_error *kt_input_add_unpacked(struct kt_input *input, const char *path, struct kt_notices *notices,
+                                const struct kt_file **file)
+{
+    KT_TRY(kt_file_set_add(&input->files, path, file));
+    struct kt_buffer start = {0};
+    kt_error *error = kt_file_read(*file, 0, KT_INPUT_START_SIZE, &start);
+    bool is_packed = !error && kt_packing_of(kt_buffer_since(&start, 0)) != KT_PACKING_NONE;
+    kt_buffer_free(&start);
+    if (!is_packed)
+        return error;
+    struct kt_input spooled;
+    struct kt_file *added = input->files.files.items[input->files.files.count - 1];
+    if (!(error = kt_input_open(&spooled, path, is_anything, NULL, notices))) {
+        int packed = added->fd;
+        added->fd = spooled.fd;
+        added->size = spooled.size;
+        spooled.fd = packed;
+    }
+    kt_input_close(&spooled);
+    return error;
+}
+
 void kt_input_settle_folder(struct kt_input *input)
 {
     input->contents = kt_hash_more(input->contents, kt_file_set_fingerprint(&input->files));
@@ -180,8 +208,8 @@ void kt_input_close(struct kt_input *input)
 
 kt_error *kt_input_read(const struct kt_input *input, uint64_t offset, uint64_t size, struct kt_buffer *to)
 {
-    return kt_file_read(&(struct kt_file){.path = input->name, .size = input->size, .fd = input->fd}, offset,
-                        size, to);
+    struct kt_file file = kt_input_as_file(input);
+    return kt_file_read(&file, offset, size, to);
 }
 
 bool kt_input_unchanged(const struct kt_input *input)

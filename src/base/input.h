@@ -32,11 +32,19 @@ kt_error *kt_input_open(struct kt_input *input, const char *path, kt_input_check
 /* `name` is for messages. */
 kt_error *kt_input_open_folder(struct kt_input *input, const char *path, const char *name,
                                unsigned *spare_descriptors);
+/* As kt_file_set_add(), but a file that is compressed as a whole is spooled. */
+kt_error *kt_input_add_unpacked(struct kt_input *input, const char *path, struct kt_notices *notices,
+                                const struct kt_file **file);
 /* Once the format has added all its files. */
 void kt_input_settle_folder(struct kt_input *input);
 /* Applies `check` to a regular file, and reads no further. */
 bool kt_input_passes(const char *path, kt_input_check *check, const void *data);
 void kt_input_close(struct kt_input *input);
+
+static inline struct kt_file kt_input_as_file(const struct kt_input *input)
+{
+    return (struct kt_file){.path = input->name, .size = input->size, .fd = input->fd};
+}
 
 /* Appends `size` bytes to `to`, or as many as the input has. */
 kt_error *kt_input_read(const struct kt_input *input, uint64_t offset, uint64_t size, struct kt_buffer *to);

@@ -7,6 +7,7 @@
 
 /* Past this, more threads add memory and no speed: the merge is the limit. */
 #define DEFAULT_THREAD_LIMIT 24
+#define NOTES_VARIANT 0x6e6f746573
 
 extern const struct kt_format kt_journal_format __attribute__((weak)),
     kt_tracefs_format __attribute__((weak)), kt_ctf_format __attribute__((weak)),
@@ -27,9 +28,9 @@ static const struct kt_format *const *present(const struct kt_format **formats, 
 }
 
 /* Those with a signature come before those that are known by their looks. */
-#define known_formats                                                                                      \
-    FORMATS(&kt_tracedat_format, &kt_journal_format, &kt_tracefs_format, &kt_ctf_format, &kt_pages_format, \
-            &kt_text_format, &kt_stm_format)
+#define known_formats                                                                                     \
+    FORMATS(&kt_tracedat_format, &kt_journal_format, &kt_ctf_format, &kt_tracefs_format, &kt_text_format, \
+            &kt_pages_format, &kt_stm_format)
 #define lending_formats \
     FORMATS(&kt_tracedat_format, &kt_journal_format, &kt_tracefs_format, &kt_format_file_format)
 
@@ -63,6 +64,12 @@ static bool is_trace(struct kt_span start, const void *opening)
     return find_format(opening, start);
 }
 
+static bool is_likely_trace(struct kt_span start, const void *opening)
+{
+    const struct kt_format *format = find_format(opening, start);
+    return format && (!format->is_likely || format->is_likely(start));
+}
+
 static kt_error *find_parts(const struct opening *opening, struct found *found)
 {
     if (strcmp(found->path, "-") == 0 || !kt_is_folder(found->path))
@@ -83,7 +90,7 @@ bool kt_trace_probe(const char *path)
     struct opening opening = {.formats = known_formats};
     struct found found = {.path = path};
     kt_error *error = find_parts(&opening, &found);
-    bool passes = !error && (found.parts.list.count || kt_input_passes(path, is_trace, &opening));
+    bool passes = !error && (found.parts.list.count || kt_input_passes(path, is_likely_trace, &opening));
     kt_error_free(error);
     kt_parts_free(&found.parts);
     return passes;
@@ -99,11 +106,6 @@ static kt_error *open_file(const struct opening *opening, const char *path, stru
     KT_TRY(error);
     if (!format)
         return kt_fail(KT_BAD_INPUT, "%s: it changed while it was being opened", source->input.name);
-    if (format->needs_formats && !source->formats)
-        return kt_fail(
-            KT_BAD_USAGE,
-            "%s: %s data has no event formats; name them with --formats: a trace.dat, a copy of tracefs or a format file from the same boot",
-            source->input.name, format->name);
     source->format = format;
     return NULL;
 }
@@ -123,9 +125,7 @@ static kt_error *open_part(const struct opening *opening, const struct found *fo
 static void identify_reading(struct kt_source *source)
 {
     struct kt_input *input = &source->input;
-    if (input->is_folder)
-        kt_input_settle_folder(input);
-    if (!source->format->needs_formats)
+    if (!source->formats)
         return;
     const struct kt_input *lender = &source->formats->input;
     input->has_identity &= lender->has_identity;
@@ -134,17 +134,36 @@ static void identify_reading(struct kt_source *source)
         kt_hash_more(kt_hash_more(input->contents, source->options->stm_id), source->options->stm_hz);
 }
 
+static kt_error *open_format(const struct opening *opening, struct kt_source *source)
+{
+    struct kt_input notes = source->input;
+    notes.variant += NOTES_VARIANT;
+    char *notes_path = kt_cache_path(opening->trace->cache_folder, &notes);
+    source->notes_path = notes_path;
+    source->threads = opening->trace->threads;
+    identify_reading(source);
+    kt_error *error = source->format->open(source);
+    if (!error && source->input.is_folder)
+        kt_input_settle_folder(&source->input);
+    free(notes_path);
+    source->notes_path = NULL;
+    source->options = NULL;
+    source->part = NULL;
+    return error;
+}
+
 static kt_error *open_source(const struct opening *opening, const struct found *found, size_t part,
                              struct kt_source *source)
 {
     source->options = opening->options;
     source->formats = opening->trace->formats == source ? NULL : opening->trace->formats;
     KT_TRY(found->format ? open_part(opening, found, part, source) : open_file(opening, found->path, source));
-    kt_error *error = source->format->open(source);
-    if (!error)
-        identify_reading(source);
-    source->options = NULL;
-    source->part = NULL;
+    if (source->format->needs_formats && !source->formats)
+        return kt_fail(
+            KT_BAD_USAGE,
+            "%s: it is %s data, which has no event formats; name them with --formats: a trace.dat, a copy of tracefs or a format file from the same boot",
+            source->input.name, source->format->name);
+    kt_error *error = open_format(opening, source);
     /* An error about one of a folder's files has its path already. */
     if (!error || kt_error_cause(error) == KT_SYSTEM ||
         (source->input.is_folder && kt_span_starts(kt_span_of(kt_error_message(error)), found->path)))

@@ -42,6 +42,7 @@ void kt_source_free(struct kt_source *source)
     free(source->buffers.items);
     free(source->streams.items);
     free(source->lanes.items);
+    free(source->details.items);
     kt_task_names_free(&source->task_names);
     kt_arena_free(&source->arena);
     pthread_mutex_destroy(&source->lock);

@@ -10,6 +10,7 @@
 
 #include "base/input.h"
 #include "model/batch.h"
+#include "model/chunk.h"
 #include "model/scratch.h"
 #include "model/tasks.h"
 #include "model/type.h"
@@ -18,12 +19,6 @@
 #define KT_INPUT_LIMIT 1024
 #define KT_LANE_LIMIT 65535
 #define KT_FLAGS_MAX 8
-
-/* Enough to decode a bounded range with no other context. The index stores these as they are. */
-struct kt_chunk {
-    uint64_t offset, size; /* in the input; `size` measures progress */
-    uint64_t state[2];     /* the format's own */
-};
 
 struct kt_stream {
     struct kt_source *source;
@@ -61,6 +56,8 @@ struct kt_format {
     const char *name;
     /* Judges the first KT_INPUT_START_SIZE bytes of a file. NULL if the format has only folders. */
     bool (*probe)(struct kt_span start);
+    /* Optional, where probe() has to give the benefit of the doubt: whether those bytes show a trace. */
+    bool (*is_likely)(struct kt_span start);
     /* Optional: adds what the folder holds in this format, if anything. Each part is opened as a source. */
     kt_error *(*find_parts)(const char *folder, struct kt_parts *parts);
     /* It has no event formats of its own, and cannot be opened without `formats`. */
@@ -82,6 +79,8 @@ struct kt_format {
                         struct kt_scratch *scratch, struct kt_batch *batch);
     /* Optional: hands over, piece by piece, a report that the source holds as text instead of events. */
     kt_error *(*read_report)(struct kt_source *source, kt_report_sink *take, void *data);
+    /* With the source's `skipped_name`: hands over those pieces as lines of text. */
+    kt_error *(*read_skipped)(struct kt_source *source, kt_report_sink *take, void *data);
 };
 
 struct kt_symbol {
@@ -116,6 +115,10 @@ struct kt_dialect {
     struct kt_span (*print_format)(const kt_type *type, const char **problem);
 };
 
+struct kt_detail {
+    const char *key, *text;
+};
+
 struct kt_source {
     struct kt_input input;
     struct kt_notices *notices;
@@ -125,6 +128,8 @@ struct kt_source {
 
     /* For open(). */
     const struct kt_open_options *options;
+    unsigned threads;
+    const char *notes_path;     /* in the cache, for what only reading the whole input can tell; or NULL */
     const struct kt_part *part; /* if the input is a folder */
     struct kt_source *formats;  /* what the options name as such, open; or NULL. It outlives this source. */
 
@@ -144,7 +149,10 @@ struct kt_source {
     unsigned word_size;
     bool big_endian;
     bool has_report;
-    uint64_t dropped; /* events that the tracer refused, at times unknown */
+    uint64_t dropped;                    /* events that the tracer refused, at times unknown */
+    KT_VECTOR(struct kt_detail) details; /* whatever else `info` should say */
+    uint64_t skipped;                    /* pieces of the input that are no events, and no damage */
+    const char *skipped_name;            /* what they are, in the plural; NULL if the format has none */
     uint64_t trace_id;
     uint64_t clock_peer; /* the id of the recording whose clock its times have been converted to */
 

@@ -233,7 +233,7 @@ kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned l
     KT_TRY(kt_ftrace_create(source, big_endian, long_size));
     struct kt_ftrace *ftrace = kt_ftrace_of(source);
     ftrace->page_size = kt_ftrace_of(lender)->page_size;
-    ftrace->fetch = fetch_borrowed;
+    ftrace->fetch = kt_ftrace_of(lender)->fetch ? fetch_borrowed : NULL;
     source->host = lender->host;
     source->kernel = lender->kernel;
     source->architecture = lender->architecture;
@@ -245,16 +245,6 @@ kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned l
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(names, slot));)
         KT_NEED(kt_task_name_save(&source->task_names, (int32_t)slot->key, kt_span_of(slot->pointer)));
     return kt_ftrace_finish(ftrace);
-}
-
-bool kt_ftrace_clock_counts_ticks(struct kt_span clock)
-{
-    static const char *const in_nanoseconds[] = {"local",    "global", "perf", "mono",
-                                                 "mono_raw", "boot",   "tai",  "tsc2nsec"};
-    for (size_t i = 0; i < KT_COUNT(in_nanoseconds); i++)
-        if (kt_span_is(clock, in_nanoseconds[i]))
-            return false;
-    return true;
 }
 
 /* Lines are `0xADDRESS : "TEXT"`. Each text is unescaped where it lies. */
@@ -288,7 +278,7 @@ static void load_text(struct kt_ftrace *ftrace, enum kt_ftrace_text which)
     pthread_mutex_lock(&ftrace->text_lock);
     if (!ftrace->loaded[which]) {
         struct kt_buffer *text = &ftrace->texts[which];
-        kt_error *error = ftrace->fetch(ftrace->source, which, text);
+        kt_error *error = ftrace->fetch ? ftrace->fetch(ftrace->source, which, text) : NULL;
         if (!error &&
             !(which == KT_FTRACE_KALLSYMS ? kt_symbols_parse(&ftrace->symbols, kt_buffer_since(text, 0))
                                           : index_strings(&ftrace->strings, text)))

@@ -2,6 +2,7 @@
 #ifndef KT_FTRACE_FTRACE_H
 #define KT_FTRACE_FTRACE_H
 
+#include "formats/ftrace/page_layout.h"
 #include "formats/ftrace/symbols.h"
 #include "model/event.h"
 
@@ -21,6 +22,13 @@ struct kt_ftrace_type {
     _Atomic(const struct kt_program *) program;
 };
 
+/* If set, it gets each page in place of the decoder. `start` is the page's place among the batch's bytes. */
+struct kt_pages;
+struct kt_page_watcher {
+    kt_error *(*watch)(const struct kt_pages *pages, size_t start, struct kt_span bytes, void *data);
+    void *data;
+};
+
 struct kt_ftrace {
     struct kt_source *source;
     bool big_endian;
@@ -28,6 +36,7 @@ struct kt_ftrace {
     unsigned release;   /* as KT_RELEASE(); 0 if unknown. Only for what the data itself cannot tell. */
     uint32_t page_size; /* by header_page; 0 if that does not say */
     kt_error *(*fetch)(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text);
+    struct kt_page_watcher page_watcher;
 
     /* Offsets in the header that every event starts with. */
     uint32_t type_at, pid_at, flags_at, preempt_at, lazy_at, migrate_at, common_size;
@@ -50,6 +59,25 @@ static inline struct kt_ftrace *kt_ftrace_of(const struct kt_source *source)
     return source->dialect_data;
 }
 
+static inline struct kt_page_layout kt_ftrace_layout(const struct kt_ftrace *ftrace)
+{
+    return (struct kt_page_layout){ftrace->big_endian, ftrace->long_size};
+}
+
+/* That of the source's formats, if it was given any; else the commonest. */
+static inline struct kt_page_layout kt_lender_layout(const struct kt_source *source)
+{
+    return source->formats ? kt_ftrace_layout(kt_ftrace_of(source->formats))
+                           : (struct kt_page_layout){false, 8};
+}
+
+/* The stand-in, if no format has this id. */
+static inline const kt_type *kt_ftrace_type_of(const struct kt_ftrace *ftrace, uint16_t id)
+{
+    return &ftrace->types
+                .items[ftrace->type_of_id[id] ? ftrace->type_of_id[id] - 1U : ftrace->types.count - 1];
+}
+
 /* A container calls these in order: create, the ones that give metadata, finish, and in the end free. */
 kt_error *kt_ftrace_create(struct kt_source *source, bool big_endian, unsigned long_size);
 void kt_ftrace_set_page_header(struct kt_ftrace *ftrace, struct kt_span text);
@@ -61,7 +89,16 @@ kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace);
 kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned long_size);
 void kt_ftrace_free(struct kt_ftrace *ftrace);
 
+/* status_files.c */
 bool kt_ftrace_clock_counts_ticks(struct kt_span clock);
+/* The name in brackets in the text of trace_clock. Its data is NULL if there is none. */
+struct kt_span kt_ftrace_chosen_clock(struct kt_span text);
+/* The number after `key` in the text of a CPU's stats file. */
+uint64_t kt_ftrace_statistic(struct kt_span text, const char *key, uint64_t otherwise);
+/* Pages mark only the events that were overwritten. Those that found the buffer full show only in that text.
+ */
+uint64_t kt_ftrace_dropped_in(struct kt_span text);
+void kt_ftrace_note_dropped(struct kt_source *source, const char *buffer, uint64_t cpu, uint64_t count);
 
 const struct kt_symbols *kt_ftrace_symbols(struct kt_ftrace *ftrace);
 /* A string in kernel memory, if the printk formats list it; else NULL. */

@@ -3,12 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { LONGEST_SHORT_RECORD = 28, PADDING = 29, TIME_EXTEND = 30, TIME_STAMP = 31 };
-
-#define DELTA_BITS 27
-#define STAMP_BITS 59
-#define EVENTS_LOST (1U << 31)
-#define LOST_COUNT_STORED (1U << 30)
 /* A header word and the least that can say which event it is. */
 #define SMALLEST_RECORD 8
 #define USUAL_PID_AT 4
@@ -25,16 +19,6 @@ struct walk {
     uint16_t first_unknown_id;
     char *problem; /* PROBLEM_SIZE bytes, and empty while all is well */
 };
-
-KT_HOT_INLINE unsigned kind_of(uint32_t word, bool big_endian)
-{
-    return big_endian ? word >> DELTA_BITS : word & 31;
-}
-
-KT_HOT_INLINE uint32_t delta_of(uint32_t word, bool big_endian)
-{
-    return big_endian ? word & ((1U << DELTA_BITS) - 1) : word >> 5;
-}
 
 /* Takes ordinary records of types already loaded, which is nearly all there is, and stops at anything else.
  */
@@ -54,12 +38,12 @@ KT_HOT_INLINE void take_common_records(struct walk *walk, bool big_endian, bool 
     uint64_t time = walk->time;
 
     for (;; count++) {
-        uint32_t word = kt_load32(bytes + at - 4, big_endian), size = 4 * kind_of(word, big_endian);
+        uint32_t word = kt_load32(bytes + at - 4, big_endian), size = 4 * kt_record_kind(word, big_endian);
         uint16_t id = kt_load16(bytes + at + (is_usual ? 0 : type_at), big_endian);
         uint32_t ready = atomic_load_explicit(&ready_of_id[id], memory_order_acquire);
-        if (KT_UNLIKELY(at + size > end || size > 4 * LONGEST_SHORT_RECORD || (ready >> 16) - 1 >= size))
+        if (KT_UNLIKELY(at + size > end || size > 4 * KT_LONGEST_SHORT_RECORD || (ready >> 16) - 1 >= size))
             break;
-        time += delta_of(word, big_endian);
+        time += kt_record_delta(word, big_endian);
         times[count] = (int64_t)time;
         offsets[count] = (uint32_t)at;
         sizes[count] = size;
@@ -102,8 +86,8 @@ static kt_error *take_event(struct walk *walk, size_t start, uint32_t size)
         return NULL;
     }
     uint16_t id = kt_load16(batch->bytes.data + start + ftrace->type_at, ftrace->big_endian);
-    uint16_t known = ftrace->type_of_id[id];
-    const kt_type *type = &ftrace->types.items[known ? known - 1U : ftrace->types.count - 1];
+    const kt_type *type = kt_ftrace_type_of(ftrace, id);
+    bool known = !type->is_stand_in;
     KT_NEED(kt_type_load(type));
     uint32_t least_size = ((const struct kt_ftrace_type *)type->format_data)->least_size;
     if (size < least_size) {
@@ -126,43 +110,22 @@ static kt_error *take_event(struct walk *walk, size_t start, uint32_t size)
     return NULL;
 }
 
-/* A stamp has no room for the top bits of the time, so they carry over. */
-static uint64_t absolute_time(uint64_t before, uint64_t stamp)
-{
-    uint64_t top = before >> STAMP_BITS << STAMP_BITS, time = stamp | top;
-    return top && time < before ? time + ((uint64_t)1 << STAMP_BITS) : time;
-}
-
 static kt_error *take_any_record(struct walk *walk)
 {
-    bool big_endian = walk->ftrace->big_endian;
-    const char *record = walk->batch->bytes.data + walk->at;
     size_t left = walk->end - walk->at;
-    uint32_t word = left >= 4 ? kt_load32(record, big_endian) : 0;
-    uint32_t kind = kind_of(word, big_endian), delta = delta_of(word, big_endian);
-    if (kind == PADDING && delta == 0) {
-        walk->at = walk->end;
+    struct kt_record record =
+        kt_record_at(walk->batch->bytes.data + walk->at, left, walk->ftrace->big_endian);
+    if (record.size > left) {
+        give_up(walk, "a record of %" PRIu64 " bytes runs past the end of the page's data", record.size);
         return NULL;
     }
-    uint64_t extra = left >= 8 ? kt_load32(record + 4, big_endian) : 4;
-    uint64_t size = kind >= TIME_EXTEND ? 8 : kind == 0 || kind == PADDING ? 4 + extra : 4 + 4 * kind;
-    /* Filler may be longer than the part of the page that was committed. */
-    if (kind == PADDING && size > left && size - left < 8)
-        size = left;
-    if (size > left) {
-        give_up(walk, "a record of %" PRIu64 " bytes runs past the end of the page's data", size);
-        return NULL;
-    }
-    if (kind == TIME_STAMP)
-        walk->time = absolute_time(walk->time, extra << DELTA_BITS | delta);
-    else
-        walk->time += delta + (kind == TIME_EXTEND ? extra << DELTA_BITS : 0);
-    if (kind < PADDING) {
-        size_t header = KT_MIN(kind ? 4 : 8, size);
-        KT_TRY(take_event(walk, walk->at + header, (uint32_t)(size - header)));
+    walk->time = kt_time_after(&record, walk->time);
+    if (record.kind < KT_PADDING) {
+        size_t header = kt_record_header_size(&record);
+        KT_TRY(take_event(walk, walk->at + header, (uint32_t)(record.size - header)));
     }
     if (!walk->problem[0])
-        walk->at += (size_t)size;
+        walk->at += (size_t)record.size;
     return NULL;
 }
 
@@ -203,43 +166,50 @@ static kt_error *report_problems(struct walk *walk, const struct kt_pages *pages
     return walk->problem[0] ? add_damage(walk, pages, walk->at, "skipped the rest of the page") : NULL;
 }
 
+/* No kernel writes this. A cut of a trace does, to say that its loss lies at the page's own time. */
+static bool starts_with_empty_extend(const char *data, size_t size, bool big_endian)
+{
+    struct kt_record record = kt_record_at(data, size, big_endian);
+    return record.kind == KT_TIME_EXTEND && !record.delta && !record.extra;
+}
+
 static kt_error *decode_page(struct kt_ftrace *ftrace, const struct kt_pages *pages, size_t start,
                              size_t present, struct kt_batch *batch)
 {
     const char *page = batch->bytes.data + start;
-    size_t header = 8 + ftrace->long_size;
-    if (present < header)
+    if (present < kt_page_header_size(kt_ftrace_layout(ftrace)))
         return NULL;
+    if (ftrace->page_watcher.watch)
+        return ftrace->page_watcher.watch(pages, start, (struct kt_span){page, present},
+                                          ftrace->page_watcher.data);
+    struct kt_page_header header = kt_page_header_at(page, kt_ftrace_layout(ftrace));
+    size_t end = header.start + header.size;
     char problem[PROBLEM_SIZE];
     problem[0] = '\0';
-    struct walk walk = {
-        .ftrace = ftrace, .batch = batch, .problem = problem, .time = kt_load64(page, ftrace->big_endian)};
-    /* The flags may be sign-extended, so only the low half counts. */
-    uint32_t commit = (uint32_t)kt_load(page + 8, ftrace->long_size, ftrace->big_endian);
-    size_t size = commit & ~(EVENTS_LOST | LOST_COUNT_STORED);
-    if (size > pages->page_size - header)
-        give_up(&walk, "the page claims %zu bytes of data but has room for %zu", size,
-                pages->page_size - header);
-    else if (!commit && !walk.time)
+    struct walk walk = {.ftrace = ftrace, .batch = batch, .problem = problem, .time = header.time};
+    if (end > pages->page_size)
+        give_up(&walk, "the page claims %zu bytes of data but has room for %zu", header.size,
+                pages->page_size - header.start);
+    else if (!header.flags && !header.size && !header.time)
         give_up(&walk, "the page's header is all zeros");
     if (walk.problem[0])
         return add_damage(&walk, pages, start, "skipped the page");
 
     size_t loss_at = batch->count;
-    if (commit & EVENTS_LOST) {
-        bool counted = (commit & LOST_COUNT_STORED) && header + size + ftrace->long_size <= present;
-        int64_t lost =
-            counted ? (int64_t)kt_load(page + header + size, ftrace->long_size, ftrace->big_endian) : -1;
+    if (header.flags & KT_EVENTS_LOST) {
+        bool counted = (header.flags & KT_LOST_COUNT_STORED) && end + ftrace->long_size <= present;
+        int64_t lost = counted ? (int64_t)kt_load(page + end, ftrace->long_size, ftrace->big_endian) : -1;
         KT_TRY(kt_batch_add_loss(batch, (int64_t)walk.time, KT_MAX(lost, -1)));
     }
-    walk.at = start + header;
-    walk.end = start + KT_MIN(header + size, present);
+    walk.at = start + header.start;
+    walk.end = start + KT_MIN(end, present);
     KT_TRY(take_records(&walk));
     /* A loss stands directly before the first event after it. */
-    if ((commit & EVENTS_LOST) && batch->count > loss_at + 1)
+    if ((header.flags & KT_EVENTS_LOST) && batch->count > loss_at + 1 &&
+        !starts_with_empty_extend(page + header.start, header.size, ftrace->big_endian))
         batch->time[loss_at] = batch->time[loss_at + 1];
     /* The container reports where it was cut off. */
-    return header + size > present && !walk.first_unknown_at ? NULL : report_problems(&walk, pages);
+    return end > present && !walk.first_unknown_at ? NULL : report_problems(&walk, pages);
 }
 
 kt_error *kt_pages_decode(struct kt_ftrace *ftrace, const struct kt_pages *pages, struct kt_batch *batch)

@@ -1,0 +1,207 @@
+#include "formats/tracefs/members.h"
+
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/plain_text.h"
+#include "base/tar.h"
+
+#include <inttypes.h>
+
+#define TEXT_LIMIT (256 * KT_MIB)
+#define MEMBER_LIMIT 1000000
+/* As in sys/kernel/debug/tracing, and below that instances/NAME/per_cpu/cpuN. */
+#define ROOT_DEPTH_LIMIT 5
+#define DEPTH_LIMIT 4
+
+struct gathering {
+    struct kt_source *source;
+    struct kt_members *members;
+    size_t root_length;
+};
+
+static struct kt_span take_last_name(struct kt_span *path)
+{
+    const char *slash = path->size ? memrchr(path->data, '/', path->size) : NULL;
+    struct kt_span name = kt_span_from(*path, slash ? (size_t)(slash - path->data) + 1 : 0);
+    path->size -= name.size + !!slash;
+    return name;
+}
+
+static bool is_cpu_name(struct kt_span name, int32_t *cpu)
+{
+    return kt_span_starts(name, "cpu") && (*cpu = kt_cpu_in_path(name)) >= 0;
+}
+
+/* False for a file of no use. Takes what it recognises off the end of `path`. */
+static bool classify(struct kt_span *path, struct kt_member *member, struct kt_span *system)
+{
+    static const char *const names[] = {
+        [KT_MEMBER_PAGES] = "trace_pipe_raw",      [KT_MEMBER_STATISTICS] = "stats",
+        [KT_MEMBER_CLOCK] = "trace_clock",         [KT_MEMBER_PAGE_KIB] = "buffer_subbuf_size_kb",
+        [KT_MEMBER_PAGE_HEADER] = "header_page",   [KT_MEMBER_FORMAT] = "format",
+        [KT_MEMBER_TASK_NAMES] = "saved_cmdlines", [KT_MEMBER_PRINTK_FORMATS] = "printk_formats",
+        [KT_MEMBER_KALLSYMS] = "kallsyms",         [KT_MEMBER_VERSION] = "version"};
+    struct kt_span name = take_last_name(path);
+    if (is_cpu_name(name, &member->cpu))
+        return kt_span_is(take_last_name(path), "traces");
+    while (member->kind < KT_COUNT(names) && !kt_span_is(name, names[member->kind]))
+        member->kind++;
+    if (member->kind <= KT_MEMBER_STATISTICS)
+        return is_cpu_name(take_last_name(path), &member->cpu) && take_last_name(path).size;
+    if (member->kind == KT_MEMBER_FORMAT) {
+        take_last_name(path);
+        *system = take_last_name(path);
+    }
+    if (member->kind == KT_MEMBER_FORMAT || member->kind == KT_MEMBER_PAGE_HEADER)
+        take_last_name(path);
+    return member->kind < KT_COUNT(names);
+}
+
+static kt_error *add_member(struct gathering *gathering, struct kt_span path, struct kt_range data)
+{
+    struct kt_source *source = gathering->source;
+    struct kt_member member = {.data = data};
+    struct kt_span rest = kt_span_from(path, gathering->root_length), system = kt_span_of("");
+    if (!classify(&rest, &member, &system))
+        return NULL;
+    struct kt_span buffer = take_last_name(&rest);
+    if (!kt_span_is(take_last_name(&rest), "instances"))
+        buffer.size = 0;
+    if (gathering->members->list.count >= MEMBER_LIMIT)
+        return kt_fail(KT_BAD_INPUT, "it has more than %d files of tracefs", MEMBER_LIMIT);
+    member.buffer = kt_arena_text(&source->arena, buffer);
+    member.system = kt_arena_text(&source->arena, system);
+    member.path = kt_arena_text(&source->arena, path);
+    KT_NEED(member.buffer && member.system && member.path && KT_PUSH(&gathering->members->list, member));
+    return NULL;
+}
+
+static kt_error *take_archived(struct kt_span path, uint64_t offset, uint64_t size, void *data)
+{
+    struct gathering *gathering = data;
+    const struct kt_raw_lanes *lanes = gathering->source->format_data;
+    /* One byte more than there is shows that it was cut short, and bounds the work that a false size makes.
+     */
+    size = KT_MIN(size, lanes->input.size - offset + 1);
+    return add_member(gathering, path, (struct kt_range){&lanes->input, offset, size});
+}
+
+static kt_error *gather_archive(struct gathering *gathering)
+{
+    kt_error *error = kt_tar_walk(&gathering->source->input, take_archived, gathering);
+    if (!error || kt_error_cause(error) != KT_BAD_INPUT || !gathering->members->list.count)
+        return error;
+    KT_SOURCE_NOTICE(gathering->source, KT_DAMAGE, "%s; the files after it are missing",
+                     kt_error_message(error));
+    kt_error_free(error);
+    return NULL;
+}
+
+static kt_error *gather_folder(struct gathering *gathering, const char *folder, unsigned depth)
+{
+    struct kt_listing listing = {0};
+    kt_error *error = kt_list_folder(folder, &listing);
+    for (size_t i = 0; !error && i < listing.entries.count; i++) {
+        const struct kt_folder_entry *entry = &listing.entries.items[i];
+        if (!entry->is_folder)
+            error = add_member(gathering, kt_span_of(entry->path), (struct kt_range){0});
+        else if (depth < DEPTH_LIMIT)
+            error = gather_folder(gathering, entry->path, depth + 1);
+    }
+    kt_listing_free(&listing);
+    return error;
+}
+
+static int compare_members(const void *a, const void *b)
+{
+    const struct kt_member *x = a, *y = b;
+    int by_buffer = strcmp(x->buffer, y->buffer);
+    if (by_buffer || x->kind != y->kind)
+        return by_buffer ? by_buffer : KT_COMPARE(x->kind, y->kind);
+    return x->cpu != y->cpu ? KT_COMPARE(x->cpu, y->cpu) : strcmp(x->path, y->path);
+}
+
+/* Texts are read once, by their paths, but an index depends on them too. */
+static kt_error *register_files(struct kt_source *source, struct kt_members *members)
+{
+    for (struct kt_member *member = members->list.items; member < members->list.items + members->list.count;
+         member++) {
+        struct stat status;
+        if (member->kind == KT_MEMBER_PAGES) {
+            KT_TRY(kt_input_add_unpacked(&source->input, member->path, source->notices, &member->data.file));
+            member->data.size = member->data.file->size;
+        } else if (stat(member->path, &status) == 0) {
+            source->input.contents = kt_identity_hash(source->input.contents, &status);
+        }
+    }
+    return NULL;
+}
+
+kt_error *kt_list_members(struct kt_source *source, struct kt_members *members)
+{
+    struct gathering gathering = {source, members, 0};
+    if (source->part)
+        gathering.root_length = strlen(source->part->paths.items[0]);
+    KT_TRY(source->part ? gather_folder(&gathering, source->part->paths.items[0], 0)
+                        : gather_archive(&gathering));
+    KT_SORT(&members->list, compare_members);
+    return source->part && members->list.count ? register_files(source, members) : NULL;
+}
+
+static bool shows_root(const struct kt_folder_entry *entry)
+{
+    if (!entry->is_folder)
+        return strcmp(entry->name, "header_page") == 0;
+    return strcmp(entry->name, "per_cpu") == 0 || strcmp(entry->name, "events") == 0 ||
+           strcmp(entry->name, "formats") == 0;
+}
+
+/* An unpacked archive often wraps the copy in folders that hold no other folder. */
+static kt_error *find_root(const char *folder, unsigned depth, struct kt_parts *parts)
+{
+    struct kt_listing listing = {0};
+    kt_error *error = kt_list_folder(folder, &listing);
+    const char *below = NULL;
+    size_t folders = 0;
+    bool is_root = false;
+    for (size_t i = 0; i < listing.entries.count; i++) {
+        const struct kt_folder_entry *entry = &listing.entries.items[i];
+        is_root |= shows_root(entry);
+        folders += entry->is_folder;
+        below = entry->is_folder ? entry->path : below;
+    }
+    if (!error && is_root)
+        error = kt_parts_add(parts, kt_span_of(""), folder);
+    else if (!error && folders == 1 && depth < ROOT_DEPTH_LIMIT)
+        error = find_root(below, depth + 1, parts);
+    kt_listing_free(&listing);
+    return error;
+}
+
+kt_error *kt_find_tracefs_copy(const char *folder, struct kt_parts *parts)
+{
+    return find_root(folder, 0, parts);
+}
+
+kt_error *kt_read_member(const struct kt_member *member, struct kt_buffer *text)
+{
+    text->size = 0;
+    if (member->data.size > TEXT_LIMIT)
+        return kt_fail(KT_BAD_INPUT, "%s is larger than %zu MiB", member->path, TEXT_LIMIT / KT_MIB);
+    KT_TRY(member->data.file ? kt_file_read(member->data.file, member->data.offset, member->data.size, text)
+                             : kt_read_whole(member->path, TEXT_LIMIT, text));
+    if (text->size < member->data.size)
+        return kt_fail(KT_BAD_INPUT, "at byte %" PRIu64 ": %s is cut short", member->data.offset + text->size,
+                       member->path);
+    kt_make_text_plain(text);
+    return NULL;
+}
+
+const struct kt_member *kt_find_member(const struct kt_members *members, const char *buffer,
+                                       enum kt_member_kind kind)
+{
+    for (size_t i = 0; i < members->list.count; i++)
+        if (members->list.items[i].kind == kind && strcmp(members->list.items[i].buffer, buffer) == 0)
+            return &members->list.items[i];
+    return NULL;
+}
