@@ -138,6 +138,13 @@ def test_bare_pages_with_each_kind_of_formats(kt, layout):
     assert lone == [{**one, "comm": None} if "comm" in one else one for one in expected]
 
 
+@pytest.mark.parametrize("time", [0x0178, 0x9C78, 0x8B1F])
+def test_pages_whose_time_looks_like_compression(kt, time):
+    trace = Trace({0: [Event(time + n, TICK, (n,)) for n in range(9)]})
+    pages = files_of(trace)["per_cpu/cpu0/trace_pipe_raw"]
+    assert kt.events("-", "--formats", trace, input=pages) == kt.events(trace)
+
+
 def test_formats_that_are_missing_or_wrong(kt):
     trace = Trace({0: [Event(time, TICK, (time,)) for time in range(1, 9)]})
     files = files_of(trace)

@@ -62,12 +62,28 @@ static kt_error *advance(struct flow *flow, size_t wanted)
     return NULL;
 }
 
+/* Raw pages start with a time, which now and then has the two bytes that gzip or zlib data start with. */
+static enum kt_packing packing_of_input(struct kt_span start)
+{
+    enum kt_packing packing = kt_packing_of(start);
+    if (packing != KT_PACKING_ZLIB || kt_span_starts(start, "\x1f\x8b\x08"))
+        return packing;
+    struct kt_unpacker unpacker = {0};
+    char plain[KT_INPUT_START_SIZE];
+    size_t filled = 0;
+    kt_error *error = kt_unpack_piece(&unpacker, packing, &start, plain, sizeof(plain), &filled);
+    kt_unpacker_free(&unpacker);
+    packing = error ? KT_PACKING_NONE : packing;
+    kt_error_free(error);
+    return packing;
+}
+
 static kt_error *start_flow(struct flow *flow, kt_input_check *check, const void *data)
 {
     KT_TRY(refill(flow));
     if (!flow->unread.size)
         return kt_fail(KT_BAD_INPUT, "it is empty");
-    flow->packing = kt_packing_of(flow->unread);
+    flow->packing = packing_of_input(flow->unread);
     KT_TRY(advance(flow, KT_INPUT_START_SIZE));
     struct kt_span start = {flow->plain, KT_MIN(flow->filled, KT_INPUT_START_SIZE)};
     if (check(start, data))
@@ -154,7 +170,7 @@ kt_error *kt_input_add_unpacked(struct kt_input *input, const char *path, struct
     KT_TRY(kt_file_set_add(&input->files, path, file));
     struct kt_buffer start = {0};
     kt_error *error = kt_file_read(*file, 0, KT_INPUT_START_SIZE, &start);
-    bool is_packed = !error && kt_packing_of(kt_buffer_since(&start, 0)) != KT_PACKING_NONE;
+    bool is_packed = !error && packing_of_input(kt_buffer_since(&start, 0)) != KT_PACKING_NONE;
     kt_buffer_free(&start);
     if (!is_packed)
         return error;
