@@ -47,9 +47,9 @@ static kt_error *find_page_files(const char *folder, struct kt_parts *parts)
     return error;
 }
 
-static struct kt_range whole(const struct kt_file *file)
+static struct kt_file_range whole(const struct kt_file *file)
 {
-    return (struct kt_range){file, 0, file->size};
+    return (struct kt_file_range){file, 0, file->size};
 }
 
 static kt_error *start_source(struct kt_source *source, const struct kt_file *const *files, size_t count)

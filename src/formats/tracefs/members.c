@@ -57,7 +57,7 @@ static bool classify(struct kt_span *path, struct kt_member *member, struct kt_s
     return member->kind < KT_COUNT(names);
 }
 
-static kt_error *add_member(struct gathering *gathering, struct kt_span path, struct kt_range data)
+static kt_error *add_member(struct gathering *gathering, struct kt_span path, struct kt_file_range data)
 {
     struct kt_source *source = gathering->source;
     struct kt_member member = {.data = data};
@@ -83,7 +83,7 @@ static kt_error *take_archived(struct kt_span path, uint64_t offset, uint64_t si
     /* One byte more than there is shows that it was cut short, and bounds the work that a false size makes.
      */
     size = KT_MIN(size, lanes->input.size - offset + 1);
-    return add_member(gathering, path, (struct kt_range){&lanes->input, offset, size});
+    return add_member(gathering, path, (struct kt_file_range){&lanes->input, offset, size});
 }
 
 static kt_error *gather_archive(struct gathering *gathering)
@@ -104,7 +104,7 @@ static kt_error *gather_folder(struct gathering *gathering, const char *folder, 
     for (size_t i = 0; !error && i < listing.entries.count; i++) {
         const struct kt_folder_entry *entry = &listing.entries.items[i];
         if (!entry->is_folder)
-            error = add_member(gathering, kt_span_of(entry->path), (struct kt_range){0});
+            error = add_member(gathering, kt_span_of(entry->path), (struct kt_file_range){0});
         else if (depth < DEPTH_LIMIT)
             error = gather_folder(gathering, entry->path, depth + 1);
     }

@@ -23,7 +23,7 @@ struct kt_member {
     int32_t cpu;
     const char *system; /* of a format */
     const char *path;
-    struct kt_range data; /* in a folder, only pages have a file here */
+    struct kt_file_range data; /* in a folder, only pages have a file here */
 };
 
 /* Sorted by buffer, kind, CPU and path. */

@@ -13,13 +13,13 @@ kt_error *kt_raw_lanes_create(struct kt_source *source, size_t size)
     return NULL;
 }
 
-static kt_error *peek(struct kt_range data, uint64_t at, struct kt_buffer *to)
+static kt_error *peek(struct kt_file_range data, uint64_t at, struct kt_buffer *to)
 {
     to->size = 0;
     return kt_file_read(data.file, data.offset + at, KT_MIN(data.size - at, KT_INPUT_START_SIZE), to);
 }
 
-kt_error *kt_raw_guess_layout(struct kt_range data, struct kt_page_layout *layout, unsigned *sense)
+kt_error *kt_raw_guess_layout(struct kt_file_range data, struct kt_page_layout *layout, unsigned *sense)
 {
     struct kt_buffer start = {0};
     kt_error *error = peek(data, 0, &start);
@@ -29,8 +29,8 @@ kt_error *kt_raw_guess_layout(struct kt_range data, struct kt_page_layout *layou
 }
 
 /* The least size that holds the first page, and after which another starts. If none does, the least. */
-static kt_error *guess_page_size(struct kt_range data, struct kt_page_layout layout, struct kt_buffer *bytes,
-                                 uint32_t *size)
+static kt_error *guess_page_size(struct kt_file_range data, struct kt_page_layout layout,
+                                 struct kt_buffer *bytes, uint32_t *size)
 {
     KT_TRY(peek(data, 0, bytes));
     *size = SMALLEST_KERNEL_PAGE;
@@ -51,7 +51,8 @@ static kt_error *guess_page_size(struct kt_range data, struct kt_page_layout lay
     return NULL;
 }
 
-kt_error *kt_raw_lanes_add(struct kt_source *source, int32_t cpu, struct kt_range data, uint32_t page_size)
+kt_error *kt_raw_lanes_add(struct kt_source *source, int32_t cpu, struct kt_file_range data,
+                           uint32_t page_size)
 {
     struct kt_raw_lanes *lanes = source->format_data;
     const char *buffer = source->buffers.items[source->buffers.count - 1].name;

@@ -5,13 +5,13 @@
 #include "formats/ftrace/page.h"
 
 /* Some bytes of a file. */
-struct kt_range {
+struct kt_file_range {
     const struct kt_file *file;
     uint64_t offset, size;
 };
 
 struct kt_raw_lane {
-    struct kt_range data;
+    struct kt_file_range data;
     uint32_t page_size;
     const char *name; /* for messages */
 };
@@ -25,9 +25,10 @@ struct kt_raw_lanes {
 /* Sets `source->format_data` to a zeroed struct of `size` bytes. */
 kt_error *kt_raw_lanes_create(struct kt_source *source, size_t size);
 /* Improves on `*layout` by the first page of `data`. `*sense` is as kt_guess_page_layout() gives it. */
-kt_error *kt_raw_guess_layout(struct kt_range data, struct kt_page_layout *layout, unsigned *sense);
+kt_error *kt_raw_guess_layout(struct kt_file_range data, struct kt_page_layout *layout, unsigned *sense);
 /* To the buffer added last. `page_size` is 0 if nothing declares it; then the pages have to show it. */
-kt_error *kt_raw_lanes_add(struct kt_source *source, int32_t cpu, struct kt_range data, uint32_t page_size);
+kt_error *kt_raw_lanes_add(struct kt_source *source, int32_t cpu, struct kt_file_range data,
+                           uint32_t page_size);
 /* The number after the last "cpu" in `path` that has one, or -1. */
 int32_t kt_cpu_in_path(struct kt_span path);
 
