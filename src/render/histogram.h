@@ -66,20 +66,22 @@ struct kt_cell kt_max_at_cell(const struct kt_distribution *distribution);
 /* The smallest value that so many thousandths of them do not exceed: 500 gives the median. */
 struct kt_cell kt_percentile_cell(struct kt_distribution *distribution, unsigned thousandths);
 
-/* The usual figures for durations, and their cells. */
-#define KT_DURATION_COLUMNS                                                            \
-    {"count", "count", KT_COLUMN_INTEGER}, {"total_ns", "total", KT_COLUMN_DURATION},  \
-        {"min_ns", NULL, KT_COLUMN_DURATION}, {"mean_ns", "mean", KT_COLUMN_DURATION}, \
-        {"p50_ns", "p50", KT_COLUMN_DURATION}, {"p90_ns", NULL, KT_COLUMN_DURATION},   \
-        {"p99_ns", "p99", KT_COLUMN_DURATION}, {"max_ns", "max", KT_COLUMN_DURATION},  \
-    {                                                                                  \
-        "max_at_ns", "max at", KT_COLUMN_TIME                                          \
+/* The usual figures for durations, and their cells; with the count first, or without it. */
+#define KT_FIGURE_COLUMNS                                                               \
+    {"total_ns", "total", KT_COLUMN_DURATION}, {"min_ns", NULL, KT_COLUMN_DURATION},    \
+        {"mean_ns", "mean", KT_COLUMN_DURATION}, {"p50_ns", "p50", KT_COLUMN_DURATION}, \
+        {"p90_ns", NULL, KT_COLUMN_DURATION}, {"p99_ns", "p99", KT_COLUMN_DURATION},    \
+        {"max_ns", "max", KT_COLUMN_DURATION},                                          \
+    {                                                                                   \
+        "max_at_ns", "max at", KT_COLUMN_TIME                                           \
     }
-#define KT_DISTRIBUTION_CELLS(distribution)                                                       \
-    kt_count_cell((distribution)->count), kt_total_cell(distribution), kt_min_cell(distribution), \
-        kt_mean_cell(distribution), kt_percentile_cell(distribution, 500),                        \
-        kt_percentile_cell(distribution, 900), kt_percentile_cell(distribution, 990),             \
-        kt_max_cell(distribution), kt_max_at_cell(distribution)
+#define KT_FIGURE_CELLS(distribution)                                                   \
+    kt_total_cell(distribution), kt_min_cell(distribution), kt_mean_cell(distribution), \
+        kt_percentile_cell(distribution, 500), kt_percentile_cell(distribution, 900),   \
+        kt_percentile_cell(distribution, 990), kt_max_cell(distribution), kt_max_at_cell(distribution)
+#define KT_DURATION_COLUMNS {"count", "count", KT_COLUMN_INTEGER}, KT_FIGURE_COLUMNS
+#define KT_DISTRIBUTION_CELLS(distribution) \
+    kt_count_cell((distribution)->count), KT_FIGURE_CELLS(distribution)
 
 /* A histogram's table has its `group_columns`, then three like these. A bin includes both its ends. */
 #define KT_HISTOGRAM_COLUMNS                                                      \

@@ -1,0 +1,117 @@
+#include "analysis/groups.h"
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = kt_hash64(hash ^ word);
+    return hash ^ hash >> 29;
+}
+
+uint64_t kt_cells_hash(const struct kt_cell *cells, size_t count)
+{
+    uint64_t hash = 1;
+    for (const struct kt_cell *cell = cells; cell < cells + count; cell++) {
+        if (!kt_cell_has_text(cell)) {
+            hash = mix(hash + cell->kind, cell->kind == KT_ABSENT ? 0 : cell->u);
+            continue;
+        }
+        uint64_t rest = cell->text.size;
+        size_t at = 0;
+        for (; at + 8 <= cell->text.size; at += 8)
+            hash = mix(hash, kt_load64(cell->text.data + at, false));
+        for (; at < cell->text.size; at++)
+            rest = rest << 8 | (uint8_t)cell->text.data[at];
+        hash = mix(hash, rest);
+    }
+    return hash;
+}
+
+bool kt_cells_equal(const struct kt_cell *a, const struct kt_cell *b, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (a[i].kind != b[i].kind ||
+            (kt_cell_has_text(&a[i]) ? !kt_span_equal(a[i].text, b[i].text) : a[i].kind && a[i].u != b[i].u))
+            return false;
+    return true;
+}
+
+static kt_error *add_group(struct kt_groups *groups, const struct kt_cell *key, struct kt_map_slot *slot)
+{
+    if (groups->list.count == KT_GROUP_LIMIT)
+        return kt_fail(KT_BAD_INPUT,
+                       "there are more than %d groups; select fewer events, or group more coarsely",
+                       KT_GROUP_LIMIT);
+    struct kt_group *group = kt_arena_alloc(&groups->arena, 1, sizeof(*group) + groups->width * sizeof(*key));
+    KT_NEED(group && KT_PUSH(&groups->list, group));
+    for (size_t i = 0; i < groups->width; i++) {
+        group->key[i] = key[i];
+        if (kt_cell_has_text(&key[i]))
+            KT_NEED(group->key[i].text.data = kt_arena_text(&groups->arena, key[i].text));
+    }
+    group->same_hash = slot->pointer;
+    slot->pointer = group;
+    return NULL;
+}
+
+kt_error *kt_group_of(struct kt_groups *groups, const struct kt_cell *key, struct kt_group **group)
+{
+    struct kt_map_slot *slot = kt_map_insert(&groups->by_hash, kt_cells_hash(key, groups->width));
+    KT_NEED(slot);
+    for (*group = slot->pointer; *group; *group = (*group)->same_hash)
+        if (kt_cells_equal((*group)->key, key, groups->width))
+            return NULL;
+    KT_TRY(add_group(groups, key, slot));
+    *group = slot->pointer;
+    return NULL;
+}
+
+bool kt_group_merge(struct kt_group *into, const struct kt_group *from)
+{
+    into->count += from->count;
+    for (size_t i = 0; i < KT_COUNT(into->sums); i++)
+        into->sums[i] = kt_wrapping_add(into->sums[i], from->sums[i]);
+    return kt_distribution_merge(&into->values, &from->values);
+}
+
+void kt_groups_free(struct kt_groups *groups)
+{
+    for (size_t i = 0; i < groups->list.count; i++)
+        kt_distribution_free(&groups->list.items[i]->values);
+    free((void *)groups->list.items);
+    kt_map_free(&groups->by_hash);
+    kt_arena_free(&groups->arena);
+}
+
+struct ordering {
+    size_t width;
+    enum kt_group_order order;
+};
+
+static int compare_groups(const void *first, const void *second, void *data)
+{
+    const struct ordering *ordering = data;
+    const struct kt_group *a = *(struct kt_group *const *)first, *b = *(struct kt_group *const *)second;
+    int order = ordering->order == KT_BY_TOTAL ? KT_COMPARE(b->values.total, a->values.total) : 0;
+    if (!order && ordering->order != KT_BY_KEY)
+        order = KT_COMPARE(b->count, a->count);
+    for (size_t i = 0; !order && i < ordering->width; i++)
+        order = kt_cell_compare(&a->key[i], &b->key[i]);
+    return order;
+}
+
+void kt_groups_sort(struct kt_groups *groups, enum kt_group_order order)
+{
+    if (groups->list.count)
+        qsort_r((void *)groups->list.items, groups->list.count, KT_ITEM_SIZE(&groups->list), compare_groups,
+                &(struct ordering){groups->width, order});
+}
+
+kt_error *kt_groups_add_histograms(const struct kt_groups *groups, const struct kt_column *columns,
+                                   struct kt_answer *answer)
+{
+    struct kt_table *table = KT_ADD_TABLE(answer, .name = "histogram", .columns = columns,
+                                          .column_count = groups->width + 3, .group_columns = groups->width);
+    KT_NEED(table);
+    for (size_t i = 0; i < groups->list.count; i++)
+        KT_TRY(kt_histogram_add(table, groups->list.items[i]->key, &groups->list.items[i]->values));
+    return NULL;
+}
