@@ -1,11 +1,14 @@
+#include "analysis/funcs.h"
 #include "analysis/gaps.h"
+#include "analysis/hist.h"
 #include "analysis/interrupts.h"
 #include "analysis/syscalls.h"
 #include "base/suggest.h"
 
 const struct kt_provider *const kt_providers[] = {&kt_interrupts_provider, &kt_gaps_provider, NULL};
 
-const struct kt_analysis *const kt_analyses[] = {&kt_irq_analysis, &kt_syscalls_analysis, NULL};
+const struct kt_analysis *const kt_analyses[] = {&kt_irq_analysis, &kt_syscalls_analysis, &kt_funcs_analysis,
+                                                 &kt_hist_analysis, NULL};
 
 kt_error *kt_find_provider(const char *name, const struct kt_provider **provider)
 {

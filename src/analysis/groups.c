@@ -47,6 +47,7 @@ static kt_error *add_group(struct kt_groups *groups, const struct kt_cell *key, 
         if (kt_cell_has_text(&key[i]))
             KT_NEED(group->key[i].text.data = kt_arena_text(&groups->arena, key[i].text));
     }
+    group->number = (uint32_t)groups->list.count - 1;
     group->same_hash = slot->pointer;
     slot->pointer = group;
     return NULL;
@@ -62,14 +63,6 @@ kt_error *kt_group_of(struct kt_groups *groups, const struct kt_cell *key, struc
     KT_TRY(add_group(groups, key, slot));
     *group = slot->pointer;
     return NULL;
-}
-
-bool kt_group_merge(struct kt_group *into, const struct kt_group *from)
-{
-    into->count += from->count;
-    for (size_t i = 0; i < KT_COUNT(into->sums); i++)
-        into->sums[i] = kt_wrapping_add(into->sums[i], from->sums[i]);
-    return kt_distribution_merge(&into->values, &from->values);
 }
 
 void kt_groups_free(struct kt_groups *groups)

@@ -9,6 +9,7 @@
 
 struct kt_group {
     struct kt_group *same_hash;
+    uint32_t number; /* how many were made before it */
     uint64_t count;
     int64_t sums[3]; /* the analysis's own */
     struct kt_distribution values;
@@ -28,8 +29,6 @@ bool kt_cells_equal(const struct kt_cell *a, const struct kt_cell *b, size_t cou
 
 /* Makes the group if it is new, with a copy of the key. It stays where it is. */
 kt_error *kt_group_of(struct kt_groups *groups, const struct kt_cell *key, struct kt_group **group);
-/* Adds one group's figures to another's. False if memory ran out. */
-bool kt_group_merge(struct kt_group *into, const struct kt_group *from);
 void kt_groups_free(struct kt_groups *groups);
 
 /* Ties go by key. */

@@ -109,7 +109,8 @@ static kt_error *analyse(struct irq *irq, const struct kt_request *request, stru
         KT_TRY(kt_interrupts_step(&irq->interrupts));
     if (!irq->interrupts.saw_any)
         KT_TRY(kt_require_events(
-            request, (enum kt_fact_kind[]){KT_FACT_IRQ_ENTRY, KT_FACT_IRQ_EXIT, KT_FACT_NMI, KT_FACT_NONE},
+            request->trace,
+            (enum kt_fact_kind[]){KT_FACT_IRQ_ENTRY, KT_FACT_IRQ_EXIT, KT_FACT_NMI, KT_FACT_NONE},
             "interrupt events; record them with -e irq, and for timers and IPIs -e irq_vectors (x86) or -e ipi"));
     KT_TRY(tabulate_interrupts(irq, answer));
     KT_TRY(tabulate_cpus(irq, answer));

@@ -94,12 +94,15 @@ void kt_pass_want(struct kt_pass *pass, const enum kt_fact_kind *kinds)
     }
 }
 
-bool kt_pass_want_marked(struct kt_pass *pass, unsigned mark)
+void kt_pass_want_types(struct kt_pass *pass, const bool *types)
 {
-    const struct kt_layer *layer = layer_of(pass, mark);
-    for (size_t id = 0; layer && id < pass->trace->type_count; id++)
-        pass->selection->layers[0].types[id] |= layer->types[id];
-    return layer;
+    for (size_t id = 0; id < pass->trace->type_count; id++)
+        pass->selection->layers[0].types[id] |= !types || types[id];
+}
+
+const bool *kt_pass_types(const struct kt_pass *pass, unsigned mark)
+{
+    return layer_of(pass, mark)->types;
 }
 
 void kt_pass_keep_to_streams(struct kt_pass *pass)
@@ -231,19 +234,18 @@ static kt_error *find_any(struct kt_pass *pass, kt_trace *trace, const enum kt_f
     return NULL;
 }
 
-kt_error *kt_require_events(const struct kt_request *request, const enum kt_fact_kind *kinds,
-                            const char *lacking)
+kt_error *kt_find_events(kt_trace *trace, const enum kt_fact_kind *kinds, bool *found)
 {
-    const kt_trace *trace = request->trace;
+    struct kt_pass pass;
+    kt_error *error = find_any(&pass, trace, kinds, found);
+    kt_pass_close(&pass);
+    return error;
+}
+
+kt_error *kt_require_events(kt_trace *trace, const enum kt_fact_kind *kinds, const char *lacking)
+{
     bool found = false;
-    if (request->query.filter_count || request->query.limit != KT_NO_LIMIT ||
-        request->query.tail != KT_NO_LIMIT) {
-        struct kt_pass pass;
-        kt_error *error = find_any(&pass, request->trace, kinds, &found);
-        kt_pass_close(&pass);
-        KT_TRY(error);
-    }
-    return found ? NULL
-                 : kt_fail(KT_BAD_INPUT, "%s has no %s",
-                           trace->source_count == 1 ? trace->sources[0].input.name : "the trace", lacking);
+    KT_TRY(kt_find_events(trace, kinds, &found));
+    const char *name = trace->source_count == 1 ? trace->sources[0].input.name : "the trace";
+    return found ? NULL : kt_fail(KT_BAD_INPUT, "%s has no %s", name, lacking);
 }

@@ -41,8 +41,10 @@ kt_error *kt_pass_open(struct kt_pass *pass, kt_trace *trace, const struct kt_qu
 void kt_pass_close(struct kt_pass *pass);
 /* Makes evidence of the types with these facts. The list ends with KT_FACT_NONE. */
 void kt_pass_want(struct kt_pass *pass, const enum kt_fact_kind *kinds);
-/* Or of those that the filters with this mark let through. False if there are no such filters. */
-bool kt_pass_want_marked(struct kt_pass *pass, unsigned mark);
+/* Or of the flagged types; NULL flags them all. */
+void kt_pass_want_types(struct kt_pass *pass, const bool *types);
+/* Flags the types that the analysis's own filters with this mark name. */
+const bool *kt_pass_types(const struct kt_pass *pass, unsigned mark);
 /* For pairs that stay on one CPU: the CPUs and buffers that are not selected need not be read. */
 void kt_pass_keep_to_streams(struct kt_pass *pass);
 /* Chooses the pairs that start from this time, instead. */
@@ -104,10 +106,10 @@ static inline enum kt_outcome kt_pass_judge(const struct kt_pass *pass, size_t b
 /* Adds the counts of what was left out. `things` is a plural, such as "calls". */
 kt_error *kt_pass_report(const struct kt_pass *pass, const char *things, struct kt_answer *answer);
 
-/* Fails with "the trace has no `lacking`" unless it has an event, selected or not, with one of these facts.
- */
-kt_error *kt_require_events(const struct kt_request *request, const enum kt_fact_kind *kinds,
-                            const char *lacking);
+/* Whether the trace has an event with one of these facts. It reads up to the first. */
+kt_error *kt_find_events(kt_trace *trace, const enum kt_fact_kind *kinds, bool *found);
+/* If not, fails with "the trace has no `lacking`". */
+kt_error *kt_require_events(kt_trace *trace, const enum kt_fact_kind *kinds, const char *lacking);
 
 static inline size_t kt_buffer_index(const struct kt_stream *stream)
 {

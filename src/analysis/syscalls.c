@@ -228,7 +228,7 @@ static kt_error *analyse(struct syscalls *state, const struct kt_request *reques
     if (state->pass->met_gap)
         return NULL;
     if (!state->calls.count)
-        KT_TRY(kt_require_events(request, kinds,
+        KT_TRY(kt_require_events(request->trace, kinds,
                                  "system call events; record them with -e raw_syscalls or -e syscalls"));
     for (struct kt_map_slot *slot = NULL; (slot = kt_map_next(&state->calls, slot));)
         KT_TRY(abandon(state, slot->pointer, ((struct call *)slot->pointer)->start));

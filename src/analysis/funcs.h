@@ -1,0 +1,24 @@
+/* Where functions spent their time, from their entries and exits; or how often they were on recorded stacks.
+ */
+#ifndef KT_ANALYSIS_FUNCS_H
+#define KT_ANALYSIS_FUNCS_H
+
+#include "analysis/functions.h"
+#include "analysis/pass.h"
+
+/* With the setting "folded", the answer has the table "stacks". */
+extern const struct kt_analysis kt_funcs_analysis;
+
+/* calls.c. The sums of a function's group; the first two are also the weights of a stack. */
+enum { KT_SELF_TIME, KT_TIME_ASLEEP, KT_TIME_INTERRUPTED };
+
+/* Reads the pass to its end. Only with `folds` does it build the tree of stacks. */
+kt_error *kt_follow_calls(struct kt_pass *pass, struct kt_functions *functions, bool folds,
+                          bool *has_entries);
+
+/* stack_events.c. A group counts the stacks that hold its function. This sum counts those that end in it. */
+enum { KT_STACKS_ENDED };
+
+kt_error *kt_count_stacks(struct kt_pass *pass, struct kt_functions *functions, uint64_t *chosen);
+
+#endif
