@@ -259,18 +259,32 @@ KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu 
     return NULL;
 }
 
-static void take_migration(struct kt_sched *sched, const kt_event *event)
+static void requeue(const struct kt_sched *sched, struct kt_task *task, int32_t cpu)
 {
-    struct kt_task *task = kt_sched_task(sched, role_id(event, KT_PID));
-    if (!task || task->is.state == KT_TASK_RUNNING)
-        return;
     struct kt_task_facts *is = &task->is;
     if (is->delay && kt_task_doubt(sched, task) == KT_LOSS_HERE)
         is->flags |= KT_TASK_STRAYED;
-    is->cpu = role_id(event, KT_TARGET_CPU);
+    is->cpu = cpu;
     if (!(is->flags & KT_TASK_PLACED))
-        is->first_cpu = is->cpu;
+        is->first_cpu = cpu;
     is->flags |= KT_TASK_PLACED;
+}
+
+static kt_error *take_migration(struct kt_sched *sched, const kt_event *event)
+{
+    int32_t pid = role_id(event, KT_PID);
+    struct kt_task *task = kt_sched_task(sched, pid);
+    if (pid <= 0)
+        return NULL;
+    if (!task)
+        KT_TRY(begin_task(sched, pid, &task));
+    if (!task->names && kt_event_has_role(event, KT_NAME))
+        KT_NEED(learn_name(task, event, KT_NAME));
+    struct kt_migration migration = {task, event->time, role_id(event, KT_SOURCE_CPU),
+                                     role_id(event, KT_TARGET_CPU), !event->marks};
+    if (task->is.state != KT_TASK_RUNNING)
+        requeue(sched, task, migration.to);
+    return sched->listener.migration ? sched->listener.migration(&migration, sched->listener.data) : NULL;
 }
 
 /* Two events may announce one birth. */
@@ -346,8 +360,7 @@ static kt_error *take_other(struct kt_sched *sched, const kt_event *event)
 {
     switch (event->type->fact.kind) {
     case KT_FACT_MIGRATE:
-        take_migration(sched, event);
-        return NULL;
+        return take_migration(sched, event);
     case KT_FACT_FORK:
         return take_fork(sched, event);
     case KT_FACT_EXEC:

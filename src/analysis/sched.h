@@ -105,12 +105,21 @@ struct kt_power_span {
     int64_t value; /* the state's number, or kHz */
 };
 
+/* As an event recorded it. */
+struct kt_migration {
+    struct kt_task *task;
+    int64_t time;
+    int32_t from, to;
+    bool chosen;
+};
+
 /* Each is called when the thing has ended. Any may be NULL. */
 struct kt_sched_listener {
     kt_error *(*slice)(const struct kt_slice *slice, void *data);
     kt_error *(*state)(const struct kt_state_span *span, void *data);
     kt_error *(*delay)(const struct kt_delay *delay, void *data);
     kt_error *(*power)(const struct kt_power_span *span, void *data);
+    kt_error *(*migration)(const struct kt_migration *migration, void *data);
     void *data;
 };
 
