@@ -88,6 +88,9 @@ static kt_error *match_one(const kt_trace *trace, struct kt_span text, bool as_t
         system.text = (struct kt_span){text.data, split};
         name.text = kt_span_from(text, split + 1);
     }
+    /* In the kernel's text, a marker looks like an event of this name. */
+    if (kt_span_is(name.text, "tracing_mark_write") && !kt_trace_find_type(trace, "tracing_mark_write", NULL))
+        name.text = kt_span_of("print");
     if (!name.text.size)
         return kt_fail(KT_BAD_USAGE, "an event's name is missing");
     kt_error *error = mark_fitting(trace, &system, &name, named);

@@ -49,6 +49,17 @@ kt_error *kt_feed_start(struct kt_feed *feed, const struct kt_feed_plan *plan, u
     return NULL;
 }
 
+void kt_feed_limit(struct kt_feed *feed, const struct kt_chunk_range *range)
+{
+    feed->range = range;
+    feed->number = KT_MAX(feed->number, range->first);
+}
+
+static bool is_past_range(const struct kt_feed *feed)
+{
+    return feed->range && feed->number >= feed->range->end;
+}
+
 static kt_error *read_record(struct kt_feed *feed, uint64_t number)
 {
     if (number - feed->window_first >= feed->window_count) {
@@ -88,7 +99,8 @@ static bool may_hold_selected(const struct kt_feed_plan *plan, const struct kt_c
 static kt_error *advance_by_index(struct kt_feed *feed, uint32_t *number)
 {
     const struct kt_feed_plan *plan = feed->plan;
-    while (plan->backwards ? feed->number > 0 : feed->number < plan->index->lanes[feed->lane].chunks) {
+    while (plan->backwards ? feed->number > 0
+                           : feed->number < plan->index->lanes[feed->lane].chunks && !is_past_range(feed)) {
         *number = (uint32_t)(plan->backwards ? --feed->number : feed->number++);
         KT_TRY(read_record(feed, *number));
         bool wanted = may_hold_selected(plan, &feed->taken), holds_exit = feed->wants_exit;
@@ -108,8 +120,11 @@ kt_error *kt_feed_advance(struct kt_feed *feed, uint32_t *number)
     const struct kt_source *source = feed->plan->source;
     if (feed->plan->index)
         return advance_by_index(feed, number);
-    bool found;
-    KT_TRY(source->format->next_chunk(source, feed->lane, &feed->taken.chunk, &found));
+    bool found = !is_past_range(feed);
+    if (feed->range && feed->number == feed->range->first)
+        feed->taken.chunk = feed->range->chunk;
+    else if (found)
+        KT_TRY(source->format->next_chunk(source, feed->lane, &feed->taken.chunk, &found));
     if (found && feed->number == KT_CHUNK_LIMIT)
         return kt_fail(KT_BAD_INPUT, "%s: one stream has more than %u chunks", source->input.name,
                        KT_CHUNK_LIMIT);

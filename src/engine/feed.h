@@ -15,8 +15,15 @@ struct kt_feed_plan {
     bool backwards, pairs_calls;
 };
 
+/* Some of a lane's chunks: those numbered from `first`, which is `chunk`, to before `end`. */
+struct kt_chunk_range {
+    uint32_t first, end;
+    struct kt_chunk chunk;
+};
+
 struct kt_feed {
     const struct kt_feed_plan *plan;
+    const struct kt_chunk_range *range; /* NULL for the whole lane */
     uint32_t lane;
     bool ended;
     bool wants_exit; /* the last chunk taken ended in a function's entry */
@@ -31,6 +38,8 @@ struct kt_feed {
 void kt_feed_plan_fill(struct kt_feed_plan *plan, const struct kt_selection *selection);
 kt_error *kt_feed_start(struct kt_feed *feed, const struct kt_feed_plan *plan, uint32_t lane,
                         struct kt_position start);
+/* Just after a forward start. The range must outlive the pass. */
+void kt_feed_limit(struct kt_feed *feed, const struct kt_chunk_range *range);
 /* Unless that ends the feed, `taken` is its next chunk. With no index, only the place of the chunk is set. */
 kt_error *kt_feed_advance(struct kt_feed *feed, uint32_t *number);
 void kt_feed_free(struct kt_feed *feed);

@@ -22,6 +22,7 @@ struct kt_index_identity kt_index_identify(const struct kt_source *source)
                                          .modified_ns = (uint64_t)file->st_mtim.tv_nsec,
                                          .changed_s = (uint64_t)file->st_ctim.tv_sec,
                                          .changed_ns = (uint64_t)file->st_ctim.tv_nsec,
+                                         .contents = source->input.contents,
                                          .lanes = source->lanes.count,
                                          .streams = source->streams.count,
                                          .types = source->type_count};

@@ -11,12 +11,12 @@
 #include "engine/index.h"
 
 /* Raise this when the layout changes, or anything that decoding puts in it. */
-#define KT_INDEX_MAGIC "kestrace index 1"
+#define KT_INDEX_MAGIC "kestrace index 2"
 
 /* What must be the same for an index to be that of a source. */
 struct kt_index_identity {
     char magic[16];
-    uint64_t device, inode, size, modified_s, modified_ns, changed_s, changed_ns;
+    uint64_t device, inode, size, modified_s, modified_ns, changed_s, changed_ns, contents;
     uint64_t lanes, streams, types;
 };
 

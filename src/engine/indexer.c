@@ -96,6 +96,20 @@ static void add_to_streams(struct kt_indexer *indexer, const struct kt_load *loa
     }
 }
 
+/* Whether the last event of one of the chunk's streams may be a function's entry. */
+static bool may_end_in_entry(const struct kt_load *load)
+{
+    const struct kt_batch *batch = &load->batch;
+    const kt_type *types = load->plan->source->types;
+    for (size_t i = 0; i < load->type_counts.count; i++) {
+        int32_t type = load->type_counts.items[i].of;
+        if ((batch->mixes_streams || batch->type[batch->count - 1] == type) && types[type].loaded &&
+            types[type].fact.kind == KT_FACT_ENTRY)
+            return true;
+    }
+    return false;
+}
+
 kt_error *kt_indexer_add_chunk(struct kt_indexer *indexer, const struct kt_load *load, int64_t floor)
 {
     const struct kt_batch *batch = &load->batch;
@@ -107,9 +121,7 @@ kt_error *kt_indexer_add_chunk(struct kt_indexer *indexer, const struct kt_load 
                                      .events_before = indexer->lanes[lane].events,
                                      .events = (uint32_t)(batch->count - batch->gaps.count),
                                      .flags = batch->gaps.count ? KT_CHUNK_HAS_GAPS : 0};
-    uint16_t last_type = batch->count ? batch->type[batch->count - 1] : KT_GAP;
-    if (last_type != KT_GAP && indexer->source->types[last_type].fact.kind == KT_FACT_ENTRY)
-        record.flags |= KT_CHUNK_ENDS_IN_ENTRY;
+    record.flags |= may_end_in_entry(load) ? KT_CHUNK_ENDS_IN_ENTRY : 0;
     KT_TRY(add_members(indexer, load, &record.members));
     add_to_streams(indexer, load);
     indexer->lanes[lane].chunks++;

@@ -212,6 +212,7 @@ kt_error *kt_load_run(struct kt_load *load, struct kt_worker *worker)
 {
     struct kt_source *source = load->plan->source;
     kt_batch_clear(&load->batch);
+    load->batch.only_counted = load->plan->only_names && !source->pid_hooks;
     load->type_counts.count = load->pid_counts.count = 0;
     KT_TRY(source->format->decode(source, kt_ref_lane(load->first_ref) - source->first_lane, &load->chunk,
                                   &worker->scratch, &load->batch));

@@ -102,6 +102,15 @@ KT_HOT_INLINE const struct kt_stream *kt_load_stream(const struct kt_load *load,
                : load->stream;
 }
 
+/* The first ordinal from `ordinal` on that belongs to the stream, or else the batch's count. */
+KT_HOT_INLINE uint32_t kt_load_find_stream(const struct kt_load *load, uint32_t ordinal,
+                                           const struct kt_stream *stream)
+{
+    while (ordinal < load->batch.count && kt_load_stream(load, ordinal) != stream)
+        ordinal++;
+    return ordinal;
+}
+
 /* The columns, for a reader that goes on through the chunk. */
 KT_HOT_INLINE void kt_load_prefetch(const struct kt_load *load, uint32_t ordinal)
 {

@@ -108,22 +108,24 @@ static kt_error *pair_call(struct kt_scan *scan, struct kt_lane_scan *lane, stru
     struct kt_load *load = row->load;
     kt_event entry, exit;
     kt_row_event(row, NULL, &entry);
-    row->flags |= lane->leaf_exit == entry.ref + 1 ? KT_ROW_LEAF_END : 0;
+    const struct kt_source *source = entry.stream->source;
+    uint64_t *leaf_exit =
+        &scan->leaf_exits[source->first_stream + (size_t)(entry.stream - source->streams.items)];
+    row->flags |= *leaf_exit == entry.ref + 1 ? KT_ROW_LEAF_END : 0;
     if (entry.type->fact.kind != KT_FACT_ENTRY)
         return NULL;
-    if (row->ordinal + 1 == load->batch.count) {
+    if (kt_row_successor(row) == load->batch.count) {
         struct kt_load *following;
         KT_TRY(kt_lane_peek(scan, lane, &following));
-        if (!following || !following->batch.count)
+        if (!following || kt_load_find_stream(following, 0, entry.stream) == following->batch.count)
             return NULL;
         KT_TRY(pin(block, load->following = following));
     }
     kt_row_exit(row, NULL, &exit);
     if (exit.type && exit.type->fact.kind == KT_FACT_EXIT && exit.pid == entry.pid &&
-        exit.stream == entry.stream &&
         kt_event_role(&exit, KT_FUNCTION) == kt_event_role(&entry, KT_FUNCTION)) {
         row->flags |= KT_ROW_LEAF;
-        lane->leaf_exit = exit.ref + 1;
+        *leaf_exit = exit.ref + 1;
     }
     return NULL;
 }
@@ -170,7 +172,9 @@ KT_HOT_INLINE kt_error *take_pick(struct kt_scan *scan, struct kt_lane_scan *lan
     if (!keep)
         return NULL;
     block->rows.count++;
-    if (scan->options.needs_names && !scan->options.backwards && !load->batch.mixes_streams) {
+    /* The idle task's name depends on the stream. */
+    if (scan->options.needs_names && !scan->options.backwards &&
+        (lane->task->pid || !load->batch.mixes_streams)) {
         lane->alike_in = block->number;
         lane->alike_until = lane->task->until.key;
         lane->pids = load->batch.pid;

@@ -14,7 +14,9 @@ static kt_error *allocate(struct kt_scan *scan)
     /* The merge looks at the root's two children without asking whether they are there. */
     scan->heap = calloc(trace->lane_count + 3, sizeof(*scan->heap));
     scan->wanted_lanes = calloc(trace->lane_count + 1, sizeof(*scan->wanted_lanes));
-    KT_NEED(scan->workers && scan->sources && scan->lanes && scan->heap && scan->wanted_lanes);
+    scan->leaf_exits = calloc(trace->stream_count + 1, sizeof(*scan->leaf_exits));
+    KT_NEED(scan->workers && scan->sources && scan->lanes && scan->heap && scan->wanted_lanes &&
+            scan->leaf_exits);
     for (size_t i = 0; i < trace->source_count; i++)
         KT_NEED(scan->sources[i].plan.actions = malloc(trace->sources[i].type_count + 1));
     return kt_pool_create(trace->threads, &scan->pool);
@@ -96,6 +98,7 @@ void kt_scan_free(struct kt_scan *scan)
     free(scan->lanes);
     free(scan->heap);
     free(scan->wanted_lanes);
+    free(scan->leaf_exits);
     free(scan);
 }
 
@@ -222,6 +225,8 @@ static void choose_picks(struct kt_scan *scan, struct kt_lane_scan *lane)
 
 kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
 {
+    if (scan->trace->poll)
+        KT_TRY(scan->trace->poll());
     bool is_first = !lane->current;
     kt_scan_let_go(scan, lane->current);
     lane->current = NULL;
@@ -257,8 +262,8 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
 {
     const struct kt_scan_options *options = &scan->options;
     struct kt_index *index = options->indexed ? NULL : kt_index_of(scan->trace, source);
-    bool builds = options->indexed ||
-                  (!index && !options->only_looks && scan->trace->cache_folder && source->input.has_identity);
+    bool builds = options->indexed || (!index && !options->only_looks && !options->ranges &&
+                                       scan->trace->cache_folder && source->input.has_identity);
     state->plan = (struct kt_plan){source, options->selection, state->plan.actions, options->indexed, builds};
     kt_plan_fill(&state->plan, !index && (builds || options->needs_names));
     state->feed_plan = (struct kt_feed_plan){.source = source,
@@ -276,6 +281,10 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
         KT_TRY(kt_scan_indexing_failed(scan, state, kt_indexer_create(scan->trace, source, &state->indexer)));
     for (uint32_t i = 0; i < source->lanes.count; i++) {
         struct kt_lane_scan *lane = &scan->lanes[source->first_lane + i];
+        const struct kt_chunk_range *range =
+            options->ranges ? &options->ranges[source->first_lane + i] : NULL;
+        if (range && range->first >= range->end)
+            continue;
         /* Without an index, a lane that is not wanted is still evidence. */
         if (!scan->wanted_lanes[source->first_lane + i] && (index || !(builds || options->needs_names)))
             continue;
@@ -283,6 +292,8 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
         lane->floor = KT_NO_TIME;
         scan->bytes_total += source->lanes.items[i].size;
         KT_TRY(kt_feed_start(&lane->feed, &state->feed_plan, i, scan->start));
+        if (range)
+            kt_feed_limit(&lane->feed, range);
     }
     return NULL;
 }
@@ -333,6 +344,7 @@ kt_error *kt_scan_start(struct kt_scan *scan, const struct kt_scan_options *opti
     scan->start = options->start ? *options->start : options->backwards ? KT_END : KT_START;
     scan->events_before = scan->bytes_done = 0;
     scan->bytes_total = 1;
+    memset(scan->leaf_exits, 0, trace->stream_count * sizeof(*scan->leaf_exits));
     if (options->start || options->backwards)
         KT_TRY(kt_index_require(trace));
     want_lanes(trace, options->selection, scan->wanted_lanes);

@@ -6,12 +6,13 @@
 #ifndef KT_ENGINE_SCAN_H
 #define KT_ENGINE_SCAN_H
 
+#include "engine/feed.h"
 #include "engine/indexer.h"
 
 #define KT_BLOCK_ROWS 4096
 
 enum {
-    KT_ROW_LEAF = 1,     /* a function's entry, and its lane's next event is its exit */
+    KT_ROW_LEAF = 1,     /* a function's entry, and its stream's next event is its exit */
     KT_ROW_LEAF_END = 2, /* that exit, after that entry */
     KT_ROW_BREAK = 4,    /* in a result with context: events were left out before it */
 };
@@ -39,6 +40,8 @@ struct kt_scan_options {
     /* These two need the index. Forwards it yields what is at or after `start`; backwards, what is before. */
     const struct kt_position *start;
     bool backwards;
+    /* If set, one for each lane of the trace: a forward pass reads only these, and builds no index. */
+    const struct kt_chunk_range *ranges;
     /* If set, the pass does nothing but build this source's index. */
     struct kt_source *indexed;
     enum kt_index_need need;
@@ -78,16 +81,27 @@ KT_HOT_INLINE void kt_row_event(const struct kt_row *row, struct kt_scratch *scr
     event->marks = row->marks;
 }
 
+/* The ordinal of the next event of the row's stream, or else the batch's count. */
+static inline uint32_t kt_row_successor(const struct kt_row *row)
+{
+    return kt_load_find_stream(row->load, row->ordinal + 1, kt_load_stream(row->load, row->ordinal));
+}
+
 static inline bool kt_row_needs_following(const struct kt_row *row)
 {
-    return (row->flags & KT_ROW_LEAF) && row->ordinal + 1 == row->load->batch.count;
+    return (row->flags & KT_ROW_LEAF) && kt_row_successor(row) == row->load->batch.count;
 }
 
 /* The exit that belongs to a KT_ROW_LEAF. */
 static inline void kt_row_exit(const struct kt_row *row, struct kt_scratch *scratch, kt_event *event)
 {
-    bool is_last = row->ordinal + 1 == row->load->batch.count;
-    kt_load_event(is_last ? row->load->following : row->load, is_last ? 0 : row->ordinal + 1, scratch, event);
+    const struct kt_load *load = row->load;
+    uint32_t ordinal = kt_row_successor(row);
+    if (KT_UNLIKELY(ordinal == load->batch.count)) {
+        ordinal = kt_load_find_stream(load->following, 0, kt_load_stream(load, row->ordinal));
+        load = load->following;
+    }
+    kt_load_event(load, ordinal, scratch, event);
 }
 
 static inline bool kt_row_is_gap(const struct kt_row *row)

@@ -3,7 +3,6 @@
 #ifndef KT_ENGINE_SCAN_STATE_H
 #define KT_ENGINE_SCAN_STATE_H
 
-#include "engine/feed.h"
 #include "engine/names.h"
 #include "engine/scan.h"
 
@@ -30,7 +29,6 @@ struct kt_lane_scan {
     uint64_t alike_in;
     int64_t alike_until;
     const int32_t *pids;
-    uint64_t leaf_exit; /* the reference, plus one, of the exit that its last leaf was paired with */
 };
 
 struct kt_heap_entry {
@@ -50,6 +48,7 @@ struct kt_scan {
     struct kt_position start;
     bool finished;
     bool *wanted_lanes;
+    uint64_t *leaf_exits; /* for each stream: the reference, plus one, of the exit that ends its last leaf */
     unsigned greatest_depth, queued, queue_limit;
     struct kt_heap_entry *heap;
     size_t heap_size;

@@ -87,15 +87,15 @@ kt_error *kt_trace_tasks(kt_trace *trace, void (*visit)(const struct kt_task_inf
     kt_error *error = prepare(trace, &summary);
     if (!error)
         error = read_totals(trace, &summary);
-    for (size_t input = 0; !error && input < summary.count; input++) {
-        struct kt_tally *tally = &summary.tallies[input];
+    for (size_t source = 0; !error && source < summary.count; source++) {
+        struct kt_tally *tally = &summary.tallies[source];
         KT_SORT(&tally->tasks, compare_pids);
         for (size_t i = 0; i < tally->tasks.count; i++) {
             const struct kt_task_tally *task = &tally->tasks.items[i];
             if (task->pid >= 0)
-                visit(
-                    &(struct kt_task_info){task->pid, task->pid ? task->name : "<idle>", input, task->events},
-                    data);
+                visit(&(struct kt_task_info){task->pid, task->pid ? task->name : "<idle>",
+                                             tally->source->input_number, task->events},
+                      data);
         }
     }
     kt_summary_free(&summary);

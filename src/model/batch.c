@@ -50,7 +50,51 @@ kt_error *kt_batch_add_damage(struct kt_batch *batch, const char *input, const c
     const char *message = text.failed ? NULL : kt_arena_copy(&batch->messages, text.data, text.size);
     kt_buffer_free(&text);
     KT_NEED(message);
-    return add_gap(batch, KT_NO_TIME, (struct kt_gap){-1, message, message + cause_at});
+    return add_gap(batch, KT_NO_TIME,
+                   (struct kt_gap){.lost = -1, .damage = message, .cause = message + cause_at});
+}
+
+struct sort_key {
+    int64_t time;
+    uint32_t row;
+};
+
+static int compare_keys(const void *a, const void *b)
+{
+    const struct sort_key *x = a, *y = b;
+    return x->time != y->time ? KT_COMPARE(x->time, y->time) : KT_COMPARE(x->row, y->row);
+}
+
+KT_HOT_INLINE void reorder(void *column, size_t size, const struct sort_key *keys, size_t count, char *spare)
+{
+    memcpy(spare, column, count * size);
+    for (size_t i = 0; i < count; i++)
+        memcpy((char *)column + i * size, spare + keys[i].row * size, size);
+}
+
+#define REORDER(column) reorder(batch->column, sizeof(*batch->column), keys, count, (char *)(keys + count))
+
+kt_error *kt_batch_sort(struct kt_batch *batch)
+{
+    size_t count = batch->count, in_order = 1;
+    while (in_order < count && batch->time[in_order - 1] <= batch->time[in_order])
+        in_order++;
+    if (in_order >= count)
+        return NULL;
+    /* With room for a copy of the widest column after them. */
+    struct sort_key *keys = malloc(count * (sizeof(*keys) + sizeof(*batch->time)));
+    KT_NEED(keys);
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = (struct sort_key){batch->time[i], i};
+    qsort(keys, count, sizeof(*keys), compare_keys);
+    REORDER(time);
+    REORDER(offset);
+    REORDER(size);
+    REORDER(pid);
+    REORDER(type);
+    REORDER(stream);
+    free(keys);
+    return NULL;
 }
 
 void kt_batch_clear(struct kt_batch *batch)

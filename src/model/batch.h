@@ -13,9 +13,10 @@
 #define KT_NO_TIME INT64_MIN
 
 struct kt_gap {
-    int64_t lost;       /* -1 if unknown */
-    const char *damage; /* NULL if the tracer itself lost the events */
-    const char *cause;  /* the same without the input's name */
+    int64_t lost;                        /* -1 if unknown */
+    const char *damage;                  /* NULL if the tracer itself lost the events */
+    const char *cause;                   /* the same without the input's name */
+    const struct kt_loss_detail *detail; /* or NULL; it lives in the batch's `messages` */
 };
 
 struct kt_batch {
@@ -27,6 +28,9 @@ struct kt_batch {
     uint16_t *type;          /* an index into the source's types */
     uint16_t *stream;        /* an index into the source's streams; filled only if `mixes_streams` */
     bool mixes_streams;
+    /* Set by the reader if it reads only those events that name tasks. The rest then need no payload, and of
+     * their types only those of functions need be loaded. */
+    bool only_counted;
     KT_VECTOR(struct kt_gap) gaps;
     struct kt_arena messages;
 };
@@ -37,6 +41,8 @@ kt_error *kt_batch_add_loss(struct kt_batch *batch, int64_t time, int64_t lost);
 /* Adds a gap for input that had to be skipped. The message gives the place and the cause. */
 kt_error *kt_batch_add_damage(struct kt_batch *batch, const char *input, const char *format, ...)
     KT_PRINTF(3, 4);
+/* Puts the rows in order of time. Equal times keep their order. */
+kt_error *kt_batch_sort(struct kt_batch *batch);
 /* Empties it for reuse. */
 void kt_batch_clear(struct kt_batch *batch);
 void kt_batch_free(struct kt_batch *batch);
