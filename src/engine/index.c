@@ -9,7 +9,7 @@
 
 #define CHECK_SIZE sizeof(uint32_t)
 
-_Static_assert(sizeof(struct kt_chunk_record) == 256 && sizeof(struct kt_name_record) == 56,
+_Static_assert(sizeof(struct kt_chunk_record) == 288 && sizeof(struct kt_name_record) == 56,
                "no hidden padding");
 
 struct kt_index_identity kt_index_identify(const struct kt_source *source)

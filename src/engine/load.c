@@ -14,7 +14,8 @@ void kt_plan_fill(struct kt_plan *plan, bool learns_names)
         enum kt_fact_kind kind = kt_fact_expected(&source->types[i]);
         unsigned actions = verdict == KT_DROP ? 0 : verdict == KT_KEEP ? KT_SHOW : KT_SHOW | KT_TEST;
         actions |= actions && kt_fact_is_call(kind) ? KT_CALL : 0;
-        actions |= learns_names && kt_fact_names_tasks(kind) ? KT_NAMES : 0;
+        actions |=
+            learns_names && (kt_fact_names_tasks(kind) || source->types[i].names_own_task) ? KT_NAMES : 0;
         plan->actions[i + 1] = (uint8_t)actions;
     }
 }

@@ -90,6 +90,8 @@ static kt_error *learn_names(struct kt_scan *scan, struct kt_lane_scan *lane, st
             continue;
         struct kt_named_task *task = kt_names_task(&source->names, sighting->pid);
         KT_NEED(task);
+        if (task->history)
+            continue;
         bool renames = task->name != sighting->name;
         if (renames && task->sighted_until >= position.key)
             KT_TRY(recall_sightings(scan, lane, task->pid, position));

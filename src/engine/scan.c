@@ -112,6 +112,12 @@ struct kt_worker *kt_scan_worker(struct kt_scan *scan, unsigned worker)
     return &scan->workers[worker];
 }
 
+void kt_scan_watch(struct kt_scan *scan, kt_scan_watcher *watcher, void *data)
+{
+    scan->watcher = watcher;
+    scan->watcher_data = data;
+}
+
 uint64_t kt_scan_events_before(const struct kt_scan *scan)
 {
     return scan->events_before;
@@ -185,7 +191,6 @@ static kt_error *learn_from_chunk(struct kt_scan *scan, struct kt_lane_scan *lan
         if (load->batch.gaps.items[i].damage)
             KT_TRY(kt_findings_add_damage(&source->findings, lane->feed.lane,
                                           kt_span_of(load->batch.gaps.items[i].cause)));
-    scan->bytes_done += load->chunk.size;
     if (scan->options.indexed && scan->trace->progress)
         scan->trace->progress(KT_MIN(scan->bytes_done, scan->bytes_total - 1), scan->bytes_total,
                               scan->trace->progress_data);
@@ -245,6 +250,10 @@ kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
     KT_TRY(kt_load_settle(load, floor, &scan->workers[0]));
     lane->floor = KT_MAX(floor, load->latest);
     choose_picks(scan, lane);
+    scan->bytes_done += load->chunk.size;
+    if (scan->watcher)
+        KT_TRY(scan->watcher(KT_MIN(scan->bytes_done, scan->bytes_total), scan->bytes_total,
+                             scan->watcher_data));
     return is_indexed ? NULL : learn_from_chunk(scan, lane, floor);
 }
 

@@ -54,6 +54,10 @@ kt_error *kt_scan_create(kt_trace *trace, struct kt_scan **scan);
 void kt_scan_free(struct kt_scan *scan);
 /* Begins a pass, in place of any before. Release that one's blocks first. */
 kt_error *kt_scan_start(struct kt_scan *scan, const struct kt_scan_options *options);
+/* Called on the merging thread after each chunk, in every pass from now on. Its error ends the pass. NULL
+ * removes it. */
+typedef kt_error *kt_scan_watcher(uint64_t done, uint64_t total, void *data);
+void kt_scan_watch(struct kt_scan *scan, kt_scan_watcher *watcher, void *data);
 /* Ends the pass, and drops all that refers to its selection, which may then be freed. */
 void kt_scan_forget_selection(struct kt_scan *scan);
 /* Releases the block and fills it with up to `limit` rows; with none, only at the end. */

@@ -54,6 +54,8 @@ struct kt_scan {
     size_t heap_size;
     uint64_t events_before, bytes_done, bytes_total;
     uint64_t blocks;
+    kt_scan_watcher *watcher;
+    void *watcher_data;
 };
 
 /* Makes the lane's next chunk its current one, or leaves it with none. */

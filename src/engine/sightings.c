@@ -14,8 +14,7 @@ static kt_error *sight_one(struct kt_sighting_runs *runs, const kt_event *event,
 {
     const struct kt_fact *fact = &event->type->fact;
     int32_t pid = kt_sighted_pid(event, role);
-    struct kt_span name =
-        pid ? kt_event_string(event, fact->fields[role + (KT_NAME - KT_PID)]) : kt_span_of("");
+    struct kt_span name = pid ? kt_event_string(event, kt_sighted_name(event->type, role)) : kt_span_of("");
     name = fact->kind == KT_FACT_EXEC ? program_name(name) : name;
     *sighting = (struct kt_sighting){.pid = name.size ? pid : 0, .until = key};
     if (!sighting->pid)
@@ -23,7 +22,8 @@ static kt_error *sight_one(struct kt_sighting_runs *runs, const kt_event *event,
     KT_NEED(sighting->name = kt_task_name_intern(&event->type->source->task_names, name));
     if (!runs)
         return NULL;
-    const char *stored = fact->kind == KT_FACT_EXEC ? NULL : kt_stored_name(event, role);
+    char room[KT_KERNEL_NAME_SIZE];
+    const char *stored = fact->kind == KT_FACT_EXEC ? NULL : kt_stored_name(event, role, room);
     struct kt_sighting_run *run = &runs->slots[pid % KT_RUN_SLOTS];
     *run = (struct kt_sighting_run){.pid = stored ? pid : 0, .first = sighting};
     if (stored)

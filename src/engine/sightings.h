@@ -27,23 +27,40 @@ struct kt_sighting_runs {
     } slots[KT_RUN_SLOTS];
 };
 
-/* `role` is KT_PID or KT_OTHER_PID. Returns 0 if the event names no such task. */
+/*
+ * `role` is KT_PID or KT_OTHER_PID. The name of the event's own task takes the second place if that is free,
+ * unless the event changes it. NULL if the type names no such task.
+ */
+KT_HOT_INLINE const kt_field *kt_sighted_name(const kt_type *type, enum kt_role role)
+{
+    const kt_field *name = type->fact.fields[role + (KT_NAME - KT_PID)];
+    if (KT_LIKELY(name || role == KT_PID || !type->task_name))
+        return name;
+    return type->fact.kind == KT_FACT_EXEC || type->fact.kind == KT_FACT_RENAME ? NULL : type->task_name;
+}
+
+/* Returns 0 if the event names no such task. */
 KT_HOT_INLINE int32_t kt_sighted_pid(const kt_event *event, enum kt_role role)
 {
     const kt_field *const *fields = &event->type->fact.fields[role];
-    int32_t pid = !fields[KT_NAME - KT_PID] ? 0
-                  : fields[0]               ? (int32_t)kt_event_integer(event, fields[0])
-                                            : event->pid;
+    int32_t pid = fields[KT_NAME - KT_PID] && fields[0] ? (int32_t)kt_event_integer(event, fields[0])
+                  : kt_sighted_name(event->type, role)  ? event->pid
+                                                        : 0;
     return KT_MAX(pid, 0);
 }
 
-/* Where the name lies, if it is stored as the kernel stores it. */
-KT_HOT_INLINE const char *kt_stored_name(const kt_event *event, enum kt_role role)
+/* The name as the kernel stores it: where it lies, or else put in `room`. NULL if it does not fit. */
+KT_HOT_INLINE const char *kt_stored_name(const kt_event *event, enum kt_role role,
+                                         char room[KT_KERNEL_NAME_SIZE])
 {
-    const kt_field *name = event->type->fact.fields[role + (KT_NAME - KT_PID)];
-    bool is_stored = name->placement == KT_AT_OFFSET && name->size == KT_KERNEL_NAME_SIZE &&
-                     name->offset + KT_KERNEL_NAME_SIZE <= event->payload.size;
-    return is_stored ? event->payload.data + name->offset : NULL;
+    const kt_field *name = kt_sighted_name(event->type, role);
+    if (KT_LIKELY(name->placement == KT_AT_OFFSET && name->size == KT_KERNEL_NAME_SIZE &&
+                  name->offset + KT_KERNEL_NAME_SIZE <= event->payload.size))
+        return event->payload.data + name->offset;
+    struct kt_span text = kt_event_string(event, name);
+    if (text.size > KT_KERNEL_NAME_SIZE || event->type->fact.kind == KT_FACT_EXEC)
+        return NULL;
+    return memcpy(memset(room, 0, KT_KERNEL_NAME_SIZE), text.data, text.size);
 }
 
 /* Whether this part of the event tells nothing new. If it repeats a sighting, that one now lasts until `key`.
@@ -55,7 +72,8 @@ KT_HOT_INLINE bool kt_sighting_repeats(struct kt_sighting_runs *runs, const kt_e
     if (!pid)
         return true;
     const struct kt_sighting_run *run = &runs->slots[pid % KT_RUN_SLOTS];
-    const char *name = kt_stored_name(event, role);
+    char room[KT_KERNEL_NAME_SIZE];
+    const char *name = kt_stored_name(event, role, room);
     if (run->pid != pid || !name || memcmp(run->stored_name, name, KT_KERNEL_NAME_SIZE) != 0)
         return false;
     run->first->until = key;

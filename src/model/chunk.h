@@ -7,7 +7,7 @@
 /* Enough to decode it with no other context. The index stores these as they are. */
 struct kt_chunk {
     uint64_t offset, size; /* in the input; `size` measures progress */
-    uint64_t state[2];     /* the format's own */
+    uint64_t state[6];     /* the format's own */
 };
 
 /* As large as suits a core's cache, unless there are so many lanes that one each would be too much. */
