@@ -71,13 +71,18 @@ KT_API size_t kt_event_buffer(const kt_event *event);
 KT_API uint64_t kt_event_ref(const kt_event *event);
 /* The marks of the view's marking filters that this event does not pass. */
 KT_API unsigned kt_event_marks(const kt_event *event);
-/* The record as it was stored, in the traced machine's byte order. */
+/* The record as it was stored, in the traced machine's byte order. For CTF, its layout is ours. */
 KT_API const void *kt_event_record(const kt_event *event, size_t *size);
 
 /* KT_ABSENT if `field` is NULL or belongs to another type. */
 KT_API kt_value kt_event_value(const kt_event *event, const kt_field *field);
-/* An element of an array or a member of a structure; KT_ABSENT past the end. */
+/*
+ * An element of an array or a member of a structure; KT_ABSENT past the end. A CTF variant is a structure
+ * whose one member is the chosen option.
+ */
 KT_API kt_value kt_value_item(const kt_value *value, size_t index);
+/* The names that a CTF enumeration gives its value; NULL past the last. They live as long as the trace. */
+KT_API const char *kt_value_label(const kt_value *value, size_t index);
 
 typedef enum kt_text {
     KT_TEXT_BODY, /* what the tracer itself would print for the event */

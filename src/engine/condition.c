@@ -1,6 +1,26 @@
 #include "engine/condition.h"
 
+#include <math.h>
+
 #define IDLE_NAME "<idle>"
+
+static bool number_of(const struct kt_condition *operand, const kt_event *event, uint64_t *number);
+
+/* Of a field, a member or an item. */
+static kt_value value_of(const struct kt_condition *operand, const kt_event *event)
+{
+    if (operand->kind == KT_OF_FIELD)
+        return kt_event_value(event, operand->field);
+    kt_value parent = value_of(operand->a, event);
+    uint64_t index;
+    if (operand->kind == KT_OF_ITEM)
+        return kt_value_item(
+            &parent, number_of(operand->b, event, &index) && index < parent.count ? (size_t)index : SIZE_MAX);
+    /* A variant holds one of its members, which may be another. */
+    kt_value member =
+        kt_value_item(&parent, parent.count == 1 ? 0 : (size_t)(operand->field - operand->a->field->members));
+    return member.field == operand->field ? member : (kt_value){.kind = KT_ABSENT};
+}
 
 static bool number_of(const struct kt_condition *operand, const kt_event *event, uint64_t *number)
 {
@@ -18,10 +38,7 @@ static bool number_of(const struct kt_condition *operand, const kt_event *event,
         return number_of(operand->a, event, &a) && number_of(operand->b, event, &b) &&
                kt_operator_apply(operand->operation, a, b, operand->is_signed, number);
     default:
-        value = kt_event_value(event, operand->field);
-        if (operand->kind == KT_OF_ITEM)
-            value = kt_value_item(&value,
-                                  number_of(operand->a, event, &a) && a < value.count ? (size_t)a : SIZE_MAX);
+        value = value_of(operand, event);
         *number = value.as.u;
         return value.kind == KT_SIGNED || value.kind == KT_UNSIGNED;
     }
@@ -42,6 +59,49 @@ static bool compare_numbers(const struct kt_condition *condition, const kt_event
     return kt_operator_apply(condition->operation, a, b, false, &result) && result;
 }
 
+/* A constant is rounded as the field that it meets was, so that 0.1 equals a float's 0.1. */
+static bool real_of(const struct kt_condition *operand, const struct kt_condition *other,
+                    const kt_event *event, double *real)
+{
+    uint64_t number = 0;
+    if (operand->kind == KT_OF_REAL) {
+        bool is_float = kt_is_real_field(other) && other->field->size == sizeof(float);
+        *real = is_float ? (float)operand->real : operand->real;
+        return true;
+    }
+    if (kt_is_real_field(operand)) {
+        kt_value value = value_of(operand, event);
+        *real = value.as.real;
+        return value.kind == KT_REAL;
+    }
+    bool is_present = number_of(operand, event, &number);
+    *real = operand->is_signed ? (double)(int64_t)number : (double)number;
+    return is_present;
+}
+
+static bool compare_reals(const struct kt_condition *condition, const kt_event *event)
+{
+    double a, b;
+    uint64_t result;
+    if (!real_of(condition->a, condition->b, event, &a) || !real_of(condition->b, condition->a, event, &b))
+        return false;
+    if (isunordered(a, b))
+        return condition->operation == KT_OP_UNEQUAL;
+    return kt_operator_apply(condition->operation, a > b, a < b, false, &result) && result;
+}
+
+static bool is_labelled(const struct kt_condition *condition, const kt_event *event)
+{
+    kt_value value = value_of(condition->a, event);
+    const char *label;
+    bool found = false;
+    for (size_t i = 0; !found && (label = kt_value_label(&value, i)); i++)
+        found = condition->pattern
+                    ? kt_pattern_matches(condition->pattern, kt_span_of(label), &event->scratch->matcher)
+                    : kt_span_is(condition->text, label);
+    return value.kind != KT_ABSENT && found == (condition->operation == KT_OP_EQUAL);
+}
+
 static struct kt_span label_of(const kt_field *field, const kt_event *event)
 {
     struct kt_buffer *text = &event->scratch->text;
@@ -55,9 +115,14 @@ static struct kt_span label_of(const kt_field *field, const kt_event *event)
     return kt_buffer_since(text, 0);
 }
 
+/* Its data is NULL for a member or an item that the event lacks. */
 static struct kt_span text_of(const struct kt_condition *operand, const kt_event *event)
 {
+    kt_value value;
     switch (operand->kind) {
+    case KT_OF_INNER_STRING:
+        value = value_of(operand->a, event);
+        return (struct kt_span){value.data, value.size};
     case KT_OF_STRING_FIELD:
         return kt_event_string(event, operand->field);
     case KT_OF_LABEL:
@@ -69,12 +134,13 @@ static struct kt_span text_of(const struct kt_condition *operand, const kt_event
     }
 }
 
-static bool is_same_text(const struct kt_condition *a, const struct kt_condition *b, const kt_event *event)
+static bool compare_texts(const struct kt_condition *condition, const kt_event *event)
 {
+    const struct kt_condition *a = condition->a, *b = condition->b;
     struct kt_span x = text_of(a, event), y = text_of(b, event);
     bool names_idle = !event->pid && ((a->kind == KT_OF_TASK && kt_span_is(y, IDLE_NAME)) ||
                                       (b->kind == KT_OF_TASK && kt_span_is(x, IDLE_NAME)));
-    return names_idle || kt_span_equal(x, y);
+    return x.data && y.data && (names_idle || kt_span_equal(x, y)) == (condition->operation == KT_OP_EQUAL);
 }
 
 bool kt_task_matches(const struct kt_pattern *pattern, const kt_event *event)
@@ -90,11 +156,13 @@ bool kt_task_matches(const struct kt_pattern *pattern, const kt_event *event)
     return matches;
 }
 
-static bool is_match(const struct kt_condition *condition, const kt_event *event)
+static bool test_match(const struct kt_condition *condition, const kt_event *event)
 {
+    bool wanted = condition->operation == KT_OP_EQUAL;
     if (condition->a->kind == KT_OF_TASK)
-        return kt_task_matches(condition->pattern, event);
-    return kt_pattern_matches(condition->pattern, text_of(condition->a, event), &event->scratch->matcher);
+        return kt_task_matches(condition->pattern, event) == wanted;
+    struct kt_span text = text_of(condition->a, event);
+    return text.data && kt_pattern_matches(condition->pattern, text, &event->scratch->matcher) == wanted;
 }
 
 KT_HOT_INLINE bool holds(const struct kt_condition *condition, const kt_event *event)
@@ -121,9 +189,13 @@ bool kt_condition_holds(const struct kt_condition *condition, const kt_event *ev
     case KT_IF_NUMBERS:
         return compare_numbers(condition, event);
     case KT_IF_SAME_TEXT:
-        return is_same_text(condition->a, condition->b, event) == (condition->operation == KT_OP_EQUAL);
+        return compare_texts(condition, event);
+    case KT_IF_REALS:
+        return compare_reals(condition, event);
+    case KT_IF_LABELLED:
+        return is_labelled(condition, event);
     case KT_IF_MATCH:
-        return is_match(condition, event) == (condition->operation == KT_OP_EQUAL);
+        return test_match(condition, event);
     default:
         return false;
     }

@@ -16,7 +16,11 @@ struct kt_conditions {
 enum kt_term_kind {
     KT_TERM_NUMBER,
     KT_TERM_STRING,
-    KT_TERM_NAME, /* with an index `a`, if it has one */
+    KT_TERM_REAL,
+    KT_TERM_NAME,
+    KT_TERM_CONTEXT, /* a name after $ctx */
+    KT_TERM_MEMBER,  /* a.text */
+    KT_TERM_ITEM,    /* a[b] */
     KT_TERM_BINARY,
     KT_TERM_NOT,
     KT_TERM_MATCH, /* a against `pattern` */
@@ -26,6 +30,7 @@ struct kt_term {
     enum kt_term_kind kind;
     enum kt_operator operation;
     uint64_t number;
+    double real;
     bool is_negative, is_bracketed;
     struct kt_span text;
     const struct kt_pattern *pattern;
@@ -47,17 +52,22 @@ enum kt_condition_kind {
     KT_IF_NOT,
     KT_IF_NONZERO,
     KT_IF_NUMBERS,
+    KT_IF_REALS,
+    KT_IF_LABELLED, /* the number a has a label that equals `text`, or matches `pattern` */
     KT_IF_SAME_TEXT,
     KT_IF_MATCH,
     /* Operands. */
     KT_OF_NUMBER,
     KT_OF_FIELD,
-    KT_OF_ITEM,
+    KT_OF_MEMBER, /* `field`, of the structure a */
+    KT_OF_ITEM,   /* number b of the array a; `field` declares it, if the format does */
+    KT_OF_REAL,
     KT_OF_CPU,
     KT_OF_PID,
     KT_OF_ARITHMETIC,
     KT_OF_TEXT,
     KT_OF_STRING_FIELD,
+    KT_OF_INNER_STRING, /* the member or item a */
     KT_OF_LABEL,
     KT_OF_TASK,
 };
@@ -68,11 +78,17 @@ struct kt_condition {
     bool needs_name; /* of the event's task */
     bool is_signed;
     uint64_t low, span;
+    double real;
     const kt_field *field;
     struct kt_span text;
     const struct kt_pattern *pattern;
     const struct kt_condition *a, *b;
 };
+
+static inline bool kt_is_real_field(const struct kt_condition *operand)
+{
+    return operand->field && operand->field->kind == KT_REAL;
+}
 
 void kt_conditions_free(struct kt_conditions *store);
 kt_error *kt_conditions_pattern(struct kt_conditions *store, struct kt_span text, enum kt_syntax syntax,

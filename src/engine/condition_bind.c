@@ -63,44 +63,88 @@ static void suggest_field(struct binding *binding, struct kt_term *name)
 
 static const struct kt_condition *bind_operand(struct binding *binding, struct kt_term *term);
 
-static const struct kt_condition *bind_field(struct binding *binding, struct kt_term *term,
-                                             const kt_field *field)
+static bool is_real(const struct kt_condition *operand)
 {
-    struct kt_condition operand = {.kind = KT_OF_FIELD, .field = field};
-    if (term->a) {
-        if (!(operand.a = bind_operand(binding, term->a)))
-            return NULL;
-        if (field->kind != KT_ARRAY || is_text(operand.a))
-            return misfit(binding, "only an array takes an index, and that must be a number");
-        operand.kind = KT_OF_ITEM;
-        operand.is_signed = field->is_signed || field->item_size < 8;
-    } else if (field->kind == KT_STRING) {
-        operand.kind = KT_OF_STRING_FIELD;
-    } else if (kt_field_is_integer(field)) {
-        /* Whatever is narrower than 64 bits fits in a signed number. */
-        operand.is_signed = field->kind == KT_SIGNED || (kt_field_is_direct(field) && field->size < 8);
-    } else {
-        return misfit(binding,
-                      "only integers and strings can be compared; give an array an index, as in args[0]");
+    return operand->kind == KT_OF_REAL || kt_is_real_field(operand);
+}
+
+/* From the end, since an inner context hides an outer one. */
+static const kt_field *find_among(struct kt_term *name, const kt_field *fields, size_t count,
+                                  const char *kind)
+{
+    name->suggestion.wanted = name->text;
+    name->suggestion_kind = kind;
+    while (count-- > 0) {
+        if (kt_span_is(name->text, fields[count].name)) {
+            name->was_bound = true;
+            return &fields[count];
+        }
+        kt_suggest(&name->suggestion, fields[count].name);
     }
-    return make(binding, operand);
+    return NULL;
+}
+
+/* A field, or a part of one, of any kind. */
+static const struct kt_condition *bind_path(struct binding *binding, struct kt_term *term)
+{
+    const kt_type *type = binding->type;
+    struct kt_condition path = {.kind = KT_OF_FIELD};
+    if (term->kind == KT_TERM_NAME) {
+        path.field = kt_type_field_named(type, term->text);
+        term->was_bound |= !!path.field;
+        if (!path.field)
+            suggest_field(binding, term);
+    } else if (term->kind == KT_TERM_CONTEXT) {
+        path.field = find_among(term, type->fields, type->common_count, "context");
+    } else if (!(path.a = bind_path(binding, term->a))) {
+        return NULL;
+    } else if (term->kind == KT_TERM_MEMBER) {
+        if (!path.a->field || path.a->field->kind != KT_STRUCT)
+            return misfit(binding, "only a structure or a variant has members");
+        path.kind = KT_OF_MEMBER;
+        path.field = find_among(term, path.a->field->members, path.a->field->member_count, "member");
+    } else {
+        const kt_field *array = path.a->field;
+        if (!(path.b = bind_operand(binding, term->b)))
+            return NULL;
+        if (!array || array->kind != KT_ARRAY || is_text(path.b) || is_real(path.b))
+            return misfit(binding, "only an array takes an index, and that must be a number");
+        path.kind = KT_OF_ITEM;
+        path.field = array->members;
+        path.is_signed = !path.field && (array->is_signed || array->item_size < 8);
+    }
+    const kt_field *field = path.field;
+    /* Whatever is narrower than 64 bits fits in a signed number. */
+    path.is_signed |= field && (field->kind == KT_SIGNED || (field->size && field->size < 8));
+    return field || path.kind == KT_OF_ITEM ? make(binding, path) : NULL;
+}
+
+static const struct kt_condition *bind_value(struct binding *binding, struct kt_term *term)
+{
+    const struct kt_condition *path = bind_path(binding, term);
+    if (!path || !path->field || kt_field_is_integer(path->field) || path->field->kind == KT_REAL)
+        return path;
+    if (path->field->kind == KT_STRUCT)
+        return misfit(binding, "a structure cannot be compared; name a member, as in position.x");
+    if (path->field->kind != KT_STRING)
+        return misfit(binding,
+                      "only numbers and strings can be compared; give an array an index, as in args[0]");
+    return make(binding, path->kind == KT_OF_FIELD
+                             ? (struct kt_condition){.kind = KT_OF_STRING_FIELD, .field = path->field}
+                             : (struct kt_condition){.kind = KT_OF_INNER_STRING, .a = path});
 }
 
 static const struct kt_condition *bind_name(struct binding *binding, struct kt_term *term)
 {
-    const kt_field *field = kt_type_field_named(binding->type, term->text);
     enum kt_condition_kind kind = kt_span_is(term->text, "COMM")  ? KT_OF_TASK
                                   : kt_span_is(term->text, "CPU") ? KT_OF_CPU
                                   : kt_span_is(term->text, "PID") ? KT_OF_PID
                                                                   : KT_OF_FIELD;
-    if (!field && (kind == KT_OF_FIELD || term->a)) {
-        suggest_field(binding, term);
-        return NULL;
-    }
+    if (kind == KT_OF_FIELD || kt_type_field_named(binding->type, term->text))
+        return bind_value(binding, term);
     term->was_bound = true;
-    return field ? bind_field(binding, term, field)
-                 : make(binding, (struct kt_condition){
-                                     .kind = kind, .is_signed = true, .needs_name = kind == KT_OF_TASK});
+    return make(binding,
+                (struct kt_condition){.kind = kind, .is_signed = true, .needs_name = kind == KT_OF_TASK});
 }
 
 static const struct kt_condition *bind_operand(struct binding *binding, struct kt_term *term)
@@ -114,6 +158,10 @@ static const struct kt_condition *bind_operand(struct binding *binding, struct k
         return make(binding, (struct kt_condition){.kind = KT_OF_TEXT, .text = term->text});
     if (term->kind == KT_TERM_NAME)
         return bind_name(binding, term);
+    if (term->kind == KT_TERM_REAL)
+        return make(binding, (struct kt_condition){.kind = KT_OF_REAL, .real = term->real});
+    if (term->kind == KT_TERM_CONTEXT || term->kind == KT_TERM_MEMBER || term->kind == KT_TERM_ITEM)
+        return bind_value(binding, term);
     if (term->kind != KT_TERM_BINARY || kt_is_comparison(term->operation) || term->operation >= KT_OP_AND)
         return misfit(binding, "a comparison cannot be used as a value");
     const struct kt_condition *a = bind_operand(binding, term->a), *b = bind_operand(binding, term->b);
@@ -121,6 +169,8 @@ static const struct kt_condition *bind_operand(struct binding *binding, struct k
         return NULL;
     if (is_text(a) || is_text(b))
         return misfit(binding, "arithmetic needs numbers, not strings");
+    if (is_real(a) || is_real(b))
+        return misfit(binding, "arithmetic needs whole numbers");
     bool is_signed = term->operation == KT_OP_SUBTRACT || (a->is_signed && b->is_signed);
     return make(
         binding,
@@ -178,6 +228,30 @@ static const struct kt_condition *as_text(struct binding *binding, const struct 
     return make(binding, (struct kt_condition){.kind = KT_OF_LABEL, .field = operand->field});
 }
 
+static bool is_enumeration(const struct kt_condition *operand)
+{
+    return operand->field && operand->field->label_count;
+}
+
+/* A value may have several labels, and equals each of them. `text` is NULL for a match. */
+static const struct kt_condition *bind_labelled(struct binding *binding, const struct kt_condition *operand,
+                                                const struct kt_condition *text)
+{
+    struct kt_term *term = binding->comparison;
+    struct kt_condition test = {
+        .kind = KT_IF_LABELLED, .operation = term->operation, .pattern = term->pattern, .a = operand};
+    if (!text)
+        return make(binding, test);
+    term->suggestion.wanted = test.text = text->text;
+    for (size_t i = 0; i < operand->field->label_count; i++) {
+        if (kt_span_is(test.text, operand->field->labels[i].name))
+            return make(binding, test);
+        kt_suggest(&term->suggestion, operand->field->labels[i].name);
+    }
+    term->suggestion_kind = "value";
+    return NULL;
+}
+
 static const struct kt_condition *bind_text_comparison(struct binding *binding, const struct kt_condition *a,
                                                        const struct kt_condition *b)
 {
@@ -186,6 +260,10 @@ static const struct kt_condition *bind_text_comparison(struct binding *binding, 
         return misfit(binding, "strings are compared with ==, !=, ~, =~ or !~");
     if (a->kind == KT_OF_NUMBER || b->kind == KT_OF_NUMBER)
         return misfit(binding, "a string cannot be compared with a number");
+    if (is_enumeration(a) && b->kind == KT_OF_TEXT)
+        return bind_labelled(binding, a, b);
+    if (is_enumeration(b) && a->kind == KT_OF_TEXT)
+        return bind_labelled(binding, b, a);
     a = as_text(binding, a, term->b->kind == KT_TERM_STRING ? term->b : NULL);
     b = as_text(binding, b, term->a->kind == KT_TERM_STRING ? term->a : NULL);
     if (a && b && a->kind == KT_OF_LABEL && b->kind == KT_OF_LABEL)
@@ -240,6 +318,8 @@ static const struct kt_condition *bind_comparison(struct binding *binding, struc
     const struct kt_condition *a, *b;
     if (term->kind == KT_TERM_MATCH) {
         a = bind_operand(binding, term->a);
+        if (a && is_enumeration(a))
+            return bind_labelled(binding, a, NULL);
         a = a ? as_text(binding, a, NULL) : NULL;
         return a ? make(binding, (struct kt_condition){.kind = KT_IF_MATCH,
                                                        .operation = term->operation,
@@ -257,6 +337,9 @@ static const struct kt_condition *bind_comparison(struct binding *binding, struc
         return NULL;
     if (is_text(a) || is_text(b))
         return bind_text_comparison(binding, a, b);
+    if (is_real(a) || is_real(b))
+        return make(binding,
+                    (struct kt_condition){.kind = KT_IF_REALS, .operation = term->operation, .a = a, .b = b});
     /* Kernels keep -1 and error numbers in unsigned fields, so those equal their own bits. */
     if (a->kind == KT_OF_FIELD && a->field->kind == KT_UNSIGNED && kt_field_is_direct(a->field) &&
         term->b->is_negative && term->operation >= KT_OP_EQUAL &&

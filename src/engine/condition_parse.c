@@ -107,6 +107,58 @@ static kt_error *parse_enclosed(struct parser *parser, const char *closing, stru
                : fail(parser, *closing == ')' ? "expected ')'" : "expected ']'");
 }
 
+static kt_error *take_name(struct parser *parser, struct kt_span *name)
+{
+    struct kt_span token = parser->lexer.token;
+    /* An option with no name has its number. */
+    if (parser->lexer.kind != KT_TOKEN_WORD && parser->lexer.kind != KT_TOKEN_NUMBER)
+        return fail(parser, "expected a field's name");
+    *name = (struct kt_span){kt_arena_text(&parser->store->arena, token), token.size};
+    KT_NEED(name->data);
+    kt_lexer_advance(&parser->lexer);
+    return NULL;
+}
+
+static kt_error *parse_path(struct parser *parser, struct kt_term **term)
+{
+    struct kt_lexer *lexer = &parser->lexer;
+    struct kt_term step = {.kind = KT_TERM_NAME};
+    if (kt_lexer_take(lexer, "$")) {
+        step.kind = KT_TERM_CONTEXT;
+        if (!kt_lexer_take(lexer, "ctx") || !kt_lexer_take(lexer, "."))
+            return fail(parser, "expected $ctx. and a context's name");
+    }
+    KT_TRY(take_name(parser, &step.text));
+    for (;;) {
+        KT_TRY(make(parser, step, term));
+        step = (struct kt_term){.kind = kt_lexer_at(lexer, ".") ? KT_TERM_MEMBER : KT_TERM_ITEM, .a = *term};
+        if (kt_lexer_take(lexer, "."))
+            KT_TRY(take_name(parser, &step.text));
+        else if (kt_lexer_take(lexer, "["))
+            KT_TRY(parse_enclosed(parser, "]", &step.b));
+        else
+            return NULL;
+    }
+}
+
+/* Digits over a power of ten: the nearest double for up to 15 of them, and in any locale. */
+static kt_error *take_real(struct parser *parser, double *real)
+{
+    struct kt_lexer *lexer = &parser->lexer;
+    double scale = 1;
+    for (int part = 0; part < 2; part++, kt_lexer_take(lexer, ".")) {
+        for (size_t i = 0; i < KT_MAX(lexer->token.size, 1); i++) {
+            if (!lexer->token.size || !kt_is_digit(lexer->token.data[i]))
+                return fail(parser, "expected a decimal number, such as 0.25");
+            *real = 10 * *real + (lexer->token.data[i] - '0');
+            scale *= part ? 10 : 1;
+        }
+        kt_lexer_advance(lexer);
+    }
+    *real /= scale;
+    return NULL;
+}
+
 static kt_error *parse_value(struct parser *parser, struct kt_term **term)
 {
     struct kt_lexer *lexer = &parser->lexer;
@@ -114,18 +166,16 @@ static kt_error *parse_value(struct parser *parser, struct kt_term **term)
     struct kt_term value = {.kind = KT_TERM_STRING};
     if (kt_lexer_take(lexer, "("))
         return parse_enclosed(parser, ")", term);
-    if (lexer->kind == KT_TOKEN_NUMBER) {
+    if (lexer->kind == KT_TOKEN_WORD || kt_lexer_at(lexer, "$"))
+        return parse_path(parser, term);
+    if (lexer->kind == KT_TOKEN_NUMBER && kt_span_starts(lexer->rest, ".")) {
+        value.kind = KT_TERM_REAL;
+        KT_TRY(take_real(parser, &value.real));
+    } else if (lexer->kind == KT_TOKEN_NUMBER) {
         value.kind = KT_TERM_NUMBER;
         if (!kt_span_take_c_number(&token, &value.number) || token.size)
             return fail(parser, "not a whole number of up to 64 bits");
         kt_lexer_advance(lexer);
-    } else if (lexer->kind == KT_TOKEN_WORD) {
-        value.kind = KT_TERM_NAME;
-        value.text = (struct kt_span){kt_arena_text(&parser->store->arena, token), token.size};
-        KT_NEED(value.text.data);
-        kt_lexer_advance(lexer);
-        if (kt_lexer_take(lexer, "["))
-            KT_TRY(parse_enclosed(parser, "]", &value.a));
     } else if (lexer->kind == KT_TOKEN_STRING || lexer->kind == KT_TOKEN_CHARACTER) {
         KT_TRY(take_string(parser, false, &value.text));
     } else {
@@ -146,7 +196,8 @@ static kt_error *parse_prefixed(struct parser *parser, struct kt_term **term)
     if (!negates && !kt_lexer_take(&parser->lexer, "~"))
         return parse_value(parser, term);
     KT_TRY(parse_level(parser, INT32_MAX, &operand));
-    if (operand->kind == KT_TERM_NUMBER) {
+    if (operand->kind == KT_TERM_NUMBER || (operand->kind == KT_TERM_REAL && negates)) {
+        operand->real = -operand->real;
         operand->number = negates ? -operand->number : ~operand->number;
         operand->is_negative = (int64_t)operand->number < 0;
         *term = operand;

@@ -1,6 +1,7 @@
 #include "engine/report.h"
 
 #include "base/escape.h"
+#include "render/babeltrace_lines.h"
 
 #define PAGE_LIMIT 20
 /* Text is checked for control characters while it is still in the first-level cache. */
@@ -12,7 +13,8 @@ struct page {
     struct report *report;
     struct kt_block block;
     KT_VECTOR(struct kt_line_note) notes;
-    struct kt_buffer text;
+    struct kt_instant before; /* in Babeltrace's style, the last time before its first line */
+    struct kt_buffer text, warnings;
     kt_error *error;
 };
 
@@ -22,6 +24,7 @@ struct report {
     kt_report_sink *sink;
     kt_report_refill *refill;
     void *data;
+    struct kt_instant last;
     struct page pages[PAGE_LIMIT];
     size_t page_count, oldest, busy;
 };
@@ -39,6 +42,55 @@ KT_HOT_INLINE void make_line(const struct kt_row *row, struct kt_scratch *scratc
     }
 }
 
+KT_HOT_INLINE void prefetch_rows(const struct kt_row *row, size_t index)
+{
+    kt_prefetch(row, 512);
+    kt_prefetch(row->load->batch.bytes.data, (size_t)row->load->batch.offset[row->ordinal] + 1024);
+    if (index % 4 == 0)
+        kt_load_prefetch(row->load, row->ordinal);
+}
+
+KT_HOT_INLINE void escape_in_steps(struct kt_buffer *text, size_t *escaped)
+{
+    if (text->size - *escaped > ESCAPE_STEP) {
+        kt_escape_controls(text, *escaped);
+        *escaped = text->size;
+    }
+}
+
+static void put_babeltrace_lines(struct page *page, struct kt_scratch *scratch)
+{
+    const struct kt_printer *printer = &page->report->printer;
+    struct kt_babeltrace_state state = {.last = page->before};
+    size_t escaped = 0;
+    for (size_t i = 0; i < page->block.rows.count; i++) {
+        const struct kt_row *row = &page->block.rows.items[i];
+        kt_event event;
+        prefetch_rows(row, i);
+        kt_row_event(row, scratch, &event);
+        if (KT_UNLIKELY(row->flags & KT_ROW_BREAK))
+            kt_put_text(&page->text, "--\n");
+        if (KT_LIKELY(event.type))
+            kt_put_babeltrace_line(printer, &event, &state, &page->text);
+        else
+            kt_put_babeltrace_loss(printer, &event, printer->options.warn ? &page->warnings : &page->text);
+        escape_in_steps(&page->text, &escaped);
+    }
+    kt_escape_controls(&page->text, escaped);
+    kt_escape_controls(&page->warnings, 0);
+}
+
+static void put_data_lines(struct page *page, struct kt_scratch *scratch)
+{
+    const struct kt_printer *printer = &page->report->printer;
+    for (size_t i = 0; i < page->block.rows.count; i++) {
+        kt_event event;
+        kt_row_event(&page->block.rows.items[i], scratch, &event);
+        (printer->options.style == KT_STYLE_JSON ? kt_put_json_line : kt_put_csv_line)(printer, &event,
+                                                                                       &page->text);
+    }
+}
+
 static void put_text_lines(struct page *page, struct kt_scratch *scratch)
 {
     const struct kt_printer *printer = &page->report->printer;
@@ -49,19 +101,13 @@ static void put_text_lines(struct page *page, struct kt_scratch *scratch)
         const struct kt_row *row = &page->block.rows.items[i];
         struct kt_line line;
         kt_event exit;
-        kt_prefetch(row, 512);
-        kt_prefetch(row->load->batch.bytes.data, (size_t)row->load->batch.offset[row->ordinal] + 1024);
-        if (i % 4 == 0)
-            kt_load_prefetch(row->load, row->ordinal);
+        prefetch_rows(row, i);
         make_line(row, scratch, &line, &exit);
         line.note = page->notes.count ? &page->notes.items[i] : NULL;
         if (KT_UNLIKELY(row->flags & KT_ROW_BREAK))
             kt_put_text(&text, "--\n");
         kt_put_text_line(printer, &line, &second, &text);
-        if (text.size - escaped > ESCAPE_STEP) {
-            kt_escape_controls(&text, escaped);
-            escaped = text.size;
-        }
+        escape_in_steps(&text, &escaped);
     }
     kt_escape_controls(&text, escaped);
     page->text = text;
@@ -73,16 +119,29 @@ static void format_page(struct kt_job *job, unsigned worker_index)
     const struct kt_printer *printer = &page->report->printer;
     struct kt_results *results = page->report->results;
     struct kt_worker *worker = kt_scan_worker(results->scan, worker_index);
-    page->text.size = 0;
+    page->text.size = page->warnings.size = 0;
     if (kt_style_is_text(printer->options.style))
         put_text_lines(page, &worker->scratch);
-    for (size_t i = 0; !kt_style_is_text(printer->options.style) && i < page->block.rows.count; i++) {
+    else if (printer->options.style == KT_STYLE_BABELTRACE)
+        put_babeltrace_lines(page, &worker->scratch);
+    else
+        put_data_lines(page, &worker->scratch);
+    page->error = page->text.failed || page->warnings.failed
+                      ? kt_no_memory()
+                      : kt_worker_check(worker, &results->trace->notices);
+}
+
+static void pass_on_time(struct report *report, struct page *page)
+{
+    page->before = report->last;
+    for (size_t i = page->block.rows.count; i-- > 0;) {
         kt_event event;
-        kt_row_event(&page->block.rows.items[i], &worker->scratch, &event);
-        (printer->options.style == KT_STYLE_JSON ? kt_put_json_line : kt_put_csv_line)(printer, &event,
-                                                                                       &page->text);
+        kt_row_event(&page->block.rows.items[i], NULL, &event);
+        if (event.type && !event.type->is_timeless) {
+            report->last = kt_instant_of(&event);
+            return;
+        }
     }
-    page->error = page->text.failed ? kt_no_memory() : kt_worker_check(worker, &results->trace->notices);
 }
 
 static kt_error *make_notes(struct report *report, struct page *page)
@@ -110,7 +169,10 @@ static kt_error *deliver_oldest(struct report *report)
     report->busy--;
     kt_error *error = page->error;
     page->error = NULL;
-    return error ? error : report->sink(kt_buffer_since(&page->text, 0), report->data);
+    KT_TRY(error ? error : report->sink(kt_buffer_since(&page->text, 0), report->data));
+    return page->warnings.size
+               ? report->printer.options.warn(kt_buffer_since(&page->warnings, 0), report->data)
+               : NULL;
 }
 
 static kt_error *run_pages(struct report *report)
@@ -123,6 +185,8 @@ static kt_error *run_pages(struct report *report)
         KT_TRY(kt_results_next(report->results, &page->block));
         if (!page->block.rows.count)
             break;
+        if (report->printer.options.style == KT_STYLE_BABELTRACE)
+            pass_on_time(report, page);
         KT_TRY(make_notes(report, page));
         page->job.run = format_page;
         page->report = report;
@@ -201,6 +265,12 @@ static const kt_type *only_type(const struct kt_results *results)
     return only;
 }
 
+/* Babeltrace prints a CTF event's own fields and nothing else. */
+static bool shows_names(const kt_trace *trace, enum kt_style style)
+{
+    return style != KT_STYLE_BABELTRACE || kt_default_style(trace->sources, trace->source_count) != style;
+}
+
 static kt_error *run(struct report *report, struct kt_line_options options)
 {
     struct kt_results *results = report->results;
@@ -212,7 +282,7 @@ static kt_error *run(struct report *report, struct kt_line_options options)
     for (bool more = true; more;) {
         if (options.style == KT_STYLE_KERNEL)
             KT_TRY(look_for_graphs(report));
-        KT_TRY(kt_results_start(results, true, kt_style_is_text(options.style)));
+        KT_TRY(kt_results_start(results, shows_names(trace, options.style), kt_style_is_text(options.style)));
         KT_TRY(run_pages(report));
         more = report->refill;
         if (more)
@@ -243,6 +313,7 @@ kt_error *kt_report_live(struct kt_results *results, struct kt_line_options opti
         kt_pool_cancel(kt_scan_pool(results->scan), &page->job);
         kt_block_free(results->scan, &page->block);
         kt_buffer_free(&page->text);
+        kt_buffer_free(&page->warnings);
         kt_error_free(page->error);
         free(page->notes.items);
     }

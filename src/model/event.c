@@ -93,6 +93,21 @@ kt_value kt_value_item(const kt_value *value, size_t index)
                       .field = field};
 }
 
+const char *kt_value_label(const kt_value *value, size_t index)
+{
+    const kt_field *field = value->field;
+    const char *last = NULL;
+    for (size_t i = 0; value->kind != KT_ABSENT && i < field->label_count; i++) {
+        const struct kt_label *label = &field->labels[i];
+        if (!kt_label_covers(label, value->as.u) || (last && strcmp(last, label->name) == 0))
+            continue;
+        if (!index--)
+            return label->name;
+        last = label->name;
+    }
+    return NULL;
+}
+
 void kt_event_put_hooked_text(const kt_event *event, struct kt_buffer *out)
 {
     const kt_type *type = event->type;

@@ -31,7 +31,7 @@ struct kt_field {
     uint32_t offset, size;
     uint32_t item_size; /* of an array's integers */
     bool is_signed, big_endian;
-    bool is_context; /* a common field that says more than the event's CPU, pid and task do */
+    bool is_context; /* a common field that JSON shows */
 
     /* A structure's members, or the one element of a KT_COMPUTED array, where the format declares them. A
      * variant is a structure whose value holds one of its members. Read them with kt_value_item(). */
@@ -63,6 +63,7 @@ struct kt_type {
 
     /* Only CTF has these. */
     const char *origin;     /* the host and process that Babeltrace prints before the name */
+    const char *full_name;  /* as it is declared */
     const kt_field *cycles; /* the clock's own count */
     void (*put_scopes)(const kt_event *event, struct kt_buffer *out); /* as Babeltrace prints them */
 

@@ -107,6 +107,21 @@ KT_HOT_INLINE void put_json_field(const kt_event *event, const kt_field *field, 
     }
 }
 
+static void put_json_contexts(const kt_event *event, struct kt_buffer *out)
+{
+    const kt_type *type = event->type;
+    size_t shown = 0;
+    for (const kt_field *field = type->fields; field < type->fields + type->common_count; field++) {
+        if (!field->is_context)
+            continue;
+        kt_put_text(out, shown++ ? "," : ",\"context\":{");
+        put_json_name(event, field->name, out);
+        kt_put_char(out, ':');
+        put_json_field(event, field, out);
+    }
+    kt_put_text(out, shown ? "}" : "");
+}
+
 /* A count or an id, where a negative one means that it is not known. */
 static void put_if_known(struct kt_buffer *out, int64_t number, const char *otherwise)
 {
@@ -164,6 +179,8 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
         put_json_field(event, &type->fields[i], out);
     }
     kt_put_char(out, '}');
+    if (type->put_scopes)
+        put_json_contexts(event, out);
     if (type->refers_to_text) {
         kt_put_text(out, ",\"text\":");
         kt_put_json_string(out, text_of(printer, event));

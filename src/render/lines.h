@@ -7,11 +7,14 @@
 
 #include "model/event.h"
 
-enum kt_style { KT_STYLE_TRACE_CMD, KT_STYLE_KERNEL, KT_STYLE_JSON, KT_STYLE_CSV };
+enum kt_style { KT_STYLE_TRACE_CMD, KT_STYLE_KERNEL, KT_STYLE_JSON, KT_STYLE_CSV, KT_STYLE_BABELTRACE };
 
 struct kt_line_options {
     enum kt_style style;
     bool nanoseconds, latency_flags, raw_fields, no_short_forms, time_differences;
+    bool clock_cycles, clock_seconds, clock_date, clock_gmt, no_delta; /* Babeltrace's flags */
+    /* Takes that style's warnings of losses, and the report's data. If it is NULL they are lines too. */
+    kt_report_sink *warn;
     const bool *selected_streams; /* across all the sources; NULL for all */
     const kt_type *csv_type;      /* if not NULL, its fields get columns */
 };
@@ -65,6 +68,8 @@ struct kt_second {
 };
 
 kt_error *kt_parse_style(const char *name, enum kt_style *style);
+/* Babeltrace's for CTF alone, else trace-cmd's. */
+enum kt_style kt_default_style(const struct kt_source *sources, size_t count);
 kt_error *kt_printer_init(struct kt_printer *printer, struct kt_source *sources, size_t count,
                           const struct kt_line_options *options);
 void kt_printer_free(struct kt_printer *printer);
@@ -82,6 +87,7 @@ void kt_put_text_line(const struct kt_printer *printer, const struct kt_line *li
 void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out);
 void kt_put_csv_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out);
 
+/* The two styles of kernel traces. */
 static inline bool kt_style_is_text(enum kt_style style)
 {
     return style == KT_STYLE_TRACE_CMD || style == KT_STYLE_KERNEL;

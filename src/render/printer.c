@@ -1,5 +1,6 @@
 /* The texts that every line of a report repeats, made once. */
 #include "base/escape.h"
+#include "render/babeltrace_lines.h"
 #include "render/calls.h"
 #include "render/data_lines.h"
 
@@ -11,11 +12,21 @@ kt_error *kt_parse_style(const char *name, enum kt_style *style)
     static const char *const names[] = {[KT_STYLE_TRACE_CMD] = "trace-cmd",
                                         [KT_STYLE_KERNEL] = "kernel",
                                         [KT_STYLE_JSON] = "json",
-                                        [KT_STYLE_CSV] = "csv"};
+                                        [KT_STYLE_CSV] = "csv",
+                                        [KT_STYLE_BABELTRACE] = "babeltrace"};
     for (*style = 0; *style < KT_COUNT(names); ++*style)
         if (strcmp(name, names[*style]) == 0)
             return NULL;
-    return kt_fail(KT_BAD_USAGE, "no style '%s'; there are trace-cmd, kernel, json and csv", name);
+    return kt_fail(KT_BAD_USAGE, "no style '%s'; there are trace-cmd, kernel, babeltrace, json and csv",
+                   name);
+}
+
+enum kt_style kt_default_style(const struct kt_source *sources, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(sources[i].format->name, "ctf") != 0)
+            return KT_STYLE_TRACE_CMD;
+    return KT_STYLE_BABELTRACE;
 }
 
 static kt_error *keep(struct kt_printer *printer, struct kt_buffer *text, struct kt_span *kept)
@@ -101,10 +112,10 @@ static kt_error *prepare_stream(struct kt_printer *printer, const struct kt_stre
     const struct kt_line_options *options = &printer->options;
     if (kt_style_is_text(options->style))
         put_label(printer, stream->source, buffer->name, text);
-    else
+    else if (options->style != KT_STYLE_BABELTRACE)
         kt_put_stream_columns(printer, stream, text);
     texts->cpu_digits = 1;
-    for (uint32_t highest = buffer->cpus - 1; highest >= 10; highest /= 10)
+    for (uint32_t highest = KT_MAX(buffer->cpus, 1) - 1; highest >= 10; highest /= 10)
         texts->cpu_digits++;
     return keep(printer, text, &texts->label);
 }
@@ -112,8 +123,10 @@ static kt_error *prepare_stream(struct kt_printer *printer, const struct kt_stre
 static kt_error *prepare_type(struct kt_printer *printer, const kt_type *type, struct kt_buffer *text)
 {
     if (kt_style_is_text(printer->options.style)) {
-        kt_put_text(text, type->name);
+        kt_put_one_line(text, kt_span_of(type->name));
         kt_put_text(text, ": ");
+    } else if (printer->options.style == KT_STYLE_BABELTRACE) {
+        kt_put_babeltrace_name(type, text);
     } else {
         kt_put_type_columns(printer, type, text);
     }

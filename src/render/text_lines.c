@@ -161,6 +161,13 @@ static void put_short_wakeup(const kt_event *event, struct kt_buffer *out)
     kt_buffer_commit(out, at);
 }
 
+/* For a type whose own text is Babeltrace's. */
+static void put_plain_fields(const kt_event *event, struct kt_buffer *out)
+{
+    out->size -= event->type->field_count > event->type->common_count;
+    event->type->source->dialect->put_fields(event, out);
+}
+
 KT_HOT_INLINE void put_body(const struct kt_line_options *options, const struct kt_line *line,
                             struct kt_buffer *out)
 {
@@ -176,6 +183,8 @@ KT_HOT_INLINE void put_body(const struct kt_line_options *options, const struct 
         put_short_wakeup(event, out);
     else if (kt_fact_is_call(kind))
         kt_put_short_call(line, out);
+    else if (KT_UNLIKELY(type->put_scopes) && !type->refers_to_text && !type->text_hook)
+        put_plain_fields(event, out);
     else
         kt_event_put_text(event, out);
 }

@@ -8,10 +8,11 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/map.h"
-#include "model/type.h"
+#include "model/source.h"
 
 #define KT_CTF_DEPTH_LIMIT 100
 #define KT_CTF_CLASS_LIMIT 1000000
+#define KT_CTF_EVENT_LIMIT KT_TYPE_LIMIT
 #define KT_CTF_RECORD_LIMIT (64 * KT_MIB)
 #define KT_CTF_UUID_SIZE 16
 
@@ -82,8 +83,10 @@ struct kt_ctf_class {
     const char *raw_name; /* with TSDL's leading underscore */
     uint64_t length;
     uint64_t alignment; /* in bits, with that of its members or element */
-    uint8_t base;
-    bool is_signed, big_endian, native_order, reversed_bits;
+    uint8_t base, height;
+    bool is_signed, big_endian, reversed_bits;
+    bool native_order, is_option; /* for the TSDL parser */
+    bool is_hidden;               /* it serves the format only, and Babeltrace does not print it */
     unsigned roles;
     const char *clock; /* TSDL: the one that it is mapped to */
     const struct kt_label *labels;
@@ -113,7 +116,7 @@ struct kt_ctf_clock_class {
 
 struct kt_ctf_stream_class {
     uint64_t id;
-    uint32_t line;
+    uint32_t index, line;
     const struct kt_ctf_clock_class *clock;            /* NULL if its events have no time */
     struct kt_ctf_class *scopes[KT_CTF_EVENT_CONTEXT]; /* NULL where absent; the first is the trace's */
     struct kt_map events;                              /* by id: the index among the schema's */
@@ -162,6 +165,19 @@ const struct kt_ctf_setting *kt_ctf_setting(const struct kt_ctf_schema *schema, 
 const char *kt_ctf_setting_text(const struct kt_ctf_schema *schema, const char *name);
 const struct kt_ctf_clock_class *kt_ctf_clock_named(const struct kt_ctf_schema *schema, const char *name);
 const struct kt_ctf_class *kt_ctf_member(const struct kt_ctf_class *structure, const char *name);
+
+int64_t kt_ctf_setting_number(const struct kt_ctf_schema *schema, const char *name, int64_t otherwise);
+/* Its own and those of all that it holds. It may be NULL. */
+unsigned kt_ctf_roles_in(const struct kt_ctf_class *class);
+
+/* Without the clock's offset. Any rate but 1 GHz is rounded as Babeltrace rounds it, so that times agree. */
+KT_HOT_INLINE uint64_t kt_ctf_nanoseconds(const struct kt_ctf_clock_class *clock, uint64_t cycles)
+{
+    if (KT_LIKELY(clock->frequency == KT_NS_PER_SECOND))
+        return cycles;
+    double nanoseconds = 1e9 * (double)cycles / (double)clock->frequency;
+    return nanoseconds < 0x1p64 ? (uint64_t)nanoseconds : UINT64_MAX;
+}
 
 static inline bool kt_ctf_is_number(const struct kt_ctf_class *class)
 {

@@ -39,6 +39,16 @@ KT_HOT_INLINE struct kt_ctf_prefix kt_ctf_prefix_of(const kt_event *event)
     return prefix;
 }
 
+/* Where a scope starts in its record, after those before it. KT_CTF_SCOPE_COUNT gives the payload's end. */
+static inline uint32_t kt_ctf_scope_offset(struct kt_ctf_class *const *scopes, enum kt_ctf_scope scope)
+{
+    if (scope == KT_CTF_PACKET_HEADER || scope == KT_CTF_EVENT_HEADER)
+        return 0;
+    if (scope == KT_CTF_COMMON_CONTEXT)
+        return sizeof(struct kt_ctf_prefix);
+    return kt_ctf_scope_offset(scopes, scope - 1) + (scopes[scope - 1] ? scopes[scope - 1]->size : 0);
+}
+
 /* What the offsets of a scope's root count from. */
 KT_HOT_INLINE const char *kt_ctf_scope_base(const kt_event *event, enum kt_ctf_scope scope)
 {

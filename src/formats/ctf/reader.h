@@ -1,0 +1,111 @@
+/* An open CTF trace, as the parts of the reader share it. */
+#ifndef KT_FORMATS_CTF_READER_H
+#define KT_FORMATS_CTF_READER_H
+
+#include "formats/ctf/ctf.h"
+#include "formats/ctf/program.h"
+
+/* What reading one event class needs. All but the class is filled in when its type loads. */
+struct kt_ctf_type {
+    const struct kt_ctf_event_class *class;
+    const struct kt_ctf_op *program;
+    uint32_t size;        /* of its record */
+    bool is_converted;    /* our writer made it from another format's type */
+    const kt_field *pid;  /* NULL if no field tells its task */
+    bool tells_thread;    /* that field is not just the process */
+    const kt_field *text; /* the tracer's own, which the writer kept */
+    size_t packet_fields; /* its first ones, which lie in the packet's record */
+    const struct kt_ctf_step *steps;
+};
+
+/* The same for a stream class. */
+struct kt_ctf_channel {
+    const struct kt_ctf_stream_class *class;
+    const struct kt_ctf_op *context, *header;
+    uint32_t header_size; /* of its record */
+    uint16_t *types;      /* for small event ids; KT_GAP where there is none */
+    size_t type_count;
+    uint64_t default_id;
+    bool carries_clock; /* a packet's times depend on the events before it */
+    bool infers_pids;
+    uint32_t first_of_buffer; /* the first channel whose streams are in the same buffer */
+};
+
+struct kt_ctf_file {
+    const struct kt_file *file;
+    const char *name; /* within the input */
+    uint64_t start;   /* in its lane */
+
+    /* From its first packet. */
+    const struct kt_ctf_channel *channel;
+    bool has_instance;
+    uint64_t instance, begin;
+    int32_t cpu;
+    uint32_t number; /* among the files, by path */
+};
+
+/* The files of one stream, end to end. */
+struct kt_ctf_lane {
+    const struct kt_ctf_file *files;
+    size_t file_count;
+    uint64_t size;
+};
+
+struct kt_ctf_symbol {
+    uint64_t address, size;
+    struct kt_span name, module;
+};
+
+struct kt_ctf_reader {
+    struct kt_ctf_schema schema;
+    const char *folder, *origin;
+    const struct kt_ctf_op *packet_header;
+    uint32_t packet_size;            /* of the largest record of a header and context */
+    struct kt_ctf_channel *channels; /* for each stream class */
+    KT_VECTOR(struct kt_ctf_file) files;
+    KT_VECTOR(struct kt_ctf_lane) lanes;
+    KT_VECTOR(struct kt_ctf_symbol) symbols;
+    uint64_t chunk_size, whole_packet_size; /* a packet with more content than the second is split */
+    int32_t pid;                            /* of all its events, or -1 */
+    bool is_ours, is_lttng;
+    bool has_early_events; /* a packet's first may lie before its beginning */
+};
+
+extern const struct kt_dialect kt_ctf_dialect;
+
+static inline const struct kt_ctf_type *kt_ctf_type_of(const kt_type *type)
+{
+    return type->format_data;
+}
+
+/* folders.c */
+kt_error *kt_ctf_find_parts(const char *folder, struct kt_parts *parts);
+/* Parses the fullest metadata of the source's folders, and lists their stream files. */
+kt_error *kt_ctf_open_folders(struct kt_source *source, struct kt_ctf_reader *reader);
+
+/* environment.c: what the metadata says of the recording. */
+kt_error *kt_ctf_describe(struct kt_source *source, struct kt_ctf_reader *reader);
+uint32_t kt_ctf_first_of_buffer(const struct kt_ctf_reader *reader, const struct kt_ctf_stream_class *class);
+kt_error *kt_ctf_add_buffer(struct kt_source *source, const struct kt_ctf_stream_class *class);
+bool kt_ctf_find_symbol(struct kt_source *source, uint64_t address, struct kt_symbol *symbol);
+
+/* fields.c: the member of that name and kind in the innermost context that has one, or NULL. */
+const struct kt_ctf_class *kt_ctf_context_member(struct kt_ctf_class *const *scopes, const char *name,
+                                                 enum kt_class_kind kind);
+
+/* print.c. A NULL program means that memory ran out. */
+const struct kt_ctf_step *kt_ctf_compile_text(struct kt_arena *arena, const struct kt_ctf_event_class *class);
+void kt_ctf_put_scopes(const kt_event *event, struct kt_buffer *out);
+void kt_ctf_put_value(struct kt_ctf_datum value, struct kt_buffer *out);
+
+/* chunks.c */
+kt_error *kt_ctf_next_chunk(const struct kt_source *source, uint32_t lane, struct kt_chunk *chunk,
+                            bool *found);
+kt_error *kt_ctf_decode(struct kt_source *source, uint32_t lane, const struct kt_chunk *chunk,
+                        struct kt_scratch *scratch, struct kt_batch *batch);
+/* Fills in what its first packet tells, if that can be read. */
+kt_error *kt_ctf_identify(struct kt_source *source, struct kt_ctf_file *file);
+/* Saves the name of the task that runs until the lane's first switch. */
+kt_error *kt_ctf_name_first_task(struct kt_source *source, uint32_t lane);
+
+#endif
