@@ -2,24 +2,29 @@
 #include "cli/output.h"
 #include "cli/overview.h"
 
-enum { JSON = FIRST_OWN_OPTION, ALL };
+#include "base/escape.h"
+
+enum { JSON = FIRST_OWN_OPTION, ALL, SKIPPED };
 
 struct settings {
-    bool as_json, all_rows;
+    bool as_json, all_rows, lists_skipped;
 };
 
 static const char help[] =
     "Describes a trace: its kernel, clock and span, its losses, the window that all CPUs cover, and its\n"
     "events by CPU, type and task. With a selection, the figures are those of the selected events.\n\n"
     "      --all            every task, not only the busiest\n"
-    "      --json           one object, with every task\n\n"
+    "      --json           one object, with every task\n"
+    "      --skipped        instead, what is no event: a text's other lines, an STM's other messages\n\n"
     "Examples:\n"
     "  kestrace info trace.dat\n"
     "  kestrace info trace.dat --from 15.689 --to 15.805 --cpu 1\n"
     "  kestrace info trace.dat --json | jq .by_event\n";
 
-static const struct option options[] = {
-    {"json", no_argument, NULL, JSON}, {"all", no_argument, NULL, ALL}, {0}};
+static const struct option options[] = {{"json", no_argument, NULL, JSON},
+                                        {"all", no_argument, NULL, ALL},
+                                        {"skipped", no_argument, NULL, SKIPPED},
+                                        {0}};
 
 static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
 {
@@ -27,6 +32,7 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
     (void)argument;
     settings->as_json |= option == JSON;
     settings->all_rows |= option == ALL;
+    settings->lists_skipped |= option == SKIPPED;
     return NULL;
 }
 
@@ -58,6 +64,7 @@ static kt_error *add_tally(struct overview *overview, const struct kt_tally *tal
     const struct kt_source *source = tally->source;
     kt_tally_sum(tally, &overview->total);
     overview->dropped += source->dropped;
+    overview->skipped += source->skipped;
     overview->counts_ticks &= kt_source_counts_ticks(source);
     for (size_t i = 0; i < source->streams.count; i++)
         narrow_window(overview, &tally->by_stream[i]);
@@ -107,8 +114,29 @@ static kt_error *describe(struct invocation *invocation, struct overview *overvi
     return output_flush(invocation->output, &text);
 }
 
+static kt_error *put_skipped(struct kt_span lines, void *output)
+{
+    struct kt_buffer text = {0};
+    kt_put_span(&text, lines);
+    kt_escape_controls(&text, 0);
+    return output_flush(output, &text);
+}
+
+static kt_error *list_skipped(struct invocation *invocation)
+{
+    const kt_trace *trace = invocation->trace;
+    if (((const struct settings *)invocation->settings)->as_json)
+        return kt_fail(KT_BAD_USAGE, "--skipped prints lines of text, so it does not go with --json");
+    for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++)
+        if (source->skipped)
+            KT_TRY(source->format->read_skipped(source, put_skipped, invocation->output));
+    return NULL;
+}
+
 static kt_error *run(struct invocation *invocation)
 {
+    if (((const struct settings *)invocation->settings)->lists_skipped)
+        return list_skipped(invocation);
     struct overview overview = {.trace = invocation->trace,
                                 .counts_ticks = true,
                                 .window_first = INT64_MIN,

@@ -15,7 +15,7 @@ struct overview {
     const kt_trace *trace;
     struct kt_summary summary;
     struct kt_stream_tally total;
-    uint64_t dropped;
+    uint64_t dropped, skipped;
     bool counts_ticks;
     /* From when the last CPU starts to when the first one ends. */
     bool has_window;

@@ -47,9 +47,17 @@ static void put_source(struct kt_buffer *out, const struct kt_source *source)
     kt_put_json_member(out, "compression", source->compression);
     kt_put_json_member(out, "host", source->host);
     kt_put_json_member(out, "recorder", source->recorder);
-    kt_put_json_member(out, "byte_order", source->big_endian ? "big" : "little");
+    kt_put_json_member(out, "byte_order", !source->word_size ? NULL : source->big_endian ? "big" : "little");
     put_count(out, "word_size", source->word_size);
-    kt_put_text(out, ",\"buffers\":[");
+    put_count(out, "skipped", source->skipped);
+    kt_put_text(out, ",\"details\":{");
+    for (size_t i = 0; i < source->details.count; i++) {
+        kt_put_text(out, i ? "," : "");
+        kt_put_json_text(out, source->details.items[i].key);
+        kt_put_char(out, ':');
+        kt_put_json_text(out, source->details.items[i].text);
+    }
+    kt_put_text(out, "},\"buffers\":[");
     for (size_t i = 0; i < source->buffers.count; i++) {
         kt_put_text(out, i ? ",{\"name\":" : "{\"name\":");
         kt_put_json_text(out, source->buffers.items[i].name);
@@ -87,6 +95,7 @@ void put_overview_json(const struct overview *overview, struct kt_buffer *out)
     kt_put_json_member(out, "time_unit", overview->counts_ticks ? "ticks" : "ns");
     put_tally(out, &overview->total);
     put_count(out, "dropped", overview->dropped);
+    put_count(out, "skipped", overview->skipped);
     put_time(out, "all_cpus_first_ns", overview->window_first, overview->has_window);
     put_time(out, "all_cpus_last_ns", overview->window_last, overview->has_window);
     kt_put_text(out, ",\n\"by_event\":{");

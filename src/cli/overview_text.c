@@ -8,7 +8,7 @@
 
 static void put_key(struct kt_buffer *out, const char *key)
 {
-    kt_put_format(out, "%-14s", key);
+    kt_put_format(out, "%-13s ", key);
 }
 
 static void put_name(struct kt_buffer *out, const char *name)
@@ -27,13 +27,20 @@ static void put_source(const struct kt_source *source, struct kt_buffer *out)
 {
     put_fact(out, "File", source->input.name);
     put_key(out, "Format");
-    kt_put_format(out, "%s, version %s, compression %s\n", source->format->name, source->version,
-                  source->compression);
+    kt_put_text(out, source->format->name);
+    kt_put_text(out, source->version ? ", version " : "");
+    put_name(out, source->version ? source->version : "");
+    kt_put_text(out, source->compression ? ", compression " : "");
+    put_name(out, source->compression ? source->compression : "");
+    kt_put_char(out, '\n');
     put_fact(out, "Kernel", source->kernel);
     put_key(out, "Architecture");
     put_name(out, source->architecture ? source->architecture : "not recorded");
-    kt_put_format(out, " (%u-bit, %s-endian, %u CPUs)\n", 8 * source->word_size,
-                  source->big_endian ? "big" : "little", source->buffers.items[0].cpus);
+    kt_put_text(out, " (");
+    if (source->word_size)
+        kt_put_format(out, "%u-bit, %s-endian, ", 8 * source->word_size,
+                      source->big_endian ? "big" : "little");
+    kt_put_format(out, "%u CPUs)\n", source->buffers.items[0].cpus);
     for (size_t i = 0; i < source->buffers.count; i++) {
         const struct kt_buffer_info *buffer = &source->buffers.items[i];
         put_key(out, i ? "" : "Clock");
@@ -43,6 +50,12 @@ static void put_source(const struct kt_source *source, struct kt_buffer *out)
         kt_put_text(out, *buffer->name ? ", for buffer " : "");
         put_name(out, buffer->name);
         kt_put_char(out, '\n');
+    }
+    for (size_t i = 0; i < source->details.count; i++)
+        put_fact(out, source->details.items[i].key, source->details.items[i].text);
+    if (source->skipped) {
+        put_key(out, "Skipped");
+        kt_put_format(out, "%s: %" PRIu64 "; --skipped shows them\n", source->skipped_name, source->skipped);
     }
     if (source->has_report)
         put_fact(out, "Latency", "a tracer's report as text, which 'kestrace report' prints");

@@ -1,0 +1,42 @@
+/*
+ * An event's payload: a head, then what is stored for events of its kind, then its own text as it was. All
+ * other fields are read from that text when they are asked for.
+ */
+#ifndef KT_TEXT_RECORD_H
+#define KT_TEXT_RECORD_H
+
+#include "model/source.h"
+
+struct kt_text_head {
+    char flags[KT_FLAGS_MAX]; /* padded with NULs */
+    int32_t pid, tgid;
+    char task[16];
+};
+
+/* Switches and wake-ups, which every pass reads for their names. A wake-up has only the first task. */
+struct kt_stored_tasks {
+    struct kt_stored_task {
+        char name[16];
+        int32_t pid, priority;
+    } tasks[2];
+    int64_t state;
+    int32_t target_cpu, success;
+};
+
+/* A function's entry or exit, which one line does not always tell in full. */
+struct kt_stored_call {
+    uint64_t function, entry_time, exit_time, result;
+    int32_t depth;
+    uint32_t has_result;
+};
+
+enum kt_stored { KT_STORES_NOTHING, KT_STORES_SWITCH, KT_STORES_WAKE, KT_STORES_ENTRY, KT_STORES_EXIT };
+
+static inline size_t kt_text_offset(enum kt_stored stored)
+{
+    return sizeof(struct kt_text_head) + (stored == KT_STORES_NOTHING ? 0
+                                          : stored < KT_STORES_ENTRY  ? sizeof(struct kt_stored_tasks)
+                                                                      : sizeof(struct kt_stored_call));
+}
+
+#endif

@@ -1,0 +1,111 @@
+/* Switches and wake-ups are read at once, since every pass needs the names in them. */
+#include "formats/text/fields.h"
+#include "formats/text/pairs.h"
+#include "formats/text/walk_memory.h"
+
+#define NAME_SIZE 16
+
+KT_HOT_INLINE bool take_small(struct kt_span *rest, int32_t *value)
+{
+    uint64_t digits = kt_load64(rest->data, false) ^ KT_ASCII_ZEROS;
+    uint64_t others = ((digits + 0x7676767676767676) | digits) & 0x8080808080808080;
+    size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 0;
+    count = KT_MIN(count, rest->size);
+    if (!count)
+        return false;
+    *value = (int32_t)kt_eight_digits_value(digits << (64 - 8 * count));
+    kt_advance(rest, count);
+    return true;
+}
+
+/* A name with no space in it, and the numbers after it. */
+KT_HOT_INLINE bool take_task(struct kt_span *rest, const char *pid_key, const char *priority_key,
+                             struct kt_stored_task *task)
+{
+    kt_bytes16 name = kt_load_bytes16(rest->data);
+    size_t size = (size_t)__builtin_ctzll(kt_bits_of(name == ' ') | 1 << NAME_SIZE);
+    name &= kt_bytes_before(size, 0);
+    memcpy(task->name, &name, sizeof(name));
+    *rest = kt_span_from(*rest, size);
+    return kt_take(rest, pid_key) && take_small(rest, &task->pid) && kt_take(rest, priority_key) &&
+           take_small(rest, &task->priority);
+}
+
+static bool take_state(struct kt_span *rest, int64_t *state)
+{
+    bool is_negative;
+    if (rest->size > 1 && rest->data[1] == ' ' && (rest->data[0] == 'R' || rest->data[0] == 'S')) {
+        *state = rest->data[0] == 'S';
+        kt_advance(rest, 1);
+        return true;
+    }
+    return kt_read_integer(kt_take_token(rest), KT_READ_WORDS, (uint64_t *)state, &is_negative);
+}
+
+static bool read_plain_switch(struct kt_span rest, struct kt_stored_tasks *stored)
+{
+    if (!kt_take(&rest, "prev_comm=") || !take_task(&rest, " prev_pid=", " prev_prio=", &stored->tasks[0]) ||
+        !kt_take(&rest, " prev_state=") || !take_state(&rest, &stored->state))
+        return false;
+    kt_take(&rest, " ==>");
+    return kt_take(&rest, " next_comm=") &&
+           take_task(&rest, " next_pid=", " next_prio=", &stored->tasks[1]) && !rest.size;
+}
+
+static bool read_plain_wake(struct kt_span rest, struct kt_stored_tasks *stored)
+{
+    return kt_take(&rest, "comm=") && take_task(&rest, " pid=", " prio=", &stored->tasks[0]) &&
+           (!kt_take(&rest, " success=") || take_small(&rest, &stored->success)) &&
+           kt_take(&rest, " target_cpu=") && take_small(&rest, &stored->target_cpu) && !rest.size;
+}
+
+static int64_t integer_or(struct kt_span text, enum kt_reading reading, int64_t otherwise)
+{
+    uint64_t value;
+    bool is_negative;
+    return text.size && kt_read_integer(text, reading, &value, &is_negative) ? (int64_t)value : otherwise;
+}
+
+static void store_task(const struct kt_span *values, struct kt_stored_task *task)
+{
+    if (values[0].size)
+        memcpy(task->name, values[0].data, KT_MIN(values[0].size, sizeof(task->name)));
+    task->pid = (int32_t)integer_or(values[1], KT_READ_NUMBER, -1);
+    task->priority = (int32_t)integer_or(values[2], KT_READ_NUMBER, 0);
+}
+
+/* The templates of these events have their first holes in the order of these keys. */
+static void read_any(const struct kt_text_kind *kind, struct kt_span text, struct kt_stored_tasks *stored)
+{
+    static const char *const switch_keys[] = {"prev_comm=", "prev_pid=", "prev_prio=", "prev_state=",
+                                              "next_comm=", "next_pid=", "next_prio=", NULL};
+    static const char *const wake_keys[] = {"comm=", "pid=", "prio=", NULL};
+    const char *const *keys = kind->stored == KT_STORES_SWITCH ? switch_keys : wake_keys;
+    struct kt_match match;
+    kt_templates_match(&kind->templates, text, &match);
+    for (size_t i = 0; match.which < 0 && keys[i]; i++)
+        match.holes[i] = kt_pairs_find(match.rest, kt_span_of(keys[i]));
+    store_task(match.holes, &stored->tasks[0]);
+    if (kind->stored == KT_STORES_SWITCH) {
+        stored->state = integer_or(match.holes[3], KT_READ_WORDS, 0);
+        store_task(match.holes + 4, &stored->tasks[1]);
+        return;
+    }
+    struct kt_span cpu = kt_pairs_find(text, kt_span_of("target_cpu="));
+    stored->target_cpu =
+        (int32_t)integer_or(cpu.data ? cpu : kt_pairs_find(text, kt_span_of("CPU:")), KT_READ_NUMBER, -1);
+    stored->success = (int32_t)integer_or(kt_pairs_find(text, kt_span_of("success=")), KT_READ_NUMBER, 1);
+}
+
+void kt_text_store_tasks(const struct kt_text_kind *kind, struct kt_span text, char *at)
+{
+    struct kt_stored_tasks stored = {.success = 1};
+    /* trace-cmd -R puts a space before each field. */
+    kt_take(&text, " ");
+    if (!(kind->stored == KT_STORES_SWITCH ? read_plain_switch(text, &stored)
+                                           : read_plain_wake(text, &stored))) {
+        stored = (struct kt_stored_tasks){0};
+        read_any(kind, text, &stored);
+    }
+    memcpy(at, &stored, sizeof(stored));
+}

@@ -1,0 +1,385 @@
+#include "formats/text/walk.h"
+
+#include "formats/text/fields.h"
+#include "formats/text/graph.h"
+#include "formats/text/walk_memory.h"
+
+/* Of a message that goes on in the lines below. */
+#define ADDED_LINE_LIMIT 16
+
+void kt_text_head_fill(const struct kt_text_line *line, struct kt_text_head *head)
+{
+    *head = (struct kt_text_head){.pid = line->task.pid, .tgid = line->tgid};
+    memcpy(head->flags, line->flags.data, KT_MIN(line->flags.size, sizeof(head->flags)));
+    memcpy(head->task, line->task.name.data, KT_MIN(line->task.name.size, sizeof(head->task)));
+}
+
+kt_error *kt_walk_find_kind(struct kt_walk *walk, const struct kt_naming *naming, struct kt_text_kind **kind)
+{
+    KT_TRY(kt_text_find_kind(walk->text, naming, kind));
+    if (*kind && !walk->notes && (kt_walk_needs_payload(walk, *kind) || (*kind)->stored))
+        KT_NEED(kt_type_load(&walk->text->source->types[(*kind)->index]));
+    return NULL;
+}
+
+static kt_error *find_stream(struct kt_walk *walk, const struct kt_text_line *line, uint16_t *stream)
+{
+    uint16_t *known = walk->memory->main_streams;
+    bool is_common = !line->buffer.size && (uint32_t)line->cpu < KT_COUNT(walk->memory->main_streams);
+    if (is_common && known[line->cpu]) {
+        *stream = (uint16_t)(known[line->cpu] - 1);
+        return NULL;
+    }
+    KT_TRY(kt_text_find_stream(walk->text, line, stream));
+    /* Only an event tells a survey the clock. */
+    if (is_common && line->role >= KT_LINE_EVENT)
+        known[line->cpu] = (uint16_t)(*stream + 1);
+    return NULL;
+}
+
+static kt_error *note_task(struct kt_walk *walk, struct kt_text_task task)
+{
+    struct kt_text_task *last = &walk->memory->tasks[(uint8_t)task.pid];
+    if (!walk->notes || task.pid <= 0 || !task.name.size ||
+        (last->pid == task.pid && kt_span_equal(last->name, task.name)))
+        return NULL;
+    struct kt_noted_task noted = {.pid = task.pid};
+    memcpy(noted.name, task.name.data, KT_MIN(task.name.size, sizeof(noted.name) - 1));
+    *last = task;
+    KT_NEED(KT_PUSH(&walk->notes->tasks, noted));
+    return NULL;
+}
+
+static kt_error *skip_line(struct kt_walk *walk)
+{
+    walk->last_event = KT_ENDED;
+    if (walk->notes)
+        walk->notes->totals.skipped++;
+    if (walk->skipped) {
+        kt_put_span(walk->skipped, walk->line);
+        kt_put_char(walk->skipped, '\n');
+    }
+    return NULL;
+}
+
+KT_HOT_INLINE kt_error *add_event(struct kt_walk *walk, const struct kt_text_kind *kind,
+                                  const struct kt_text_head *head, uint16_t stream, int64_t time,
+                                  struct kt_span text)
+{
+    if (KT_UNLIKELY(walk->graph))
+        KT_TRY(kt_graph_reach(walk, stream, time));
+    walk->last_event = KT_TAKES_FRAMES;
+    walk->last_row = walk->batch->count;
+    walk->last_kind = kind;
+    walk->last_text = text;
+    KT_TRY(kt_walk_add_row(walk, kind->index, stream, head->pid, time));
+    if (!kt_walk_needs_payload(walk, kind))
+        return NULL;
+    char *payload = kt_walk_add_payload(walk, head, kind->stored, text);
+    KT_NEED(payload);
+    if (kind->stored)
+        kt_text_store_tasks(kind, text, payload + sizeof(*head));
+    return NULL;
+}
+
+KT_HOT_INLINE const struct kt_text_kind *recall_kind(const struct kt_walk_memory *memory, struct kt_span body,
+                                                     size_t *skip)
+{
+    kt_bytes16 key[KT_WORD_VECTORS];
+    size_t size = kt_word_size(body.data);
+    const struct kt_known_word *word =
+        &memory->words[kt_make_key(body.data, size, key, KT_WORD_VECTORS, KT_WORD_BITS)];
+    *skip = word->skip;
+    if (KT_LIKELY(size <= KT_MIN(body.size, sizeof(key)) && kt_keys_equal(key, word->key, KT_WORD_VECTORS)))
+        return word->kind;
+    /* "function <-caller". There are too many to remember. */
+    *skip = 0;
+    struct kt_span caller = kt_span_from(body, size - 2);
+    return size > 2 && kt_take(&caller, " <-") && caller.size && !memchr(caller.data, ' ', caller.size)
+               ? memory->function
+               : NULL;
+}
+
+static kt_error *name_in_full(struct kt_walk *walk, struct kt_span body, const struct kt_text_kind **kind,
+                              size_t *skip)
+{
+    struct kt_naming naming;
+    struct kt_text_kind *found;
+    kt_name_event(body, &naming);
+    KT_TRY(kt_walk_find_kind(walk, &naming, &found));
+    *kind = found;
+    *skip = naming.skip;
+    if (naming.is_self_named && kt_span_is(naming.name, "function"))
+        walk->memory->function = found;
+    struct kt_known_word word = {.kind = found, .skip = (uint32_t)naming.skip};
+    size_t size = kt_word_size(body.data);
+    if (naming.by_start && size <= KT_MIN(body.size, sizeof(word.key)))
+        walk->memory->words[kt_make_key(body.data, size, word.key, KT_WORD_VECTORS, KT_WORD_BITS)] = word;
+    return NULL;
+}
+
+KT_HOT_INLINE kt_error *find_kind(struct kt_walk *walk, struct kt_span body, const struct kt_text_kind **kind,
+                                  size_t *skip)
+{
+    *kind = recall_kind(walk->memory, body, skip);
+    return KT_LIKELY(*kind) ? NULL : name_in_full(walk, body, kind, skip);
+}
+
+static void remember_origin(struct kt_walk *walk, const struct kt_text_line *line,
+                            const struct kt_text_head *head, uint16_t stream)
+{
+    struct kt_known_origin origin = {.head = *head, .stream = stream};
+    if (!line->origin_end || line->is_logged)
+        return;
+    size_t size = (size_t)(line->origin_end - walk->line.data);
+    if (size > sizeof(origin.key) || size != kt_origin_size(walk->line.data))
+        return;
+    walk->memory->origins[kt_make_key(walk->line.data, size, origin.key, KT_ORIGIN_VECTORS, KT_ORIGIN_BITS)] =
+        origin;
+    kt_remember_time(&walk->memory->time, line);
+}
+
+/* The walk stops, if it has no graph to follow. */
+static bool can_follow_graph(struct kt_walk *walk)
+{
+    if (walk->notes)
+        walk->notes->totals.has_graph = true;
+    walk->has_stopped = !walk->graph;
+    return walk->graph;
+}
+
+static kt_error *take_call(struct kt_walk *walk, struct kt_text_line *line, uint16_t stream,
+                           const struct kt_call_text *call)
+{
+    walk->last_event = KT_ENDED;
+    return can_follow_graph(walk) ? kt_graph_add_call(walk, line, stream, call) : NULL;
+}
+
+static kt_error *take_event(struct kt_walk *walk, struct kt_text_line *line, uint16_t stream)
+{
+    const struct kt_text_kind *kind;
+    size_t skip;
+    KT_TRY(find_kind(walk, line->body, &kind, &skip));
+    if (!kind)
+        return skip_line(walk);
+    line->body = kt_event_text_of(line->body, skip);
+    if (kind->stored >= KT_STORES_ENTRY) {
+        struct kt_call_text call;
+        return kt_graph_body_parse(kind->stored == KT_STORES_EXIT, line, &call)
+                   ? take_call(walk, line, stream, &call)
+                   : skip_line(walk);
+    }
+    if (line->role == KT_LINE_COMMENT) {
+        if (!can_follow_graph(walk))
+            return NULL;
+        KT_TRY(kt_graph_complete(walk, line, stream));
+    }
+    struct kt_text_head head;
+    kt_text_head_fill(line, &head);
+    remember_origin(walk, line, &head, stream);
+    KT_TRY(add_event(walk, kind, &head, stream, line->time, line->body));
+    walk->last_event = line->is_unended ? KT_TAKES_COMMENT : KT_TAKES_FRAMES;
+    return NULL;
+}
+
+static kt_error *take_loss(struct kt_walk *walk, const struct kt_text_line *line, uint16_t stream)
+{
+    walk->last_event = KT_ENDED;
+    if (walk->graph)
+        KT_TRY(kt_graph_forget(walk, stream));
+    KT_TRY(kt_batch_add_loss(walk->batch, KT_NO_TIME, line->lost));
+    walk->batch->stream[walk->batch->count - 1] = stream;
+    return NULL;
+}
+
+/* Only trace_printk() and its like are known to print several lines, and nothing marks the later ones. */
+static bool continues_event(struct kt_walk *walk, struct kt_text_line *line)
+{
+    if (walk->last_event == KT_ENDED || line->role == KT_LINE_FRAME)
+        return walk->last_event != KT_ENDED;
+    if (walk->last_event == KT_TAKES_FRAMES) {
+        const char *name = walk->last_kind->name;
+        bool is_message =
+            strcmp(name, "bprint") == 0 || strcmp(name, "bputs") == 0 ||
+            (!walk->last_kind->system && !memchr(walk->last_text.data, '=', walk->last_text.size));
+        if (!is_message || line->is_logged)
+            return false;
+        walk->last_event = KT_TAKES_LINES;
+    }
+    if (walk->last_event == KT_TAKES_COMMENT && kt_take_last(&line->body, " */"))
+        walk->last_event = KT_ENDED;
+    walk->added_lines = walk->added_to == walk->last_row ? walk->added_lines + 1 : 1;
+    walk->added_to = walk->last_row;
+    return walk->added_lines <= ADDED_LINE_LIMIT;
+}
+
+static kt_error *take_loose_line(struct kt_walk *walk, struct kt_text_line *line)
+{
+    if (!continues_event(walk, line))
+        return skip_line(walk);
+    if (!kt_walk_needs_payload(walk, walk->last_kind))
+        return NULL;
+    kt_put_char(&walk->batch->bytes, '\n');
+    kt_put_span(&walk->batch->bytes, line->body);
+    walk->batch->size[walk->last_row] += (uint32_t)line->body.size + 1;
+    KT_NEED(!walk->batch->bytes.failed);
+    return NULL;
+}
+
+static kt_error *take_header(struct kt_walk *walk, const struct kt_text_line *line)
+{
+    walk->last_event = KT_ENDED;
+    if (walk->notes && walk->notes->header.size + line->body.size < KT_TEXT_HEADER_LIMIT) {
+        kt_put_span(&walk->notes->header, kt_span_trim(line->body));
+        kt_put_char(&walk->notes->header, '\n');
+    }
+    return NULL;
+}
+
+static kt_error *take_parsed(struct kt_walk *walk, struct kt_text_line *line)
+{
+    struct kt_call_text call;
+    uint16_t stream;
+    if (line->role == KT_LINE_LAYOUT)
+        return NULL;
+    if (line->role == KT_LINE_HEADER)
+        return take_header(walk, line);
+    if (line->role == KT_LINE_OTHER || line->role == KT_LINE_FRAME)
+        return take_loose_line(walk, line);
+    if (line->role == KT_LINE_CALL && !kt_call_text_parse(line->body, &call))
+        return skip_line(walk);
+    KT_TRY(find_stream(walk, line, &stream));
+    if (stream == KT_NOT_LISTED)
+        return skip_line(walk);
+    KT_TRY(note_task(walk, line->task));
+    if (walk->notes)
+        walk->notes->totals.has_tgids |= line->tgid >= 0;
+    if (line->role == KT_LINE_LOSS)
+        return take_loss(walk, line, stream);
+    if (line->role == KT_LINE_CALL)
+        return take_call(walk, line, stream, &call);
+    if (line->role != KT_LINE_TASK_CHANGE)
+        return take_event(walk, line, stream);
+    KT_TRY(note_task(walk, line->previous_task));
+    return can_follow_graph(walk) ? kt_graph_change_task(walk, line, stream) : NULL;
+}
+
+static kt_error *take_in_full(struct kt_walk *walk)
+{
+    struct kt_text_line line;
+    kt_text_line_parse(walk->line, walk->text->bare_calls, &line);
+    return take_parsed(walk, &line);
+}
+
+KT_HOT_INLINE kt_error *take_line(struct kt_walk *walk, const struct kt_walk_memory *memory,
+                                  struct kt_span line)
+{
+    walk->line = line;
+    if (!memory->time.digits_end)
+        return take_in_full(walk);
+    kt_bytes16 key[KT_ORIGIN_VECTORS];
+    size_t origin_size = kt_origin_size(line.data), body_at = origin_size + memory->time.digits_end + 2, skip;
+    const struct kt_known_origin *origin =
+        &memory->origins[kt_make_key(line.data, origin_size, key, KT_ORIGIN_VECTORS, KT_ORIGIN_BITS)];
+    uint64_t flags;
+    int64_t time;
+    if (KT_UNLIKELY(body_at > line.size || origin_size > sizeof(key) ||
+                    !kt_keys_equal(key, origin->key, KT_ORIGIN_VECTORS) ||
+                    !kt_recall_time(&memory->time, line.data + origin_size, &flags, &time)))
+        return take_in_full(walk);
+    struct kt_span body = {line.data + body_at, line.size - body_at};
+    const struct kt_text_kind *kind;
+    KT_TRY(find_kind(walk, body, &kind, &skip));
+    if (KT_UNLIKELY(!kind || kind->stored >= KT_STORES_ENTRY))
+        return take_in_full(walk);
+    struct kt_text_head head = origin->head;
+    kt_store_characters(head.flags, flags);
+    return add_event(walk, kind, &head, origin->stream, time, kt_event_text_of(body, skip));
+}
+
+static size_t count_keys(struct kt_span text)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++)
+        count += text.data[i] == '=';
+    return count;
+}
+
+/* Whether a last line that has no end shows that it was cut. One that was cut within its last value does not.
+ */
+static bool is_cut(const struct kt_walk *walk, const struct kt_text_line *line)
+{
+    struct kt_naming naming;
+    struct kt_templates templates;
+    struct kt_match match;
+    if (line->role != KT_LINE_EVENT)
+        return line->is_unended;
+    kt_name_event(line->body, &naming);
+    if (naming.is_guess)
+        return !walk->last_kind || !kt_span_is(naming.name, walk->last_kind->name);
+    struct kt_span text = kt_event_text_of(line->body, naming.skip), start = {line->body.data, naming.skip};
+    kt_templates_find(naming.name, &templates);
+    kt_templates_match(&templates, text, &match);
+    if (!text.size || (templates.count && match.which < 0 && kt_span_starts(naming.name, "sched_")))
+        return true;
+    if (naming.is_self_named)
+        return kt_span_starts(naming.name, "sys_enter_") && !kt_span_ends(text, ")");
+    /* Every event of one name has as many keys. */
+    const char *end = walk->line.data, *other = memmem(walk->block.data, (size_t)(end - walk->block.data),
+                                                       start.data - 2, start.size + 2);
+    struct kt_span others = kt_span_between(other ? other : end, end);
+    return count_keys(text) < count_keys(kt_take_line(&others));
+}
+
+static kt_error *take_unended(struct kt_walk *walk, struct kt_span text)
+{
+    struct kt_text_line line;
+    walk->line = kt_take_line(&text);
+    kt_text_line_parse(walk->line, walk->text->bare_calls, &line);
+    bool cut = is_cut(walk, &line);
+    if (walk->notes) {
+        walk->notes->totals.is_cut = cut;
+        walk->notes->totals.ends_unended = line.role == KT_LINE_EVENT;
+    }
+    return cut ? skip_line(walk) : take_parsed(walk, &line);
+}
+
+/* A loss stands just before the event after it, or else just after the last. */
+static void time_losses(struct kt_batch *batch)
+{
+    size_t end = batch->count;
+    while (end && batch->time[end - 1] == KT_NO_TIME)
+        end--;
+    int64_t time = end ? batch->time[end - 1] : KT_NO_TIME;
+    for (size_t i = batch->count; i-- > 0;)
+        time = batch->time[i] = batch->time[i] == KT_NO_TIME ? time : batch->time[i];
+}
+
+static kt_error *take_lines(struct kt_walk *walk, const struct kt_walk_memory *memory)
+{
+    struct kt_span rest = walk->block;
+    const char *last_end = walk->ends_input ? memrchr(rest.data, '\n', rest.size) : NULL;
+    if (walk->ends_input)
+        rest.size = last_end ? (size_t)(last_end + 1 - rest.data) : 0;
+    struct kt_span unended = kt_span_from(walk->block, rest.size);
+    while (rest.size && !walk->has_stopped)
+        KT_TRY(take_line(walk, memory, kt_take_line(&rest)));
+    if (unended.size && !walk->has_stopped)
+        KT_TRY(take_unended(walk, unended));
+    if (walk->ends_input && walk->graph)
+        KT_TRY(kt_graph_finish(walk));
+    if (walk->batch->gaps.count)
+        time_losses(walk->batch);
+    return NULL;
+}
+
+kt_error *kt_walk_block(struct kt_walk *walk, struct kt_span block)
+{
+    struct kt_walk_memory memory = {0};
+    walk->memory = &memory;
+    walk->block = block;
+    walk->batch->mixes_streams = true;
+    kt_error *error = take_lines(walk, &memory);
+    walk->memory = NULL;
+    return error;
+}
