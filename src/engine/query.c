@@ -87,7 +87,8 @@ kt_error *kt_results_start(struct kt_results *results, bool needs_names, bool pa
     struct kt_scan_options options = {.selection =
                                           query->context ? results->with_context : results->selection,
                                       .needs_names = needs_names,
-                                      .pairs_calls = pairs_calls};
+                                      .pairs_calls = pairs_calls,
+                                      .ranges = results->ranges};
     if (query->tail != KT_NO_LIMIT) {
         KT_TRY(step_back(results, results->selection, query->tail, &start));
         results->first_match = start;

@@ -20,6 +20,7 @@ struct kt_results {
     struct kt_query query;
     struct kt_selection *selection, *with_context;
     struct kt_scan *scan;
+    const struct kt_chunk_range *ranges; /* for kt_scan_options; may be set before the start */
     uint64_t matches;
 
     /* With context: the rows that may yet turn out to precede a match, oldest first, in a ring. */
