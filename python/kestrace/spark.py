@@ -1,0 +1,160 @@
+"""A Spark data source: after register(spark), spark.read.format("kestrace"). The manual is docs/spark.md."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from pyspark.sql import datasource, types
+
+from ._columns import BYTES, DECIMAL, LIST, REAL, STRUCT, TEXT, Shape, signed_format
+from ._fleet import Fleet, find_paths
+from ._selection import FILTER_KEYS
+from .errors import UsageError
+
+__all__ = ["KestraceDataSource", "register"]
+
+_PARTITION_BYTES = 128 << 20
+_OPTIONS = ("path", "paths", "columns", "gaps", "formats", "partitionBytes", "ignoreCorruptFiles", "pushdown")
+_HIGHEST_ID = (1 << 31) - 1
+_LATEST = (1 << 63) - 1
+
+_SPARK_TYPES = {
+    "c": types.ByteType(),
+    "s": types.ShortType(),
+    "i": types.IntegerType(),
+    "l": types.LongType(),
+    DECIMAL: types.DecimalType(20, 0),
+    REAL: types.DoubleType(),
+    TEXT: types.StringType(),
+    BYTES: types.BinaryType(),
+}
+
+
+def _spark_type(shape: Shape) -> Any:
+    if shape.format == STRUCT:
+        return types.StructType([types.StructField(child.name, _spark_type(child)) for child in shape.children])
+    if shape.format == LIST:
+        return types.ArrayType(_spark_type(shape.children[0]))
+    return _SPARK_TYPES[signed_format(shape.format)]
+
+
+def _shape(name: str, type: Any) -> Shape:
+    if isinstance(type, types.StructType):
+        return Shape(name, STRUCT, tuple(_shape(member.name, member.dataType) for member in type.fields))
+    if isinstance(type, types.ArrayType):
+        return Shape(name, LIST, (_shape("item", type.elementType),))
+    for format, known in _SPARK_TYPES.items():
+        if type == known:
+            return Shape(name, format)
+    raise UsageError(f"column {name!r} cannot be read as {type.simpleString()}")
+
+
+class _Bounds:
+    """The whole numbers that pass some comparisons."""
+
+    def __init__(self, lowest: int, highest: int) -> None:
+        self.whole = self.low, self.high = lowest, highest
+        self.members: set[int] | None = None
+
+    def narrow(self, filter: Any) -> None:
+        values = filter.value if isinstance(filter, datasource.In) else [getattr(filter, "value", None)]
+        if not all(isinstance(value, int) for value in values):
+            return
+        if isinstance(filter, (datasource.In, datasource.EqualTo, datasource.EqualNullSafe)):
+            self.members = set(values) if self.members is None else self.members & set(values)
+            self.low, self.high = max(self.low, min(values, default=0)), min(self.high, max(values, default=-1))
+        elif isinstance(filter, (datasource.GreaterThan, datasource.GreaterThanOrEqual)):
+            self.low = max(self.low, filter.value + isinstance(filter, datasource.GreaterThan))
+        elif isinstance(filter, (datasource.LessThan, datasource.LessThanOrEqual)):
+            self.high = min(self.high, filter.value - isinstance(filter, datasource.LessThan))
+
+    def as_list(self) -> list[int] | list[str] | None:
+        if self.members is not None:
+            return sorted(value for value in self.members if self.low <= value <= self.high)
+        return None if (self.low, self.high) == self.whole else [f"{self.low}-{self.high}"] * (self.low <= self.high)
+
+
+class _Reader(datasource.DataSourceReader):
+    def __init__(self, fleet: Fleet, columns: tuple[Shape, ...], partition_bytes: int) -> None:
+        self.fleet, self.columns, self.partition_bytes = fleet, columns, partition_bytes
+
+    def partitions(self) -> list[Any]:
+        needs_names = "comm" in self.fleet.selection or any(column.name == "comm" for column in self.columns)
+        return [datasource.InputPartition(piece) for piece in self.fleet.pieces(self.partition_bytes, needs_names)]
+
+    def read(self, partition: Any) -> Iterator[Any]:
+        # Spark makes up one empty partition where there are none.
+        return self.fleet.read(partition.value, self.columns) if partition else iter(())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Every task gets a copy, and needs only its own file's path."""
+        return vars(self) | {"fleet": replace(self.fleet, paths=[])}
+
+
+class _PushingReader(_Reader):
+    def pushFilters(self, filters: list[Any]) -> Iterable[Any]:
+        """Narrows the read. Spark still applies every filter, so one that is pushed only in part does no harm."""
+        bounds = {"ts": _Bounds(-_LATEST, _LATEST), "cpu": _Bounds(0, _HIGHEST_ID), "pid": _Bounds(0, _HIGHEST_ID)}
+        for filter in filters:
+            if (column := ".".join(getattr(filter, "attribute", ()))) in bounds:
+                bounds[column].narrow(filter)
+        pushed = {
+            "start": min(bounds["ts"].low, _LATEST) if bounds["ts"].low > -_LATEST else None,
+            "end": max(bounds["ts"].high + 1, -_LATEST) if bounds["ts"].high < _LATEST else None,
+            "cpu": bounds["cpu"].as_list(),
+            "pid": bounds["pid"].as_list(),
+        }
+        self.fleet = replace(self.fleet, selection={**pushed, **self.fleet.selection})
+        return filters
+
+
+class KestraceDataSource(datasource.DataSource):
+    """The events of one or more types, from any number of traces."""
+
+    @classmethod
+    def name(cls) -> str:
+        return "kestrace"
+
+    def _flag(self, name: str) -> bool:
+        value = str(self.options.get(name, "false")).lower()
+        if value not in ("true", "false"):
+            raise UsageError(f"the option {name} is true or false, not {value!r}")
+        return value == "true"
+
+    def _fleet(self) -> Fleet:
+        options, known = self.options, FILTER_KEYS + _OPTIONS
+        for name in options:
+            if name.lower() not in map(str.lower, known):
+                raise UsageError(f"no option {name!r}; there are {', '.join(known)}")
+        patterns = json.loads(options["paths"]) if "paths" in options else [options.get("path")]
+        if "event" not in options or not all(patterns):
+            raise UsageError('name the event and the files: .option("event", "sched_switch").load("traces/*.dat")')
+        if options.get("gaps") == "yield":
+            raise UsageError("a table has no rows for gaps")
+        return Fleet(
+            paths=find_paths([pattern.removeprefix("file://") for pattern in patterns]),
+            events=[name.strip() for name in options["event"].split(",")],
+            selection={key: options[key] for key in FILTER_KEYS if key in options and key != "event"},
+            gaps=options.get("gaps", "warn"),
+            formats=options.get("formats"),
+            skips_bad=self._flag("ignoreCorruptFiles"),
+        )
+
+    def schema(self) -> Any:
+        names = [name.strip() for name in self.options["columns"].split(",")] if "columns" in self.options else None
+        return _spark_type(Shape("", STRUCT, self._fleet().columns(names)))
+
+    def reader(self, schema: Any) -> Any:
+        size = str(self.options.get("partitionBytes", _PARTITION_BYTES))
+        if not size.isdecimal() or not int(size):
+            raise UsageError(f"the option partitionBytes is a whole number above 0, not {size!r}")
+        return (_PushingReader if self._flag("pushdown") else _Reader)(
+            self._fleet(), _shape("", schema).children, int(size)
+        )
+
+
+def register(spark: Any) -> None:
+    """Adds the format "kestrace" to a SparkSession."""
+    spark.conf.set("spark.sql.python.filterPushdown.enabled", "true")
+    spark.dataSource.register(KestraceDataSource)

@@ -1,0 +1,60 @@
+/* An Arrow array while it is filled. Running out of memory shows when it is exported. */
+#ifndef KT_PYTHON_COLUMN_H
+#define KT_PYTHON_COLUMN_H
+
+#include "native/shape.h"
+
+#include "model/event.h"
+
+struct column {
+    const struct shape *shape;
+    size_t length, null_count;
+    struct kt_buffer validity; /* reaches only as far as the last null */
+    struct kt_buffer offsets, values;
+    struct column *children;
+};
+
+/* Makes room for about `rows`. Free the column after an error too. */
+kt_error *column_init(struct column *column, const struct shape *shape, size_t rows);
+void column_free(struct column *column);
+/* Moves its memory to the array. After an error, there is nothing to release. */
+kt_error *column_export(struct column *column, struct ArrowArray *array);
+
+void column_add_null(struct column *column);
+/* Any value suits a text column, as JSON. One that does not suit another is null. */
+void column_add_value(struct column *column, const kt_event *event, const kt_value *value);
+/* For a text column. NULL is null. */
+void column_add_text(struct column *column, const char *text);
+
+/* For an integer column, which keeps as many of the low bytes as it has. */
+KT_HOT_INLINE void column_add_integer(struct column *column, uint64_t bits)
+{
+    char *at = kt_buffer_reserve(&column->values, sizeof(bits));
+    unsigned width = column->shape->width;
+    bits <<= KT_HOST_BIG_ENDIAN ? 64 - 8 * width : 0;
+    if (KT_LIKELY(at)) {
+        memcpy(at, &bits, sizeof(bits));
+        column->values.size += width;
+    }
+    column->length++;
+}
+
+/* Ends a row of text, bytes or a list. */
+KT_HOT_INLINE void column_add_offset(struct column *column, size_t end)
+{
+    kt_put(&column->offsets, &(uint32_t){(uint32_t)end}, sizeof(uint32_t));
+    column->length++;
+}
+
+/* The quick way for a task's name, if it ends within 16 readable bytes that are all ASCII. */
+KT_HOT_INLINE bool column_try_name(struct column *column, const char *name)
+{
+    char *at = kt_buffer_reserve(&column->values, 16);
+    if (!at || name[15] || ((kt_load64(name, false) | kt_load64(name + 8, false)) & 0x8080808080808080))
+        return false;
+    kt_buffer_commit(&column->values, kt_copy_name(at, name));
+    column_add_offset(column, column->values.size);
+    return true;
+}
+
+#endif

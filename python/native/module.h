@@ -1,0 +1,40 @@
+/* What the module's files share: its classes, and the functions that it lists. */
+#ifndef KT_PYTHON_MODULE_H
+#define KT_PYTHON_MODULE_H
+
+#include "common/errors.h"
+
+extern PyTypeObject *trace_class, *event_class, *iterator_class;
+
+/* Lets other threads run during a call that returns a kt_error. */
+#define WITHOUT_GIL(call)                           \
+    ({                                              \
+        PyThreadState *saved = PyEval_SaveThread(); \
+        kt_error *outcome = (call);                 \
+        PyEval_RestoreThread(saved);                \
+        outcome;                                    \
+    })
+
+/* The last step of an instance's deallocator. */
+void free_instance(PyObject *self);
+
+/* The methods of Trace that other files define. The stub file describes them. */
+PyObject *trace_types(PyObject *self, PyObject *unused);
+PyObject *trace_fields(PyObject *self, PyObject *id);
+PyObject *trace_buffers(PyObject *self, PyObject *unused);
+PyObject *trace_select(PyObject *self, PyObject *query);
+PyObject *trace_summarise(PyObject *self, PyObject *query);
+PyObject *trace_chunks(PyObject *self, PyObject *arguments);
+PyObject *trace_events(PyObject *self, PyObject *arguments);
+PyObject *trace_event_stream(PyObject *self, PyObject *arguments);
+PyObject *trace_provider_stream(PyObject *self, PyObject *arguments);
+PyObject *trace_analyse(PyObject *self, PyObject *arguments);
+PyObject *trace_ctf_class(PyObject *self, PyObject *id);
+PyObject *trace_packet_ranges(PyObject *self, PyObject *unused);
+
+/* And the module's functions. */
+PyObject *schema_capsule(PyObject *module, PyObject *shape);
+PyObject *list_providers(PyObject *module, PyObject *unused);
+PyObject *answer_stream(PyObject *module, PyObject *arguments);
+
+#endif
