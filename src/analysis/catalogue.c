@@ -2,13 +2,21 @@
 #include "analysis/gaps.h"
 #include "analysis/hist.h"
 #include "analysis/interrupts.h"
+#include "analysis/scheduling.h"
 #include "analysis/syscalls.h"
 #include "base/suggest.h"
 
-const struct kt_provider *const kt_providers[] = {&kt_interrupts_provider, &kt_gaps_provider, NULL};
+const struct kt_provider *const kt_providers[] = {&kt_slices_provider, &kt_task_states_provider,
+                                                  &kt_delays_provider, &kt_interrupts_provider,
+                                                  &kt_gaps_provider,   NULL};
 
-const struct kt_analysis *const kt_analyses[] = {&kt_irq_analysis, &kt_syscalls_analysis, &kt_funcs_analysis,
-                                                 &kt_hist_analysis, NULL};
+const struct kt_analysis *const kt_analyses[] = {&kt_latency_analysis,
+                                                 &kt_top_analysis,
+                                                 &kt_irq_analysis,
+                                                 &kt_syscalls_analysis,
+                                                 &kt_funcs_analysis,
+                                                 &kt_hist_analysis,
+                                                 NULL};
 
 kt_error *kt_find_provider(const char *name, const struct kt_provider **provider)
 {

@@ -3,12 +3,12 @@
 #include "render/table_output.h"
 
 #define FIGURE_COUNT 9
-#define NUMBER_FIGURES(type)                                                                     \
-    {"count", "count", KT_COLUMN_INTEGER}, {"total", "total", type}, {"min", "min", type},       \
-        {"mean", "mean", type}, {"p50", "p50", type}, {"p90", NULL, type}, {"p99", "p99", type}, \
-        {"max", "max", type},                                                                    \
-    {                                                                                            \
-        "max_at_ns", "max at", KT_COLUMN_TIME                                                    \
+#define NUMBER_FIGURES(type)                                                                               \
+    {"count", "count", KT_COLUMN_INTEGER}, {"total", "total", type}, {"min", "min", type},                 \
+        {"mean", "mean", KT_COLUMN_REAL}, {"p50", "p50", type}, {"p90", NULL, type}, {"p99", "p99", type}, \
+        {"max", "max", type},                                                                              \
+    {                                                                                                      \
+        "max_at_ns", "max at", KT_COLUMN_TIME                                                              \
     }
 #define NUMBER_BINS(type)                       \
     {"from", "from", type}, {"to", "to", type}, \
@@ -16,7 +16,7 @@
         "count", "count", KT_COLUMN_BAR         \
     }
 
-enum { TOTAL = 1, MAX = 7 };
+enum { TOTAL = 1, MEAN = 3, MAX = 7 };
 
 static const struct {
     struct kt_column figures[FIGURE_COUNT], bins[3];
@@ -114,7 +114,10 @@ static kt_error *add_groups(const struct kt_hist *hist, struct kt_table *table)
         struct kt_group *group = hist->groups.list.items[i];
         const struct kt_cell counts[] = {kt_percent_cell((int64_t)group->count, all),
                                          kt_count_cell(group->count)};
-        const struct kt_cell figures[] = {KT_DISTRIBUTION_CELLS(&group->values)};
+        struct kt_cell figures[] = {KT_DISTRIBUTION_CELLS(&group->values)};
+        if (hist->unit == KT_HIST_INTEGERS)
+            figures[MEAN] = kt_real_cell(figures[TOTAL].kind ? (double)figures[TOTAL].i / (double)group->count
+                                                             : (double)figures[MEAN].i);
         KT_TRY(kt_table_add(table, group->key, width));
         memcpy(table->cells.items + i * table->column_count + width, hist->unit ? figures : counts,
                hist->unit ? sizeof(figures) : sizeof(counts));

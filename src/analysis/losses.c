@@ -15,6 +15,14 @@ struct search {
     struct stream_state *streams;
 };
 
+bool kt_trace_refused_events(const kt_trace *trace)
+{
+    for (size_t i = 0; i < trace->source_count; i++)
+        if (trace->sources[i].dropped)
+            return true;
+    return false;
+}
+
 static kt_error *add_loss(struct search *search, struct stream_state *state, int64_t before)
 {
     const struct kt_stream *stream = state->stream;
@@ -38,7 +46,7 @@ static kt_error *take_row(struct search *search, const struct kt_row *row)
         kt_event gap;
         kt_row_event(row, NULL, &gap);
         state->is_broken |= !row->load->batch.mixes_streams || stream->cpu >= 0;
-        /* In a mixed lane, the span ends with the lane's next event. */
+
         for (size_t i = 0; row->load->batch.mixes_streams && i < search->trace->stream_count; i++)
             search->streams[i].is_broken |=
                 search->streams[i].has_events && kt_gap_hits(&gap, search->streams[i].stream);
@@ -63,7 +71,8 @@ static kt_error *follow_streams(struct search *search)
             KT_TRY(take_row(search, &search->block.rows.items[i]));
     } while (search->block.rows.count);
     for (size_t i = 0; i < search->trace->stream_count; i++)
-        if (search->streams[i].is_broken)
+        if (search->streams[i].is_broken ||
+            (search->streams[i].has_events && search->streams[i].stream->source->dropped))
             KT_TRY(add_loss(search, &search->streams[i], INT64_MAX));
     return NULL;
 }
@@ -75,7 +84,7 @@ static kt_error *search_trace(struct search *search)
     KT_TRY(kt_scan_create(search->trace, &search->scan));
     KT_TRY(kt_scan_start(search->scan, &(struct kt_scan_options){.selection = search->only_gaps}));
     KT_TRY(kt_scan_next(search->scan, &search->block, 1));
-    return search->block.rows.count ? follow_streams(search) : NULL;
+    return search->block.rows.count || kt_trace_refused_events(search->trace) ? follow_streams(search) : NULL;
 }
 
 static int compare_losses(const void *first, const void *second)

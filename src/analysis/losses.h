@@ -18,6 +18,8 @@ struct kt_losses {
     KT_VECTOR(struct kt_loss) spans;
 };
 
+/* A full buffer that refuses events leaves no gap, so each CPU may lack events after its last. */
+bool kt_trace_refused_events(const kt_trace *trace);
 /* A trace that has an index and no gaps is not read. */
 kt_error *kt_losses_find(kt_trace *trace, struct kt_losses *losses);
 void kt_losses_free(struct kt_losses *losses);

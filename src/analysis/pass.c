@@ -139,7 +139,7 @@ static kt_error *make_attempts(struct kt_pass *pass, kt_attempt *attempt, const 
 {
     /* A pass that stops early may not get to the end of a gap that has begun. */
     bool reads_all = pass->window.first == INT64_MIN && pass->window.last == INT64_MAX && !has_bounds(pass);
-    if ((pass->hopes_for_no_gaps = reads_all)) {
+    if ((pass->hopes_for_no_gaps = reads_all && !kt_trace_refused_events(pass->trace))) {
         KT_TRY(attempt(pass, request, answer));
         if (!pass->met_gap)
             return NULL;

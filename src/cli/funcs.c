@@ -1,10 +1,11 @@
 #include "analysis/funcs.h"
+#include "base/draft.h"
 #include "base/file.h"
 #include "cli/answer.h"
 #include "cli/output.h"
 #include "render/flame.h"
 
-#include <unistd.h>
+#include <sys/stat.h>
 
 enum { STACKS = FIRST_SETTING, HISTOGRAM, FOLDED, SVG, ASLEEP };
 
@@ -48,6 +49,19 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
                             : take_answer_option(invocation, option == SVG ? FOLDED : option, argument);
 }
 
+/* `--svg trace.dat`, with the file's name forgotten, must not cost the trace. */
+static kt_error *check_svg_path(const char *path)
+{
+    struct stat status;
+    size_t length = strlen(path);
+    if (strcmp(path, "-") == 0 || stat(path, &status) != 0)
+        return NULL;
+    if (S_ISREG(status.st_mode) &&
+        (!status.st_size || (length > 4 && strcmp(path + length - 4, ".svg") == 0)) && !kt_trace_probe(path))
+        return NULL;
+    return kt_fail(KT_BAD_USAGE, "--svg replaces only an .svg file, and %s is something else", path);
+}
+
 static kt_error *check(struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
@@ -56,21 +70,18 @@ static kt_error *check(struct invocation *invocation)
                        "--asleep goes with --folded or --svg; for the table, use --sort asleep");
     if (settings->svg && (settings->folded || settings->answer.form != KT_FORM_TEXT))
         return kt_fail(KT_BAD_USAGE, "--svg does not go with --folded, --json or --csv");
-    return NULL;
+    return settings->svg ? check_svg_path(settings->svg) : NULL;
 }
 
-static kt_error *save(const char *path, struct kt_buffer *text)
+static kt_error *save(const char *path, const struct kt_buffer *text)
 {
-    struct kt_atomic_file file;
-    KT_NEED(!text->failed);
-    KT_TRY(kt_atomic_file_begin(path, &file));
-    kt_error *error =
-        kt_write_at(file.fd, 0, text->data, text->size) ? NULL : kt_fail_errno("cannot write %s", path);
-    kt_error *ending = kt_atomic_file_end(&file, error ? NULL : path);
-    close(file.fd);
-    if (error)
-        kt_error_free(ending);
-    return error ? error : ending;
+    struct kt_draft draft = {0};
+    kt_error *error = text->failed ? kt_no_memory() : kt_draft_begin(&draft, path, false, true);
+    if (!error)
+        error = kt_write_at(draft.fd, 0, text->data, text->size) ? kt_draft_publish(&draft)
+                                                                 : kt_fail_errno("cannot write %s", path);
+    kt_draft_free(&draft);
+    return error;
 }
 
 static kt_error *put_stacks(struct invocation *invocation, const struct kt_table *stacks,
