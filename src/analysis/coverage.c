@@ -211,3 +211,17 @@ bool kt_coverage_bears_out(const struct kt_coverage *coverage, const struct kt_c
             (memcmp(coverage->steps.items, guess->steps.items, count * sizeof(*guess->steps.items)) == 0 &&
              coverage->steps.items[count].change == KT_RECORD_ENDS));
 }
+
+bool kt_coverage_is_unbroken(const struct kt_coverage *coverage, const struct kt_source *source, int32_t cpu,
+                             int64_t start, int64_t end)
+{
+    int64_t breaks = 0;
+    for (size_t i = 0; i < coverage->steps.count; i++) {
+        const struct kt_record_step *step = &coverage->steps.items[i];
+        if (step->source != source->index || (cpu >= 0 && step->cpu != cpu))
+            continue;
+        breaks += step->change == KT_RECORD_BREAKS && step->time < end;
+        breaks -= step->change == KT_RECORD_RESUMES && step->time <= start && step->time < end;
+    }
+    return !breaks;
+}

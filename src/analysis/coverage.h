@@ -28,6 +28,10 @@ kt_error *kt_coverage_guess(struct kt_coverage *coverage, kt_trace *trace, bool 
 /* Whether `coverage` is the guess, and then only ends. */
 bool kt_coverage_bears_out(const struct kt_coverage *coverage, const struct kt_coverage *guess);
 
+/* Whether nothing was lost between these times on this CPU, or with -1, on any of the source's. */
+bool kt_coverage_is_unbroken(const struct kt_coverage *coverage, const struct kt_source *source, int32_t cpu,
+                             int64_t start, int64_t end);
+
 /* How many of the source's events have this fact. */
 uint64_t kt_tally_count_facts(const struct kt_tally *tally, enum kt_fact_kind kind);
 

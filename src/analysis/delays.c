@@ -26,6 +26,15 @@ bool kt_sample_is_chosen(const struct kt_delay_filter *filter, const kt_event *e
            kt_subject_has_task(subject, event->pid, event->task);
 }
 
+void kt_warn_of_missing_wakeups(const struct kt_replay *replay)
+{
+    if (kt_replay_has(replay, KT_FACT_SWITCH) && !kt_replay_has(replay, KT_FACT_WAKING) &&
+        !kt_replay_has(replay, KT_FACT_WAKEUP))
+        kt_notice(&replay->subject->trace->notices, KT_WARNING,
+                  "the trace has no wake-ups, so only preemption is measured; record them with "
+                  "-e sched_waking -e sched_wakeup -e sched_wakeup_new");
+}
+
 static kt_error *warn_of_dropped(const kt_trace *trace, struct kt_answer *answer)
 {
     uint64_t dropped = 0;
@@ -62,11 +71,7 @@ kt_error *kt_report_left_out(const struct kt_delay_filter *filter, const struct 
     kt_error *error = text.size ? kt_answer_say(answer, "%s: %s.", heading, kt_buffer_text(&text)) : NULL;
     kt_buffer_free(&text);
     KT_TRY(error);
-    if (kt_replay_has(replay, KT_FACT_SWITCH) && !kt_replay_has(replay, KT_FACT_WAKING) &&
-        !kt_replay_has(replay, KT_FACT_WAKEUP))
-        kt_notice(&filter->subject->trace->notices, KT_WARNING,
-                  "the trace has no wake-ups, so only preemption is measured; record them with "
-                  "-e sched_waking -e sched_wakeup -e sched_wakeup_new");
+    kt_warn_of_missing_wakeups(replay);
     return warn_of_dropped(filter->subject->trace, answer);
 }
 

@@ -45,6 +45,7 @@ KT_HOT_INLINE bool kt_delay_counts(struct kt_delay_filter *filter, const struct 
 /* For a sample of one of the kernel's latency tracers. */
 bool kt_sample_is_chosen(const struct kt_delay_filter *filter, const kt_event *event);
 
+void kt_warn_of_missing_wakeups(const struct kt_replay *replay);
 /* Adds the tally as a record with this name, and as prose that starts with `heading`. */
 kt_error *kt_report_left_out(const struct kt_delay_filter *filter, const struct kt_replay *replay,
                              const char *name, const char *heading, struct kt_answer *answer);

@@ -13,7 +13,8 @@ struct task_delays {
     struct kt_task *task;
     struct delays {
         struct kt_distribution lengths;
-        const char *name;      /* at the last of them */
+        const char *name; /* at the last of them */
+        const char *worst_name;
         int32_t priority, cpu; /* at the worst */
     } of[DELAY_KINDS];
 };
@@ -60,6 +61,7 @@ static kt_error *take_delay(const struct kt_delay *delay, void *data)
     if (length > delays->lengths.max || !delays->lengths.count) {
         delays->priority = delay->priority;
         delays->cpu = delay->cpu;
+        delays->worst_name = delay->task->name;
     }
     delays->name = delay->task->name;
     latency->over_limit += length > latency->limit;
@@ -140,11 +142,15 @@ static int compare_samples(const void *a, const void *b)
 
 static kt_error *add_tasks(struct latency *latency, size_t kind, struct kt_answer *answer)
 {
-    static const struct kt_column columns[] = {
-        {"pid", "pid", KT_COLUMN_INTEGER},        {"comm", "task", KT_COLUMN_TEXT},
-        {"prio", "prio", KT_COLUMN_INTEGER},      KT_DURATION_COLUMNS,
-        {"max_cpu", "on CPU", KT_COLUMN_INTEGER}, {"p999_ns", NULL, KT_COLUMN_DURATION},
-        {"names", NULL, KT_COLUMN_TEXT},          KT_SOURCE_COLUMN};
+    static const struct kt_column columns[] = {{"pid", "pid", KT_COLUMN_INTEGER},
+                                               {"comm", "task", KT_COLUMN_TEXT},
+                                               {"prio", "prio", KT_COLUMN_INTEGER},
+                                               KT_DURATION_COLUMNS,
+                                               {"max_cpu", "on CPU", KT_COLUMN_INTEGER},
+                                               {"max_comm", "then called", KT_COLUMN_TEXT},
+                                               {"p999_ns", NULL, KT_COLUMN_DURATION},
+                                               {"names", NULL, KT_COLUMN_TEXT},
+                                               KT_SOURCE_COLUMN};
     struct kt_table *table =
         KT_ADD_TABLE(answer, .name = kind ? "preemptions" : "tasks", KT_COLUMNS(columns),
                      .title = kind ? "Preemption delay: from losing a CPU while runnable to having one again"
@@ -153,10 +159,12 @@ static kt_error *add_tasks(struct latency *latency, size_t kind, struct kt_answe
     for (size_t i = 0; i < latency->tasks.count; i++) {
         struct task_delays *task = latency->tasks.items[i];
         struct delays *delays = &task->of[kind];
+        const char *name = name_of(latency, task, kind);
         if (delays->lengths.count)
-            KT_TRY(KT_ADD_ROW(table, kt_integer_cell(task->task->is.pid),
-                              kt_text_cell(name_of(latency, task, kind)), kt_priority_cell(delays->priority),
-                              KT_DISTRIBUTION_CELLS(&delays->lengths), kt_id_cell(delays->cpu),
+            KT_TRY(KT_ADD_ROW(table, kt_integer_cell(task->task->is.pid), kt_text_cell(name),
+                              kt_priority_cell(delays->priority), KT_DISTRIBUTION_CELLS(&delays->lengths),
+                              kt_id_cell(delays->cpu),
+                              kt_text_cell(delays->worst_name == name ? NULL : delays->worst_name),
                               kt_percentile_cell(&delays->lengths, 999),
                               kt_task_names_cell(task->task, &latency->subject, &latency->text),
                               kt_source_cell(latency->subject.trace, task->task->source)));

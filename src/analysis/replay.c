@@ -255,6 +255,7 @@ kt_error *kt_replay_step(struct kt_replay *replay)
         return start_again(replay);
     }
     struct kt_position last = kt_row_position(&replay->block.rows.items[replay->block.rows.count - 1]);
+    replay->time = last.key;
     /* The first question goes on to the end, so that later ones need not. */
     if (saves_checkpoints(replay))
         save_if_due(replay, last);

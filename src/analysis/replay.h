@@ -30,6 +30,7 @@ struct kt_replay {
     struct kt_subject *subject;
     struct kt_replay_options options;
     struct kt_summary totals; /* of the whole trace; complete once the replay has ended */
+    int64_t time;             /* that it has reached */
     bool has_ended;
 
     struct kt_sched **models; /* for each source */

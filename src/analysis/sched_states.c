@@ -39,7 +39,7 @@ kt_error *kt_task_end_delay(struct kt_sched *sched, struct kt_task *task, int64_
                              .kind = is->delay ?: KT_DELAY_WAKEUP,
                              .doubt = doubt,
                              .cpu = is->cpu,
-                             .first_cpu = is->delay ? is->first_cpu : -1,
+                             .first_cpu = is->delay && (is->flags & KT_TASK_PLACED) ? is->first_cpu : -1,
                              .priority = is->priority,
                              .slept_as = is->delay == KT_DELAY_WAKEUP ? is->slept_as : KT_TASK_UNKNOWN,
                              .slept_at = is->slept_at,

@@ -322,10 +322,9 @@ static kt_error *measure(struct top *top, const struct kt_request *request, stru
                                 kt_integer_cell(kt_replay_duration(replay, NULL))));
     if (has_idle && has_frequency && kt_replay_has(replay, KT_FACT_SWITCH))
         return NULL;
-    return kt_answer_say(answer, "Not recorded:%s%s%s",
-                         kt_replay_has(replay, KT_FACT_SWITCH) ? "" : " tasks (-e sched_switch).",
-                         has_idle ? "" : " idle states (-e cpu_idle).",
-                         has_frequency ? "" : " frequencies (-e cpu_frequency).");
+    return kt_answer_say(answer, "For the tables that are missing, record%s%s%s.",
+                         kt_replay_has(replay, KT_FACT_SWITCH) ? "" : " -e sched_switch",
+                         has_idle ? "" : " -e cpu_idle", has_frequency ? "" : " -e cpu_frequency");
 }
 
 static kt_error *run(const struct kt_request *request, struct kt_answer *answer)

@@ -118,6 +118,38 @@ void kt_fact_put_function(const kt_event *event, enum kt_role role, struct kt_bu
         kt_put_format(out, "0x%llx", (unsigned long long)address);
 }
 
+static void put_addresses(const kt_event *event, struct kt_buffer *out)
+{
+    kt_value frames = kt_event_value(event, event->type->fact.fields[KT_FRAMES]);
+    for (size_t i = 0; i < frames.count; i++) {
+        kt_value frame = kt_value_item(&frames, i);
+        if (frame.kind == KT_STRING)
+            kt_put_format(out, "%.*s\n", (int)frame.size, frame.data);
+        else if (frame.as.u && frame.as.u != UINT64_MAX)
+            kt_put_format(out, "0x%llx\n", (unsigned long long)frame.as.u);
+    }
+}
+
+/* The kernel's text has them as lines of "=> frame", and only it has their names. */
+void kt_fact_put_frames(const kt_event *event, struct kt_buffer *out)
+{
+    struct kt_buffer text = {0};
+    event->type->source->dialect->put_text(event, &text);
+    struct kt_span rest = kt_span_after(kt_buffer_since(&text, 0), "\n");
+    size_t start = out->size;
+    while (rest.size) {
+        struct kt_span frame = kt_span_after(kt_span_cut(&rest, '\n'), "=>");
+        if (frame.data) {
+            kt_put_span(out, kt_span_trim(frame));
+            kt_put_char(out, '\n');
+        }
+    }
+    if (out->size == start)
+        put_addresses(event, out);
+    out->failed |= text.failed;
+    kt_buffer_free(&text);
+}
+
 /* An IPI's reason is the address of a string, which the event's text gives in parentheses. */
 static void put_reason(const kt_event *event, struct kt_buffer *out)
 {

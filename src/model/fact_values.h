@@ -47,6 +47,8 @@ unsigned kt_fact_timerlat_context(const kt_event *event);
 uint64_t kt_fact_object(const kt_event *event);
 /* The function in this role: its name, or else its address. Nothing if the event lacks the role. */
 void kt_fact_put_function(const kt_event *event, enum kt_role role, struct kt_buffer *out);
+/* A stack's frames, innermost first, a line each. */
+void kt_fact_put_frames(const kt_event *event, struct kt_buffer *out);
 /* What the interrupt is called, as "eth0", "local_timer" or "NET_RX". A device's exit does not tell. */
 void kt_fact_put_irq_name(const kt_event *event, struct kt_buffer *out);
 

@@ -55,6 +55,7 @@ enum kt_fact_kind {
 };
 
 #define KT_IDLE_EXIT UINT32_MAX
+enum { KT_LOCK_SPINS = 1, KT_LOCK_READS = 2, KT_LOCK_WRITES = 4, KT_LOCK_REAL_TIME = 8, KT_LOCK_MUTEX = 32 };
 
 /*
  * Names and TEXT are strings, FRAMES is anything, and the rest are integers. But these may also be strings:
