@@ -89,6 +89,7 @@ void kt_ftrace_free(struct kt_ftrace *ftrace)
 {
     if (!ftrace)
         return;
+    free(ftrace->dropped.items);
     free(ftrace->types.items);
     free(ftrace->type_of_id);
     free((void *)ftrace->ready_of_id);

@@ -29,6 +29,11 @@ struct kt_page_watcher {
     void *data;
 };
 
+struct kt_dropped {
+    const char *buffer;
+    uint64_t cpu, count;
+};
+
 struct kt_ftrace {
     struct kt_source *source;
     bool big_endian;
@@ -41,6 +46,7 @@ struct kt_ftrace {
     /* Offsets in the header that every event starts with. */
     uint32_t type_at, pid_at, flags_at, preempt_at, lazy_at, migrate_at, common_size;
 
+    KT_VECTOR(struct kt_dropped) dropped;
     KT_VECTOR(kt_type) types;
     /* By event id: the type's index plus one, and, once it is loaded, its least size << 16 | its index. */
     uint16_t *type_of_id;

@@ -166,11 +166,10 @@ static kt_error *report_problems(struct walk *walk, const struct kt_pages *pages
     return walk->problem[0] ? add_damage(walk, pages, walk->at, "skipped the rest of the page") : NULL;
 }
 
-/* No kernel writes this. A cut of a trace does, to say that its loss lies at the page's own time. */
-static bool starts_with_empty_extend(const char *data, size_t size, bool big_endian)
+static bool has_loss_note(const char *page, size_t end, size_t present)
 {
-    struct kt_record record = kt_record_at(data, size, big_endian);
-    return record.kind == KT_TIME_EXTEND && !record.delta && !record.extra;
+    return end + KT_LOSS_NOTE_SIZE <= present &&
+           memcmp(page + present - KT_LOSS_NOTE_SIZE, KT_LOSS_TAG, strlen(KT_LOSS_TAG)) == 0;
 }
 
 static kt_error *decode_page(struct kt_ftrace *ftrace, const struct kt_pages *pages, size_t start,
@@ -205,8 +204,9 @@ static kt_error *decode_page(struct kt_ftrace *ftrace, const struct kt_pages *pa
     walk.end = start + KT_MIN(end, present);
     KT_TRY(take_records(&walk));
     /* A loss stands directly before the first event after it. */
-    if ((header.flags & KT_EVENTS_LOST) && batch->count > loss_at + 1 &&
-        !starts_with_empty_extend(page + header.start, header.size, ftrace->big_endian))
+    if ((header.flags & KT_EVENTS_LOST) && has_loss_note(page, end, present))
+        batch->time[loss_at] = (int64_t)kt_load64(page + present - 8, ftrace->big_endian);
+    else if ((header.flags & KT_EVENTS_LOST) && batch->count > loss_at + 1)
         batch->time[loss_at] = batch->time[loss_at + 1];
     /* The container reports where it was cut off. */
     return end > present && !walk.first_unknown_at ? NULL : report_problems(&walk, pages);

@@ -11,6 +11,12 @@ enum { KT_LONG_RECORD = 0, KT_LONGEST_SHORT_RECORD = 28, KT_PADDING, KT_TIME_EXT
 #define KT_STAMP_BITS 59
 #define KT_EVENTS_LOST (1U << 31)
 #define KT_LOST_COUNT_STORED (1U << 30)
+/*
+ * No kernel writes this. A piece of a trace may lack the event that followed a loss, and then ends the page,
+ * past its data, with this tag and the loss's time.
+ */
+#define KT_LOSS_TAG "lost at:"
+#define KT_LOSS_NOTE_SIZE 16
 
 struct kt_page_layout {
     bool big_endian;

@@ -34,10 +34,14 @@ uint64_t kt_ftrace_dropped_in(struct kt_span text)
 
 void kt_ftrace_note_dropped(struct kt_source *source, const char *buffer, uint64_t cpu, uint64_t count)
 {
+    if (!count)
+        return;
+    /* With no memory for this, a conversion will not know the CPU, but the total stands. */
+    struct kt_dropped dropped = {kt_arena_text(&source->arena, kt_span_of(buffer)), cpu, count};
+    if (dropped.buffer && kt_ftrace_of(source))
+        (void)KT_PUSH(&kt_ftrace_of(source)->dropped, dropped);
     source->dropped += count;
-    if (count)
-        KT_SOURCE_NOTICE(source, KT_WARNING,
-                         "CPU %" PRIu64 "%s%s: the kernel dropped %" PRIu64
-                         " events, and did not record when",
-                         cpu, *buffer ? " of buffer " : "", buffer, count);
+    KT_SOURCE_NOTICE(source, KT_WARNING,
+                     "CPU %" PRIu64 "%s%s: the kernel dropped %" PRIu64 " events, and did not record when",
+                     cpu, *buffer ? " of buffer " : "", buffer, count);
 }

@@ -111,21 +111,16 @@ static struct kt_symbol describe(const struct kt_symbols *symbols, const struct 
     return symbol;
 }
 
-static bool is_code(const struct kt_symbol_line *line)
-{
-    return (line->rest[0] | 0x20) == 't' || (line->rest[0] | 0x20) == 'w';
-}
-
 /* Whether `next` says where the symbol before it ends. A module's sections lie apart. */
 static bool is_bounded_by(const struct kt_symbols *symbols, const struct kt_symbol_line *line,
                           const struct kt_symbol_line *next)
 {
     struct kt_span module = describe(symbols, line).module;
     return kt_span_equal(module, describe(symbols, next).module) &&
-           (!module.size || is_code(line) == is_code(next));
+           (!module.size || kt_symbol_is_code(line) == kt_symbol_is_code(next));
 }
 
-bool kt_symbols_find(const struct kt_symbols *symbols, uint64_t address, struct kt_symbol *symbol)
+size_t kt_symbols_after(const struct kt_symbols *symbols, uint64_t address)
 {
     const struct kt_symbol_line *lines = symbols->lines.items;
     size_t after = 0;
@@ -136,6 +131,13 @@ bool kt_symbols_find(const struct kt_symbols *symbols, uint64_t address, struct 
         else
             end = middle;
     }
+    return after;
+}
+
+bool kt_symbols_find(const struct kt_symbols *symbols, uint64_t address, struct kt_symbol *symbol)
+{
+    const struct kt_symbol_line *lines = symbols->lines.items;
+    size_t after = kt_symbols_after(symbols, address);
     if (!after)
         return false;
     /* Of several names for one address, the kernel prints the first. */
@@ -144,9 +146,9 @@ bool kt_symbols_find(const struct kt_symbols *symbols, uint64_t address, struct 
         line--;
     *symbol = describe(symbols, line);
     symbol->offset = address - line->address;
-    if (symbols->modules_end_with_code && symbol->module.size && !is_code(line)) {
+    if (symbols->modules_end_with_code && symbol->module.size && !kt_symbol_is_code(line)) {
         const struct kt_symbol_line *first_data = line;
-        while (first_data > lines && !is_code(first_data - 1))
+        while (first_data > lines && !kt_symbol_is_code(first_data - 1))
             first_data--;
         symbol->size = first_data->address / PAGE * PAGE - line->address;
         return symbol->offset < LONGEST_FUNCTION;

@@ -20,6 +20,13 @@ struct kt_symbols {
 /* `text` must outlive the table. False if memory ran out. */
 bool kt_symbols_parse(struct kt_symbols *symbols, struct kt_span text);
 bool kt_symbols_find(const struct kt_symbols *symbols, uint64_t address, struct kt_symbol *symbol);
+/* The place of the first line above the address. */
+size_t kt_symbols_after(const struct kt_symbols *symbols, uint64_t address);
 void kt_symbols_free(struct kt_symbols *symbols);
+
+static inline bool kt_symbol_is_code(const struct kt_symbol_line *line)
+{
+    return (line->rest[0] | 0x20) == 't' || (line->rest[0] | 0x20) == 'w';
+}
 
 #endif

@@ -37,9 +37,15 @@ struct kt_dat_buffer {
 };
 
 struct kt_dat_statistics {
-    const char *buffer;
+    const char *buffer, *text;
     uint64_t cpu, dropped;
     bool has_events;
+};
+
+/* One that reading has no use for. Its data is NULL unless it would mean the same in another file. */
+struct kt_dat_option {
+    unsigned id;
+    struct kt_span data;
 };
 
 struct kt_dat_lane {
@@ -66,6 +72,7 @@ struct kt_tracedat {
     KT_VECTOR(struct kt_dat_statistics) statistics;
     const char *statistics_buffer; /* which one the next statistics are about */
     KT_VECTOR(struct kt_extent) reports;
+    KT_VECTOR(struct kt_dat_option) other_options;
 
     KT_VECTOR(struct kt_dat_lane) lanes;
     size_t chunk_size;

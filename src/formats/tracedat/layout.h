@@ -37,6 +37,9 @@ enum kt_dat_id {
     KT_DAT_PRINTK = 20,
     KT_DAT_TASK_NAMES = 21,
     KT_DAT_BUFFER_TEXT = 22,
+    KT_DAT_BTF = 23,
+    KT_DAT_LAST_BOOT = 24,
+    KT_DAT_MODULES = 25,
     KT_DAT_ID_COUNT,
 };
 

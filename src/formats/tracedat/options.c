@@ -1,4 +1,5 @@
 #include "formats/tracedat/container.h"
+#include "formats/tracedat/name_history.h"
 
 #define CPU_ENTRY_SIZE 20
 
@@ -15,8 +16,8 @@ static kt_error *keep(struct kt_tracedat *dat, struct kt_span text, const char *
 
 const char *kt_dat_chosen_clock(struct kt_tracedat *dat, struct kt_span text)
 {
-    struct kt_span rest = kt_span_after(text, "[");
-    return kt_span_after(rest, "]").data ? kt_arena_text(&dat->source->arena, kt_span_cut(&rest, ']')) : NULL;
+    struct kt_span clock = kt_ftrace_chosen_clock(text);
+    return clock.data ? kt_arena_text(&dat->source->arena, clock) : NULL;
 }
 
 static void add_offset(struct kt_tracedat *dat, struct kt_reader *reader, uint64_t unit)
@@ -31,22 +32,17 @@ static void add_offset(struct kt_tracedat *dat, struct kt_reader *reader, uint64
             kt_wrapping_add(dat->correction.offset, (int64_t)((negative ? -amount : amount) * unit));
 }
 
-static uint64_t statistic(struct kt_span text, const char *key, uint64_t otherwise)
-{
-    struct kt_span rest = kt_span_after(text, key);
-    uint64_t value;
-    return rest.data && kt_span_take_digits(&rest, 10, &value) ? value : otherwise;
-}
-
 static kt_error *take_statistics(struct kt_tracedat *dat, struct kt_span text)
 {
     if (kt_span_starts(kt_span_trim(text), "Buffer: "))
         return keep(dat, kt_span_trim(kt_span_after(text, "Buffer: ")), &dat->statistics_buffer);
-    struct kt_dat_statistics statistics = {
-        .buffer = dat->statistics_buffer ? dat->statistics_buffer : "",
-        .cpu = statistic(text, "CPU: ", UINT64_MAX),
-        .dropped = statistic(text, "dropped events: ", 0) + statistic(text, "commit overrun: ", 0),
-        .has_events = statistic(text, "read events: ", 1) || statistic(text, "entries: ", 0)};
+    struct kt_dat_statistics statistics = {.buffer = dat->statistics_buffer ? dat->statistics_buffer : "",
+                                           .cpu = kt_ftrace_statistic(text, "CPU: ", UINT64_MAX),
+                                           .dropped = kt_ftrace_dropped_in(text),
+                                           .has_events = kt_ftrace_statistic(text, "read events: ", 1) ||
+                                                         kt_ftrace_statistic(text, "entries: ", 0)};
+    kt_span_cut(&text, '\n');
+    KT_TRY(keep(dat, text, &statistics.text));
     KT_NEED(statistics.cpu > INT32_MAX || KT_PUSH(&dat->statistics, statistics));
     return NULL;
 }
@@ -83,6 +79,17 @@ static kt_error *take_buffer(struct kt_tracedat *dat, struct kt_reader *reader)
     return NULL;
 }
 
+static kt_error *take_other_option(struct kt_tracedat *dat, unsigned id, struct kt_span data)
+{
+    struct kt_dat_option option = {.id = id};
+    if (id == KT_DAT_HOOK || id == KT_DAT_PROCESS_MAPS || id == KT_DAT_GUEST || id == KT_DAT_LAST_BOOT) {
+        KT_TRY(keep(dat, data, &option.data.data));
+        option.data.size = data.size;
+    }
+    KT_NEED(KT_PUSH(&dat->other_options, option));
+    return NULL;
+}
+
 static kt_error *take_option(struct kt_tracedat *dat, unsigned id, struct kt_reader *reader)
 {
     struct kt_span text = until_nul(reader->rest);
@@ -107,7 +114,9 @@ static kt_error *take_option(struct kt_tracedat *dat, unsigned id, struct kt_rea
             dat->cpu_count = (uint32_t)kt_read_number(reader, 4);
         return NULL;
     case KT_DAT_RECORDER:
-        return keep(dat, text, &dat->source->recorder);
+        KT_TRY(keep(dat, text, &dat->source->recorder));
+        reader->rest = kt_span_from(reader->rest, text.size + 1);
+        return kt_dat_read_name_history(reader, &dat->source->task_names);
     case KT_DAT_TRACE_ID:
         dat->source->trace_id = kt_read_number(reader, 8);
         return NULL;
@@ -124,8 +133,9 @@ static kt_error *take_option(struct kt_tracedat *dat, unsigned id, struct kt_rea
                 KT_PUSH(&dat->reports, (struct kt_extent){.offset = kt_read_number(reader, 8)}));
         return NULL;
     default:
-        if (id >= KT_DAT_HEADERS && id <= KT_DAT_TASK_NAMES && dat->version >= 7)
-            dat->section_offsets[id] = kt_read_number(reader, 8);
+        if (id < KT_DAT_HEADERS || id > KT_DAT_TASK_NAMES || dat->version < 7)
+            return take_other_option(dat, id, reader->rest);
+        dat->section_offsets[id] = kt_read_number(reader, 8);
         return NULL;
     }
 }

@@ -2,20 +2,20 @@
 #ifndef KT_TRACEDAT_PAGE_ENCODER_H
 #define KT_TRACEDAT_PAGE_ENCODER_H
 
+#include "formats/ftrace/page_layout.h"
 #include "formats/tracedat/layout.h"
 
-/* Set the first three members, and zero the rest. */
+/* Set the first two members, and zero the rest. */
 struct kt_page_encoder {
     uint32_t page_size;
-    unsigned long_size;
-    bool big_endian;
+    struct kt_page_layout layout;
 
     /* Finished pages, which the caller may take away while none is open. The open one lies after them. */
     struct kt_buffer pages;
-    uint32_t used, room; /* of the open page, its header included; both 0 if there is none */
+    size_t used, room; /* of the open page, its header included; both 0 if there is none */
     int64_t time;
-    bool follows_loss;
-    int64_t lost;
+    bool follows_loss, notes_loss_time;
+    int64_t lost, loss_time;
 };
 
 /* The smallest page size, from the encoder's up, that holds such a payload wherever it comes. */

@@ -4,6 +4,7 @@
  */
 #include "base/file.h"
 #include "base/unpack.h"
+#include "formats/ftrace/page_layout.h"
 #include "formats/tracedat/writer_state.h"
 
 #include <errno.h>
@@ -99,6 +100,9 @@ static kt_error *widen_block(struct kt_dat_writer *writer, struct entry entry, u
         kt_put(&widening->page, pages.data, entry.page_size);
         kt_put_repeated(&widening->page, '\0', (ptrdiff_t)(writer->setup.page_size - entry.page_size));
         KT_NEED(!widening->page.failed);
+        char *note = widening->page.data + entry.page_size - KT_LOSS_NOTE_SIZE;
+        if (memcmp(note, KT_LOSS_TAG, strlen(KT_LOSS_TAG)) == 0)
+            memmove(note + writer->setup.page_size - entry.page_size, note, KT_LOSS_NOTE_SIZE);
         KT_TRY(kt_dat_add_pages(writer, entry.lane, kt_buffer_since(&widening->page, 0)));
     }
     return NULL;

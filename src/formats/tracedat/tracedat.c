@@ -4,11 +4,6 @@
 
 #include <stdio.h>
 
-/* Chunks are as large as suits a core's cache, unless there are so many lanes that one each would be too
- * much. */
-#define LARGEST_CHUNK (256 * KT_KIB)
-#define ALL_LANES_BUDGET (16 * KT_MIB)
-
 static bool probe(struct kt_span start)
 {
     return kt_span_starts(start, KT_DAT_MAGIC);
@@ -90,24 +85,6 @@ static kt_error *add_buffer(struct kt_tracedat *dat, struct kt_dat_buffer *buffe
     return NULL;
 }
 
-/* The pages mark only events that were overwritten. Those that found the buffer full show in the statistics.
- */
-static void note_dropped_events(struct kt_tracedat *dat)
-{
-    struct kt_source *source = dat->source;
-    for (size_t i = 0; i < dat->statistics.count; i++) {
-        const struct kt_dat_statistics *statistics = &dat->statistics.items[i];
-        if (!statistics->dropped)
-            continue;
-        source->dropped += statistics->dropped;
-        KT_SOURCE_NOTICE(source, KT_WARNING,
-                         "CPU %" PRIu64 "%s%s: the kernel dropped %" PRIu64
-                         " events, and did not record when",
-                         statistics->cpu, *statistics->buffer ? " of buffer " : "", statistics->buffer,
-                         statistics->dropped);
-    }
-}
-
 static kt_error *add_buffers(struct kt_tracedat *dat)
 {
     /* The main buffer comes first, and exists even if the file leaves it out for being empty. */
@@ -131,11 +108,13 @@ static kt_error *open_source(struct kt_source *source)
     KT_TRY((dat->version == 6 ? kt_dat_open_version6 : kt_dat_open_version7)(dat, offset));
     KT_TRY(kt_dat_load_metadata(dat));
     KT_TRY(add_buffers(dat));
-    note_dropped_events(dat);
+    for (size_t i = 0; i < dat->statistics.count; i++) {
+        const struct kt_dat_statistics *statistics = &dat->statistics.items[i];
+        kt_ftrace_note_dropped(source, statistics->buffer, statistics->cpu, statistics->dropped);
+    }
     source->has_report = dat->reports.count;
     source->clock_peer = dat->correction.peer;
-    for (dat->chunk_size = LARGEST_CHUNK; dat->chunk_size * dat->lanes.count > ALL_LANES_BUDGET;)
-        dat->chunk_size /= 2;
+    dat->chunk_size = kt_chunk_size_for(dat->lanes.count);
     return NULL;
 }
 
@@ -150,6 +129,7 @@ static void close_source(struct kt_source *source)
     free(dat->buffers.items);
     free(dat->statistics.items);
     free(dat->reports.items);
+    free(dat->other_options.items);
     free(dat->lanes.items);
     free(dat);
 }
