@@ -1,0 +1,145 @@
+#include "formats/perfetto/labels.h"
+
+#include "base/digits.h"
+#include "base/escape.h"
+#include "model/fact_values.h"
+#include "model/marker.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define EXACT_IN_A_DOUBLE ((uint64_t)1 << 53)
+
+const char *kt_track_kind_name(enum kt_track_kind kind)
+{
+    static const char *const names[] = {
+        [KT_TRACK_THREAD] = "Events",           [KT_TRACK_STATE] = "Thread states",
+        [KT_TRACK_CALLS] = "Kernel functions",  [KT_TRACK_USER_CALLS] = "Functions",
+        [KT_TRACK_TASKS] = "Scheduling",        [KT_TRACK_IRQ] = "Interrupts",
+        [KT_TRACK_VECTOR] = "Vectors and IPIs", [KT_TRACK_SOFTIRQ] = "Softirqs",
+        [KT_TRACK_LOSS] = "Lost events"};
+    return names[kind];
+}
+
+void kt_put_track_place(const struct kt_track *track, struct kt_buffer *out)
+{
+    const struct kt_stream *stream = track->first_stream;
+    if (stream->cpu >= 0)
+        kt_put_format(out, "CPU %d", stream->cpu);
+    else
+        kt_put_format(out, "stream %zu", kt_sink_stream_id(stream));
+}
+
+static void put_loss(const struct kt_gap *gap, struct kt_buffer *out)
+{
+    if (gap->damage)
+        kt_put_format(out, "damaged: %s", gap->cause);
+    else if (gap->lost < 0)
+        kt_put_text(out, "events lost");
+    else
+        kt_put_format(out, "%" PRId64 " events lost", gap->lost);
+}
+
+void kt_put_stroke_name(const struct kt_stroke *stroke, const kt_event *event, struct kt_buffer *out)
+{
+    enum kt_track_kind kind = stroke->track->kind;
+    if (stroke->kind == KT_STROKE_DROPPED)
+        kt_put_format(out, "%" PRIu64 " events dropped, at times unknown", event->stream->source->dropped);
+    else if (stroke->kind == KT_STROKE_LOSS)
+        put_loss(event->gap, out);
+    else if (kind == KT_TRACK_THREAD)
+        kt_put_span(out, kt_marker_of(event).name);
+    else if (kind == KT_TRACK_STATE)
+        kt_put_text(out, kt_task_state_name(stroke->state));
+    else if (kind == KT_TRACK_CALLS || kind == KT_TRACK_USER_CALLS)
+        kt_fact_put_function(event, KT_FUNCTION, out);
+    else if (kind == KT_TRACK_TASKS)
+        kt_put_span(out, kt_event_string(event, event->type->fact.fields[KT_OTHER_NAME]));
+    else
+        kt_fact_put_irq_name(event, out);
+}
+
+static bool prints_symbols(const kt_type *type)
+{
+    const char *problem;
+    const struct kt_dialect *dialect = type->source->dialect;
+    struct kt_span format = dialect->print_format ? dialect->print_format(type, &problem) : kt_span_of("");
+    while ((format = kt_span_after(format, "%p")).data)
+        if (format.size && strchr("sSfFB", format.data[0]))
+            return true;
+    return kt_type_field_named(type, kt_span_of("__probe_ip")) ||
+           kt_type_field_named(type, kt_span_of("__probe_func"));
+}
+
+static bool needs_text(const kt_type *type, struct kt_scratch *scratch)
+{
+    const void *question = &type->refers_to_text;
+    struct kt_memo *memo = kt_memo_for(scratch, question, 0);
+    if (memo->question != question) {
+        enum kt_fact_kind kind = type->fact.kind;
+        /* Those that are drawn are named after what their addresses mean. */
+        bool is_drawn = kind == KT_FACT_ENTRY || kind == KT_FACT_EXIT || kt_is_marker(type);
+        bool needs = !is_drawn && (type->refers_to_text || kind == KT_FACT_STACK || prints_symbols(type));
+        kt_memo_keep(memo, question, 0, kt_span_of(needs ? "y" : ""));
+    }
+    return memo->size;
+}
+
+struct kt_span kt_needed_text(const kt_event *event)
+{
+    struct kt_buffer *text = &event->scratch->text;
+    text->size = 0;
+    if (needs_text(event->type, event->scratch))
+        kt_event_put_text(event, text);
+    return kt_buffer_since(text, 0);
+}
+
+static void put_integer(const kt_value *value, struct kt_buffer *out)
+{
+    bool negative = value->kind == KT_SIGNED && value->as.i < 0;
+    uint64_t size = negative ? -value->as.u : value->as.u;
+    kt_put_repeated(out, '"', size > EXACT_IN_A_DOUBLE);
+    kt_put_repeated(out, '-', negative);
+    kt_put_unsigned(out, size);
+    kt_put_repeated(out, '"', size > EXACT_IN_A_DOUBLE);
+}
+
+void kt_put_viewer_value(const kt_value *value, struct kt_buffer *out)
+{
+    bool is_struct = value->kind == KT_STRUCT;
+    if (value->kind == KT_SIGNED || value->kind == KT_UNSIGNED) {
+        put_integer(value, out);
+    } else if (value->kind == KT_REAL) {
+        kt_put_format(out, isfinite(value->as.real) ? "%.17g" : "\"%g\"", value->as.real);
+    } else if (value->kind == KT_STRING) {
+        kt_put_json_string(out, (struct kt_span){value->data, value->size});
+    } else if (value->kind == KT_BYTES) {
+        kt_put_char(out, '"');
+        kt_put_hex_bytes(out, value->data, value->size, '\0');
+        kt_put_char(out, '"');
+    } else if (is_struct || value->kind == KT_ARRAY) {
+        kt_put_char(out, is_struct ? '{' : '[');
+        for (size_t i = 0; i < value->count; i++) {
+            kt_value item = kt_value_item(value, i);
+            kt_put_repeated(out, ',', i > 0);
+            if (is_struct) {
+                kt_put_json_string(out, kt_span_of(item.field->name));
+                kt_put_char(out, ':');
+            }
+            kt_put_viewer_value(&item, out);
+        }
+        kt_put_char(out, is_struct ? '}' : ']');
+    } else {
+        kt_put_text(out, "null");
+    }
+}
+
+void kt_put_viewer_text(const kt_value *value, struct kt_buffer *out)
+{
+    if (value->kind == KT_STRING)
+        kt_put(out, value->data, value->size);
+    else if (value->kind == KT_BYTES)
+        kt_put_hex_bytes(out, value->data, value->size, '\0');
+    else
+        kt_put_viewer_value(value, out);
+}

@@ -1,0 +1,256 @@
+"""`convert` to Perfetto's protobuf, which protoc decodes, and to Chrome's JSON."""
+
+import ast
+import json
+import shutil
+import subprocess
+from collections import defaultdict
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from datfile import Event, Format, Loss, Trace
+from events import ENTRY, EXIT, HELPER, MARK_WRITE, MARKER, SAMPLE, SCHEDULE, SWITCH, SYMBOLS, TICK, workload
+
+REPEATED = {"packet", "event", "field", "note"}
+WAKE_FIELDS = [("char comm[16]", 16, 0), ("pid_t pid", 4, 1), ("int prio", 4, 1), ("int target_cpu", 4, 1)]
+WAKING = Format("sched_waking", WAKE_FIELDS, '""', "sched")
+WAKEUP = Format("sched_wakeup", WAKE_FIELDS, '""', "sched")
+IRQ_ENTRY = Format("irq_handler_entry", [("int irq", 4, 1), ("__data_loc char[] name", 4, 0)], '""', "irq")
+IRQ_EXIT = Format("irq_handler_exit", [("int irq", 4, 1), ("int ret", 4, 1)], '""', "irq")
+TIMER_ENTRY = Format("local_timer_entry", [("int vector", 4, 1)], '""', "irq_vectors")
+TIMER_EXIT = Format("local_timer_exit", [("int vector", 4, 1)], '""', "irq_vectors")
+IDLE = Format("cpu_idle", [("u32 state", 4, 0), ("u32 cpu_id", 4, 0)], '""', "power")
+FREQUENCY = Format("cpu_frequency", IDLE.fields, '""', "power")
+needs_protoc = pytest.mark.skipif(not shutil.which("protoc"), reason="protoc is not installed")
+
+
+def switch(time, before, after, state=1):
+    return Event(time, SWITCH, (f"t{before}", before, 120, state, f"t{after}", after, 120), before)
+
+
+def marker(time, text, pid=7):
+    return Event(time, MARKER, (MARK_WRITE, text), pid)
+
+
+def convert(kt, name, *arguments):
+    result = kt.run("convert", *arguments, "-o", kt.folder / name, "--force")
+    return (kt.folder / name).read_bytes(), result.err
+
+
+def decode(data):
+    command = ["protoc", "--decode=Trace", "viewer.proto"]
+    result = subprocess.run(command, input=data, capture_output=True, cwd=Path(__file__).parent, check=True)
+    assert not result.stderr
+    stack = [{}]
+    for line in result.stdout.decode().splitlines():
+        key, _, text = line.strip().replace(":", "", 1).partition(" ")
+        assert not key.isdigit(), "a field that the schema lacks"
+        if key == "}":
+            stack.pop()
+            continue
+        value = {} if text == "{" else ast.literal_eval("b" + text).decode() if text[0] == '"' else json.loads(text)
+        if key in REPEATED:
+            stack[-1].setdefault(key, []).append(value)
+        else:
+            stack[-1][key] = value
+        if text == "{":
+            stack.append(value)
+    return stack[0]["packet"]
+
+
+def perfetto(kt, *arguments):
+    return decode(convert(kt, "out.pftrace", *arguments)[0])
+
+
+def bundled(packets):
+    """Each as (time, CPU, pid, message name, its fields), in order of time."""
+    found = []
+    for bundle in (packet["bundle"] for packet in packets if "bundle" in packet):
+        for event in bundle.get("event", []):
+            ((name, fields),) = (item for item in event.items() if item[0] not in ("ts", "pid"))
+            if name == "generic":
+                name, fields = fields["name"], dict(tuple(one.values()) for one in fields.get("field", []))
+            found.append((event["ts"], bundle["cpu"], event["pid"], name, fields))
+    return sorted(found, key=lambda event: event[:2])
+
+
+def track_events(packets):
+    names = {one["track"]["uuid"]: one["track"].get("name") for one in packets if "track" in one}
+    events = [(one["ts"], one["track_event"]) for one in packets if "track_event" in one]
+    return [(time, names[event["track"]], event["type"], event.get("name")) for time, event in events]
+
+
+def chrome(kt, *arguments):
+    return json.loads(convert(kt, "out.json", *arguments)[0], parse_float=Decimal)["traceEvents"]
+
+
+def slices(entries):
+    """By the names of their process and thread. Fails unless they nest."""
+    titles = {(e["name"], e["pid"], e["tid"]): e["args"].get("name") for e in entries if e["ph"] == "M"}
+    stacks, found = defaultdict(list), defaultdict(list)
+    for entry in entries:
+        track = entry["pid"], entry["tid"]
+        if entry["ph"] == "B":
+            stacks[track].append(entry)
+        elif entry["ph"] == "E":
+            begin = stacks[track].pop()
+            assert begin["ts"] <= entry["ts"]
+            title = titles.get(("process_name", track[0], 0)), titles.get(("thread_name", *track))
+            found[title].append((begin["name"], int(begin["ts"] * 1000), int(entry["ts"] * 1000)))
+    assert not any(stacks.values())
+    return dict(found)
+
+
+@needs_protoc
+def test_perfetto_has_every_event_of_a_real_trace_with_its_fields(kt, sample):
+    packets = perfetto(kt, sample, "--limit", "5000")
+    wanted = [(e["ts"], e["cpu"], e["pid"], e["event"], e["fields"]) for e in kt.events(sample, "--limit", "5000")]
+    found = bundled(packets)
+    for event in found:
+        event[4].pop("(text)", None)
+    assert found == wanted
+    assert packets[0]["flags"] == 1
+    assert packets[0]["system"]["names"]["release"].startswith("6.12")
+
+
+@needs_protoc
+def test_perfetto_draws_wake_ups_counters_and_vectors(kt):
+    records = [
+        Event(5, TIMER_EXIT, (236,)),
+        Event(10, WAKEUP, ("a", 5, 120, 0)),
+        Event(20, WAKING, ("a", 5, 120, 0)),
+        Event(30, WAKEUP, ("a", 5, 120, 0)),
+        Event(40, IDLE, (2**32 - 1, 3)),
+        Event(50, FREQUENCY, (800000, 3)),
+        Event(60, TIMER_ENTRY, (236,)),
+        Event(65, TICK, (1,)),
+        Loss(9),
+        Event(70, TIMER_EXIT, (236,)),
+    ]
+    packets = perfetto(kt, Trace({0: records}))
+    assert [event[3] for event in bundled(packets)][1:4] == ["sched_waking", "sched_waking", "sched_wakeup"]
+    assert [event[4] for event in bundled(packets)][4:6] == [
+        {"state": 2**32 - 1, "cpu_id": 3},
+        {"state": 800000, "cpu_id": 3},
+    ]
+    assert [one["bundle"].get("lost", False) for one in packets if "bundle" in one] == [False, True]
+    assert track_events(packets) == [
+        (60, "Vectors and IPIs, CPU 0", 1, "local_timer"),
+        (65, "Vectors and IPIs, CPU 0", 2, None),
+        (70, "Lost events, CPU 0", 3, "9 events lost"),
+    ]
+
+
+@needs_protoc
+def test_perfetto_gets_markers_functions_and_thread_names(kt):
+    texts = ["B|7|draw\n", "C|7|frames|3", "E", "plain | text\n", "B|x", b"\xff\x1b\0"]
+    records = [marker(10 + n, text) for n, text in enumerate(texts)]
+    records += [Event(20, ENTRY, (SCHEDULE, 0), 7), Event(30, EXIT, (SCHEDULE, 0, 20, 30), 7)]
+    packets = perfetto(kt, Trace({0: records}, symbols=SYMBOLS, names={7: "app"}))
+    events = bundled(packets)
+    assert [event[4]["buf"][:-1] for event in events[:6]] == [
+        *["B|7|draw", "C|7|frames|3", "E"],
+        *["I|7|plain | text", "I|7|B|x", "I|7|\\xff\\x1b"],
+    ]
+    assert [one["interned"]["symbol"] for one in packets if "interned" in one] == [
+        {"key": events[6][4]["func"], "name": "schedule"}
+    ]
+    assert packets[-1]["process_tree"]["thread"] == {"tid": 7, "name": "app", "tgid": 7}
+
+
+@needs_protoc
+def test_perfetto_gets_the_states_of_an_old_kernel_as_they_are_today(kt):
+    states = {0: 0, 1: 1, 2: 2, 130: 2, 1026: 128, 2048: 256, 4: 4, 32: 32}
+    trace = Trace({0: [switch(10 + n, 1, 2, state) for n, state in enumerate(states)]})
+    trace.options = [(5, b"Linux box 4.4.0 armv7l\0")]
+    packets = perfetto(kt, trace)
+    assert [event[4]["prev_state"] for event in bundled(packets)] == list(states.values())
+    assert packets[0]["system"]["names"]["release"] == "6.12.0"
+
+
+@needs_protoc
+def test_perfetto_keeps_machines_apart_and_draws_a_repeated_switch_once(kt):
+    records = {0: [switch(10, 1, 2)]}
+    first = Trace(records, instances={"again": records}, options=[(5, b"Linux one 6.1.0 x86_64\0")])
+    packets = perfetto(kt, first, Trace(records, options=[(5, b"Linux two 6.1.0 x86_64\0")]))
+    bundles = {one.get("machine", 0): one["bundle"]["event"] for one in packets if "bundle" in one}
+    assert {machine: [list(event)[2] for event in events] for machine, events in bundles.items()} == {
+        0: ["sched_switch", "generic"],
+        1: ["sched_switch"],
+    }
+
+
+@needs_protoc
+def test_what_perfetto_cannot_hold_is_reported(kt):
+    wider = Format("irq_handler_exit", [*IRQ_EXIT.fields, ("int vendor", 4, 1)], '""', "irq")
+    trace = Trace({0: [Event(10, wider, (1, 1, 5))], 1024: [Event(500, TICK, (4,))]}, clock="counter", version=7)
+    data, messages = convert(kt, "out.pftrace", trace, "--ts-offset=-100")
+    for words in ["the field vendor", "counts ticks", "below zero", "CPUs 0 to 1023"]:
+        assert words in messages
+    (event,) = (one["track_event"] for one in decode(data) if "track_event" in one)
+    assert event["note"] == [{"signed": 1024, "name": "(cpu)"}, {"signed": 4, "name": "n"}]
+
+
+def test_chrome_draws_cpus_states_interrupts_and_functions(kt):
+    records = [
+        switch(100, 0, 5),
+        Event(110, IRQ_ENTRY, (9, "eth0"), 5),
+        Event(115, WAKING, ("t6", 6, 120, 0), 5),
+        Event(120, IRQ_EXIT, (9, 1), 5),
+        Event(125, EXIT, (HELPER, 1, 0, 125), 5),
+        Event(130, ENTRY, (SCHEDULE, 0), 5),
+        Event(140, ENTRY, (HELPER, 1), 5),
+        Event(150, EXIT, (SCHEDULE, 0, 130, 150), 5),
+        switch(200, 5, 6, state=2),
+        switch(300, 6, 0, state=32),
+    ]
+    assert slices(chrome(kt, Trace({0: records}, symbols=SYMBOLS))) == {
+        ("Scheduling", "CPU 0"): [("t5", 100, 200), ("t6", 200, 300)],
+        ("Interrupts", "CPU 0"): [("eth0", 110, 120)],
+        ("Kernel functions", "t5-5"): [("helper", 140, 150), ("schedule", 130, 150)],
+        ("Thread states", "t5-5"): [("running", 100, 200), ("blocked", 200, 300)],
+        ("Thread states", "t6-6"): [("runnable", 115, 200), ("running", 200, 300)],
+    }
+
+
+def test_no_slice_lies_across_lost_events(kt):
+    records = [switch(100, 0, 5), Event(150, TICK, (1,), 5), Loss(None), switch(900, 6, 0)]
+    entries = chrome(kt, Trace({0: records}))
+    assert slices(entries)["Scheduling", "CPU 0"] == [("t5", 100, 150)]
+    assert [entry["ts"] for entry in entries if entry.get("name") == "events lost"] == [Decimal("0.9")]
+
+
+def test_chrome_has_markers_counters_and_exact_values(kt):
+    texts = ["B|7|draw", "C|7|frames|-3.5", "E|7", "S|7|load|12", "F|7|load|12", 'C|7|x|1,"y":2', "</script>\n"]
+    records = [marker(10 + n, text) for n, text in enumerate(texts)]
+    records += [Event(2**58 + 1, SAMPLE, (-2, 7, 2**64 - 1, [1, 2], 'a"b'), 7), Event(2**58 + 2, IDLE, (2**32 - 1, 3))]
+    entries = chrome(kt, Trace({0: records}, names={7: "app"}))
+    assert slices(entries) == {("app", "app"): [("draw", 10, 12)]}
+    shown = [entry for entry in entries if entry["ph"] not in "MBE"]
+    assert [(entry["ph"], entry["name"]) for entry in shown] == [
+        *[("C", "frames"), ("b", "load"), ("e", "load"), ("i", texts[5]), ("i", "</script>")],
+        *[("i", "sample"), ("C", "CPU 3 idle")],
+    ]
+    assert (shown[0]["args"], shown[-1]["args"]) == ({"value": Decimal("-3.5")}, {"state": -1})
+    assert shown[-2]["ts"] * 1000 == 2**58 + 1
+    assert shown[-2]["args"] == {
+        "(cpu)": 0,
+        "level": -2,
+        "size": 7,
+        "big": str(2**64 - 1),
+        "pair": [1, 2],
+        "tag": 'a"b',
+    }
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("name", ["out.json", "out.pftrace"])
+def test_the_result_is_the_same_on_any_number_of_threads(kt, name):
+    trace = kt.save(workload(3, 8000))
+    alone = convert(kt, name, trace, "-j1")[0]
+    assert convert(kt, name, trace, "-j4")[0] == alone
+    if name == "out.json":
+        entries = json.loads(alone, parse_float=Decimal)["traceEvents"]
+        assert sum("cat" in entry for entry in entries) == kt.info(trace)["events"]
+        assert slices(entries)
