@@ -168,5 +168,8 @@ kt_error *kt_ctf_stream_discard(kt_ctf_stream *stream, int64_t time, int64_t cou
 kt_error *kt_ctf_stream_flush(kt_ctf_stream *stream)
 {
     KT_TRY(kt_out_window_drain(&stream->window, &stream->packets));
-    return kt_out_packets_flush(&stream->packets);
+    KT_TRY(kt_out_packets_flush(&stream->packets));
+    /* It may well be done with, and a writer can have many. */
+    kt_buffer_free(&stream->packets.encoder.bytes);
+    return NULL;
 }
