@@ -1,0 +1,67 @@
+#include "ctf_writer/module.h"
+
+PyTypeObject *event_type_class, *stream_class;
+
+void free_instance(PyObject *self)
+{
+    PyTypeObject *class = Py_TYPE(self);
+    ((freefunc)PyType_GetSlot(class, Py_tp_free))(self);
+    Py_DECREF(class);
+}
+
+PyObject *none_or_raise(kt_error *error)
+{
+    return error ? raise_error(error) : Py_NewRef(Py_None);
+}
+
+bool check_open(const struct writer_object *writer)
+{
+    return writer->writer || raise_error(kt_fail(KT_BAD_USAGE, "the writer is closed"));
+}
+
+const kt_ctf_event_type *event_type_of(PyObject *object, const struct writer_object *writer)
+{
+    const struct event_type_object *type = (struct event_type_object *)object;
+    if (Py_IS_TYPE(object, event_type_class) && type->owner == writer)
+        return type->type;
+    raise_error(kt_fail(KT_BAD_USAGE, "that is not one of this writer's event types"));
+    return NULL;
+}
+
+static void free_event_type(PyObject *self)
+{
+    Py_DECREF(((struct event_type_object *)self)->owner);
+    free_instance(self);
+}
+
+PyType_Spec event_type_spec = {"kestrace._ctf_writer.EventType", sizeof(struct event_type_object), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                               (PyType_Slot[]){{Py_tp_dealloc, free_event_type}, {0}}};
+
+static PyMethodDef functions[] = {
+    {"describe_table", describe_table, METH_O, NULL},
+    {"append_table", append_table, METH_VARARGS, NULL},
+    {0},
+};
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "kestrace._ctf_writer", .m_size = -1,
+                                        .m_methods = functions};
+
+static PyTypeObject *add_class(PyObject *module, PyType_Spec *spec)
+{
+    PyTypeObject *class = (PyTypeObject *)PyType_FromSpec(spec);
+    return class && PyModule_AddType(module, class) == 0 ? class : NULL;
+}
+
+PyMODINIT_FUNC PyInit__ctf_writer(void);
+
+PyMODINIT_FUNC PyInit__ctf_writer(void)
+{
+    PyObject *module = PyModule_Create(&definition);
+    if (module && add_class(module, &writer_spec) &&
+        (event_type_class = add_class(module, &event_type_spec)) &&
+        (stream_class = add_class(module, &stream_spec)))
+        return module;
+    Py_XDECREF(module);
+    return NULL;
+}
