@@ -168,8 +168,19 @@ static kt_error *add_lanes(struct kt_source *source, struct kt_ctf_reader *reade
     return NULL;
 }
 
+/* Knows a trace's files, only to say that they cannot be read alone. */
+static bool probe(struct kt_span start)
+{
+    uint32_t little = start.size >= 4 ? kt_load32(start.data, false) : 0, big = __builtin_bswap32(little);
+    return little == KT_CTF_PACKET_MAGIC || big == KT_CTF_PACKET_MAGIC || little == KT_CTF_METADATA_MAGIC ||
+           big == KT_CTF_METADATA_MAGIC || kt_span_starts(start, "/* CTF 1.8") ||
+           kt_span_starts(start, "\x1e{");
+}
+
 static kt_error *open_ctf(struct kt_source *source)
 {
+    if (!source->part)
+        return kt_fail(KT_BAD_INPUT, "this is one file of a CTF trace; name the trace's folder instead");
     struct kt_ctf_reader *reader = source->format_data = calloc(1, sizeof(*reader));
     KT_NEED(reader);
     source->dialect = &kt_ctf_dialect;
@@ -194,6 +205,7 @@ static void close_ctf(struct kt_source *source)
 
 const struct kt_format kt_ctf_format = {
     .name = "ctf",
+    .probe = probe,
     .find_parts = kt_ctf_find_parts,
     .open = open_ctf,
     .close = close_ctf,

@@ -92,10 +92,12 @@ kt_error *kt_ctf_describe(struct kt_source *source, struct kt_ctf_reader *reader
 {
     const struct kt_ctf_schema *schema = &reader->schema;
     source->version = schema->major == 2 ? "2" : "1.8";
+    source->compression = "none";
     source->host = either_text(schema, "hostname", "host");
     source->kernel = either_text(schema, "kernel_release", "release");
     source->architecture = either_text(schema, "architecture", "machine");
-    source->word_size = (unsigned)kt_ctf_setting_number(schema, "kestrace_word_size", 0);
+    source->word_size = (unsigned)kt_ctf_setting_number(
+        schema, "kestrace_word_size", kt_ctf_setting_number(schema, "architecture_bit_width", 0) / 8);
     source->dropped = (uint64_t)kt_ctf_setting_number(schema, "kestrace_dropped", 0);
     source->big_endian = schema->major == 1 ? schema->big_endian
                                             : schema->packet_header && schema->packet_header->member_count &&

@@ -98,7 +98,8 @@ static enum kt_ctf_status take_leb128(struct kt_ctf_machine *machine, const stru
     for (uint8_t byte = 0x80; byte & 0x80; bits += 7, machine->position += 8) {
         RUN(check_room(machine, 1, 8));
         byte = (uint8_t)*address_of(machine, machine->position);
-        if (bits == 7 * (LONGEST_LEB128 - 1) && byte && byte != (class->is_signed ? 0x7f : 1))
+        /* The last byte may hold only what the 64th bit needs. */
+        if (bits == 7 * (LONGEST_LEB128 - 1) && (class->is_signed ? byte && byte != 0x7f : byte != 1))
             return KT_CTF_OVERSIZED;
         value |= (uint64_t)(byte & 0x7f) << bits;
     }

@@ -2,7 +2,6 @@
 #include "base/reader.h"
 #include "formats/ctf/parsing.h"
 
-#define MAGIC 0x75d11d57
 #define HEADER_SIZE 37
 /* A draft of CTF 2 added three reserved bytes and the header's size in bits. */
 #define LONG_HEADER_SIZE 44
@@ -18,7 +17,7 @@ static kt_error *take_packet(struct kt_reader *reader, struct kt_span first_uuid
     const uint8_t *rest = (const uint8_t *)kt_read_span(reader, 5).data;
     if (reader->overrun)
         return kt_fail(KT_BAD_INPUT, "the file ends inside a packet's header");
-    if (magic != MAGIC)
+    if (magic != KT_CTF_METADATA_MAGIC)
         return kt_fail(KT_BAD_INPUT, "a packet has the wrong magic number");
     if (!kt_span_equal(uuid, first_uuid))
         return kt_fail(KT_BAD_INPUT, "a packet's UUID differs from the first one's");
@@ -41,7 +40,8 @@ static kt_error *take_packet(struct kt_reader *reader, struct kt_span first_uuid
 
 static kt_error *join_packets(struct kt_ctf_schema *schema, struct kt_span file, struct kt_buffer *text)
 {
-    struct kt_reader reader = {.rest = file, .big_endian = kt_load32(file.data, true) == MAGIC};
+    struct kt_reader reader = {.rest = file,
+                               .big_endian = kt_load32(file.data, true) == KT_CTF_METADATA_MAGIC};
     struct kt_span uuid = {file.data + 4, KT_CTF_UUID_SIZE};
     while (reader.rest.size) {
         size_t at = file.size - reader.rest.size;
@@ -72,7 +72,8 @@ static kt_error *parse_text(struct kt_ctf_schema *schema, struct kt_span text)
 
 kt_error *kt_ctf_schema_parse(struct kt_ctf_schema *schema, struct kt_span file)
 {
-    if (file.size < 4 || (kt_load32(file.data, false) != MAGIC && kt_load32(file.data, true) != MAGIC))
+    if (file.size < 4 || (kt_load32(file.data, false) != KT_CTF_METADATA_MAGIC &&
+                          kt_load32(file.data, true) != KT_CTF_METADATA_MAGIC))
         return parse_text(schema, file);
     struct kt_buffer text = {0};
     kt_error *error = join_packets(schema, file, &text);

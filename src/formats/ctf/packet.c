@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#define MAGIC 0xc1fc1fc1
 /* Small enough to stay in a core's cache beside what is decoded from it. */
 #define WINDOW_SIZE (64 * KT_KIB)
 #define PROBE_SIZE (8 * KT_KIB)
@@ -96,7 +95,8 @@ static const struct kt_ctf_channel *choose_channel(const struct kt_ctf_walk *wal
 
 static bool has_wrong_magic(const struct kt_ctf_machine *machine)
 {
-    return (machine->roles_seen & KT_CTF_ROLE(KT_CTF_MAGIC)) && machine->roles[KT_CTF_MAGIC] != MAGIC;
+    return (machine->roles_seen & KT_CTF_ROLE(KT_CTF_MAGIC)) &&
+           machine->roles[KT_CTF_MAGIC] != KT_CTF_PACKET_MAGIC;
 }
 
 static enum kt_ctf_status decode_scopes(struct kt_ctf_walk *walk)
@@ -166,7 +166,7 @@ kt_error *kt_ctf_read_packet(struct kt_ctf_walk *walk)
     }
     if (has_wrong_magic(machine))
         return kt_fail(KT_BAD_INPUT, "a packet starts with 0x%08" PRIx64 ", not with the magic number 0x%08x",
-                       machine->roles[KT_CTF_MAGIC], MAGIC);
+                       machine->roles[KT_CTF_MAGIC], KT_CTF_PACKET_MAGIC);
     if (status != KT_CTF_OK)
         return kt_ctf_explain(walk, status, "a packet's header or context");
     if (!packet->channel)

@@ -15,6 +15,8 @@
 #define KT_CTF_EVENT_LIMIT KT_TYPE_LIMIT
 #define KT_CTF_RECORD_LIMIT (64 * KT_MIB)
 #define KT_CTF_UUID_SIZE 16
+#define KT_CTF_PACKET_MAGIC 0xc1fc1fc1
+#define KT_CTF_METADATA_MAGIC 0x75d11d57
 
 /* In the order of the data, and numbered as Babeltrace 1 numbers them. */
 enum kt_ctf_scope {

@@ -2,10 +2,9 @@
 #include "formats/ctf/tsdl.h"
 
 static const struct kt_tsdl_word bases[] = {
-    {"2", 2},    {"binary", 2}, {"b", 2},   {"8", 8},        {"octal", 8},
-    {"oct", 8},  {"o", 8},      {"10", 10}, {"decimal", 10}, {"dec", 10},
-    {"d", 10},   {"i", 10},     {"u", 10},  {"16", 16},      {"hexadecimal", 16},
-    {"hex", 16}, {"x", 16},     {"X", 16},  {"p", 16},       {0}};
+    {"2", 2},   {"binary", 2},       {"bin", 2},      {"b", 2},    {"8", 8},  {"octal", 8}, {"oct", 8},
+    {"o", 8},   {"10", 10},          {"decimal", 10}, {"dec", 10}, {"d", 10}, {"i", 10},    {"u", 10},
+    {"16", 16}, {"hexadecimal", 16}, {"hex", 16},     {"x", 16},   {"X", 16}, {"p", 16},    {0}};
 
 static const struct kt_tsdl_word encodings[] = {{"none", KT_CTF_NO_TEXT},
                                                 {"NONE", KT_CTF_NO_TEXT},

@@ -145,6 +145,9 @@ static kt_error *end_packet(struct kt_ctf_walk *walk, kt_error *problem)
     const struct kt_ctf_packet *packet = &walk->packet;
     uint64_t left = packet->file->file->size - packet->offset,
              at = packet->offset + walk->machine.position / 8;
+    /* With no time of its own, the next packet begins where this one ends. */
+    if (kt_ctf_has(packet, KT_CTF_END_TIME) && !kt_ctf_has(packet, KT_CTF_TIME))
+        walk->place.clock = KT_MAX(walk->place.clock, packet->end);
     if (packet->size <= left) {
         move_to(walk, packet->offset + packet->size);
         return problem ? add_damage(walk, problem, at, packet->offset + (packet->content + 7) / 8) : NULL;
