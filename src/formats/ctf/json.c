@@ -147,7 +147,7 @@ static void read_stream(struct kt_json_object *object)
     unsigned time = clock ? KT_CTF_ROLE(KT_CTF_TIME) : 0, end = clock ? KT_CTF_ROLE(KT_CTF_END_TIME) : 0;
     get_scope(object, "packet-context-field-class",
               KT_CTF_ROLE(KT_CTF_PACKET_SIZE) | KT_CTF_ROLE(KT_CTF_CONTENT_SIZE) |
-                  KT_CTF_ROLE(KT_CTF_DISCARDED) | KT_CTF_ROLE(KT_CTF_SEQUENCE) | time | end,
+                  KT_CTF_ROLE(KT_CTF_DISCARDED) | KT_CTF_ROLE(KT_CTF_PACKET_NUMBER) | time | end,
               &stream.scopes[KT_CTF_PACKET_CONTEXT]);
     get_scope(object, "event-record-header-field-class", KT_CTF_ROLE(KT_CTF_EVENT_CLASS) | time,
               &stream.scopes[KT_CTF_EVENT_HEADER]);

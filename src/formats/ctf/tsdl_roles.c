@@ -14,7 +14,7 @@ static const struct {
     {"timestamp_begin", KT_CTF_PACKET_CONTEXT, KT_CTF_TIME},
     {"timestamp_end", KT_CTF_PACKET_CONTEXT, KT_CTF_END_TIME},
     {"events_discarded", KT_CTF_PACKET_CONTEXT, KT_CTF_DISCARDED},
-    {"packet_seq_num", KT_CTF_PACKET_CONTEXT, KT_CTF_SEQUENCE},
+    {"packet_seq_num", KT_CTF_PACKET_CONTEXT, KT_CTF_PACKET_NUMBER},
     {"id", KT_CTF_EVENT_HEADER, KT_CTF_EVENT_CLASS},
     {"timestamp", KT_CTF_EVENT_HEADER, KT_CTF_TIME},
 };

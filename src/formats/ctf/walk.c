@@ -98,7 +98,7 @@ static kt_error *begin_packet(struct kt_ctf_walk *walk)
 {
     const struct kt_ctf_packet *packet = &walk->packet;
     struct kt_ctf_place *place = &walk->place;
-    uint64_t step = place->follows_packet ? rise_of(walk, KT_CTF_SEQUENCE, place->sequence) : 0;
+    uint64_t step = place->follows_packet ? rise_of(walk, KT_CTF_PACKET_NUMBER, place->sequence) : 0;
     uint64_t discarded = rise_of(walk, KT_CTF_DISCARDED, place->discarded);
     uint64_t since = place->follows_packet ? place->end_cycles : packet->begin;
     if (step > 1)
@@ -109,7 +109,8 @@ static kt_error *begin_packet(struct kt_ctf_walk *walk)
     if (discarded)
         KT_TRY(add_loss(walk, place->follows_packet && discarded <= INT64_MAX ? (int64_t)discarded : -1,
                         (struct kt_loss_detail){.from_cycles = since, .until_cycles = packet->end}));
-    place->sequence = kt_ctf_has(packet, KT_CTF_SEQUENCE) ? packet->roles[KT_CTF_SEQUENCE] : place->sequence;
+    place->sequence =
+        kt_ctf_has(packet, KT_CTF_PACKET_NUMBER) ? packet->roles[KT_CTF_PACKET_NUMBER] : place->sequence;
     place->discarded =
         kt_ctf_has(packet, KT_CTF_DISCARDED) ? packet->roles[KT_CTF_DISCARDED] : place->discarded;
     place->end_cycles = packet->end;
@@ -122,7 +123,8 @@ static bool is_repeat(const struct kt_ctf_walk *walk)
 {
     const struct kt_ctf_packet *packet = &walk->packet;
     return walk->reader->is_lttng && packet->file != walk->lane->files && walk->place.follows_packet &&
-           kt_ctf_has(packet, KT_CTF_SEQUENCE) && packet->roles[KT_CTF_SEQUENCE] <= walk->place.sequence &&
+           kt_ctf_has(packet, KT_CTF_PACKET_NUMBER) &&
+           packet->roles[KT_CTF_PACKET_NUMBER] <= walk->place.sequence &&
            packet->end <= walk->place.end_cycles;
 }
 
