@@ -44,6 +44,10 @@ import('pkgconfig').generate(library, description: 'Read Linux traces of any siz
 
 executable('kestrace', cli_sources, dependencies: internal_api, install: true)
 
+babeltrace = dependency('babeltrace-ctf', required: false)
+if babeltrace.found() and fs.exists('bench/babeltrace-writer.c')
+  executable('babeltrace-writer', 'bench/babeltrace-writer.c', dependencies: [public_api, babeltrace])
+endif
 subdir('plugins/kernelshark')
 subdir('tests/c')
 foreach path : run_command('find', 'examples', '-name', '*.c', check: true).stdout().split()

@@ -2,6 +2,7 @@
 #ifndef KESTRACE_KESTRACE_H
 #define KESTRACE_KESTRACE_H
 
+#include <kestrace/ctf_writer.h>
 #include <kestrace/cursor.h>
 #include <kestrace/error.h>
 #include <kestrace/event.h>

@@ -52,6 +52,8 @@ struct kt_parts {
 kt_error *kt_parts_add(struct kt_parts *parts, struct kt_span key, const char *path);
 void kt_parts_free(struct kt_parts *parts);
 
+struct kt_tally;
+
 struct kt_format {
     const char *name;
     /* Judges the first KT_INPUT_START_SIZE bytes of a file. NULL if the format has only folders. */
@@ -79,6 +81,8 @@ struct kt_format {
                         struct kt_scratch *scratch, struct kt_batch *batch);
     /* Optional: hands over, piece by piece, a report that the source holds as text instead of events. */
     kt_error *(*read_report)(struct kt_source *source, kt_report_sink *take, void *data);
+    /* Optional: the totals of all its events, if opening has found them. Fills an initialised tally. */
+    kt_error *(*count_all)(struct kt_source *source, struct kt_tally *tally);
     /* With the source's `skipped_name`: hands over those pieces as lines of text. */
     kt_error *(*read_skipped)(struct kt_source *source, kt_report_sink *take, void *data);
 };
@@ -162,6 +166,12 @@ struct kt_source {
     int64_t time_offset;
     int pid_hooks;
 };
+
+/* Its position among the trace's streams. */
+static inline size_t kt_stream_number(const struct kt_stream *stream)
+{
+    return stream->source->first_stream + (size_t)(stream - stream->source->streams.items);
+}
 
 void kt_source_init(struct kt_source *source, struct kt_notices *notices);
 void kt_source_free(struct kt_source *source);
