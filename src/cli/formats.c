@@ -1,3 +1,4 @@
+#include "cli/formats.h"
 #include "cli/cli.h"
 #include "cli/output.h"
 
@@ -39,14 +40,14 @@ static struct kt_span print_format_of(const kt_type *type, const char **problem)
     return dialect->print_format ? dialect->print_format(type, problem) : kt_span_of("");
 }
 
-static void put_as_text(const kt_trace *trace, const kt_type *type, struct kt_buffer *out)
+void put_type_as_text(const kt_type *type, bool names_source, struct kt_buffer *out)
 {
     size_t start = out->size;
     const char *problem;
     int widest = 0;
     kt_put_format(out, "%s%s%s (id %u%s%s)\n", type->system ? type->system : "", type->system ? ":" : "",
-                  type->name, type->native_id, trace->source_count > 1 ? " in " : "",
-                  trace->source_count > 1 ? type->source->input.name : "");
+                  type->name, type->native_id, names_source ? " in " : "",
+                  names_source ? type->source->input.name : "");
     for (size_t i = 0; i < kt_type_field_count(type); i++)
         widest = KT_MAX(widest, (int)strlen(kt_type_field(type, i)->name));
     for (size_t i = 0; i < kt_type_field_count(type); i++) {
@@ -71,7 +72,7 @@ static void put_json_field(const kt_field *field, struct kt_buffer *out)
     kt_put_char(out, '}');
 }
 
-static void put_as_json(const kt_type *type, struct kt_buffer *out)
+void put_type_as_json(const kt_type *type, struct kt_buffer *out)
 {
     const char *problem;
     kt_put_text(out, "{\"name\":");
@@ -113,9 +114,9 @@ static kt_error *run(struct invocation *invocation)
     for (size_t i = 0; i < types.count; i++) {
         kt_put_text(&text, !as_json ? "" : i ? ",\n" : "\n");
         if (as_json)
-            put_as_json(types.items[i], &text);
+            put_type_as_json(types.items[i], &text);
         else
-            put_as_text(trace, types.items[i], &text);
+            put_type_as_text(types.items[i], trace->source_count > 1, &text);
     }
     kt_put_text(&text, as_json ? "\n]\n" : "");
     free((void *)types.items);

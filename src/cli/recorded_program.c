@@ -1,0 +1,73 @@
+/* The child that becomes the recorded command. record/program.h has the other side. */
+#include "cli/recording.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <mntent.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define CANNOT_RUN 127
+#define MOUNT_LIMIT 8
+
+/*
+ * Programs write their markers to the main buffer. In a mount namespace of its own, this one finds ours in
+ * its place. Only the tracefs mounts stop sharing changes with the rest of the system.
+ */
+static void redirect_markers(const char *marker)
+{
+    char *roots[MOUNT_LIMIT], from[PATH_MAX + 8], to[PATH_MAX];
+    size_t count = 0;
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    for (const struct mntent *entry; mounts && count < MOUNT_LIMIT && (entry = getmntent(mounts));)
+        if (strcmp(entry->mnt_type, "tracefs") == 0 && (roots[count] = strdup(entry->mnt_dir)))
+            count++;
+    if (mounts)
+        endmntent(mounts);
+    bool is_apart = count && unshare(CLONE_NEWNS) == 0;
+    for (size_t i = 0; i < count; free(roots[i++])) {
+        bool is_private = is_apart && mount(NULL, roots[i], NULL, MS_SLAVE, NULL) == 0;
+        for (int is_raw = 0; is_private && is_raw < 2; is_raw++) {
+            snprintf(from, sizeof(from), "%s%s", marker, is_raw ? "_raw" : "");
+            snprintf(to, sizeof(to), "%s/trace_marker%s", roots[i], is_raw ? "_raw" : "");
+            mount(from, to, NULL, MS_BIND, NULL);
+        }
+    }
+}
+
+_Noreturn static void become_program(int socket, char **argv, bool hides_output)
+{
+    char marker[PATH_MAX] = "";
+    ssize_t size;
+    while ((size = recv(socket, marker, sizeof(marker) - 1, 0)) < 0 && errno == EINTR)
+        continue;
+    if (size <= 0)
+        _exit(CANNOT_RUN);
+    if (*marker)
+        redirect_markers(marker);
+    if (hides_output)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    execvp(argv[0], argv);
+    int cause = errno;
+    send(socket, &cause, sizeof(cause), MSG_NOSIGNAL);
+    _exit(CANNOT_RUN);
+}
+
+kt_error *fork_program(struct kt_program_run *run, char **argv, bool hides_output)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return kt_fail_errno("cannot run '%s'", argv[0]);
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        become_program(ends[1], argv, hides_output);
+    }
+    kt_error *error = pid < 0 ? kt_fail_errno("cannot run '%s'", argv[0]) : NULL;
+    close(ends[1]);
+    *run = (struct kt_program_run){argv[0], KT_MAX(pid, 0), ends[0]};
+    return error;
+}

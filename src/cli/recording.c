@@ -1,0 +1,158 @@
+#include "cli/recording.h"
+
+#include "base/amounts.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#define LONGEST_TIME ((int64_t)36500 * 86400 * KT_NS_PER_SECOND)
+
+static struct kt_control the_control;
+
+kt_error *parse_span_of_time(const char *option, const char *text, bool may_be_zero, int64_t *time)
+{
+    if (kt_parse_duration(text, time) && *time >= !may_be_zero && *time <= LONGEST_TIME)
+        return NULL;
+    return kt_fail(KT_BAD_USAGE, "%s takes a length of time, such as 500us, 1.5s, 10m or 2h, not '%s'",
+                   option, text);
+}
+
+static kt_error *check_pids(const char *text)
+{
+    struct kt_span rest = kt_span_of(text);
+    do {
+        struct kt_span item = kt_span_cut(&rest, ',');
+        uint64_t pid;
+        if (!kt_span_take_digits(&item, 10, &pid) || item.size || pid > INT32_MAX)
+            return kt_fail(KT_BAD_USAGE, "-P takes pids, with commas between them, not '%s'", text);
+    } while (rest.size);
+    return NULL;
+}
+
+static kt_error *check_value(int option, const char *text)
+{
+    uint64_t size;
+    if (text && !*text)
+        return kt_fail(KT_BAD_USAGE, "an option's value is empty");
+    if (option == 'M' && text[strspn(text, "0123456789abcdefABCDEFx,")])
+        return kt_fail(KT_BAD_USAGE, "-M takes a mask of CPUs in hex, not '%s'", text);
+    if (option == 'b')
+        return parse_count("-b", text, 1, (uint64_t)1 << 32, &size);
+    return option == 'P' ? check_pids(text) : NULL;
+}
+
+kt_error *take_recording_option(struct invocation *invocation, int option, const char *argument)
+{
+    static const struct {
+        int option;
+        enum kt_wish_kind kind;
+    } wishes[] = {{'e', KT_WISH_EVENTS},    {'f', KT_WISH_FILTER},      {'p', KT_WISH_TRACER},
+                  {'l', KT_WISH_FUNCTIONS}, {'g', KT_WISH_GRAPH_ROOTS}, {'n', KT_WISH_NOT_FUNCTIONS},
+                  {'P', KT_WISH_PIDS},      {'b', KT_WISH_SIZE},        {'B', KT_WISH_INSTANCE},
+                  {'C', KT_WISH_CLOCK},     {'M', KT_WISH_CPU_MASK},    {'T', KT_WISH_STACKS},
+                  {PROBE, KT_WISH_PROBE},   {PRESET, KT_WISH_PRESET},   {SET, KT_WISH_SETTING}};
+    struct recording *recording = invocation->settings;
+    struct kt_request *request = &recording->request;
+    KT_TRY(check_value(option, argument));
+    recording->inverts = option == 'v' || (recording->inverts && option != 'B');
+    request->only_program |= option == 'F';
+    request->with_children |= option == 'c';
+    request->forces |= option == FORCE;
+    if (option == 'e' && recording->inverts)
+        return kt_request_add(request, KT_WISH_NOT_EVENTS, argument);
+    for (size_t i = 0; i < KT_COUNT(wishes); i++)
+        if (wishes[i].option == option)
+            return kt_request_add(request, wishes[i].kind, argument ? argument : "");
+    return option == DURATION ? parse_span_of_time("--duration", argument, false, &request->duration) : NULL;
+}
+
+kt_error *check_recording(struct invocation *invocation)
+{
+    struct kt_request *request = &((struct recording *)invocation->settings)->request;
+    bool has_pids = false;
+    for (size_t i = 0; i < request->wishes.count; i++)
+        has_pids |= request->wishes.items[i].kind == KT_WISH_PIDS;
+    /* With no pids to follow, -c can only mean the command's. */
+    request->only_program |= request->with_children && !has_pids;
+    if (request->only_program && !invocation->inputs.count)
+        return kt_fail(KT_BAD_USAGE, request->with_children && !has_pids ? "-c needs -P or a command"
+                                                                         : "-F needs a command");
+    kt_request_settle(request);
+    return NULL;
+}
+
+kt_error *record_events_of(struct recording *recording, const char *filter)
+{
+    size_t size = strcspn(filter, "=<>!&~\"'(");
+    const char *colon = memrchr(filter, ':', size);
+    if (filter[size] || (colon && kt_is_space(colon[1])))
+        size = colon ? (size_t)(colon - filter) : 0;
+    struct kt_span events = kt_span_trim((struct kt_span){filter, size});
+    /* What is no plain name is left to choose among the events recorded. */
+    if (!events.size || strcspn(events.data, "*?[.\\") < events.size)
+        return NULL;
+    const char *text = kt_arena_text(&recording->texts, events);
+    KT_NEED(text);
+    return kt_request_add(&recording->request, KT_WISH_EVENTS, text);
+}
+
+static void take_signal(int number)
+{
+    if (number == SIGUSR1)
+        the_control.saves = true;
+    else if (number != SIGCHLD && number != SIGPIPE && number != SIGXFSZ)
+        the_control.stops = true;
+    kt_wake(the_control.wake_fd);
+}
+
+/* Under nohup a hang-up stays ignored. */
+static void take_over_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGCHLD, SIGPIPE, SIGXFSZ};
+    struct sigaction action = {.sa_handler = take_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP}, before;
+    for (size_t i = 0; i < KT_COUNT(numbers); i++)
+        if (numbers[i] != SIGHUP || (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN))
+            sigaction(numbers[i], &action, NULL);
+}
+
+static void tell(const char *line)
+{
+    fprintf(stderr, "kestrace: %s\n", line);
+}
+
+static kt_error *hold_program(struct invocation *invocation, bool hides_output)
+{
+    struct recording *recording = invocation->settings;
+    char **argv = KT_NEW(&recording->texts, char *, invocation->inputs.count + 1);
+    KT_NEED(argv);
+    for (size_t i = 0; i < invocation->inputs.count; i++)
+        argv[i] = (char *)invocation->inputs.items[i].path;
+    recording->request.program = &recording->program;
+    return fork_program(&recording->program, argv, hides_output);
+}
+
+kt_error *begin_recording(struct invocation *invocation, bool hides_output, struct kt_control **control)
+{
+    struct rlimit files;
+    if (invocation->inputs.count)
+        KT_TRY(hold_program(invocation, hides_output));
+    the_control.tell = tell;
+    if ((the_control.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return kt_fail_errno("cannot begin");
+    take_over_signals();
+    /* Each CPU of each buffer takes two. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    *control = &the_control;
+    return NULL;
+}
+
+void end_recording(struct invocation *invocation)
+{
+    struct recording *recording = invocation->settings;
+    kt_program_stop(&recording->program);
+    free(recording->request.wishes.items);
+    kt_arena_free(&recording->texts);
+}

@@ -1,0 +1,91 @@
+#include "record/stream.h"
+#include "cli/output.h"
+#include "cli/recording.h"
+
+enum { STYLE = FIRST_UNSHARED_OPTION, TS_DIFF, LIMIT, SELECTING };
+
+struct settings {
+    struct recording recording;
+    struct kt_line_options lines;
+};
+
+static const char help[] =
+    "Prints the running kernel's events as they happen, in time order across CPUs, until the command ends,\n"
+    "the time is up, or Ctrl-C.\n\n" RECORDING_HELP "What to print, as for report:\n"
+    "  -F, --filter FILTER  'events: expression'; those events are recorded too. After -v it leaves them out\n"
+    "      --cpu LIST, --pid LIST, --comm GLOB, --buffer NAME, --grep PATTERN, --from T, --to T\n"
+    "      --limit N        end after N events\n"
+    "      --style STYLE    trace-cmd (the default), kernel, babeltrace, json or csv\n"
+    "  -t, -R, -N, --ts-diff\n\n"
+    "Examples:\n"
+    "  kestrace stream -e sched_process_exec\n"
+    "  kestrace stream -F 'sched_switch: prev_state == \"D\"' --style json\n"
+    "  kestrace stream -e syscalls -c -- ls\n";
+
+static const struct option options[] = {
+    RECORDING_OPTIONS,
+    {"filter", required_argument, NULL, 'F'},
+    {"cpu", required_argument, NULL, SELECTING + KT_FILTER_CPU},
+    {"pid", required_argument, NULL, SELECTING + KT_FILTER_PID},
+    {"comm", required_argument, NULL, SELECTING + KT_FILTER_COMM},
+    {"buffer", required_argument, NULL, SELECTING + KT_FILTER_BUFFER},
+    {"grep", required_argument, NULL, SELECTING + KT_FILTER_GREP},
+    {"from", required_argument, NULL, SELECTING + KT_FILTER_FROM},
+    {"to", required_argument, NULL, SELECTING + KT_FILTER_TO},
+    {"limit", required_argument, NULL, LIMIT},
+    {"style", required_argument, NULL, STYLE},
+    {"ts-diff", no_argument, NULL, TS_DIFF},
+    {0},
+};
+
+static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+{
+    struct settings *settings = invocation->settings;
+    settings->lines.nanoseconds |= option == 't';
+    settings->lines.raw_fields |= option == 'R';
+    settings->lines.no_short_forms |= option == 'N';
+    settings->lines.time_differences |= option == TS_DIFF;
+    if (option == 'F')
+        option = SELECTING + (settings->recording.inverts ? KT_FILTER_NOT_EXPRESSION : KT_FILTER_EXPRESSION);
+    if (option >= SELECTING) {
+        KT_NEED(KT_PUSH(&invocation->filters,
+                        (struct kt_filter){(kt_filter_kind)(option - SELECTING), argument, 0}));
+        return NULL;
+    }
+    if (option == LIMIT)
+        return parse_count("--limit", argument, 0, INT64_MAX, &invocation->query.limit);
+    return option == STYLE ? kt_parse_style(argument, &settings->lines.style)
+                           : take_recording_option(invocation, option, argument);
+}
+
+static kt_error *run(struct invocation *invocation)
+{
+    struct settings *settings = invocation->settings;
+    struct kt_control *control;
+    for (size_t i = 0; i < invocation->filters.count; i++)
+        if (invocation->filters.items[i].kind == KT_FILTER_EXPRESSION)
+            KT_TRY(record_events_of(&settings->recording, invocation->filters.items[i].text));
+    /* The command's own output would break lines that a program is to read. */
+    KT_TRY(begin_recording(invocation, !kt_style_is_text(settings->lines.style), &control));
+    invocation->output->may_page = false;
+    return kt_stream_live(
+        &settings->recording.request,
+        &(struct kt_streaming){&invocation->query, settings->lines, output_write, invocation->output},
+        control);
+}
+
+const struct command stream_command = {
+    .name = "stream",
+    .summary = "print the running kernel's events as they happen",
+    .help = help,
+    .operands = "[-- COMMAND]",
+    .opening = OPENS_NOTHING,
+    .runs_program = true,
+    .short_options = RECORDING_LETTERS "F:tRN",
+    .long_options = options,
+    .settings_size = sizeof(struct settings),
+    .take_option = take_option,
+    .check = check_recording,
+    .run = run,
+    .clean_up = end_recording,
+};

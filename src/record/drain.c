@@ -1,0 +1,213 @@
+#include "record/drain.h"
+
+#include "base/pool.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define THREAD_LIMIT 32
+/* They work in short bursts, and events are lost while they wait their turn. */
+#define NICENESS (-10)
+/* Before 6.1 the kernel wakes a reader for every event, whatever buffer_percent says. */
+#define NAP_MS 5
+
+struct drainer {
+    struct kt_drain *drain;
+    size_t first, count; /* its readers */
+    pthread_t thread;
+    bool is_started;
+    int wake_fd;
+    struct pollfd *polled;
+    struct kt_taking taking;
+    struct kt_packer packer;
+};
+
+struct kt_drain {
+    struct kt_drain_setup setup;
+    struct drainer drainers[THREAD_LIMIT];
+    size_t drainer_count;
+    _Atomic uint64_t taken; /* since the last flush */
+    atomic_bool has_failed, ends;
+    _Atomic uint64_t flushes_asked;
+
+    pthread_mutex_t lock;
+    pthread_cond_t answered;
+    size_t answers;
+    kt_error *error;
+};
+
+static kt_error *take(struct drainer *drainer, size_t reader, bool *more)
+{
+    const struct kt_drain_setup *setup = &drainer->drain->setup;
+    KT_TRY(kt_cpu_reader_take(&setup->readers[reader], &drainer->taking, more));
+    struct kt_span pages = kt_buffer_since(&drainer->taking.pages, 0);
+    drainer->drain->taken += pages.size;
+    return pages.size ? setup->sink(reader, pages, &drainer->packer, setup->data) : NULL;
+}
+
+/* A busy CPU's buffer is never empty, so it is enough to get to a page that was begun after the call. */
+static kt_error *flush_reader(struct drainer *drainer, size_t number)
+{
+    const struct kt_cpu_reader *reader = &drainer->drain->setup.readers[number];
+    const struct kt_buffer *pages = &drainer->taking.pages;
+    bool more;
+    KT_TRY(take(drainer, number, &more));
+    for (int64_t now = reader->statistics.now; pages->size && !drainer->drain->has_failed;) {
+        if ((int64_t)kt_load64(pages->data + pages->size - reader->buffer->page_size, KT_HOST_BIG_ENDIAN) >
+                now &&
+            !reader->buffer->is_snapshot)
+            break;
+        KT_TRY(take(drainer, number, &more));
+    }
+    return NULL;
+}
+
+static kt_error *flush_readers(struct drainer *drainer)
+{
+    for (size_t i = 0; i < drainer->count && !drainer->drain->has_failed; i++)
+        KT_TRY(flush_reader(drainer, drainer->first + i));
+    return NULL;
+}
+
+static bool may_take(const struct kt_drain *drain)
+{
+    return !drain->setup.only_flushes && !drain->has_failed &&
+           (!drain->setup.budget || drain->taken < drain->setup.budget);
+}
+
+/* Each reader that is ready gets one turn. `*pause` is how long to leave them alone after it. */
+static kt_error *serve(struct drainer *drainer, int *pause)
+{
+    struct kt_drain *drain = drainer->drain;
+    struct pollfd *polled = drainer->polled;
+    bool listens = may_take(drain) && !*pause, found_little = false, found_much = false;
+    for (size_t i = 0; i < drainer->count; i++) {
+        const struct kt_cpu_reader *reader = &drain->setup.readers[drainer->first + i];
+        polled[1 + i] = (struct pollfd){.fd = reader->is_absent ? -1 : reader->fd, .events = POLLIN};
+    }
+    polled[0] = (struct pollfd){.fd = drainer->wake_fd, .events = POLLIN};
+    if (poll(polled, listens ? 1 + drainer->count : 1, *pause ? *pause : -1) < 0 && errno != EINTR)
+        return kt_fail_errno("cannot wait for the kernel's buffers");
+    if (polled[0].revents)
+        eventfd_read(drainer->wake_fd, &(eventfd_t){0});
+    for (size_t i = 0; i < drainer->count; i++) {
+        bool more;
+        if (!polled[1 + i].revents)
+            continue;
+        KT_TRY(take(drainer, drainer->first + i, &more));
+        found_much |=
+            more || drainer->taking.pages.size > drain->setup.readers[drainer->first + i].buffer->page_size;
+        found_little = true;
+    }
+    *pause = found_little && !found_much ? NAP_MS : 0;
+    if (listens && !may_take(drain))
+        kt_wake(drain->setup.control->wake_fd);
+    return NULL;
+}
+
+static void report(struct kt_drain *drain, kt_error *error, bool answers)
+{
+    if (!error && !answers)
+        return;
+    pthread_mutex_lock(&drain->lock);
+    if (error && !atomic_exchange(&drain->has_failed, true))
+        drain->error = error;
+    else
+        kt_error_free(error);
+    drain->answers += answers;
+    pthread_cond_signal(&drain->answered);
+    pthread_mutex_unlock(&drain->lock);
+    if (error)
+        kt_wake(drain->setup.control->wake_fd);
+}
+
+static void *run(void *data)
+{
+    struct drainer *drainer = data;
+    struct kt_drain *drain = drainer->drain;
+    /* A priority that the user chose stands. On Linux this is the thread's own. */
+    if (getpriority(PRIO_PROCESS, 0) == 0)
+        setpriority(PRIO_PROCESS, 0, NICENESS);
+    int pause = 0;
+    for (uint64_t flushes = 0; !drain->ends;) {
+        bool is_asked = flushes < drain->flushes_asked;
+        report(drain, is_asked ? flush_readers(drainer) : serve(drainer, &pause), is_asked);
+        flushes += is_asked;
+    }
+    return NULL;
+}
+
+static kt_error *start_drainer(struct kt_drain *drain, size_t first, size_t count)
+{
+    struct drainer *drainer = &drain->drainers[drain->drainer_count++];
+    *drainer = (struct drainer){.drain = drain, .first = first, .count = count};
+    kt_taking_init(&drainer->taking);
+    if ((drainer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return kt_fail_errno("cannot start a thread");
+    KT_NEED(drainer->polled = calloc(count + 1, sizeof(*drainer->polled)));
+    KT_TRY(kt_start_thread(&drainer->thread, run, drainer));
+    drainer->is_started = true;
+    return NULL;
+}
+
+kt_error *kt_drain_start(const struct kt_drain_setup *setup, struct kt_drain **made)
+{
+    struct kt_drain *drain = *made = calloc(1, sizeof(*drain));
+    KT_NEED(drain);
+    drain->setup = *setup;
+    pthread_mutex_init(&drain->lock, NULL);
+    pthread_cond_init(&drain->answered, NULL);
+    size_t cores = kt_core_count(), total = setup->reader_count,
+           threads = KT_MIN(KT_MIN(cores, total), THREAD_LIMIT);
+    for (size_t i = 0; i < threads; i++)
+        KT_TRY(start_drainer(drain, total * i / threads, total * (i + 1) / threads - total * i / threads));
+    return NULL;
+}
+
+static void wake_all(struct kt_drain *drain)
+{
+    for (size_t i = 0; i < drain->drainer_count; i++)
+        kt_wake(drain->drainers[i].wake_fd);
+}
+
+kt_error *kt_drain_flush(struct kt_drain *drain)
+{
+    pthread_mutex_lock(&drain->lock);
+    drain->answers = 0;
+    drain->flushes_asked++;
+    wake_all(drain);
+    while (drain->answers < drain->drainer_count)
+        pthread_cond_wait(&drain->answered, &drain->lock);
+    kt_error *error = drain->error;
+    drain->error = NULL;
+    pthread_mutex_unlock(&drain->lock);
+    drain->taken = 0;
+    if (drain->setup.budget)
+        wake_all(drain);
+    return error;
+}
+
+void kt_drain_free(struct kt_drain *drain)
+{
+    if (!drain)
+        return;
+    drain->ends = true;
+    wake_all(drain);
+    for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count;
+         drainer++) {
+        if (drainer->is_started)
+            pthread_join(drainer->thread, NULL);
+        if (drainer->wake_fd >= 0)
+            close(drainer->wake_fd);
+        free(drainer->polled);
+        kt_taking_free(&drainer->taking);
+        kt_packer_free(&drainer->packer);
+    }
+    kt_error_free(drain->error);
+    pthread_cond_destroy(&drain->answered);
+    pthread_mutex_destroy(&drain->lock);
+    free(drain);
+}

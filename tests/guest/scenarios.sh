@@ -1,0 +1,248 @@
+#!/bin/bash
+# Runs in the guest, as `scripts/guest scenarios.sh NAME...`, in a folder that holds kestrace. Each scenario
+# leaves its files in results/NAME, for tests/test_guest.py to judge. Nothing here depends on how fast the guest is.
+# shellcheck disable=SC2016,SC2317
+[[ -e /boot/busybox && -d /status ]] || {
+  echo "this changes the kernel's tracing, so it runs only in scripts/guest" >&2
+  exit 2
+}
+T=/sys/kernel/tracing shared=$PWD
+cp kestrace /tmp/kestrace
+PATH=/tmp:$PATH
+
+# NAME COMMAND...: keeps its output and status.
+run() {
+  "${@:2}" >"$1.out" 2>"$1.err"
+  echo $? >"$1.status"
+}
+
+await() {
+  for ((tries = 0; tries < 1200; tries++)); do
+    "$@" 2>/dev/null && return
+    read -rt 0.1 <>/tmp/never
+  done
+  echo "gave up waiting for: $*" | tee -a gave-up
+}
+
+has() { [[ $(<"$2") == *"$1"* ]]; }
+counts() { (($(kestrace report --count --no-cache "${@:2}") >= $1)); }
+
+# NAME COMMAND...: the same in the background, once it says that it is ready. Sets pid and instance.
+start() {
+  "${@:2}" >"$1.out" 2>"$1.err" &
+  pid=$!
+  instance=$T/instances/kestrace-$pid
+  await has "$T/" "$1.err"
+}
+
+stop() {
+  kill "-${2:-INT}" "$pid"
+  wait "$pid" 2>/dev/null
+  echo $? >"$1.status"
+}
+
+# CPU FIRST LAST [FOLDER]: numbered markers, of a size that fills a page to the last byte.
+mark() {
+  seq -f "cpu$1 %010.0f" "$2" "$3" | taskset -c "$1" dd bs=16 iflag=fullblock status=none of="${4:-$T}/trace_marker"
+}
+
+mark_all() {
+  mark 0 "$@" &
+  mark 1 "$@"
+  wait $!
+}
+export -f mark mark_all
+export T
+
+settings() {
+  local file lines
+  echo $T/instances/* /run/kestrace/*
+  for file in $T/{current_tracer,tracing_on,set_event,set_event_pid,set_ftrace_pid,trace_clock,tracing_cpumask} \
+    $T/{set_ftrace_filter,set_ftrace_notrace,set_graph_function,dynamic_events,buffer_percent,buffer_size_kb} \
+    $T/{tracing_thresh,saved_cmdlines_size,trace_options,osnoise/timerlat_period_us,events/sched/sched_switch/filter}; do
+    [[ -e $file ]] && mapfile -t lines <"$file" && echo "${file#"$T"}: ${lines[*]}"
+  done
+}
+
+scenario_markers() {
+  run record kestrace record -e sched_switch -- bash -c 'mark_all 1 20000; echo from the command'
+}
+
+scenario_tiny() {
+  run record kestrace record -b 8 -- bash -c 'mark_all 1 3000; kill -STOP $PPID; mark_all 3001 6000; kill -CONT $PPID
+    mark_all 6001 9000'
+}
+
+scenario_overflow() {
+  run record kestrace record -b 1024 -M 1 -- bash -c 'kill -STOP $PPID; mark 0 1 40000; kill -CONT $PPID; mark 0 40001 41000'
+}
+
+scenario_options() {
+  echo before >/tmp/wanted
+  run filters kestrace record -o filters.dat -C mono -e sched -v -e 'sched_stat_*' -e sched_switch -f 'next_pid == 0' \
+    -B extra -e sched_process_exec --probe 'p:open do_sys_openat2 path=+0($arg2):ustring' \
+    --probe 'r:done do_sys_openat2 fd=$retval:s64' -f 'fd < 0' --probe /usr/lib/x86_64-linux-gnu/libc.so.6:getppid \
+    -- bash -c 'read -r </tmp/wanted; read -r </tmp/missing; exit 3'
+  run only kestrace record -o only.dat -F -e raw_syscalls:sys_enter -- bash -c 'echo $$; /bin/true; :'
+  run children kestrace record -o children.dat -F -c -e sched_process_exec -- bash -c '/bin/true; :'
+  run timed kestrace record -o timed.dat --preset latency --duration 200ms
+}
+
+scenario_graph() {
+  run record kestrace record -g vfs_read -F -- cat /proc/uptime
+}
+
+scenario_refusals() {
+  run event kestrace record -e sched_swich -- true
+  run filter kestrace record -e sched_switch -f 'nothing == 1' -- true
+  run probe kestrace record --probe no_such_function -- true
+  run program kestrace record -- no-such-program
+  run permission setpriv --reuid 1000 kestrace list
+  mkdir /tmp/small
+  mount -t tmpfs -o size=128k tmp /tmp/small
+  run full kestrace record -o /tmp/small/full.dat -b 64 -- bash -c 'mark 0 1 60000'
+  cp /tmp/small/* .
+}
+
+scenario_other_user() {
+  echo sched_process_exec >$T/set_event
+  echo 'prev_pid == 1' >$T/events/sched/sched_switch/filter
+  run beside kestrace record -o beside.dat -e sched_switch -- /bin/true
+  run refused kestrace record -B top -e sched_switch -- true
+  run extract kestrace extract -o theirs.dat
+  settings >theirs-before
+  run forced kestrace record -o forced.dat --force -B top -e sched_switch -b 64 -C mono -M 3 -P 1,2 -- /bin/true
+  settings >theirs-after
+  : >$T/set_event
+  echo 0 >$T/events/sched/sched_switch/filter
+}
+
+scenario_killed() {
+  start first kestrace record -o first.dat -B top -C mono --probe do_sys_openat2 -B second -e sched_switch
+  await counts 1 first.dat.journal
+  stop first KILL
+  settings >left
+  start second kestrace record -o second.dat
+  mark 0 1 10 "$instance"
+  stop second TERM
+}
+
+scenario_extract() {
+  local own=$T/instances/own
+  mkdir $own
+  mark_all 1 100 $own
+  echo 1 >$own/snapshot
+  mark_all 101 150 $own
+  run snapshot kestrace extract -B own -s -o snapshot.dat
+  run buffer kestrace extract -B own -o buffer.dat
+  rmdir $own
+}
+
+scenario_formats() {
+  run extract kestrace extract --formats-only -o formats.dat
+  run list kestrace list --json sched_switch
+  cp $T/available_events .
+}
+
+scenario_pipe() {
+  kestrace record -o - -- bash -c 'echo chatter; mark_all 1 3000' 2>record.err | cat >piped
+  run stream kestrace stream --style json -F 'print: buf ~ "*7?"' -- bash -c 'for i in 0 1 2 3; do
+    mark_all $((500 * i + 1)) $((500 * i + 500)); done'
+  run limit kestrace stream -e sched_switch --limit 5
+}
+
+scenario_log() {
+  start first kestrace log -o log --segment-size 8K
+  mark_all 1 5000 "$instance"
+  await counts 10000 log
+  run second-logger kestrace log -o log
+  mark 1 5001 5001 "$instance"
+  await counts 10001 log
+  stop first KILL
+  cp -r log killed
+  run again kestrace log -o log -- bash -c 'mark_all 6001 7000'
+  run budget kestrace log -o budget --budget 200K --segment-size 16K -b 64 -- bash -c 'mark 0 1 60000'
+}
+
+scenario_flight() {
+  start flight kestrace log -o flight --trigger 'print: buf ~ "boom*"' --before 0s --after 0s
+  echo boom >"$instance/trace_marker"
+  await has saved flight.err
+  stop flight
+  start signal kestrace log -o signal --before 1h --after 1h
+  mark_all 1 100 "$instance"
+  ls signal >before-signal
+  kill -USR1 "$pid"
+  await has saving signal.err
+  mark_all 101 200 "$instance"
+  stop signal
+  cp /bin/bash /tmp/victim
+  start latency kestrace log -o latency --trigger-latency 20ms --comm victim --before 1h --after 0s
+  taskset -c 1 /tmp/victim -c 'while :; do :; done' &
+  local victim=$!
+  await has victim /proc/$victim/comm
+  chrt -f 50 taskset -c 1 bash -c 'end=$((${EPOCHREALTIME/./} + 100000)); while ((${EPOCHREALTIME/./} < end)); do :; done'
+  await has saved latency.err
+  kill $victim
+  stop latency
+}
+
+mount_disk() {
+  modprobe -a loop ext4 crc32c_generic
+  mkdir /tmp/disk
+  mount -o loop "$shared/disk.img" /tmp/disk
+}
+
+# The last scenario of its boot.
+scenario_power_cut() {
+  mount_disk
+  start log kestrace log -o /tmp/disk/log --probe 'p:first do_sys_openat2' -f 'common_pid == 0' -e sched_process_exec
+  mark_all 1 1000 "$instance"
+  /bin/true
+  await counts 1 /tmp/disk/log -e sched_process_exec --grep /bin/true
+  await counts 2000 /tmp/disk/log -e print
+  # Once a later flush shows, the one that had those has ended.
+  for number in 1001 1002; do
+    mark 0 $number $number "$instance"
+    await counts $((1000 + number)) /tmp/disk/log -e print
+  done
+  echo 0 >/status/code
+  echo b >/proc/sysrq-trigger
+}
+
+scenario_after_power_cut() {
+  mount_disk
+  cp -r /tmp/disk/log found
+  run log kestrace log -o /tmp/disk/log -e sched_process_exec -- bash -c 'mark_all 2001 3000; /bin/true; :'
+  cp -r /tmp/disk/log log
+}
+
+scenario_tracers() {
+  run timerlat kestrace record -o timerlat.dat -p timerlat --set osnoise/timerlat_period_us=20000 -- sleep 0.5
+  run wakeup kestrace record -o wakeup.dat -p wakeup_rt -- chrt -f 50 sleep 0.05
+}
+
+scenario_slow_tracers() {
+  kestrace record -o - -p hwlat --set tracing_thresh=1 --set hwlat_detector/width=50000 \
+    --set hwlat_detector/window=100000 -- sleep 2 >hwlat.journal 2>hwlat.err
+  run function kestrace record -o function.dat -l 'vfs_*' -n vfs_write -T -e sched_process_exec -- cat /proc/uptime
+  echo wakeup_rt >$T/current_tracer
+  chrt -f 50 sleep 0.05
+  run extract kestrace extract -o wakeup.dat
+  echo nop >$T/current_tracer
+}
+
+mkfifo /tmp/never
+mkdir -p results
+# The kernel allocates the main buffer on first use, and that cannot be undone.
+echo 1024 >$T/buffer_size_kb
+for name; do
+  mkdir "/tmp/$name"
+  cd "/tmp/$name" || exit
+  began=$SECONDS
+  settings >before
+  "scenario_$name"
+  settings >after
+  cp -r "/tmp/$name" "$shared/results"
+  echo "$name: $((SECONDS - began)) s"
+done
