@@ -186,7 +186,7 @@ def test_what_perfetto_cannot_hold_is_reported(kt):
     wider = Format("irq_handler_exit", [*IRQ_EXIT.fields, ("int vendor", 4, 1)], '""', "irq")
     trace = Trace({0: [Event(10, wider, (1, 1, 5))], 1024: [Event(500, TICK, (4,))]}, clock="counter", version=7)
     data, messages = convert(kt, "out.pftrace", trace, "--ts-offset=-100")
-    for words in ["the field vendor", "counts ticks", "below zero", "CPUs 0 to 1023"]:
+    for words in ["these fields: vendor", "counts ticks", "below zero", "CPUs 0 to 1023"]:
         assert words in messages
     (event,) = (one["track_event"] for one in decode(data) if "track_event" in one)
     assert event["note"] == [{"signed": 1024, "name": "(cpu)"}, {"signed": 4, "name": "n"}]

@@ -186,23 +186,32 @@ static void put_message_field(const kt_event *event, const kt_field *field, enum
         kt_pb_number(out, number, kt_event_integer(event, field));
 }
 
+static bool has_place(const struct message *message, const kt_field *field)
+{
+    for (size_t at = 0; at < message->count; at++) {
+        const kt_field *placed = field_for(message, at, field->type);
+        if (placed && strcmp(placed->name, field->name) == 0)
+            return true;
+    }
+    return !kt_field_is_shown(field) || kt_field_is_process(field);
+}
+
 /* Says, once for each thread and type, which fields the message has no place for. */
 static void report_spare_fields(const kt_event *event, const struct message *message)
 {
     const kt_type *type = event->type;
+    struct kt_buffer *names = &event->scratch->text;
     struct kt_memo *memo = kt_memo_for(event->scratch, &type->fields, 0);
     if (memo->question == &type->fields)
         return;
     kt_memo_keep(memo, &type->fields, 0, kt_span_of(""));
-    for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++) {
-        bool has_place = !kt_field_is_shown(field);
-        for (size_t at = 0; at < message->count; at++)
-            has_place |= field_for(message, at, type) == field;
-        if (!has_place)
-            KT_SOURCE_NOTICE(type->source, KT_WARNING,
-                             "Perfetto's %s has no place for the field %s, which was left out", type->name,
-                             field->name);
-    }
+    names->size = 0;
+    for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++)
+        if (!has_place(message, field))
+            kt_put_format(names, "%s%s", names->size ? ", " : "", field->name);
+    if (names->size)
+        KT_SOURCE_NOTICE(type->source, KT_WARNING, "Perfetto's %s has no place for these fields: %s",
+                         type->name, kt_buffer_text(names));
 }
 
 static void put_message(const kt_event *event, const struct message *message, struct kt_buffer *out)

@@ -308,17 +308,19 @@ static kt_error *open_sink(const struct kt_sink_setup *setup, void **sink)
     return error;
 }
 
-/* For the threads that no switch has named. */
-static void put_thread_name(const struct kt_track *track, struct kt_buffer *out)
+/* What no switch has told of a thread: its process, or its name. */
+static void put_thread(const struct kt_track *track, struct kt_buffer *out)
 {
-    if (track->kind != KT_TRACK_THREAD || !track->pid || !track->task || track->is_named_by_events)
+    bool needs_name = track->task && !track->is_named_by_events;
+    if (!track->pid || !track->known_process || (!needs_name && track->known_process == track->pid))
         return;
     size_t packet = begin_packet(out, track->machine);
     kt_pb_number(out, TIMESTAMP, kt_perfetto_time(track->last_event));
     size_t message = kt_pb_begin(out, PROCESS_TREE), thread = kt_pb_begin(out, 2);
     kt_pb_number(out, 1, (uint32_t)track->pid);
-    kt_pb_text(out, 2, kt_span_of(track->task));
-    kt_pb_number(out, 3, (uint32_t)track->process);
+    if (needs_name)
+        kt_pb_text(out, 2, kt_span_of(track->task));
+    kt_pb_number(out, 3, (uint32_t)track->known_process);
     kt_pb_end(out, thread);
     end_both(out, packet, message);
 }
@@ -332,7 +334,7 @@ static kt_error *finish(void *sink)
         put_track_event(part.drawing.strokes.items[i].track, part.drawing.strokes.items[i].time, SLICE_END,
                         kt_span_of(""), NULL, &part.out);
     for (size_t i = 0; !error && i < file->timeline.in_order.count; i++)
-        put_thread_name(file->timeline.in_order.items[i], &part.out);
+        put_thread(file->timeline.in_order.items[i], &part.out);
     if (!error)
         error = kt_viewer_file_append(file, &part.out);
     kt_viewer_part_free(&part);

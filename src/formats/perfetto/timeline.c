@@ -91,14 +91,22 @@ static kt_error *add_stroke(const struct pen *pen, struct kt_track *track, struc
     return NULL;
 }
 
-/* LTTng can record the process as a context. */
+bool kt_field_is_process(const kt_field *field)
+{
+    return field < field->type->fields + field->type->common_count && kt_field_is_integer(field) &&
+           (strcmp(field->name, "vpid") == 0 || strcmp(field->name, "pid") == 0 ||
+            strcmp(field->name, "common_tgid") == 0);
+}
+
+/* A thread passes for a process of its own unless the event says otherwise. */
 static int32_t process_of(const kt_event *event)
 {
-    for (const kt_field *field = event->type->fields; field < event->type->fields + event->type->common_count;
-         field++)
-        if (kt_field_is_integer(field) &&
-            (strcmp(field->name, "vpid") == 0 || strcmp(field->name, "pid") == 0))
-            return (int32_t)kt_event_integer(event, field);
+    const kt_type *type = event->type;
+    for (const kt_field *field = type->fields; field < type->fields + type->common_count; field++) {
+        int32_t process = kt_field_is_process(field) ? (int32_t)kt_event_integer(event, field) : 0;
+        if (process > 0)
+            return process;
+    }
     return event->pid;
 }
 
@@ -333,6 +341,7 @@ static kt_error *draw_event(const struct pen *pen)
     pen->timeline->stream_times[kt_sink_stream_id(event->stream)] = event->time;
     KT_TRY(find_track(pen, KT_TRACK_THREAD, event->pid, &thread));
     thread->task = event->task;
+    thread->known_process = thread->known_process ? thread->known_process : process_of(event);
     thread->last_event = event->time;
     pen->placing->thread = thread;
     if (event->type->fact.kind == KT_FACT_NONE)

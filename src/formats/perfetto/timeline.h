@@ -32,6 +32,7 @@ struct kt_track {
 
     /* These change, so only the calling thread may read them. */
     const char *task;
+    int32_t known_process; /* a switch may tell of a thread before any event of its own does */
     bool is_named_by_events;
     const struct kt_stream *stream;
     int64_t latest, last_event;
@@ -92,5 +93,7 @@ kt_error *kt_timeline_draw(struct kt_timeline *timeline, const struct kt_sink_pa
                            struct kt_drawing *drawing);
 kt_error *kt_timeline_finish(struct kt_timeline *timeline, struct kt_drawing *drawing);
 void kt_drawing_free(struct kt_drawing *drawing);
+/* Whether it is a context that gives the process of the event's thread. */
+bool kt_field_is_process(const kt_field *field);
 
 #endif
