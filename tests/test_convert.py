@@ -235,7 +235,7 @@ def test_bad_usage(kt, arguments, words):
     assert leftovers(kt) == []
 
 
-@pytest.mark.parametrize("target", ["dat", "perfetto", "chrome"])
+@pytest.mark.parametrize("target", ["dat", "ctf", "perfetto", "chrome"])
 def test_nothing_is_replaced_without_force_and_a_folder_of_other_things_never(kt, target):
     out = kt.folder / "out"
     command = ["convert", kt.save(Trace(ticks(9))), "-o", out, "--format", target]
@@ -253,7 +253,7 @@ def test_nothing_is_replaced_without_force_and_a_folder_of_other_things_never(kt
     assert (out / "notes").exists()
 
 
-@pytest.mark.parametrize("target", [["dat"], ["dat", "--split", "1s"], ["perfetto"], ["chrome"]])
+@pytest.mark.parametrize("target", [["dat"], ["dat", "--split", "1s"], ["ctf"], ["perfetto"], ["chrome"]])
 def test_a_full_disk_leaves_the_old_result_and_nothing_else(kt, sample, target):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30000, 30000))
@@ -265,7 +265,7 @@ def test_a_full_disk_leaves_the_old_result_and_nothing_else(kt, sample, target):
     assert (kt.folder / "out").read_text() == "old"
 
 
-@pytest.mark.parametrize("target", ["dat", "chrome"])
+@pytest.mark.parametrize("target", ["dat", "ctf"])
 def test_an_interrupt_leaves_nothing(kt, root, target):
     inputs = [root / "bench/data/mixed.dat"] * 40
     command = kt.command("convert", *inputs, "-o", kt.folder / "out", "--format", target)

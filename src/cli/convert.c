@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "cli/cli.h"
 #include "cli/output.h"
+#include "formats/ctf/write_sink.h"
 #include "formats/perfetto/perfetto.h"
 #include "formats/tracedat/tracedat.h"
 
@@ -39,7 +40,7 @@ static const char help[] =
     "  kestrace convert trace.dat --from 15.688 --to 15.805 -o stall.dat\n"
     "  kestrace convert trace.dat --split 100M -o piece.dat\n"
     "  kestrace convert trace.dat -o trace.pftrace\n"
-    "  kestrace convert trace.dat -o trace-ctf --format ctf --lttng-names\n";
+    "  kestrace convert trace.dat -o kernel --format ctf --lttng-names\n";
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
@@ -57,8 +58,8 @@ static const struct target {
     const struct kt_sink_format *format;
     const char *extensions[3];
 } targets[] = {
-    {&kt_tracedat_sink, {".dat"}},
-    {&kt_perfetto_sink, {".pftrace", ".perfetto-trace", ".perfetto"}},
+    {&kt_tracedat_sink, {".dat"}}, {&kt_ctf_sink, {".ctf"}},
+    {&kt_ctf2_sink, {".ctf2"}},    {&kt_perfetto_sink, {".pftrace", ".perfetto-trace", ".perfetto"}},
     {&kt_chrome_sink, {".json"}},
 };
 

@@ -27,7 +27,7 @@ void kt_put_track_place(const struct kt_track *track, struct kt_buffer *out)
     if (stream->cpu >= 0)
         kt_put_format(out, "CPU %d", stream->cpu);
     else
-        kt_put_format(out, "stream %zu", kt_sink_stream_id(stream));
+        kt_put_format(out, "stream %zu", kt_stream_number(stream));
 }
 
 static void put_loss(const struct kt_gap *gap, struct kt_buffer *out)

@@ -118,7 +118,7 @@ static kt_error *find_track(const struct pen *pen, enum kt_track_kind kind, int3
     const struct kt_stream *stream = pen->event->stream;
     uint64_t owner = pid > 0            ? (uint64_t)pid
                      : stream->cpu >= 0 ? (uint64_t)1 << 32 | (uint32_t)stream->cpu
-                                        : (uint64_t)2 << 32 | kt_sink_stream_id(stream);
+                                        : (uint64_t)2 << 32 | kt_stream_number(stream);
     struct kt_map_slot *slot =
         kt_map_insert(&timeline->tracks, (uint64_t)pen->source->machine << 40 | (uint64_t)kind << 36 | owner);
     KT_NEED(slot);
@@ -312,7 +312,7 @@ static kt_error *end_slices(const struct pen *pen, const struct kt_stream *lossy
                      track->stream->buffer == lossy->buffer);
         if (ends)
             KT_TRY(end_down_to(pen, track, 0,
-                               timeline->stream_times[kt_sink_stream_id(lossy ? lossy : track->stream)]));
+                               timeline->stream_times[kt_stream_number(lossy ? lossy : track->stream)]));
         if ((track->is_listed = track->open.count))
             timeline->with_slices.items[kept++] = track;
     }
@@ -338,7 +338,7 @@ static kt_error *draw_event(const struct pen *pen)
         KT_TRY(end_slices(pen, event->stream));
         return draw_loss(pen, KT_STROKE_LOSS);
     }
-    pen->timeline->stream_times[kt_sink_stream_id(event->stream)] = event->time;
+    pen->timeline->stream_times[kt_stream_number(event->stream)] = event->time;
     KT_TRY(find_track(pen, KT_TRACK_THREAD, event->pid, &thread));
     thread->task = event->task;
     thread->known_process = thread->known_process ? thread->known_process : process_of(event);

@@ -112,7 +112,7 @@ kt_error *kt_dat_sink_use_source(struct kt_dat_sink *sink, struct kt_source *sou
 
 static kt_error *add_lane(struct kt_dat_sink *sink, const struct kt_stream *from, int64_t time)
 {
-    struct kt_dat_sink_stream *stream = &sink->streams[kt_sink_stream_id(from)];
+    struct kt_dat_sink_stream *stream = &sink->streams[kt_stream_number(from)];
     *stream = (struct kt_dat_sink_stream){.encoder = {.page_size = sink->file.page_size,
                                                       .layout = kt_ftrace_layout(kt_ftrace_of(from->source))},
                                           .has_lane = true,
@@ -145,7 +145,7 @@ static kt_error *end_page(struct kt_dat_sink *sink, struct kt_dat_sink_stream *s
 
 kt_error *kt_dat_sink_add_empty_page(struct kt_dat_sink *sink, const struct kt_stream *from)
 {
-    struct kt_dat_sink_stream *stream = &sink->streams[kt_sink_stream_id(from)];
+    struct kt_dat_sink_stream *stream = &sink->streams[kt_stream_number(from)];
     /* A header of nothing but zeros would pass for damage. */
     KT_TRY(add_lane(sink, from, 1));
     KT_TRY(kt_page_begin(&stream->encoder, 1));
@@ -198,7 +198,7 @@ static kt_error *record_name(struct kt_dat_sink *sink, struct kt_dat_sink_stream
 
 KT_HOT_INLINE kt_error *take_event(struct kt_dat_sink *sink, const kt_event *event, struct blocks *blocks)
 {
-    struct kt_dat_sink_stream *stream = &sink->streams[kt_sink_stream_id(event->stream)];
+    struct kt_dat_sink_stream *stream = &sink->streams[kt_stream_number(event->stream)];
     if (KT_UNLIKELY(!stream->has_lane))
         KT_TRY(add_lane(sink, event->stream, event->time));
     stream->latest = KT_MAX(stream->latest, event->time);

@@ -32,8 +32,8 @@ static bool same_text(const char *a, const char *b)
 
 static bool overlap(const struct kt_dat_sink *sink, const struct kt_stream *a, const struct kt_stream *b)
 {
-    const struct kt_dat_sink_stream *x = &sink->streams[kt_sink_stream_id(a)],
-                                    *y = &sink->streams[kt_sink_stream_id(b)];
+    const struct kt_dat_sink_stream *x = &sink->streams[kt_stream_number(a)],
+                                    *y = &sink->streams[kt_stream_number(b)];
     return a->cpu == b->cpu && y->has_lane && x->first < y->latest && y->first < x->latest;
 }
 
