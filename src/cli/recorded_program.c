@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define CANNOT_RUN 127
@@ -21,9 +22,13 @@ static void redirect_markers(const char *marker)
 {
     char *roots[MOUNT_LIMIT], from[PATH_MAX + 8], to[PATH_MAX];
     size_t count = 0;
+    struct stat ours, theirs;
+    if (stat(marker, &ours) != 0)
+        return;
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     for (const struct mntent *entry; mounts && count < MOUNT_LIMIT && (entry = getmntent(mounts));)
-        if (strcmp(entry->mnt_type, "tracefs") == 0 && (roots[count] = strdup(entry->mnt_dir)))
+        if (strcmp(entry->mnt_type, "tracefs") == 0 && stat(entry->mnt_dir, &theirs) == 0 &&
+            theirs.st_dev == ours.st_dev && (roots[count] = strdup(entry->mnt_dir)))
             count++;
     if (mounts)
         endmntent(mounts);
@@ -40,14 +45,14 @@ static void redirect_markers(const char *marker)
 
 _Noreturn static void become_program(int socket, char **argv, bool hides_output)
 {
-    char marker[PATH_MAX] = "";
-    ssize_t size;
-    while ((size = recv(socket, marker, sizeof(marker) - 1, 0)) < 0 && errno == EINTR)
-        continue;
-    if (size <= 0)
-        _exit(CANNOT_RUN);
-    if (*marker)
+    for (char marker[PATH_MAX] = "";;) {
+        if (recv(socket, marker, sizeof(marker) - 1, 0) <= 0)
+            _exit(CANNOT_RUN);
+        if (!*marker)
+            break;
         redirect_markers(marker);
+        send(socket, &(int){0}, sizeof(int), MSG_NOSIGNAL);
+    }
     if (hides_output)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     execvp(argv[0], argv);

@@ -92,44 +92,55 @@ static kt_error *take_pages(size_t reader, struct kt_span pages, struct kt_packe
     return NULL;
 }
 
+static bool gets_all_markers(const struct kt_session *session)
+{
+    return kt_session_has_top(session) ||
+           kt_tracefs_has(&session->tracefs, session->buffers.items[0].folder, "options/copy_trace_marker");
+}
+
 /* Markers that went to an idle main buffer were surely meant for us. */
 static uint64_t count_strays(struct kt_capture *capture)
 {
     struct kt_session *session = &capture->session;
     struct kt_buffer_use use;
-    for (size_t i = 0; i < session->buffers.count; i++)
-        if (!*session->buffers.items[i].folder ||
-            kt_tracefs_has(&session->tracefs, session->buffers.items[i].folder, "options/copy_trace_marker"))
-            return 0;
+    if (gets_all_markers(session))
+        return 0;
     kt_error *error = kt_session_find_use(session, "", &use);
+    bool is_idle = !error && !use.is_busy;
     kt_error_free(error);
-    return error || use.is_busy ? 0 : use.unread + use.overwritten;
+    return !is_idle ? 0 : use.unread + use.overwritten;
+}
+
+static kt_error *redirect_markers(struct kt_capture *capture)
+{
+    struct kt_tracefs *tracefs = &capture->session.tracefs;
+    const char *folder = capture->session.buffers.items[0].folder;
+    if (!capture->request->program || gets_all_markers(&capture->session))
+        return NULL;
+    const char *marker = kt_tracefs_text(tracefs, "%s/%strace_marker", tracefs->root, folder);
+    KT_NEED(marker);
+    return kt_program_redirect_markers(capture->request->program, marker);
 }
 
 kt_error *kt_capture_start(struct kt_capture *capture, int64_t interval, uint64_t budget, kt_page_sink *sink,
                            void *data)
 {
-    struct kt_tracefs *tracefs = &capture->session.tracefs;
+    const struct kt_request *request = capture->request;
     capture->sink = sink;
     capture->data = data;
     KT_TRY(kt_drain_start(&(struct kt_drain_setup){capture->readers.items, capture->readers.count,
-                                                   capture->control, !capture->request, budget, take_pages,
-                                                   capture},
+                                                   capture->control, !request, budget, take_pages, capture},
                           &capture->drain));
-    if (!capture->request)
+    if (!request)
         return NULL;
     capture->strays_before = count_strays(capture);
+    KT_TRY(redirect_markers(capture));
     KT_TRY(kt_session_switch(&capture->session, true));
-    int64_t now = kt_steady_time(), duration = capture->request->duration;
+    int64_t now = kt_steady_time();
     capture->interval = interval;
     capture->next_flush = now + interval;
-    capture->deadline = duration && duration < INT64_MAX - now ? now + duration : INT64_MAX;
-    const char *folder = capture->session.buffers.items[0].folder;
-    bool redirects = *folder && !kt_tracefs_has(tracefs, folder, "options/copy_trace_marker");
-    const char *marker =
-        redirects ? kt_tracefs_text(tracefs, "%s/%strace_marker", tracefs->root, folder) : "";
-    KT_NEED(marker);
-    return capture->request->program ? kt_program_release(capture->request->program, marker) : NULL;
+    capture->deadline = request->duration ? now + request->duration : INT64_MAX;
+    return request->program ? kt_program_release(request->program) : NULL;
 }
 
 /* Returns whether the capture is to end. */

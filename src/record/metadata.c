@@ -13,10 +13,7 @@ static enum kt_symbol_need need_of(const struct kt_metadata *metadata, struct kt
                                    struct kt_span text)
 {
     /* Only the main buffer gets the kernel's own trace_puts(), from anywhere in its code. */
-    bool has_top = false;
-    for (size_t i = 0; i < metadata->session->buffers.count; i++)
-        has_top |= !*metadata->session->buffers.items[i].folder;
-    if (kt_span_is(name, "print") && !has_top)
+    if (kt_span_is(name, "print") && !kt_session_has_top(metadata->session))
         return KT_MARKER_SYMBOL;
     for (struct kt_span rest = text; (rest = kt_span_after(rest, "%p")).size;)
         if (strchr("sSfFB", *rest.data))

@@ -6,16 +6,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-kt_error *kt_program_release(struct kt_program_run *run, const char *marker)
+/* The socket closes with no answer when the program has begun. */
+static kt_error *ask(const struct kt_program_run *run, const char *text)
 {
-    int cause = 0;
-    if (send(run->socket, marker, strlen(marker) + 1, MSG_NOSIGNAL) < 0)
-        cause = errno;
-    /* The socket closes with no answer when the program has begun. */
+    int cause = send(run->socket, text, strlen(text) + 1, MSG_NOSIGNAL) < 0 ? errno : 0;
     while (!cause && recv(run->socket, &cause, sizeof(cause), 0) < 0 && errno == EINTR)
         continue;
     errno = cause;
     return cause ? kt_fail_errno("cannot run '%s'", run->name) : NULL;
+}
+
+kt_error *kt_program_redirect_markers(const struct kt_program_run *run, const char *marker)
+{
+    return ask(run, marker);
+}
+
+kt_error *kt_program_release(const struct kt_program_run *run)
+{
+    return ask(run, "");
 }
 
 bool kt_program_has_ended(struct kt_program_run *run, const struct kt_control *control)

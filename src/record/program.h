@@ -10,12 +10,12 @@
 struct kt_program_run {
     const char *name;
     pid_t pid;  /* 0 for none, or once it has ended */
-    int socket; /* it waits for a message there, and answers with an errno if it cannot begin */
+    int socket; /* it takes the path of a marker file, or "" to begin, and answers with an errno */
 };
 
-/* Lets it begin. If `marker` is not "", its writes to the main buffer's trace_marker go to that file instead.
- */
-kt_error *kt_program_release(struct kt_program_run *run, const char *marker);
+/* What it writes to the main buffer's trace_marker will go to this file instead, if the system allows. */
+kt_error *kt_program_redirect_markers(const struct kt_program_run *run, const char *marker);
+kt_error *kt_program_release(const struct kt_program_run *run);
 /* It tells of an end that was no success. */
 bool kt_program_has_ended(struct kt_program_run *run, const struct kt_control *control);
 /* Asks it to end if it has not. A zeroed struct is fine. */

@@ -122,6 +122,14 @@ kt_error *kt_session_find_use(struct kt_session *session, const char *folder, st
     return NULL;
 }
 
+bool kt_session_has_top(const struct kt_session *session)
+{
+    for (size_t i = 0; i < session->buffers.count; i++)
+        if (!*session->buffers.items[i].folder)
+            return true;
+    return false;
+}
+
 kt_error *kt_session_switch(struct kt_session *session, bool on)
 {
     for (size_t i = 0; i < session->buffers.count; i++)

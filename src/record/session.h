@@ -42,6 +42,7 @@ void kt_session_close(struct kt_session *session);
 kt_error *kt_session_set_up(struct kt_session *session, const struct kt_request *request);
 /* Instead: takes a buffer as it is. */
 kt_error *kt_session_find(struct kt_session *session, const char *instance, bool snapshot);
+bool kt_session_has_top(const struct kt_session *session);
 kt_error *kt_session_switch(struct kt_session *session, bool on);
 
 /* What somebody is doing with a buffer. */

@@ -286,6 +286,21 @@ static kt_error *apply_setting(struct setup *setup, const char *text)
     return kt_session_set(setup->session, &(struct kt_live_buffer){.folder = ""}, file, value + 1);
 }
 
+/*
+ * The kernel notes task names only while some event is enabled, and only that shows others that the buffer is
+ * in use. So a recording of markers alone gets an event that never passes its filter.
+ */
+static kt_error *enable_silent_event(struct setup *setup)
+{
+    struct kt_wish wishes[] = {{KT_WISH_EVENTS, "sched:sched_kthread_stop", setup->buffer.wishes},
+                               {KT_WISH_FILTER, "pid < 0", setup->buffer.wishes}};
+    struct kt_request request = {.wishes = {wishes, KT_COUNT(wishes), KT_COUNT(wishes)}};
+    return has(setup, "events/sched/sched_kthread_stop")
+               ? kt_session_enable(setup->session, &setup->buffer, &request,
+                                   (const char * [KT_COUNT(wishes)]){0})
+               : NULL;
+}
+
 static kt_error *set_up_buffer(struct setup *setup)
 {
     const char *tracer = kt_wished_tracer(setup->request, setup->buffer.wishes);
@@ -298,7 +313,10 @@ static kt_error *set_up_buffer(struct setup *setup)
          (wish = kt_next_wish(setup->request, setup->buffer.wishes, KT_WISH_SETTING, wish));)
         KT_TRY(apply_setting(setup, wish->text));
     KT_TRY(clear_list(setup, "set_event", true));
+    size_t enabled = setup->session->enabled.count;
     KT_TRY(kt_session_enable(setup->session, &setup->buffer, setup->request, setup->probes));
+    if (setup->session->enabled.count == enabled && strcmp(tracer, "nop") == 0)
+        KT_TRY(enable_silent_event(setup));
     KT_TRY(set_tracer(setup, tracer));
     if (!setup->buffer.is_new)
         KT_TRY(kt_tracefs_write(setup->tracefs, setup->buffer.folder, "trace", ""));

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SUFFIX ".undo"
 #define BUSY_TRIES 20
 #define BUSY_PAUSE_US 50000
 
@@ -127,10 +126,10 @@ static const char *choose_folder(struct kt_tracefs *tracefs)
 }
 
 /* It gets the name that others look for only once it is locked. */
-static kt_error *create_file(struct kt_undo *undo, const char *folder)
+static kt_error *create_file(struct kt_undo *undo, const char *folder, const char *suffix)
 {
     const char *path =
-        kt_tracefs_text(undo->tracefs, "%s/%d-%llx" SUFFIX, folder, getpid(), (long long)kt_steady_time());
+        kt_tracefs_text(undo->tracefs, "%s/%d-%llx%s", folder, getpid(), (long long)kt_steady_time(), suffix);
     struct kt_atomic_file file;
     KT_NEED(path);
     KT_TRY(kt_atomic_file_begin(path, &file));
@@ -154,15 +153,21 @@ kt_error *kt_undo_begin(struct kt_undo *undo, struct kt_tracefs *tracefs, const 
                 "warning: cannot write in /run, so if this run is killed, no later one can clear up");
         return NULL;
     }
+    /* Steps are for one tracefs, wherever it is mounted. */
+    struct stat root = {0};
+    stat(tracefs->root, &root);
+    const char *suffix =
+        kt_tracefs_text(tracefs, ".undo-%llx-%llx", (long long)root.st_dev, (long long)root.st_ino);
+    KT_NEED(suffix);
     struct kt_listing listing = {0};
     kt_error *error = kt_list_folder(folder, &listing);
     for (size_t i = 0; i < listing.entries.count; i++) {
         const char *dot = strrchr(listing.entries.items[i].name, '.');
-        if (dot && strcmp(dot, SUFFIX) == 0)
+        if (dot && strcmp(dot, suffix) == 0)
             clear_up_after(undo, &listing.entries.items[i]);
     }
     kt_listing_free(&listing);
-    return error ? error : create_file(undo, folder);
+    return error ? error : create_file(undo, folder, suffix);
 }
 
 kt_error *kt_undo_add(struct kt_undo *undo, enum kt_undo_kind kind, const char *folder, const char *file,
