@@ -207,11 +207,14 @@ kt_error *kt_sql_declare(struct kt_sql_table *table)
     table->pid = find_column(table, "pid");
     table->comm = find_column(table, "comm");
     table->event = table->provider ? KT_SQL_NO_COLUMN : find_column(table, "event");
+    /* SQLite stops min() at the first row only if the column cannot be null. */
     sqlite3_str *text = sqlite3_str_new(table->sql->db);
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct kt_sql_column *column = &table->columns.items[i];
         sqlite3_str_appendf(text, "%s\"%w\" %s%s", i ? ", " : "CREATE TABLE x(", column->name, column->type,
-                            column->is_hidden ? " HIDDEN" : "");
+                            column->is_hidden       ? " HIDDEN"
+                            : (int)i == table->time ? " NOT NULL"
+                                                    : "");
     }
     sqlite3_str_appendall(text, ")");
     char *declaration = sqlite3_str_finish(text);
