@@ -19,7 +19,7 @@ struct frame {
     struct parts parts;
     uint32_t node;
     uint8_t marks;
-    bool in_interrupt;
+    bool in_interrupt, is_of_kernel;
 };
 
 struct task {
@@ -38,7 +38,8 @@ struct task {
 struct calls {
     struct kt_pass *pass;
     struct kt_functions *functions;
-    bool folds, has_entries;
+    enum kt_call_detail detail;
+    bool folds;
     struct kt_map tasks;
     struct occupant {
         struct task *task;
@@ -92,7 +93,7 @@ static void resume(struct calls *calls, struct task *task, const kt_event *event
         abandon(calls, task, 0, KT_ACROSS_GAP);
         return;
     }
-    int64_t away = KT_MAX(0, kt_wrapping_sub(event->time, task->seen_at));
+    int64_t away = top->is_of_kernel ? KT_MAX(0, kt_wrapping_sub(event->time, task->seen_at)) : 0;
     add_time(&top->parts.asleep, away);
     add_time(&top->parts.not_own, away);
     if (calls->folds && kt_marks_choose(top->marks, top->marks))
@@ -138,14 +139,16 @@ static void forget_lone_exits(struct calls *calls)
         calls->functions->groups.list.items[i]->count = 0;
         kt_distribution_free(&calls->functions->groups.list.items[i]->values);
     }
-    calls->has_entries = true;
 }
 
 static kt_error *enter(struct calls *calls, struct task *task, const kt_event *event)
 {
-    struct frame frame = {.address = kt_event_role(event, KT_FUNCTION), .start = event->time};
-    if (KT_UNLIKELY(!calls->has_entries))
+    struct frame frame = {.address = kt_event_role(event, KT_FUNCTION),
+                          .start = event->time,
+                          .is_of_kernel = event->type->fact.kind == KT_FACT_ENTRY};
+    if (KT_UNLIKELY(calls->detail == KT_TOTALS_ONLY))
         forget_lone_exits(calls);
+    calls->detail = KT_MAX(calls->detail, frame.is_of_kernel ? KT_ALL_PARTS : KT_SELF_TIMES);
     KT_TRY(kt_function_at(calls->functions, event->stream->source, frame.address, &frame.function));
     task->is_away |= frame.function->resumes_task;
     see(calls, task, event);
@@ -178,8 +181,8 @@ static int64_t own_time_of(const kt_event *exit)
 static kt_error *take_lone_exit(struct calls *calls, const kt_event *event)
 {
     const struct kt_function *function;
-    if (!kt_pass_settle(calls->pass, event->marks, event->marks, KT_WITHOUT_START) || calls->has_entries ||
-        !has_own_times(event) || own_time_of(event) < 0)
+    if (!kt_pass_settle(calls->pass, event->marks, event->marks, KT_WITHOUT_START) ||
+        calls->detail != KT_TOTALS_ONLY || !has_own_times(event) || own_time_of(event) < 0)
         return NULL;
     KT_TRY(kt_function_at(calls->functions, event->stream->source, kt_event_role(event, KT_FUNCTION),
                           &function));
@@ -328,11 +331,12 @@ static kt_error *follow(struct calls *calls)
     return NULL;
 }
 
-kt_error *kt_follow_calls(struct kt_pass *pass, struct kt_functions *functions, bool folds, bool *has_entries)
+kt_error *kt_follow_calls(struct kt_pass *pass, struct kt_functions *functions, bool folds,
+                          enum kt_call_detail *detail)
 {
     struct calls calls = {.pass = pass, .functions = functions, .folds = folds};
     kt_error *error = follow(&calls);
-    *has_entries = calls.has_entries;
+    *detail = calls.detail;
     for (struct kt_map_slot *slot = NULL; (slot = kt_map_next(&calls.tasks, slot));) {
         struct task *task = slot->pointer;
         if (!task)

@@ -10,13 +10,10 @@ const struct kt_provider *const kt_providers[] = {&kt_slices_provider, &kt_task_
                                                   &kt_delays_provider, &kt_interrupts_provider,
                                                   &kt_gaps_provider,   NULL};
 
-const struct kt_analysis *const kt_analyses[] = {&kt_latency_analysis,
-                                                 &kt_top_analysis,
-                                                 &kt_irq_analysis,
-                                                 &kt_syscalls_analysis,
-                                                 &kt_funcs_analysis,
-                                                 &kt_hist_analysis,
-                                                 NULL};
+const struct kt_analysis *const kt_analyses[] = {
+    &kt_latency_analysis, &kt_explain_analysis, &kt_diff_analysis,
+    &kt_top_analysis,     &kt_irq_analysis,     &kt_syscalls_analysis,
+    &kt_funcs_analysis,   &kt_hist_analysis,    NULL};
 
 kt_error *kt_find_provider(const char *name, const struct kt_provider **provider)
 {

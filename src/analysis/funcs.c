@@ -18,7 +18,8 @@ static kt_error *add_stacks(struct kt_functions *functions, const struct kt_colu
     return kt_stacks_tabulate(functions, table);
 }
 
-static kt_error *tabulate_calls(struct kt_functions *functions, bool knows_parts, struct kt_answer *answer)
+static kt_error *tabulate_calls(struct kt_functions *functions, enum kt_call_detail detail,
+                                struct kt_answer *answer)
 {
     /* The name comes last, as it is the widest. */
     static const struct kt_column columns[] = {{"count", "calls", KT_COLUMN_INTEGER},
@@ -33,12 +34,13 @@ static kt_error *tabulate_calls(struct kt_functions *functions, bool knows_parts
     kt_groups_sort(&functions->groups, KT_BY_TOTAL);
     for (size_t i = 0; i < functions->groups.list.count; i++) {
         struct kt_group *group = functions->groups.list.items[i];
-        bool has_parts = knows_parts && group->values.count;
+        bool has_self = detail >= KT_SELF_TIMES && group->values.count,
+             has_parts = has_self && detail == KT_ALL_PARTS;
         if (!group->count)
             continue;
         KT_TRY(KT_ADD_ROW(table, kt_count_cell(group->count),
                           kt_count_cell(group->count - group->values.count),
-                          kt_integer_cell_if(has_parts, group->sums[KT_SELF_TIME]),
+                          kt_integer_cell_if(has_self, group->sums[KT_SELF_TIME]),
                           kt_integer_cell_if(has_parts, group->sums[KT_TIME_ASLEEP]),
                           kt_integer_cell_if(has_parts, group->sums[KT_TIME_INTERRUPTED]),
                           KT_FIGURE_CELLS(&group->values), group->key[0], group->key[1]));
@@ -53,16 +55,17 @@ static kt_error *analyse_calls(struct kt_pass *pass, struct kt_functions *functi
                                                      {"self_ns", "self", KT_COLUMN_DURATION},
                                                      {"asleep_ns", "asleep", KT_COLUMN_DURATION}};
     static const struct kt_column histogram_columns[] = {KEY_COLUMNS, KT_HISTOGRAM_COLUMNS};
-    bool has_entries = false, folds = kt_setting(request, "folded");
-    KT_TRY(kt_follow_calls(pass, functions, folds, &has_entries));
+    enum kt_call_detail detail;
+    bool folds = kt_setting(request, "folded");
+    KT_TRY(kt_follow_calls(pass, functions, folds, &detail));
     if (pass->met_gap)
         return NULL;
-    KT_TRY(tabulate_calls(functions, has_entries, answer));
+    KT_TRY(tabulate_calls(functions, detail, answer));
     if (folds)
         KT_TRY(add_stacks(functions, stack_columns, KT_COUNT(stack_columns), answer));
     if (kt_setting(request, "histogram"))
         KT_TRY(kt_groups_add_histograms(&functions->groups, histogram_columns, answer));
-    if (has_entries || !kt_table_row_count(answer->tables.items[0]))
+    if (detail != KT_TOTALS_ONLY || !kt_table_row_count(answer->tables.items[0]))
         return kt_pass_report(pass, "calls", answer);
     pass->outcomes[KT_TIMED] = pass->outcomes[KT_WITHOUT_START];
     pass->outcomes[KT_WITHOUT_START] = 0;

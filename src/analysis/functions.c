@@ -22,13 +22,6 @@ void kt_functions_free(struct kt_functions *functions)
     kt_map_free(&functions->children);
 }
 
-kt_error *kt_function_named(struct kt_functions *functions, const struct kt_source *source,
-                            struct kt_span name, struct kt_group **group)
-{
-    const struct kt_cell key[] = {kt_source_cell(functions->trace, source), kt_span_cell(name)};
-    return kt_group_of(&functions->groups, key, group);
-}
-
 /* Text has no addresses, and on x86 the kernel's own range holds only code that is not traced. */
 static bool names_interrupt(const char *name)
 {
@@ -58,7 +51,9 @@ kt_error *kt_function_look_up(struct kt_functions *functions, struct kt_source *
     struct kt_function *made = KT_NEW(&functions->arena, struct kt_function, 1);
     struct kt_map_slot *slot = kt_map_insert(&functions->by_address[source->index], address);
     KT_NEED(made && slot && !name->failed);
-    KT_TRY(kt_function_named(functions, source, kt_buffer_since(name, 0), &made->group));
+    const struct kt_cell key[] = {kt_source_cell(functions->trace, source),
+                                  kt_span_cell(kt_buffer_since(name, 0))};
+    KT_TRY(kt_group_of(&functions->groups, key, &made->group));
     made->is_interrupt = names_interrupt(made->group->key[1].text.data) ||
                          (dialect->is_interrupt_entry && dialect->is_interrupt_entry(source, address));
     made->resumes_task = kt_span_starts(made->group->key[1].text, "finish_task_switch");

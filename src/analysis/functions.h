@@ -33,8 +33,6 @@ struct kt_functions {
 kt_error *kt_functions_init(struct kt_functions *functions, const kt_trace *trace);
 void kt_functions_free(struct kt_functions *functions);
 
-kt_error *kt_function_named(struct kt_functions *functions, const struct kt_source *source,
-                            struct kt_span name, struct kt_group **group);
 kt_error *kt_function_look_up(struct kt_functions *functions, struct kt_source *source, uint64_t address,
                               const struct kt_function **function);
 

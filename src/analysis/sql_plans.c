@@ -116,18 +116,22 @@ static bool take_constraints(struct kt_sql_plan *plan, sqlite3_index_info *info,
     return changes;
 }
 
+/* A range of one column takes one search of a copy, and the intervals around a time take several. */
 static double estimate_rows(const struct kt_sql_plan *plan)
 {
     double rows = NOMINAL_ROWS;
-    bool has_lower = false, has_upper = false;
+    int lower = KT_SQL_NO_COLUMN, upper = KT_SQL_NO_COLUMN;
     for (size_t i = 0; i < plan->constraint_count; i++) {
         unsigned char op = plan->constraints[i].op;
-        has_lower |= kt_sql_bounds_below(op);
-        has_upper |= kt_sql_bounds_above(op);
+        int column = plan->constraints[i].column;
+        lower = kt_sql_bounds_below(op) && (lower < 0 || column == upper) ? column : lower;
+        upper = kt_sql_bounds_above(op) && (upper < 0 || column == lower) ? column : upper;
         if (op == SQLITE_INDEX_CONSTRAINT_EQ)
-            rows /= plan->constraints[i].column == plan->table->cpu ? 4 : 100;
+            rows /= column == plan->table->cpu ? 4 : 100;
     }
-    return 1 + rows / (has_lower && has_upper ? 1000 : has_lower || has_upper ? 3 : 1);
+    if (lower >= 0 && upper >= 0)
+        return 1 + rows / (lower == upper ? 2000 : 500);
+    return 1 + rows / (lower >= 0 || upper >= 0 ? 3 : 1);
 }
 
 /* Only the index knows whether a clock ever steps back. */

@@ -38,35 +38,15 @@ static kt_error *flush(struct counter *counter, struct sample *sample)
     return NULL;
 }
 
-static kt_error *add_named_frames(struct counter *counter, struct sample *sample, const kt_event *event,
-                                  struct kt_span lines)
-{
-    while (lines.size) {
-        struct kt_span name = kt_span_trim(kt_span_cut(&lines, '\n'));
-        struct kt_group *function;
-        name = kt_span_trim(kt_span_from(name, kt_span_starts(name, "=>") ? 2 : 0));
-        if (!name.size)
-            continue;
-        KT_TRY(kt_function_named(counter->functions, event->stream->source, name, &function));
-        KT_NEED(KT_PUSH(&sample->frames, function));
-    }
-    return NULL;
-}
-
 static kt_error *add_frames(struct counter *counter, struct sample *sample, const kt_event *event)
 {
     kt_value frames = kt_event_value(event, event->type->fact.fields[KT_FRAMES]);
     uint64_t depth = kt_event_has_role(event, KT_DEPTH) ? kt_event_role(event, KT_DEPTH) : 0;
-    if (frames.kind == KT_STRING)
-        return add_named_frames(counter, sample, event, (struct kt_span){frames.data, frames.size});
     for (size_t i = 0; i < frames.count && (!depth || i < depth); i++) {
         kt_value frame = kt_value_item(&frames, i);
         const struct kt_function *function;
-        if (frame.kind == KT_STRING) {
-            KT_TRY(add_named_frames(counter, sample, event, (struct kt_span){frame.data, frame.size}));
-            continue;
-        }
-        if (!frame.as.u || frame.as.u == UINT64_MAX || frame.as.u == UINT32_MAX)
+        if ((frame.kind != KT_UNSIGNED && frame.kind != KT_SIGNED) || !frame.as.u ||
+            frame.as.u == UINT64_MAX || frame.as.u == UINT32_MAX)
             break;
         KT_TRY(kt_function_at(counter->functions, event->stream->source, frame.as.u, &function));
         KT_NEED(KT_PUSH(&sample->frames, function->group));

@@ -2,6 +2,7 @@
 #include "cli/answer.h"
 #include "cli/output.h"
 
+#include <sqlite3.h>
 #include <unistd.h>
 
 struct settings {
@@ -62,6 +63,9 @@ static kt_error *run(struct invocation *invocation)
     struct kt_table_printer printer = {.form = settings->answer.form};
     struct kt_buffer text = {0};
     struct kt_sql *sql;
+    /* Its statistics take a lock at each allocation. The setting is the whole program's, so it is made here.
+     */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     kt_error *error = kt_sql_open(invocation->trace, &invocation->query, settings->statement, &sql);
     if (!error)
         error = print_rows(invocation, sql, &printer, &text);
