@@ -3,7 +3,9 @@
 PyObject *errors_attribute(const char *name)
 {
     PyObject *module = PyImport_ImportModule("kestrace.errors");
-    PyObject *attribute = module ? PyObject_GetAttrString(module, name) : NULL;
+    PyObject *key = module ? PyUnicode_InternFromString(name) : NULL;
+    PyObject *attribute = key ? PyObject_GetAttr(module, key) : NULL;
+    Py_XDECREF(key);
     Py_XDECREF(module);
     return attribute;
 }

@@ -1,5 +1,6 @@
 """Linux traces of any size, as events and as Arrow tables. The manual is docs/python.md."""
 
+from . import ctf
 from ._model import Buffer, EventType, Field, Gap, Summary
 from ._native import Event
 from ._native import version as __version__
@@ -28,6 +29,7 @@ __all__ = [
     "TraceWarning",
     "UsageError",
     "__version__",
+    "ctf",
     "open",
     "to_parquet",
 ]

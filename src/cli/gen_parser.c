@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "cli/python_script.h"
 
+#include "base/checksum.h"
 #include "base/draft.h"
 #include "base/file.h"
 #include "engine/summary.h"
@@ -10,9 +11,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#define SEAL_FORMAT "\n\n# Made by kestrace gen-parser, which replaces it until it is edited: %08lx\n"
+#define SEAL_FORMAT "\n\n# Made by kestrace gen-parser, which replaces it until it is edited: %08x\n"
 #define SCRIPT_LIMIT (64 * KT_MIB)
 
 enum { ALL = FIRST_OWN_OPTION, API, FORCE };
@@ -61,14 +61,14 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
 
 static void seal(struct kt_buffer *text)
 {
-    kt_put_format(text, SEAL_FORMAT, crc32_z(0, (const Bytef *)text->data, text->size));
+    kt_put_format(text, SEAL_FORMAT, kt_checksum(0, text->data, text->size));
 }
 
 /* Whether nobody's work would be lost with the file. */
 static bool is_unedited(const char *path, size_t size)
 {
     struct kt_buffer text = {0};
-    size_t got = 0, seal_size = (size_t)snprintf(NULL, 0, SEAL_FORMAT, 0UL);
+    size_t got = 0, seal_size = (size_t)snprintf(NULL, 0, SEAL_FORMAT, 0U);
     char *old = size > seal_size && size < SCRIPT_LIMIT ? malloc(size) : NULL;
     int fd = old ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd >= 0 && kt_read_at(fd, 0, old, size, &got) && got == size) {

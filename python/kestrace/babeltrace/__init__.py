@@ -13,6 +13,7 @@ from ._declarations import (
     VariantFieldDeclaration,
 )
 from ._reader import Event, FieldError, TraceCollection, TraceHandle, field_error
+from ._writer import CTFWriter
 from .constants import (
     SEEK_BEGIN,
     SEEK_CUR,
@@ -40,6 +41,7 @@ __all__ = [
     "CTFScope",
     "CTFStringEncoding",
     "CTFTypeId",
+    "CTFWriter",
     "ClockType",
     "EnumerationFieldDeclaration",
     "Event",
