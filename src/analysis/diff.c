@@ -26,7 +26,7 @@ struct diff {
     struct limit limits[MEASURES];
     struct kt_figures nothing;
     KT_VECTOR(struct pair) pairs;
-    uint64_t over_limit;
+    uint64_t over_limit, delays_compared;
     struct kt_answer *answer;
 };
 
@@ -99,6 +99,7 @@ static kt_error *add_delay_row(struct diff *diff, const struct pair *pair, enum 
     const struct limit *limit = &diff->limits[LATENCY];
     bool in_both = a->count && b->count;
     int64_t change = kt_wrapping_sub(b->max, a->max);
+    diff->delays_compared += in_both;
     bool exceeds = in_both && (limit->is_percent ? 100 * (double)change > limit->percent * (double)a->max
                                                  : change > limit->duration);
     return KT_ADD_ROW(table, kt_text_cell(pair->name), kt_count_cell(a->count), kt_count_cell(b->count),
@@ -250,6 +251,10 @@ static kt_error *add_verdict(const struct diff *diff)
 {
     if (!diff->limits[LATENCY].is_set && !diff->limits[CPU].is_set && !diff->limits[RATE].is_set)
         return NULL;
+    if (diff->limits[LATENCY].is_set && !diff->delays_compared)
+        return kt_fail(
+            KT_BAD_INPUT,
+            "no task of this selection has delays in both runs, so --max-latency cannot be checked");
     diff->answer->exceeds_threshold = diff->over_limit;
     KT_TRY(kt_answer_add_scalar(diff->answer, (struct kt_column){"over_limit", NULL, KT_COLUMN_INTEGER},
                                 kt_count_cell(diff->over_limit)));

@@ -156,12 +156,13 @@ static void take_stack(struct kt_walk_cpu *cpu, const kt_event *event)
 
 static kt_error *begin(struct kt_walk *walk)
 {
-    const struct kt_source *source = walk->stall->source;
     walk->has_begun = true;
-    for (size_t i = 0; i < source->streams.count; i++) {
-        struct kt_walk_cpu *cpu = kt_walk_cpu(walk, source->streams.items[i].cpu);
+    for (int32_t number = 0; number < kt_sched_cpu_count(walk->sched); number++) {
+        if (!kt_sched_has_record(walk->sched, number, walk->stall->start))
+            continue;
+        struct kt_walk_cpu *cpu = kt_walk_cpu(walk, number);
         KT_NEED(cpu);
-        kt_sched_occupant(walk->sched, source->streams.items[i].cpu, &cpu->slice_at_start);
+        kt_sched_occupant(walk->sched, number, &cpu->slice_at_start);
     }
     return kt_causes_begin(walk);
 }

@@ -243,6 +243,10 @@ static kt_error *add_histograms(struct latency *latency, struct kt_answer *answe
 static kt_error *add_verdict(const struct latency *latency, struct kt_answer *answer)
 {
     struct kt_number_text limit = kt_duration_text(latency->limit, answer->counts_ticks);
+    if (!latency->tasks.count && !latency->samples.count)
+        return kt_fail(KT_BAD_INPUT,
+                       "%s: no delay was measured for this selection, so --max cannot be checked",
+                       latency->subject.trace->sources[0].input.name);
     answer->exceeds_threshold = latency->over_limit;
     KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"over_limit", NULL, KT_COLUMN_INTEGER},
                                 kt_count_cell(latency->over_limit)));

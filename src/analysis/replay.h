@@ -42,6 +42,7 @@ struct kt_replay {
     struct kt_selection *evidence;
     struct kt_scan *scan;
     struct kt_block block;
+    struct kt_stream stand_in; /* for the present event's, if only the event tells its CPU */
 };
 
 /* Close it after an error too. The tasks that the listener has given data last until then. */

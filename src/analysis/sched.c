@@ -219,8 +219,10 @@ KT_HOT_INLINE kt_error *rouse(struct kt_sched *sched, struct kt_task *task, cons
     bool was_watched = !has_run && is->state_epoch == sched->is.epoch;
     is->slept_as = !was_watched ? KT_TASK_UNKNOWN : is->state == KT_TASK_DEAD ? KT_TASK_BLOCKED : is->state;
     is->slept_at = is->since;
+    bool began_in_gap =
+        completes && sched->is.has_wakings && !was_watched && sched->is.epoch > 1 && !event->type->fact.label;
     KT_TRY(kt_task_enter(sched, task, KT_TASK_RUNNABLE, event->time, !has_run));
-    open_delay(sched, task, KT_DELAY_WAKEUP, event->time, 0);
+    open_delay(sched, task, KT_DELAY_WAKEUP, event->time, began_in_gap ? KT_TASK_STRAYED : 0);
     return NULL;
 }
 
@@ -233,6 +235,7 @@ KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu 
     if (KT_UNLIKELY(pid <= 0 || (fact->fields[KT_SUCCESS] && !kt_event_role(event, KT_SUCCESS))))
         return NULL;
     sched->is.has_wakeups = true;
+    sched->is.has_wakings |= !completes;
     KT_TRY(find_task(sched, pid, event, KT_NAME, &task));
     if (KT_UNLIKELY(fact->label && !(task->is.flags & KT_TASK_NEWBORN)))
         KT_TRY(begin_task(sched, pid, &task));

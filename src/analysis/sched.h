@@ -145,6 +145,8 @@ kt_error *kt_sched_foresee(struct kt_sched *sched, int32_t cpu, enum kt_record_c
 
 /* The latest task with this pid, which is not 0; or NULL. */
 struct kt_task *kt_sched_task(const struct kt_sched *sched, int32_t pid);
+/* The CPUs that it has heard of are numbered below this. */
+int32_t kt_sched_cpu_count(const struct kt_sched *sched);
 /* NULL if unknown. `since` may be NULL. */
 struct kt_task *kt_sched_occupant(const struct kt_sched *sched, int32_t cpu, int64_t *since);
 /* -1 unless the CPU is known to be in one. */

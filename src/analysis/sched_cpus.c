@@ -27,6 +27,11 @@ struct kt_cpu *kt_sched_add_cpu(struct kt_sched *sched, int32_t number)
     return sched->cpus.items[number] = cpu;
 }
 
+int32_t kt_sched_cpu_count(const struct kt_sched *sched)
+{
+    return (int32_t)sched->cpus.count;
+}
+
 struct kt_task *kt_sched_occupant(const struct kt_sched *sched, int32_t number, int64_t *since)
 {
     const struct kt_cpu *cpu = kt_sched_find_cpu(sched, number);
@@ -155,6 +160,9 @@ static kt_error *end_record(struct kt_sched *sched, struct kt_cpu *cpu, int64_t 
 
 kt_error *kt_sched_foresee(struct kt_sched *sched, int32_t number, enum kt_record_change change, int64_t time)
 {
+    /* A loss on an unknown CPU has the same effect on the others as one on the first. */
+    if (number < 0 && (change == KT_RECORD_BREAKS || change == KT_RECORD_RESUMES))
+        number = 0;
     if (number < 0 || number >= KT_SCHED_CPU_LIMIT)
         return NULL;
     struct kt_cpu *cpu = kt_sched_add_cpu(sched, number);

@@ -10,7 +10,7 @@ enum {
     KT_TASK_WOKEN_EARLY = 2, /* a wake-up began at `delay_start`, while it ran, and has not completed */
     KT_TASK_WOKEN = 4,       /* the wake-up that opened its delay has completed */
     KT_TASK_PLACED = 8,      /* `cpu` is where it is queued, and not just where it last ran */
-    KT_TASK_STRAYED = 16,    /* during its delay, it was queued on a CPU with no record */
+    KT_TASK_STRAYED = 16,    /* some of its delay passed on a CPU with no record */
     KT_TASK_CHOSEN = 32,
 };
 
@@ -40,9 +40,9 @@ struct kt_cpu {
 struct kt_sched_facts {
     int64_t now;
     uint64_t task_count;
-    uint64_t epoch;     /* from 1; it rises at each loss */
-    uint32_t dark_cpus; /* those that are losing events now */
-    bool has_wakeups;
+    uint64_t epoch;                /* from 1; it rises at each loss */
+    uint32_t dark_cpus;            /* those that are losing events now */
+    bool has_wakeups, has_wakings; /* events of either kind; those that begin one */
 };
 
 struct kt_sched {

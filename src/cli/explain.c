@@ -1,3 +1,5 @@
+#include "cli/explain.h"
+
 #include "analysis/explain.h"
 #include "analysis/scheduling.h"
 #include "cli/answer.h"
@@ -21,8 +23,7 @@ static const struct option options[] = {{"at", required_argument, NULL, FIRST_SE
                                         ANSWER_OPTIONS,
                                         {0}};
 
-/* The words that open the same trace again. */
-static void put_inputs(const struct invocation *invocation, struct kt_buffer *out)
+void put_inputs(const struct invocation *invocation, struct kt_buffer *out)
 {
     const struct kt_open_options *opening = &invocation->open_options;
     for (size_t i = 0; i < invocation->inputs.count; i++) {
