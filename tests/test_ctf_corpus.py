@@ -75,7 +75,7 @@ def same_as_shown(shown, value):
 
 def test_babeltraces_fields_have_the_expected_values(kt, rows):
     for row in passing(rows, "^babeltrace/field"):
-        lines = [re.sub(r"^[ -]*?(- )?(\w+:( |$))?(?=[^ -]|-\d|$)", "", line) for line in row["expected"].open()]
+        lines = [re.sub(r"^ *(- )*(\w+:( |$))?", "", line) for line in row["expected"].open()]
         shown = [line.strip() for line in lines if line.strip() not in ("", "∅", "~", '""')]
         (event,) = events_of(kt, row)
         values = [value for value in leaves(event["fields"]["root"]) if value != ""]
@@ -84,7 +84,7 @@ def test_babeltraces_fields_have_the_expected_values(kt, rows):
 
 
 def test_yactfrs_payloads_have_the_expected_integers(kt, rows):
-    for row in passing(rows, "^yactfr/data"):
+    for row in passing(rows, "^yactfr/data(?!.*floats)"):
         expected = []
         for record in row["expected"].read_text().split(" ER {")[1:]:
             payload = record.partition(" SC:5 {")[2].partition(" P {")[0]

@@ -30,7 +30,9 @@ class Chance:
         if kind < 0.7:
             bits = choose([8, 16, 24, 32, 64] if big or kind < 0.4 else range(1, 65))
             labels = {"zero": (0, 0), "small": (0, 0 if bits < 4 else 3)} if self.random.random() < 0.15 else {}
-            return Int(bits, choose([True, False]), self.alignment(big), big, choose([10, 10, 16, 8, 2]), labels)
+            # babeltrace2 2.0 prints 0x0 for any signed value of these sizes.
+            signed = choose([True, False]) and not 60 < bits < 64
+            return Int(bits, signed, self.alignment(big), big, choose([10, 10, 16, 8, 2]), labels)
         return Real(choose([32, 64]), self.alignment(big), big) if kind < 0.8 else Text(choose([None, None, 5, 20]))
 
     def member(self, depth):
@@ -64,7 +66,9 @@ class Chance:
             # Never empty: babeltrace2 2.0 then prints an earlier event's text.
             return "".join(self.random.choices("ab \"\\'?\t\n\x01", k=self.random.randint(1, of.size or 40)))
         if isinstance(of, Array):
-            return [self.value(of.element) for _ in range(siblings[of.length] if of.length in siblings else of.length)]
+            return [
+                self.value(of.element) for _ in range(of.length if isinstance(of.length, int) else siblings[of.length])
+            ]
         if isinstance(of, Variant):
             key = next(key for key, (low, high) in of.labels.items() if low <= siblings[of.tag] <= high)
             return {key: self.value(of.options[key])}

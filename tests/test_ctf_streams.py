@@ -258,3 +258,12 @@ def test_packet_contexts_show_with_each_event(kt):
         'tick: { cpu_id = 0, board = "right", level = 0xB }, { n = 2 }'
     )
     assert kt.events(folder)[0]["context"] == {"board": "left", "level": 10}
+
+
+def test_events_may_name_their_own_cpu(kt):
+    members = {name: kind for name, kind in PACKET_CONTEXT.members.items() if name != "cpu_id"}
+    trace = Trace({**TICK, "sample": Struct(perf_cpu=U32, perf_tid=I32)}, packet_context=Struct(**members))
+    samples = [(cpu, "sample", {"perf_cpu": cpu % 7, "perf_tid": 40 + cpu}) for cpu in (5, 7, 9)]
+    folder = trace.write(kt.folder / "t", trace.packet([*samples, *ticks(10)]))
+    assert [(one["cpu"], one["pid"]) for one in kt.events(folder)] == [(5, 45), (0, 47), (2, 49), (None, None)]
+    assert outline(kt.events(folder, "--cpu", "2")) == [9]

@@ -89,7 +89,7 @@ static void note_graph(const struct kt_line *line, struct kt_call_state *state, 
 kt_error *kt_note_call(struct kt_printer *printer, const struct kt_line *line, struct kt_line_note *note)
 {
     const kt_event *event = &line->event;
-    struct kt_call_state *state = &printer->calls[kt_stream_id(event->stream)];
+    struct kt_call_state *state = &printer->calls[kt_stream_number(event->stream)];
     enum kt_fact_kind kind = event->type->fact.kind;
     if (kt_fact_is_call(kind) && !state->functions)
         KT_NEED(state->functions = KT_NEW(&printer->arena, uint64_t, DEPTH_LIMIT));
@@ -206,7 +206,7 @@ static void put_padded(struct kt_buffer *out, uint64_t number, unsigned width)
 static void put_cpu(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
 {
     put_padded(out, (uint32_t)event->stream->cpu,
-               1 + printer->streams[kt_stream_id(event->stream)].cpu_digits);
+               1 + printer->streams[kt_stream_number(event->stream)].cpu_digits);
     kt_put_text(out, ") ");
 }
 
@@ -214,7 +214,7 @@ static void put_cpu(const struct kt_printer *printer, const kt_event *event, str
 static void put_columns(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
 {
     uint64_t time = event->time < 0 ? -(uint64_t)event->time : (uint64_t)event->time;
-    kt_put_span(out, printer->streams[kt_stream_id(event->stream)].label);
+    kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
     if (event->time < 0)
         kt_put_char(out, '-');
     put_padded(out, time / KT_NS_PER_SECOND, event->time < 0 ? 0 : 5);

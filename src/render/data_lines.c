@@ -155,7 +155,7 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
         put_if_known(out, event->gap->lost, "null");
         /* A gap in a lone input's main buffer has only the keys that every gap has. */
         if (printer->source_count > 1 || event->stream->buffer)
-            kt_put_span(out, printer->streams[kt_stream_id(event->stream)].label);
+            kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
         if (event->gap->damage)
             kt_put_json_member(out, "damage", event->gap->damage);
         kt_put_text(out, "}\n");
@@ -168,7 +168,7 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
         put_json_name(event, event->task, out);
     else
         kt_put_text(out, "null");
-    kt_put_span(out, printer->streams[kt_stream_id(event->stream)].label);
+    kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
     kt_put_span(out, printer->type_texts[kt_type_id(type)]);
     kt_put_text(out, ",\"fields\":{");
     for (size_t i = type->common_count; i < type->field_count; i++) {
@@ -231,7 +231,7 @@ void kt_put_csv_line(const struct kt_printer *printer, const kt_event *event, st
     kt_put_char(out, ',');
     put_if_known(out, event->pid, "");
     put_csv_cell(out, event->task);
-    kt_put_span(out, printer->streams[kt_stream_id(event->stream)].label);
+    kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
     if (event->type) {
         kt_put_span(out, printer->type_texts[kt_type_id(event->type)]);
         kt_put_text(out, ",,");

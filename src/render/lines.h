@@ -93,9 +93,4 @@ static inline bool kt_style_is_text(enum kt_style style)
     return style == KT_STYLE_TRACE_CMD || style == KT_STYLE_KERNEL;
 }
 
-static inline size_t kt_stream_id(const struct kt_stream *stream)
-{
-    return stream->source->first_stream + (size_t)(stream - stream->source->streams.items);
-}
-
 #endif

@@ -108,7 +108,7 @@ static kt_error *prepare_stream(struct kt_printer *printer, const struct kt_stre
                                 struct kt_buffer *text)
 {
     const struct kt_buffer_info *buffer = &stream->source->buffers.items[stream->buffer];
-    struct kt_stream_texts *texts = &printer->streams[kt_stream_id(stream)];
+    struct kt_stream_texts *texts = &printer->streams[kt_stream_number(stream)];
     const struct kt_line_options *options = &printer->options;
     if (kt_style_is_text(options->style))
         put_label(printer, stream->source, buffer->name, text);

@@ -14,7 +14,7 @@ static void put_new_origin(const struct kt_printer *printer, const kt_event *eve
     struct kt_span name = kt_span_of(kt_shown_task(event));
     bool narrow = options->style == KT_STYLE_TRACE_CMD && options->latency_flags;
     name.size = narrow ? KT_MIN(name.size, 8) : name.size;
-    kt_put_span(out, printer->streams[kt_stream_id(event->stream)].label);
+    kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
     kt_put_repeated(out, ' ', (narrow ? 8 : 16) - (ptrdiff_t)name.size);
     kt_put_one_line(out, name);
     kt_put_format(out,
@@ -197,7 +197,7 @@ static void put_gap(const struct kt_printer *printer, const struct kt_line *line
     bool as_kernel = printer->options.style == KT_STYLE_KERNEL;
     if (as_kernel && line->starts_stream && !event->gap->damage)
         kt_put_text(out, "# ");
-    kt_put_span(out, printer->streams[kt_stream_id(event->stream)].label);
+    kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
     kt_put_format(out, "CPU:%d [%s", event->stream->cpu, as_kernel ? "LOST " : "");
     if (event->gap->lost >= 0)
         kt_put_format(out, "%" PRId64 " ", event->gap->lost);

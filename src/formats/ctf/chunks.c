@@ -1,9 +1,6 @@
 /* The walks that the source interface, and opening, ask for. */
 #include "formats/ctf/walk.h"
 
-/* Any other number in `cpu_id` is no CPU. */
-#define CPU_LIMIT 65536
-
 _Static_assert(sizeof(struct kt_ctf_place) <= sizeof(((struct kt_chunk *)0)->state),
                "a place is a chunk's state");
 
@@ -96,7 +93,10 @@ kt_error *kt_ctf_decode(struct kt_source *source, uint32_t lane, const struct kt
     walk.batch = batch;
     walk.machine.out = &batch->bytes;
     walk.window = &scratch->packed;
-    return end_walk(&walk, kt_ctf_walk(&walk));
+    KT_TRY(end_walk(&walk, kt_ctf_walk(&walk)));
+    if (walk.lane->stream_count)
+        kt_ctf_mix_streams(source, walk.lane, batch);
+    return NULL;
 }
 
 static struct kt_ctf_datum packet_member(const struct kt_ctf_walk *walk, const struct kt_ctf_class *root,
@@ -127,7 +127,7 @@ static void take_identity(const struct kt_ctf_walk *walk, struct kt_ctf_file *fi
     const struct kt_ctf_packet *packet = &walk->packet;
     struct kt_ctf_datum cpu =
         packet_member(walk, packet->channel->class->scopes[KT_CTF_PACKET_CONTEXT], "cpu_id");
-    if (cpu.class && cpu.class->kind == KT_CLASS_INTEGER && kt_ctf_bits(cpu) < CPU_LIMIT)
+    if (cpu.class && cpu.class->kind == KT_CLASS_INTEGER && kt_ctf_bits(cpu) < KT_CTF_CPU_LIMIT)
         file->cpu = (int32_t)kt_ctf_bits(cpu);
     file->channel = packet->channel;
     file->has_instance = kt_ctf_has(packet, KT_CTF_STREAM_INSTANCE);

@@ -68,11 +68,13 @@ static kt_error *list_types(struct kt_source *source, struct kt_ctf_channel *cha
             channel->types[slot->key] = (uint16_t)slot->number;
         if (events->count == 1)
             channel->default_id = slot->key;
+        channel->has_event_cpus |= !!kt_ctf_cpu_member(kt_ctf_class_of(type)->scopes);
         if (kt_fact_expected(type) != KT_FACT_SWITCH)
             continue;
         KT_NEED(kt_type_load(type));
         channel->infers_pids |= type->fact.kind == KT_FACT_SWITCH && !kt_ctf_type_of(type)->tells_thread;
     }
+    channel->infers_pids &= !channel->has_event_cpus;
     return NULL;
 }
 
@@ -130,6 +132,16 @@ static bool is_one_stream(const struct kt_ctf_file *a, const struct kt_ctf_file 
            a->cpu == b->cpu && a->channel->class->clock;
 }
 
+static void choose_chunk_sizes(struct kt_ctf_reader *reader)
+{
+    size_t lanes = 1;
+    for (size_t i = 1; i < reader->files.count; i++)
+        lanes += !is_one_stream(&reader->files.items[i - 1], &reader->files.items[i]);
+    uint64_t share = KT_MAX(ALL_LANES_SIZE / lanes, SMALLEST_CHUNK);
+    reader->chunk_size = KT_MIN(share, CHUNK_SIZE);
+    reader->whole_packet_size = KT_MIN(share, WHOLE_PACKET_SIZE);
+}
+
 /* Takes the files of one stream, from `*next` on. */
 static kt_error *add_lane(struct kt_source *source, struct kt_ctf_reader *reader, size_t *next)
 {
@@ -141,7 +153,9 @@ static kt_error *add_lane(struct kt_source *source, struct kt_ctf_reader *reader
         lane.file_count++;
     } while (++*next < reader->files.count && is_one_stream(lane.files, &files[*next]));
     KT_NEED(KT_PUSH(&reader->lanes, lane));
-    KT_TRY(kt_source_add_stream(source, lane.files->cpu));
+    KT_TRY(lane.files->channel->has_event_cpus
+               ? kt_ctf_add_event_cpus(source, &reader->lanes.items[reader->lanes.count - 1])
+               : kt_source_add_stream(source, lane.files->cpu));
     return kt_source_add_lane(source, lane.size);
 }
 
@@ -153,15 +167,13 @@ static kt_error *add_lanes(struct kt_source *source, struct kt_ctf_reader *reade
         KT_TRY(kt_ctf_identify(source, &files[i]));
     }
     KT_SORT(&reader->files, compare_files);
+    choose_chunk_sizes(reader);
     for (size_t i = 0, next = 0; i < reader->schema.streams.count; i++) {
         if (reader->channels[i].first_of_buffer == i)
             KT_TRY(kt_ctf_add_buffer(source, reader->channels[i].class));
         while (next < reader->files.count && files[next].channel->first_of_buffer == i)
             KT_TRY(add_lane(source, reader, &next));
     }
-    uint64_t share = KT_MAX(ALL_LANES_SIZE / KT_MAX(reader->lanes.count, 1), SMALLEST_CHUNK);
-    reader->chunk_size = KT_MIN(share, CHUNK_SIZE);
-    reader->whole_packet_size = KT_MIN(share, WHOLE_PACKET_SIZE);
     for (uint32_t i = 0; i < reader->lanes.count; i++)
         if (reader->lanes.items[i].files->channel->infers_pids)
             KT_TRY(kt_ctf_name_first_task(source, i));

@@ -124,6 +124,16 @@ const struct kt_ctf_class *kt_ctf_context_member(struct kt_ctf_class *const *sco
     return NULL;
 }
 
+const struct kt_ctf_class *kt_ctf_cpu_member(struct kt_ctf_class *const *scopes)
+{
+    if (kt_ctf_member(scopes[KT_CTF_PACKET_CONTEXT], "cpu_id"))
+        return NULL;
+    const struct kt_ctf_class *sampled = kt_ctf_member(scopes[KT_CTF_PAYLOAD], "perf_cpu");
+    return sampled && sampled->kind == KT_CLASS_INTEGER
+               ? sampled
+               : kt_ctf_context_member(scopes, "cpu_id", KT_CLASS_INTEGER);
+}
+
 static const kt_field *field_of(const kt_type *type, const struct kt_ctf_class *class)
 {
     for (size_t i = 0; class && i < type->field_count; i++)
@@ -178,6 +188,7 @@ static bool load_type(kt_type *type)
         .name = "cycles", .type = type, .kind = KT_UNSIGNED, .size = 8, .big_endian = KT_HOST_BIG_ENDIAN};
     type->cycles = &type->fields[count];
     find_task(type, own);
+    own->cpu = field_of(type, kt_ctf_cpu_member(scopes));
     own->text =
         own->is_converted ? field_of(type, kt_ctf_context_member(scopes, "text", KT_CLASS_STRING)) : NULL;
     type->refers_to_text = own->text;

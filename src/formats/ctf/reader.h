@@ -5,6 +5,9 @@
 #include "formats/ctf/ctf.h"
 #include "formats/ctf/program.h"
 
+/* Any other number in a field is no CPU. */
+#define KT_CTF_CPU_LIMIT 65536
+
 /* What reading one event class needs. All but the class is filled in when its type loads. */
 struct kt_ctf_type {
     const struct kt_ctf_event_class *class;
@@ -13,6 +16,7 @@ struct kt_ctf_type {
     bool is_converted;    /* our writer made it from another format's type */
     const kt_field *pid;  /* NULL if no field tells its task */
     bool tells_thread;    /* that field is not just the process */
+    const kt_field *cpu;  /* or NULL */
     const kt_field *text; /* the tracer's own, which the writer kept */
     size_t packet_fields; /* its first ones, which lie in the packet's record */
     const struct kt_ctf_step *steps;
@@ -27,7 +31,7 @@ struct kt_ctf_channel {
     size_t type_count;
     uint64_t default_id;
     bool carries_clock; /* a packet's times depend on the events before it */
-    bool infers_pids;
+    bool infers_pids, has_event_cpus;
     uint32_t first_of_buffer; /* the first channel whose streams are in the same buffer */
 };
 
@@ -48,6 +52,7 @@ struct kt_ctf_file {
 struct kt_ctf_lane {
     const struct kt_ctf_file *files;
     size_t file_count;
+    size_t first_stream, stream_count; /* if its events name their CPUs */
     uint64_t size;
 };
 
@@ -92,6 +97,14 @@ bool kt_ctf_find_symbol(struct kt_source *source, uint64_t address, struct kt_sy
 /* fields.c: the member of that name and kind in the innermost context that has one, or NULL. */
 const struct kt_ctf_class *kt_ctf_context_member(struct kt_ctf_class *const *scopes, const char *name,
                                                  enum kt_class_kind kind);
+
+/* The one that names the event's CPU where its packet does not, or NULL. */
+const struct kt_ctf_class *kt_ctf_cpu_member(struct kt_ctf_class *const *scopes);
+
+/* cpus.c: reads all of the lane that is added next, and adds a stream for each CPU in it. */
+kt_error *kt_ctf_add_event_cpus(struct kt_source *source, struct kt_ctf_lane *lane);
+void kt_ctf_mix_streams(const struct kt_source *source, const struct kt_ctf_lane *lane,
+                        struct kt_batch *batch);
 
 /* print.c. A NULL program means that memory ran out. */
 const struct kt_ctf_step *kt_ctf_compile_text(struct kt_arena *arena, const struct kt_ctf_event_class *class);
