@@ -153,7 +153,7 @@ static kt_error *read_first_packet(struct kt_ctf_walk *walk, bool *found)
 
 kt_error *kt_ctf_identify(struct kt_source *source, struct kt_ctf_file *file)
 {
-    struct kt_ctf_lane alone = {file, 1, file->file->size};
+    struct kt_ctf_lane alone = {.files = file, .file_count = 1, .size = file->file->size};
     struct kt_ctf_walk walk;
     bool found;
     KT_TRY(start_walk(&walk, source, &alone, &(struct kt_chunk){0}, KT_CTF_HOP));
