@@ -39,9 +39,10 @@ void kt_findings_report(const struct kt_findings *findings, struct kt_source *so
         const char *buffer = source->buffers.items[stream->buffer].name;
         if (wanted_lanes[lane] && findings->lags[lane])
             KT_SOURCE_NOTICE(source, KT_WARNING,
-                             "CPU %d%s%s: the clock steps back, by up to %" PRIu64
+                             "%s %d%s%s: the clock steps back, by up to %" PRIu64
                              " %s; its events stay in the order recorded",
-                             stream->cpu, *buffer ? " of buffer " : "", buffer, findings->lags[lane],
+                             stream->cpu < 0 ? "stream" : "CPU", stream->cpu < 0 ? (int)lane : stream->cpu,
+                             *buffer ? " of buffer " : "", buffer, findings->lags[lane],
                              stream->counts_ticks ? "ticks" : "ns");
     }
 }

@@ -1,3 +1,4 @@
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/reader.h"
 #include "engine/cache.h"
@@ -5,7 +6,6 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define CHECK_SIZE sizeof(uint32_t)
 
@@ -32,12 +32,12 @@ struct kt_index_identity kt_index_identify(const struct kt_source *source)
 
 uint32_t kt_index_seed(const struct kt_index_identity *identity)
 {
-    return (uint32_t)crc32_z(0, (const Bytef *)identity, sizeof(*identity));
+    return kt_checksum(0, identity, sizeof(*identity));
 }
 
 uint32_t kt_index_check(uint32_t seed, uint64_t offset, const void *piece, size_t size)
 {
-    return (uint32_t)crc32_z(seed ^ (uint32_t)(kt_hash64(offset) >> 32), piece, size - CHECK_SIZE);
+    return kt_checksum(seed ^ (uint32_t)(kt_hash64(offset) >> 32), piece, size - CHECK_SIZE);
 }
 
 /* Reads `count` pieces of one size, and says whether all are sound. */

@@ -8,8 +8,8 @@
 #define KT_ENGINE_INDEX_H
 
 #include "engine/findings.h"
-#include "engine/tally.h"
 #include "engine/trace.h"
+#include "model/tally.h"
 
 #define KT_TYPE_WORDS 8
 #define KT_PID_WORDS 14

@@ -110,9 +110,7 @@ static kt_error *pair_call(struct kt_scan *scan, struct kt_lane_scan *lane, stru
     struct kt_load *load = row->load;
     kt_event entry, exit;
     kt_row_event(row, NULL, &entry);
-    const struct kt_source *source = entry.stream->source;
-    uint64_t *leaf_exit =
-        &scan->leaf_exits[source->first_stream + (size_t)(entry.stream - source->streams.items)];
+    uint64_t *leaf_exit = &scan->leaf_exits[kt_stream_number(entry.stream)];
     row->flags |= *leaf_exit == entry.ref + 1 ? KT_ROW_LEAF_END : 0;
     if (entry.type->fact.kind != KT_FACT_ENTRY)
         return NULL;

@@ -18,8 +18,22 @@ static kt_error *prepare(const kt_trace *trace, struct kt_summary *summary)
     return NULL;
 }
 
+static bool knows_totals(const kt_trace *trace)
+{
+    for (size_t i = 0; i < trace->source_count; i++)
+        if (!trace->sources[i].format->count_all)
+            return false;
+    return true;
+}
+
 static kt_error *read_totals(kt_trace *trace, struct kt_summary *summary)
 {
+    if (knows_totals(trace)) {
+        for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count;
+             source++)
+            KT_TRY(source->format->count_all(source, &summary->tallies[source->index]));
+        return NULL;
+    }
     KT_TRY(kt_index_require(trace));
     for (size_t i = 0; i < trace->source_count; i++)
         KT_TRY(kt_index_totals(kt_index_of(trace, &trace->sources[i]), &summary->tallies[i]));
@@ -56,9 +70,25 @@ kt_error *kt_summarise(struct kt_results *results, struct kt_summary *summary)
                                               : tally_by_pass(results, summary);
 }
 
+static kt_error *count_known_events(kt_trace *trace, uint64_t *count)
+{
+    struct kt_summary summary;
+    struct kt_stream_tally sum = {0};
+    kt_error *error = prepare(trace, &summary);
+    if (!error)
+        error = read_totals(trace, &summary);
+    for (size_t i = 0; !error && i < summary.count; i++)
+        kt_tally_sum(&summary.tallies[i], &sum);
+    kt_summary_free(&summary);
+    *count = sum.events;
+    return error;
+}
+
 kt_error *kt_trace_event_count(kt_trace *trace, uint64_t *count)
 {
     *count = 0;
+    if (knows_totals(trace))
+        return count_known_events(trace, count);
     KT_TRY(kt_index_require(trace));
     for (const struct kt_source *source = trace->sources; source < trace->sources + trace->source_count;
          source++)

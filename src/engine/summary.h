@@ -1,4 +1,5 @@
-/* The totals of a query: from the index where it selects everything, and otherwise by a pass. */
+/* The totals of a query: from the format or the index where it selects everything, and otherwise by a pass.
+ */
 #ifndef KT_ENGINE_SUMMARY_H
 #define KT_ENGINE_SUMMARY_H
 

@@ -2,6 +2,7 @@
 
 #include "base/reader.h"
 
+#define NARROWEST_NAME 7
 #define PUT_AS(out, type, value) kt_put(out, &(type){(type)(value)}, sizeof(type))
 
 static enum kt_stored stored_for(const kt_type *type)
@@ -95,14 +96,53 @@ kt_error *kt_text_find_stream(struct kt_text_file *text, const struct kt_text_li
     return error;
 }
 
+struct kt_task_notes *kt_text_task_notes(struct kt_text_file *text, int32_t pid)
+{
+    struct kt_map_slot *slot = kt_map_insert(&text->task_of_pid, (uint32_t)pid);
+    if (slot && !slot->number && KT_PUSH(&text->tasks, (struct kt_task_notes){.pid = pid}))
+        slot->number = text->tasks.count;
+    return slot && slot->number ? &text->tasks.items[slot->number - 1] : NULL;
+}
+
+bool kt_is_same_name(const char *a, const char *b)
+{
+    size_t shared = KT_MIN(strlen(a), strlen(b));
+    return strncmp(a, b, shared < NARROWEST_NAME ? SIZE_MAX : shared) == 0;
+}
+
+kt_error *kt_catalogue_count_all(struct kt_source *source, struct kt_tally *tally)
+{
+    const struct kt_text_file *text = kt_text_of(source);
+    for (size_t i = 0; i < text->kinds.count; i++)
+        tally->by_type[i] = text->kinds.items[i]->events;
+    for (size_t i = 0; i < text->streams.count; i++) {
+        struct kt_stream_tally *stream = &tally->by_stream[i];
+        *stream = text->streams.items[i].tally;
+        stream->first = kt_wrapping_add(stream->first, source->time_offset);
+        stream->last = kt_wrapping_add(stream->last, source->time_offset);
+    }
+    for (size_t i = 0; i < text->tasks.count; i++) {
+        const struct kt_task_notes *notes = &text->tasks.items[i];
+        if (!notes->events)
+            continue;
+        bool is_fuller = !notes->name[0] || kt_span_starts(kt_span_of(notes->switch_name), notes->name);
+        struct kt_span name = kt_span_of(is_fuller ? notes->switch_name : notes->name);
+        struct kt_task_tally *task = kt_tally_task(tally, notes->pid);
+        KT_NEED(task && (!name.size || (task->name = kt_task_name_intern(&source->task_names, name))));
+        task->events = notes->events;
+    }
+    return NULL;
+}
+
 void kt_catalogue_clear(struct kt_text_file *text)
 {
     for (size_t i = 0; i < text->kinds.count; i++)
         free(text->kinds.items[i]->samples.items);
-    text->kinds.count = text->streams.count = text->chunks.count = text->header.size = 0;
+    text->kinds.count = text->streams.count = text->chunks.count = text->tasks.count = text->header.size = 0;
     text->totals = (struct kt_text_totals){0};
     kt_map_clear(&text->kind_of_name);
     kt_map_clear(&text->stream_of_key);
+    kt_map_free(&text->task_of_pid);
 }
 
 static int compare_kinds(const void *a, const void *b)
@@ -117,6 +157,11 @@ static int compare_streams(const void *a, const void *b)
     return order ? order : KT_COMPARE(x->cpu, y->cpu);
 }
 
+static int compare_tasks(const void *a, const void *b)
+{
+    return KT_COMPARE(((const struct kt_task_notes *)a)->pid, ((const struct kt_task_notes *)b)->pid);
+}
+
 static void put_with_nul(struct kt_buffer *out, const char *text)
 {
     kt_put(out, text, strlen(text) + 1);
@@ -128,10 +173,11 @@ static void put_array(struct kt_buffer *out, const void *items, size_t count, si
     kt_put(out, items, count * size);
 }
 
-void kt_catalogue_write(struct kt_text_file *text, const struct kt_map *task_names, struct kt_buffer *out)
+void kt_catalogue_write(struct kt_text_file *text, struct kt_buffer *out)
 {
     KT_SORT(&text->kinds, compare_kinds);
     KT_SORT(&text->streams, compare_streams);
+    KT_SORT(&text->tasks, compare_tasks);
     kt_put(out, &text->totals, sizeof(text->totals));
     put_array(out, text->header.data, text->header.size, 1);
     put_array(out, text->chunks.items, text->chunks.count, sizeof(*text->chunks.items));
@@ -139,6 +185,7 @@ void kt_catalogue_write(struct kt_text_file *text, const struct kt_map *task_nam
     for (size_t i = 0; i < text->kinds.count; i++) {
         const struct kt_text_kind *kind = text->kinds.items[i];
         put_with_nul(out, kind->name);
+        PUT_AS(out, uint64_t, kind->events);
         PUT_AS(out, uint8_t, kind->is_self_named);
         PUT_AS(out, uint8_t, kind->has_results);
         put_array(out, kind->samples.items, kind->samples.count, sizeof(*kind->samples.items));
@@ -150,12 +197,9 @@ void kt_catalogue_write(struct kt_text_file *text, const struct kt_map *task_nam
         PUT_AS(out, int32_t, stream->cpu);
         PUT_AS(out, int32_t, stream->first_pid);
         PUT_AS(out, uint8_t, stream->clock);
+        kt_put(out, &stream->tally, sizeof(stream->tally));
     }
-    PUT_AS(out, uint32_t, task_names->count);
-    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(task_names, slot));) {
-        PUT_AS(out, int32_t, slot->key);
-        put_with_nul(out, slot->pointer);
-    }
+    put_array(out, text->tasks.items, text->tasks.count, sizeof(*text->tasks.items));
     kt_text_symbols_put(&text->symbols, out);
 }
 
@@ -176,6 +220,7 @@ static kt_error *read_kinds(struct kt_text_file *text, struct kt_reader *reader)
     for (uint64_t left = kt_read_number(reader, 4); left && !reader->overrun; left--) {
         struct kt_text_kind *kind;
         KT_TRY(add_kind(text, kt_read_text(reader), &kind));
+        kind->events = kt_read_number(reader, 8);
         kind->is_self_named = kt_read_number(reader, 1);
         kind->has_results = kt_read_number(reader, 1);
         struct kt_span samples = read_array(reader);
@@ -221,6 +266,8 @@ static kt_error *read_streams(struct kt_text_file *text, struct kt_reader *reade
         struct kt_text_stream stream = {.cpu = (int32_t)kt_read_number(reader, 4)};
         stream.first_pid = (int32_t)kt_read_number(reader, 4);
         stream.clock = kt_read_number(reader, 1) & 3;
+        struct kt_span tally = kt_read_span(reader, sizeof(stream.tally));
+        memcpy(&stream.tally, tally.data, tally.size);
         KT_TRY(add_stream(text, buffer, stream));
     }
     KT_TRY(add_buffer(text, ""));
@@ -243,10 +290,12 @@ kt_error *kt_catalogue_read(struct kt_text_file *text, struct kt_span written)
     KT_NEED(READ_VECTOR(&text->chunks, chunks) && !text->header.failed);
     KT_TRY(read_kinds(text, &reader));
     KT_TRY(read_streams(text, &reader));
-    for (uint64_t left = kt_read_number(&reader, 4); left && !reader.overrun; left--) {
-        int32_t pid = (int32_t)kt_read_number(&reader, 4);
-        struct kt_span name = kt_read_text(&reader);
-        KT_NEED(!name.size || kt_task_name_save(&text->source->task_names, pid, name));
+    struct kt_span tasks = read_array(&reader);
+    KT_NEED(READ_VECTOR(&text->tasks, tasks));
+    for (size_t i = 0; i < text->tasks.count; i++) {
+        const struct kt_task_notes *task = &text->tasks.items[i];
+        KT_NEED(task->varies || !task->name[0] ||
+                kt_task_name_save(&text->source->task_names, task->pid, kt_span_of(task->name)));
     }
     while (reader.rest.size && !reader.overrun)
         kt_text_symbol_address(&text->symbols, kt_read_text(&reader));

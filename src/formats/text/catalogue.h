@@ -10,6 +10,7 @@
 #include "formats/text/record.h"
 #include "formats/text/symbols.h"
 #include "formats/text/template.h"
+#include "model/tally.h"
 
 #define KT_TEXT_KIND_LIMIT 16384
 #define KT_NOT_LISTED UINT16_MAX
@@ -18,6 +19,7 @@
 struct kt_text_kind {
     const char *name, *system;
     uint16_t index;
+    uint64_t events;
     enum kt_stored stored;
     struct kt_templates templates;
     bool is_self_named, has_results;
@@ -30,6 +32,16 @@ struct kt_text_stream {
     int32_t cpu;
     int32_t first_pid; /* in a graph with no column for tasks: the one that ran before the first change */
     enum kt_text_clock clock;
+    struct kt_stream_tally tally;
+};
+
+/* It is kept between runs as it is. */
+struct kt_task_notes {
+    int32_t pid;
+    uint32_t varies; /* its lines give it several names */
+    uint64_t events;
+    char name[KT_TASK_NAME_SIZE];        /* the last that its lines give */
+    char switch_name[KT_TASK_NAME_SIZE]; /* from a switch, if its lines may lack that or cut it short */
 };
 
 struct kt_text_chunk {
@@ -52,6 +64,8 @@ struct kt_text_file {
     struct kt_text_totals totals;
     struct kt_buffer header;
     KT_VECTOR(struct kt_text_chunk) chunks;
+    KT_VECTOR(struct kt_task_notes) tasks;
+    struct kt_map task_of_pid; /* in a survey: an index into those, plus one */
     int notes;
     struct kt_spool *spool; /* all its events in order, if they are far from that in the file */
 
@@ -81,10 +95,16 @@ kt_error *kt_text_find_kind(struct kt_text_file *text, const struct kt_naming *n
                             struct kt_text_kind **kind);
 kt_error *kt_text_find_stream(struct kt_text_file *text, const struct kt_text_line *line, uint16_t *stream);
 
+/* For the survey's own thread. Made if it is new, and valid until the next call. NULL if memory ran out. */
+struct kt_task_notes *kt_text_task_notes(struct kt_text_file *text, int32_t pid);
+/* Whether one name is the other, perhaps cut short by a narrow column. */
+bool kt_is_same_name(const char *a, const char *b);
+
 /* After a survey. */
-void kt_catalogue_write(struct kt_text_file *text, const struct kt_map *task_names, struct kt_buffer *out);
+void kt_catalogue_write(struct kt_text_file *text, struct kt_buffer *out);
 /* Fills in an empty catalogue, and the source's types, streams and tasks. */
 kt_error *kt_catalogue_read(struct kt_text_file *text, struct kt_span written);
+kt_error *kt_catalogue_count_all(struct kt_source *source, struct kt_tally *tally);
 void kt_catalogue_clear(struct kt_text_file *text);
 
 #endif

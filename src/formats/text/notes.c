@@ -1,12 +1,13 @@
 #include "formats/text/notes.h"
 
+#include "base/checksum.h"
+
 #include <fcntl.h>
 #include <time.h>
 #include <unistd.h>
-#include <zlib.h>
 
 /* Raise this when the layout changes, or anything that a survey finds. */
-#define MAGIC "kestrace text 1"
+#define MAGIC "kestrace text 2"
 /* A smaller file is surveyed as quickly as its notes are checked. */
 #define LEAST_INPUT KT_MIB
 /* File times come from a clock that can tick as slowly as 100 times a second. */
@@ -25,7 +26,7 @@ static uint64_t identify(const struct kt_input *input)
 
 static uint32_t add_to_check(uint32_t check, struct kt_span bytes)
 {
-    return (uint32_t)crc32_z(check, (const Bytef *)bytes.data, bytes.size);
+    return kt_checksum(check, bytes.data, bytes.size);
 }
 
 static bool is_read(const struct kt_file *file, uint64_t offset, uint64_t size, struct kt_buffer *to)

@@ -30,7 +30,7 @@ struct kt_stored_call {
     uint32_t has_result;
 };
 
-enum kt_stored { KT_STORES_NOTHING, KT_STORES_SWITCH, KT_STORES_WAKE, KT_STORES_ENTRY, KT_STORES_EXIT };
+enum kt_stored { KT_STORES_NOTHING, KT_STORES_WAKE, KT_STORES_SWITCH, KT_STORES_ENTRY, KT_STORES_EXIT };
 
 static inline size_t kt_text_offset(enum kt_stored stored)
 {

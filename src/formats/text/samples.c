@@ -93,6 +93,7 @@ kt_error *kt_samples_choose(struct kt_samples *samples, struct kt_text_file *tex
         struct kt_text_kind *kind = text->kinds.items[index];
         if (!from)
             continue;
+        kind->events = from->count;
         thin_out(from);
         for (size_t i = 0; i < from->drawn.count; i++)
             KT_NEED(KT_PUSH(&kind->samples, from->drawn.items[i]));

@@ -16,7 +16,7 @@ struct kt_samples {
 kt_error *kt_samples_add(struct kt_samples *samples, const struct kt_batch *batch, uint64_t offset);
 /* Moves what `other` has into `samples`. */
 kt_error *kt_samples_merge(struct kt_samples *samples, struct kt_samples *other);
-/* Fills in the samples of the catalogue's kinds. */
+/* Fills in the counts and the samples of the catalogue's kinds. */
 kt_error *kt_samples_choose(struct kt_samples *samples, struct kt_text_file *text);
 void kt_samples_free(struct kt_samples *samples);
 

@@ -2,12 +2,12 @@
 
 #include "base/pool.h"
 #include "formats/text/blocks.h"
+#include "formats/text/counts.h"
 #include "formats/text/graph.h"
 #include "formats/text/notes.h"
 #include "formats/text/samples.h"
 
 #define JOB_LIMIT 64
-#define SHORTEST_CUT 7
 /* Blocks whose times overlap become one chunk, which is sorted in memory. Past this size, all is spooled. */
 #define CHUNK_LIMIT (2 * KT_MIB)
 
@@ -15,6 +15,7 @@ struct surveyor {
     struct kt_buffer bytes;
     struct kt_batch batch;
     struct kt_samples samples;
+    struct kt_text_counts counts;
 };
 
 struct block_job {
@@ -25,7 +26,7 @@ struct block_job {
     kt_error *error;
     struct kt_text_chunk chunk;
     struct kt_block_notes notes;
-    int64_t earliest, latest;
+    struct kt_block_times times;
 };
 
 struct survey {
@@ -38,23 +39,7 @@ struct survey {
     struct block_job jobs[JOB_LIMIT];
 
     KT_VECTOR(int64_t) ceilings; /* for each chunk: the latest time up to its end */
-    struct kt_map task_names;    /* "" for a task whose name changes */
-    struct kt_arena arena;
 };
-
-static void find_times(const struct kt_batch *batch, struct block_job *job)
-{
-    int64_t earliest = INT64_MAX, latest = INT64_MIN;
-    bool steps_back = false;
-    for (size_t i = 0; i < batch->count; i++) {
-        steps_back |= batch->time[i] < latest;
-        earliest = KT_MIN(earliest, batch->time[i]);
-        latest = KT_MAX(latest, batch->time[i]);
-    }
-    job->earliest = latest == KT_NO_TIME ? INT64_MAX : earliest;
-    job->latest = latest;
-    job->notes.totals.is_unsorted = steps_back;
-}
 
 static kt_error *save_graph(struct survey *survey, struct kt_text_chunk *chunk)
 {
@@ -86,7 +71,7 @@ static kt_error *survey_block(struct block_job *job, struct surveyor *surveyor)
     kt_batch_clear(walk.batch);
     KT_TRY(kt_walk_block(&walk, block));
     KT_NEED(!job->notes.header.failed);
-    find_times(walk.batch, job);
+    KT_TRY(kt_text_counts_add(&surveyor->counts, walk.batch, &job->times));
     return kt_samples_add(&surveyor->samples, walk.batch, job->chunk.offset);
 }
 
@@ -99,22 +84,15 @@ static void run_job(struct kt_job *job, unsigned worker)
     block->error = survey_block(block, &block->survey->surveyors[worker]);
 }
 
-/* Some columns cut names short, so a name that starts another is the same. */
-static kt_error *learn_name(struct survey *survey, const struct kt_noted_task *task)
+static kt_error *learn_name(struct kt_text_file *text, const struct kt_noted_task *noted)
 {
-    struct kt_map_slot *slot = kt_map_insert(&survey->task_names, (uint32_t)task->pid);
-    KT_NEED(slot);
-    struct kt_span name = kt_span_of(task->name), known = kt_span_of(slot->pointer ? slot->pointer : "");
-    size_t shared = KT_MIN(name.size, known.size);
-    if (slot->pointer && (!known.size || kt_span_equal(name, known)))
-        return NULL;
-    if (slot->pointer && (shared < SHORTEST_CUT || memcmp(name.data, known.data, shared) != 0)) {
-        survey->text->totals.names_vary = true;
-        name.size = 0;
-    } else if (name.size < known.size) {
-        return NULL;
-    }
-    KT_NEED(slot->pointer = kt_arena_text(&survey->arena, name));
+    struct kt_task_notes *task = kt_text_task_notes(text, noted->pid);
+    KT_NEED(task);
+    bool is_new = !noted->is_from_switch && task->name[0] && !kt_is_same_name(noted->name, task->name);
+    task->varies |= is_new;
+    text->totals.names_vary |= is_new;
+    if (noted->is_from_switch || is_new || strlen(noted->name) > strlen(task->name))
+        memcpy(noted->is_from_switch ? task->switch_name : task->name, noted->name, sizeof(noted->name));
     return NULL;
 }
 
@@ -123,8 +101,9 @@ static kt_error *add_chunk(struct survey *survey, const struct block_job *job)
     struct kt_text_file *text = survey->text;
     size_t count = text->chunks.count;
     struct kt_text_chunk chunk = job->chunk;
-    int64_t ceiling = count ? KT_MAX(survey->ceilings.items[count - 1], job->latest) : job->latest;
-    while (count && survey->ceilings.items[count - 1] > job->earliest && !text->totals.needs_spool) {
+    int64_t ceiling =
+        count ? KT_MAX(survey->ceilings.items[count - 1], job->times.latest) : job->times.latest;
+    while (count && survey->ceilings.items[count - 1] > job->times.earliest && !text->totals.needs_spool) {
         text->totals.is_unsorted = true;
         text->totals.needs_spool = chunk.size + text->chunks.items[count - 1].size > CHUNK_LIMIT;
         if (!text->totals.needs_spool) {
@@ -148,13 +127,13 @@ static kt_error *take_results(struct survey *survey, struct block_job *job)
     text->totals.skipped += found->skipped;
     text->totals.has_graph |= found->has_graph;
     text->totals.has_tgids |= found->has_tgids;
-    text->totals.is_unsorted |= found->is_unsorted;
+    text->totals.is_unsorted |= job->times.steps_back;
     text->totals.ends_unended |= found->ends_unended;
     text->totals.is_cut |= found->is_cut;
     if (text->header.size < KT_TEXT_HEADER_LIMIT)
         kt_put(&text->header, job->notes.header.data, job->notes.header.size);
     for (size_t i = 0; i < job->notes.tasks.count; i++)
-        KT_TRY(learn_name(survey, &job->notes.tasks.items[i]));
+        KT_TRY(learn_name(text, &job->notes.tasks.items[i]));
     return add_chunk(survey, job);
 }
 
@@ -192,8 +171,10 @@ static kt_error *run(struct survey *survey, struct kt_buffer *catalogue)
         return NULL;
     for (size_t i = 1; i < survey->threads; i++)
         KT_TRY(kt_samples_merge(&survey->surveyors[0].samples, &survey->surveyors[i].samples));
+    for (size_t i = 0; i < survey->threads; i++)
+        KT_TRY(kt_text_counts_hand_in(&survey->surveyors[i].counts, survey->text));
     KT_TRY(kt_samples_choose(&survey->surveyors[0].samples, survey->text));
-    kt_catalogue_write(survey->text, &survey->task_names, catalogue);
+    kt_catalogue_write(survey->text, catalogue);
     KT_NEED(!catalogue->failed);
     return NULL;
 }
@@ -215,11 +196,10 @@ static kt_error *survey_with(struct kt_notes_writer *writer, struct kt_graph *gr
         kt_buffer_free(&survey.surveyors[i].bytes);
         kt_batch_free(&survey.surveyors[i].batch);
         kt_samples_free(&survey.surveyors[i].samples);
+        kt_text_counts_free(&survey.surveyors[i].counts);
     }
     free(survey.surveyors);
     free(survey.ceilings.items);
-    kt_map_free(&survey.task_names);
-    kt_arena_free(&survey.arena);
     kt_catalogue_clear(survey.text);
     return error;
 }

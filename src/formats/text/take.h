@@ -78,13 +78,18 @@ static inline struct kt_span kt_span_between(const char *start, const char *end)
     return (struct kt_span){start, (size_t)(end - start)};
 }
 
-/* The next line, without its end. Terminals add carriage returns, and adb adds two. */
-KT_HOT_INLINE struct kt_span kt_take_line(struct kt_span *rest)
+/* Terminals add carriage returns, and adb adds two. */
+KT_HOT_INLINE struct kt_span kt_without_returns(struct kt_span line)
 {
-    struct kt_span line = kt_span_cut(rest, '\n');
     while (KT_UNLIKELY(line.size && line.data[line.size - 1] == '\r'))
         line.size--;
     return line;
+}
+
+/* The next line, without its end. */
+KT_HOT_INLINE struct kt_span kt_take_line(struct kt_span *rest)
+{
+    return kt_without_returns(kt_span_cut(rest, '\n'));
 }
 
 #endif

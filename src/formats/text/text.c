@@ -157,6 +157,7 @@ static void close_text(struct kt_source *source)
     kt_spool_free(text->spool);
     kt_buffer_free(&text->header);
     free(text->chunks.items);
+    free(text->tasks.items);
     free((void *)text->kinds.items);
     free(text->streams.items);
     kt_map_free(&text->kind_of_name);
@@ -219,5 +220,6 @@ const struct kt_format kt_text_format = {
     .close = close_text,
     .next_chunk = next_chunk,
     .decode = decode,
+    .count_all = kt_catalogue_count_all,
     .read_skipped = read_skipped,
 };

@@ -62,16 +62,35 @@ static kt_error *skip_line(struct kt_walk *walk)
     return NULL;
 }
 
+static kt_error *note_switch(struct kt_walk *walk, const struct kt_text_kind *kind, struct kt_span text)
+{
+    struct kt_stored_tasks stored;
+    kt_text_store_tasks(kind, text, (char *)&stored);
+    struct kt_noted_task noted = {.pid = stored.tasks[0].pid, .is_from_switch = true};
+    memcpy(noted.name, stored.tasks[0].name, sizeof(stored.tasks[0].name));
+    KT_NEED(noted.pid <= 0 || KT_PUSH(&walk->notes->tasks, noted));
+    return NULL;
+}
+
+KT_HOT_INLINE void set_last_event(struct kt_walk *walk, const struct kt_text_kind *kind, size_t row,
+                                  struct kt_span line)
+{
+    walk->last_event = KT_TAKES_FRAMES;
+    walk->last_kind = kind;
+    walk->last_row = row;
+    walk->last_line = line;
+}
+
 KT_HOT_INLINE kt_error *add_event(struct kt_walk *walk, const struct kt_text_kind *kind,
                                   const struct kt_text_head *head, uint16_t stream, int64_t time,
                                   struct kt_span text)
 {
     if (KT_UNLIKELY(walk->graph))
         KT_TRY(kt_graph_reach(walk, stream, time));
-    walk->last_event = KT_TAKES_FRAMES;
-    walk->last_row = walk->batch->count;
-    walk->last_kind = kind;
-    walk->last_text = text;
+    if (KT_UNLIKELY(walk->notes && kind->stored == KT_STORES_SWITCH &&
+                    (!head->task[0] || walk->has_narrow_names)))
+        KT_TRY(note_switch(walk, kind, text));
+    set_last_event(walk, kind, walk->batch->count, walk->line);
     KT_TRY(kt_walk_add_row(walk, kind->index, stream, head->pid, time));
     if (!kt_walk_needs_payload(walk, kind))
         return NULL;
@@ -129,6 +148,8 @@ static void remember_origin(struct kt_walk *walk, const struct kt_text_line *lin
                             const struct kt_text_head *head, uint16_t stream)
 {
     struct kt_known_origin origin = {.head = *head, .stream = stream};
+    origin.first_special = head->pid && !head->task[0] ? KT_STORES_SWITCH : KT_STORES_ENTRY;
+    walk->has_narrow_names |= !line->origin_end;
     if (!line->origin_end || line->is_logged)
         return;
     size_t size = (size_t)(line->origin_end - walk->line.data);
@@ -201,7 +222,7 @@ static bool continues_event(struct kt_walk *walk, struct kt_text_line *line)
         const char *name = walk->last_kind->name;
         bool is_message =
             strcmp(name, "bprint") == 0 || strcmp(name, "bputs") == 0 ||
-            (!walk->last_kind->system && !memchr(walk->last_text.data, '=', walk->last_text.size));
+            (!walk->last_kind->system && !memchr(walk->last_line.data, '=', walk->last_line.size));
         if (!is_message || line->is_logged)
             return false;
         walk->last_event = KT_TAKES_LINES;
@@ -271,30 +292,88 @@ static kt_error *take_in_full(struct kt_walk *walk)
     return take_parsed(walk, &line);
 }
 
-KT_HOT_INLINE kt_error *take_line(struct kt_walk *walk, const struct kt_walk_memory *memory,
-                                  struct kt_span line)
-{
-    walk->line = line;
-    if (!memory->time.digits_end)
-        return take_in_full(walk);
-    kt_bytes16 key[KT_ORIGIN_VECTORS];
-    size_t origin_size = kt_origin_size(line.data), body_at = origin_size + memory->time.digits_end + 2, skip;
-    const struct kt_known_origin *origin =
-        &memory->origins[kt_make_key(line.data, origin_size, key, KT_ORIGIN_VECTORS, KT_ORIGIN_BITS)];
+struct known_line {
+    const struct kt_known_origin *origin;
+    const struct kt_text_kind *kind;
     uint64_t flags;
     int64_t time;
+    struct kt_span body;
+    size_t skip;
+};
+
+/* All but its kind. */
+KT_HOT_INLINE bool recall_columns(const struct kt_walk_memory *memory, struct kt_span line,
+                                  struct known_line *known)
+{
+    kt_bytes16 key[KT_ORIGIN_VECTORS];
+    size_t origin_size = kt_origin_size(line.data), body_at = origin_size + memory->time.digits_end + 2;
+    known->origin =
+        &memory->origins[kt_make_key(line.data, origin_size, key, KT_ORIGIN_VECTORS, KT_ORIGIN_BITS)];
     if (KT_UNLIKELY(body_at > line.size || origin_size > sizeof(key) ||
-                    !kt_keys_equal(key, origin->key, KT_ORIGIN_VECTORS) ||
-                    !kt_recall_time(&memory->time, line.data + origin_size, &flags, &time)))
+                    !kt_keys_equal(key, known->origin->key, KT_ORIGIN_VECTORS)))
+        return false;
+    known->body = (struct kt_span){line.data + body_at, line.size - body_at};
+    return kt_recall_time(&memory->time, line.data + origin_size, &known->flags, &known->time);
+}
+
+KT_HOT_INLINE kt_error *take_line(struct kt_walk *walk, struct kt_span line)
+{
+    struct known_line known;
+    walk->line = line;
+    if (!walk->memory->time.digits_end || !recall_columns(walk->memory, line, &known))
         return take_in_full(walk);
-    struct kt_span body = {line.data + body_at, line.size - body_at};
-    const struct kt_text_kind *kind;
-    KT_TRY(find_kind(walk, body, &kind, &skip));
-    if (KT_UNLIKELY(!kind || kind->stored >= KT_STORES_ENTRY))
+    KT_TRY(find_kind(walk, known.body, &known.kind, &known.skip));
+    if (KT_UNLIKELY(!known.kind || known.kind->stored >= KT_STORES_ENTRY))
         return take_in_full(walk);
-    struct kt_text_head head = origin->head;
-    kt_store_characters(head.flags, flags);
-    return add_event(walk, kind, &head, origin->stream, time, kt_event_text_of(body, skip));
+    struct kt_text_head head = known.origin->head;
+    kt_store_characters(head.flags, known.flags);
+    return add_event(walk, known.kind, &head, known.origin->stream, known.time,
+                     kt_event_text_of(known.body, known.skip));
+}
+
+/* A survey's commonest lines, with no call in it. Returns how many it took. The batch has room for all. */
+__attribute__((noinline)) static size_t count_known_lines(struct kt_walk *walk, const uint32_t *starts,
+                                                          size_t count)
+{
+    const struct kt_walk_memory *memory = walk->memory;
+    const struct kt_batch batch = *walk->batch;
+    const char *block = walk->block.data;
+    const struct kt_text_kind *last_kind = NULL;
+    size_t taken = 0, row = batch.count;
+    for (; taken < count; taken++, row++) {
+        struct known_line known;
+        struct kt_span line = kt_line_between(block, starts + taken);
+        if (KT_UNLIKELY(!recall_columns(memory, line, &known) ||
+                        !(known.kind = recall_kind(memory, known.body, &known.skip))))
+            break;
+        if (KT_UNLIKELY(known.kind->stored >= known.origin->first_special))
+            break;
+        batch.time[row] = known.time;
+        batch.offset[row] = starts[taken];
+        batch.size[row] = (uint32_t)line.size;
+        batch.pid[row] = known.origin->head.pid;
+        batch.type[row] = known.kind->index;
+        batch.stream[row] = known.origin->stream;
+        last_kind = known.kind;
+    }
+    walk->batch->count = row;
+    if (taken)
+        set_last_event(walk, last_kind, row - 1, kt_line_between(block, starts + taken - 1));
+    return taken;
+}
+
+/* Each line ends where the next starts. */
+static kt_error *take_found_lines(struct kt_walk *walk, const uint32_t *starts, size_t count)
+{
+    bool only_counts = walk->notes && !walk->graph;
+    KT_TRY(kt_batch_reserve(walk->batch, count));
+    for (size_t i = 0; i < count && !walk->has_stopped; i++) {
+        if (only_counts && walk->memory->time.digits_end &&
+            (i += count_known_lines(walk, starts + i, count - i)) == count)
+            break;
+        KT_TRY(take_line(walk, kt_line_between(walk->block.data, starts + i)));
+    }
+    return NULL;
 }
 
 static size_t count_keys(struct kt_span text)
@@ -355,17 +434,16 @@ static void time_losses(struct kt_batch *batch)
         time = batch->time[i] = batch->time[i] == KT_NO_TIME ? time : batch->time[i];
 }
 
-static kt_error *take_lines(struct kt_walk *walk, const struct kt_walk_memory *memory)
+static kt_error *take_lines(struct kt_walk *walk)
 {
-    struct kt_span rest = walk->block;
-    const char *last_end = walk->ends_input ? memrchr(rest.data, '\n', rest.size) : NULL;
-    if (walk->ends_input)
-        rest.size = last_end ? (size_t)(last_end + 1 - rest.data) : 0;
-    struct kt_span unended = kt_span_from(walk->block, rest.size);
-    while (rest.size && !walk->has_stopped)
-        KT_TRY(take_line(walk, memory, kt_take_line(&rest)));
+    uint32_t starts[KT_LINE_STEP + KT_LINE_SLACK] = {0};
+    for (size_t at = 0, count; at < walk->block.size && !walk->has_stopped; starts[0] = starts[count]) {
+        count = kt_find_line_ends(walk->block, &at, starts + 1);
+        KT_TRY(take_found_lines(walk, starts, count));
+    }
+    struct kt_span unended = kt_span_from(walk->block, starts[0]);
     if (unended.size && !walk->has_stopped)
-        KT_TRY(take_unended(walk, unended));
+        KT_TRY(walk->ends_input ? take_unended(walk, unended) : take_line(walk, unended));
     if (walk->ends_input && walk->graph)
         KT_TRY(kt_graph_finish(walk));
     if (walk->batch->gaps.count)
@@ -379,7 +457,7 @@ kt_error *kt_walk_block(struct kt_walk *walk, struct kt_span block)
     walk->memory = &memory;
     walk->block = block;
     walk->batch->mixes_streams = true;
-    kt_error *error = take_lines(walk, &memory);
+    kt_error *error = take_lines(walk);
     walk->memory = NULL;
     return error;
 }

@@ -8,6 +8,7 @@
 
 struct kt_noted_task {
     int32_t pid;
+    bool is_from_switch;
     char name[KT_TASK_NAME_SIZE];
 };
 
@@ -31,10 +32,10 @@ struct kt_walk {
     struct kt_span block, line;
     enum { KT_ENDED, KT_TAKES_FRAMES, KT_TAKES_LINES, KT_TAKES_COMMENT } last_event;
     const struct kt_text_kind *last_kind;
-    struct kt_span last_text;
+    struct kt_span last_line;
     size_t last_row, added_to;
     unsigned added_lines;
-    bool has_stopped;
+    bool has_narrow_names, has_stopped;
     struct kt_text_kind *call_kinds[2];
     struct kt_walk_memory *memory;
 };

@@ -1,5 +1,27 @@
 #include "formats/text/walk_memory.h"
 
+const char kt_byte_masks[128] = {[0 ... 63] = (char)-1};
+
+size_t kt_find_line_ends(struct kt_span block, size_t *at, uint32_t *ends)
+{
+    size_t count = 0, place = *at;
+    for (; place < block.size && count < KT_LINE_STEP; place += 64) {
+        uint64_t newlines = 0;
+        for (int i = 0; i < 64; i += 16)
+            newlines |= kt_bits_of(kt_load_bytes16(block.data + place + i) == '\n') << i;
+        if (KT_UNLIKELY(block.size - place < 64))
+            newlines &= ((uint64_t)1 << (block.size - place)) - 1;
+        /* Most often there is one or none. */
+        do {
+            ends[count] = (uint32_t)(place + 1 + (size_t)__builtin_ctzll(newlines | (uint64_t)1 << 63));
+            count += newlines != 0;
+            newlines &= newlines - 1;
+        } while (KT_UNLIKELY(newlines));
+    }
+    *at = place;
+    return count;
+}
+
 static uint64_t low_bytes(size_t count)
 {
     return count >= 8 ? UINT64_MAX : ((uint64_t)1 << 8 * count) - 1;

@@ -23,6 +23,8 @@ struct kt_known_origin {
     kt_bytes16 key[KT_ORIGIN_VECTORS];
     struct kt_text_head head;
     uint16_t stream;
+    enum kt_stored
+        first_special; /* a survey does more than count the events of this kind, and of later ones */
 };
 
 /* A body up to the byte after its first word's end. */
@@ -70,11 +72,13 @@ KT_HOT_INLINE uint64_t kt_bits_of(kt_bytes16 marks)
 #endif
 }
 
-/* Of the bytes from `first` on, those that lie before `size`, which is below 128. */
+/* 64 bytes of ones, then 64 of zeros. */
+extern const char kt_byte_masks[128];
+
+/* Of the bytes from `first` on, those that lie before `size`, which is at most 64. */
 KT_HOT_INLINE kt_bytes16 kt_bytes_before(size_t size, int first)
 {
-    const kt_bytes16 places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return places + (signed char)first < (signed char)size;
+    return kt_load_bytes16(kt_byte_masks + 64 - size + first);
 }
 
 /* Copies the first `size` bytes, with zeros after them. Returns a hash of `bits` bits. */
@@ -137,6 +141,21 @@ KT_HOT_INLINE bool kt_recall_time(const struct kt_known_time *known, const char 
     wrong |= kt_load16(at + known->digits_end, false) ^ (':' | ' ' << 8);
     *time = kt_wrapping_add(known->base, kt_eight_digits_value(digits) * known->unit);
     return !wrong;
+}
+
+#define KT_LINE_STEP 128
+#define KT_LINE_SLACK 66
+
+/*
+ * From `*at` on, finds about KT_LINE_STEP newlines, or the last ones, and gives the place after each. It
+ * needs room for KT_LINE_SLACK more. Found apart from the parsing, a line's length costs that no mispredicted
+ * branch.
+ */
+size_t kt_find_line_ends(struct kt_span block, size_t *at, uint32_t *ends);
+
+KT_HOT_INLINE struct kt_span kt_line_between(const char *block, const uint32_t *starts)
+{
+    return kt_without_returns((struct kt_span){block + starts[0], starts[1] - starts[0] - 1});
 }
 
 void kt_remember_time(struct kt_known_time *known, const struct kt_text_line *line);

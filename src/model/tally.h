@@ -32,6 +32,7 @@ void kt_tally_free(struct kt_tally *tally);
 struct kt_task_tally *kt_tally_task(struct kt_tally *tally, int32_t pid);
 void kt_stream_tally_add(struct kt_stream_tally *stream, uint64_t events, int64_t first, int64_t last);
 void kt_stream_tally_add_gap(struct kt_stream_tally *stream, const struct kt_gap *gap);
+void kt_stream_tally_merge(struct kt_stream_tally *sum, const struct kt_stream_tally *stream);
 /* An event or a gap. */
 kt_error *kt_tally_add(struct kt_tally *tally, const kt_event *event);
 /* The sum over its streams, added to `sum`. */

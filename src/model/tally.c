@@ -1,4 +1,4 @@
-#include "engine/tally.h"
+#include "model/tally.h"
 
 kt_error *kt_tally_init(struct kt_tally *tally, const struct kt_source *source)
 {
@@ -59,14 +59,17 @@ kt_error *kt_tally_add(struct kt_tally *tally, const kt_event *event)
     return NULL;
 }
 
+void kt_stream_tally_merge(struct kt_stream_tally *sum, const struct kt_stream_tally *stream)
+{
+    kt_stream_tally_add(sum, stream->events, stream->first, stream->last);
+    sum->lost += stream->lost;
+    sum->gaps += stream->gaps;
+    sum->uncounted += stream->uncounted;
+    sum->damaged += stream->damaged;
+}
+
 void kt_tally_sum(const struct kt_tally *tally, struct kt_stream_tally *sum)
 {
-    for (size_t i = 0; i < tally->source->streams.count; i++) {
-        const struct kt_stream_tally *stream = &tally->by_stream[i];
-        kt_stream_tally_add(sum, stream->events, stream->first, stream->last);
-        sum->lost += stream->lost;
-        sum->gaps += stream->gaps;
-        sum->uncounted += stream->uncounted;
-        sum->damaged += stream->damaged;
-    }
+    for (size_t i = 0; i < tally->source->streams.count; i++)
+        kt_stream_tally_merge(sum, &tally->by_stream[i]);
 }
