@@ -220,7 +220,7 @@ KT_HOT_INLINE kt_error *rouse(struct kt_sched *sched, struct kt_task *task, cons
     is->slept_as = !was_watched ? KT_TASK_UNKNOWN : is->state == KT_TASK_DEAD ? KT_TASK_BLOCKED : is->state;
     is->slept_at = is->since;
     bool began_in_gap =
-        completes && sched->is.has_wakings && !was_watched && sched->is.epoch > 1 && !event->type->fact.label;
+        completes && sched->is.has_wakings && sched->is.epoch > 1 && !event->type->fact.label;
     KT_TRY(kt_task_enter(sched, task, KT_TASK_RUNNABLE, event->time, !has_run));
     open_delay(sched, task, KT_DELAY_WAKEUP, event->time, began_in_gap ? KT_TASK_STRAYED : 0);
     return NULL;

@@ -121,7 +121,7 @@ static kt_error *take_slice(const struct kt_slice *slice, void *data)
         cpu->idle = kt_wrapping_add(cpu->idle, use.time);
         cpu->busy.switches += use.switches;
     }
-    return (use.time || use.switches) && (slice->chosen || !subject->events)
+    return (use.time || use.switches || use.moves) && (slice->chosen || !subject->events)
                ? charge_task(top, slice->task, slice->cpu, &use)
                : NULL;
 }
