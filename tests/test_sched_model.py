@@ -1,6 +1,8 @@
 """The scheduler model against simulated machines, and against cases written out by hand."""
 
 import json
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -97,6 +99,15 @@ def test_a_wakeup_that_arrives_before_the_task_has_left_counts_from_its_waking(k
     assert states(kt, script, 10) == [(0, "running"), (20, "runnable"), (40, "running")]
 
 
+def test_a_task_preempted_on_its_way_to_sleep_and_then_woken_has_both_delays(kt):
+    script = Script(A).switch(10, 0, B, 256).wake(30, 0, A, 0).switch(35, 0, A)
+    assert [(end - start, kind) for start, end, _, kind in delays(kt, script.trace())] == [
+        (25000, "preemption"),
+        (5000, "wakeup"),
+    ]
+    assert states(kt, script, 10) == [(0, "running"), (10, "runnable"), (35, "running")]
+
+
 def test_a_renamed_task_is_one_and_a_reused_pid_is_two(kt):
     renamed, heir = ("x", 10, 120), ("heir", 10, 120)
     script = Script(B).wake(1, 0, A, 0).switch(5, 0, A).add(6, 0, RENAME, 10, "x")
@@ -185,14 +196,19 @@ def test_lttngs_names_and_priorities_are_mapped(kt):
 
 
 @pytest.fixture(scope="module")
-def long_trace(tmp_path_factory):
-    machine = Machine(7).run(110000)
-    machine.lose_some(3)
-    return machine, machine.trace().write(tmp_path_factory.mktemp("long") / "long.dat")
+def long_trace(root, tmp_path_factory):
+    """A simulated machine with losses, repeated until it has several checkpoints."""
+    machine, folder = Machine(7).run(6000), tmp_path_factory.mktemp("long")
+    machine.lose_some(1)
+    Trace(machine.cpus, version=7, compression="zstd").write(folder / "short.dat")
+    subprocess.run(
+        [sys.executable, root / "bench/stretch.py", folder / "short.dat", "35", folder / "long.dat"], check=True
+    )
+    return folder / "long.dat"
 
 
-def questions(machine):
-    for start, _, pid, _ in machine.delays[len(machine.delays) * 2 // 3 :: len(machine.delays) // 7]:
+def questions(kt, path):
+    for start, pid in rows(kt, path, "select ts, pid from delays")[10000::9000]:
         window = ["--from", f"{start}ns", "--to", f"{start + 900000}ns"]
         yield "latency", *window
         yield "top", *window
@@ -202,20 +218,23 @@ def questions(machine):
 
 @pytest.mark.threaded
 def test_a_window_replays_from_a_checkpoint_to_the_same_answer(kt, long_trace):
-    machine, path = long_trace
+    path = long_trace
     kt.run("index", path)
     (index,) = kt.cache.iterdir()
     kt.run("latency", path, "--to", "1.001")
     (checkpoints,) = set(kt.cache.iterdir()) - {index}
     saved = checkpoints.read_bytes()
-    for question in questions(machine):
+    asked = list(questions(kt, path))
+    assert len(asked) >= 8
+    for question in asked:
         assert kt.run(*question, path, "-j", 3).out == kt.run(*question, path, "-j", 1, "--no-cache").out
     assert checkpoints.read_bytes() == saved
 
 
 def test_damaged_checkpoints_are_built_again(kt, long_trace):
-    machine, path = long_trace
-    question = ["top", path, "--from", f"{machine.now - 10**6}ns"]
+    path = long_trace
+    late = kt.info(path)["last_ns"] - 10**5
+    question = ["top", path, "--from", f"{late}ns"]
     kt.run("index", path)
     (index,) = kt.cache.iterdir()
     expected = kt.run(*question).out
@@ -228,4 +247,4 @@ def test_damaged_checkpoints_are_built_again(kt, long_trace):
         assert kt.run(*question).out == expected
         assert len(checkpoints.read_bytes()) == len(sound) and checkpoints.read_bytes() != damaged
     # Another offset is another trace, whose checkpoints have other times.
-    assert kt.run("top", path, "--ts-offset", "5s", "--from", f"{machine.now - 10**6 + 5 * SECOND}ns").out == expected
+    assert kt.run("top", path, "--ts-offset", "5s", "--from", f"{late + 5 * SECOND}ns").out == expected

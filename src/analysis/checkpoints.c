@@ -1,12 +1,12 @@
 #include "analysis/checkpoints.h"
 
 #include "analysis/sched_state.h"
+#include "base/checksum.h"
 #include "engine/cache.h"
 #include "engine/index_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <zlib.h>
 
 /* Raise this when the layout changes, or anything that the model makes of events. */
 #define MAGIC "kestrace sched 1"
@@ -17,41 +17,33 @@ struct header {
     uint64_t check; /* of the above, the steps and the checkpoints */
 };
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    return kt_hash64(hash ^ hash >> 29 ^ word) + 1;
-}
-
-static uint64_t checksum(uint64_t seed, const void *data, size_t size)
-{
-    return size ? crc32_z((uint32_t)seed, data, size) : (uint32_t)seed;
-}
-
 /* The name stays when an input changes, so that the new file replaces the stale one. */
 static void choose_path(struct kt_checkpoints *checkpoints, const bool *buffers)
 {
     const kt_trace *trace = checkpoints->trace;
-    struct kt_input place = {.has_identity = true, .variant = checksum(1, buffers, trace->buffer_count)};
-    uint64_t identity = mix(sizeof(struct kt_task_facts), sizeof(struct kt_cpu_facts));
+    struct kt_input place = {.has_identity = true, .variant = kt_checksum(1, buffers, trace->buffer_count)};
+    uint64_t identity = kt_hash_more(sizeof(struct kt_task_facts), sizeof(struct kt_cpu_facts));
     for (const struct kt_source *source = trace->sources; source < trace->sources + trace->source_count;
          source++) {
         const struct kt_input *input = &source->input;
         struct kt_index_identity known = kt_index_identify(source);
         place.has_identity &= input->has_identity && !source->pid_hooks;
-        place.variant = mix(mix(mix(place.variant, known.device), known.inode), input->variant);
-        identity =
-            mix(mix(mix(identity, kt_index_seed(&known)), input->contents), (uint64_t)source->time_offset);
+        place.variant = kt_hash_more(kt_hash_more(kt_hash_more(place.variant, known.device), known.inode),
+                                     input->variant);
+        identity = kt_hash_more(kt_hash_more(kt_hash_more(identity, kt_index_seed(&known)), input->contents),
+                                (uint64_t)source->time_offset);
     }
-    checkpoints->identity = mix(identity, place.variant);
+    checkpoints->identity = kt_hash_more(identity, place.variant);
     checkpoints->path = kt_cache_path(trace->cache_folder, &place);
 }
 
 static uint64_t check_of(const struct header *header, const struct kt_checkpoints *checkpoints,
                          const struct kt_coverage *coverage)
 {
-    uint64_t check = checksum(0, header, offsetof(struct header, check));
-    check = checksum(check, coverage->steps.items, coverage->steps.count * sizeof(struct kt_record_step));
-    return checksum(check, checkpoints->list.items, checkpoints->list.count * sizeof(struct kt_checkpoint));
+    uint32_t check = kt_checksum(0, header, offsetof(struct header, check));
+    check = kt_checksum(check, coverage->steps.items, coverage->steps.count * sizeof(struct kt_record_step));
+    return kt_checksum(check, checkpoints->list.items,
+                       checkpoints->list.count * sizeof(struct kt_checkpoint));
 }
 
 static bool read_whole(int fd, uint64_t offset, void *to, size_t size)
@@ -127,7 +119,7 @@ const struct kt_checkpoint *kt_checkpoints_find(struct kt_checkpoints *checkpoin
     const struct kt_checkpoint *found = &checkpoints->list.items[before - 1];
     char *bytes = kt_buffer_reserve(image, found->size);
     if (!bytes || !read_whole(checkpoints->fd, found->offset, bytes, found->size) ||
-        checksum(found->offset, bytes, found->size) != found->check) {
+        kt_checksum((uint32_t)found->offset, bytes, found->size) != found->check) {
         forget_file(checkpoints);
         return NULL;
     }
@@ -174,8 +166,9 @@ void kt_checkpoints_add(struct kt_checkpoints *checkpoints, struct kt_position r
 {
     uint64_t offset = KT_MAX(checkpoints->draft_size, sizeof(struct header));
     if (image->failed || !append(checkpoints, image->data, image->size) ||
-        !KT_PUSH(&checkpoints->list, (struct kt_checkpoint){resume_at, steps_taken, offset, image->size,
-                                                            checksum(offset, image->data, image->size)}))
+        !KT_PUSH(&checkpoints->list,
+                 (struct kt_checkpoint){resume_at, steps_taken, offset, image->size,
+                                        kt_checksum((uint32_t)offset, image->data, image->size)}))
         give_up(checkpoints);
 }
 

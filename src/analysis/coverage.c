@@ -66,8 +66,7 @@ static kt_error *survey_row(struct survey *survey, const struct kt_row *row)
 {
     const struct kt_stream *stream = kt_load_stream(row->load, row->ordinal);
     const struct kt_source *source = stream->source;
-    struct stream_survey *seen =
-        &survey->streams[source->first_stream + (size_t)(stream - source->streams.items)];
+    struct stream_survey *seen = &survey->streams[kt_stream_number(stream)];
     struct kt_position at = kt_row_position(row);
     bool was_broken = seen->is_broken;
     if ((seen->is_broken = kt_row_is_gap(row)))

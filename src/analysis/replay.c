@@ -161,15 +161,15 @@ static kt_error *take_rows(struct kt_replay *replay, bool *met_gap)
         if (KT_UNLIKELY(!event.type && (*met_gap = replay->is_hoping)))
             return NULL;
         const struct kt_source *source = event.stream->source;
-        if (KT_UNLIKELY(!event.type || !subject->buffers[source->first_buffer + event.stream->buffer]))
+        if (KT_UNLIKELY(!subject->buffers[source->first_buffer + event.stream->buffer]))
             continue;
+        if (KT_UNLIKELY(!event.type)) {
+            if (options->hears_gaps)
+                KT_TRY(options->event(&event, replay->models[source->index], options->listener.data));
+            continue;
+        }
         if (KT_UNLIKELY(subject->events))
             event.marks = !kt_subject_test_event(subject, &event);
-        if (KT_UNLIKELY(event.stream->cpu < 0) && kt_event_has_role(&event, KT_OWN_CPU)) {
-            replay->stand_in = *event.stream;
-            replay->stand_in.cpu = (int32_t)kt_event_role(&event, KT_OWN_CPU);
-            event.stream = &replay->stand_in;
-        }
         if (options->facts & KT_FACT_BIT(event.type->fact.kind))
             KT_TRY(options->event(&event, replay->models[source->index], options->listener.data));
         KT_TRY(kt_sched_feed(replay->models[source->index], &event));

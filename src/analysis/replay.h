@@ -18,6 +18,7 @@ struct kt_replay_options {
     /* Gets the events with these facts, each before its model does. It shares the listener's data. */
     uint64_t facts;
     kt_error *(*event)(const kt_event *event, struct kt_sched *sched, void *data);
+    bool hears_gaps;  /* they come to `event` too, with no type */
     bool needs_names; /* of those events' tasks */
     /*
      * Optional: forgets all that was heard. Gaps must be known in advance, which takes a pass of its own
@@ -42,7 +43,6 @@ struct kt_replay {
     struct kt_selection *evidence;
     struct kt_scan *scan;
     struct kt_block block;
-    struct kt_stream stand_in; /* for the present event's, if only the event tells its CPU */
 };
 
 /* Close it after an error too. The tasks that the listener has given data last until then. */

@@ -219,11 +219,20 @@ KT_HOT_INLINE kt_error *rouse(struct kt_sched *sched, struct kt_task *task, cons
     bool was_watched = !has_run && is->state_epoch == sched->is.epoch;
     is->slept_as = !was_watched ? KT_TASK_UNKNOWN : is->state == KT_TASK_DEAD ? KT_TASK_BLOCKED : is->state;
     is->slept_at = is->since;
-    bool began_in_gap =
-        completes && sched->is.has_wakings && sched->is.epoch > 1 && !event->type->fact.label;
+    bool began_in_gap = completes && sched->is.has_wakings && sched->is.epoch > 1 && !event->type->fact.label;
     KT_TRY(kt_task_enter(sched, task, KT_TASK_RUNNABLE, event->time, !has_run));
     open_delay(sched, task, KT_DELAY_WAKEUP, event->time, began_in_gap ? KT_TASK_STRAYED : 0);
     return NULL;
+}
+
+/* It was preempted on its way to sleep, and is still queued. From now on it has two delays. */
+static void rewake(struct kt_task *task, const kt_event *event)
+{
+    if (!(task->is.flags & KT_TASK_REWOKEN)) {
+        task->is.rewoken_at = event->time;
+        task->is.rewoken_cpu = task->is.cpu;
+    }
+    task->is.flags |= KT_TASK_REWOKEN | chosen_flag(event);
 }
 
 KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu *cpu, const kt_event *event)
@@ -249,9 +258,10 @@ KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu 
                    is_over ? 0 : KT_TASK_WOKEN_EARLY | chosen_flag(event));
         return NULL;
     }
-    /* It was preempted on its way to sleep, and is still queued. */
-    if (KT_UNLIKELY(is->delay == KT_DELAY_PREEMPTION) && kt_task_doubt(sched, task) == KT_SURE)
+    if (KT_UNLIKELY(is->delay == KT_DELAY_PREEMPTION) && kt_task_doubt(sched, task) == KT_SURE) {
+        rewake(task, event);
         return NULL;
+    }
     KT_TRY(rouse(sched, task, event, completes));
     is->priority = kt_fact_priority(event, KT_PRIORITY);
     is->flags |= chosen_flag(event) | (completes ? KT_TASK_WOKEN : 0);

@@ -31,9 +31,9 @@ struct kt_task_facts {
     int64_t since;    /* in this state */
 
     /* The model's own. */
-    int64_t delay_start, slept_at;
+    int64_t delay_start, slept_at, rewoken_at;
     uint64_t state_epoch, delay_epoch;
-    int32_t first_cpu;
+    int32_t first_cpu, rewoken_cpu;
     uint8_t state;    /* an enum kt_task_state */
     uint8_t delay;    /* an enum kt_delay_kind */
     uint8_t slept_as; /* the state that it was woken from */

@@ -12,6 +12,7 @@ enum {
     KT_TASK_PLACED = 8,      /* `cpu` is where it is queued, and not just where it last ran */
     KT_TASK_STRAYED = 16,    /* some of its delay passed on a CPU with no record */
     KT_TASK_CHOSEN = 32,
+    KT_TASK_REWOKEN = 64, /* it was preempted on its way to sleep, and has been woken since */
 };
 
 enum { KT_POWER_IDLE, KT_POWER_FREQUENCY, KT_POWER_KINDS };

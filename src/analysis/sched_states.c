@@ -44,9 +44,18 @@ kt_error *kt_task_end_delay(struct kt_sched *sched, struct kt_task *task, int64_
                              .slept_as = is->delay == KT_DELAY_WAKEUP ? is->slept_as : KT_TASK_UNKNOWN,
                              .slept_at = is->slept_at,
                              .chosen = is->flags & KT_TASK_CHOSEN};
+    bool is_rewoken = is->flags & KT_TASK_REWOKEN;
     is->delay = KT_DELAY_NONE;
     is->flags = 0;
-    return sched->listener.delay ? sched->listener.delay(&delay, sched->listener.data) : NULL;
+    if (!sched->listener.delay)
+        return NULL;
+    if (KT_UNLIKELY(is_rewoken)) {
+        KT_TRY(sched->listener.delay(&delay, sched->listener.data));
+        delay.kind = KT_DELAY_WAKEUP;
+        delay.start = is->rewoken_at;
+        delay.first_cpu = is->rewoken_cpu;
+    }
+    return sched->listener.delay(&delay, sched->listener.data);
 }
 
 kt_error *kt_task_close(struct kt_sched *sched, struct kt_task *task, int64_t time)

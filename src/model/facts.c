@@ -234,8 +234,6 @@ void kt_fact_recognise(kt_type *type)
         if (!(fact.fields[role] = find_field(type, role, names + optional)) && !optional)
             return;
     }
-    const kt_field *cpu = kt_type_field_named(type, kt_span_of("perf_cpu"));
-    fact.fields[KT_OWN_CPU] = cpu && kt_field_is_integer(cpu) ? cpu : NULL;
     fact.priority_offset = priority_offset(type, &fact);
     type->fact = fact;
 }

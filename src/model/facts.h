@@ -85,7 +85,6 @@ enum kt_role {
     KT_DURATION,
     KT_TEXT,
     KT_FRAMES,
-    KT_OWN_CPU, /* any fact may have this, where the streams do not tell their CPUs */
     KT_ROLE_COUNT,
 };
 

@@ -1,0 +1,34 @@
+"""The scheduler's analyses."""
+
+import json
+
+from harness import BASE_EVENTS, KESTRACE, Bench, output, seconds
+
+
+def scheduler(bench: Bench) -> None:
+    """latency and top, against trace-cmd report --profile"""
+    for form, path in [("plain", bench.trace(50, plain=True)), ("zstd", bench.trace(50))]:
+        variants = [
+            (f", {command}, {'indexed' if indexed else 'no index'}", [command, path], indexed)
+            for command in ("latency", "top")
+            for indexed in (False, True)
+        ]
+        bench.compare(f"scheduler, {form}", ["trace-cmd", "report", "--profile", path], *variants)
+
+
+def scheduler_scale(bench: Bench) -> None:
+    """their memory at two sizes, and a window's replay from a checkpoint"""
+    for repeats in (100, 1000):
+        path = bench.trace(repeats)
+        for command in ("top", "latency"):
+            used = bench.footprint(command, path)
+            tasks = len(json.loads(output([KESTRACE, command, path, "--json"]))["tasks"])
+            print(f"{command}, {repeats * BASE_EVENTS} events, {tasks} tasks: {used}", flush=True)
+    info = json.loads(output([KESTRACE, "info", path, "--json"]))
+    middle = (info["first_ns"] + info["last_ns"]) // 2
+    for command in ("latency", "top", "explain"):
+        elapsed = seconds([KESTRACE, command, path, "--from", f"{middle}ns", "--to", f"{middle + 10**9}ns"])
+        print(f"{command}, one second in the middle: {elapsed:.3f} s", flush=True)
+
+
+BENCHMARKS = [scheduler, scheduler_scale]
