@@ -11,12 +11,13 @@ from typing import Any
 
 from .. import _ctf_writer
 from . import _writer_fields, _writer_types
-from ._writer_fields import Field, make_field
+from ._writer_fields import Field
 from ._writer_types import ORDERS, FieldDeclaration, StructureFieldDeclaration, is_name, setting, unsigned, write_only
 from .constants import ByteOrder
 
 _IDENTIFIER = "[A-Za-z_][A-Za-z0-9_]*"
 _NS_PER_SECOND = 1_000_000_000
+_new = object.__new__
 
 
 class Clock:
@@ -84,7 +85,9 @@ class Event:
         declaration = self._class._members.get(field_name)
         if declaration is None:
             raise ValueError(f"Could not get event payload: there is no field {field_name!r}.")
-        field = fields[field_name] = make_field(declaration)
+        # As make_field() does: the call would be a tenth of a script's time.
+        field = fields[field_name] = _new(declaration._field_class)
+        field._type, field._parts = declaration, None
         return field
 
     def set_payload(self, field_name: str, value_field: Field) -> None:

@@ -246,7 +246,9 @@ static kt_error *copy_class(struct copier *copier, const struct kt_ctf_class *cl
     field->length = is_fixed ? class->length : 0;
     field->depends_on = is_fixed ? NULL : reference_of(copier, class);
     if (class->kind == KT_CLASS_BLOB) {
-        if (is_tsdl && !kt_ctf_setting(copier->export->schema, "kestrace_layout"))
+        if (is_fixed && !class->length)
+            KT_OUT_NOTICE(copier->export, "a BLOB of no bytes is written as an empty array");
+        else if (is_tsdl && !kt_ctf_setting(copier->export->schema, "kestrace_layout"))
             KT_OUT_NOTICE(copier->export, "CTF 1.8 has no BLOBs: they are written as arrays of bytes");
         field->kind = is_fixed && !class->length ? KT_CTF_ARRAY : KT_CTF_BYTES;
         field->members = &byte;
@@ -362,11 +364,11 @@ kt_error *kt_out_plan_copied_stream(struct kt_out_group *group, struct kt_ctf_st
     struct kt_map remedies = {0};
     struct copier copier = {.export = group->export, .remedies = &remedies};
     const struct kt_ctf_stream_class *class = group->class;
-    /* These may have been learnt from events that are not selected. */
+    /* A kernel trace's pids and tasks may have been learnt from events that are not selected. */
     const char *domain = kt_ctf_setting_text(group->export->schema, "domain");
-    bool is_kernel = domain && strcmp(domain, "kernel") == 0;
-    group->adds_pid = is_kernel && !has_member(class->scopes[KT_CTF_COMMON_CONTEXT], "tid");
-    group->adds_task = is_kernel && !has_member(class->scopes[KT_CTF_COMMON_CONTEXT], "procname");
+    bool may_lose = !group->export->setup->is_whole && domain && strcmp(domain, "kernel") == 0;
+    group->adds_pid = may_lose && !has_member(class->scopes[KT_CTF_COMMON_CONTEXT], "tid");
+    group->adds_task = may_lose && !has_member(class->scopes[KT_CTF_COMMON_CONTEXT], "procname");
     if (has_own_data(class->scopes[KT_CTF_PACKET_HEADER]) || has_own_data(class->scopes[KT_CTF_EVENT_HEADER]))
         KT_OUT_NOTICE(group->export, "the tracer's own fields in packet and event headers are left out");
     if (!class->clock)

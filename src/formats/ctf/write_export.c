@@ -146,12 +146,10 @@ static kt_error *declare_group(struct kt_out_group *group)
 }
 
 kt_error *kt_out_export_group(struct kt_out_export *export, const struct kt_stream *stream,
-                              struct kt_out_group **group)
+                              const struct kt_ctf_stream_class *class, struct kt_out_group **group)
 {
-    struct kt_out_group wanted = {.export = export,
-                                  .buffer = stream->buffer,
-                                  .has_cpu = stream->cpu >= 0,
-                                  .class = export->schema ? kt_ctf_stream_class_of(stream) : NULL};
+    struct kt_out_group wanted = {
+        .export = export, .buffer = stream->buffer, .has_cpu = stream->cpu >= 0, .class = class};
     for (size_t i = 0; i < export->groups.count; i++) {
         *group = export->groups.items[i];
         if ((*group)->buffer == wanted.buffer && (*group)->has_cpu == wanted.has_cpu &&

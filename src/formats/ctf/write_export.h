@@ -51,7 +51,7 @@ struct kt_out_export {
 /* write_export.c. Free the export after an error too. */
 kt_error *kt_out_export_open(struct kt_out_export *export, const char *folder, unsigned version);
 kt_error *kt_out_export_group(struct kt_out_export *export, const struct kt_stream *stream,
-                              struct kt_out_group **group);
+                              const struct kt_ctf_stream_class *class, struct kt_out_group **group);
 kt_error *kt_out_export_plan(struct kt_out_group *group, const kt_type *type);
 kt_error *kt_out_export_add_symbol(struct kt_out_export *export, uint64_t address);
 /* `origin` is the time, in whole seconds, that was taken from every event's. */

@@ -6,6 +6,7 @@
 struct enclosing {
     const struct kt_out_field *structure;
     const struct enclosing *outer;
+    unsigned depth;
 };
 
 struct declarer {
@@ -62,17 +63,37 @@ static bool follow(const struct kt_out_field *from, const char *path, struct kt_
     return from && !rest.size && reference->path_length;
 }
 
-static bool search(const struct declarer *declarer, const char *path, struct kt_out_reference *reference)
+/* Makes a path that starts at `from` start at the scope's root, if only structures lie between them. */
+static void start_at_root(const struct enclosing *from, struct kt_out_reference *reference)
 {
-    for (const struct enclosing *at = declarer->enclosing; at; at = at->outer, reference->levels_up++)
-        if (follow(at->structure, path, reference)) {
-            /* Babeltrace 1 follows a path with a dot only from the root. */
-            reference->is_absolute = !at->outer && reference->path_length > 1;
-            reference->scope = declarer->scope;
-            return true;
-        }
+    unsigned outer_count = 0;
+    for (const struct enclosing *at = from; at->outer; at = at->outer)
+        outer_count++;
+    if (from->depth != outer_count + 1 || reference->path_length + outer_count > KT_OUT_PATH_LIMIT)
+        return;
+    for (unsigned i = reference->path_length; i-- > 0;)
+        reference->path[outer_count + i] = reference->path[i];
+    reference->path_length += outer_count;
+    for (; from->outer; from = from->outer)
+        reference->path[--outer_count] = from->structure;
     reference->is_absolute = true;
-    for (reference->scope = declarer->scope; reference->scope-- > 0;)
+}
+
+static bool search(const struct declarer *declarer, const char *path, bool is_tag,
+                   struct kt_out_reference *reference)
+{
+    reference->scope = declarer->scope;
+    for (const struct enclosing *at = declarer->enclosing; at; at = at->outer, reference->levels_up++) {
+        if (!follow(at->structure, path, reference))
+            continue;
+        /* Babeltrace 1 finds only a sibling by a relative path. A tag can have no other kind. */
+        if (declarer->layout->is_tsdl && !is_tag &&
+            (at->depth != declarer->depth || reference->path_length > 1))
+            start_at_root(at, reference);
+        return true;
+    }
+    reference->is_absolute = true;
+    while (reference->scope-- > 0)
         if (follow(declarer->layout->scopes[reference->scope], path, reference))
             return true;
     return false;
@@ -86,7 +107,7 @@ static kt_error *resolve(const struct declarer *declarer, const char *path, stru
     bool is_tag = field->kind == KT_CTF_VARIANT || field->kind == KT_CTF_OPTIONAL;
     if (!path)
         return KT_OUT_REFUSE(field, "it needs an earlier field for its %s", is_tag ? "tag" : "length");
-    if (!search(declarer, path, reference))
+    if (!search(declarer, path, is_tag, reference))
         return KT_OUT_REFUSE(field, "no field '%s' comes before it", path);
     const struct kt_out_field *target = reference->target;
     if (is_tag &&
@@ -183,7 +204,7 @@ static kt_error *add_implied_length(struct declarer *declarer, struct kt_ctf_fie
 static kt_error *declare_struct(struct declarer declarer, const struct kt_ctf_field *given,
                                 struct kt_out_field *field)
 {
-    struct enclosing enclosing = {field, declarer.enclosing};
+    struct enclosing enclosing = {field, declarer.enclosing, declarer.depth};
     declarer.enclosing = &enclosing;
     size_t room = field->value_count = given->member_count;
     for (size_t i = 0; i < given->member_count; i++)

@@ -19,8 +19,9 @@ struct outlet {
     uint64_t instance;
     int32_t cpu;
     int64_t latest;
-    uint64_t part;     /* the last that it occurred in */
-    uint32_t last_row; /* there */
+    uint64_t part;        /* the last that it occurred in */
+    uint32_t last_row;    /* there */
+    struct outlet *other; /* for a CTF stream's packets of another class */
 };
 
 struct sink {
@@ -29,6 +30,9 @@ struct sink {
     struct outlet *outlets;
     size_t packet_size;
     uint64_t parts, moved_events;
+    int64_t last_time;
+    const struct outlet *last_outlet;
+    bool reorders_ties;
     int64_t origin; /* in seconds. CTF's times are not negative, but its clock may start before 0. */
 };
 
@@ -97,6 +101,15 @@ static void put_folder(const struct sink *sink, const struct kt_source *source, 
                   name.size ? name.data : "");
 }
 
+static kt_error *start_outlet(struct kt_out_export *export, const struct kt_stream *stream,
+                              const struct kt_ctf_stream_class *class, struct outlet *outlet)
+{
+    KT_TRY(kt_out_export_group(export, stream, class, &outlet->group));
+    outlet->instance = outlet->group->stream_count++;
+    outlet->cpu = stream->cpu;
+    return NULL;
+}
+
 static kt_error *open_export(struct sink *sink, struct kt_out_export *export, unsigned version)
 {
     struct kt_buffer folder = {0};
@@ -107,10 +120,8 @@ static kt_error *open_export(struct sink *sink, struct kt_out_export *export, un
     KT_TRY(error);
     for (size_t i = 0; i < export->source->streams.count; i++) {
         const struct kt_stream *stream = &export->source->streams.items[i];
-        struct outlet *outlet = &sink->outlets[export->source->first_stream + i];
-        KT_TRY(kt_out_export_group(export, stream, &outlet->group));
-        outlet->instance = outlet->group->stream_count++;
-        outlet->cpu = stream->cpu;
+        KT_TRY(start_outlet(export, stream, export->schema ? kt_ctf_stream_class_of(stream) : NULL,
+                            &sink->outlets[kt_stream_number(stream)]));
     }
     return NULL;
 }
@@ -120,6 +131,7 @@ static kt_error *open_sink(const struct kt_sink_setup *setup, unsigned version, 
     struct sink *sink = *opened = calloc(1, sizeof(*sink));
     KT_NEED(sink && (sink->outlets = calloc(setup->stream_count + 1, sizeof(*sink->outlets))));
     sink->setup = setup;
+    sink->last_outlet = sink->outlets;
     sink->packet_size =
         KT_MIN(KT_MAX(PACKET_BUDGET / (setup->stream_count + 1), SMALLEST_PACKET), KT_OUT_PACKET_SIZE);
     for (size_t i = 0; i < setup->source_count; i++)
@@ -149,6 +161,19 @@ static void choose_origin(struct sink *sink, const struct kt_sink_part *part)
     sink->origin = earliest / KT_NS_PER_SECOND - (earliest % KT_NS_PER_SECOND != 0);
 }
 
+static kt_error *outlet_of_class(const kt_event *event, struct outlet **outlet)
+{
+    const struct kt_ctf_stream_class *class = kt_ctf_class_of(event->type)->stream;
+    struct kt_out_export *export = (*outlet)->group->export;
+    for (; (*outlet)->group->class != class; *outlet = (*outlet)->other) {
+        if ((*outlet)->other)
+            continue;
+        KT_NEED((*outlet)->other = KT_NEW(&export->arena, struct outlet, 1));
+        KT_TRY(start_outlet(export, event->stream, class, (*outlet)->other));
+    }
+    return NULL;
+}
+
 static kt_error *prepare(void *opened, const struct kt_sink_part *part)
 {
     struct sink *sink = opened;
@@ -162,6 +187,11 @@ static kt_error *prepare(void *opened, const struct kt_sink_part *part)
     for (uint32_t i = 0; i < part->count; i++) {
         const kt_event *event = &part->events[i];
         struct outlet *outlet = &sink->outlets[kt_stream_number(event->stream)];
+        sink->reorders_ties |= (event->time == sink->last_time) & (outlet < sink->last_outlet);
+        sink->last_time = event->time;
+        sink->last_outlet = outlet;
+        if (outlet->group->class && event->type)
+            KT_TRY(outlet_of_class(event, &outlet));
         if (KT_LIKELY(outlet->part == sink->parts))
             rows[outlet->last_row].next = i;
         else
@@ -328,6 +358,12 @@ static kt_error *finish(void *opened)
                   "%s: time cannot go back in a CTF stream, so %" PRIu64
                   " events take the latest time before them",
                   sink->setup->name, sink->moved_events);
+    if (sink->reorders_ties)
+        kt_notice(sink->setup->notices, KT_WARNING,
+                  "%s: events with the same time will be read in order of CPU", sink->setup->name);
+    if (sink->origin)
+        kt_notice(sink->setup->notices, KT_WARNING,
+                  "%s: it has times before 0, which Babeltrace 1 cannot read", sink->setup->name);
     bool is_unix_time = counts_unix_time(sink);
     for (size_t i = 0; i < sink->exports.count; i++)
         KT_TRY(kt_out_export_finish(&sink->exports.items[i], sink->origin, is_unix_time));
