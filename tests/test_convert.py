@@ -155,6 +155,8 @@ def test_clocks_and_extreme_times_are_kept(kt):
 def test_a_latency_report_is_kept_or_reported(kt, form):
     path = kt.save(Trace(latency_text=b"# tracer: wakeup_rt\n" * 20000))
     assert kt.lines(convert(kt, path, *form)) == kt.lines(path)
+    if shutil.which("trace-cmd"):
+        assert trace_cmd(kt.folder / "out.dat").count(b"# tracer: wakeup_rt\n") == 20000
     convert(kt, path, *form, "--cpu", "0")
     assert "latency report" in kt.last.err
 

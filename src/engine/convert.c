@@ -2,8 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
-#define SLOT_LIMIT 16
+#define SLOT_LIMIT 12
 /* At most what a sink that can measure adds to an event's payload. */
 #define EVENT_OVERHEAD 24
 /* A piece is full when less than one part in so many is free. */
@@ -161,6 +162,10 @@ static kt_error *end_piece(struct converter *converter)
     KT_TRY(converter->format->finish(converter->sink));
     close_sink(converter);
     KT_TRY(check_stop(converter));
+    uint64_t limit = converter->conversion->piece_size;
+    if (limit && (uint64_t)lseek(converter->draft->fd, 0, SEEK_END) > limit)
+        kt_notice(converter->setup.notices, KT_WARNING,
+                  "%s is larger than was asked, for the metadata that it needs", converter->draft->path);
     return kt_draft_close(converter->draft);
 }
 

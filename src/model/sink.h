@@ -25,7 +25,7 @@ struct kt_sink_options {
 struct kt_sink_setup {
     struct kt_source *sources;
     size_t source_count;
-    size_t type_count, stream_count; /* across the sources: see kt_sink_type_id() and kt_sink_stream_id() */
+    size_t type_count, stream_count; /* across the sources: see kt_sink_type_id() and kt_stream_number() */
     const bool *streams;             /* those that are selected; NULL for all */
     const char *name;                /* of the result, for messages */
     const char *draft;               /* an empty file, or an empty folder */
@@ -69,11 +69,6 @@ struct kt_sink_format {
 static inline size_t kt_sink_type_id(const kt_type *type)
 {
     return type->source->first_type + type->index;
-}
-
-static inline size_t kt_sink_stream_id(const struct kt_stream *stream)
-{
-    return stream->source->first_stream + (size_t)(stream - stream->source->streams.items);
 }
 
 #endif

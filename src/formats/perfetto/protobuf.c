@@ -24,7 +24,12 @@ void kt_pb_double(struct kt_buffer *out, unsigned field, double value)
 
 void kt_pb_end_text(struct kt_buffer *out, size_t start)
 {
-    kt_escape_controls(out, start);
+    /* Most texts are a few plain letters. */
+    size_t at = start;
+    while (at < out->size && out->data[at] >= ' ' && out->data[at] <= '~')
+        at++;
+    if (at < out->size)
+        kt_escape_controls(out, at);
     kt_pb_end(out, start);
 }
 

@@ -104,6 +104,7 @@ kt_error *kt_dat_sink_use_source(struct kt_dat_sink *sink, struct kt_source *sou
 {
     if (sink->sources[source->index].needs)
         return NULL;
+    sink->tables_size = 0;
     KT_TRY(kt_dat_needs_create(source, sink->keeps_all, &sink->sources[source->index].needs));
     for (size_t i = 0; sink->keeps_all && i < source->type_count; i++)
         KT_TRY(use_type(sink, &source->types[i]));

@@ -12,6 +12,7 @@ struct gathering {
     struct kt_dat_sink *sink;
     struct kt_dat_metadata metadata;
     const struct kt_source *first;
+    bool skips_tables; /* of formats, symbols and printk formats */
     struct kt_buffer symbols, strings, tasks, option;
     struct kt_map lines; /* with several inputs: by the first word of each line so far, a hash of it */
     uint64_t clashes;
@@ -48,8 +49,10 @@ static kt_error *gather_source(struct gathering *gathering, const struct kt_sour
     gathering->first = gathering->first ? gathering->first : source;
     for (size_t i = 0; i < source->buffers.count; i++)
         gathering->metadata.cpu_count = KT_MAX(gathering->metadata.cpu_count, source->buffers.items[i].cpus);
-    KT_TRY(kt_dat_put_needed_symbols(needs, &gathering->symbols));
-    KT_TRY(kt_dat_put_needed_strings(needs, &gathering->strings));
+    if (!gathering->skips_tables) {
+        KT_TRY(kt_dat_put_needed_symbols(needs, &gathering->symbols));
+        KT_TRY(kt_dat_put_needed_strings(needs, &gathering->strings));
+    }
     kt_dat_put_needed_tasks(needs, &gathering->tasks);
     KT_TRY(drop_repeats(gathering, &gathering->symbols, symbols));
     KT_TRY(drop_repeats(gathering, &gathering->strings, strings));
@@ -103,7 +106,8 @@ static kt_error *gather(struct gathering *gathering)
     gathering->metadata.kallsyms = kt_buffer_since(&gathering->symbols, 0);
     gathering->metadata.printk_formats = kt_buffer_since(&gathering->strings, 0);
     gathering->metadata.saved_cmdlines = kt_buffer_since(&gathering->tasks, 0);
-    kt_dat_format_set_list(&sink->formats, &gathering->metadata);
+    if (!gathering->skips_tables)
+        kt_dat_format_set_list(&sink->formats, &gathering->metadata);
     return NULL;
 }
 
@@ -221,20 +225,33 @@ static uint64_t allowance_for(const struct kt_dat_sink *sink, const struct kt_so
     return size;
 }
 
+static kt_error *measure_with(struct kt_dat_sink *sink, bool tables, uint64_t *size)
+{
+    struct gathering gathering = {.sink = sink, .skips_tables = !tables};
+    kt_error *error = gather(&gathering);
+    if (!error)
+        error = kt_dat_writer_size(sink->writer, &gathering.metadata, size);
+    if (!error)
+        *size += gathering.option.size;
+    free_gathering(&gathering);
+    return error;
+}
+
 kt_error *kt_dat_sink_measure_written(struct kt_dat_sink *sink, uint64_t *size)
 {
     const struct kt_sink_setup *setup = sink->setup;
-    struct gathering gathering = {.sink = sink};
-    *size = 0;
-    kt_error *error = setup->source_count == 1 ? kt_dat_sink_use_source(sink, setup->sources) : NULL;
-    if (!error)
-        error = gather(&gathering);
-    if (!error)
-        error = kt_dat_writer_size(sink->writer, &gathering.metadata, size);
-    for (size_t i = 0; !error && i < setup->source_count; i++)
-        if (sink->sources[i].needs || (!i && !gathering.first))
-            *size += allowance_for(sink, &setup->sources[i]);
-    *size += gathering.option.size;
-    free_gathering(&gathering);
-    return error;
+    if (setup->source_count == 1)
+        KT_TRY(kt_dat_sink_use_source(sink, setup->sources));
+    KT_TRY(measure_with(sink, !sink->keeps_all, size));
+    /* Whole tables take long to pack, and change only when another input comes into use. */
+    if (sink->keeps_all && !sink->tables_size) {
+        KT_TRY(measure_with(sink, true, &sink->tables_size));
+        sink->tables_size -= KT_MIN(*size, sink->tables_size);
+    }
+    *size += sink->tables_size;
+    uint64_t allowances = 0;
+    for (size_t i = 0; i < setup->source_count; i++)
+        allowances += sink->sources[i].needs ? allowance_for(sink, &setup->sources[i]) : 0;
+    *size += allowances ? allowances : allowance_for(sink, setup->sources);
+    return NULL;
 }

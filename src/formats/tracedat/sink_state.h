@@ -35,6 +35,7 @@ struct kt_dat_sink {
     struct kt_dat_format_set formats;
     struct kt_task_names names; /* as the result will have them */
     uint64_t damaged_places;
+    uint64_t tables_size; /* with `keeps_all`, once it has been measured */
 };
 
 /* sink.c */

@@ -70,13 +70,15 @@ static void add_number_option(struct layout *layout, enum kt_dat_id id, uint64_t
     end_option(layout, id);
 }
 
-static void add_given_options(struct layout *layout)
+static void add_given_options(struct layout *layout, bool with_clock)
 {
     const struct kt_dat_writer *writer = layout->writer;
     for (size_t i = 0; i < writer->buffers.count; i++)
         kt_put_span(&layout->options, kt_buffer_since(&writer->buffers.items[i].statistics, 0));
-    kt_put_format(&layout->option, "[%s]%c", writer->buffers.items[0].clock, '\0');
-    end_option(layout, KT_DAT_CLOCK);
+    if (with_clock) {
+        kt_put_format(&layout->option, "[%s]%c", writer->buffers.items[0].clock, '\0');
+        end_option(layout, KT_DAT_CLOCK);
+    }
     add_number_option(layout, KT_DAT_CPU_COUNT, layout->cpu_count, 4);
     kt_put_span(&layout->options, kt_buffer_since(&writer->options, 0));
 }
@@ -198,7 +200,7 @@ static kt_error *write_version7(struct layout *layout)
     put_number(layout, &layout->text, 0, 8);
     for (enum kt_dat_id id = KT_DAT_HEADERS; id <= KT_DAT_TASK_NAMES; id++)
         KT_TRY(put_metadata_section(layout, id));
-    add_given_options(layout);
+    add_given_options(layout, true);
     KT_TRY(put_option_section(layout, &link));
     for (uint32_t buffer = 0; buffer < layout->writer->buffers.count; buffer++) {
         if (!is_next(layout, buffer, true))
@@ -249,7 +251,8 @@ static kt_error *write_version6(struct layout *layout)
         kt_dat_put_metadata(&writer->setup, layout->metadata, id, &layout->text);
     put_number(layout, &layout->text, layout->cpu_count, 4);
     kt_put(&layout->text, "options  ", TAG_SIZE);
-    add_given_options(layout);
+    /* With that option, trace-cmd would take the start of a report for a clock. */
+    add_given_options(layout, !has_report);
     uint64_t link = here(layout) + layout->options.size + KT_OPTION_HEADER_SIZE;
     for (size_t i = 1; !has_report && i < writer->buffers.count; i++) {
         put_number(layout, &layout->option, 0, 8);
@@ -320,7 +323,7 @@ kt_error *kt_dat_writer_size(struct kt_dat_writer *writer, const struct kt_dat_m
     kt_error *error = writer->has_narrow_pages ? kt_dat_widen_spool(writer) : NULL;
     for (enum kt_dat_id id = KT_DAT_HEADERS; !error && id <= KT_DAT_TASK_NAMES; id++)
         error = put_metadata_section(&layout, id);
-    add_given_options(&layout);
+    add_given_options(&layout, true);
     *size = layout.text.size + layout.options.size + writer->spool.size;
     *size += writer->buffers.count * (BUFFER_OVERHEAD + 16 * (uint64_t)metadata->cpu_count);
     *size += writer->lanes.count * (LANE_OVERHEAD + (uint64_t)writer->setup.page_size);
