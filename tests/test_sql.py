@@ -1,7 +1,9 @@
 """The oracle is SQLite itself, on ordinary tables that hold the same rows."""
 
 import json
+import re
 import sqlite3
+import struct
 import subprocess
 from random import Random
 
@@ -200,3 +202,37 @@ def test_output_forms(kt, sample):
 def test_refusals(kt, sample, tmp_path, query, message):
     assert message in kt.run("sql", "--", query, sample, status=2, cwd=tmp_path).err
     assert not (tmp_path / "made.db").exists()
+
+
+NESTED = """/* CTF 1.8 */
+typealias integer { size = 8; align = 8; signed = false; } := u8;
+trace { major = 1; minor = 8; byte_order = le; };
+event { name = "app:move"; fields := struct {
+    struct { u8 x; floating_point { exp_dig = 11; mant_dig = 53; align = 8; } speed; } at;
+    enum : u8 { slow, fast } gear;
+    u8 path[2];
+}; };
+"""
+
+
+def test_nested_ctf_values(kt, tmp_path):
+    folder = tmp_path / "ctf"
+    folder.mkdir()
+    (folder / "metadata").write_text(NESTED)
+    (folder / "stream").write_bytes(b"".join(struct.pack("<Bd3B", x, x / 4, x % 2, 7, x) for x in (1, 2, 3)))
+    query = """SELECT json_extract(at, '$.speed'), value FROM "app:move", json_each("app:move".path) WHERE gear = 0"""
+    assert rows(kt, query, folder) == [(0.5, 7), (0.5, 2)]
+    groups = ask(kt, "hist", folder, "--by", "gear.label", "--value", "at.speed")["groups"]
+    assert [(one["gear.label"], one["total"], one["max"]) for one in groups] == [
+        ("fast", 1.0, 0.75),
+        ("slow", 0.5, 0.5),
+    ]
+
+
+def test_the_manuals_examples_run(kt, root, sample):
+    wakers, worst, softirqs = re.findall(r"```sql\n(.*?)```", (root / "docs/sql.md").read_text(), re.DOTALL)
+    assert sum(count for _, count in rows(kt, wakers, sample)) == len(
+        kt.events(sample, "-F", 'sched_waking: comm == "cyclictest"')
+    )
+    assert rows(kt, worst, sample)[0][0] == "hog"
+    assert {vector for vector, wait in rows(kt, softirqs, sample) if wait > 0} == {1, 7, 8}

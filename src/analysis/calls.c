@@ -103,7 +103,7 @@ static void resume(struct calls *calls, struct task *task, const kt_event *event
 /* The task that had the event's CPU has been away since it was last seen. `task` may be NULL. */
 static void give_cpu(struct calls *calls, const kt_event *event, struct task *task, int32_t pid)
 {
-    struct occupant *occupant = &calls->occupants[kt_stream_index(event->stream)];
+    struct occupant *occupant = &calls->occupants[kt_stream_number(event->stream)];
     if (occupant->task && occupant->task != task && occupant->task->stream == event->stream)
         occupant->task->is_away = true;
     *occupant = (struct occupant){task, pid};
@@ -115,7 +115,7 @@ static void give_cpu(struct calls *calls, const kt_event *event, struct task *ta
 
 static kt_error *find_task(struct calls *calls, const kt_event *event, struct task **task)
 {
-    const struct occupant *occupant = &calls->occupants[kt_stream_index(event->stream)];
+    const struct occupant *occupant = &calls->occupants[kt_stream_number(event->stream)];
     if (KT_LIKELY((*task = occupant->task) && occupant->pid == event->pid &&
                   (*task)->stream == event->stream))
         return NULL;

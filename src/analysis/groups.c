@@ -1,28 +1,16 @@
 #include "analysis/groups.h"
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = kt_hash64(hash ^ word);
-    return hash ^ hash >> 29;
-}
-
 uint64_t kt_cells_hash(const struct kt_cell *cells, size_t count)
 {
     uint64_t hash = 1;
     for (const struct kt_cell *cell = cells; cell < cells + count; cell++) {
-        if (!kt_cell_has_text(cell)) {
-            hash = mix(hash + cell->kind, cell->kind == KT_ABSENT ? 0 : cell->u);
-            continue;
-        }
-        uint64_t rest = cell->text.size;
-        size_t at = 0;
-        for (; at + 8 <= cell->text.size; at += 8)
-            hash = mix(hash, kt_load64(cell->text.data + at, false));
-        for (; at < cell->text.size; at++)
-            rest = rest << 8 | (uint8_t)cell->text.data[at];
-        hash = mix(hash, rest);
+        struct kt_span text = kt_cell_has_text(cell) ? cell->text : kt_span_of("");
+        hash = kt_hash_more(hash + cell->kind, kt_cell_has_text(cell) ? text.size : cell->kind ? cell->u : 0);
+        for (; text.size >= 8; text = kt_span_from(text, 8))
+            hash = kt_hash_more(hash, kt_load64(text.data, false));
+        hash = kt_hash_span(hash, text);
     }
-    return hash;
+    return hash ^ hash >> 32;
 }
 
 bool kt_cells_equal(const struct kt_cell *a, const struct kt_cell *b, size_t count)

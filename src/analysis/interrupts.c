@@ -173,7 +173,7 @@ static kt_error *take_event(struct kt_interrupts *interrupts, const kt_event *ev
 {
     if (KT_UNLIKELY(!event->type))
         return abandon_all(interrupts, event);
-    struct kt_interrupt_stack **stack = &interrupts->stacks[kt_stream_index(event->stream)];
+    struct kt_interrupt_stack **stack = &interrupts->stacks[kt_stream_number(event->stream)];
     enum kt_fact_kind kind = event->type->fact.kind;
     if (kind == KT_FACT_SWITCH || kind == KT_FACT_NONE)
         return kind && *stack ? switch_tasks(interrupts, *stack, event) : NULL;

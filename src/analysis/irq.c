@@ -33,7 +33,7 @@ static kt_error *add_interrupt(const struct kt_interrupt *one, void *data)
                                            kt_text_cell(kt_irq_kind_name(one->kind)), kt_id_cell(one->number),
                                            kt_span_cell(one->name),
                                            kt_id_cell(irq->by_cpu ? one->stream->cpu : -1)};
-    struct cpu_total *cpu = &irq->cpus[kt_stream_index(one->stream)];
+    struct cpu_total *cpu = &irq->cpus[kt_stream_number(one->stream)];
     bool is_soft = one->kind == KT_IRQ_SOFT;
     struct kt_group *group;
     KT_TRY(kt_group_of(&irq->groups, key, &group));

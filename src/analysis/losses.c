@@ -40,7 +40,7 @@ static kt_error *add_loss(struct search *search, struct stream_state *state, int
 static kt_error *take_row(struct search *search, const struct kt_row *row)
 {
     const struct kt_stream *stream = kt_load_stream(row->load, row->ordinal);
-    struct stream_state *state = &search->streams[kt_stream_index(stream)];
+    struct stream_state *state = &search->streams[kt_stream_number(stream)];
     state->stream = stream;
     if (kt_row_is_gap(row)) {
         kt_event gap;

@@ -31,11 +31,6 @@ static inline bool kt_losses_touch(const struct kt_losses *losses, size_t buffer
     return KT_UNLIKELY(losses->spans.count) && kt_losses_search(losses, buffer, start, end);
 }
 
-static inline size_t kt_stream_index(const struct kt_stream *stream)
-{
-    return stream->source->first_stream + (size_t)(stream - stream->source->streams.items);
-}
-
 /* Damage in a lane that mixes streams may have hit any of them. */
 static inline bool kt_gap_hits(const kt_event *gap, const struct kt_stream *stream)
 {

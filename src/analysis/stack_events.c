@@ -56,7 +56,7 @@ static kt_error *add_frames(struct counter *counter, struct sample *sample, cons
 
 static kt_error *take_event(struct counter *counter, const kt_event *event)
 {
-    struct sample *sample = &counter->samples[kt_stream_index(event->stream)];
+    struct sample *sample = &counter->samples[kt_stream_number(event->stream)];
     enum kt_fact_kind kind = event->type ? event->type->fact.kind : KT_FACT_NONE;
     if (kind != KT_FACT_USER_STACK || sample->pid != event->pid)
         KT_TRY(flush(counter, sample));

@@ -140,10 +140,7 @@ static void put_xml_text(struct graph *graph, struct kt_span text, size_t room, 
 /* A function has the same warm colour everywhere. The two rows at the bottom are no functions. */
 static uint32_t colour_of(const struct box *box)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < box->name.size; i++)
-        hash = kt_hash64(hash + (uint8_t)box->name.data[i]);
-    uint32_t shade = (uint32_t)(hash >> 32);
+    uint32_t shade = (uint32_t)(kt_hash_span(0, box->name) >> 32);
     if (box->depth < 2)
         return 0xa8bcd8 + 0x010101 * (shade % 24);
     return (225 + shade % 31) << 16 | (110 + shade / 31 % 110) << 8 | (50 + shade / 4096 % 40);
