@@ -142,6 +142,7 @@ def test_any_name_is_a_table_or_a_column(kt):
         ("field_TS", 2), ("order", "it's\""), ("field_text", 3), ("field_field_text", 4), ("site", -16), ("n", None),
     ]  # fmt: skip
     assert (second["n"], second["order"]) == (9, None)
+    assert rows(kt, 'SELECT ts FROM "b:select"', path) == [(2,)]
     assert rows(kt, 'SELECT common_pid FROM "select" WHERE site = 0xfffffffffffffff0', path) == [(1,)]
     for name in ("event_events", "event_SELECT", "event_sqlite_master"):
         assert rows(kt, f"SELECT n FROM {name} WHERE '{name}' IN (SELECT name FROM tables)", path) == [(9,)]

@@ -68,10 +68,13 @@ static kt_error *open_events(struct kt_sql_rows *rows, const struct kt_sql_plan 
     kt_trace *trace = table->sql->trace;
     KT_TRY(kt_selection_compile(trace, filters->list.items, filters->list.count, &rows->selection));
     bool *types = rows->selection->layers[0].types;
-    for (size_t id = 0; id < trace->type_count; id++) {
-        const char *name = kt_trace_type(trace, id)->name;
-        types[id] = types[id] && (!event || strcmp(name, event) == 0) &&
-                    (!table->types.count || strcmp(name, table->types.items[0]->name) == 0);
+    /* The table's types are in order of id too. */
+    for (size_t id = 0, own = 0; id < trace->type_count; id++) {
+        const kt_type *type = kt_trace_type(trace, id);
+        bool is_own = own < table->types.count && table->types.items[own] == type;
+        own += is_own;
+        types[id] =
+            types[id] && (is_own || !table->types.count) && (!event || strcmp(type->name, event) == 0);
     }
     KT_TRY(kt_scan_create(trace, &rows->scan));
     rows->scratch = &kt_scan_worker(rows->scan, 0)->scratch;

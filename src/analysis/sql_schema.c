@@ -45,8 +45,7 @@ static kt_error *look_up(struct naming *naming, const char *name, int64_t **plac
     return NULL;
 }
 
-static kt_error *add_table(struct naming *naming, const char *name, const char *system, const char *about,
-                           struct kt_sql_table **table)
+static kt_error *add_table(struct naming *naming, const char *name, struct kt_sql_table **table)
 {
     struct kt_sql *sql = naming->sql;
     int64_t *place;
@@ -55,30 +54,49 @@ static kt_error *add_table(struct naming *naming, const char *name, const char *
     (*table)->sql = sql;
     (*table)->name = name;
     *place = (int64_t)sql->tables.count;
+    KT_NEED(sqlite3_create_module(sql->db, name, &kt_sql_module, *table) == SQLITE_OK);
+    return NULL;
+}
+
+static kt_error *list(struct naming *naming, const char *name, const char *system, const char *about)
+{
     sqlite3_bind_text(naming->listing, 1, name, -1, SQLITE_STATIC);
     sqlite3_bind_text(naming->listing, 2, system, -1, SQLITE_STATIC);
     sqlite3_bind_text(naming->listing, 3, about, -1, SQLITE_STATIC);
-    KT_NEED(sqlite3_step(naming->listing) == SQLITE_DONE && sqlite3_reset(naming->listing) == SQLITE_OK &&
-            sqlite3_create_module(sql->db, name, &kt_sql_module, *table) == SQLITE_OK);
+    KT_NEED(sqlite3_step(naming->listing) == SQLITE_DONE && sqlite3_reset(naming->listing) == SQLITE_OK);
     return NULL;
+}
+
+static kt_error *add_to_table(struct naming *naming, const kt_type *type, const char *wanted,
+                              struct kt_sql_table **table)
+{
+    for (const char *name = wanted;; name = prefixed(naming->sql, "event_", name)) {
+        int64_t *place;
+        KT_NEED(name);
+        KT_TRY(look_up(naming, name, &place));
+        if (!*place) {
+            KT_TRY(add_table(naming, name, table));
+            (*table)->wanted_name = wanted;
+        }
+        *table = *place > 0 ? naming->sql->tables.items[*place - 1] : NULL;
+        if (*table && (*table)->wanted_name && strcmp((*table)->wanted_name, wanted) == 0) {
+            KT_NEED(KT_PUSH(&(*table)->types, type));
+            return NULL;
+        }
+    }
 }
 
 static kt_error *add_type(struct naming *naming, const kt_type *type)
 {
-    struct kt_sql_table *table = NULL;
-    for (const char *name = type->name; !table;) {
-        int64_t *place;
-        KT_TRY(look_up(naming, name, &place));
-        struct kt_sql_table *known = *place > 0 ? naming->sql->tables.items[*place - 1] : NULL;
-        if (known && known->types.count && strcmp(known->types.items[0]->name, type->name) == 0)
-            table = known;
-        else if (!*place)
-            KT_TRY(add_table(naming, name, type->system, NULL, &table));
-        else
-            KT_NEED(name = prefixed(naming->sql, "event_", name));
-    }
-    KT_NEED(KT_PUSH(&table->types, type));
-    return NULL;
+    struct kt_sql_table *table;
+    KT_TRY(add_to_table(naming, type, type->name, &table));
+    if (table->types.count == 1)
+        KT_TRY(list(naming, table->name, type->system, NULL));
+    if (!type->system)
+        return NULL;
+    const char *system = prefixed(naming->sql, type->system, ":");
+    KT_NEED(system);
+    return add_to_table(naming, type, prefixed(naming->sql, system, type->name), &table);
 }
 
 static kt_error *name_tables(struct naming *naming)
@@ -96,9 +114,11 @@ static kt_error *name_tables(struct naming *naming)
         KT_TRY(look_up(naming, reserved[i], &place));
         *place = -1;
     }
-    KT_TRY(add_table(naming, "events", NULL, "every event, of any type", &table));
+    KT_TRY(add_table(naming, "events", &table));
+    KT_TRY(list(naming, "events", NULL, "every event, of any type"));
     for (const struct kt_provider *const *provider = kt_providers; *provider; provider++) {
-        KT_TRY(add_table(naming, (*provider)->name, NULL, (*provider)->summary, &table));
+        KT_TRY(add_table(naming, (*provider)->name, &table));
+        KT_TRY(list(naming, (*provider)->name, NULL, (*provider)->summary));
         table->provider = *provider;
     }
     for (size_t id = 0; id < sql->trace->type_count; id++)

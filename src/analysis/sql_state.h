@@ -45,7 +45,7 @@ struct kt_sql_column {
 struct kt_sql_table {
     sqlite3_vtab base;
     struct kt_sql *sql;
-    const char *name;
+    const char *name, *wanted_name; /* the latter for types: their name, or system:name */
     const struct kt_provider *provider;
     KT_VECTOR(const kt_type *) types;
     KT_VECTOR(struct kt_sql_column) columns;
