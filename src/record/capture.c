@@ -288,7 +288,7 @@ kt_error *kt_capture_tell_totals(struct kt_capture *capture, bool only_if_lost)
         const char *name = reader->buffer->name;
         uint64_t lost;
         KT_TRY(count_lost(capture, i, &lost));
-        if (lost || !only_if_lost)
+        if (lost || (!only_if_lost && !reader->is_absent))
             kt_tell(capture->control, "CPU %u%s%s: %" PRIu64 " events, %" PRIu64 " lost", reader->cpu,
                     *name ? " of " : "", name, capture->events[i], lost);
         all_lost += lost;

@@ -105,35 +105,31 @@ static kt_error *read_pages(struct kt_cpu_reader *reader, struct kt_taking *taki
     /* One event may need the whole page. */
     if (size == 0)
         size = read(reader->fd, pages, page_size);
-    reader->is_absent = size < 0 && errno == ENODEV;
     if (size < 0)
-        return errno == EAGAIN || errno == EINTR || reader->is_absent ? NULL : cannot_read(reader);
+        return errno == EAGAIN || errno == EINTR || errno == ENODEV ? NULL : cannot_read(reader);
     errno = EIO;
     taking->pages.size = (size_t)size;
     return (size_t)size % page_size ? cannot_read(reader) : NULL;
 }
 
-kt_error *kt_cpu_reader_take(struct kt_cpu_reader *reader, struct kt_taking *taking, bool *more)
+kt_error *kt_cpu_reader_take(struct kt_cpu_reader *reader, struct kt_taking *taking)
 {
     size_t page_size = reader->buffer->page_size, room = KT_MAX(KT_TAKE_SIZE, page_size);
     uint64_t overwritten = reader->statistics.overwritten;
     KT_TRY(kt_cpu_reader_statistics(reader, &taking->pages));
     reader->statistics = kt_cpu_statistics_parse(kt_buffer_since(&taking->pages, 0));
     taking->pages.size = 0;
-    *more = false;
     if (!reader->statistics.unread && !reader->buffer->is_snapshot)
         return NULL;
+    reader->is_absent = false;
     KT_NEED(kt_buffer_reserve(&taking->pages, room));
     bool splices = reader->splices && taking->pipe[0] >= 0 && reader->statistics.overwritten == overwritten;
     if (splices)
         KT_TRY(splice_pages(reader, taking));
-    *more = taking->pages.size == room;
     if (taking->pages.size)
         return NULL;
     /* Reads go on into the page being written, and get a few events a page if they chase a fast writer. */
     size_t share = splices ? 1 : KT_MAX((size_t)reader->buffer->size_kb * KT_KIB / page_size / 4, 2);
     size_t count = KT_MIN(KT_MIN(share, room / page_size), READ_PAGE_LIMIT);
-    KT_TRY(read_pages(reader, taking, count));
-    *more = !splices && taking->pages.size == count * page_size;
-    return NULL;
+    return read_pages(reader, taking, count);
 }

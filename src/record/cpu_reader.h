@@ -20,7 +20,7 @@ struct kt_cpu_reader {
     uint16_t cpu;
     int fd, statistics_fd;
     bool splices;
-    bool is_absent;                      /* the CPU has never been online */
+    bool is_absent;                      /* the CPU has never been online, so it cannot be polled */
     struct kt_cpu_statistics statistics; /* just before the last take */
 };
 
@@ -36,8 +36,8 @@ void kt_cpu_reader_close(struct kt_cpu_reader *reader);
 kt_error *kt_cpu_reader_statistics(const struct kt_cpu_reader *reader, struct kt_buffer *text);
 /*
  * Replaces `taking->pages` with the oldest pages there are, and never waits. It prefers full pages, and takes
- * the one being written only when there is no other. `*more` says whether full ones may be left.
+ * the one being written only when there is no other.
  */
-kt_error *kt_cpu_reader_take(struct kt_cpu_reader *reader, struct kt_taking *taking, bool *more);
+kt_error *kt_cpu_reader_take(struct kt_cpu_reader *reader, struct kt_taking *taking);
 
 #endif

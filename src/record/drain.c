@@ -11,7 +11,8 @@
 #define THREAD_LIMIT 32
 /* They work in short bursts, and events are lost while they wait their turn. */
 #define NICENESS (-10)
-/* Before 6.1 the kernel wakes a reader for every event, whatever buffer_percent says. */
+/* For a tiny buffer, and before 6.1 for any, the kernel wakes a reader at every event. */
+#define FEW_EVENTS 32
 #define NAP_MS 5
 
 struct drainer {
@@ -39,10 +40,10 @@ struct kt_drain {
     kt_error *error;
 };
 
-static kt_error *take(struct drainer *drainer, size_t reader, bool *more)
+static kt_error *take(struct drainer *drainer, size_t reader)
 {
     const struct kt_drain_setup *setup = &drainer->drain->setup;
-    KT_TRY(kt_cpu_reader_take(&setup->readers[reader], &drainer->taking, more));
+    KT_TRY(kt_cpu_reader_take(&setup->readers[reader], &drainer->taking));
     struct kt_span pages = kt_buffer_since(&drainer->taking.pages, 0);
     drainer->drain->taken += pages.size;
     return pages.size ? setup->sink(reader, pages, &drainer->packer, setup->data) : NULL;
@@ -53,14 +54,13 @@ static kt_error *flush_reader(struct drainer *drainer, size_t number)
 {
     const struct kt_cpu_reader *reader = &drainer->drain->setup.readers[number];
     const struct kt_buffer *pages = &drainer->taking.pages;
-    bool more;
-    KT_TRY(take(drainer, number, &more));
+    KT_TRY(take(drainer, number));
     for (int64_t now = reader->statistics.now; pages->size && !drainer->drain->has_failed;) {
         if ((int64_t)kt_load64(pages->data + pages->size - reader->buffer->page_size, KT_HOST_BIG_ENDIAN) >
                 now &&
             !reader->buffer->is_snapshot)
             break;
-        KT_TRY(take(drainer, number, &more));
+        KT_TRY(take(drainer, number));
     }
     return NULL;
 }
@@ -94,13 +94,13 @@ static kt_error *serve(struct drainer *drainer, int *pause)
     if (polled[0].revents)
         eventfd_read(drainer->wake_fd, &(eventfd_t){0});
     for (size_t i = 0; i < drainer->count; i++) {
-        bool more;
+        struct kt_cpu_reader *reader = &drain->setup.readers[drainer->first + i];
         if (!polled[1 + i].revents)
             continue;
-        KT_TRY(take(drainer, drainer->first + i, &more));
-        found_much |=
-            more || drainer->taking.pages.size > drain->setup.readers[drainer->first + i].buffer->page_size;
+        reader->is_absent = polled[1 + i].revents & POLLERR;
+        KT_TRY(take(drainer, drainer->first + i));
         found_little = true;
+        found_much |= reader->statistics.unread >= FEW_EVENTS && drainer->taking.pages.size;
     }
     *pause = found_little && !found_much ? NAP_MS : 0;
     if (listens && !may_take(drain))

@@ -252,6 +252,7 @@ static kt_error *run(struct logger *logger, const struct kt_request *request)
     KT_TRY(kt_trigger_init(&logger->trigger, &logging->trigger, capture));
     KT_TRY(kt_choose_log_place(capture, kt_log_store_last_place(&logger->store, &last) ? &last : NULL,
                                &logger->place, &logger->layout));
+    kt_metadata_expect_markers(&capture->metadata);
     logger->trigger.time_offset = logger->place.offset;
     if (!logging->is_flight_recorder)
         KT_TRY(begin_segment(logger));

@@ -211,6 +211,11 @@ kt_error *kt_metadata_follow_modules(struct kt_metadata *metadata)
     return read_printk_formats(metadata);
 }
 
+void kt_metadata_expect_markers(struct kt_metadata *metadata)
+{
+    read_symbols(metadata, KT_MARKER_SYMBOL);
+}
+
 kt_error *kt_metadata_fetch_everything(struct kt_metadata *metadata)
 {
     read_symbols(metadata, KT_ALL_SYMBOLS);

@@ -58,6 +58,8 @@ uint64_t kt_metadata_survey(struct kt_metadata *metadata, struct kt_span pages, 
 kt_error *kt_metadata_refresh(struct kt_metadata *metadata);
 /* Fetches the symbols again if a module has come or gone. */
 kt_error *kt_metadata_follow_modules(struct kt_metadata *metadata);
+/* Ahead of need: what markers take, and all there is. */
+void kt_metadata_expect_markers(struct kt_metadata *metadata);
 kt_error *kt_metadata_fetch_everything(struct kt_metadata *metadata);
 
 /* Writes what is new. */

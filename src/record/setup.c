@@ -288,7 +288,7 @@ static kt_error *apply_setting(struct setup *setup, const char *text)
 
 /*
  * The kernel notes task names only while some event is enabled, and only that shows others that the buffer is
- * in use. So a recording of markers alone gets an event that never passes its filter.
+ * in use. So a recording with no events gets one that never passes its filter.
  */
 static kt_error *enable_silent_event(struct setup *setup)
 {
@@ -315,7 +315,7 @@ static kt_error *set_up_buffer(struct setup *setup)
     KT_TRY(clear_list(setup, "set_event", true));
     size_t enabled = setup->session->enabled.count;
     KT_TRY(kt_session_enable(setup->session, &setup->buffer, setup->request, setup->probes));
-    if (setup->session->enabled.count == enabled && strcmp(tracer, "nop") == 0)
+    if (setup->session->enabled.count == enabled)
         KT_TRY(enable_silent_event(setup));
     KT_TRY(set_tracer(setup, tracer));
     if (!setup->buffer.is_new)

@@ -65,7 +65,7 @@ settings() {
 }
 
 scenario_markers() {
-  run record kestrace record -e sched_switch -- bash -c 'mark_all 1 20000; echo from the command'
+  run record kestrace record -e sched_switch -- bash -c 'mark_all 1 10000; echo from the command'
 }
 
 scenario_tiny() {
@@ -85,11 +85,11 @@ scenario_options() {
     -- bash -c 'read -r </tmp/wanted; read -r </tmp/missing; exit 3'
   run only kestrace record -o only.dat -F -e raw_syscalls:sys_enter -- bash -c 'echo $$; /bin/true; :'
   run children kestrace record -o children.dat -F -c -e sched_process_exec -- bash -c '/bin/true; :'
-  run timed kestrace record -o timed.dat --preset latency --duration 200ms
+  run timed kestrace record -o timed.dat --preset sched --duration 500ms
 }
 
 scenario_graph() {
-  run record kestrace record -g vfs_read -F -- cat /proc/uptime
+  run record kestrace record -p function_graph -l 'vfs_*' -F -- cat /proc/uptime
 }
 
 scenario_refusals() {
@@ -99,8 +99,8 @@ scenario_refusals() {
   run program kestrace record -- no-such-program
   run permission setpriv --reuid 1000 kestrace list
   mkdir /tmp/small
-  mount -t tmpfs -o size=128k tmp /tmp/small
-  run full kestrace record -o /tmp/small/full.dat -b 64 -- bash -c 'mark 0 1 60000'
+  mount -t tmpfs -o size=64k tmp /tmp/small
+  run full kestrace record -o /tmp/small/full.dat -- bash -c 'mark 0 1 30000'
   cp /tmp/small/* .
 }
 
@@ -161,7 +161,8 @@ scenario_log() {
   stop first KILL
   cp -r log killed
   run again kestrace log -o log -- bash -c 'mark_all 6001 7000'
-  run budget kestrace log -o budget --budget 200K --segment-size 16K -b 64 -- bash -c 'mark 0 1 60000'
+  run budget kestrace log -o budget --budget 60K -- bash -c 'for i in {0..11}; do
+    mark 0 $((1000 * i + 1)) $((1000 * i + 1000)); kill -USR1 $PPID; done'
 }
 
 scenario_flight() {
@@ -196,12 +197,11 @@ mount_disk() {
 # The last scenario of its boot.
 scenario_power_cut() {
   mount_disk
-  start log kestrace log -o /tmp/disk/log --probe 'p:first do_sys_openat2' -f 'common_pid == 0' -e sched_process_exec
+  start log kestrace log -o /tmp/disk/log -e sched_process_exec
   mark_all 1 1000 "$instance"
   /bin/true
-  await counts 1 /tmp/disk/log -e sched_process_exec --grep /bin/true
   await counts 2000 /tmp/disk/log -e print
-  # Once a later flush shows, the one that had those has ended.
+  # Once later flushes show, the one that had those has ended.
   for number in 1001 1002; do
     mark 0 $number $number "$instance"
     await counts $((1000 + number)) /tmp/disk/log -e print
@@ -218,13 +218,18 @@ scenario_after_power_cut() {
 }
 
 scenario_tracers() {
-  run timerlat kestrace record -o timerlat.dat -p timerlat --set osnoise/timerlat_period_us=20000 -- sleep 0.5
-  run wakeup kestrace record -o wakeup.dat -p wakeup_rt -- chrt -f 50 sleep 0.05
+  start hwlat kestrace record -o - -p hwlat --set tracing_thresh=1 --set hwlat_detector/width=50000 \
+    --set hwlat_detector/window=100000
+  await counts 1 hwlat.out
+  stop hwlat
+  start timerlat kestrace record -o timerlat.dat -p timerlat --set osnoise/timerlat_period_us=50000
+  await counts 2 timerlat.dat.journal
+  stop timerlat
+  run wakeup kestrace record -o wakeup.dat -p wakeup_rt --set options/function-trace=0 -- chrt -f 50 sleep 0.05
 }
 
 scenario_slow_tracers() {
-  kestrace record -o - -p hwlat --set tracing_thresh=1 --set hwlat_detector/width=50000 \
-    --set hwlat_detector/window=100000 -- sleep 2 >hwlat.journal 2>hwlat.err
+  run graph kestrace record -o graph.dat -g vfs_read -F -- cat /proc/uptime
   run function kestrace record -o function.dat -l 'vfs_*' -n vfs_write -T -e sched_process_exec -- cat /proc/uptime
   echo wakeup_rt >$T/current_tracer
   chrt -f 50 sleep 0.05

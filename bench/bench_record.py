@@ -1,0 +1,35 @@
+"""The recorder beside `trace-cmd record` and a copy of trace_pipe, in a QEMU guest. Only the ratios mean much."""
+
+import os
+import shutil
+import statistics
+import subprocess
+
+from harness import KESTRACE, ROOT, RUNS, Bench
+
+
+def record(bench: Bench) -> None:
+    folder = bench.folder / "guest"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    shutil.copy(KESTRACE, folder)
+    guest = [ROOT / "scripts/guest", "-k", "6.12", ROOT / "bench/record.sh", os.environ.get("KESTRACE_RUNS", str(RUNS))]
+    subprocess.run([str(word) for word in guest], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    rows = [line.split() for line in (folder / "results").read_text().splitlines()]
+
+    def seconds(name: str) -> float:
+        return statistics.median(float(row[1]) + float(row[2]) for row in rows if row[0] == name)
+
+    def count(name: str) -> float:
+        return statistics.median(int(row[3]) for row in rows if row[0] == name)
+
+    ours = seconds("kestrace")
+    print(f"record, {count('events'):.0f} events: {ours:.2f} s of CPU, {count('kestrace'):.0f} lost")
+    for peer in ("trace-cmd", "trace_pipe"):
+        print(
+            f"  {peer}: {seconds(peer):.2f} s, {seconds(peer) / ours:.1f} times ours, {count(peer):.0f} lost",
+            flush=True,
+        )
+
+
+BENCHMARKS = [record]
