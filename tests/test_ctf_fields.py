@@ -30,9 +30,9 @@ class Chance:
         if kind < 0.7:
             bits = choose([8, 16, 24, 32, 64] if big or kind < 0.4 else range(1, 65))
             labels = {"zero": (0, 0), "small": (0, 0 if bits < 4 else 3)} if self.random.random() < 0.15 else {}
-            # babeltrace2 2.0 prints 0x0 for any signed value of these sizes.
-            signed = choose([True, False]) and not 60 < bits < 64
-            return Int(bits, signed, self.alignment(big), big, choose([10, 10, 16, 8, 2]), labels)
+            # babeltrace2 2.0 prints 0x0 for any value of these sizes.
+            base = choose([10, 10, 8, 2] if 60 < bits < 64 else [10, 10, 16, 8, 2])
+            return Int(bits, choose([True, False]), self.alignment(big), big, base, labels)
         return Real(choose([32, 64]), self.alignment(big), big) if kind < 0.8 else Text(choose([None, None, 5, 20]))
 
     def member(self, depth):

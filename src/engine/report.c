@@ -46,6 +46,7 @@ KT_HOT_INLINE void prefetch_rows(const struct kt_row *row, size_t index)
 {
     kt_prefetch(row, 512);
     kt_prefetch(row->load->batch.bytes.data, (size_t)row->load->batch.offset[row->ordinal] + 1024);
+    kt_prefetch(row->load->batch.bytes.data, (size_t)row->load->batch.offset[row->ordinal] + 1088);
     if (index % 4 == 0)
         kt_load_prefetch(row->load, row->ordinal);
 }

@@ -39,7 +39,8 @@ KT_HOT_INLINE struct kt_span kt_event_string(const kt_event *event, const kt_fie
     struct kt_span text;
     if (KT_LIKELY(field->placement != KT_COMPUTED)) {
         text = kt_field_bytes(field, event->payload);
-        text.size = text.data ? strnlen(text.data, text.size) : 0;
+        if (field->placement != KT_LINKED)
+            text.size = text.data ? strnlen(text.data, text.size) : 0;
     } else {
         kt_value value = kt_event_value(event, field);
         text = (struct kt_span){value.data, value.size};

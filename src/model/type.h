@@ -13,7 +13,14 @@ enum kt_placement {
     KT_TO_END,       /* from `offset` to the end of the payload */
     KT_LOCATED,      /* a 32-bit word at `offset` gives the length (high half) and position (low half) */
     KT_LOCATED_NEAR, /* the same, with the position counted from the end of that word */
+    KT_LINKED,       /* a struct kt_reach at `offset` leads to text with no NUL in it */
     KT_COMPUTED,     /* only the format knows: bit fields, nested or variable layouts, text */
+};
+
+/* In the host's byte order. */
+struct kt_reach {
+    uint32_t distance; /* on from the link itself */
+    uint32_t count;
 };
 
 /* A name for the values from `low` to `high`, which are signed if their field is. */
@@ -103,6 +110,11 @@ KT_HOT_INLINE uint64_t kt_field_load(const kt_field *field, const char *payload)
 KT_HOT_INLINE struct kt_span kt_field_bytes(const kt_field *field, struct kt_span payload)
 {
     size_t start = field->offset, size = field->size;
+    if (field->placement == KT_LINKED) {
+        struct kt_reach link;
+        memcpy(&link, payload.data + start, sizeof(link));
+        return (struct kt_span){payload.data + start + link.distance, link.count};
+    }
     if (field->placement == KT_TO_END) {
         size = payload.size - KT_MIN(start, payload.size);
     } else if (field->placement != KT_AT_OFFSET) {

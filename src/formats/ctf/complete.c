@@ -17,7 +17,7 @@ static kt_error *lay_out(struct kt_ctf_class *class)
         size += class->members[i].size;
     }
     if (!kt_ctf_is_inline(class))
-        size = sizeof(struct kt_ctf_link);
+        size = sizeof(struct kt_reach);
     else if (kt_ctf_is_number(class))
         size = size_of_number(class);
     else if (class->kind != KT_CLASS_STRUCT)

@@ -93,6 +93,15 @@ static bool describe(kt_type *type, const struct kt_ctf_class *declared, const c
     return members && field->declaration;
 }
 
+static enum kt_placement placement_of(const struct kt_ctf_class *class)
+{
+    if (class->kind == KT_CLASS_STRING && !kt_ctf_is_inline(class))
+        return KT_LINKED;
+    bool is_direct = class->kind == KT_CLASS_INTEGER || class->kind == KT_CLASS_BIT_ARRAY ||
+                     class->kind == KT_CLASS_STRING || class->kind == KT_CLASS_BLOB;
+    return is_direct && kt_ctf_is_inline(class) ? KT_AT_OFFSET : KT_COMPUTED;
+}
+
 static bool add_field(kt_type *type, enum kt_ctf_scope scope, const struct kt_ctf_class *member)
 {
     const struct kt_ctf_type *own = kt_ctf_type_of(type);
@@ -104,10 +113,8 @@ static bool add_field(kt_type *type, enum kt_ctf_scope scope, const struct kt_ct
     if (!describe(type, member, member->name, field))
         return false;
     field->offset = own->class->scopes[scope]->offset + member->offset;
-    bool is_direct = member->kind == KT_CLASS_INTEGER || member->kind == KT_CLASS_BIT_ARRAY ||
-                     ((field->kind == KT_STRING || field->kind == KT_BYTES) && kt_ctf_is_inline(member));
-    if (is_direct && scope != KT_CTF_PACKET_CONTEXT)
-        field->placement = KT_AT_OFFSET;
+    if (scope != KT_CTF_PACKET_CONTEXT)
+        field->placement = placement_of(member);
     field->is_context = scope != KT_CTF_PAYLOAD && !own->is_converted &&
                         (scope != KT_CTF_PACKET_CONTEXT || strcmp(member->name, "cpu_id") != 0);
     return true;

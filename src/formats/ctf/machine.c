@@ -28,7 +28,7 @@ KT_HOT_INLINE enum kt_ctf_status check_room(const struct kt_ctf_machine *machine
 
 KT_HOT_INLINE void store_link(struct kt_ctf_machine *machine, size_t at, size_t target, uint64_t count)
 {
-    struct kt_ctf_link link = {(uint32_t)(target - at), (uint32_t)count};
+    struct kt_reach link = {(uint32_t)(target - at), (uint32_t)count};
     memcpy(machine->out->data + at, &link, sizeof(link));
 }
 
@@ -55,10 +55,9 @@ KT_HOT_INLINE void store_number(char *at, const struct kt_ctf_class *class, uint
         *at = *bytes;
 }
 
-KT_HOT_INLINE void keep_number(struct kt_ctf_machine *machine, const struct kt_ctf_class *class, size_t to,
-                               uint64_t value, unsigned bits)
+KT_HOT_INLINE void use_number(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
+                              uint64_t value, unsigned bits)
 {
-    store_number(machine->out->data + to, class, value);
     /* Register 0 takes what nothing depends on. */
     machine->registers[class->saves_to] = value;
     machine->roles_seen |= class->roles;
@@ -70,12 +69,14 @@ KT_HOT_INLINE void keep_number(struct kt_ctf_machine *machine, const struct kt_c
         machine->clock = kt_ctf_extend(machine->clock, value, bits);
 }
 
-/* The field has been checked against the limit, and there is slack after that. */
+/* It loads nine bytes, for which the window has slack. */
 KT_HOT_INLINE enum kt_ctf_status take_bits(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
                                            size_t to, uint64_t position)
 {
     const char *at = address_of(machine, position);
     unsigned skipped = position % 8, bits = (unsigned)class->length, spare = 64 - bits;
+    if (KT_UNLIKELY((machine->position = position + bits) > machine->limit))
+        return KT_CTF_SHORT;
     if (KT_UNLIKELY(skipped && class->big_endian != machine->was_big_endian))
         return KT_CTF_MIXED_ORDER;
     machine->was_big_endian = class->big_endian;
@@ -85,8 +86,9 @@ KT_HOT_INLINE enum kt_ctf_status take_bits(struct kt_ctf_machine *machine, const
                        : (kt_load64(at, false) >> skipped | ninth << 56 << (8 - skipped)) << spare;
     if (KT_UNLIKELY(class->reversed_bits))
         top = reverse_bits(top) << spare;
-    keep_number(machine, class, to, class->is_signed ? (uint64_t)((int64_t)top >> spare) : top >> spare,
-                bits);
+    uint64_t value = class->is_signed ? (uint64_t)((int64_t)top >> spare) : top >> spare;
+    store_number(machine->out->data + to, class, value);
+    use_number(machine, class, value, bits);
     return KT_CTF_OK;
 }
 
@@ -106,7 +108,8 @@ static enum kt_ctf_status take_leb128(struct kt_ctf_machine *machine, const stru
     bits = KT_MIN(bits, 64);
     if (class->is_signed)
         value = (uint64_t)((int64_t)(value << (64 - bits)) >> (64 - bits));
-    keep_number(machine, class, to, value, bits);
+    store_number(machine->out->data + to, class, value);
+    use_number(machine, class, value, bits);
     return KT_CTF_OK;
 }
 
@@ -221,61 +224,81 @@ static enum kt_ctf_status take_array(struct kt_ctf_machine *machine, const struc
     return KT_CTF_OK;
 }
 
-KT_HOT_INLINE enum kt_ctf_status take_option(struct kt_ctf_machine *machine, const struct kt_ctf_op *op,
-                                             size_t to)
+/* Makes room for the option that the selector chooses. `*program` is NULL for an optional that is absent. */
+KT_HOT_INLINE enum kt_ctf_status choose(struct kt_ctf_machine *machine, const struct kt_ctf_op *op, size_t to,
+                                        const struct kt_ctf_op **program, size_t *target)
 {
     uint64_t selector = machine->registers[op->class->reads_from];
+    *program = NULL;
     for (const struct kt_ctf_op *choice = op + 1; choice <= op + op->size; choice++) {
-        size_t target;
         if (!kt_label_covers(choice->range, selector))
             continue;
-        if (KT_UNLIKELY(!kt_ctf_allocate(machine, choice->size, &target)))
+        if (KT_UNLIKELY(!kt_ctf_allocate(machine, choice->size, target)))
             return KT_CTF_TOO_LARGE;
-        store_link(machine, to, target, choice->to);
-        return kt_ctf_run(machine, choice + choice->skip, target);
+        store_link(machine, to, *target, choice->to);
+        *program = choice + choice->skip;
+        return KT_CTF_OK;
     }
     store_link(machine, to, to, KT_CTF_NO_OPTION);
     machine->culprit = op->class;
     return op->class->kind == KT_CLASS_OPTIONAL ? KT_CTF_OK : KT_CTF_UNSELECTED;
 }
 
+KT_HOT_INLINE enum kt_ctf_status take_copy(struct kt_ctf_machine *machine, const struct kt_ctf_op *op,
+                                           size_t to, uint64_t position)
+{
+    if (KT_UNLIKELY((machine->position = position + (uint64_t)8 * op->size) > machine->limit))
+        return KT_CTF_SHORT;
+    const char *from = address_of(machine, position);
+    if (op->code == KT_CTF_DO_WORD)
+        use_number(machine, op->class, kt_load(from, op->size, op->class->big_endian), 8 * op->size);
+    if (op->may_spill)
+        kt_copy_padded(machine->out->data + to, from, op->size);
+    else
+        memcpy(machine->out->data + to, from, op->size);
+    return KT_CTF_OK;
+}
+
+/* What is rare, or long enough that a call costs nothing. */
+__attribute__((noinline)) static enum kt_ctf_status take_other(struct kt_ctf_machine *machine,
+                                                               const struct kt_ctf_op *op, size_t to)
+{
+    if (op->code == KT_CTF_DO_ARRAY)
+        return take_array(machine, op, to);
+    return (op->code == KT_CTF_DO_BYTES ? take_bytes : take_leb128)(machine, op->class, to);
+}
+
 enum kt_ctf_status kt_ctf_run(struct kt_ctf_machine *machine, const struct kt_ctf_op *op, size_t base)
 {
-    for (;; op += 1 + op->skip) {
+    for (;;) {
         uint64_t position = (machine->position + op->mask) & ~op->mask;
-        while (KT_UNLIKELY(op->code == KT_CTF_DO_COPY && position % 8))
+        while (KT_UNLIKELY(position % 8 && op->code == KT_CTF_DO_COPY))
             op++;
         if (KT_UNLIKELY(position > machine->limit))
             return position > machine->end ? KT_CTF_OVERRUN : KT_CTF_SHORT;
         machine->position = position;
-        switch (op->code) {
-        case KT_CTF_DO_COPY:
-            if (KT_UNLIKELY((machine->position += (uint64_t)8 * op->size) > machine->limit))
-                return KT_CTF_SHORT;
-            memcpy(machine->out->data + base + op->to, address_of(machine, position), op->size);
-            break;
-        case KT_CTF_DO_BITS:
-            if (KT_UNLIKELY((machine->position += op->class->length) > machine->limit))
-                return KT_CTF_SHORT;
+        if (op->code == KT_CTF_DO_COPY || op->code == KT_CTF_DO_WORD) {
+            RUN(take_copy(machine, op, base + op->to, position));
+        } else if (op->code == KT_CTF_DO_BITS) {
             RUN(take_bits(machine, op->class, base + op->to, position));
-            break;
-        case KT_CTF_DO_LEB128:
-            RUN(take_leb128(machine, op->class, base + op->to));
-            break;
-        case KT_CTF_DO_STRING:
+        } else if (op->code == KT_CTF_DO_STRING) {
             RUN(take_string(machine, base + op->to));
-            break;
-        case KT_CTF_DO_BYTES:
-            RUN(take_bytes(machine, op->class, base + op->to));
-            break;
-        case KT_CTF_DO_ARRAY:
-            RUN(take_array(machine, op, base + op->to));
-            break;
-        case KT_CTF_DO_SELECT:
-            RUN(take_option(machine, op, base + op->to));
-            break;
-        default:
-            return KT_CTF_OK;
+        } else if (op->code == KT_CTF_DO_SELECT) {
+            const struct kt_ctf_op *option;
+            size_t target = 0;
+            RUN(choose(machine, op, base + op->to, &option, &target));
+            /* LTTng's event headers end this way, and need no call. */
+            if (option && op->is_last) {
+                op = option;
+                base = target;
+                continue;
+            }
+            RUN(option ? kt_ctf_run(machine, option, target) : KT_CTF_OK);
+        } else if (op->code != KT_CTF_DO_END) {
+            RUN(take_other(machine, op, base + op->to));
         }
+        if (op->is_last || op->code == KT_CTF_DO_END)
+            return KT_CTF_OK;
+        op += 1 + op->skip;
     }
 }

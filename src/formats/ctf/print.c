@@ -9,8 +9,9 @@
 
 /* For any number, and for the pieces of text that are copied in whole steps. */
 #define STEP_ROOM 128
+#define ELEMENT_ROOM 40
 
-enum step_kind { STEP_END, STEP_SIGNED, STEP_UNSIGNED, STEP_HEX, STEP_STRING, STEP_ANY };
+enum step_kind { STEP_SIGNED, STEP_UNSIGNED, STEP_HEX, STEP_STRING, STEP_INTEGERS, STEP_ANY, STEP_END };
 
 struct kt_ctf_step {
     struct kt_span literal;
@@ -18,6 +19,8 @@ struct kt_ctf_step {
     uint32_t offset;
     uint8_t spare_bits; /* of the eight bytes that an integer's step loads */
     bool is_in_packet;
+    enum step_kind element; /* of STEP_INTEGERS */
+    size_t room;            /* for the literal and a number */
     const struct kt_ctf_class *class;
 };
 
@@ -138,30 +141,74 @@ void kt_ctf_put_value(struct kt_ctf_datum value, struct kt_buffer *out)
     }
 }
 
+KT_HOT_INLINE char *write_integer(char *at, enum step_kind kind, const char *from, unsigned spare_bits)
+{
+    uint64_t top = kt_load64(from, false) << spare_bits;
+    if (kind == STEP_HEX)
+        return write_upper_hex(at, top >> spare_bits);
+    /* With one path for both, a sign's branch is the only one that depends on the kind. */
+    bool is_negative = (kind == STEP_SIGNED) & (top >> 63);
+    if (KT_UNLIKELY(is_negative))
+        return kt_write_signed(at, (int64_t)top >> spare_bits);
+    return kt_write_unsigned(at, top >> spare_bits);
+}
+
+static void put_integers(const struct kt_ctf_step *step, struct kt_ctf_datum array, struct kt_buffer *out)
+{
+    struct kt_reach link = kt_ctf_link_of(array);
+    size_t size = array.class->members->size;
+    char *at = kt_buffer_reserve(out, (size_t)link.count * ELEMENT_ROOM + STEP_ROOM);
+    if (!at)
+        return;
+    *at++ = '[';
+    for (size_t i = 0; i < link.count; i++) {
+        at = kt_write_unsigned(mempcpy(at, " [", 2), i);
+        memcpy(at, "] = 0x\0", 8);
+        at = write_integer(at + (step->element == STEP_HEX ? 6 : 4), step->element,
+                           array.at + link.distance + i * size, step->spare_bits);
+        *at++ = ',';
+    }
+    kt_buffer_commit(out, mempcpy(at - (link.count > 0), " ]", 2));
+}
+
+/* Brings the buffer up to `at`, and returns where that is once there is room after it. */
+KT_HOT_INLINE char *make_room(struct kt_buffer *out, char *at, size_t room, const char **end)
+{
+    if (KT_LIKELY((size_t)(*end - at) > room))
+        return at;
+    kt_buffer_commit(out, at);
+    at = kt_buffer_reserve(out, room);
+    *end = out->data + out->capacity;
+    return at;
+}
+
 void kt_ctf_put_scopes(const kt_event *event, struct kt_buffer *out)
 {
     const char *const bases[] = {event->payload.data, kt_ctf_scope_base(event, KT_CTF_PACKET_CONTEXT)};
-    for (const struct kt_ctf_step *step = kt_ctf_type_of(event->type)->steps;; step++) {
+    char *at = kt_buffer_reserve(out, STEP_ROOM);
+    const char *end = at ? out->data + out->capacity : NULL;
+    for (const struct kt_ctf_step *step = kt_ctf_type_of(event->type)->steps; at; step++) {
         struct kt_ctf_datum value = {step->class, bases[step->is_in_packet] + step->offset};
-        struct kt_ctf_link link = step->kind == STEP_STRING ? kt_ctf_link_of(value) : (struct kt_ctf_link){0};
-        char *at = kt_buffer_reserve(out, STEP_ROOM + step->literal.size + (size_t)4 * link.count);
-        if (KT_UNLIKELY(!at))
+        if (KT_UNLIKELY(!(at = make_room(out, at, step->room, &end))))
             return;
         at = kt_copy_padded(at, step->literal.data, step->literal.size);
-        uint64_t top = kt_load64(value.at, false) << step->spare_bits;
-        if (step->kind == STEP_SIGNED)
-            at = kt_write_signed(at, (int64_t)top >> step->spare_bits);
-        else if (step->kind == STEP_UNSIGNED)
-            at = kt_write_unsigned(at, top >> step->spare_bits);
-        else if (step->kind == STEP_STRING)
-            at = kt_write_escaped(at, value.at + link.distance, link.count);
-        else if (step->kind == STEP_HEX)
-            at = write_upper_hex(at, top >> step->spare_bits);
-        kt_buffer_commit(out, at);
-        if (step->kind == STEP_END)
-            return;
-        if (step->kind == STEP_ANY)
-            kt_ctf_put_value(value, out);
+        if (step->kind <= STEP_HEX) {
+            at = write_integer(at, step->kind, value.at, step->spare_bits);
+        } else if (step->kind == STEP_STRING) {
+            struct kt_reach link = kt_ctf_link_of(value);
+            if (KT_LIKELY(at = make_room(out, at, STEP_ROOM + (size_t)4 * link.count, &end)))
+                at = kt_write_escaped(at, value.at + link.distance, link.count);
+        } else {
+            kt_buffer_commit(out, at);
+            if (step->kind == STEP_END)
+                return;
+            if (step->kind == STEP_INTEGERS)
+                put_integers(step, value, out);
+            else
+                kt_ctf_put_value(value, out);
+            at = out->data + out->size;
+            end = out->data + out->capacity;
+        }
     }
 }
 
@@ -172,29 +219,35 @@ struct compiler {
     bool is_in_packet;
 };
 
-static void add_step(struct compiler *compiler, enum step_kind kind, const struct kt_ctf_class *class,
-                     uint32_t offset)
-{
-    struct kt_ctf_step step = {.literal = kt_buffer_since(&compiler->literal, 0),
-                               .kind = kind,
-                               .offset = offset,
-                               .spare_bits =
-                                   (uint8_t)(class && kt_ctf_is_number(class) ? 64 - 8 * class->size : 0),
-                               .is_in_packet = compiler->is_in_packet,
-                               .class = class};
-    step.literal.data = kt_arena_text(compiler->arena, step.literal);
-    compiler->literal.size = 0;
-    compiler->literal.failed |= !step.literal.data || !KT_PUSH(&compiler->steps, step);
-}
-
 static enum step_kind step_for(const struct kt_ctf_class *class)
 {
+    if (class->kind == KT_CLASS_ARRAY && step_for(class->members) <= STEP_HEX)
+        return STEP_INTEGERS;
     if (class->kind != KT_CLASS_INTEGER || class->label_count || class->big_endian)
         return class->kind == KT_CLASS_STRING ? STEP_STRING : STEP_ANY;
     if (class->base == 10)
         return class->is_signed ? STEP_SIGNED : STEP_UNSIGNED;
     return class->base == 16 && (!class->is_signed || class->length == (uint64_t)8 * class->size) ? STEP_HEX
                                                                                                   : STEP_ANY;
+}
+
+static void add_step(struct compiler *compiler, enum step_kind kind, const struct kt_ctf_class *class,
+                     uint32_t offset)
+{
+    const struct kt_ctf_class *integer = kind == STEP_INTEGERS ? class->members
+                                         : kind <= STEP_HEX    ? class
+                                                               : NULL;
+    struct kt_ctf_step step = {.literal = kt_buffer_since(&compiler->literal, 0),
+                               .kind = kind,
+                               .offset = offset,
+                               .spare_bits = (uint8_t)(integer ? 64 - 8 * integer->size : 0),
+                               .is_in_packet = compiler->is_in_packet,
+                               .element = integer ? step_for(integer) : STEP_ANY,
+                               .room = compiler->literal.size + STEP_ROOM,
+                               .class = class};
+    step.literal.data = kt_arena_text(compiler->arena, step.literal);
+    compiler->literal.size = 0;
+    compiler->literal.failed |= !step.literal.data || !KT_PUSH(&compiler->steps, step);
 }
 
 static void compile(struct compiler *compiler, const struct kt_ctf_class *class, uint32_t offset)

@@ -4,6 +4,7 @@
 struct compiler {
     KT_VECTOR(struct kt_ctf_op) ops;
     bool no_memory;
+    bool may_spill;
     uint64_t alignment; /* that is due before the next instruction */
     size_t copy;        /* the copy that the next field may join, plus one */
 };
@@ -11,6 +12,7 @@ struct compiler {
 static size_t emit(struct compiler *compiler, struct kt_ctf_op op)
 {
     op.mask = compiler->alignment - 1;
+    op.may_spill = compiler->may_spill &= op.code <= KT_CTF_DO_LEB128;
     compiler->alignment = 1;
     compiler->no_memory |= !KT_PUSH(&compiler->ops, op);
     return compiler->ops.count - 1;
@@ -52,6 +54,9 @@ static void compile_options(struct compiler *compiler, const struct kt_ctf_class
 
 static enum kt_ctf_code code_of(const struct kt_ctf_class *class)
 {
+    if (class->kind == KT_CLASS_INTEGER && class->length == (uint64_t)8 * class->size &&
+        class->alignment >= 8 && !class->is_signed && !class->reversed_bits)
+        return KT_CTF_DO_WORD;
     if (kt_ctf_is_number(class))
         return class->extent == KT_CTF_FIXED ? KT_CTF_DO_BITS : KT_CTF_DO_LEB128;
     if (class->kind == KT_CLASS_STRING || class->kind == KT_CLASS_BLOB)
@@ -63,7 +68,10 @@ static enum kt_ctf_code code_of(const struct kt_ctf_class *class)
 static void compile_alone(struct compiler *compiler, const struct kt_ctf_class *class, uint32_t to)
 {
     enum kt_ctf_code code = code_of(class);
-    size_t at = emit(compiler, (struct kt_ctf_op){.code = code, .to = to, .class = class});
+    size_t at =
+        emit(compiler,
+             (struct kt_ctf_op){
+                 .code = code, .to = to, .size = code == KT_CTF_DO_WORD ? class->size : 0, .class = class});
     if (code == KT_CTF_DO_ARRAY)
         compile_apart(compiler, class->members);
     else if (code == KT_CTF_DO_SELECT)
@@ -116,11 +124,15 @@ static void compile(struct compiler *compiler, const struct kt_ctf_class *class,
 const struct kt_ctf_op *kt_ctf_compile(struct kt_arena *arena, struct kt_ctf_class *const *scopes,
                                        enum kt_ctf_scope first, enum kt_ctf_scope last)
 {
-    struct compiler compiler = {.alignment = 1};
+    struct compiler compiler = {.alignment = 1, .may_spill = first != KT_CTF_PACKET_CONTEXT};
     for (enum kt_ctf_scope scope = first; scope <= last; scope++)
         if (scopes[scope])
             compile(&compiler, scopes[scope], scopes[scope]->offset);
     emit(&compiler, (struct kt_ctf_op){.code = KT_CTF_DO_END});
+    for (struct kt_ctf_op *op = compiler.ops.items;
+         !compiler.no_memory && op < compiler.ops.items + compiler.ops.count; op++)
+        op->is_last = op->code != KT_CTF_DO_END && op->code != KT_CTF_DO_CHOICE &&
+                      op[1 + op->skip].code == KT_CTF_DO_END && !op[1 + op->skip].mask;
     const struct kt_ctf_op *program =
         compiler.no_memory ? NULL
                            : kt_arena_copy(arena, compiler.ops.items, compiler.ops.count * sizeof(*program));

@@ -13,6 +13,7 @@
 enum kt_ctf_code {
     KT_CTF_DO_END,
     KT_CTF_DO_COPY, /* `size` bytes; at an odd bit it leaves the work to the `skip` instructions after it */
+    KT_CTF_DO_WORD, /* an unsigned integer of `size` whole bytes that something depends on */
     KT_CTF_DO_BITS,
     KT_CTF_DO_LEB128,
     KT_CTF_DO_STRING, /* UTF-8 up to a NUL */
@@ -23,8 +24,10 @@ enum kt_ctf_code {
 };
 
 struct kt_ctf_op {
-    enum kt_ctf_code code;
-    uint32_t to; /* in the record; for a choice, the number of the option */
+    uint8_t code;
+    bool may_spill; /* nothing after its place has been written yet */
+    bool is_last;   /* only a plain end follows */
+    uint32_t to;    /* in the record; for a choice, the number of the option */
     uint32_t size;
     uint32_t skip; /* instructions that belong to it; for a choice, the distance to its program */
     uint64_t mask; /* the alignment that comes first, less one */

@@ -17,11 +17,6 @@ struct kt_ctf_prefix {
     uint32_t packet_distance, header_distance; /* back to the first two scopes, and to the third */
 };
 
-struct kt_ctf_link {
-    uint32_t distance; /* on from the link itself */
-    uint32_t count;    /* of bytes or elements, or the number of the option */
-};
-
 struct kt_ctf_datum {
     const struct kt_ctf_class *class; /* NULL for a value that is absent */
     const char *at;
@@ -86,9 +81,10 @@ static inline double kt_ctf_real(struct kt_ctf_datum value)
     return value.class->size == sizeof(float) ? narrow.real : wide.real;
 }
 
-KT_HOT_INLINE struct kt_ctf_link kt_ctf_link_of(struct kt_ctf_datum value)
+/* Its count is of bytes or elements, or is the number of the option. */
+KT_HOT_INLINE struct kt_reach kt_ctf_link_of(struct kt_ctf_datum value)
 {
-    struct kt_ctf_link link = {0, (uint32_t)value.class->length};
+    struct kt_reach link = {0, (uint32_t)value.class->length};
     if (!kt_ctf_is_inline(value.class))
         memcpy(&link, value.at, sizeof(link));
     return link;
@@ -97,7 +93,7 @@ KT_HOT_INLINE struct kt_ctf_link kt_ctf_link_of(struct kt_ctf_datum value)
 /* Of a BLOB, or of a string: in UTF-8, and up to its NUL. */
 KT_HOT_INLINE struct kt_span kt_ctf_bytes(struct kt_ctf_datum value)
 {
-    struct kt_ctf_link link = kt_ctf_link_of(value);
+    struct kt_reach link = kt_ctf_link_of(value);
     bool is_padded = value.class->kind == KT_CLASS_STRING && !link.distance;
     return (struct kt_span){value.at + link.distance, is_padded ? strnlen(value.at, link.count) : link.count};
 }
@@ -117,7 +113,7 @@ static inline struct kt_ctf_datum kt_ctf_item(struct kt_ctf_datum value, size_t 
     const struct kt_ctf_class *members = value.class->members;
     if (value.class->kind == KT_CLASS_STRUCT)
         return (struct kt_ctf_datum){&members[index], value.at + members[index].offset};
-    struct kt_ctf_link link = kt_ctf_link_of(value);
+    struct kt_reach link = kt_ctf_link_of(value);
     const struct kt_ctf_class *class = value.class->kind == KT_CLASS_ARRAY ? members : &members[link.count];
     return (struct kt_ctf_datum){class, value.at + link.distance + index * class->size};
 }
