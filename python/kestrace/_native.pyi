@@ -62,6 +62,7 @@ class Trace:
         formats: bytes | None,
         stm_id: int,
         stm_hz: int,
+        tells_only_damage: bool,
         /,
     ) -> Trace: ...
     def close(self) -> None: ...

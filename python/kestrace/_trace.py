@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 
 Path = str | bytes | os.PathLike[str]
 
+# A kernel declares thousands of types, and a trace holds few. Past this many, only those that occur get columns.
+_FEW_TYPES = 32
+
 
 def list_paths(given: Iterable[Path | Iterable[Path]]) -> list[bytes]:
     groups = ([one] if isinstance(one, (str, bytes, os.PathLike)) else one for one in given)
@@ -64,6 +67,7 @@ def open(
         None if formats is None else os.fsencode(formats),
         stm_id,
         stm_hz,
+        False,
     )
     native.warn(2)
     return Trace(native)
@@ -173,9 +177,9 @@ class Trace:
                 return self._provider_table(name, self._query((), selection), columns)
         query = self._query(events, selection, gaps)
         types = self._select(query)
-        if len({type.name for type in types}) > 1 and len(types) == len(self.types):
-            # A kernel declares thousands of types, and a trace holds few.
-            types = [self.types[id] for id in self._summarise(Query())[1]]
+        if len({type.name for type in types}) > _FEW_TYPES:
+            occurring = self._summarise(Query())[1]
+            types = [type for type in types if type._id in occurring]
         self._native.warn(2)
         if columns is None:
             return self._event_table(query, types, self._usual_columns(types))

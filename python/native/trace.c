@@ -82,19 +82,21 @@ static PyObject *create(PyTypeObject *class, PyObject *arguments, PyObject *keyw
 {
     struct kt_open_options options = {.size = sizeof(options)};
     PyObject *inputs;
-    int no_cache;
+    int no_cache, tells_only_damage;
     unsigned long long stm_hz;
     Py_ssize_t length;
     (void)keywords;
-    if (!PyArg_ParseTuple(arguments, "O!Ipz#z#IK", &PyTuple_Type, &inputs, &options.threads, &no_cache,
-                          &options.cache_folder, &length, &options.formats, &length, &options.stm_id,
-                          &stm_hz))
+    if (!PyArg_ParseTuple(arguments, "O!Ipz#z#IKp", &PyTuple_Type, &inputs, &options.threads, &no_cache,
+                          &options.cache_folder, &length, &options.formats, &length, &options.stm_id, &stm_hz,
+                          &tells_only_damage))
         return NULL;
     options.no_cache = no_cache;
     options.stm_hz = stm_hz;
     struct trace_object *self = (struct trace_object *)PyType_GenericAlloc(class, 0);
     if (self && !open_inputs(inputs, options, &self->handle))
         Py_CLEAR(self);
+    if (self)
+        self->handle->tells_only_damage = tells_only_damage;
     return (PyObject *)self;
 }
 

@@ -10,6 +10,7 @@ struct handle {
     kt_trace *trace;
     atomic_uint holders;
     atomic_size_t notices_told;
+    bool tells_only_damage;
 };
 
 extern PyType_Spec trace_spec;

@@ -20,7 +20,8 @@ bool tell_notices(struct handle *handle, long stack_level)
     bool damage;
     for (const char *text; (text = kt_trace_notice(handle->trace, handle->notices_told, &damage));) {
         handle->notices_told++;
-        if (!tell(damage ? "DamageWarning" : "TraceWarning", stack_level, text, ""))
+        if ((damage || !handle->tells_only_damage) &&
+            !tell(damage ? "DamageWarning" : "TraceWarning", stack_level, text, ""))
             return false;
     }
     return true;

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .. import _native, _trace
+from .. import _native
 from .._model import Gap
 from .._trace import Path, Trace
 from ..errors import Error, TraceWarning
@@ -137,12 +137,19 @@ class TraceHandle(Issued):
         return (issue(EventDeclaration, _type=type) for type in self._trace.types)
 
 
+def _open(paths: list[str]) -> Trace:
+    """Babeltrace prints nothing but losses and damage, and programs compare its whole output."""
+    native = _native.Trace(tuple((os.fsencode(path), 0) for path in paths), 0, False, None, None, 0, 0, True)
+    native.warn(3)
+    return Trace(native)
+
+
 class _Merged:
     """The traces of a collection as one, for as long as none is added or removed."""
 
     def __init__(self, handles: list[TraceHandle]) -> None:
         self._handles = handles
-        self._trace = handles[0]._trace if len(handles) == 1 else _trace.open(one._location for one in handles)
+        self._trace = handles[0]._trace if len(handles) == 1 else _open([one._location for one in handles])
         self._inputs = [buffer[6] for buffer in self._trace._native.buffers()]
 
     def _make_layout(self, id: int, buffer: int) -> _Layout:
@@ -189,7 +196,7 @@ class TraceCollection:
             if format_str != "ctf":
                 raise Error(f"there is no format {format_str!r}; 'ctf' opens them all")
             location = os.path.abspath(os.fsdecode(path))
-            trace = _trace.open(location)
+            trace = _open([location])
         except (Error, OSError) as error:
             warnings.warn(str(error), TraceWarning, stacklevel=2)
             return None
