@@ -70,14 +70,17 @@ static kt_error *create_unique(const char *prefix, const char *suffix, struct kt
     return error;
 }
 
-kt_error *kt_scratch_file(int *fd)
+const char *kt_scratch_folder(void)
 {
     const char *folder = secure_getenv("TMPDIR");
     /* /tmp is often held in memory. */
-    if (!folder || !*folder)
-        folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    return folder && *folder ? folder : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+kt_error *kt_scratch_file(int *fd)
+{
     struct kt_atomic_file file;
-    KT_TRY(create_unique(folder, "/kestrace", &file));
+    KT_TRY(create_unique(kt_scratch_folder(), "/kestrace", &file));
     *fd = file.fd;
     return kt_atomic_file_end(&file, NULL);
 }

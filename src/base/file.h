@@ -11,7 +11,9 @@ bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size);
 /* Appends all that the file gives, which in /proc and /sys is more than its size says. */
 kt_error *kt_read_whole(const char *path, size_t limit, struct kt_buffer *to);
 
-/* A file with no name, in $TMPDIR or else a temporary folder that is on disk. */
+/* $TMPDIR, or else a temporary folder that is on disk. */
+const char *kt_scratch_folder(void);
+/* A file with no name, in that folder. */
 kt_error *kt_scratch_file(int *fd);
 /* The same for small amounts, which are held in memory where no folder can be written. */
 kt_error *kt_scratch_or_memory_file(int *fd);

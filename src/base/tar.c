@@ -1,12 +1,18 @@
 #include "base/tar.h"
 
+#include "base/file.h"
+#include "base/folder.h"
+
 #include <inttypes.h>
+#include <stdio.h>
 
 #define BLOCK 512
+#define COPY_STEP KT_MIB
 #define EXTENSION_LIMIT (64 * KT_KIB)
 
 enum {
     NAME_SIZE = 100,
+    MODE_AT = 100,
     SIZE_AT = 124,
     SIZE_SIZE = 12,
     SUM_AT = 148,
@@ -36,14 +42,20 @@ static bool parse_number(const char *at, size_t size, uint64_t *number)
     return kt_span_take_digits(&text, 8, number);
 }
 
+static unsigned sum_of(const char *header)
+{
+    unsigned sum = ' ' * SUM_SIZE;
+    for (size_t at = 0; at < BLOCK; at++)
+        sum += at - SUM_AT < SUM_SIZE ? 0 : (uint8_t)header[at];
+    return sum;
+}
+
 bool kt_tar_probe(struct kt_span start)
 {
-    uint64_t sum = ' ' * SUM_SIZE, stored;
+    uint64_t stored;
     if (start.size < BLOCK || !kt_span_starts(kt_span_from(start, MAGIC_AT), "ustar"))
         return false;
-    for (size_t at = 0; at < BLOCK; at++)
-        sum += at - SUM_AT < SUM_SIZE ? 0 : (uint8_t)start.data[at];
-    return parse_number(start.data + SUM_AT, SUM_SIZE, &stored) && stored == sum;
+    return parse_number(start.data + SUM_AT, SUM_SIZE, &stored) && stored == sum_of(start.data);
 }
 
 /* Records are "LENGTH key=value\n". */
@@ -127,5 +139,73 @@ kt_error *kt_tar_walk(const struct kt_input *input, kt_tar_visitor *visit, void 
     kt_buffer_free(&walk.header);
     kt_buffer_free(&walk.extension);
     kt_buffer_free(&walk.path);
+    return error;
+}
+
+struct packing {
+    size_t root_length;
+    int fd;
+    uint64_t size;
+    struct kt_buffer bytes;
+};
+
+/* Pads what is in `bytes` to whole blocks. */
+static kt_error *write_blocks(struct packing *packing)
+{
+    struct kt_buffer *bytes = &packing->bytes;
+    kt_put_repeated(bytes, '\0', (ptrdiff_t)(-bytes->size % BLOCK));
+    KT_NEED(!bytes->failed);
+    if (!kt_write_at(packing->fd, packing->size, bytes->data, bytes->size))
+        return kt_fail_errno("cannot write a tar file");
+    packing->size += bytes->size;
+    bytes->size = 0;
+    return NULL;
+}
+
+static kt_error *pack_file(struct packing *packing, const struct kt_file *file)
+{
+    const char *name = file->path + packing->root_length;
+    char header[BLOCK] = {[TYPE_AT] = '0'};
+    if (strlen(name) > NAME_SIZE || file->size >> 3 * (SIZE_SIZE - 1))
+        return kt_fail(KT_BAD_INPUT, "%s: its name is too long for a tar file, or it is too large", name);
+    memcpy(header, name, strlen(name)); /* NOLINT(bugprone-not-null-terminated-result) */
+    snprintf(header + MODE_AT, 8, "%07o", 0644);
+    snprintf(header + SIZE_AT, SIZE_SIZE, "%011" PRIo64, file->size);
+    memcpy(header + MAGIC_AT, "ustar  ", 8);
+    snprintf(header + SUM_AT, SUM_SIZE, "%06o", sum_of(header) & 0777777);
+    kt_put(&packing->bytes, header, BLOCK);
+    for (uint64_t at = 0; !at || at < file->size; at += COPY_STEP) {
+        KT_TRY(kt_file_read(file, at, COPY_STEP, &packing->bytes));
+        KT_TRY(write_blocks(packing));
+    }
+    return NULL;
+}
+
+static kt_error *pack_folder(struct packing *packing, const char *folder)
+{
+    struct kt_listing listing = {0};
+    struct kt_file_set set = {.spare_descriptors = &(unsigned){0}};
+    kt_error *error = kt_list_folder(folder, &listing);
+    for (size_t i = 0; !error && i < listing.entries.count; i++) {
+        const struct kt_folder_entry *entry = &listing.entries.items[i];
+        const struct kt_file *file;
+        if (entry->is_folder)
+            error = pack_folder(packing, entry->path);
+        else if (!(error = kt_file_set_add(&set, entry->path, &file)))
+            error = pack_file(packing, file);
+    }
+    kt_file_set_free(&set);
+    kt_listing_free(&listing);
+    return error;
+}
+
+kt_error *kt_tar_folder(const char *folder, int fd)
+{
+    struct packing packing = {.root_length = strlen(folder) + 1, .fd = fd};
+    kt_error *error = pack_folder(&packing, folder);
+    kt_put_repeated(&packing.bytes, '\0', 2 * BLOCK);
+    if (!error)
+        error = write_blocks(&packing);
+    kt_buffer_free(&packing.bytes);
     return error;
 }
