@@ -23,8 +23,8 @@ public_headers = include_directories('include')
 all_headers = include_directories('include', 'src')
 
 fs = import('fs')
-library_sources = files(run_command('sh', '-c', 'find src -name "*.c" ! -path "src/cli/*" | sort', check: true).stdout().split())
-cli_sources = files(run_command('sh', '-c', 'find src/cli -name "*.c" | sort', check: true).stdout().split())
+library_sources = files(run_command('sh', '-c', 'find src -name "*.c" ! -path "src/cli/*" ! -path "src/serve/*" ! -path "src/chart/*" | sort', check: true).stdout().split())
+cli_sources = files(run_command('sh', '-c', 'find src/cli src/serve src/chart -name "*.c" | sort', check: true).stdout().split())
 
 # The command and the engine's tests use what the shared library hides.
 internals = static_library(
@@ -35,17 +35,18 @@ internals = static_library(
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
-internal_api = declare_dependency(link_whole: internals, include_directories: all_headers, dependencies: dependencies)
+internal_api = declare_dependency(link_with: internals, include_directories: all_headers, dependencies: dependencies)
 
 library = shared_library('kestrace', link_whole: internals, dependencies: dependencies, version: '0.1.0', install: true)
 public_api = declare_dependency(link_with: library, include_directories: public_headers, dependencies: threads)
 install_subdir('include/kestrace', install_dir: get_option('includedir'))
 import('pkgconfig').generate(library, description: 'Read Linux traces of any size')
 
-executable('kestrace', cli_sources, dependencies: internal_api, install: true)
+subdir('web')
+executable('kestrace', cli_sources, page, dependencies: [internal_api, dependency('libmicrohttpd')], install: true)
 
-babeltrace = dependency('babeltrace-ctf', required: false)
-if babeltrace.found() and fs.exists('bench/babeltrace-writer.c')
+babeltrace = compiler.find_library('babeltrace-ctf', has_headers: 'babeltrace/ctf-writer/writer.h', required: false)
+if babeltrace.found()
   executable('babeltrace-writer', 'bench/babeltrace-writer.c', dependencies: [public_api, babeltrace])
 endif
 subdir('plugins/kernelshark')

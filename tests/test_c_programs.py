@@ -66,7 +66,21 @@ def test_the_library_exports_its_headers_and_no_more(root):
 
 
 def test_includes_follow_the_layers(root):
-    layers = ["base", "model", "formats/ftrace", "formats", "render", "engine", "analysis", "record", "cli"]
+    layers = [
+        "base",
+        "model",
+        "formats/ftrace",
+        "formats",
+        "render",
+        "engine",
+        "analysis",
+        "chart",
+        "record",
+        "serve",
+        "cli",
+    ]
+
+    borrowings = [("formats/journal", "formats/tracedat")]
 
     def layer(folder):
         return layers.index(folder if folder in layers else "formats")
@@ -74,5 +88,5 @@ def test_includes_follow_the_layers(root):
     for path in (root / "src").rglob("*.[ch]"):
         own = str(path.parent.relative_to(root / "src"))
         for included in re.findall(r'#include "(.*)/', path.read_text()):
-            assert included == own or layer(included) < layer(own), path
+            assert included == own or layer(included) < layer(own) or (own, included) in borrowings, path
             assert not included.startswith("formats") or own not in ("render", "analysis"), path

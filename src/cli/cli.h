@@ -58,7 +58,10 @@ struct command {
     void (*clean_up)(struct invocation *invocation);
 };
 
-extern const struct command report_command, info_command, formats_command, index_command;
+extern const struct command report_command, info_command, formats_command, index_command, view_command,
+    convert_command, pages_command, explain_command, latency_command, top_command, irq_command,
+    syscalls_command, funcs_command, hist_command, diff_command, sql_command, gen_parser_command,
+    record_command, log_command, stream_command, extract_command, list_command;
 
 /* opening.c */
 /* Opens `count` of the inputs as the trace, with its results, in place of any that is open. */

@@ -6,30 +6,16 @@
 #include <malloc.h>
 #include <unistd.h>
 
-extern const struct command convert_command __attribute__((weak));
-extern const struct command latency_command __attribute__((weak));
-extern const struct command explain_command __attribute__((weak));
-extern const struct command top_command __attribute__((weak));
-extern const struct command irq_command __attribute__((weak));
-extern const struct command syscalls_command __attribute__((weak));
-extern const struct command funcs_command __attribute__((weak));
-extern const struct command hist_command __attribute__((weak));
-extern const struct command diff_command __attribute__((weak));
-extern const struct command sql_command __attribute__((weak));
-extern const struct command record_command __attribute__((weak));
-extern const struct command list_command __attribute__((weak));
-extern const struct command extract_command __attribute__((weak));
-extern const struct command stream_command __attribute__((weak));
-extern const struct command log_command __attribute__((weak));
-extern const struct command pages_command __attribute__((weak));
-extern const struct command gen_parser_command __attribute__((weak));
-
+/* In the order of the help. The static recorder has only those that a target needs. */
 static const struct command *const commands[] = {
-    &report_command,    &info_command,    &formats_command, &index_command, &convert_command,
-    &latency_command,   &explain_command, &top_command,     &irq_command,   &syscalls_command,
-    &funcs_command,     &hist_command,    &diff_command,    &sql_command,   &record_command,
-    &list_command,      &extract_command, &stream_command,  &log_command,   &pages_command,
-    &gen_parser_command};
+    &record_command, &log_command,     &stream_command,     &extract_command, &list_command,
+    &report_command, &info_command,    &formats_command,    &index_command,
+#ifndef KT_RECORDER_ONLY
+    &view_command,   &convert_command, &pages_command,      &explain_command, &latency_command,
+    &top_command,    &irq_command,     &syscalls_command,   &funcs_command,   &hist_command,
+    &diff_command,   &sql_command,     &gen_parser_command,
+#endif
+};
 
 static void print_overview(FILE *stream)
 {
@@ -37,8 +23,7 @@ static void print_overview(FILE *stream)
         "Usage: kestrace COMMAND [OPTIONS] [TRACE...]\n\nRecords, reads, converts and explains Linux traces of any size.\n\nCommands:\n",
         stream);
     for (size_t i = 0; i < KT_COUNT(commands); i++)
-        if (commands[i])
-            fprintf(stream, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-11s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'kestrace COMMAND --help' gives its options and examples.\n\n"
           "Exit status: 0 done; 1 failed; 2 bad usage; 3 done, but some input was damaged and skipped;\n"
           "4 a threshold that you set was exceeded.\n",
@@ -101,8 +86,6 @@ static const struct command *find_command(const char *name, struct kt_suggestion
 {
     *suggestion = (struct kt_suggestion){kt_span_of(name), NULL, 0};
     for (size_t i = 0; i < KT_COUNT(commands); i++) {
-        if (!commands[i])
-            continue;
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
         kt_suggest(suggestion, commands[i]->name);

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "formats/ftrace/page_explain.h"
+#include "formats/journal/journal.h"
 #include "formats/tracedat/tracedat.h"
 #include "formats/tracefs/tracefs.h"
 #include "model/clock.h"
@@ -156,8 +157,8 @@ static const struct kt_stream *find_stream(const kt_trace *trace, const struct s
 
 static kt_error *run(struct invocation *invocation)
 {
-    static const struct kt_format *const paged_formats[] = {&kt_tracedat_format, &kt_tracefs_format,
-                                                            &kt_page_dump_format, NULL};
+    static const struct kt_format *const paged_formats[] = {&kt_tracedat_format, &kt_journal_format,
+                                                            &kt_tracefs_format, &kt_page_dump_format, NULL};
     const char *path = invocation->inputs.items[0].path;
     KT_TRY(kt_trace_open_as(paged_formats, &path, 1, &invocation->open_options, &invocation->trace));
     struct search search = {.invocation = invocation,

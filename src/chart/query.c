@@ -1,0 +1,190 @@
+/* Gathers a window's items from a chart's tiles, and from replays where those are too coarse. */
+#include "chart/spans.h"
+
+struct asking {
+    struct kt_chart *chart;
+    struct kt_chart_query *query;
+    bool may_replay;
+    /* Whole cells, so that an item never depends on the window. What starts in the one before may reach in.
+     */
+    int64_t before, from, to;
+    struct kt_map tracks;
+    struct kt_map caption_of_stored; /* plus one */
+    struct kt_tile_table table;
+    struct kt_sheet_row row;
+};
+
+struct replaying {
+    struct kt_spans spans; /* comes first, so that callbacks find the rest */
+    const struct asking *asking;
+    const struct kt_tile *leaf;
+    bool is_over;
+};
+
+static bool touches(const struct asking *asking, const struct kt_item *item)
+{
+    return item->start < asking->to && (item->start >= asking->before || item->end > asking->from);
+}
+
+static kt_error *rename_stored(struct asking *asking, uint32_t *name)
+{
+    const struct kt_captions *stored = &asking->chart->captions;
+    struct kt_map_slot *slot = kt_map_insert(&asking->caption_of_stored, *name);
+    KT_NEED(slot);
+    if (!slot->number) {
+        KT_TRY(kt_caption_find(&asking->query->captions,
+                               kt_span_of(*name < stored->texts.count ? stored->texts.items[*name] : ""),
+                               name));
+        slot->number = *name + 1;
+    }
+    *name = (uint32_t)slot->number - 1;
+    return NULL;
+}
+
+static kt_error *take_items(struct asking *asking, uint64_t key, const struct kt_item *items, size_t count,
+                            bool are_stored)
+{
+    struct kt_sheet *sheet = &asking->query->sheet;
+    struct kt_sheet_row *row = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct kt_item item = items[i];
+        if (!touches(asking, &item))
+            continue;
+        if (are_stored)
+            KT_TRY(rename_stored(asking, &item.name));
+        KT_NEED((row || (row = kt_sheet_row(sheet, key))) && kt_row_add(row, &item, sheet->level));
+    }
+    return NULL;
+}
+
+static kt_error *read_tile(struct asking *asking, const struct kt_tile *tile, bool only_crossing)
+{
+    const struct kt_sheet_row *row = &asking->row;
+    KT_TRY(kt_tile_read_table(asking->chart, tile, &asking->table));
+    for (size_t i = 0; i < asking->table.entries.count; i++) {
+        const struct kt_tile_entry *entry = &asking->table.entries.items[i];
+        if (kt_entry_is_depth(entry) || !kt_map_find(&asking->tracks, kt_key_track(entry->key)))
+            continue;
+        KT_TRY(kt_tile_read_row(asking->chart, entry, &asking->row));
+        KT_TRY(only_crossing ? take_items(asking, entry->key, row->crossing.items, row->crossing.count, true)
+                             : take_items(asking, entry->key, row->items.items, row->items.count, true));
+    }
+    return NULL;
+}
+
+static bool wants(const struct kt_spans *spans, uint64_t track)
+{
+    return kt_map_find(&((const struct replaying *)spans)->asking->tracks, track);
+}
+
+static kt_error *wake(struct kt_spans *spans, int64_t time)
+{
+    struct replaying *replaying = (struct replaying *)spans;
+    bool begins = spans->is_idle && time < replaying->leaf->end;
+    replaying->is_over |= time >= replaying->leaf->end && replaying->leaf->end != INT64_MAX;
+    spans->is_idle = replaying->is_over;
+    spans->wake_at = replaying->is_over ? INT64_MAX : replaying->leaf->end;
+    return begins ? kt_spans_restore_depths(spans, &replaying->asking->table) : NULL;
+}
+
+/* Drops what lies outside the window, so that a close view of a dense leaf needs little memory. */
+static kt_error *take_replayed(struct asking *asking, struct kt_sheet *sheet)
+{
+    for (size_t i = 0; i < sheet->rows.count; i++) {
+        struct kt_sheet_row *row = sheet->rows.items[i];
+        KT_TRY(take_items(asking, row->key, row->items.items, row->items.count, false));
+        row->items.count = 0;
+    }
+    return NULL;
+}
+
+static kt_error *replay_leaf(struct asking *asking, const struct kt_tile *leaf)
+{
+    struct kt_sheet sheet = {.level = asking->query->level};
+    struct replaying replaying = {.spans = {.chart = asking->chart,
+                                            .sheet = &sheet,
+                                            .captions = &asking->query->captions,
+                                            .wake = wake,
+                                            .wake_at = leaf->start,
+                                            .tile_start = KT_MAX(leaf->start, KT_NOT_OPEN + 1),
+                                            .wake_after = UINT64_MAX,
+                                            .is_idle = true,
+                                            .wants = wants},
+                                  .asking = asking,
+                                  .leaf = leaf};
+    KT_TRY(kt_tile_read_table(asking->chart, leaf, &asking->table));
+    kt_error *error = kt_spans_open(&replaying.spans, leaf->start);
+    while (!error && !replaying.is_over && !replaying.spans.replay.has_ended)
+        if (!(error = kt_spans_step(&replaying.spans)))
+            error = take_replayed(asking, &sheet);
+    kt_spans_close(&replaying.spans);
+    kt_sheet_free(&sheet);
+    return error;
+}
+
+static kt_error *visit(struct asking *asking, const struct kt_tile *tile)
+{
+    if (tile->start >= asking->to || tile->end <= asking->before)
+        return NULL;
+    if (tile->level <= asking->query->level || (!tile->child_count && !asking->may_replay))
+        return read_tile(asking, tile, false);
+    if (!tile->child_count)
+        return replay_leaf(asking, tile);
+    KT_TRY(read_tile(asking, tile, true));
+    for (uint32_t i = 0; i < tile->child_count; i++)
+        KT_TRY(visit(asking, &asking->chart->tiles.items[tile->children[i]]));
+    return NULL;
+}
+
+static kt_error *visit_roots(struct asking *asking)
+{
+    const struct kt_chart *chart = asking->chart;
+    for (size_t i = 0; i < asking->query->track_count; i++)
+        KT_NEED(kt_map_insert(&asking->tracks, asking->query->tracks[i]));
+    for (size_t i = 0; i < chart->tiles.count; i++)
+        if (!chart->tiles.items[i].has_parent)
+            KT_TRY(visit(asking, &chart->tiles.items[i]));
+    return NULL;
+}
+
+/* To the start of its cell, and then by so many cells, as far as times go. */
+static int64_t align(int64_t time, unsigned level, int cells)
+{
+    int64_t width = (int64_t)1 << level, moved;
+    return __builtin_add_overflow(time & -width, cells * width, &moved) ? (cells < 0 ? INT64_MIN : INT64_MAX)
+                                                                        : moved;
+}
+
+kt_error *kt_chart_ask(struct kt_chart *chart, struct kt_chart_query *query)
+{
+    if (query->to < query->from || query->level > KT_TOP_LEVEL ||
+        ((uint64_t)query->to - (uint64_t)query->from) >> query->level > KT_CELL_LIMIT)
+        return kt_fail(KT_BAD_USAGE, "a window goes forwards, and has up to %d cells", KT_CELL_LIMIT);
+    struct asking asking = {.chart = chart,
+                            .query = query,
+                            .before = align(query->from, query->level, -1),
+                            .from = align(query->from, query->level, 0),
+                            .to = align(query->to, query->level, 1)};
+    query->sheet.level = query->level;
+    /* A complete chart no longer changes. */
+    pthread_mutex_lock(&chart->lock);
+    if ((asking.may_replay = chart->is_complete))
+        pthread_mutex_unlock(&chart->lock);
+    kt_error *error = visit_roots(&asking);
+    if (!asking.may_replay)
+        pthread_mutex_unlock(&chart->lock);
+    kt_sheet_put_in_order(&query->sheet);
+    kt_sheet_sort_rows(&query->sheet);
+    kt_map_free(&asking.tracks);
+    kt_map_free(&asking.caption_of_stored);
+    free(asking.table.entries.items);
+    free(asking.row.items.items);
+    free(asking.row.crossing.items);
+    return error;
+}
+
+void kt_chart_query_free(struct kt_chart_query *query)
+{
+    kt_sheet_free(&query->sheet);
+    kt_captions_free(&query->captions);
+}

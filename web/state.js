@@ -1,0 +1,140 @@
+// What is known of the trace, and the view, all of which the address holds.
+
+const SHORTEST_VIEW = 20n;
+const SAVE_DELAY_MS = 150;
+
+export const trace = {
+  ready: false,
+  ticks: false,
+  start: 0n,
+  end: 1n,
+  events: 0,
+  /** @type {Status["sources"]} */ sources: [],
+  /** @type {TrackInfo[]} */ tracks: [],
+  /** @type {Status["notices"]} */ notices: [],
+};
+
+function defaults() {
+  return {
+    /** Null for the whole trace. @type {bigint | null} */ from: null,
+    /** @type {bigint | null} */ to: null,
+    /** Markers. @type {bigint | null} */ a: null,
+    /** @type {bigint | null} */ b: null,
+    /** Added tracks, by id. @type {string[]} */ show: [],
+    /** Those shown by default that were removed. @type {string[]} */ hide: [],
+    /** Flames that show all their depths. @type {string[]} */ open: [],
+    /** @type {string[]} */ pid: [],
+    /** @type {string[]} */ cpu: [],
+    /** @type {string[]} */ e: [],
+    filter: "",
+    search: "",
+    /** The selected event's reference. */ event: "",
+    /** The selected span: track, row and start, joined by at signs. */ span: "",
+    /** The delay that is explained: source, pid and start, joined by at signs. */ delay: "",
+    tab: "events",
+    theme: "",
+    scroll: "",
+    arrows: "",
+  };
+}
+
+/** @typedef {ReturnType<typeof defaults>} View */
+/** @typedef {keyof View | "trace"} Topic */
+
+export const view = defaults();
+
+/** @type {{topics: Topic[], listener: () => void}[]} */
+const listeners = [];
+let saving = 0;
+
+/** @param {Topic[]} topics @param {() => void} listener */
+export function watch(topics, listener) {
+  listeners.push({ topics, listener });
+}
+
+/** @param {string[]} changed */
+export function announce(changed) {
+  for (const { topics, listener } of listeners) if (topics.some((topic) => changed.includes(topic))) listener();
+}
+
+function save() {
+  const query = new URLSearchParams();
+  const plain = defaults();
+  for (const [key, value] of Object.entries(view)) {
+    if (Array.isArray(value)) for (const one of value) query.append(key, one);
+    else if (value !== plain[/** @type {keyof View} */ (key)]) query.set(key, String(value));
+  }
+  history.replaceState(null, "", `#${String(query).replaceAll("%3A", ":").replaceAll("%40", "@")}`);
+}
+
+/** @param {Partial<View>} changes */
+export function change(changes) {
+  const keys = /** @type {(keyof View)[]} */ (Object.keys(changes));
+  const changed = keys.filter((key) => String(changes[key]) !== String(view[key]));
+  Object.assign(view, changes);
+  announce(changed);
+  clearTimeout(saving);
+  saving = setTimeout(save, SAVE_DELAY_MS);
+}
+
+export function readAddress() {
+  const query = new URLSearchParams(location.hash.slice(1));
+  const entries = Object.entries(defaults()).map(([key, plain]) => {
+    const text = query.get(key);
+    if (Array.isArray(plain)) return [key, query.getAll(key)];
+    if (plain === null) return [key, text && /^-?\d{1,19}$/.test(text) ? BigInt(text) : null];
+    return [key, text ?? plain];
+  });
+  change(Object.fromEntries(entries));
+}
+
+/** @param {"show" | "hide" | "open" | "pid" | "cpu" | "e"} key @param {string} item */
+export function toggle(key, item) {
+  change({ [key]: view[key].includes(item) ? view[key].filter((one) => one !== item) : [...view[key], item] });
+}
+
+function wholeTrace() {
+  const margin = (trace.end - trace.start) / 100n + SHORTEST_VIEW;
+  return { from: trace.start - margin, to: trace.end + margin };
+}
+
+/** The times at the two edges of the timeline. */
+export function shown() {
+  const { from, to } = view;
+  return from !== null && to !== null && to > from ? { from, to } : wholeTrace();
+}
+
+/** Shows as much of this as the trace has. @param {bigint} from @param {bigint} to */
+export function show(from, to) {
+  const whole = wholeTrace();
+  const length = to - from < SHORTEST_VIEW ? SHORTEST_VIEW : to - from;
+  if (length >= whole.to - whole.from) return change({ from: null, to: null });
+  const start = from < whole.from ? whole.from : from + length > whole.to ? whole.to - length : from;
+  change({ from: start, to: start + length });
+}
+
+/** With a margin. @param {bigint} from @param {bigint} to */
+export function frame(from, to) {
+  const margin = (to - from) / 6n + SHORTEST_VIEW / 2n;
+  show(from - margin, to + margin);
+}
+
+/** Pans no more than it must. @param {bigint} time */
+export function reveal(time) {
+  const { from, to } = shown();
+  if (time < from || time >= to) show(time - (to - from) / 2n, time + (to - from + 1n) / 2n);
+}
+
+/** Between the markers, if both are set. */
+export function markedRange() {
+  const { a, b } = view;
+  return a === null || b === null ? null : a < b ? { from: a, to: b } : { from: b, to: a };
+}
+
+export const FILTER_TOPICS = /** @type {Topic[]} */ (["filter", "pid", "cpu", "e"]);
+
+/** The selection, as the server takes it. @returns {Query} */
+export function selection() {
+  const picks = /** @type {const} */ (["pid", "cpu", "e"]).flatMap((key) => view[key].map((one) => [key, one]));
+  return /** @type {Query} */ (view.filter ? [...picks, ["F", view.filter]] : picks);
+}

@@ -1,0 +1,55 @@
+// Times as text. They are BigInts throughout; only distances on the screen are floating-point.
+
+import { trace } from "./state.js";
+
+const SECOND = 1_000_000_000n;
+const UNITS = /** @type {const} */ ([
+  [SECOND, "s"],
+  [1_000_000n, "ms"],
+  [1000n, "µs"],
+  [1n, "ns"],
+]);
+
+/** @param {bigint} a @param {bigint} b */
+export const earlier = (a, b) => (a < b ? a : b);
+/** @param {bigint} a @param {bigint} b */
+export const later = (a, b) => (a > b ? a : b);
+
+/** As the command line prints and takes it. @param {bigint} time */
+export function timeText(time) {
+  if (trace.ticks) return String(time);
+  const size = time < 0n ? -time : time;
+  return `${time < 0n ? "-" : ""}${size / SECOND}.${String(size % SECOND).padStart(9, "0")}`;
+}
+
+/** To four digits. @param {bigint} length */
+export function durationText(length) {
+  if (trace.ticks) return `${length.toLocaleString("en")} ticks`;
+  const [size, unit] = UNITS.find(([one]) => length >= one || -length >= one) ?? UNITS[3];
+  const value = Number(length) / Number(size);
+  return `${size === 1n || Math.abs(value) >= 1000 ? Math.round(value) : value.toPrecision(4)} ${unit}`;
+}
+
+/**
+ * Marks for an axis, about `spacing` pixels apart, as distances from an origin with few digits.
+ * @param {bigint} from @param {bigint} to @param {number} width @param {number} spacing
+ */
+export function axis(from, to, width, spacing) {
+  const wanted = (Number(to - from) * spacing) / Math.max(width, 1);
+  let step = 1n;
+  for (let turn = 0; Number(step) < wanted; turn++) step = turn % 3 === 1 ? (step * 5n) / 2n : step * 2n;
+  let round = 1n;
+  while (round < to - from) round *= 10n;
+  /** @param {bigint} time @param {bigint} unit */
+  const floor = (time, unit) => time - (((time % unit) + unit) % unit);
+  const [size, unit] = trace.ticks ? [1n, ""] : (UNITS.find(([one]) => step * 10n >= one) ?? UNITS[3]);
+  const isNear = size === SECOND && from >= -SECOND && to < 100_000n * SECOND;
+  const origin = isNear ? 0n : floor(from, later(round, size < SECOND ? size * 1000n : 1n));
+  const marks = [];
+  for (let time = floor(from, step); time <= to; time += step) {
+    const value = (Number(time - origin) / Number(size)).toFixed(step < size ? 1 : 0);
+    marks.push({ time, label: `${value} ${unit}` });
+  }
+  const text = trace.ticks ? timeText(origin) : `${timeText(origin).replace(/\.?0+$/, "")} s`;
+  return { origin: origin ? `${text} +` : "", marks };
+}
