@@ -10,15 +10,27 @@ is_present() {
     gcc) command -v cc ;;
     libc6-dev) echo '#include <stdio.h>' | cc -E - ;;
     ninja-build) command -v ninja ;;
-    libzstd-dev) pkg-config --exists libzstd ;;
     zlib1g-dev) pkg-config --exists zlib ;;
     libpcre2-dev) pkg-config --exists libpcre2-8 ;;
-    libjson-c-dev) pkg-config --exists json-c ;;
+    libjson-c-dev | libsqlite3-dev | liblttng-ust-dev) pkg-config --exists "$(basename "${1#lib}" -dev)" ;;
+    libbabeltrace-dev) echo '#include <babeltrace/ctf-writer/writer.h>' | cc -E - ;;
     lib*-dev) pkg-config --exists "${1%-dev}" ;;
+    python3-dev) pkg-config --exists python3 ;;
     python3-venv) "$python" -c 'import ensurepip' ;;
-    python3-*) "$python" -c "import ${1#python3-}" ;;
+    python3-pytest-xdist) "$python" -c 'import xdist' ;;
+    python3-*) "$python" -c "import importlib.util as u; assert u.find_spec('${1#python3-}')" ;;
     time) test -x /usr/bin/time ;;
-    *) command -v "$1" ;;
+    bsdextrautils) command -v hexdump ;;
+    busybox-static) test -x /bin/busybox && ! ldd /bin/busybox ;;
+    chromium-driver) command -v chromedriver ;;
+    libopencsd-bin) command -v trc_pkt_lister ;;
+    e2fsprogs) PATH=$PATH:/usr/sbin:/sbin command -v mke2fs ;;
+    rt-tests) command -v hackbench ;;
+    lttng-tools) command -v lttng ;;
+    protobuf-compiler) command -v protoc ;;
+    qemu-system-x86) command -v qemu-system-x86_64 ;;
+    xz-utils) command -v xz ;;
+    *) PATH=$PATH:/usr/sbin:/sbin command -v "$1" ;;
   esac >/dev/null 2>&1
 }
 
@@ -42,11 +54,16 @@ require() {
 }
 
 require_build_tools() {
-  require gcc libc6-dev meson ninja-build pkg-config libzstd-dev zlib1g-dev libpcre2-dev
+  require gcc libc6-dev meson ninja-build pkg-config libzstd-dev zlib1g-dev libpcre2-dev \
+    libjson-c-dev libsqlite3-dev libseccomp-dev libtracefs-dev libopencsd-dev libmicrohttpd-dev
 }
 
 require_kernelshark() {
-  require libjson-c-dev libtraceevent-dev libtracefs-dev libtracecmd-dev libkshark-dev
+  require libtraceevent-dev libtracecmd-dev libkshark-dev
+}
+
+require_guest() {
+  require qemu-system-x86 busybox-static cpio kmod xz-utils e2fsprogs
 }
 
 # build FOLDER TARGET [MESON OPTIONS...]: quiet unless it fails.
@@ -61,7 +78,7 @@ build() {
         echo "Building in $folder" >&3
         meson setup "$@" "$folder" "$root"
       elif [[ $target == all && ! -e $folder/plugins/kernelshark/input-kestrace.so ]]; then
-        # libkshark may have been installed since.
+        # The optional libraries may have been installed since.
         meson setup --reconfigure "$folder" "$root"
       fi && ninja -C "$folder" "$target"
     } 3>&2 </dev/null >"$folder/log" 2>&1 || {

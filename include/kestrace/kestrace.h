@@ -6,6 +6,7 @@
 #include <kestrace/cursor.h>
 #include <kestrace/error.h>
 #include <kestrace/event.h>
+#include <kestrace/kernel.h>
 #include <kestrace/trace.h>
 #include <kestrace/view.h>
 

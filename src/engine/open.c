@@ -3,36 +3,34 @@
 #include "base/pool.h"
 #include "engine/cache.h"
 #include "engine/index.h"
+#include "formats/ctf/ctf.h"
+#include "formats/journal/journal.h"
+#include "formats/stm/stm.h"
+#include "formats/text/text.h"
 #include "formats/tracedat/tracedat.h"
+#include "formats/tracefs/tracefs.h"
 
 /* Past this, more threads add memory and no speed: the merge is the limit. */
 #define DEFAULT_THREAD_LIMIT 24
 #define NOTES_VARIANT 0x6e6f746573
 
-extern const struct kt_format kt_journal_format __attribute__((weak)),
-    kt_tracefs_format __attribute__((weak)), kt_ctf_format __attribute__((weak)),
-    kt_text_format __attribute__((weak)), kt_stm_format __attribute__((weak)),
-    kt_pages_format __attribute__((weak)), kt_format_file_format __attribute__((weak));
-#define FORMATS(...)                                         \
-    present((const struct kt_format *[]){__VA_ARGS__, NULL}, \
-            KT_COUNT(((const struct kt_format *[]){__VA_ARGS__})))
-
-static const struct kt_format *const *present(const struct kt_format **formats, size_t count)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (formats[i])
-            formats[kept++] = formats[i];
-    formats[kept] = NULL;
-    return formats;
-}
-
 /* Those with a signature come before those that are known by their looks. */
-#define known_formats                                                                                     \
-    FORMATS(&kt_tracedat_format, &kt_journal_format, &kt_ctf_format, &kt_tracefs_format, &kt_text_format, \
-            &kt_pages_format, &kt_stm_format)
-#define lending_formats \
-    FORMATS(&kt_tracedat_format, &kt_journal_format, &kt_tracefs_format, &kt_format_file_format)
+static const struct kt_format *const known_formats[] = {&kt_tracedat_format,
+                                                        &kt_journal_format,
+#ifndef KT_RECORDER_ONLY
+                                                        &kt_ctf_format,
+                                                        &kt_tracefs_format,
+                                                        &kt_text_format,
+                                                        &kt_pages_format,
+                                                        &kt_stm_format,
+#endif
+                                                        NULL};
+
+static const struct kt_format *const lending_formats[] = {&kt_tracedat_format, &kt_journal_format,
+#ifndef KT_RECORDER_ONLY
+                                                          &kt_tracefs_format, &kt_format_file_format,
+#endif
+                                                          NULL};
 
 struct opening {
     kt_trace *trace;
