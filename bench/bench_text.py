@@ -5,10 +5,18 @@ import re
 from pathlib import Path
 
 from harness import BASE, BASE_EVENTS, KESTRACE, Bench, output
+from stp import basic_packets, frames, read_records, stp
 
 REPEATS = 40
 # The event's name is the word after the time. No task of the base trace has a space in its name.
 COUNT_BY_NAME = "{ count[$5]++ } END { for (name in count) print name, count[name] }"
+# The description of a capture that the packet lister needs. The register holds the trace id.
+SNAPSHOT = {
+    "snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\ndevice0=stm.ini\n[trace]\nmetadata=trace.ini\n",
+    "stm.ini": "[device]\nname=STM\nclass=trace_source\ntype=STM\n[regs]\nSTMTCSR(0x3A0)=0x00200007\n",
+    "trace.ini": "[trace_buffers]\nbuffers=buffer\n[buffer]\nname=ETR\nfile=capture.bin\nformat=coresight\n"
+    "[source_buffers]\nSTM=ETR\n[core_trace_sources]\n",
+}
 
 
 def stretched_text(bench: Bench, repeats: int) -> Path:
@@ -24,6 +32,7 @@ def stretched_text(bench: Bench, repeats: int) -> Path:
 
 
 def text_info(bench: Bench) -> None:
+    """info on the kernel's text, against mawk counting its events by name"""
     path = stretched_text(bench, REPEATS)
     assert json.loads(output([KESTRACE, "info", "--json", path]))["events"] == REPEATS * BASE_EVENTS
     bench.compare(
@@ -37,4 +46,21 @@ def text_info(bench: Bench) -> None:
         print(f"report on {repeats * BASE_EVENTS} lines: {bench.footprint('report', stretched_text(bench, repeats))}")
 
 
-BENCHMARKS = [text_info]
+def stm_report(bench: Bench) -> None:
+    """report on an STM capture in CoreSight frames, against OpenCSD's packet lister"""
+    formats = bench.trace(1, plain=True)
+    cpus = json.loads(output([KESTRACE, "info", "--json", formats]))["cpus"]
+    snapshot = bench.folder / "snapshot"
+    snapshot.mkdir(exist_ok=True)
+    capture = snapshot / "capture.bin"
+    capture.write_bytes(frames([(0x20, stp(basic_packets(read_records(formats, cpus))))]))
+    for name, text in SNAPSHOT.items():
+        (snapshot / name).write_text(text)
+    ours = ["report", "--formats", formats, capture]
+    assert int(output([KESTRACE, *ours, "--count"])) == BASE_EVENTS
+    lister = ["trc_pkt_lister", "-ss_dir", snapshot, "-logstdout"]
+    assert output(lister).count("FLAG") == BASE_EVENTS
+    bench.compare("report on an STM capture, against trc_pkt_lister", lister, ("", ours, False))
+
+
+BENCHMARKS = [text_info, stm_report]

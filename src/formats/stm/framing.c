@@ -49,8 +49,9 @@ kt_error *kt_record_sizes_init(struct kt_record_sizes *sizes, struct kt_ftrace *
 static struct kt_size_range measure(const kt_type *type)
 {
     /* A stack has as many callers as it has, whatever its format declares. */
-    bool is_stack = type->fact.kind == KT_FACT_STACK || type->fact.kind == KT_FACT_USER_STACK,
-         is_open = is_stack;
+    bool is_stack = type->fact.kind == KT_FACT_STACK || type->fact.kind == KT_FACT_USER_STACK;
+    /* Some of ftrace's own records are larger than their formats say. */
+    bool is_open = strcmp(type->system, "ftrace") == 0;
     struct kt_size_range range = {.least = ((const struct kt_ftrace_type *)type->format_data)->least_size};
     for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++) {
         is_open |= field->placement != KT_AT_OFFSET;

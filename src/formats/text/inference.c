@@ -230,6 +230,7 @@ static bool describe(struct kt_arena *arena, const struct inference *inference,
 {
     struct kt_span key = kt_span_of(candidate->key), bare = {key.data, key.size - 1};
     kt_take(&bare, "$");
+    kt_take_last(&bare, " =");
     char *name = kt_arena_text(arena, bare);
     *field = (struct kt_inferred){.name = name, .detail.key = {kt_arena_text(arena, key), key.size}};
     if (!name || !field->detail.key.data)

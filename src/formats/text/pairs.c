@@ -78,7 +78,7 @@ static struct kt_span assigned_value(struct kt_span line, size_t start, size_t *
     return tidy((struct kt_span){line.data + start, *end - start});
 }
 
-/* After `key:` or `key `, the value is one token. */
+/* After `key:`, `key ` or `key = `, the value is one token. */
 static struct kt_span take_loose_value(struct kt_span *rest, char separator)
 {
     if (separator == ':')
@@ -99,8 +99,9 @@ static bool is_plain_word(struct kt_span text)
 /* In `key value`, a plain word after a word is more prose, unless the key says that a name comes. */
 static bool is_loose_pair(const struct kt_pair *pair)
 {
-    return kt_span_ends(pair->key, ":") || !is_plain_word(pair->value) || kt_span_is(pair->key, "name ") ||
-           kt_span_is(pair->key, "comm ") || kt_span_is(pair->key, "function ");
+    return kt_span_ends(pair->key, ":") || kt_span_ends(pair->key, "= ") || !is_plain_word(pair->value) ||
+           kt_span_is(pair->key, "name ") || kt_span_is(pair->key, "comm ") ||
+           kt_span_is(pair->key, "function ");
 }
 
 static void visit_loose(struct kt_span rest, kt_pair_visit *visit, void *data)
@@ -108,8 +109,9 @@ static void visit_loose(struct kt_span rest, kt_pair_visit *visit, void *data)
     while (rest.size) {
         size_t size = is_lower(rest.data[0]) ? name_size(rest) : 0;
         if (size && size < rest.size && (rest.data[size] == ':' || rest.data[size] == ' ')) {
-            struct kt_span after = kt_span_from(rest, size + 1);
-            struct kt_pair pair = {{rest.data, size + 1}, {0}, take_loose_value(&after, rest.data[size])};
+            size += kt_span_starts(kt_span_from(rest, size), " = ") ? 3 : 1;
+            struct kt_span after = kt_span_from(rest, size);
+            struct kt_pair pair = {{rest.data, size}, {0}, take_loose_value(&after, rest.data[size - 1])};
             if (is_loose_pair(&pair)) {
                 visit(&pair, data);
                 rest = after;

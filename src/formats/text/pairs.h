@@ -1,11 +1,11 @@
-/* Keys and their values in an event's text: `key=value`, `key: value` or `key value`. */
+/* Keys and their values in an event's text: `key=value`, `key = value`, `key: value` or `key value`. */
 #ifndef KT_TEXT_PAIRS_H
 #define KT_TEXT_PAIRS_H
 
 #include "formats/text/template.h"
 
 struct kt_pair {
-    struct kt_span key;  /* with the character that ends it */
+    struct kt_span key;  /* with what ends it */
     struct kt_span word; /* one before the key that may be a part of it, with its space; or empty */
     struct kt_span value;
 };
