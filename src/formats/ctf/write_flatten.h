@@ -7,10 +7,13 @@
 #define KT_OUT_NAME_SIZE 16
 
 enum kt_out_action {
-    KT_OUT_COPY,  /* a run of integers, which decoding has checked that the payload holds */
+    KT_OUT_COPY, /* a run of integers, which decoding has checked that the payload holds */
+    /* These three can misfit, and the first two are then taken as the third. */
+    KT_OUT_ARRAY, /* of a fixed length, in the right byte order */
     KT_OUT_NAME,  /* a string in an array of KT_OUT_NAME_SIZE */
     KT_OUT_VALUE, /* any field, by way of kt_event_value() */
     KT_OUT_LTTNG,
+    KT_OUT_HEX,  /* an integer as a string */
     KT_OUT_TEXT, /* the tracer's, for the whole event */
 };
 

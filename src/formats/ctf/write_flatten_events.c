@@ -88,6 +88,10 @@ static uint64_t take_slow_step(const struct kt_out_plan *plan, struct kt_out_ste
     if (step->action == KT_OUT_LTTNG) {
         put_number(out, (uint64_t)step->lttng_value(event, step->field), step->size,
                    plan->type->layout.big_endian);
+    } else if (step->action == KT_OUT_HEX) {
+        kt_put_text(out, "0x");
+        kt_put_hex(out, kt_event_integer(event, step->field), 1);
+        end_string(out, start);
     } else if (step->action == KT_OUT_TEXT) {
         kt_event_put_text(event, out);
         end_string(out, start);
@@ -122,6 +126,9 @@ uint64_t kt_out_flatten(const struct kt_out_plan *plan, const kt_event *event, i
     for (struct kt_out_step *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
         if (step->action == KT_OUT_COPY) {
             at = kt_copy_padded(at, payload + step->offset, step->size);
+        } else if (step->action == KT_OUT_ARRAY &&
+                   KT_LIKELY(step->offset + step->field->size <= event->payload.size)) {
+            at = kt_copy_padded(at, payload + step->offset, step->size * step->length);
         } else if (step->action == KT_OUT_NAME &&
                    KT_LIKELY(step->offset + KT_OUT_NAME_SIZE <= event->payload.size)) {
             at = kt_copy_name(at, payload + step->offset);

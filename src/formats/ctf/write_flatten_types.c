@@ -17,12 +17,12 @@ static kt_error *add(struct planner *planner, struct kt_ctf_field declared, stru
     KT_NEED(declared.name =
                 kt_out_free_name(planner->export, declared.name, planner->fields, planner->count));
     step.place = (size_t)(planner->fields - plan->declared.context) + planner->count;
-    step.shape_bit = planner->shape_bits;
-    if ((step.action == KT_OUT_NAME || step.action == KT_OUT_VALUE) &&
-        planner->shape_bits < KT_OUT_SHAPE_BITS)
-        planner->shape_bits += 2;
+    bool can_misfit = step.action >= KT_OUT_ARRAY && step.action <= KT_OUT_VALUE;
+    step.shape_bit = can_misfit ? planner->shape_bits : KT_OUT_SHAPE_BITS;
+    planner->shape_bits += step.shape_bit < KT_OUT_SHAPE_BITS ? 2 : 0;
     planner->fields[planner->count++] = declared;
-    plan->fixed_size += step.action == KT_OUT_NAME ? KT_OUT_NAME_SIZE + 1 : step.size;
+    plan->fixed_size +=
+        step.action == KT_OUT_NAME ? KT_OUT_NAME_SIZE + 1 : step.size * KT_MAX(step.length, 1);
     struct kt_out_step *last = plan->step_count ? &plan->steps[plan->step_count - 1] : NULL;
     if (last && last->action == KT_OUT_COPY && step.action == KT_OUT_COPY &&
         last->offset + last->size == step.offset)
@@ -45,7 +45,7 @@ static struct kt_ctf_field integer(const kt_field *field, bool is_signed, uint32
 
 static kt_error *add_array(struct planner *planner, const kt_field *field, const char *name)
 {
-    struct kt_out_step step = {KT_OUT_VALUE, .size = 1, .field = field};
+    struct kt_out_step step = {KT_OUT_VALUE, field->offset, .size = 1, .field = field};
     struct kt_ctf_field declared = {.name = name, .kind = KT_CTF_BYTES};
     if (field->kind == KT_ARRAY) {
         step.size = KT_MAX(field->item_size, 1);
@@ -56,6 +56,8 @@ static kt_error *add_array(struct planner *planner, const kt_field *field, const
         declared.member_count = 1;
     }
     declared.length = step.length = field->placement == KT_AT_OFFSET ? field->size / step.size : 0;
+    if (step.length && field->big_endian == planner->export->writer->big_endian)
+        step.action = KT_OUT_ARRAY;
     if (field->kind == KT_ARRAY)
         declared.kind = step.length ? KT_CTF_ARRAY : KT_CTF_SEQUENCE;
     return add(planner, declared, step);
@@ -88,6 +90,9 @@ static kt_error *add_field(struct planner *planner, const kt_field *field, const
 static kt_error *add_lttng_field(struct planner *planner, const kt_field *field)
 {
     struct kt_lttng_field lttng = kt_lttng_field(field);
+    if (lttng.is_path)
+        return add(planner, (struct kt_ctf_field){lttng.name, .kind = KT_CTF_STRING},
+                   (struct kt_out_step){KT_OUT_HEX, .field = field});
     if (lttng.value)
         return add(planner, (struct kt_ctf_field){lttng.name, KT_CTF_SIGNED, .bits = 32},
                    (struct kt_out_step){KT_OUT_LTTNG, .size = 4, .field = field, .lttng_value = lttng.value});
@@ -159,8 +164,7 @@ kt_error *kt_out_plan_flattening(struct kt_out_plan *plan, const kt_type *type)
 static void reshape(const struct kt_out_plan *plan, uint64_t shape, struct kt_ctf_field *fields)
 {
     for (const struct kt_out_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        if ((step->action != KT_OUT_NAME && step->action != KT_OUT_VALUE) ||
-            step->shape_bit == KT_OUT_SHAPE_BITS)
+        if (step->shape_bit == KT_OUT_SHAPE_BITS)
             continue;
         struct kt_ctf_field *field = &fields[step->place];
         enum kt_out_misfit misfit = shape >> step->shape_bit & 3;

@@ -77,6 +77,9 @@ struct kt_lttng_field kt_lttng_field(const kt_field *field)
     if (kt_span_starts(kt_span_of(type->name), "block_") && strcmp(field->name, "rwbs") == 0 &&
         field->kind == KT_STRING)
         result.value = request_kind;
+    result.is_path = type->fact.kind == KT_FACT_SYSCALL_ENTRY && kt_field_is_integer(field) &&
+                     (strcmp(field->name, "filename") == 0 || strcmp(field->name, "pathname") == 0 ||
+                      strcmp(field->name, "path") == 0);
     if (!kt_span_starts(kt_span_of(type->name), "sched_"))
         return result;
     result.name = thread_name(field->name);

@@ -8,6 +8,7 @@ struct kt_lttng_field {
     const char *name;
     const char *second_name; /* if the value is also given under that */
     int64_t (*value)(const kt_event *event, const kt_field *field); /* if LTTng's is another */
+    bool is_path; /* LTTng gives the text, where ftrace has only its address */
 };
 
 void kt_lttng_put_event_name(const kt_type *type, struct kt_buffer *out);
