@@ -237,7 +237,7 @@ class Trace:
 
     def fragments(self):
         uuid = {} if self.uuid is None else {"uuid": [*self.uuid.to_bytes(4, "big"), *[0] * 12]}
-        offset = {"seconds": self.offset}
+        origin = {"origin": "unix-epoch", "offset-from-origin": {"seconds": self.offset}}
         stream = {
             "type": "data-stream-class",
             "default-clock-class-id": "monotonic",
@@ -248,7 +248,7 @@ class Trace:
         return [
             {"type": "preamble", "version": 2, **uuid},
             {"type": "trace-class", "environment": self.env, "packet-header-field-class": PACKET_HEADER.json(True)},
-            {"type": "clock-class", "id": "monotonic", "frequency": self.frequency, "offset-from-origin": offset},
+            {"type": "clock-class", "id": "monotonic", "frequency": self.frequency, **origin},
             stream,
             *(
                 {"type": "event-record-class", "id": number, "name": name, "payload-field-class": payload.json(False)}

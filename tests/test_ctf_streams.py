@@ -162,6 +162,14 @@ def test_other_traces_in_a_folder_are_merged(kt, trace):
     assert [one["fields"] for one in kt.events(kt.folder / "s")] == fields
 
 
+def test_unix_times_compare_between_machines(kt):
+    for time, env in enumerate([{"hostname": "a"}, {"hostname": "b", "architecture_bit_width": 32}]):
+        trace = Trace(TICK, env=env)
+        trace.write(kt.folder / "s" / env["hostname"], trace.packet(ticks(time)))
+    result = kt.run("report", kt.folder / "s")
+    assert ([line.split()[2] for line in result.out.splitlines()], result.err) == (["a", "b"], "")
+
+
 def test_snapshots_share_packets(kt):
     trace = Trace(TICK, env={"tracer_name": "lttng-ust"}, uuid=1)
     packets = [trace.packet(ticks(10 * number), number=number) for number in range(4)]

@@ -93,9 +93,6 @@ static bool takes_room(const struct kt_ctf_class *class)
 
 static kt_error *join_stream(struct kt_ctf_schema *schema, struct kt_ctf_event_class *event, size_t index)
 {
-    if (!event->has_stream_id && schema->major == 1 && schema->streams.count > 1 &&
-        !kt_map_find(&schema->streams_by_id, 0))
-        return KT_CTF_FAIL(event->line, "the event does not say which stream class it belongs to");
     if (!(event->stream = kt_map_pointer(&schema->streams_by_id, event->stream_id)))
         return KT_CTF_FAIL(event->line,
                            "the event belongs to stream class %" PRIu64 ", which is not declared",

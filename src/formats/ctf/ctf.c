@@ -6,6 +6,7 @@
 #define WHOLE_PACKET_SIZE KT_MIB
 #define ALL_LANES_SIZE (8 * KT_MIB)
 #define SMALLEST_CHUNK (8 * KT_KIB)
+#define SMALL_ID_LIMIT 2048
 #define OUR_URI "kestrace:"
 
 static kt_error *name_type(struct kt_source *source, const struct kt_ctf_event_class *class, kt_type *type)
@@ -59,7 +60,9 @@ static bool sets_whole_clock(const struct kt_ctf_class *context)
 static kt_error *list_types(struct kt_source *source, struct kt_ctf_channel *channel)
 {
     const struct kt_map *events = &channel->class->events;
-    channel->type_count = events->count ? 2048 + 2 * events->count : 0;
+    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(events, slot));)
+        if (slot->key < SMALL_ID_LIMIT + 2 * events->count)
+            channel->type_count = KT_MAX(channel->type_count, (size_t)slot->key + 1);
     KT_NEED(channel->types = KT_NEW(&source->arena, uint16_t, channel->type_count));
     memset(channel->types, 0xff, channel->type_count * sizeof(*channel->types));
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(events, slot));) {

@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* Traces in Unix time share a clock, whatever machines they come from. This stands for its owner. */
+#define UNIX_TIME_ID 0x756e6978
+
 static const char *either_text(const struct kt_ctf_schema *schema, const char *name, const char *other)
 {
     const char *text = kt_ctf_setting_text(schema, name);
@@ -102,6 +105,8 @@ kt_error *kt_ctf_describe(struct kt_source *source, struct kt_ctf_reader *reader
     source->big_endian = schema->major == 1 ? schema->big_endian
                                             : schema->packet_header && schema->packet_header->member_count &&
                                                   schema->packet_header->members->big_endian;
+    if (schema->streams.items[0]->clock && schema->streams.items[0]->clock->is_unix_time)
+        source->trace_id = source->clock_peer = UNIX_TIME_ID;
     for (size_t i = 0; i < schema->warnings.count; i++)
         kt_notice(source->notices, KT_WARNING, "%s/metadata: %s", reader->folder, schema->warnings.items[i]);
     KT_TRY(describe_tracer(source, reader));

@@ -80,6 +80,10 @@ static kt_error *parse_dimensions(struct kt_tsdl_parser *parser, struct kt_ctf_c
         !class->label_count) {
         array.kind = KT_CLASS_STRING;
         array.encoding = class->encoding;
+        array.is_signed = class->is_signed;
+        array.big_endian = class->big_endian;
+        array.native_order = class->native_order;
+        array.base = class->base;
         array.alignment = 8;
     } else {
         KT_TRY(kt_ctf_adopt(parser->schema, &array, class, 1));
