@@ -4,8 +4,8 @@ import shutil
 
 from harness import BASE_EVENTS, Bench
 
-# Chrome's JSON takes some 250 bytes an event, which bounds the larger size.
-REPEATS = (10, 100)
+# Chrome's JSON takes some 200 bytes an event, which bounds the larger size.
+REPEATS = (5, 50)
 
 
 def convert_memory(bench: Bench) -> None:

@@ -12,6 +12,8 @@ import time
 import pytest
 from datfile import LONG, Event, Format, Loss, Trace
 from events import MARK_WRITE, MARKER, MODULE_WORK, RARE, SCHEDULE, STEXT, SYMBOLS, TICK, ticks, workload
+from journalfile import STATS, contents, encode
+from test_raw_input import as_folder, files_of
 
 FORMS = [[], ["--compression", "none"], ["--file-version", "6"]]
 MACHINES = [{}, {"order": ">", "version": 7, "compression": "zlib"}, {"word": 4}, {"order": ">", "word": 4}]
@@ -31,8 +33,8 @@ def split(kt, *arguments):
     return pieces
 
 
-def without_source(events):
-    return [{key: value for key, value in event.items() if key != "source"} for event in events]
+def without(unwanted, events):
+    return [{key: value for key, value in event.items() if key != unwanted} for event in events]
 
 
 def trace_cmd(path, *arguments):
@@ -51,6 +53,30 @@ def test_a_round_trip_keeps_every_event_and_field(kt, machine):
     wanted = kt.lines(path, "--style", "json")
     for form in FORMS:
         assert kt.lines(convert(kt, path, *form), "--style", "json") == wanted
+
+
+@pytest.mark.parametrize("container", ["journal", "tracefs"])
+@pytest.mark.parametrize("selection", [[], ["--from", "1.0002"]])
+def test_any_container_of_the_kernels_records_will_do(kt, container, selection):
+    trace = workload(2, 1500, order=">", word=4, symbols=SYMBOLS)
+    trace.instances = {"side": {1: [Event(2 * 10**9, MARKER, (MARK_WRITE, "hello"))]}}
+    path, statistics = kt.folder / container, b"dropped events: 7\n"
+    if container == "journal":
+        frames = contents(trace)
+        path.write_bytes(b"".join(encode([*frames[:-2], (STATS, statistics, 0, 1), *frames[-2:]])))
+    else:
+        as_folder(path, files_of(trace) | {"per_cpu/cpu1/stats": statistics})
+    result = convert(kt, path, *selection)
+    assert without("comm", kt.events(result)) == without("comm", kt.events(path, *selection))
+    assert kt.lines(result)[-1].endswith("tracing_mark_write: hello")
+    assert kt.info(result)["dropped"] == 7
+
+
+def test_text_cannot_become_a_trace_dat(kt):
+    (kt.folder / "text").write_text("\n".join(kt.lines(Trace(ticks(9)), "--style", "kernel")))
+    convert(kt, kt.folder / "text", status=1)
+    assert "binary records" in kt.last.err
+    assert leftovers(kt) == []
 
 
 @pytest.mark.threaded
@@ -200,7 +226,7 @@ def test_pieces_of_a_size_stay_within_it_and_join_again(kt, sample, form, limit)
     sizes = [piece.stat().st_size / 1024 for piece in pieces]
     assert max(sizes) <= limit
     assert min(sizes[:-1]) > limit / 2
-    assert without_source(kt.events(*pieces)) == whole
+    assert without("source", kt.events(*pieces)) == whole
     assert kt.events(convert(kt, *pieces)) == whole
 
 

@@ -192,6 +192,17 @@ def test_what_perfetto_cannot_hold_is_reported(kt):
     assert event["note"] == [{"signed": 1024, "name": "(cpu)"}, {"signed": 4, "name": "n"}]
 
 
+def test_text_and_ctf_are_drawn_as_the_trace_that_they_came_from(kt, sample):
+    piece = ["--from", "15.688", "--to", "15.805"]
+    kt.run("convert", sample, *piece, "-o", kt.folder / "kernel.ctf", "--lttng-names")
+    (kt.folder / "text").write_text("\n".join(kt.lines(sample, *piece, "-t", "--style", "kernel")))
+    wanted = slices(chrome(kt, sample, *piece))
+    for name in ["kernel.ctf", "text"]:
+        found = slices(chrome(kt, kt.folder / name))
+        for track in [("Scheduling", "CPU 1"), ("Softirqs", "CPU 1"), ("Vectors and IPIs", "CPU 1")]:
+            assert found[track] == wanted[track]
+
+
 def test_chrome_draws_cpus_states_interrupts_and_functions(kt):
     records = [
         switch(100, 0, 5),

@@ -158,7 +158,7 @@ static kt_error *note_words(struct kt_dat_needs *needs, const kt_event *event, c
 {
     struct kt_span bytes = kt_field_bytes(field, event->payload);
     size_t size = needs->ftrace->long_size, step = field->item_size == 8 && size == 8 ? 8 : 4;
-    for (size_t at = 0; at + size <= bytes.size; at += step)
+    for (size_t at = 0; bytes.data && at + size <= bytes.size; at += step)
         KT_TRY(note_address(needs, kt_load(bytes.data + at, size, field->big_endian)));
     return NULL;
 }

@@ -86,7 +86,7 @@ static void add_given_options(struct layout *layout, bool with_clock)
 static void put_file_header(struct layout *layout)
 {
     const struct kt_dat_setup *setup = &layout->writer->setup;
-    kt_put_format(&layout->text, "%s%u%c%c%c", KT_DAT_MAGIC, setup->version, '\0', setup->big_endian,
+    kt_put_format(&layout->text, "%s%u%c%c%c", KT_DAT_MAGIC, setup->version, '\0', (int)setup->big_endian,
                   setup->long_size);
     put_number(layout, &layout->text, setup->page_size, 4);
 }
