@@ -125,48 +125,17 @@ kt_error *kt_dat_widen_spool(struct kt_dat_writer *writer)
     return error ? error : kt_dat_flush_lanes(writer);
 }
 
-static kt_error *copy_range(struct kt_dat_writer *writer, int fd, uint64_t offset, uint64_t size,
-                            uint64_t *place)
-{
-    for (uint64_t end = offset + size, step; offset < end; offset += step, *place += step) {
-        off64_t from = (off64_t)offset, to = (off64_t)*place;
-        bool stops = writer->setup.stop && atomic_load(writer->setup.stop);
-        size_t wanted = (size_t)KT_MIN(end - offset, RELEASE_STEP);
-        ssize_t copied = stops ? 0 : copy_file_range(fd, &from, writer->setup.fd, &to, wanted, 0);
-        step = copied > 0 ? (uint64_t)copied : KT_MIN(wanted, KT_DAT_BLOCK_SIZE);
-        /* The long way also says what is wrong, if something is. */
-        if (copied <= 0) {
-            KT_TRY(read_back(writer, fd, offset, (size_t)step));
-            KT_TRY(kt_dat_write_at(writer, writer->setup.fd, *place, kt_buffer_since(&writer->piece, 0)));
-        }
-    }
-    return NULL;
-}
-
 static kt_error *place_block(struct kt_dat_writer *writer, struct entry entry, uint64_t offset, void *data)
 {
+    uint64_t *place = &writer->lanes.items[entry.lane].place;
     (void)data;
-    return copy_range(writer, writer->spool.fd, offset, entry.size, &writer->lanes.items[entry.lane].place);
+    KT_TRY(read_back(writer, writer->spool.fd, offset, (size_t)entry.size));
+    KT_TRY(kt_dat_write_at(writer, writer->setup.fd, *place, kt_buffer_since(&writer->piece, 0)));
+    *place += entry.size;
+    return NULL;
 }
 
 kt_error *kt_dat_empty_spool(struct kt_dat_writer *writer)
 {
     return consume_spool(writer, writer->spool, place_block, NULL);
-}
-
-kt_error *kt_dat_copy_page_file(struct kt_dat_writer *writer, struct kt_dat_out_lane *lane, uint64_t *blocks)
-{
-    if (!writer->setup.compressed)
-        return copy_range(writer, lane->file.fd, lane->file.offset, lane->file.size, &lane->place);
-    size_t block = KT_MAX(KT_DAT_BLOCK_SIZE, kt_dat_page_size(writer, lane->buffer));
-    for (uint64_t done = 0; done < lane->file.size; done += block, ++*blocks) {
-        KT_TRY(read_back(writer, lane->file.fd, lane->file.offset + done,
-                         (size_t)KT_MIN(block, lane->file.size - done)));
-        writer->packed.size = 0;
-        KT_TRY(kt_dat_pack(&writer->packer, kt_buffer_since(&writer->piece, 0), writer->setup.big_endian,
-                           &writer->packed));
-        KT_TRY(kt_dat_write_at(writer, writer->setup.fd, lane->place, kt_buffer_since(&writer->packed, 0)));
-        lane->place += writer->packed.size;
-    }
-    return NULL;
 }

@@ -113,8 +113,7 @@ static kt_error *place_cpu(struct layout *layout, uint32_t *cpu, uint64_t *offse
             break;
         struct kt_dat_out_lane *lane = &writer->lanes.items[next->lane];
         lane->place = layout->start;
-        KT_TRY(kt_dat_copy_page_file(writer, lane, &blocks));
-        layout->start = lane->place + lane->size;
+        layout->start += lane->size;
         blocks += lane->blocks;
     }
     return writer->setup.compressed ? patch(layout, *offset, blocks, KT_BLOCK_COUNT_SIZE) : NULL;
@@ -290,7 +289,7 @@ static kt_error *write_file(struct layout *layout)
         const struct kt_dat_out_lane *lane = &writer->lanes.items[i];
         if (lane->cpu != KT_DAT_REPORT)
             layout->cpu_count = KT_MAX(layout->cpu_count, lane->cpu + 1);
-        if (lane->size || lane->file.size)
+        if (lane->size)
             KT_NEED(KT_PUSH(&layout->order, (struct lane_order){lane->buffer, lane->cpu, i}));
     }
     KT_SORT(&layout->order, compare_lanes);

@@ -131,14 +131,6 @@ kt_error *kt_dat_add_pages(struct kt_dat_writer *writer, uint32_t lane, struct k
     return NULL;
 }
 
-void kt_dat_use_page_file(struct kt_dat_writer *writer, uint32_t lane, int fd, uint64_t offset, uint64_t size)
-{
-    struct kt_dat_out_lane *own = &writer->lanes.items[lane];
-    own->file.fd = fd;
-    own->file.offset = offset;
-    own->file.size = size;
-}
-
 kt_error *kt_dat_add_report(struct kt_dat_writer *writer, uint32_t buffer, struct kt_span text)
 {
     uint32_t lane = 0;

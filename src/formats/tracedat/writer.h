@@ -53,9 +53,6 @@ kt_error *kt_dat_add_cpu(struct kt_dat_writer *writer, uint32_t buffer, uint32_t
 
 /* Appends whole pages to a lane. */
 kt_error *kt_dat_add_pages(struct kt_dat_writer *writer, uint32_t lane, struct kt_span pages);
-/* Instead: all its pages are this range of a file, which is read only when the writer finishes. */
-void kt_dat_use_page_file(struct kt_dat_writer *writer, uint32_t lane, int fd, uint64_t offset,
-                          uint64_t size);
 /* Appends to a latency tracer's report. In version 6 a file has one report, and then no pages. */
 kt_error *kt_dat_add_report(struct kt_dat_writer *writer, uint32_t buffer, struct kt_span text);
 

@@ -19,11 +19,7 @@ struct kt_dat_out_lane {
     uint32_t buffer, cpu;
     struct kt_buffer pending; /* less than a block */
     uint64_t size, blocks;    /* in the spool */
-    struct {
-        int fd;
-        uint64_t offset, size;
-    } file;
-    uint64_t place; /* of its next block in the result */
+    uint64_t place;           /* of its next block in the result */
 };
 
 /* Blocks of all the lanes, in the order they came. */
@@ -60,8 +56,6 @@ kt_error *kt_dat_flush_lanes(struct kt_dat_writer *writer);
 /* spool.c */
 /* Pads the pages that were spooled before kt_dat_widen_pages(). */
 kt_error *kt_dat_widen_spool(struct kt_dat_writer *writer);
-/* Writes the lane's page file at `place`, and adds its blocks to `*blocks`. */
-kt_error *kt_dat_copy_page_file(struct kt_dat_writer *writer, struct kt_dat_out_lane *lane, uint64_t *blocks);
 /* Writes each block at its lane's `place`. */
 kt_error *kt_dat_empty_spool(struct kt_dat_writer *writer);
 
