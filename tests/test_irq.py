@@ -91,6 +91,7 @@ def test_simulated_interrupts_have_their_true_times(kt, seed):
     trace, truth = simulate(seed, losses=seed % 3)
     path = kt.save(trace)
     answer = ask(kt, "irq", path)
+    assert answer["left_out"]["gaps"] == seed % 3
     check(answer["interrupts"], truth)
     assert sum(cpu["hard_ns"] + cpu["soft_ns"] for cpu in answer["cpus"]) == sum(one["self_ns"] for one in truth)
     assert sum(row["untimed"] for row in answer["interrupts"]) == answer["left_out"]["across_gaps"]
@@ -146,7 +147,7 @@ def test_unhandled_interrupts_nmis_and_missing_exits(kt, two_devices):
     answer = ask(kt, "irq", Trace({0: events}))
     assert [(row["name"], row["self_ns"]) for row in answer["interrupts"][:2]] == [("TIMER", 70), ("NMI", 30)]
     assert sum(row["count"] for row in answer["interrupts"]) == 102
-    assert answer["left_out"] == {"across_gaps": 0, "without_end": 100, "without_start": 0}
+    assert answer["left_out"] == {"across_gaps": 0, "without_end": 100, "without_start": 0, "gaps": 0}
 
 
 def test_nothing_is_timed_across_a_step_back(kt):

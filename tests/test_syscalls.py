@@ -92,7 +92,7 @@ def test_calls_that_do_not_return_as_they_came(kt):
         ("rt_sigreturn", 20),
         ("exit_group", None),
     ]
-    assert answer["left_out"] == {"across_gaps": 0, "without_end": 1, "without_start": 1}
+    assert answer["left_out"] == {"across_gaps": 0, "without_end": 1, "without_start": 1, "gaps": 0}
 
 
 @pytest.mark.parametrize(

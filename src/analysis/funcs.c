@@ -108,8 +108,11 @@ static kt_error *analyse_stacks(struct kt_pass *pass, struct kt_functions *funct
     }
     if (kt_setting(request, "folded"))
         KT_TRY(add_stacks(functions, stack_columns, KT_COUNT(stack_columns), answer));
-    return kt_answer_add_scalar(answer, (struct kt_column){"stack_count", "Stacks", KT_COLUMN_INTEGER},
-                                kt_count_cell(count));
+    KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"stack_count", "Stacks", KT_COLUMN_INTEGER},
+                                kt_count_cell(count)));
+    KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"gaps", NULL, KT_COLUMN_INTEGER},
+                                kt_count_cell(pass->gaps)));
+    return kt_report_gaps(pass->gaps, answer);
 }
 
 static kt_error *run(const struct kt_request *request, struct kt_answer *answer)

@@ -1,5 +1,7 @@
 #include "analysis/hist.h"
 
+#include "analysis/pass.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -189,8 +191,7 @@ static kt_error *analyse(struct counting *counting, const struct kt_request *req
         KT_TRY(kt_answer_say(answer,
                              "Left out: %" PRIu64 " events whose value is absent, no number, or too large.",
                              counting->unusable));
-    return counting->gaps ? kt_answer_say(answer, "Events are missing from %" PRIu64 " gaps.", counting->gaps)
-                          : NULL;
+    return kt_report_gaps(counting->gaps, answer);
 }
 
 static kt_error *run(const struct kt_request *request, struct kt_answer *answer)

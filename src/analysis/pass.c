@@ -123,7 +123,7 @@ kt_error *kt_pass_start(struct kt_pass *pass, bool needs_names)
     kt_block_release(pass->scan, &pass->block);
     pass->row = pass->end = NULL;
     pass->met_gap = false;
-    pass->open = 0;
+    pass->open = pass->gaps = 0;
     memset(pass->outcomes, 0, sizeof(pass->outcomes));
     return kt_scan_start(pass->scan,
                          &(struct kt_scan_options){.selection = pass->selection, .needs_names = needs_names});
@@ -169,8 +169,10 @@ static void look_at_gaps(struct kt_pass *pass)
     for (size_t i = 0; i < block->pins.count; i++)
         has_gaps |= !!block->pins.items[i]->batch.gaps.count;
     for (size_t i = 0; has_gaps && i < block->rows.count; i++) {
-        pass->met_gap |= pass->hopes_for_no_gaps && kt_row_is_gap(&block->rows.items[i]);
-        kt_row_report_damage(&block->rows.items[i]);
+        const struct kt_row *row = &block->rows.items[i];
+        pass->met_gap |= pass->hopes_for_no_gaps && kt_row_is_gap(row);
+        pass->gaps += kt_row_is_gap(row) && !(row->marks & KT_MISSES_PLACE);
+        kt_row_report_damage(row);
     }
 }
 
@@ -192,27 +194,37 @@ kt_error *kt_pass_refill(struct kt_pass *pass)
     if (is_over || pass->met_gap)
         return NULL;
     KT_TRY(kt_scan_next(pass->scan, block, KT_BLOCK_ROWS));
+    if (block->rows.count && has_bounds(pass))
+        apply_bounds(pass);
     look_at_gaps(pass);
     if (!block->rows.count || pass->met_gap)
         return NULL;
-    if (has_bounds(pass))
-        apply_bounds(pass);
     pass->row = block->rows.items;
     pass->end = pass->row + block->rows.count;
     return NULL;
+}
+
+kt_error *kt_report_gaps(uint64_t gaps, struct kt_answer *answer)
+{
+    if (!gaps)
+        return NULL;
+    return kt_answer_say(answer, "The counts lack the events of %" PRIu64 " gap%s.", gaps,
+                         gaps > 1 ? "s" : "");
 }
 
 kt_error *kt_pass_report(const struct kt_pass *pass, const char *things, struct kt_answer *answer)
 {
     static const struct kt_column columns[] = {{"across_gaps", NULL, KT_COLUMN_INTEGER},
                                                {"without_end", NULL, KT_COLUMN_INTEGER},
-                                               {"without_start", NULL, KT_COLUMN_INTEGER}};
+                                               {"without_start", NULL, KT_COLUMN_INTEGER},
+                                               {"gaps", NULL, KT_COLUMN_INTEGER}};
     const uint64_t *counts = pass->outcomes;
     struct kt_table *table =
         KT_ADD_TABLE(answer, .name = "left_out", KT_COLUMNS(columns), .shape = KT_SHAPE_RECORD);
     KT_NEED(table);
     KT_TRY(KT_ADD_ROW(table, kt_count_cell(counts[KT_ACROSS_GAP]), kt_count_cell(counts[KT_WITHOUT_END]),
-                      kt_count_cell(counts[KT_WITHOUT_START])));
+                      kt_count_cell(counts[KT_WITHOUT_START]), kt_count_cell(pass->gaps)));
+    KT_TRY(kt_report_gaps(pass->gaps, answer));
     if (!counts[KT_TIMED] && !counts[KT_ACROSS_GAP] && !counts[KT_WITHOUT_END] && !counts[KT_WITHOUT_START])
         return kt_answer_say(answer, "No %s are selected.", things);
     if (!counts[KT_ACROSS_GAP] && !counts[KT_WITHOUT_END] && !counts[KT_WITHOUT_START])

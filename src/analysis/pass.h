@@ -33,6 +33,7 @@ struct kt_pass {
     bool hopes_for_no_gaps, met_gap;
     uint64_t open; /* starts that may be chosen, and whose outcome is not known yet */
     uint64_t outcomes[KT_OUTCOME_COUNT];
+    uint64_t gaps; /* in the chosen time, CPUs and buffers */
 };
 
 /* At first, no type is evidence. Close the pass after an error too. `own` are filters with marks. */
@@ -105,6 +106,9 @@ static inline enum kt_outcome kt_pass_judge(const struct kt_pass *pass, size_t b
 
 /* Adds the counts of what was left out. `things` is a plural, such as "calls". */
 kt_error *kt_pass_report(const struct kt_pass *pass, const char *things, struct kt_answer *answer);
+
+/* Says so, if there were any. */
+kt_error *kt_report_gaps(uint64_t gaps, struct kt_answer *answer);
 
 /* Whether the trace has an event with one of these facts. It reads up to the first. */
 kt_error *kt_find_events(kt_trace *trace, const enum kt_fact_kind *kinds, bool *found);

@@ -4,9 +4,6 @@
 
 #include "analysis/analysis.h"
 
-/* About how many rows make a page. */
-#define KT_PAGE_ROWS 4096
-
 /*
  * Filters are pushed down, and must be obeyed. KT_FILTER_CPU, KT_FILTER_PID and KT_FILTER_COMM keep the rows
  * whose `cpu`, `pid` and `comm` columns pass, where the table has those. KT_FILTER_FROM and KT_FILTER_TO keep

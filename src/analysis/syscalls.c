@@ -64,8 +64,9 @@ static kt_error *find_group(struct syscalls *state, struct recent *call)
         kt_put_syscall_name(&state->name, numbering, call->number);
     KT_NEED(!state->name.failed);
     if (!call->label && !numbering)
-        KT_SOURCE_NOTICE(call->source, KT_WARNING, "%s",
-                         "system calls have no names, as the architecture is not known; give it with --arch");
+        KT_SOURCE_NOTICE(
+            call->source, KT_WARNING, "%s",
+            "some system calls have only numbers, as the architecture is not known; give it with --arch");
     const struct kt_cell key[KEY_WIDTH] = {kt_source_cell(state->pass->trace, call->source),
                                            kt_id_cell(call->pid), kt_text_cell(call->task),
                                            kt_span_cell(kt_buffer_since(&state->name, 0))};
