@@ -39,9 +39,10 @@ static int disconnect_table(sqlite3_vtab *vtab)
 
 static int open_cursor(sqlite3_vtab *vtab, sqlite3_vtab_cursor **cursor)
 {
+    struct cursor *made = calloc(1, sizeof(*made));
     (void)vtab;
-    *cursor = calloc(1, sizeof(struct cursor));
-    return *cursor ? SQLITE_OK : SQLITE_NOMEM;
+    *cursor = (sqlite3_vtab_cursor *)made;
+    return made ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 static void stop(struct cursor *cursor)

@@ -132,7 +132,7 @@ static kt_error *step_events(struct kt_sql_rows *rows, bool *found)
         if (KT_LIKELY(rows->event.type))
             break;
         kt_row_report_damage(row);
-        if (!rows->event.gap->damage)
+        if (!kt_event_damage(&rows->event))
             KT_SOURCE_NOTICE(rows->event.stream->source, KT_WARNING, "%s",
                              "events were lost; the table gaps tells where");
     }

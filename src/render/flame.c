@@ -104,9 +104,11 @@ static bool lay_out(struct graph *graph, size_t weight)
     }
     KT_SORT(&graph->stacks, compare_stacks);
     double start = 0;
-    for (size_t i = 0; i < graph->stacks.count; start += (double)graph->stacks.items[i++].weight)
+    for (size_t i = 0; i < graph->stacks.count; i++) {
         if (!add_stack(graph, graph->stacks.items[i], start))
             return false;
+        start += (double)graph->stacks.items[i].weight;
+    }
     return close_boxes(graph, 0);
 }
 

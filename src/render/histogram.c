@@ -141,16 +141,37 @@ static bool next_bucket(const struct kt_distribution *distribution, struct bucke
     return false;
 }
 
-static int compare_values(const void *a, const void *b)
+/* No branch depends on the order of the values, which makes it several times as fast as qsort(). */
+static void merge_runs(const int64_t *from, size_t middle, size_t end, int64_t *to)
 {
-    return KT_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+    size_t a = 0, b = middle;
+    while (a < middle && b < end) {
+        bool takes_b = from[b] < from[a];
+        *to++ = takes_b ? from[b] : from[a];
+        b += takes_b;
+        a += !takes_b;
+    }
+    while (a < middle)
+        *to++ = from[a++];
+    while (b < end)
+        *to++ = from[b++];
 }
 
 static void sort_values(struct kt_distribution *distribution)
 {
-    for (size_t i = 1; i < distribution->values.count; i++)
-        if (distribution->values.items[i] < distribution->values.items[i - 1])
-            KT_SORT(&distribution->values, compare_values);
+    int64_t spare[KT_EXACT_VALUES], *values = distribution->values.items, *from = values, *to = spare;
+    size_t count = distribution->values.count, sorted = 1;
+    while (sorted < count && values[sorted - 1] <= values[sorted])
+        sorted++;
+    for (size_t width = 1; sorted < count && width < count; width *= 2) {
+        int64_t *filled = to;
+        for (size_t at = 0; at < count; at += 2 * width)
+            merge_runs(from + at, KT_MIN(width, count - at), KT_MIN(2 * width, count - at), to + at);
+        to = from;
+        from = filled;
+    }
+    if (from != values)
+        memcpy(values, from, count * sizeof(*values));
 }
 
 struct kt_cell kt_percentile_cell(struct kt_distribution *distribution, unsigned thousandths)

@@ -1,10 +1,9 @@
+#include "base/digits.h"
 #include "base/escape.h"
 #include "model/clock.h"
 #include "render/table_output.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #define GUTTER 2
 #define BAR_WIDTH 40
@@ -13,19 +12,21 @@
 
 struct kt_number_text kt_duration_text(int64_t duration, bool ticks)
 {
-    static const char *const units[] = {"us", "ms", "s"};
-    struct kt_number_text result;
+    static const char *const units[] = {" us", " ms", " s"};
+    struct kt_number_text result = {"-"};
+    char *at = result.text + (duration < 0);
     uint64_t size = duration < 0 ? -(uint64_t)duration : (uint64_t)duration, step = 1;
     if (ticks || size < 1000) {
-        snprintf(result.text, sizeof(result.text), "%" PRId64 " %s", duration, ticks ? "ticks" : "ns");
+        stpcpy(kt_write_unsigned(at, size), ticks ? " ticks" : " ns");
         return result;
     }
     size_t unit = 0;
     for (; unit + 1 < KT_COUNT(units) && (size + step / 2) / step >= 1000000; unit++)
         step *= 1000;
     uint64_t thousandths = (size + step / 2) / step;
-    snprintf(result.text, sizeof(result.text), "%s%" PRIu64 ".%03u %s", duration < 0 ? "-" : "",
-             thousandths / 1000, (unsigned)(thousandths % 1000), units[unit]);
+    at = kt_write_unsigned(at, thousandths / 1000);
+    *at++ = '.';
+    stpcpy(kt_write_fixed(at, (uint32_t)(thousandths % 1000), 3), units[unit]);
     return result;
 }
 
