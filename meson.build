@@ -18,7 +18,7 @@ add_project_arguments(
 
 threads = dependency('threads')
 dependencies = [threads, dependency('libzstd'), dependency('zlib'), dependency('libpcre2-8'), dependency('json-c'),
-  dependency('sqlite3'), dependency('libseccomp'), dependency('libtracefs'), compiler.find_library('opencsd_c_api'), compiler.find_library('m')]
+  dependency('sqlite3'), dependency('libseccomp'), dependency('libtracefs', include_type: 'system'), compiler.find_library('opencsd_c_api'), compiler.find_library('m')]
 public_headers = include_directories('include')
 all_headers = include_directories('include', 'src')
 

@@ -131,9 +131,7 @@ def test_zooming_panning_and_clicking_a_slice(kt, sample, page):
         page.find('[data-lane="state:0:248"]')
         assert "apart" in page.find("#ruler-canvas").get_attribute("aria-label")
         page.press(Keys.ARROW_RIGHT)
-        assert page.view["span"].startswith("cpu:0:1@0@") and int(page.view["span"].split("@")[2]) >= int(
-            page.view["b"]
-        )
+        page.until(lambda: page.view["span"] == f"cpu:0:1@0@{page.view['b']}")
 
         page.open(f"{viewer.address}#from=15689103000&to=15689103030")
         assert any("15.689103" in text for text in page.texts("#origin"))

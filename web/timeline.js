@@ -9,6 +9,7 @@ import { drawMarkers, drawRange, drawRuler, xOf } from "./ruler.js";
 import { spanAt, spanKey, spanOf, taskOf } from "./spans.js";
 import { change, reveal, shown, toggle, view, watch } from "./state.js";
 import { Store, firstReaching } from "./store.js";
+import { earlier, later } from "./time.js";
 
 /** @typedef {import("./lanes.js").Lane} Lane */
 /** @typedef {import("./spans.js").Span} Span */
@@ -29,6 +30,7 @@ export class Timeline {
   /** Called after each frame. */ onDraw = () => {};
   #focus = "";
   #labelled = "";
+  #retriedStep = 0;
 
   constructor() {
     watch(["trace", "show", "hide", "open", "cpu"], () => this.#arrange());
@@ -98,7 +100,7 @@ export class Timeline {
   }
 
   /** Selects the next or the previous span of the focused lane. @param {number} step */
-  moveSelection(step) {
+  moveSelection(step, isRetry = false) {
     const lane = this.focusedLane ?? this.lanes.find((one) => one.tracks.length);
     const data = lane && this.store.tracks.get(lane.id);
     if (!lane || !data) return;
@@ -111,7 +113,10 @@ export class Timeline {
         ? items.find((one) => one.start > offset || (!own && one.end > offset))
         : items.findLast((one) => one.start < offset);
     if (item) this.select(spanOf(lane, lane.id, row, item));
-    reveal(item ? BigInt(item.wire[0]) : step > 0 ? to : from - 1n);
+    /* The neighbour may lie off the screen, where nothing is fetched yet. */
+    this.#retriedStep = item || isRetry ? 0 : step;
+    if (item) reveal(BigInt(item.wire[0]));
+    else if (!isRetry) reveal(step > 0 ? later(to, own?.end ?? to) : earlier(from - 1n, own?.start ?? from));
   }
 
   #arrange() {
@@ -193,6 +198,7 @@ export class Timeline {
     this.#findSelected();
     this.arrows.follow(this.selected);
     if (isWhole) this.arrows.want(from, to);
+    if (isWhole && this.#retriedStep) this.moveSelection(this.#retriedStep, true);
 
     const spotlight = this.hovered?.lane.kind === "cpu" ? taskOf(this.hovered) : null;
     const scene = { context, width, from, scale: this.scale, spotlight };
