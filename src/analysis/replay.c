@@ -6,7 +6,8 @@
 #define LEAST_BLOCKS_APART 8
 /* Which keeps the checkpoints to a small fraction of a byte for each event. */
 #define TASKS_PER_BLOCK 2
-#define ROWS_AHEAD 8
+#define COLUMNS_AHEAD 24
+#define PAYLOAD_AHEAD 10
 
 _Static_assert(KT_FACT_KIND_COUNT <= 64, "a set of facts fits a word");
 
@@ -140,6 +141,24 @@ static kt_error *take_steps(struct kt_replay *replay, struct kt_position positio
     return NULL;
 }
 
+/* The rows lie far apart, in memory that another core wrote. A payload's place is itself in a column. */
+KT_HOT_INLINE void prefetch_columns(const struct kt_row *row)
+{
+    const struct kt_batch *batch = &row->load->batch;
+    kt_prefetch(batch->offset + row->ordinal, 0);
+    kt_prefetch(batch->time + row->ordinal, 0);
+    kt_prefetch(batch->size + row->ordinal, 0);
+    kt_prefetch(batch->pid + row->ordinal, 0);
+    kt_prefetch(batch->type + row->ordinal, 0);
+}
+
+KT_HOT_INLINE void prefetch_payload(const struct kt_row *row)
+{
+    const struct kt_batch *batch = &row->load->batch;
+    kt_prefetch(batch->bytes.data, batch->offset[row->ordinal]);
+    kt_prefetch(batch->bytes.data, (size_t)batch->offset[row->ordinal] + batch->size[row->ordinal] - 1);
+}
+
 /* Stops at a gap that was hoped against. */
 static kt_error *take_rows(struct kt_replay *replay, bool *met_gap)
 {
@@ -150,11 +169,10 @@ static kt_error *take_rows(struct kt_replay *replay, bool *met_gap)
     for (const struct kt_row *row = replay->block.rows.items, *end = row + replay->block.rows.count;
          row < end; row++) {
         kt_event event;
-        if (end - row > ROWS_AHEAD) {
-            const struct kt_batch *batch = &row[ROWS_AHEAD].load->batch;
-            kt_prefetch(batch->bytes.data, batch->offset[row[ROWS_AHEAD].ordinal]);
-            kt_prefetch(batch->bytes.data, (size_t)batch->offset[row[ROWS_AHEAD].ordinal] + 63);
-        }
+        if (end - row > COLUMNS_AHEAD)
+            prefetch_columns(row + COLUMNS_AHEAD);
+        if (end - row > PAYLOAD_AHEAD)
+            prefetch_payload(row + PAYLOAD_AHEAD);
         if (KT_UNLIKELY(row->key >= next_key))
             KT_TRY(take_steps(replay, kt_row_position(row), &next_key));
         kt_row_event(row, scratch, &event);

@@ -1,15 +1,21 @@
 #include "model/clock.h"
 
-#include <inttypes.h>
+#include "base/digits.h"
 
 void kt_put_time(struct kt_buffer *out, int64_t time, bool ticks)
 {
     uint64_t size = time < 0 ? -(uint64_t)time : (uint64_t)time;
-    if (ticks)
-        kt_put_format(out, "%" PRId64, time);
-    else
-        kt_put_format(out, "%s%" PRIu64 ".%09" PRIu64, time < 0 ? "-" : "", size / KT_NS_PER_SECOND,
-                      size % KT_NS_PER_SECOND);
+    char *at = kt_buffer_reserve(out, 2 * KT_NUMBER_MAX);
+    if (!at)
+        return;
+    *at = '-';
+    at = kt_write_unsigned(at + (time < 0), ticks ? size : size / KT_NS_PER_SECOND);
+    if (!ticks) {
+        *at++ = '.';
+        *at++ = (char)('0' + size % KT_NS_PER_SECOND / 100000000);
+        at = kt_write_fixed(at, (uint32_t)(size % 100000000), 8);
+    }
+    kt_buffer_commit(out, at);
 }
 
 static uint64_t unit_size(struct kt_span unit, bool ticks)
