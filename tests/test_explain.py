@@ -1,12 +1,27 @@
 """explain: the account of a delay, the chain of wakers, and the cut."""
 
 import json
+import random
 import shlex
 from collections import Counter
 
 import pytest
-from events import HELPER, SCHEDULE, SYMBOLS
-from schedule import IRQ_ENTRY, IRQ_EXIT, MIGRATE, SECOND, STACK, WAKEUP, WAKING, Machine, Script, plain
+from datfile import Event, Loss, Trace
+from events import HELPER, RENAME, SCHEDULE, SWITCH, SYMBOLS
+from schedule import (
+    FORK,
+    IRQ_ENTRY,
+    IRQ_EXIT,
+    MIGRATE,
+    SECOND,
+    STACK,
+    WAKEUP,
+    WAKEUP_NEW,
+    WAKING,
+    Machine,
+    Script,
+    plain,
+)
 
 VICTIM, HOG, HOLDER = ("victim", 10, 49), ("hog", 11, 29), ("holder", 12, 120)
 TIMER_START = plain("hrtimer_start", "hrtimer", "expires", system="timer")
@@ -218,3 +233,46 @@ def test_names_stay_text_in_the_terminal_and_the_commands(kt):
     path = script.trace().write(kt.folder / "it's $(x).dat")
     assert "\x1b" not in kt.run("explain", path).out
     assert shlex.split(explain(kt, path)["commands"][0])[2] == str(path)
+
+
+@pytest.mark.parametrize("form", ["dat", "ctf"])
+def test_flags_tell_of_an_interrupt_that_was_not_recorded(kt, form):
+    script = Script(HOG).add(10, 0, WAKING, *VICTIM, 0, flags=0x10).switch(90, 0, VICTIM)
+    kt.run("convert", script.trace(), "--format", form, "-o", kt.folder / "converted")
+    assert explain(kt, kt.folder / "converted")["root"] == "softirq"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_events_that_make_no_sense_still_add_up(kt, seed):
+    """Every field of every event that the analyses read gets values at random."""
+    rng, cpus = random.Random(seed), {}
+    others = {
+        "sched_pi_setprio": ("pid", "oldprio", "newprio"),
+        "cpu_idle": ("state", "cpu_id"),
+        "cpu_frequency": ("state", "cpu_id"),
+        "contention_begin": ("lock_addr", "flags"),
+        "contention_end": ("lock_addr",),
+        "nmi_handler": ("delta_ns",),
+        "irq_noise": ("duration",),
+        "timerlat": ("seqnum", "context", "timer_latency"),
+    }
+    forms = [SWITCH] * 9 + [WAKING, WAKEUP] * 3 + [WAKEUP_NEW, FORK, RENAME, MIGRATE, IRQ_ENTRY, IRQ_EXIT, STACK]
+    forms += [TIMER_START, TIMER_ENTRY, TIMER_EXIT, SOFT_ENTRY, SOFT_EXIT]
+    forms += [plain(name, *fields) for name, fields in list(others.items())[: len(others) - seed % 2]]
+    forms += [plain("sched_process_exec", ("char filename[16]", 16, 0), "pid", "old_pid")]
+    numbers = [0, 1, 2, 3] * 9 + [-1, 16, 256, 70000, 2**31 - 1, 2**63 - 1, -(2**63)]
+    for cpu in range(3):
+        time, cpus[cpu] = SECOND, []
+        for form in rng.choices(forms, k=700):
+            time += rng.choice([0, 1, 5000, 10**6 if seed < 4 else 10**9])
+            values = [rng.choice(["", "a", "b"]) if "char" in one[0] else rng.choice(numbers) for one in form.fields]
+            cpus[cpu] += [Loss(1)] * (rng.random() < 0.002) + [Event(time, form, values, rng.choice(numbers))]
+    path = kt.save(Trace(cpus))
+    for command in ["latency", "--histogram"], ["diff", path], ["sql", "select count(*) from task_states"]:
+        kt.run(*command, path)
+    for cpu in json.loads(kt.run("top", path, "--json").out)["cpus"]:
+        assert min(cpu["runtime_ns"], cpu["idle_ns"], cpu["unknown_ns"]) >= 0
+    explain(kt, path)
+    for row in rng.sample(kt.run("sql", "--csv", "select ts, pid, kind from delays", path).out.split()[1:], 6):
+        start, pid, kind = row.split(",")
+        explain(kt, path, "--at", f"{start}ns", "--pid", pid, "--kind", kind)

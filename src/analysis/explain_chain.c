@@ -1,8 +1,6 @@
 /* Follows who woke whom, which locks they waited for, and who lent a priority. */
 #include "analysis/explain_walk.h"
 
-#define CONTEXT_FLAG 2
-
 static bool is_softirq_thread(const char *name)
 {
     return kt_span_starts(kt_span_of(name), "ksoftirqd/") || kt_span_starts(kt_span_of(name), "ktimers/");
@@ -16,21 +14,10 @@ static bool is_thread_of(const char *name, const struct kt_frame *irq)
            kt_span_take_digits(&rest, 10, &number) && number == (uint64_t)irq->number;
 }
 
-static char context_of(const kt_event *event)
-{
-    const struct kt_dialect *dialect = event->type->source->dialect;
-    char flags[KT_FLAGS_MAX + 1];
-    if (!dialect->write_flags || dialect->write_flags(event, false, flags) <= flags + CONTEXT_FLAG)
-        return 0;
-    return flags[CONTEXT_FLAG] == 's'                                   ? 's'
-           : flags[CONTEXT_FLAG] && strchr("hHzZ", flags[CONTEXT_FLAG]) ? 'h'
-                                                                        : 0;
-}
-
 static void find_context(struct kt_link *link, const struct kt_walk_cpu *cpu, const kt_event *event)
 {
     const struct kt_frame *irq = kt_walk_irq(cpu);
-    char context = context_of(event);
+    char context = kt_fact_context(event);
     /* An interrupt that was not recorded has come on top of the softirq. */
     if (irq && irq->irq == KT_IRQ_SOFT && context == 'h' && !cpu->frames[cpu->depth - 1].is_timer)
         irq = NULL;

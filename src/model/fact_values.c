@@ -12,6 +12,9 @@ enum {
     NO_LOAD = 1024,
 };
 
+/* An event's flags: the place of the letter for its context, and the bits behind that. */
+enum { CONTEXT_LETTER = 2, IN_HARD_IRQ = 0x08, IN_SOFTIRQ = 0x10, IN_NMI = 0x40 };
+
 const char *kt_task_state_name(enum kt_task_state state)
 {
     static const char *const names[] = {"unknown", "running", "runnable", "sleeping", "blocked", "dead"};
@@ -78,6 +81,19 @@ enum kt_task_state kt_fact_rare_state(const kt_event *event)
         return state_of_reused_bit(event, bits);
     /* What is left is the mark of preemption: the bit after the kernel's last state. */
     return KT_TASK_RUNNABLE;
+}
+
+char kt_fact_context(const kt_event *event)
+{
+    const struct kt_dialect *dialect = event->type->source->dialect;
+    char flags[KT_FLAGS_MAX + 1];
+    if (dialect->write_flags && dialect->write_flags(event, false, flags) > flags + CONTEXT_LETTER) {
+        char letter = flags[CONTEXT_LETTER];
+        return (char)(letter == 's' ? 's' : letter && strchr("hHzZ", letter) ? 'h' : 0);
+    }
+    const kt_field *field = kt_type_field_named(event->type, kt_span_of("common_flags"));
+    uint64_t bits = field && kt_field_is_integer(field) ? kt_event_integer(event, field) : 0;
+    return (char)(bits & (IN_HARD_IRQ | IN_NMI) ? 'h' : bits & IN_SOFTIRQ ? 's' : 0);
 }
 
 unsigned kt_fact_timerlat_context(const kt_event *event)
