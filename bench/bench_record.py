@@ -5,7 +5,10 @@ import shutil
 import statistics
 import subprocess
 
-from harness import KESTRACE, ROOT, RUNS, Bench
+from harness import KESTRACE, ROOT, Bench
+
+# A round takes over half a minute.
+RUNS = 3
 
 
 def record(bench: Bench) -> None:
@@ -24,12 +27,15 @@ def record(bench: Bench) -> None:
         return statistics.median(int(row[3]) for row in rows if row[0] == name)
 
     ours = seconds("kestrace")
-    print(f"record, {count('events'):.0f} events: {ours:.2f} s of CPU, {count('kestrace'):.0f} lost")
+    print(f"record, {count('recorded'):.0f} events: {ours:.2f} s of CPU, {count('kestrace'):.0f} lost")
     for peer in ("trace-cmd", "trace_pipe"):
         print(
             f"  {peer}: {seconds(peer):.2f} s, {seconds(peer) / ours:.1f} times ours, {count(peer):.0f} lost",
             flush=True,
         )
+    print(
+        f"  with a 64 KiB buffer: {count('kestrace-tight'):.0f} lost, against trace-cmd's {count('trace-cmd-tight'):.0f}"
+    )
 
 
 BENCHMARKS = [record]

@@ -34,7 +34,9 @@ static kt_error *check_pids(const char *text)
 static kt_error *check_value(int option, const char *text)
 {
     uint64_t size;
-    if (text && !*text)
+    if (!text)
+        return NULL;
+    if (!*text)
         return kt_fail(KT_BAD_USAGE, "an option's value is empty");
     if (option == 'M' && text[strspn(text, "0123456789abcdefABCDEFx,")])
         return kt_fail(KT_BAD_USAGE, "-M takes a mask of CPUs in hex, not '%s'", text);

@@ -6,7 +6,7 @@
 #include <zstd.h>
 
 /* Recording must keep up with the kernel, and disturb it little. */
-#define LEVEL 1
+#define LEVEL (-1)
 
 enum { LABEL_AT = 4, SEQUENCE_AT = 8, PACKED_AT = 12, UNPACKED_AT = 16, CHECKSUM_AT = 20, SEAL_AT = 24 };
 
