@@ -77,6 +77,7 @@ def hog(root):
         ("[  912.345678]     bash-207       2d.h1. 47834657us ", "bash", 207, 2, 47834657000),
         ("<0>[  912.345678][    T1]     bash-207       2d.h1. 47834657us+", "bash", 207, 2, 47834657000),
         ("Mar  3 10:00:00 box kernel:     bash-207       2d.h1. 47834657us ", "bash", 207, 2, 47834657000),
+        ("    [  912.345678]     bash-207       2d.h1. 47834657us ", "bash", 207, 2, 47834657000),
         ("[Tue Mar  3 10:00:00 2026]     bash-207       2d.h1. 47834657us ", "bash", 207, 2, 47834657000),
         ("0,812,912345678,-;    bash-207       2d.h1. 47834657us ", "bash", 207, 2, 47834657000),
     ],
@@ -256,6 +257,8 @@ WRAPPINGS = {
     "utf-16-be": lambda text: text.encode("utf-16-be"),
     "chatter": lambda text: "root@box:~# cat trace\n" + "Hello, here is the trace.\n" * 20000 + text + "root@box:~# ",
     "blank lines": lambda text: text.replace("\n", "\n\n"),
+    "quoted": lambda text: "You wrote:\n" + "".join(f"> > {one}" for one in text.splitlines(True)),
+    "html mail": lambda text: text.replace("  ", "\xa0 "),
     "no last newline": lambda text: text[:-1],
     "cut in the time": lambda text: text + line("cpu_idle: state=1 cpu_id=2", 11)[:42],
     "cut in the name": lambda text: text + line("cpu_idle: state=1 cpu_id=2", 11)[:55],
@@ -276,6 +279,13 @@ WRAPPINGS = {
 @pytest.mark.parametrize("name", WRAPPINGS)
 def test_wrapped_text_reads_as_the_clean_one(kt, name):
     assert read(kt, WRAPPINGS[name](CLEAN)) == read(kt, CLEAN)
+
+
+def test_spaces_at_line_ends_are_in_no_field(kt):
+    padded, clean = (
+        [(one["event"], one["fields"]) for one in read(kt, text)] for text in (CLEAN.replace("\n", "  \n"), CLEAN)
+    )
+    assert padded == clean
 
 
 def test_standard_input(kt):

@@ -167,6 +167,7 @@ static kt_error *examine_picks(struct kt_load *load, struct kt_worker *worker, u
     struct kt_sighting *sighting = load->sightings.items;
     for (const struct kt_pick *at = kept, *end = at + load->picks.count; at < end; at++) {
         struct kt_pick pick = *at;
+        uint8_t marks = pick.marks;
         if (pick.actions & (KT_TEST | KT_NAMES)) {
             kt_event event;
             if (end - at > PICKS_AHEAD) {
@@ -186,12 +187,16 @@ static kt_error *examine_picks(struct kt_load *load, struct kt_worker *worker, u
             if (pick.actions & KT_TEST) {
                 /* A gap with no time at all lies before every other. */
                 event.time = load->batch.time[pick.ordinal];
-                bool shown = kt_selection_test(selection, &event, &pick.marks);
+                bool shown = kt_selection_test(selection, &event, &marks);
                 pick.actions &= (uint16_t)(shown ? ~KT_TEST : KT_NAMES);
                 pick.actions |= shown && event.type && selection->tests_names ? KT_TEST_NAME : 0;
             }
         }
-        *kept = pick;
+        /* Member by member: a load of the whole would have to wait for the stores to its parts. */
+        kept->key = pick.key;
+        kept->ordinal = pick.ordinal;
+        kept->actions = pick.actions;
+        kept->marks = marks;
         kept += pick.actions != 0;
     }
     load->picks.count = (size_t)(kept - load->picks.items);

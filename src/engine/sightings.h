@@ -60,6 +60,16 @@ KT_HOT_INLINE const char *kt_stored_name(const kt_event *event, enum kt_role rol
     struct kt_span text = kt_event_string(event, name);
     if (text.size > KT_KERNEL_NAME_SIZE || event->type->fact.kind == KT_FACT_EXEC)
         return NULL;
+    /* These lie in a batch, which has slack. Whole words can be compared with no wait for their stores. */
+    if (name->placement == KT_LINKED && text.size) {
+        for (size_t at = 0; at < KT_KERNEL_NAME_SIZE; at += 8) {
+            size_t size = text.size - KT_MIN(text.size, at);
+            uint64_t word =
+                kt_load64(text.data + at, false) & (size >= 8 ? UINT64_MAX : ((uint64_t)1 << 8 * size) - 1);
+            memcpy(room + at, &(uint64_t){kt_load64(&word, false)}, sizeof(word));
+        }
+        return room;
+    }
     return memcpy(memset(room, 0, KT_KERNEL_NAME_SIZE), text.data, text.size);
 }
 

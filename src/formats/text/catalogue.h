@@ -67,6 +67,7 @@ struct kt_text_file {
     KT_VECTOR(struct kt_task_notes) tasks;
     struct kt_map task_of_pid; /* in a survey: an index into those, plus one */
     int notes;
+    pthread_mutex_t spool_lock;
     struct kt_spool *spool; /* all its events in order, if they are far from that in the file */
 
     /* A survey adds to these, under the source's lock. */

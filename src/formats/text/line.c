@@ -54,21 +54,36 @@ static bool take_syslog_head(struct kt_span *rest)
     return true;
 }
 
+/* The time, and perhaps the caller. */
+static bool take_stamp(struct kt_span *rest)
+{
+    if (!take_bracketed(rest, " .0123456789") && !take_date(rest))
+        return false;
+    take_bracketed(rest, " CT0123456789");
+    kt_take(rest, " ");
+    return true;
+}
+
 static bool take_log_prefix(struct kt_span *rest)
 {
-    if (kt_span_starts(*rest, " "))
-        return false;
     const char *start = rest->data;
+    /* Mail quotes lines, and people indent what they paste. */
+    while (kt_take(rest, "> ") || kt_take(rest, ">"))
+        continue;
+    struct kt_span indented = *rest;
+    if (kt_take_spaces(&indented)) {
+        if (!kt_span_starts(indented, "[") || !take_stamp(&indented))
+            return rest->data != start;
+        *rest = indented;
+        return true;
+    }
     if (take_record_head(rest))
         return true;
     take_syslog_head(rest);
     if (rest->size > 3 && rest->data[0] == '<' && kt_is_digit(rest->data[1]) && rest->data[2] == '>' &&
         rest->data[3] != '-')
         kt_advance(rest, 3);
-    if (take_bracketed(rest, " .0123456789") || take_date(rest)) {
-        take_bracketed(rest, " CT0123456789");
-        kt_take(rest, " ");
-    }
+    take_stamp(rest);
     return rest->data != start;
 }
 

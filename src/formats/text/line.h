@@ -29,7 +29,7 @@ struct kt_text_task {
 struct kt_text_line {
     enum kt_text_role role;
     enum kt_text_clock clock;
-    bool is_logged;  /* it began with a kernel log's prefix */
+    bool is_logged;  /* it began with a kernel log's prefix, or a mail's */
     bool is_unended; /* a comment that goes on in the next line */
     struct kt_text_task task;
     int32_t tgid, cpu; /* -1 if not known */

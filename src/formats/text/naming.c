@@ -72,5 +72,5 @@ void kt_name_event(struct kt_span body, struct kt_naming *naming)
     const char *name = kt_template_identify(rest);
     naming->is_guess = !name;
     /* The function tracer can be told to leave out the caller. */
-    name_as(name ? name : take_word(&rest).size && !rest.size ? "function" : "print", naming);
+    name_as(name ? name : take_word(&rest).size && !kt_span_trim(rest).size ? "function" : "print", naming);
 }

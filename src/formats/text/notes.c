@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* Raise this when the layout changes, or anything that a survey finds. */
-#define MAGIC "kestrace text 2"
+#define MAGIC "kestrace text 3"
 /* A smaller file is surveyed as quickly as its notes are checked. */
 #define LEAST_INPUT KT_MIB
 /* File times come from a clock that can tick as slowly as 100 times a second. */

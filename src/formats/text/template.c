@@ -53,7 +53,7 @@ static const struct kt_template known[] = {
     {"suspend_resume", "%w[%d] %e$", "action val start"},
     {"device_pm_callback_end", "%s %w, err=%d$", "driver device error"},
     {"console", "%s", "msg"},
-    {REQUEST, "%v %w %d (%s) %d + %d ", "dev rwbs bytes cmd sector nr_sector"},
+    {REQUEST, "%v %w %d (%s) %d + %d", "dev rwbs bytes cmd sector nr_sector"},
     {"block_rq_complete|block_rq_error|block_rq_requeue", "%v %w (%s) %d + %d %w [%d]",
      "dev rwbs cmd sector nr_sector - error"},
     {"block_rq_complete|block_rq_error|block_rq_requeue", "%v %w (%s) %d + %d [%d]",
@@ -229,7 +229,7 @@ static bool match_from(const char *pattern, struct kt_span rest, struct kt_span 
 
 void kt_templates_match(const struct kt_templates *templates, struct kt_span text, struct kt_match *match)
 {
-    kt_take_spaces(&text);
+    text = kt_span_trim(text);
     match->which = 0;
     while (match->which < (int)templates->count &&
            !match_from(templates->items[match->which]->pattern, text, match->holes, match))
@@ -244,7 +244,7 @@ void kt_templates_match(const struct kt_templates *templates, struct kt_span tex
 const char *kt_template_identify(struct kt_span text)
 {
     struct kt_match match;
-    kt_take_spaces(&text);
+    text = kt_span_trim(text);
     for (size_t i = 0; i < KT_COUNT(known); i++)
         if (known[i].tells_event && match_from(known[i].pattern, text, match.holes, &match))
             return known[i].events;

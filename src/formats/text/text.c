@@ -83,9 +83,20 @@ static kt_error *fill_spool(struct kt_text_file *text)
     kt_batch_free(&batch);
     kt_buffer_free(&bytes);
     KT_TRY(error);
-    KT_TRY(kt_spool_finish(text->spool));
-    text->source->lanes.items[0].size = kt_spool_size(text->spool);
-    return NULL;
+    return kt_spool_finish(text->spool);
+}
+
+/* Not when it opens, since the totals need no order. */
+static kt_error *require_spool(struct kt_text_file *text)
+{
+    pthread_mutex_lock(&text->spool_lock);
+    kt_error *error = text->spool ? NULL : fill_spool(text);
+    if (error) {
+        kt_spool_free(text->spool);
+        text->spool = NULL;
+    }
+    pthread_mutex_unlock(&text->spool_lock);
+    return error;
 }
 
 static void give_notices(const struct kt_text_file *text)
@@ -127,6 +138,7 @@ static kt_error *open_text(struct kt_source *source)
     KT_NEED(text);
     text->source = source;
     text->notes = -1;
+    pthread_mutex_init(&text->spool_lock, NULL);
     source->dialect = &kt_text_dialect;
     source->big_endian = KT_HOST_BIG_ENDIAN;
     KT_TRY(kt_text_unwrap(source));
@@ -143,7 +155,7 @@ static kt_error *open_text(struct kt_source *source)
             KT_BAD_INPUT,
             "at byte 0: not a trace in a format that kestrace reads: it is text, but no line is an ftrace event");
     give_notices(text);
-    return text->totals.needs_spool ? fill_spool(text) : NULL;
+    return NULL;
 }
 
 static void close_text(struct kt_source *source)
@@ -155,6 +167,7 @@ static void close_text(struct kt_source *source)
     if (text->notes >= 0)
         close(text->notes);
     kt_spool_free(text->spool);
+    pthread_mutex_destroy(&text->spool_lock);
     kt_buffer_free(&text->header);
     free(text->chunks.items);
     free(text->tasks.items);
@@ -169,13 +182,16 @@ static void close_text(struct kt_source *source)
 static kt_error *next_chunk(const struct kt_source *source, uint32_t lane, struct kt_chunk *chunk,
                             bool *found)
 {
-    const struct kt_text_file *text = kt_text_of(source);
+    struct kt_text_file *text = kt_text_of(source);
     uint64_t number = chunk->size ? chunk->state[0] + 1 : 0;
     (void)lane;
-    *found = text->spool ? kt_spool_next_chunk(text->spool, chunk) : number < text->chunks.count;
-    if (*found && !text->spool)
+    if (text->totals.needs_spool) {
+        KT_TRY(require_spool(text));
+        *found = kt_spool_next_chunk(text->spool, chunk);
+    } else if ((*found = number < text->chunks.count)) {
         *chunk =
             (struct kt_chunk){text->chunks.items[number].offset, text->chunks.items[number].size, {number}};
+    }
     return NULL;
 }
 
@@ -184,8 +200,10 @@ static kt_error *decode(struct kt_source *source, uint32_t lane, const struct kt
 {
     struct kt_text_file *text = kt_text_of(source);
     (void)lane;
-    if (text->spool)
+    if (text->totals.needs_spool) {
+        KT_TRY(require_spool(text));
         return kt_spool_decode(text->spool, source, chunk, batch);
+    }
     if (chunk->state[0] >= text->chunks.count)
         return kt_fail(KT_SYSTEM, "%s: the file changed while it was being read", source->input.name);
     KT_TRY(read_chunk((struct kt_walk){.text = text, .batch = batch}, (size_t)chunk->state[0],

@@ -9,9 +9,10 @@
 #include <strings.h>
 #include <unistd.h>
 
+#define HARD_SPACE "\xc2\xa0"
 #define PIECE_SIZE (256 * KT_KIB)
 /* Each step replaces the input: a page can be in UTF-16, for one. */
-#define STEP_LIMIT 3
+#define STEP_LIMIT 4
 
 struct unwrapping {
     struct kt_source *source;
@@ -85,6 +86,23 @@ static kt_error *from_returns(struct unwrapping *unwrapping, struct kt_span *in,
     (void)is_last;
     for (; in->size; kt_advance(in, 1))
         kt_put_char(&unwrapping->out, (char)(in->data[0] == '\r' ? '\n' : in->data[0]));
+    return NULL;
+}
+
+/* HTML mail keeps a run of spaces by making some of them no-break spaces. */
+static bool has_hard_spaces(struct kt_span start)
+{
+    return !memchr(start.data, '\0', start.size) &&
+           (kt_span_after(start, HARD_SPACE " ").data || kt_span_after(start, HARD_SPACE HARD_SPACE).data);
+}
+
+static kt_error *from_hard_spaces(struct unwrapping *unwrapping, struct kt_span *in, bool is_last)
+{
+    while (in->size > !is_last) {
+        bool is_hard = kt_span_starts(*in, HARD_SPACE);
+        kt_put_char(&unwrapping->out, (char)(is_hard ? ' ' : in->data[0]));
+        kt_advance(in, is_hard ? 2 : 1);
+    }
     return NULL;
 }
 
@@ -198,6 +216,7 @@ static unwrap_step *step_for(struct kt_span start)
     return utf16_name(start)                          ? from_utf16
            : packed_trace(start, &added_returns).data ? from_atrace
            : has_only_returns(start)                  ? from_returns
+           : has_hard_spaces(start)                   ? from_hard_spaces
            : is_page(start)                           ? from_page
                                                       : NULL;
 }

@@ -1,5 +1,6 @@
 #include "formats/text/walk.h"
 
+#include "formats/text/cut_line.h"
 #include "formats/text/fields.h"
 #include "formats/text/graph.h"
 #include "formats/text/walk_memory.h"
@@ -101,24 +102,6 @@ KT_HOT_INLINE kt_error *add_event(struct kt_walk *walk, const struct kt_text_kin
     return NULL;
 }
 
-KT_HOT_INLINE const struct kt_text_kind *recall_kind(const struct kt_walk_memory *memory, struct kt_span body,
-                                                     size_t *skip)
-{
-    kt_bytes16 key[KT_WORD_VECTORS];
-    size_t size = kt_word_size(body.data);
-    const struct kt_known_word *word =
-        &memory->words[kt_make_key(body.data, size, key, KT_WORD_VECTORS, KT_WORD_BITS)];
-    *skip = word->skip;
-    if (KT_LIKELY(size <= KT_MIN(body.size, sizeof(key)) && kt_keys_equal(key, word->key, KT_WORD_VECTORS)))
-        return word->kind;
-    /* "function <-caller". There are too many to remember. */
-    *skip = 0;
-    struct kt_span caller = kt_span_from(body, size - 2);
-    return size > 2 && kt_take(&caller, " <-") && caller.size && !memchr(caller.data, ' ', caller.size)
-               ? memory->function
-               : NULL;
-}
-
 static kt_error *name_in_full(struct kt_walk *walk, struct kt_span body, const struct kt_text_kind **kind,
                               size_t *skip)
 {
@@ -140,7 +123,7 @@ static kt_error *name_in_full(struct kt_walk *walk, struct kt_span body, const s
 KT_HOT_INLINE kt_error *find_kind(struct kt_walk *walk, struct kt_span body, const struct kt_text_kind **kind,
                                   size_t *skip)
 {
-    *kind = recall_kind(walk->memory, body, skip);
+    *kind = kt_recall_kind(walk->memory, body, skip);
     return KT_LIKELY(*kind) ? NULL : name_in_full(walk, body, kind, skip);
 }
 
@@ -292,35 +275,11 @@ static kt_error *take_in_full(struct kt_walk *walk)
     return take_parsed(walk, &line);
 }
 
-struct known_line {
-    const struct kt_known_origin *origin;
-    const struct kt_text_kind *kind;
-    uint64_t flags;
-    int64_t time;
-    struct kt_span body;
-    size_t skip;
-};
-
-/* All but its kind. */
-KT_HOT_INLINE bool recall_columns(const struct kt_walk_memory *memory, struct kt_span line,
-                                  struct known_line *known)
-{
-    kt_bytes16 key[KT_ORIGIN_VECTORS];
-    size_t origin_size = kt_origin_size(line.data), body_at = origin_size + memory->time.digits_end + 2;
-    known->origin =
-        &memory->origins[kt_make_key(line.data, origin_size, key, KT_ORIGIN_VECTORS, KT_ORIGIN_BITS)];
-    if (KT_UNLIKELY(body_at > line.size || origin_size > sizeof(key) ||
-                    !kt_keys_equal(key, known->origin->key, KT_ORIGIN_VECTORS)))
-        return false;
-    known->body = (struct kt_span){line.data + body_at, line.size - body_at};
-    return kt_recall_time(&memory->time, line.data + origin_size, &known->flags, &known->time);
-}
-
 KT_HOT_INLINE kt_error *take_line(struct kt_walk *walk, struct kt_span line)
 {
-    struct known_line known;
+    struct kt_known_line known;
     walk->line = line;
-    if (!walk->memory->time.digits_end || !recall_columns(walk->memory, line, &known))
+    if (!walk->memory->time.digits_end || !kt_recall_columns(walk->memory, line, &known))
         return take_in_full(walk);
     KT_TRY(find_kind(walk, known.body, &known.kind, &known.skip));
     if (KT_UNLIKELY(!known.kind || known.kind->stored >= KT_STORES_ENTRY))
@@ -341,10 +300,10 @@ __attribute__((noinline)) static size_t count_known_lines(struct kt_walk *walk, 
     const struct kt_text_kind *last_kind = NULL;
     size_t taken = 0, row = batch.count;
     for (; taken < count; taken++, row++) {
-        struct known_line known;
+        struct kt_known_line known;
         struct kt_span line = kt_line_between(block, starts + taken);
-        if (KT_UNLIKELY(!recall_columns(memory, line, &known) ||
-                        !(known.kind = recall_kind(memory, known.body, &known.skip))))
+        if (KT_UNLIKELY(!kt_recall_columns(memory, line, &known) ||
+                        !(known.kind = kt_recall_kind(memory, known.body, &known.skip))))
             break;
         if (KT_UNLIKELY(known.kind->stored >= known.origin->first_special))
             break;
@@ -376,46 +335,13 @@ static kt_error *take_found_lines(struct kt_walk *walk, const uint32_t *starts, 
     return NULL;
 }
 
-static size_t count_keys(struct kt_span text)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < text.size; i++)
-        count += text.data[i] == '=';
-    return count;
-}
-
-/* Whether a last line that has no end shows that it was cut. One that was cut within its last value does not.
- */
-static bool is_cut(const struct kt_walk *walk, const struct kt_text_line *line)
-{
-    struct kt_naming naming;
-    struct kt_templates templates;
-    struct kt_match match;
-    if (line->role != KT_LINE_EVENT)
-        return line->is_unended;
-    kt_name_event(line->body, &naming);
-    if (naming.is_guess)
-        return !walk->last_kind || !kt_span_is(naming.name, walk->last_kind->name);
-    struct kt_span text = kt_event_text_of(line->body, naming.skip), start = {line->body.data, naming.skip};
-    kt_templates_find(naming.name, &templates);
-    kt_templates_match(&templates, text, &match);
-    if (!text.size || (templates.count && match.which < 0 && kt_span_starts(naming.name, "sched_")))
-        return true;
-    if (naming.is_self_named)
-        return kt_span_starts(naming.name, "sys_enter_") && !kt_span_ends(text, ")");
-    /* Every event of one name has as many keys. */
-    const char *end = walk->line.data, *other = memmem(walk->block.data, (size_t)(end - walk->block.data),
-                                                       start.data - 2, start.size + 2);
-    struct kt_span others = kt_span_between(other ? other : end, end);
-    return count_keys(text) < count_keys(kt_take_line(&others));
-}
-
 static kt_error *take_unended(struct kt_walk *walk, struct kt_span text)
 {
     struct kt_text_line line;
     walk->line = kt_take_line(&text);
     kt_text_line_parse(walk->line, walk->text->bare_calls, &line);
-    bool cut = is_cut(walk, &line);
+    bool cut = kt_text_line_is_cut(&line, kt_span_between(walk->block.data, walk->line.data),
+                                   walk->last_kind ? walk->last_kind->name : "");
     if (walk->notes) {
         walk->notes->totals.is_cut = cut;
         walk->notes->totals.ends_unended = line.role == KT_LINE_EVENT;

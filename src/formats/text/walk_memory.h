@@ -143,6 +143,48 @@ KT_HOT_INLINE bool kt_recall_time(const struct kt_known_time *known, const char 
     return !wrong;
 }
 
+struct kt_known_line {
+    const struct kt_known_origin *origin;
+    const struct kt_text_kind *kind;
+    uint64_t flags;
+    int64_t time;
+    struct kt_span body;
+    size_t skip;
+};
+
+/* All but its kind. */
+KT_HOT_INLINE bool kt_recall_columns(const struct kt_walk_memory *memory, struct kt_span line,
+                                     struct kt_known_line *known)
+{
+    kt_bytes16 key[KT_ORIGIN_VECTORS];
+    size_t origin_size = kt_origin_size(line.data), body_at = origin_size + memory->time.digits_end + 2;
+    known->origin =
+        &memory->origins[kt_make_key(line.data, origin_size, key, KT_ORIGIN_VECTORS, KT_ORIGIN_BITS)];
+    if (KT_UNLIKELY(body_at > line.size || origin_size > sizeof(key) ||
+                    !kt_keys_equal(key, known->origin->key, KT_ORIGIN_VECTORS)))
+        return false;
+    known->body = (struct kt_span){line.data + body_at, line.size - body_at};
+    return kt_recall_time(&memory->time, line.data + origin_size, &known->flags, &known->time);
+}
+
+KT_HOT_INLINE const struct kt_text_kind *kt_recall_kind(const struct kt_walk_memory *memory,
+                                                        struct kt_span body, size_t *skip)
+{
+    kt_bytes16 key[KT_WORD_VECTORS];
+    size_t size = kt_word_size(body.data);
+    const struct kt_known_word *word =
+        &memory->words[kt_make_key(body.data, size, key, KT_WORD_VECTORS, KT_WORD_BITS)];
+    *skip = word->skip;
+    if (KT_LIKELY(size <= KT_MIN(body.size, sizeof(key)) && kt_keys_equal(key, word->key, KT_WORD_VECTORS)))
+        return word->kind;
+    /* "function <-caller". There are too many to remember. */
+    *skip = 0;
+    struct kt_span caller = kt_span_from(body, size - 2);
+    return size > 2 && kt_take(&caller, " <-") && caller.size && !memchr(caller.data, ' ', caller.size)
+               ? memory->function
+               : NULL;
+}
+
 #define KT_LINE_STEP 128
 #define KT_LINE_SLACK 66
 
