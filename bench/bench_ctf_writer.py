@@ -6,6 +6,7 @@ import statistics
 
 from harness import BASE_EVENTS, BUILD, KESTRACE, ROOT, RUNS, Bench, Command, output, seconds
 
+REPEATS = 12
 PYTHON_EVENTS = 1_000_000
 
 
@@ -27,11 +28,11 @@ def compare_writers(bench: Bench, name: str, events: int, peer: Command, ours: C
 
 def to_ctf(bench: Bench) -> None:
     """trace.dat to CTF, against Babeltrace 1.5's C writer"""
-    repeats = 20
+
     for form, plain in (("plain", True), ("zstd", False)):
-        path = bench.trace(repeats, plain)
+        path = bench.trace(REPEATS, plain)
         ours = [KESTRACE, "convert", path, "--format", "ctf", "-o"]
-        compare_writers(bench, f"to CTF, {form}", repeats * BASE_EVENTS, [BUILD / "babeltrace-writer", path], ours)
+        compare_writers(bench, f"to CTF, {form}", REPEATS * BASE_EVENTS, [BUILD / "babeltrace-writer", path], ours)
 
 
 def python_writer(bench: Bench) -> None:

@@ -19,6 +19,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import kestrace
 from kestrace import ctf
 from kestrace.errors import InputError, TraceWarning, UsageError
 
@@ -273,3 +274,14 @@ def test_the_example(kt, folder, root, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["", str(folder)])
     runpy.run_path(str(root / "examples/python/write_ctf.py"))
     assert [event["event"] for event in kt.events(folder)] == ["fan", "reading", "reading", "fan", "fan"]
+
+
+def test_a_trace_table_comes_back(kt, folder, sample):
+    columns = {"tid": "pid", "procname": "comm"}
+    with kestrace.open(sample) as trace, ctf.Writer(folder, context={"tid": ctf.i32, "procname": str}) as writer:
+        writer.write_table("sched_switch", trace.table("sched_switch"), columns=columns)
+    found, expected = kt.events(folder), kt.events(sample, "-e", "sched_switch")
+    keys = ("ts", "cpu", "pid", "comm", "fields")
+    assert sorted([str(event[key]) for key in keys] for event in found) == sorted(
+        [str(event[key]) for key in keys] for event in expected
+    )
