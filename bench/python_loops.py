@@ -39,11 +39,11 @@ def kestrace_table() -> Loop:
 
     import kestrace
 
-    # Its first table makes pyarrow import pandas.
-    pyarrow.table({"warm": [0]})
+    # Its first table makes pyarrow import pandas, and its first sum loads its kernels.
+    pyarrow.compute.sum(pyarrow.table({"warm": [0]})["warm"])
 
     def loop(path: str) -> tuple[int, int]:
-        table = pyarrow.table(kestrace.open(path, cache=False).table("sched_switch"))
+        table = pyarrow.table(kestrace.open(path, cache=False).table("sched_switch", columns=["ts", *SWITCH_FIELDS]))
         return table.num_rows, pyarrow.compute.sum(table["next_pid"]).as_py()
 
     return loop

@@ -124,7 +124,15 @@ static PyObject *read_value(const kt_event *event, size_t place)
     return datum_object(kt_ctf_item(kt_ctf_scope_of(event, scope), place));
 }
 
-const struct numbering babeltrace_numbering = {count_values, read_value};
+static bool has_stand_ins(const kt_trace *trace)
+{
+    for (size_t i = 0; i < trace->source_count; i++)
+        if (trace->sources[i].format != &kt_ctf_format)
+            return true;
+    return false;
+}
+
+const struct numbering babeltrace_numbering = {count_values, read_value, has_stand_ins};
 
 static PyObject *describe_class(const struct kt_ctf_class *class)
 {

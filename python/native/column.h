@@ -46,15 +46,21 @@ KT_HOT_INLINE void column_add_offset(struct column *column, size_t end)
     column->length++;
 }
 
-/* The quick way for a task's name, if it ends within 16 readable bytes that are all ASCII. */
-KT_HOT_INLINE bool column_try_name(struct column *column, const char *name)
+/* The quick way for text up to its NUL or its size, if that is ASCII. It reads up to 7 bytes past either. */
+KT_HOT_INLINE bool column_try_ascii(struct column *column, struct kt_span text)
 {
-    char *at = kt_buffer_reserve(&column->values, 16);
-    if (!at || name[15] || ((kt_load64(name, false) | kt_load64(name + 8, false)) & 0x8080808080808080))
-        return false;
-    kt_buffer_commit(&column->values, kt_copy_name(at, name));
-    column_add_offset(column, column->values.size);
-    return true;
+    char *to = kt_buffer_reserve(&column->values, text.size + 8);
+    size_t size = 0;
+    for (size_t step = 8; to && step == 8 && size < text.size; size += step) {
+        uint64_t word = kt_load64(text.data + size, false), zeros = kt_zero_bytes(word);
+        step = KT_MIN(zeros ? (size_t)__builtin_ctzll(zeros) / 8 : 8, text.size - size);
+        if (step && (word & 0x8080808080808080) << (64 - 8 * step))
+            return false;
+        memcpy(to + size, text.data + size, 8);
+    }
+    if (to)
+        column_add_offset(column, column->values.size += size);
+    return to;
 }
 
 #endif

@@ -17,7 +17,7 @@ static PyObject *read_field(const kt_event *event, size_t place)
     return value_object(&value);
 }
 
-const struct numbering field_numbering = {count_fields, read_field};
+const struct numbering field_numbering = {.count = count_fields, .read = read_field};
 
 static bool fill_places(const kt_type *type, PyObject *keys, PyObject *places)
 {

@@ -14,6 +14,7 @@ enum { LAYOUT_NAME, LAYOUT_SYSTEM, LAYOUT_KEYS, LAYOUT_PLACES, LAYOUT_BUFFER, LA
 struct numbering {
     size_t (*count)(const kt_event *event);
     PyObject *(*read)(const kt_event *event, size_t place);
+    bool (*needs_names)(const kt_trace *trace); /* of tasks; NULL if it always does */
 };
 
 struct event {

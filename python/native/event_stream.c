@@ -7,6 +7,7 @@
 #include "native/warnings.h"
 
 #define PAGE_LIMIT 20
+#define TILE_EVENTS 64
 
 /* In the order of Origin in _columns.py. */
 enum origin { FIELD, TS, CPU, PID, COMM, BUFFER, SOURCE, EVENT, TEXT };
@@ -34,21 +35,50 @@ struct event_stream {
     size_t page_count, oldest, busy;
 };
 
-KT_HOT_INLINE void add_field(struct column *column, const kt_event *event, const kt_field *field)
+/* Events of one type, few enough to stay in the first-level cache while each column is filled from them. */
+struct tile {
+    kt_event events[TILE_EVENTS];
+    size_t count;
+};
+
+/* For an integer that its column holds as it is stored. */
+KT_HOT_INLINE void copy_integers(struct column *column, const struct tile *tile, uint32_t offset, size_t size)
 {
-    if (KT_LIKELY(field)) {
-        if (column->shape->kind == SHAPE_INTEGER && kt_field_is_direct(field)) {
-            column_add_integer(column, kt_field_load(field, event->payload.data));
-            return;
-        }
-        if (column->shape->kind == SHAPE_TEXT && field->kind == KT_STRING &&
-            field->placement == KT_AT_OFFSET && field->size == 16 &&
-            (size_t)field->offset + 16 <= event->payload.size &&
-            column_try_name(column, event->payload.data + field->offset))
-            return;
+    char *to = kt_buffer_reserve(&column->values, tile->count * size);
+    for (size_t i = 0, count = tile->count; to && i < count; i++)
+        memcpy(to + i * size, tile->events[i].payload.data + offset, size);
+    column->values.size += to ? tile->count * size : 0;
+    column->length += tile->count;
+}
+
+static void add_integers(struct column *column, const struct tile *tile, const kt_field *field)
+{
+    bool is_as_stored = field->size == column->shape->width && field->big_endian == KT_HOST_BIG_ENDIAN;
+    if (is_as_stored && field->size == 4)
+        copy_integers(column, tile, field->offset, 4);
+    else if (is_as_stored && field->size == 8)
+        copy_integers(column, tile, field->offset, 8);
+    else
+        for (size_t i = 0; i < tile->count; i++)
+            column_add_integer(column, kt_field_load(field, tile->events[i].payload.data));
+}
+
+static void add_fields(struct column *column, const struct tile *tile, const kt_field *field)
+{
+    if (field && column->shape->kind == SHAPE_INTEGER && kt_field_is_direct(field)) {
+        add_integers(column, tile, field);
+        return;
     }
-    kt_value value = kt_event_value(event, field);
-    column_add_value(column, event, &value);
+    /* Such text lies in a batch, whose buffer has slack. */
+    bool is_text_in_place = field && column->shape->kind == SHAPE_TEXT && field->kind == KT_STRING &&
+                            field->placement != KT_COMPUTED;
+    for (const kt_event *event = tile->events; event < tile->events + tile->count; event++) {
+        struct kt_span text = is_text_in_place ? kt_field_bytes(field, event->payload) : (struct kt_span){0};
+        if (text.data && column_try_ascii(column, text))
+            continue;
+        kt_value value = kt_event_value(event, field);
+        column_add_value(column, event, &value);
+    }
 }
 
 KT_HOT_INLINE void add_if_known(struct column *column, int32_t number)
@@ -75,39 +105,52 @@ static const char *label_of(const kt_event *event, enum origin origin)
     return origin == SOURCE ? source->input.name : event->type->name;
 }
 
-KT_HOT_INLINE void add_cell(struct column *column, const kt_event *event, const struct cell *cell)
+KT_HOT_INLINE void add_own(struct column *column, const kt_event *event, enum origin origin)
 {
-    if (cell->origin == FIELD)
-        add_field(column, event, cell->field);
-    else if (cell->origin == TS)
+    if (origin == TS)
         column_add_integer(column, (uint64_t)event->time);
-    else if (cell->origin == CPU || cell->origin == PID)
-        add_if_known(column, cell->origin == CPU ? event->stream->cpu : event->pid);
-    else if (cell->origin == TEXT)
+    else if (origin == CPU || origin == PID)
+        add_if_known(column, origin == CPU ? event->stream->cpu : event->pid);
+    else if (origin == TEXT)
         add_event_text(column, event);
-    else if (cell->origin != COMM)
-        column_add_text(column, label_of(event, cell->origin));
-    else if (!event->task || !column_try_name(column, event->task))
+    else if (origin != COMM)
+        column_add_text(column, label_of(event, origin));
+    else if (!event->task || !column_try_ascii(column, (struct kt_span){event->task, KT_TASK_NAME_SIZE}))
         column_add_text(column, event->task);
+}
+
+static void add_tile(const struct event_stream *stream, struct column *table, struct tile *tile)
+{
+    const struct cell *cells = tile->count ? stream->cells[kt_type_id(tile->events->type)] : NULL;
+    for (size_t i = 0; cells && i < stream->base.shape.child_count; i++) {
+        if (cells[i].origin == FIELD)
+            add_fields(&table->children[i], tile, cells[i].field);
+        else
+            for (size_t row = 0; row < tile->count; row++)
+                add_own(&table->children[i], &tile->events[row], cells[i].origin);
+    }
+    table->length += tile->count;
+    tile->count = 0;
 }
 
 static kt_error *fill(struct page *page, struct kt_worker *worker, struct column *table)
 {
     const struct event_stream *stream = page->stream;
-    size_t column_count = stream->base.shape.child_count;
+    struct tile tile;
+    tile.count = 0;
     KT_TRY(column_init(table, &stream->base.shape, page->block.rows.count));
     for (size_t i = 0; i < page->block.rows.count; i++) {
-        const struct kt_row *row = &page->block.rows.items[i];
         kt_event event;
-        kt_prefetch(row->load->batch.bytes.data, (size_t)row->load->batch.offset[row->ordinal] + 1024);
-        kt_row_event(row, &worker->scratch, &event);
+        kt_row_event(&page->block.rows.items[i], &worker->scratch, &event);
         if (!event.type)
             continue;
-        const struct cell *cells = stream->cells[event.type->source->first_type + event.type->index];
-        for (size_t column = 0; column < column_count; column++)
-            add_cell(&table->children[column], &event, &cells[column]);
-        table->length++;
+        kt_prefetch(event.payload.data, 0);
+        kt_prefetch(event.payload.data, 64);
+        if (tile.count == TILE_EVENTS || (tile.count && tile.events->type != event.type))
+            add_tile(stream, table, &tile);
+        tile.events[tile.count++] = event;
     }
+    add_tile(stream, table, &tile);
     KT_TRY(kt_worker_check(worker, &stream->base.pass.handle->trace->notices));
     return table->length ? column_export(table, &page->batch) : NULL;
 }

@@ -36,8 +36,10 @@ static void finish(struct iterator *self)
 
 static kt_error *next_block(struct iterator *self, struct kt_block *block)
 {
+    bool (*needs_names)(const kt_trace *) = self->numbering->needs_names;
     if (!self->has_started)
-        KT_TRY(kt_results_start(&self->pass.results, true, false));
+        KT_TRY(kt_results_start(&self->pass.results, !needs_names || needs_names(self->pass.results.trace),
+                                false));
     self->has_started = true;
     return kt_results_next(&self->pass.results, block);
 }

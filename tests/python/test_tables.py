@@ -43,6 +43,16 @@ def test_rows_are_the_commands(kt, mixed, name, threads):
     assert read(table).to_pylist() == expected == read(table).to_pylist()
 
 
+def test_text_of_any_length_and_bytes_is_as_in_events(kt):
+    rng, probe = random.Random(5), Format("probe", [("char fixed[11]", 11, 0), ("__data_loc char[] loose", 4, 0)], '""')
+
+    def text():
+        return b"".join(rng.choices([b"a", b"\0", b"\xff", "é".encode()], [30, 1, 1, 1], k=rng.randrange(26)))
+
+    trace = kestrace.open(kt.save(Trace({0: [Event(n, probe, (text(), text())) for n in range(500)]})))
+    assert read(trace.table("probe", columns=["fixed", "loose"])).to_pylist() == [event.fields for event in trace]
+
+
 def test_columns_have_the_fields_types(mixed):
     schema = pyarrow.schema(kestrace.open(mixed).table("sample"))
     assert ", ".join(f"{field.name} {field.type}" for field in schema) == (
