@@ -310,7 +310,7 @@ kt_error *kt_replay_require_switches(const struct kt_replay *replay, const char 
         return NULL;
     return kt_fail(KT_BAD_INPUT,
                    "%s: the trace has no sched_switch events, which %s needs; record them with "
-                   "-e sched_switch -e sched_waking -e sched_wakeup -e sched_wakeup_new, or just -e sched",
+                   "-e sched_switch -e sched_waking -e sched_wakeup -e sched_wakeup_new, or --preset latency",
                    replay->subject->trace->sources[0].input.name, command);
 }
 
