@@ -44,10 +44,10 @@ static kt_error *parse_limit(const struct kt_request *request, size_t measure, b
     uint64_t whole = 0;
     bool is_number = kt_span_take_digits(&rest, 10, &whole);
     limit->percent = (double)whole;
+    double place = 1;
     if (kt_span_starts(rest, "."))
-        for (double place = 0.1; (rest = kt_span_from(rest, 1)).size && kt_is_digit(rest.data[0]);
-             place /= 10)
-            limit->percent += place * (rest.data[0] - '0');
+        while ((rest = kt_span_from(rest, 1)).size && kt_is_digit(rest.data[0]))
+            limit->percent += (place /= 10) * (rest.data[0] - '0');
     if (!is_number || !kt_span_is(rest, "%"))
         return kt_fail(KT_BAD_USAGE, "--%s takes a percentage, such as 10%%, not '%s'", name, text);
     return NULL;

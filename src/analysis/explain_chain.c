@@ -91,16 +91,16 @@ static kt_error *add_contention(struct kt_walk *walk, struct kt_who task, const 
                                 int64_t until)
 {
     struct kt_explanation *explanation = walk->explanation;
-    struct kt_contention *known = explanation->contentions.items,
-                         *end = known ? known + explanation->contentions.count : NULL;
-    while (known != end && (known->task.pid != task.pid || known->lock.object != lock->object))
-        known++;
-    if (known == end) {
-        if (explanation->contentions.count >= KT_NOTE_LIMIT)
-            return NULL;
+    size_t at = 0;
+    while (at < explanation->contentions.count &&
+           (explanation->contentions.items[at].task.pid != task.pid ||
+            explanation->contentions.items[at].lock.object != lock->object))
+        at++;
+    if (at == KT_NOTE_LIMIT)
+        return NULL;
+    if (at == explanation->contentions.count)
         KT_NEED(KT_PUSH(&explanation->contentions, (struct kt_contention){.task = task, .lock = *lock}));
-        known = &explanation->contentions.items[explanation->contentions.count - 1];
-    }
+    struct kt_contention *known = &explanation->contentions.items[at];
     known->count++;
     known->time = kt_wrapping_add(known->time, kt_wrapping_sub(until, lock->since));
     kt_walk_rests_on(walk, lock->since);

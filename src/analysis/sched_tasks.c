@@ -129,7 +129,7 @@ static int compare_ids(const void *a, const void *b)
 struct kt_task **kt_sched_list_tasks(const struct kt_sched *sched, size_t *count)
 {
     KT_VECTOR(struct kt_task *) tasks = {0};
-    if (!KT_RESERVE(&tasks, sched->tasks.count + 1))
+    if (!KT_RESERVE(&tasks, sched->tasks.count + 1) || !tasks.items)
         return NULL;
     for (struct kt_map_slot *slot = NULL; (slot = kt_map_next(&sched->tasks, slot));)
         if (slot->pointer && !kt_task_is_gone(sched, slot->pointer))

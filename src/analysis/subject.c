@@ -8,13 +8,14 @@ static bool is_on_places(enum kt_filter_kind kind)
 static kt_error *compile_part(kt_trace *trace, const struct kt_query *query, bool on_places,
                               struct kt_selection **selection)
 {
-    KT_VECTOR(struct kt_filter) part = {0};
-    KT_NEED(KT_RESERVE(&part, query->filter_count + 1));
+    struct kt_filter *part = calloc(query->filter_count + 1, sizeof(*part));
+    size_t count = 0;
+    KT_NEED(part);
     for (size_t i = 0; i < query->filter_count; i++)
         if (is_on_places(query->filters[i].kind) == on_places)
-            part.items[part.count++] = query->filters[i];
-    kt_error *error = kt_selection_compile(trace, part.items, part.count, selection);
-    free(part.items);
+            part[count++] = query->filters[i];
+    kt_error *error = kt_selection_compile(trace, part, count, selection);
+    free(part);
     return error;
 }
 

@@ -19,7 +19,7 @@
         name "_exit", KT_FACT_IRQ_EXIT, {[KT_NUMBER] = "vector"}, kind, name  \
     }
 
-struct meaning {
+struct meaning {       /* NOLINT(clang-analyzer-optin.performance.Padding): in the order that reads best */
     const char *event; /* with a final '*', the rest of the name is the label */
     enum kt_fact_kind kind;
     const char *fields[KT_ROLE_COUNT];
