@@ -159,6 +159,7 @@ def test_a_later_boot_has_its_own_ids_and_comes_after(kt):
         ("tick", time) for time in [*range(500_000, 600_000, 1000), *range(10**9, 10**9 + 20_000, 1000)]
     ]
     assert not result.err
+    assert kt.lines(folder)[-1].startswith("*-00000002: ")
 
 
 def test_what_a_power_cut_leaves_after_the_last_flush_is_no_damage(kt):

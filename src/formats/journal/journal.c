@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* Stands for the clock that a folder's sources share: the logger has lined their times up. */
@@ -62,10 +63,24 @@ static kt_error *add_file(struct kt_segments *all, const char *path, struct kt_s
     return error ? error : add_segment(all, file, name.is_sealed, is_next);
 }
 
+/* One of several sources is named after its first file, but has all those of its layout. */
+static kt_error *name_source(struct kt_source *source)
+{
+    const char *first = source->part->paths.items[0];
+    char *name;
+    if (strcmp(source->input.name, first) != 0)
+        return NULL;
+    KT_NEED(asprintf(&name, "%.*s/*-%s", (int)(strrchr(first, '/') - first), first, source->part->key) >= 0);
+    free(source->input.name);
+    source->input.name = name;
+    return NULL;
+}
+
 static kt_error *add_files(struct kt_segments *all)
 {
     const struct kt_part *part = all->source->part;
     uint64_t last = 0;
+    KT_TRY(name_source(all->source));
     for (size_t i = 0; i < part->paths.count; i++) {
         const char *path = part->paths.items[i];
         struct kt_segment_name name;
