@@ -162,6 +162,13 @@ def test_other_traces_in_a_folder_are_merged(kt, trace):
     assert [one["fields"] for one in kt.events(kt.folder / "s")] == fields
 
 
+def test_one_bad_trace_among_several_is_skipped(kt, trace):
+    trace.write(kt.folder / "s/good", trace.packet(ticks(1)))
+    write(kt.folder / "s/bad", "", chan_0=b"data")
+    assert outline(kt.events(kt.folder / "s", status=3)) == [1]
+    assert "s/bad/metadata: line 1: " in kt.run("info", kt.folder / "s", status=3).err
+
+
 def test_unix_times_compare_between_machines(kt):
     for time, env in enumerate([{"hostname": "a"}, {"hostname": "b", "architecture_bit_width": 32}]):
         trace = Trace(TICK, env=env)

@@ -99,14 +99,10 @@ kt_error *kt_ctf_decode(struct kt_source *source, uint32_t lane, const struct kt
     return NULL;
 }
 
-static struct kt_ctf_datum packet_member(const struct kt_ctf_walk *walk, const struct kt_ctf_class *root,
-                                         const char *name)
+static const char *address_of(const struct kt_ctf_walk *walk, const struct kt_ctf_class *root,
+                              const struct kt_ctf_class *member)
 {
-    const struct kt_ctf_class *class = kt_ctf_member(root, name);
-    if (!class)
-        return (struct kt_ctf_datum){0};
-    return (struct kt_ctf_datum){class, walk->machine.out->data + walk->packet.record + root->offset +
-                                            class->offset};
+    return walk->machine.out->data + walk->packet.record + root->offset + member->offset;
 }
 
 static void check_uuid(const struct kt_ctf_walk *walk)
@@ -115,8 +111,7 @@ static void check_uuid(const struct kt_ctf_walk *walk)
     const struct kt_ctf_class *header = schema->packet_header;
     for (size_t i = 0; schema->has_uuid && header && i < header->member_count; i++)
         if ((header->members[i].roles & KT_CTF_ROLE(KT_CTF_UUID)) &&
-            memcmp(packet_member(walk, header, header->members[i].name).at, schema->uuid, KT_CTF_UUID_SIZE) !=
-                0)
+            memcmp(address_of(walk, header, &header->members[i]), schema->uuid, KT_CTF_UUID_SIZE) != 0)
             KT_SOURCE_NOTICE(walk->source, KT_WARNING,
                              "%s: its UUID is not the metadata's, so it may belong to another trace",
                              walk->packet.file->name);
@@ -125,10 +120,12 @@ static void check_uuid(const struct kt_ctf_walk *walk)
 static void take_identity(const struct kt_ctf_walk *walk, struct kt_ctf_file *file)
 {
     const struct kt_ctf_packet *packet = &walk->packet;
-    struct kt_ctf_datum cpu =
-        packet_member(walk, packet->channel->class->scopes[KT_CTF_PACKET_CONTEXT], "cpu_id");
-    if (cpu.class && cpu.class->kind == KT_CLASS_INTEGER && kt_ctf_bits(cpu) < KT_CTF_CPU_LIMIT)
-        file->cpu = (int32_t)kt_ctf_bits(cpu);
+    const struct kt_ctf_class *context = packet->channel->class->scopes[KT_CTF_PACKET_CONTEXT];
+    const struct kt_ctf_class *member = kt_ctf_member(context, "cpu_id");
+    if (member && member->kind == KT_CLASS_INTEGER) {
+        uint64_t cpu = kt_ctf_bits((struct kt_ctf_datum){member, address_of(walk, context, member)});
+        file->cpu = cpu < KT_CTF_CPU_LIMIT ? (int32_t)cpu : -1;
+    }
     file->channel = packet->channel;
     file->has_instance = kt_ctf_has(packet, KT_CTF_STREAM_INSTANCE);
     file->instance = file->has_instance ? packet->roles[KT_CTF_STREAM_INSTANCE] : 0;

@@ -96,7 +96,7 @@ static kt_error *join_family(struct search *search, const char *folder, const ch
     return kt_parts_add(search->parts, kt_span_of(key), folder);
 }
 
-/* Metadata that cannot be parsed makes a part of its own, and fails when that is opened. */
+/* Metadata that cannot be parsed makes a part of its own, and is reported when that is opened. */
 static kt_error *add_trace(struct search *search, const char *folder)
 {
     struct kt_ctf_schema schema = {0};
@@ -191,13 +191,28 @@ static kt_error *add_stream_file(struct kt_source *source, struct kt_ctf_reader 
     return NULL;
 }
 
+/* One bad trace among several is damage, and opens as a trace with nothing in it. Consumes the problem. */
+static kt_error *give_up_trace(struct kt_source *source, struct kt_ctf_reader *reader, kt_error *problem)
+{
+    bool is_alone = !source->part->key[0];
+    if (is_alone || reader->folder || kt_error_cause(problem) != KT_BAD_INPUT)
+        return problem;
+    kt_notice(source->notices, KT_DAMAGE, "%s; this trace is skipped", kt_error_message(problem));
+    kt_error_free(problem);
+    reader->folder = source->input.name;
+    return kt_ctf_schema_parse(&reader->schema,
+                               kt_span_of("trace { major = 1; minor = 8; byte_order = le; };"));
+}
+
 kt_error *kt_ctf_open_folders(struct kt_source *source, struct kt_ctf_reader *reader)
 {
     struct kt_listing listing = {0};
     kt_error *error = NULL;
+    for (size_t i = 0; i < source->part->paths.count; i++)
+        if ((error = take_metadata(source, reader, source->part->paths.items[i])))
+            return give_up_trace(source, reader, error);
     for (size_t i = 0; !error && i < source->part->paths.count; i++)
-        if (!(error = take_metadata(source, reader, source->part->paths.items[i])))
-            error = kt_list_folder(source->part->paths.items[i], &listing);
+        error = kt_list_folder(source->part->paths.items[i], &listing);
     for (size_t i = 0; !error && i < listing.entries.count; i++)
         if (!listing.entries.items[i].is_folder && strcmp(listing.entries.items[i].name, METADATA) != 0)
             error = add_stream_file(source, reader, listing.entries.items[i].path);
