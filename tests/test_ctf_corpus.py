@@ -14,7 +14,7 @@ ACCEPTED = re.compile(
     r"|var-type-(inval-sel-loc-11|named-rel-sel-loc))$"
 )
 REFUSED = re.compile(r"ctf-2/pass-dt-aliases$|metadata-stream/pass-(23-pkts|empty-pkt|with-signature)")
-LARGE = 40000
+LARGE = 7000
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,7 @@ def same_as_shown(shown, value):
 def test_babeltraces_fields_have_the_expected_values(kt, rows):
     for row in passing(rows, "^babeltrace/field"):
         lines = [re.sub(r"^ *(- )*(\w+:( |$))?", "", line) for line in row["expected"].open()]
-        shown = [line.strip() for line in lines if line.strip() not in ("", "∅", "~", '""')]
+        shown = [line.strip() for line in lines if line.strip() not in ("", "-", "∅", "~", '""')]
         (event,) = events_of(kt, row)
         values = [value for value in leaves(event["fields"]["root"]) if value != ""]
         assert len(values) == len(shown), row["path"]
