@@ -108,6 +108,7 @@ static kt_error *add_record(struct spooling *spooling, uint16_t stream, const kt
     const struct kt_ftrace *ftrace = spooling->capture->sizes->ftrace;
     struct kt_batch *batch = &spooling->batch;
     struct kt_span record = framed->payload;
+    KT_ASSUME(record.data); /* it fits a format */
     char *payload = kt_buffer_reserve(&batch->bytes, record.size + KT_CLIPPED_BYTES);
     KT_NEED(payload);
     KT_TRY(kt_batch_reserve(batch, 1));

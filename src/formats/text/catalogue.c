@@ -33,7 +33,6 @@ static kt_error *add_kind(struct kt_text_file *text, struct kt_span name, struct
     kind->system = kt_system_of(name);
     kind->index = (uint16_t)text->kinds.count;
     kind->stored = stored_for(&type);
-    kind->is_counted_only = !kt_fact_names_tasks(kt_fact_expected(&type)) && !text->totals.names_vary;
     kt_templates_find(name, &kind->templates);
     struct kt_map_slot *slot = kt_map_insert(&text->kind_of_name, kt_hash_span(0, name));
     KT_NEED(slot && KT_PUSH(&text->kinds, kind));
@@ -237,6 +236,8 @@ static kt_error *read_kinds(struct kt_text_file *text, struct kt_reader *reader)
                                      .native_id = i + 1,
                                      .names_own_task = text->totals.names_vary,
                                      .format_data = kind};
+        kind->is_counted_only =
+            !kt_fact_names_tasks(kt_fact_expected(&source->types[i])) && !text->totals.names_vary;
     }
     return NULL;
 }

@@ -219,7 +219,7 @@ static bool continues_event(struct kt_walk *walk, struct kt_text_line *line)
 
 static kt_error *take_loose_line(struct kt_walk *walk, struct kt_text_line *line)
 {
-    if (!continues_event(walk, line))
+    if (!walk->last_kind || !continues_event(walk, line))
         return skip_line(walk);
     if (!kt_walk_needs_payload(walk, walk->last_kind))
         return NULL;
