@@ -158,7 +158,8 @@ static kt_error *from_atrace(struct unwrapping *unwrapping, struct kt_span *in, 
 static bool is_page(struct kt_span start)
 {
     kt_take(&start, "\xef\xbb\xbf");
-    start = kt_span_trim(start);
+    while (kt_take_spaces(&start) || kt_take(&start, "\r") || kt_take(&start, "\n"))
+        continue;
     return start.size > 14 &&
            (strncasecmp(start.data, "<!DOCTYPE html", 14) == 0 || strncasecmp(start.data, "<html", 5) == 0);
 }
