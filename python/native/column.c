@@ -195,7 +195,7 @@ kt_error *column_export(struct column *column, struct ArrowArray *array)
 {
     size_t count = column->shape->child_count;
     KT_TRY(complete(column));
-    struct exported *owned = malloc(sizeof(*owned) + count * (sizeof(*owned->children) + sizeof(void *)));
+    struct exported *owned = calloc(1, sizeof(*owned) + count * (sizeof(*owned->children) + sizeof(void *)));
     KT_NEED(owned);
     *array = (struct ArrowArray){.length = (int64_t)column->length,
                                  .null_count = (int64_t)column->null_count,

@@ -120,6 +120,7 @@ static PyObject *read_text(const struct numbering *numbering, const kt_event *ev
     struct kt_buffer *text = &event->scratch->text;
     (void)numbering;
     (void)unused;
+    KT_ASSUME(event->type);
     text->size = 0;
     kt_event_put_text(event, text);
     return kt_scratch_failed(event->scratch) ? PyErr_NoMemory() : text_object(kt_buffer_since(text, 0));

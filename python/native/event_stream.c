@@ -92,6 +92,7 @@ KT_HOT_INLINE void add_if_known(struct column *column, int32_t number)
 static void add_event_text(struct column *column, const kt_event *event)
 {
     struct kt_buffer *text = &event->scratch->text;
+    KT_ASSUME(event->type);
     text->size = 0;
     kt_event_put_text(event, text);
     column_add_value(column, event, &(kt_value){.kind = KT_STRING, .data = text->data, .size = text->size});

@@ -116,6 +116,7 @@ static void raise_gap(const kt_error *description)
 static PyObject *gap_object(struct iterator *self, const kt_event *gap)
 {
     const struct kt_source *source = gap->stream->source;
+    KT_ASSUME(gap->gap);
     if (self->pass.gaps == GAPS_YIELD)
         return PyObject_CallFunction(self->make_gap, "LNNNNN", (long long)gap->time,
                                      known_object(gap->stream->cpu), known_object(gap->gap->lost),
