@@ -55,15 +55,25 @@ require() {
 
 require_build_tools() {
   require gcc libc6-dev meson ninja-build pkg-config libzstd-dev zlib1g-dev libpcre2-dev \
-    libjson-c-dev libsqlite3-dev libseccomp-dev libtracefs-dev libopencsd-dev libmicrohttpd-dev
+    libjson-c-dev libsqlite3-dev libseccomp-dev libtraceevent-dev libtracefs-dev libopencsd-dev libmicrohttpd-dev
 }
 
 require_kernelshark() {
-  require libtraceevent-dev libtracecmd-dev libkshark-dev
+  require libtracecmd-dev libkshark-dev
 }
 
 require_guest() {
   require qemu-system-x86 busybox-static cpio kmod xz-utils e2fsprogs
+}
+
+# Most are the peers that results are compared with.
+require_test_tools() {
+  require_build_tools
+  require_kernelshark
+  require_guest
+  require python3-dev python3-pytest python3-pytest-xdist python3-zstandard python3-pyflakes python3-selenium \
+    trace-cmd babeltrace babeltrace2 python3-babeltrace libbabeltrace-dev lttng-tools liblttng-ust-dev libopencsd-bin \
+    protobuf-compiler xxd bsdextrautils chromium chromium-driver
 }
 
 # build FOLDER TARGET [MESON OPTIONS...]: quiet unless it fails.
