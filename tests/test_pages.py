@@ -126,6 +126,7 @@ def test_choosing_the_page(kt):
         (b"hello there\n", "no line of it is bytes in hex"),
         (b"00 11\nnonsense\n22 33\n", "line 2: it lies within the dump"),
         (b"00000000: 0011 2233\n00000010: 4455\n", "line 2: the offset 00000010 does not follow"),
+        (b"0000000 001 " + b"1" * 27, "is not a whole number of bytes"),
         (b"00 123\n", "line 1: '123' is not a whole number of bytes"),
         (b"77 " * 40, "does not start as a ring-buffer page"),
     ],

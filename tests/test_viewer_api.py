@@ -8,7 +8,7 @@ import urllib.parse
 from collections import Counter
 
 import pytest
-from datfile import Event, Loss, Trace
+from datfile import Event, Format, Loss, Trace
 from events import ENTRY, EXIT, HELPER, MARK_WRITE, MARKER, SCHEDULE, SWITCH, SYMBOLS, TICK, workload
 from viewer import viewing
 
@@ -174,6 +174,26 @@ def test_the_cached_chart(kt, long_trace, damage):
             assert (chart.stat().st_ino == inode) == (damage is None)
 
 
+def test_names_are_each_spans_own_and_only_those_shown(kt):
+    fields = [("int irq", 4, 1), ("char name[8]", 8, 0)]
+    entry = Format("irq_handler_entry", fields, '"%d", REC->irq', "irq")
+    leave = Format("irq_handler_exit", [fields[0], ("int ret", 4, 1)], '"%d", REC->irq', "irq")
+    records = [
+        Event(100 * n + at, kind, values)
+        for n in range(1, 200)
+        for at, kind, values in [
+            (0, entry, (16, "ab"[n % 2])),
+            (10, leave, (16, 1)),
+            (20, MARKER, (MARK_WRITE, f"I|1|frame {n}\n")),
+        ]
+    ]
+    with viewing(kt, Trace({0: records}, symbols=SYMBOLS), "--no-cache") as viewer:
+        answer = viewer.get("tracks", **{"from": 500, "to": 650, "cell": 1, "ids": "cpu:9:0,irq:0:0"})
+        assert "no track 'cpu:9:0'" in answer["tracks"][0]["refusal"] and answer["names"] == ["b", "a"]
+        assert [item[6] for item in answer["tracks"][1]["rows"][0]] == [0, 1]
+    assert not kt.cache.exists()
+
+
 def test_paging_through_events_in_both_directions(kt):
     trace = kt.save(workload(7, 2500))
     expected = [(one["ts"], one["cpu"], one.get("event")) for one in kt.events(trace)]
@@ -201,7 +221,16 @@ def test_latencies_wakers_and_ranges(kt, sample):
         (waker,) = viewer.get("waker", source=0, pid=247, at=delay["end_ns"])["wakeups"]
         assert (waker["ts"], waker["woken"]) == (delay["ts"], 247)
         window = {"from": delay["ts"], "to": delay["end_ns"]}
-        assert viewer.get("wakeups", **{**window, "to": delay["ts"] + 1})["wakeups"] == [waker]
+        short = min(
+            viewer.get("delays")["delays"], key=lambda one: (one["kind"] != "wakeup", one["end_ns"] - one["ts"])
+        )
+        arrows = viewer.get("wakeups", **{"from": short["ts"], "to": short["end_ns"] + 1})["wakeups"]
+        assert (short["pid"], short["end_ns"], short["cpu"]) in [
+            (one["woken"], one["ran_ns"], one["ran_cpu"]) for one in arrows
+        ]
+        preempted = next(one for one in viewer.get("delays")["delays"] if one["kind"] == "preemption")
+        for time in ("ts", "end_ns"):
+            assert viewer.get("waker", source=0, pid=preempted["pid"], at=preempted[time])["wakeups"] == []
         events = kt.events(sample, "--from", f"{delay['ts']}ns", "--to", f"{delay['end_ns']}ns")
         tables = {table["name"]: table["rows"] for table in viewer.get("range", **window)["tables"]}
         assert dict(tables["events"]) == {**Counter(one["event"] for one in events), "(all)": len(events)}

@@ -3,7 +3,6 @@
 import { Latest, get } from "./api.js";
 import { palette } from "./colors.js";
 import { trace, view } from "./state.js";
-import { firstReaching } from "./store.js";
 import { spanKey, taskOf } from "./spans.js";
 
 /** @typedef {import("./lanes.js").Lane} Lane */
@@ -87,28 +86,25 @@ export class Arrows {
   }
 
   /**
-   * @param {Scene} scene @param {Lane[]} lanes @param {Map<string, import("./store.js").TrackData>} tracks @param {number} scroll
+   * @param {Scene} scene @param {Lane[]} lanes @param {number} scroll @param {import("./spans.js").Span | null} selected
    */
-  draw(scene, lanes, tracks, scroll) {
-    const cpus = lanes.filter((lane) => lane.kind === "cpu");
+  draw(scene, lanes, scroll, selected) {
+    /** @param {Wakeup} wakeup @param {number | undefined} cpu */
+    const laneOf = ({ source }, cpu) =>
+      lanes.find((one) => one.kind === "cpu" && one.source === source && one.number === cpu);
     /** @param {Lane} lane @param {bigint} time */
     const point = (lane, time) => [
       Math.max(-1e4, Number(time - scene.from) * scene.scale),
-      lane.top - scroll + lane.height / 2 - 3,
+      lane.top - scroll + lane.height / 2 - (lane.kind === "cpu" ? 3 : 0),
     ];
-    for (const wakeup of this.waker ? [this.waker] : view.arrows === "off" ? [] : this.#all) {
-      const origin = cpus.find((lane) => lane.source === wakeup.source && lane.number === wakeup.cpu);
-      /** @type {{lane: Lane, start: bigint} | null} */
-      let first = null;
-      for (const lane of cpus) {
-        const data = lane.source === wakeup.source ? tracks.get(lane.id) : null;
-        const [items, offset] = [data?.rows[0] ?? [], Number(BigInt(wakeup.ts) - (data?.base ?? 0n))];
-        const item = items
-          .slice(firstReaching(items, offset))
-          .find((one) => one.pid === wakeup.woken && one.start >= offset);
-        if (item && (!first || BigInt(item.wire[0]) < first.start)) first = { lane, start: BigInt(item.wire[0]) };
-      }
-      if (origin && first) drawArrow(scene.context, point(origin, BigInt(wakeup.ts)), point(first.lane, first.start));
-    }
+    /** @param {Wakeup} wakeup @param {Lane | undefined} lane @param {bigint} time */
+    const drawTo = (wakeup, lane, time) => {
+      const origin = laneOf(wakeup, wakeup.cpu);
+      if (origin && lane) drawArrow(scene.context, point(origin, BigInt(wakeup.ts)), point(lane, time));
+    };
+    if (this.waker && selected)
+      drawTo(this.waker, selected.lane, selected.item.name === "runnable" ? selected.end : selected.start);
+    else if (view.arrows !== "off")
+      for (const one of this.#all) drawTo(one, laneOf(one, one.ran_cpu), BigInt(one.ran_ns ?? 0));
   }
 }

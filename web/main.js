@@ -51,9 +51,10 @@ async function followProgress() {
       start: BigInt(status.start),
       end: BigInt(status.end),
     });
+    trace.hasFailed = status.error !== null;
     showProgress(status);
     announce(["trace"]);
-    isOver = ready || status.error !== null;
+    isOver = ready || trace.hasFailed;
   }
 }
 

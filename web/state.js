@@ -5,6 +5,7 @@ const SAVE_DELAY_MS = 150;
 
 export const trace = {
   ready: false,
+  hasFailed: false,
   ticks: false,
   start: 0n,
   end: 1n,
@@ -77,11 +78,20 @@ export function change(changes) {
   saving = setTimeout(save, SAVE_DELAY_MS);
 }
 
+/** @param {string} text */
+function isWellEscaped(text) {
+  try {
+    return Boolean(decodeURIComponent(text));
+  } catch {
+    return false;
+  }
+}
+
 export function readAddress() {
   const query = new URLSearchParams(location.hash.slice(1));
   const entries = Object.entries(defaults()).map(([key, plain]) => {
     const text = query.get(key);
-    if (Array.isArray(plain)) return [key, query.getAll(key)];
+    if (Array.isArray(plain)) return [key, query.getAll(key).filter(isWellEscaped)];
     if (plain === null) return [key, text && /^-?\d{1,19}$/.test(text) ? BigInt(text) : null];
     return [key, text ?? plain];
   });

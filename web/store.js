@@ -1,12 +1,15 @@
 // What has been fetched of the tracks on the screen. While new data is on its way, the old is drawn.
 
 import { Latest, get } from "./api.js";
+import { say } from "./dom.js";
 import { trace } from "./state.js";
+import { earlier, later } from "./time.js";
 
 const CELL_PIXELS = 2;
 const TRACKS_PER_REQUEST = 192;
 const PATIENCE_MS = 400;
 const RETRY_MS = 300;
+const LAST_TIME = (1n << 63n) - 2n;
 
 /**
  * One span, or several short ones that start within a cell. For a counter, `busy` and `longest` are its least
@@ -73,51 +76,59 @@ export class Store {
     const cell = 1n << BigInt(pixels.toString(2).length - 1);
     const lacking = ids.filter((id) => {
       const data = this.tracks.get(id);
-      return !data || data.cell !== cell || data.base > from || data.to < to || data.progress < 1;
+      return !data || data.cell !== cell || data.base > from || data.to < to;
     });
-    const mayAsk = this.#requests.isBusy
-      ? performance.now() - this.#askedAt > PATIENCE_MS && this.#asked !== `${from} ${to}`
-      : !this.#retry;
-    if (lacking.length && mayAsk) {
+    const growing = ids.filter((id) => !lacking.includes(id) && (this.tracks.get(id)?.progress ?? 1) < 1);
+    const wanted = this.#retry ? lacking : [...lacking, ...growing];
+    const isStale = performance.now() - this.#askedAt > PATIENCE_MS && this.#asked !== `${from} ${to}`;
+    if (wanted.length && (!this.#requests.isBusy || isStale)) {
       const margin = (to - from) / 8n;
       for (const id of this.tracks.keys())
         if (!ids.includes(id) && this.tracks.size > 4 * ids.length) this.tracks.delete(id);
       this.#asked = `${from} ${to}`;
-      this.#fetch(lacking.slice(0, TRACKS_PER_REQUEST), from - margin, to + margin, cell);
+      this.#fetch(wanted.slice(0, TRACKS_PER_REQUEST), from - margin, to + margin, cell);
     }
-    return !lacking.length;
+    return !lacking.length && !growing.length;
   }
 
   /** @param {string[]} ids @param {bigint} from @param {bigint} to @param {bigint} cell */
   #fetch(ids, from, to, cell) {
-    const wasReady = trace.ready;
-    let isWhole = false;
+    const isSettled = trace.ready || trace.hasFailed;
     this.#askedAt = performance.now();
     /** @type {Query} */
     const query = [
-      ["from", from],
-      ["to", to],
+      ["from", later(from, -LAST_TIME)],
+      ["to", earlier(to, LAST_TIME)],
       ["cell", cell],
       ["ids", ids.join(",")],
     ];
     const job = this.#requests.run(async (signal) => {
       /** @type {TracksAnswer} */
-      const answer = await get("tracks", query, signal);
-      for (const { id, progress, rows } of answer.tracks) {
+      const answer = await get("tracks", query, signal).catch((error) => {
+        /* Asking again would only fail again, until the view changes. */
+        if (!signal.aborted) for (const id of ids) this.tracks.set(id, { base: from, to, cell, progress: 1, rows: [] });
+        throw error;
+      });
+      for (const { id, progress, refusal, rows } of answer.tracks) {
         const items = rows.map((row) => row.map((wire) => toItem(wire, from, answer.names)));
-        this.tracks.set(id, { base: from, to, cell, progress: wasReady ? progress : 0, rows: items });
+        this.tracks.set(id, {
+          base: from,
+          to,
+          cell,
+          progress: trace.hasFailed ? 1 : isSettled ? progress : 0,
+          rows: items,
+        });
+        if (refusal) say(refusal);
       }
-      isWhole = wasReady && answer.tracks.every((one) => one.progress >= 1);
+      if (!isSettled || answer.tracks.some((one) => one.progress < 1)) this.#retryLater();
     });
-    job.then(() => {
-      if (!isWhole && !this.#requests.isBusy) {
-        clearTimeout(this.#retry);
-        this.#retry = setTimeout(() => {
-          this.#retry = 0;
-          this.#onChange();
-        }, RETRY_MS);
-      }
+    job.then(this.#onChange);
+  }
+
+  #retryLater() {
+    this.#retry ||= setTimeout(() => {
+      this.#retry = 0;
       this.#onChange();
-    });
+    }, RETRY_MS);
   }
 }

@@ -209,7 +209,7 @@ export class Timeline {
     drawMarkers(scene, height, this.cursor);
     if (this.hovered) this.#outline(scene, this.hovered, 1);
     if (this.selected) this.#outline(scene, this.selected, 2);
-    this.arrows.draw(scene, this.lanes, this.store.tracks, scroll);
+    this.arrows.draw(scene, this.lanes, scroll, this.selected);
     this.#placeLabels(within(0), scroll);
     this.element.setAttribute("aria-busy", String(!isWhole || !this.lanes.length));
     this.onDraw();

@@ -31,7 +31,7 @@ type WireItem = [Integer, Integer, number, Integer, Integer, Integer, number];
 interface TracksAnswer {
   cell: Integer;
   names: string[];
-  tracks: { id: string; progress: number; rows: WireItem[][] }[];
+  tracks: { id: string; progress: number; refusal: string | null; rows: WireItem[][] }[];
 }
 
 interface EventRow {
@@ -84,6 +84,8 @@ interface Wakeup {
   pid: number;
   comm: string | null;
   woken: number;
+  ran_ns?: Integer;
+  ran_cpu?: number;
 }
 
 interface AnswerTable {

@@ -1,5 +1,7 @@
 #include "base/draft.h"
 
+#include "base/file.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -119,6 +121,18 @@ kt_error *kt_draft_begin(struct kt_draft *draft, const char *path, bool is_folde
     if (is_folder && (draft->fd = open(draft->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return kt_fail_errno("cannot create %s", draft->path);
     return NULL;
+}
+
+kt_error *kt_draft_begin_scratch(struct kt_draft *draft)
+{
+    char *name;
+    *draft = (struct kt_draft){.fd = -1, .is_folder = true};
+    KT_NEED(asprintf(&name, "%s/kestrace.XXXXXX", kt_scratch_folder()) >= 0);
+    if ((draft->name = mkdtemp(name)))
+        return NULL;
+    kt_error *error = kt_fail_errno("cannot create %s", name);
+    free(name);
+    return error;
 }
 
 kt_error *kt_draft_close(struct kt_draft *draft)

@@ -17,6 +17,8 @@ struct kt_draft {
  * is replaced is an empty one, or one that holds nothing but CTF traces. Free the draft after an error too.
  */
 kt_error *kt_draft_begin(struct kt_draft *draft, const char *path, bool is_folder, bool replaces);
+/* A private temporary folder, which is never published. */
+kt_error *kt_draft_begin_scratch(struct kt_draft *draft);
 /* Closes `fd`, and so learns of errors that the file system put off. */
 kt_error *kt_draft_close(struct kt_draft *draft);
 /* Closes it if need be, and gives it its name. */

@@ -105,7 +105,8 @@ static kt_error *take_group(struct parsing *parsing, struct kt_span digits)
 {
     size_t size = parsing->is_octal ? digits.size / OCTAL_BYTE_DIGITS : (digits.size + 1) / 2;
     uint64_t value;
-    if (digits.size > 1 && digits.size % (parsing->is_octal ? OCTAL_BYTE_DIGITS : 2))
+    if (parsing->is_octal ? digits.size % OCTAL_BYTE_DIGITS || size > sizeof(value)
+                          : digits.size > 1 && digits.size % 2)
         return kt_fail(KT_BAD_INPUT, "'%.*s' is not a whole number of bytes", (int)KT_MIN(digits.size, 80),
                        digits.data);
     if (size > sizeof(value)) {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/map.h"
 
-/* Markers may all differ. Past this many, a summary's names are "…"; a close view has its own count. */
+/* Markers may all differ. Past this many, a new name that `may_drop` is "…". */
 #define KT_CAPTION_LIMIT 300000
 #define KT_CAPTION_SIZE 200
 
@@ -16,7 +16,7 @@ struct kt_captions {
     struct kt_arena arena;
 };
 
-kt_error *kt_caption_find(struct kt_captions *captions, struct kt_span text, uint32_t *number);
+kt_error *kt_caption_find(struct kt_captions *captions, struct kt_span text, bool may_drop, uint32_t *number);
 void kt_captions_free(struct kt_captions *captions);
 
 #endif

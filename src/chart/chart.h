@@ -18,6 +18,7 @@
 
 #define KT_TILE_CHILDREN 8
 #define KT_CELL_LIMIT 8192
+#define KT_ITEM_LIMIT 1000000
 
 /* A track that is made on request. */
 struct kt_order {
@@ -76,6 +77,7 @@ struct kt_chart_query {
     unsigned level;
     const uint64_t *tracks;
     size_t track_count;
+    size_t item_count; /* toward the limit; it grows by those of the answer */
 
     /* The answer: what touches the window, with the rows in order of their keys. Zero it at first. */
     struct kt_sheet sheet;

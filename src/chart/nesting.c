@@ -26,9 +26,10 @@ static kt_error *open_irq(struct kt_spans *spans, const kt_event *event, struct 
     irq->start = start;
     if (event->type->fact.label)
         return kt_spans_caption(spans, event->type->fact.label, &irq->name);
-    uint64_t question = kt_event_has_role(event, KT_NUMBER)
-                            ? kt_hash_more((uintptr_t)event->type, kt_event_role(event, KT_NUMBER))
-                            : 0;
+    /* Several handlers may share a device's number. */
+    bool goes_by_number = kt_event_has_role(event, KT_NUMBER) && !kt_event_has_role(event, KT_TEXT);
+    uint64_t question =
+        goes_by_number ? kt_hash_more((uintptr_t)event->type, kt_event_role(event, KT_NUMBER)) : 0;
     return kt_spans_name(spans, question, event, kt_fact_put_irq_name, &irq->name);
 }
 

@@ -1,6 +1,12 @@
 /* Gathers a window's items from a chart's tiles, and from replays where those are too coarse. */
 #include "chart/spans.h"
 
+/* Whose numbers some items' names are. */
+struct naming {
+    const struct kt_captions *captions;
+    struct kt_map in_answer; /* plus one */
+};
+
 struct asking {
     struct kt_chart *chart;
     struct kt_chart_query *query;
@@ -9,7 +15,7 @@ struct asking {
      */
     int64_t before, from, to;
     struct kt_map tracks;
-    struct kt_map caption_of_stored; /* plus one */
+    struct naming stored;
     struct kt_tile_table table;
     struct kt_sheet_row row;
 };
@@ -26,14 +32,15 @@ static bool touches(const struct asking *asking, const struct kt_item *item)
     return item->start < asking->to && (item->start >= asking->before || item->end > asking->from);
 }
 
-static kt_error *rename_stored(struct asking *asking, uint32_t *name)
+/* Only the names of the items that are kept reach the answer. */
+static kt_error *rename_item(struct asking *asking, struct naming *naming, uint32_t *name)
 {
-    const struct kt_captions *stored = &asking->chart->captions;
-    struct kt_map_slot *slot = kt_map_insert(&asking->caption_of_stored, *name);
+    const struct kt_captions *own = naming->captions;
+    struct kt_map_slot *slot = kt_map_insert(&naming->in_answer, *name);
     KT_NEED(slot);
     if (!slot->number) {
         KT_TRY(kt_caption_find(&asking->query->captions,
-                               kt_span_of(*name < stored->texts.count ? stored->texts.items[*name] : ""),
+                               kt_span_of(*name < own->texts.count ? own->texts.items[*name] : ""), false,
                                name));
         slot->number = *name + 1;
     }
@@ -42,17 +49,22 @@ static kt_error *rename_stored(struct asking *asking, uint32_t *name)
 }
 
 static kt_error *take_items(struct asking *asking, uint64_t key, const struct kt_item *items, size_t count,
-                            bool are_stored)
+                            struct naming *naming)
 {
-    struct kt_sheet *sheet = &asking->query->sheet;
+    struct kt_chart_query *query = asking->query;
     struct kt_sheet_row *row = NULL;
     for (size_t i = 0; i < count; i++) {
         struct kt_item item = items[i];
         if (!touches(asking, &item))
             continue;
-        if (are_stored)
-            KT_TRY(rename_stored(asking, &item.name));
-        KT_NEED((row || (row = kt_sheet_row(sheet, key))) && kt_row_add(row, &item, sheet->level));
+        KT_TRY(rename_item(asking, naming, &item.name));
+        KT_NEED(row || (row = kt_sheet_row(&query->sheet, key)));
+        size_t before = row->items.count;
+        KT_NEED(kt_row_add(row, &item, query->level));
+        if ((query->item_count += row->items.count - before) > KT_ITEM_LIMIT)
+            return kt_fail(KT_BAD_USAGE,
+                           "the answer would have more than %d items; ask for fewer tracks or cells",
+                           KT_ITEM_LIMIT);
     }
     return NULL;
 }
@@ -66,8 +78,9 @@ static kt_error *read_tile(struct asking *asking, const struct kt_tile *tile, bo
         if (kt_entry_is_depth(entry) || !kt_map_find(&asking->tracks, kt_key_track(entry->key)))
             continue;
         KT_TRY(kt_tile_read_row(asking->chart, entry, &asking->row));
-        KT_TRY(only_crossing ? take_items(asking, entry->key, row->crossing.items, row->crossing.count, true)
-                             : take_items(asking, entry->key, row->items.items, row->items.count, true));
+        KT_TRY(only_crossing
+                   ? take_items(asking, entry->key, row->crossing.items, row->crossing.count, &asking->stored)
+                   : take_items(asking, entry->key, row->items.items, row->items.count, &asking->stored));
     }
     return NULL;
 }
@@ -88,11 +101,11 @@ static kt_error *wake(struct kt_spans *spans, int64_t time)
 }
 
 /* Drops what lies outside the window, so that a close view of a dense leaf needs little memory. */
-static kt_error *take_replayed(struct asking *asking, struct kt_sheet *sheet)
+static kt_error *take_replayed(struct asking *asking, struct kt_sheet *sheet, struct naming *naming)
 {
     for (size_t i = 0; i < sheet->rows.count; i++) {
         struct kt_sheet_row *row = sheet->rows.items[i];
-        KT_TRY(take_items(asking, row->key, row->items.items, row->items.count, false));
+        KT_TRY(take_items(asking, row->key, row->items.items, row->items.count, naming));
         row->items.count = 0;
     }
     return NULL;
@@ -101,9 +114,11 @@ static kt_error *take_replayed(struct asking *asking, struct kt_sheet *sheet)
 static kt_error *replay_leaf(struct asking *asking, const struct kt_tile *leaf)
 {
     struct kt_sheet sheet = {.level = asking->query->level};
+    struct kt_captions captions = {0};
+    struct naming naming = {.captions = &captions};
     struct replaying replaying = {.spans = {.chart = asking->chart,
                                             .sheet = &sheet,
-                                            .captions = &asking->query->captions,
+                                            .captions = &captions,
                                             .wake = wake,
                                             .wake_at = leaf->start,
                                             .tile_start = KT_MAX(leaf->start, KT_NOT_OPEN + 1),
@@ -116,9 +131,11 @@ static kt_error *replay_leaf(struct asking *asking, const struct kt_tile *leaf)
     kt_error *error = kt_spans_open(&replaying.spans, leaf->start);
     while (!error && !replaying.is_over && !replaying.spans.replay.has_ended)
         if (!(error = kt_spans_step(&replaying.spans)))
-            error = take_replayed(asking, &sheet);
+            error = take_replayed(asking, &sheet, &naming);
     kt_spans_close(&replaying.spans);
     kt_sheet_free(&sheet);
+    kt_captions_free(&captions);
+    kt_map_free(&naming.in_answer);
     return error;
 }
 
@@ -161,6 +178,7 @@ kt_error *kt_chart_ask(struct kt_chart *chart, struct kt_chart_query *query)
         ((uint64_t)query->to - (uint64_t)query->from) >> query->level > KT_CELL_LIMIT)
         return kt_fail(KT_BAD_USAGE, "a window goes forwards, and has up to %d cells", KT_CELL_LIMIT);
     struct asking asking = {.chart = chart,
+                            .stored.captions = &chart->captions,
                             .query = query,
                             .before = align(query->from, query->level, -1),
                             .from = align(query->from, query->level, 0),
@@ -176,7 +194,7 @@ kt_error *kt_chart_ask(struct kt_chart *chart, struct kt_chart_query *query)
     kt_sheet_put_in_order(&query->sheet);
     kt_sheet_sort_rows(&query->sheet);
     kt_map_free(&asking.tracks);
-    kt_map_free(&asking.caption_of_stored);
+    kt_map_free(&asking.stored.in_answer);
     free(asking.table.entries.items);
     free(asking.row.items.items);
     free(asking.row.crossing.items);

@@ -38,7 +38,7 @@ static kt_error *find_caption(struct kt_spans *spans, uint64_t question, struct 
 {
     if (spans->captions_lock)
         pthread_mutex_lock(spans->captions_lock);
-    kt_error *error = kt_caption_find(spans->captions, text, number);
+    kt_error *error = kt_caption_find(spans->captions, text, !question, number);
     if (spans->captions_lock)
         pthread_mutex_unlock(spans->captions_lock);
     KT_TRY(error);

@@ -236,7 +236,7 @@ static bool take_tail(struct kt_chart *chart, const struct header *header, struc
     chart->last = header->last;
     kt_error *error = NULL;
     while (!error && rest.size)
-        error = kt_caption_find(&chart->captions, kt_span_cut(&rest, '\0'), &(uint32_t){0});
+        error = kt_caption_find(&chart->captions, kt_span_cut(&rest, '\0'), false, &(uint32_t){0});
     kt_error_free(error);
     return !error;
 }

@@ -10,7 +10,6 @@
 #define TRACK_LIMIT 256
 #define DELAY_LIMIT 200
 #define STATUS_WAIT_MS 250
-#define ITEM_LIMIT 1000000
 
 static const char *const kind_names[KT_CHART_KIND_COUNT] = {
     "events", "cpu", "irq", "gaps", "frequency", "calls", "markers", "state", "activity", "field"};
@@ -79,6 +78,7 @@ struct wanted {
     struct kt_span id;
     uint64_t key;
     struct kt_chart *chart; /* NULL if none has begun */
+    const char *refusal;
     bool is_answered;
 };
 
@@ -127,6 +127,18 @@ static kt_error *find_track(struct kt_call *call, struct wanted *track)
     return NULL;
 }
 
+/* One track that cannot be had does not spoil the others. */
+static kt_error *keep_refusal(struct kt_call *call, struct wanted *track, kt_error *error)
+{
+    if (!error)
+        return NULL;
+    *track = (struct wanted){.id = track->id,
+                             .refusal = kt_arena_text(&call->arena, kt_span_of(kt_error_message(error)))};
+    kt_error_free(error);
+    KT_NEED(track->refusal);
+    return NULL;
+}
+
 static void put_item(struct kt_buffer *out, const struct kt_item *item, bool is_counter, size_t first_name)
 {
     kt_put_comma(out);
@@ -153,8 +165,9 @@ static void put_track(struct kt_buffer *out, const struct wanted *track, const s
                       double progress, size_t first_name)
 {
     kt_put_comma(out);
-    kt_put_format(out, "{\"progress\":%.3f,\"id\":", progress);
+    kt_put_format(out, "{\"progress\":%.3f,\"id\":", track->refusal ? 1 : progress);
     kt_put_json_string(out, track->id);
+    kt_put_json_member(out, "refusal", track->refusal);
     kt_put_text(out, ",\"rows\":[");
     for (uint64_t key = track->key, written = key; key < track->key + KT_ROW_LIMIT; key++) {
         const struct kt_sheet_row *row = kt_map_pointer(&sheet->row_of_key, key);
@@ -173,7 +186,7 @@ struct answering {
     struct kt_call *call;
     struct kt_chart_query window;
     struct wanted tracks[TRACK_LIMIT];
-    size_t track_count, name_count, item_count;
+    size_t track_count, name_count;
     struct kt_buffer names;
 };
 
@@ -189,11 +202,7 @@ static kt_error *answer_chart(struct answering *answering, struct wanted *first,
     double progress = first->chart ? kt_viewer_progress(answering->call->viewer, first->chart) : 0;
     if (first->chart)
         KT_TRY(kt_chart_ask(first->chart, query));
-    for (size_t i = 0; i < query->sheet.rows.count; i++)
-        if ((answering->item_count += query->sheet.rows.items[i]->items.count) > ITEM_LIMIT)
-            return kt_fail(KT_BAD_USAGE,
-                           "the answer would have more than %d items; ask for fewer tracks or cells",
-                           ITEM_LIMIT);
+    answering->window.item_count = query->item_count;
     for (struct wanted *track = first; track < end; track++) {
         if (track->chart == first->chart) {
             put_track(&answering->call->out, track, &query->sheet, progress, answering->name_count);
@@ -222,7 +231,7 @@ static kt_error *answer_tracks(struct answering *answering)
             return kt_fail(KT_BAD_USAGE, "a request has up to %d tracks", TRACK_LIMIT);
         struct wanted *track = &answering->tracks[answering->track_count++];
         track->id = kt_span_cut(&rest, ',');
-        KT_TRY(find_track(call, track));
+        KT_TRY(keep_refusal(call, track, find_track(call, track)));
     }
     kt_put_format(&call->out, "{\"cell\":%" PRIu64 ",\"tracks\":[", (uint64_t)1 << answering->window.level);
     for (size_t i = 0; i < answering->track_count; i++) {

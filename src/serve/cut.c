@@ -72,14 +72,10 @@ kt_error *kt_route_cut(struct kt_call *call)
         return kt_fail(KT_BAD_USAGE, "the formats are dat, ctf and perfetto");
     KT_TRY(kt_call_select(call, false));
     KT_TRY(check_size(call));
-    /* A draft that is never published is a folder that is removed with all it holds. */
     struct kt_draft work;
-    const char *path = kt_path_join(&call->arena, kt_scratch_folder(), "kestrace-range");
-    KT_NEED(path);
-    kt_error *error = kt_draft_begin(&work, path, true, true);
+    kt_error *error = kt_draft_begin_scratch(&work);
     if (!error)
-        error = chmod(work.name, S_IRWXU) == 0 ? convert_into(call, target, work.name)
-                                               : kt_fail_errno("cannot make %s private", work.name);
+        error = convert_into(call, target, work.name);
     kt_draft_free(&work);
     return error;
 }

@@ -38,14 +38,14 @@ static kt_error *check_job(void)
 }
 
 /* Under the viewer's lock. False if the time ran out. */
-static bool wait_for_change(struct kt_viewer *viewer, unsigned milliseconds)
+static bool wait_for(struct kt_viewer *viewer, pthread_cond_t *condition, unsigned milliseconds)
 {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_nsec += (long)milliseconds * 1000000;
     until.tv_sec += until.tv_nsec / KT_NS_PER_SECOND;
     until.tv_nsec %= KT_NS_PER_SECOND;
-    return pthread_cond_timedwait(&viewer->changed, &viewer->lock, &until) == 0;
+    return pthread_cond_timedwait(condition, &viewer->lock, &until) == 0;
 }
 
 kt_error *kt_viewer_begin_job(struct kt_viewer *viewer, int socket)
@@ -56,7 +56,7 @@ kt_error *kt_viewer_begin_job(struct kt_viewer *viewer, int socket)
     job.deadline = seconds_now() + JOB_SECONDS;
     pthread_mutex_lock(&viewer->lock);
     while (viewer->busy_requests >= JOBS_AT_ONCE && !(error = check_job()))
-        wait_for_change(viewer, TURN_WAIT_MS);
+        wait_for(viewer, &viewer->has_turn, TURN_WAIT_MS);
     viewer->busy_requests += !error;
     pthread_mutex_unlock(&viewer->lock);
     return error;
@@ -66,7 +66,7 @@ void kt_viewer_end_job(struct kt_viewer *viewer)
 {
     pthread_mutex_lock(&viewer->lock);
     viewer->busy_requests--;
-    pthread_cond_broadcast(&viewer->changed);
+    pthread_cond_signal(&viewer->has_turn);
     pthread_mutex_unlock(&viewer->lock);
 }
 
@@ -81,6 +81,7 @@ static kt_error *build_first(struct kt_viewer *viewer)
     struct kt_results everything = {.trace = viewer->trace,
                                     .query = {.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}};
     KT_TRY(kt_chart_build(&viewer->chart, viewer->tile_events));
+    KT_TRY(kt_index_require(viewer->trace));
     KT_TRY(kt_summarise(&everything, &viewer->totals));
     struct kt_stream_tally sum = {0};
     for (size_t i = 0; i < viewer->totals.count; i++)
@@ -118,7 +119,8 @@ static void *build(void *data)
             pthread_cond_wait(&viewer->changed, &viewer->lock);
             continue;
         }
-        struct kt_extra_chart *extra = wait_for_change(viewer, GATHER_MS) ? NULL : begin_extra(viewer);
+        struct kt_extra_chart *extra =
+            wait_for(viewer, &viewer->changed, GATHER_MS) ? NULL : begin_extra(viewer);
         if (!extra)
             continue;
         pthread_mutex_unlock(&viewer->lock);
@@ -135,6 +137,7 @@ kt_error *kt_viewer_start(struct kt_viewer *viewer, kt_trace *trace, const char 
     *viewer = (struct kt_viewer){.trace = trace, .inputs = inputs, .tile_events = tile_events};
     pthread_mutex_init(&viewer->lock, NULL);
     pthread_cond_init(&viewer->changed, NULL);
+    pthread_cond_init(&viewer->has_turn, NULL);
     kt_chart_init(&viewer->chart, trace, NULL, 0);
     trace->poll = check_job;
     trace->progress = note_progress;
@@ -169,6 +172,7 @@ void kt_viewer_stop(struct kt_viewer *viewer)
     kt_summary_free(&viewer->totals);
     kt_chart_free(&viewer->chart);
     pthread_cond_destroy(&viewer->changed);
+    pthread_cond_destroy(&viewer->has_turn);
     pthread_mutex_destroy(&viewer->lock);
 }
 
@@ -176,7 +180,7 @@ bool kt_viewer_await(struct kt_viewer *viewer, unsigned milliseconds)
 {
     pthread_mutex_lock(&viewer->lock);
     while (milliseconds && !viewer->is_ready && !viewer->failure && !atomic_load(&viewer->is_stopping) &&
-           wait_for_change(viewer, milliseconds))
+           wait_for(viewer, &viewer->changed, milliseconds))
         continue;
     bool is_ready = viewer->is_ready;
     pthread_mutex_unlock(&viewer->lock);

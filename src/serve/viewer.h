@@ -25,7 +25,7 @@ struct kt_viewer {
 
     /* Guards the rest. */
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    pthread_cond_t changed, has_turn;
     bool is_ready;
     kt_error *failure;
     KT_VECTOR(struct kt_order) orders;

@@ -22,14 +22,13 @@ static bool starts_wakeup(const struct kt_viewer *viewer, const kt_event *event,
     return has_wakings[source] < 0;
 }
 
+/* With no closing brace. */
 static void put_wakeup(struct kt_buffer *out, const kt_event *event)
 {
-    kt_put_comma(out);
     kt_put_format(out, "{\"ts\":%" PRId64 ",\"source\":%u,\"cpu\":%d,\"pid\":%d,\"woken\":%d", event->time,
                   event->stream->source->index, event->stream->cpu, event->pid,
                   (int32_t)kt_event_role(event, KT_PID));
     kt_put_json_member(out, "comm", event->task);
-    kt_put_char(out, '}');
 }
 
 static kt_error *begin(struct kt_call *call, int64_t time, int8_t **has_wakings)
@@ -57,38 +56,83 @@ kt_error *kt_route_waker(struct kt_call *call)
         if (!event || !event->type)
             break;
         bool wakes = starts_wakeup(call->viewer, event, has_wakings);
-        if ((!wakes && (event->type->fact.kind != KT_FACT_SWITCH || event->time == at)) ||
+        if ((!wakes && event->type->fact.kind != KT_FACT_SWITCH) ||
             (int32_t)kt_event_role(event, KT_PID) != pid)
             continue;
-        if (wakes)
+        if (wakes) {
             put_wakeup(&call->out, event);
+            kt_put_char(&call->out, '}');
+        }
         break;
     }
     kt_put_text(&call->out, "]}");
     return NULL;
 }
 
-/* None if there are too many to draw. */
+/* A wake-up's JSON, up to where its switch-in is told. */
+struct open_wakeup {
+    const struct kt_source *source;
+    int32_t pid;
+    size_t start, size;
+};
+
+struct pairing {
+    struct open_wakeup open[ARROW_LIMIT];
+    size_t count;
+    struct kt_buffer texts;
+};
+
+static void take_switch(struct pairing *pairing, const kt_event *event, struct kt_buffer *out)
+{
+    for (struct open_wakeup *wakeup = pairing->open; wakeup < pairing->open + pairing->count; wakeup++) {
+        if (wakeup->source != event->stream->source)
+            continue;
+        if (event->type && wakeup->pid == (int32_t)kt_event_role(event, KT_OTHER_PID)) {
+            kt_put_comma(out);
+            kt_put(out, pairing->texts.data + wakeup->start, wakeup->size);
+            kt_put_format(out, ",\"ran_ns\":%" PRId64 ",\"ran_cpu\":%d}", event->time, event->stream->cpu);
+        } else if (event->type && wakeup->pid != (int32_t)kt_event_role(event, KT_PID)) {
+            continue;
+        }
+        wakeup->source = NULL;
+    }
+}
+
+static kt_error *pair_wakeups(struct kt_call *call, int64_t to, int8_t *has_wakings, struct pairing *pairing)
+{
+    size_t empty = call->out.size;
+    for (unsigned seen = 0; seen < WINDOW_EVENT_LIMIT; seen++) {
+        const kt_event *event;
+        KT_TRY(kt_cursor_next(call->cursor, &event));
+        if (!event || event->time >= to)
+            return NULL;
+        if (!event->type || event->type->fact.kind == KT_FACT_SWITCH)
+            take_switch(pairing, event, &call->out);
+        if (!starts_wakeup(call->viewer, event, has_wakings))
+            continue;
+        if (pairing->count == ARROW_LIMIT)
+            break;
+        size_t start = pairing->texts.size;
+        put_wakeup(&pairing->texts, event);
+        KT_NEED(!pairing->texts.failed);
+        pairing->open[pairing->count++] = (struct open_wakeup){
+            event->stream->source, (int32_t)kt_event_role(event, KT_PID), start, pairing->texts.size - start};
+    }
+    call->out.size = empty;
+    return NULL;
+}
+
+/* Those whose task also begins to run in the window. None if there are too many to draw. */
 kt_error *kt_route_wakeups(struct kt_call *call)
 {
+    struct pairing pairing = {0};
     int64_t from, to;
     int8_t *has_wakings;
     KT_TRY(kt_call_time(call, "from", &from));
     KT_TRY(kt_call_time(call, "to", &to));
     KT_TRY(begin(call, from, &has_wakings));
-    size_t empty = call->out.size;
-    for (unsigned seen = 0, found = 0;; seen++) {
-        const kt_event *event;
-        KT_TRY(kt_cursor_next(call->cursor, &event));
-        if (!event || event->time >= to)
-            break;
-        if (starts_wakeup(call->viewer, event, has_wakings) && ++found)
-            put_wakeup(&call->out, event);
-        if (found > ARROW_LIMIT || seen > WINDOW_EVENT_LIMIT) {
-            call->out.size = empty;
-            break;
-        }
-    }
+    kt_error *error = pair_wakeups(call, to, has_wakings, &pairing);
     kt_put_text(&call->out, "]}");
-    return NULL;
+    kt_buffer_free(&pairing.texts);
+    return error;
 }
