@@ -216,6 +216,11 @@ def test_damage_is_skipped_up_to_the_next_sync(rig, kt):
     assert "a packet is of no known kind" in kt.run("info", *rig.arguments(data), status=3).err
 
 
+def test_damage_after_every_sync_costs_no_more_than_its_size(rig):
+    data = stp([("f" * 21 + "0f003f0c") * 200000, "f" * 21 + "0f003", *flat(rig.messages())])
+    assert bare(rig.events(data, status=3)) == bare(rig.expected)
+
+
 def test_a_long_filtered_record_is_clipped(kt):
     rig = Rig(kt, Trace({0: [Event(START + n, SAMPLE, (0, 0, 0, [1, 2], "x" * 101)) for n in range(4)]}))
     events = rig.events(stp(flat(rig.messages(parts=lambda payload: [payload[:-4]]))))

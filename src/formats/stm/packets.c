@@ -249,7 +249,11 @@ static kt_error *decode_from_sync(struct decoder *decoder)
     decoder->problem = NULL;
     KT_TRY(deliver(decoder, KT_STP_DAMAGE));
     /* A packet that was cut may have taken the start of the next ASYNC for its own. */
-    return move_window(window, KT_MAX(sync + ASYNC_NIBBLES, start) - ASYNC_NIBBLES + 1);
+    uint64_t resume = KT_MAX(sync + ASYNC_NIBBLES, start) - ASYNC_NIBBLES + 1;
+    if (resume < 2 * window->start)
+        return move_window(window, resume);
+    window->at = (size_t)(resume - 2 * window->start);
+    return NULL;
 }
 
 static kt_error *decode_range(struct decoder *decoder, uint64_t start, uint64_t end, bool follows_loss)
