@@ -31,7 +31,8 @@ def ctf_memory(bench: Bench) -> None:
     """memory of CTF to text, as the trace grows"""
     for repeats, version in ((REPEATS // 10, "ctf"), (REPEATS, "ctf"), (REPEATS, "ctf2"), (4 * REPEATS, "ctf")):
         path = as_ctf(bench, repeats, version)
-        for threads in ([], ["-j", "24"]):
+        for flags in ("", "-j 24"):
+            threads = flags.split()
             name = " ".join([f"{repeats * BASE_EVENTS} events of {version}", *threads])
             print(f"ctf_memory, {name}: {bench.footprint('report', path, *threads)}", flush=True)
 

@@ -1,7 +1,6 @@
 """The test traces of Babeltrace, barectf, Trace Compass, PerfView, yactfr and Zephyr, against their own verdicts."""
 
 import csv
-import json
 import re
 import subprocess
 
@@ -67,7 +66,7 @@ def same_as_shown(shown, value):
     if isinstance(value, str):
         return shown in (f'"{value}"', " ".join(re.findall("..", value)))
     if shown.startswith("["):
-        return json.loads(shown) == [value >> bit & 1 for bit in range(shown.count(",") + 1)]
+        return value == int(re.sub(r"\D", "", shown), 2)
     if "." in shown:
         return shown == f"{value:.6f}"
     return value == int({"yes": "1", "no": "0"}.get(shown, shown), 0)

@@ -195,6 +195,12 @@ def test_impossible_values_are_damage(kt, kind, data, cause):
     assert cause in result.err
 
 
+def test_a_length_in_an_absent_optional_is_damage(kt):
+    text = {"type": "dynamic-length-string", "length-field-location": {"path": ["n"]}}
+    folder = bare_ctf2(kt.folder / "t", b"\1\1a\0b", on=bits("boolean"), n=IF_ON, x=text)
+    assert [one.get("fields") for one in kt.events(folder, status=3)] == [{"on": 1, "n": 1, "x": "a"}, None]
+
+
 SHAPES = {"point": (0, 0), "name": (1, 1), "any": (0, 9)}
 NESTED = Struct(
     vtid=I32,

@@ -143,7 +143,7 @@ static kt_error *read_first_packet(struct kt_ctf_walk *walk, bool *found)
             return problem;
         kt_error_free(problem);
         walk->machine.out->size = 0;
-        KT_TRY(kt_ctf_find_packet(walk, walk->offset + 1, &walk->offset));
+        KT_TRY(kt_ctf_find_packet(walk, walk->offset + KT_MAX(walk->packet.searched, 1), &walk->offset));
     }
     return NULL;
 }

@@ -104,10 +104,23 @@ static kt_error *join_stream(struct kt_ctf_schema *schema, struct kt_ctf_event_c
     return NULL;
 }
 
+static size_t fields_in(const struct kt_ctf_class *class)
+{
+    size_t count = class ? 1 + (class->name ? strlen(class->name) / 64 : 0) : 0;
+    for (size_t i = 0; class && i < class->member_count; i++)
+        count += fields_in(&class->members[i]);
+    return count;
+}
+
 static kt_error *complete_event(struct kt_ctf_schema *schema, size_t index)
 {
     struct kt_ctf_event_class *event = schema->events.items[index];
     KT_TRY(join_stream(schema, event, index));
+    /* Every type gets its own description of the contexts. */
+    KT_TRY(kt_ctf_charge(
+        schema, event->line,
+        (fields_in(event->scopes[KT_CTF_PACKET_CONTEXT]) + fields_in(event->scopes[KT_CTF_COMMON_CONTEXT])) /
+            4));
     KT_TRY(complete_scope(schema, event->scopes, KT_CTF_EVENT_CONTEXT));
     KT_TRY(complete_scope(schema, event->scopes, KT_CTF_PAYLOAD));
     for (enum kt_ctf_scope scope = KT_CTF_EVENT_HEADER; scope < KT_CTF_SCOPE_COUNT; scope++)

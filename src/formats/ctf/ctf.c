@@ -96,7 +96,7 @@ static kt_error *add_channel(struct kt_source *source, struct kt_ctf_reader *rea
     channel->carries_clock = class->clock && !sets_whole_clock(context);
     uint32_t size = kt_ctf_scope_offset(class->scopes, KT_CTF_PACKET_CONTEXT) + (context ? context->size : 0);
     reader->packet_size = KT_MAX(reader->packet_size, size);
-    channel->first_of_buffer = kt_ctf_first_of_buffer(reader, class);
+    kt_ctf_choose_buffer(reader, channel);
     return list_types(source, channel);
 }
 

@@ -122,21 +122,13 @@ static const struct kt_ctf_setting *class_setting(const struct kt_ctf_reader *re
     return reader->is_ours ? kt_ctf_setting(&reader->schema, name) : NULL;
 }
 
-static const char *buffer_name(const struct kt_ctf_reader *reader, const struct kt_ctf_stream_class *class)
-{
-    const struct kt_ctf_setting *named = class_setting(reader, "buffer", class);
-    return named && named->text ? named->text : "";
-}
-
 /* Only our own writer makes more buffers than one. */
-uint32_t kt_ctf_first_of_buffer(const struct kt_ctf_reader *reader, const struct kt_ctf_stream_class *class)
+void kt_ctf_choose_buffer(const struct kt_ctf_reader *reader, struct kt_ctf_channel *channel)
 {
-    const char *name = buffer_name(reader, class);
-    for (uint32_t i = 0; i < class->index; i++)
-        if (reader->channels[i].first_of_buffer == i &&
-            strcmp(buffer_name(reader, reader->channels[i].class), name) == 0)
-            return i;
-    return class->index;
+    const struct kt_ctf_setting *named = class_setting(reader, "buffer", channel->class);
+    channel->buffer = named && named->text ? named->text : "";
+    while (strcmp(reader->channels[channel->first_of_buffer].buffer, channel->buffer) != 0)
+        channel->first_of_buffer++;
 }
 
 kt_error *kt_ctf_add_buffer(struct kt_source *source, const struct kt_ctf_stream_class *class)
@@ -145,6 +137,6 @@ kt_error *kt_ctf_add_buffer(struct kt_source *source, const struct kt_ctf_stream
     const struct kt_ctf_setting *clock = class_setting(reader, "clock", class),
                                 *ticks = class_setting(reader, "ticks", class);
     const char *clock_name = clock && clock->text ? clock->text : class->clock ? class->clock->name : "none";
-    return kt_source_add_buffer(source, kt_span_of(buffer_name(reader, class)), kt_span_of(clock_name),
-                                ticks && ticks->number);
+    return kt_source_add_buffer(source, kt_span_of(reader->channels[class->index].buffer),
+                                kt_span_of(clock_name), ticks && ticks->number);
 }

@@ -156,8 +156,9 @@ static void get_roles(struct kt_json_object *object, struct kt_ctf_class *class)
     for (size_t i = 0; i < length_of(roles); i++) {
         size_t role = kt_json_choose(object->parser, json_object_array_get_idx(roles, i), "a role",
                                      role_names, KT_CTF_ROLE_COUNT);
-        if (role < KT_CTF_ROLE_COUNT &&
-            (role == KT_CTF_UUID) != (class->kind == KT_CLASS_BLOB && class->length == KT_CTF_UUID_SIZE))
+        bool fits = class->kind == KT_CLASS_BLOB ? role == KT_CTF_UUID && class->length == KT_CTF_UUID_SIZE
+                                                 : role != KT_CTF_UUID;
+        if (role < KT_CTF_ROLE_COUNT && !fits)
             kt_json_fail(object->parser, "this field cannot have the role '%s'", role_names[role]);
         class->roles |= KT_CTF_ROLE(role);
     }

@@ -224,12 +224,22 @@ static enum kt_ctf_status take_array(struct kt_ctf_machine *machine, const struc
     return KT_CTF_OK;
 }
 
+/* No data can satisfy this length, so a field that depends on an absent one fails. */
+static void forget_targets(struct kt_ctf_machine *machine, const struct kt_ctf_class *class)
+{
+    machine->registers[class->saves_to] = (uint64_t)INT64_MIN;
+    for (size_t i = 0; i < class->member_count; i++)
+        forget_targets(machine, &class->members[i]);
+}
+
 /* Makes room for the option that the selector chooses. `*program` is NULL for an optional that is absent. */
 KT_HOT_INLINE enum kt_ctf_status choose(struct kt_ctf_machine *machine, const struct kt_ctf_op *op, size_t to,
                                         const struct kt_ctf_op **program, size_t *target)
 {
     uint64_t selector = machine->registers[op->class->reads_from];
     *program = NULL;
+    if (KT_UNLIKELY(op->class->holds_target))
+        forget_targets(machine, op->class);
     for (const struct kt_ctf_op *choice = op + 1; choice <= op + op->size; choice++) {
         if (!kt_label_covers(choice->range, selector))
             continue;

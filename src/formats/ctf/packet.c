@@ -160,10 +160,14 @@ kt_error *kt_ctf_read_packet(struct kt_ctf_walk *walk)
     for (size_t mark = machine->out->size; (status = decode_scopes(walk)) == KT_CTF_SHORT;) {
         machine->out->size = mark;
         machine->position = 0;
+        packet->searched = machine->limit / 8;
         KT_TRY(kt_ctf_read_more(walk, &status));
         if (status != KT_CTF_SHORT)
             break;
     }
+    /* The same for any size of window. It keeps a file of false starts from taking quadratic time. */
+    bool is_endless = status == KT_CTF_OVERRUN && packet->searched == machine->end / 8;
+    packet->searched = is_endless ? packet->searched : 0;
     if (has_wrong_magic(machine))
         return kt_fail(KT_BAD_INPUT, "a packet starts with 0x%08" PRIx64 ", not with the magic number 0x%08x",
                        machine->roles[KT_CTF_MAGIC], KT_CTF_PACKET_MAGIC);

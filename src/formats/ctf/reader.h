@@ -32,6 +32,7 @@ struct kt_ctf_channel {
     uint64_t default_id;
     bool carries_clock; /* a packet's times depend on the events before it */
     bool infers_pids, has_event_cpus;
+    const char *buffer;
     uint32_t first_of_buffer; /* the first channel whose streams are in the same buffer */
 };
 
@@ -90,7 +91,7 @@ kt_error *kt_ctf_open_folders(struct kt_source *source, struct kt_ctf_reader *re
 
 /* environment.c: what the metadata says of the recording. */
 kt_error *kt_ctf_describe(struct kt_source *source, struct kt_ctf_reader *reader);
-uint32_t kt_ctf_first_of_buffer(const struct kt_ctf_reader *reader, const struct kt_ctf_stream_class *class);
+void kt_ctf_choose_buffer(const struct kt_ctf_reader *reader, struct kt_ctf_channel *channel);
 kt_error *kt_ctf_add_buffer(struct kt_source *source, const struct kt_ctf_stream_class *class);
 bool kt_ctf_find_symbol(struct kt_source *source, uint64_t address, struct kt_symbol *symbol);
 

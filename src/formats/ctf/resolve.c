@@ -96,6 +96,7 @@ static kt_error *follow(struct resolver *resolver, struct kt_ctf_class *class, u
         first = is_named ? named : open == NOT_OPEN ? 0 : current;
         last = is_named || open != NOT_OPEN ? first : class->member_count - 1;
         step += is_named;
+        class->holds_target |= open == NOT_OPEN;
     } else if (class->kind != KT_CLASS_ARRAY) {
         return name ? fail(resolver, "is not an earlier field") : take_target(resolver, class, path);
     } else if (open == NOT_OPEN) {
@@ -160,6 +161,8 @@ static kt_error *match_labels(struct resolver *resolver, struct kt_ctf_class *va
     for (struct kt_ctf_class *option = variant->members; option < variant->members + variant->member_count;
          option++) {
         const char *label = find_labels(tag, option->raw_name, NULL) ? option->raw_name : option->name;
+        KT_TRY(kt_ctf_charge(resolver->schema, variant->line,
+                             find_labels(tag, label, NULL) + tag->label_count / 256));
         struct kt_label *choices =
             KT_NEW(&resolver->schema->arena, struct kt_label, find_labels(tag, label, NULL));
         KT_NEED(choices);

@@ -77,13 +77,22 @@ kt_error *kt_ctf_warn(struct kt_ctf_schema *schema, uint32_t line, const char *f
     return NULL;
 }
 
+kt_error *kt_ctf_charge(struct kt_ctf_schema *schema, uint32_t line, size_t fields)
+{
+    if ((schema->class_count += fields) > KT_CTF_CLASS_LIMIT)
+        return KT_CTF_FAIL(line, "the metadata declares more than %d fields", KT_CTF_CLASS_LIMIT);
+    return NULL;
+}
+
 kt_error *kt_ctf_adopt(struct kt_ctf_schema *schema, struct kt_ctf_class *parent,
                        const struct kt_ctf_class *members, size_t count)
 {
     if (count > KT_CTF_LIST_LIMIT)
         return KT_CTF_FAIL(parent->line, "more than %d members", KT_CTF_LIST_LIMIT);
-    if ((schema->class_count += count) > KT_CTF_CLASS_LIMIT)
-        return KT_CTF_FAIL(parent->line, "the metadata declares more than %d fields", KT_CTF_CLASS_LIMIT);
+    for (size_t i = 0; i < count; i++)
+        KT_TRY(kt_ctf_charge(schema, parent->line,
+                             1 + members[i].choice_count +
+                                 (members[i].name ? strlen(members[i].name) / 64 : 0)));
     KT_NEED(parent->members = kt_arena_copy(&schema->arena, members, count * sizeof(*members)));
     parent->member_count = count;
     bool is_choice = parent->kind == KT_CLASS_VARIANT || parent->kind == KT_CLASS_OPTIONAL;

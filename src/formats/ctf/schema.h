@@ -89,6 +89,7 @@ struct kt_ctf_class {
     bool is_signed, big_endian, reversed_bits;
     bool native_order, is_option; /* for the TSDL parser */
     bool is_hidden;               /* it serves the format only, and Babeltrace does not print it */
+    bool holds_target; /* a variant or optional that may leave a later field without its length or selector */
     unsigned roles;
     const char *clock; /* TSDL: the one that it is mapped to */
     const struct kt_label *labels;

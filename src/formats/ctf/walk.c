@@ -36,7 +36,8 @@ static kt_error *skip_to_next_packet(struct kt_ctf_walk *walk, kt_error *problem
     uint64_t next;
     if (kt_error_cause(problem) != KT_BAD_INPUT)
         return problem;
-    kt_error *error = kt_ctf_find_packet(walk, KT_MAX(from, walk->packet.offset + 1), &next);
+    kt_error *error =
+        kt_ctf_find_packet(walk, KT_MAX(from, walk->packet.offset + KT_MAX(walk->packet.searched, 1)), &next);
     if (error) {
         kt_error_free(problem);
         return error;
@@ -190,6 +191,11 @@ static kt_error *walk_packet(struct kt_ctf_walk *walk)
     kt_error *problem = kt_ctf_read_packet(walk);
     if (problem)
         return skip_to_next_packet(walk, problem, walk->packet.offset);
+    if (walk->batch && walk->packet.channel != walk->packet.file->channel)
+        KT_SOURCE_NOTICE(walk->source, KT_WARNING,
+                         "%s: at byte %" PRIu64
+                         ": a packet is of another stream class than the file's first, so it may be misread",
+                         walk->packet.file->name, walk->packet.offset);
     if (walk->place.bit > machine->end)
         return kt_fail(KT_SYSTEM, "%s: it changed while it was being read", walk->packet.file->file->path);
     if (walk->place.bit) {

@@ -23,6 +23,7 @@ struct kt_ctf_packet {
     const struct kt_ctf_channel *channel;
     uint64_t offset, size; /* in the file, in bytes; the size may pass the file's end */
     uint64_t content;      /* in bits */
+    uint64_t searched;     /* bytes in which a header that failed was not found to end */
     size_t record;
     unsigned roles_seen;
     uint64_t roles[KT_CTF_ROLE_COUNT];
