@@ -58,7 +58,8 @@ def stm_report(bench: Bench) -> None:
         (snapshot / name).write_text(text)
     ours = ["report", "--formats", formats, capture]
     assert int(output([KESTRACE, *ours, "--count"])) == BASE_EVENTS
-    lister = ["trc_pkt_lister", "-ss_dir", snapshot, "-logstdout"]
+    # With -logstdout, it would also write its listing to a file.
+    lister = ["trc_pkt_lister", "-ss_dir", snapshot, "-logfilename", "/dev/stdout"]
     assert output(lister).count("FLAG") == BASE_EVENTS
     bench.compare("report on an STM capture, against trc_pkt_lister", lister, ("", ours, False))
 
