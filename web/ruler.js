@@ -39,6 +39,7 @@ export function drawRuler() {
     ? [place(range.from), place(range.to)]
     : [view.a ?? view.b].flatMap((time) => (time === null ? [] : [place(time)]));
   for (const { time, label } of marks) {
+    if (place(time) < 0) continue;
     if (taken.length && place(time) + 70 > taken[0] && place(time) - 10 < taken[taken.length - 1]) continue;
     context.fillStyle = palette.line;
     context.fillRect(place(time), 6, 1, height);
