@@ -4,7 +4,7 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 0.61',
-  default_options: ['c_std=gnu17', 'buildtype=release', 'debug=true', 'b_lto=true', 'warning_level=2'],
+  default_options: ['c_std=gnu17', 'buildtype=release', 'warning_level=2'],
 )
 
 compiler = meson.get_compiler('c')
@@ -15,21 +15,66 @@ add_project_arguments(
   compiler.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wvla'),
   language: 'c',
 )
-
-threads = dependency('threads')
-dependencies = [threads, dependency('libzstd'), dependency('zlib'), dependency('libpcre2-8'), dependency('json-c'),
-  dependency('sqlite3'), dependency('libseccomp'), dependency('libtracefs', include_type: 'system'), compiler.find_library('opencsd_c_api'), compiler.find_library('m')]
 public_headers = include_directories('include')
 all_headers = include_directories('include', 'src')
 
-fs = import('fs')
-library_sources = files(run_command('sh', '-c', 'find src -name "*.c" ! -path "src/cli/*" ! -path "src/serve/*" ! -path "src/chart/*" | sort', check: true).stdout().split())
-cli_sources = files(run_command('sh', '-c', 'find src/cli src/serve src/chart -name "*.c" | sort', check: true).stdout().split())
+# The core is what the static recorder is made of.
+core_sources = []
+core_cli_sources = []
+library_sources = []
+cli_sources = []
+foreach folder : [
+  'base',
+  'model',
+  'formats/ftrace',
+  'formats/tracedat',
+  'formats/journal',
+  'formats/tracefs',
+  'formats/text',
+  'formats/stm',
+  'formats/ctf',
+  'formats/perfetto',
+  'render',
+  'engine',
+  'analysis',
+  'chart',
+  'record',
+  'serve',
+  'cli',
+]
+  subdir('src' / folder)
+endforeach
 
-# The command and the engine's tests use what the shared library hides.
+is_recorder = get_option('recorder')
+threads = dependency('threads')
+dependencies = [threads, compiler.find_library('m')]
+foreach name : ['libzstd', 'zlib', 'libpcre2-8', 'libtracefs', 'libtraceevent']
+  dependencies += dependency(name, static: is_recorder, include_type: 'system')
+endforeach
+install_data('systemd/kestrace-log.service', install_dir: 'lib/systemd/system')
+
+if is_recorder
+  executable(
+    'kestrace',
+    core_sources + core_cli_sources,
+    c_args: ['-DKT_RECORDER_ONLY', '-ffunction-sections', '-fdata-sections'],
+    link_args: ['-static', '-Wl,--gc-sections'],
+    include_directories: all_headers,
+    dependencies: dependencies,
+    install: true,
+  )
+  subdir_done()
+endif
+
+foreach name : ['json-c', 'sqlite3', 'libseccomp']
+  dependencies += dependency(name, include_type: 'system')
+endforeach
+dependencies += compiler.find_library('opencsd_c_api')
+
+# The command, the Python package and the engine's tests use what the shared library hides.
 internals = static_library(
   'kestrace-internals',
-  library_sources,
+  core_sources + library_sources,
   include_directories: all_headers,
   dependencies: dependencies,
   gnu_symbol_visibility: 'hidden',
@@ -40,24 +85,29 @@ internal_api = declare_dependency(link_with: internals, include_directories: all
 library = shared_library('kestrace', link_whole: internals, dependencies: dependencies, version: '0.1.0', install: true)
 public_api = declare_dependency(link_with: library, include_directories: public_headers, dependencies: threads)
 install_subdir('include/kestrace', install_dir: get_option('includedir'))
-import('pkgconfig').generate(library, description: 'Read Linux traces of any size')
+import('pkgconfig').generate(library, description: 'Read and write Linux traces of any size')
 
 subdir('web')
-executable('kestrace', cli_sources, page, dependencies: [internal_api, dependency('libmicrohttpd')], install: true)
+executable(
+  'kestrace',
+  core_cli_sources + cli_sources,
+  page,
+  dependencies: [internal_api, dependency('libmicrohttpd', include_type: 'system')],
+  install: true,
+)
 
-babeltrace = compiler.find_library('babeltrace-ctf', has_headers: 'babeltrace/ctf-writer/writer.h', required: false)
-if babeltrace.found()
-  executable('babeltrace-writer', 'bench/babeltrace-writer.c', dependencies: [public_api, babeltrace])
-endif
+subdir('python')
 subdir('plugins/kernelshark')
 subdir('tests/c')
-foreach path : run_command('find', 'examples', '-name', '*.c', check: true).stdout().split()
-  executable(fs.stem(path), path, dependencies: public_api)
+foreach name : ['count_switches', 'write_ctf']
+  executable(name, 'examples' / name + '.c', dependencies: public_api)
 endforeach
-if fs.exists('python/meson.build')
-  subdir('python')
-endif
+
 executable('floor', 'bench/floor.c')
 if kshark.found()
   executable('kshark-load', 'bench/kshark-load.c', dependencies: kshark)
+endif
+babeltrace = compiler.find_library('babeltrace-ctf', has_headers: 'babeltrace/ctf-writer/writer.h', required: false)
+if babeltrace.found()
+  executable('babeltrace-writer', 'bench/babeltrace-writer.c', dependencies: [public_api, babeltrace])
 endif

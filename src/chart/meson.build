@@ -1,0 +1,9 @@
+cli_sources += files(
+  'build.c',
+  'captions.c',
+  'nesting.c',
+  'query.c',
+  'sheet.c',
+  'spans.c',
+  'tile_file.c',
+)
