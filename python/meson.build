@@ -9,24 +9,50 @@ if not python_headers.found()
 endif
 
 package_folder = python.get_install_dir(pure: false) / 'kestrace'
+modules = {
+  'native': files(
+    'native/analysis.c',
+    'native/babeltrace.c',
+    'native/chunks.c',
+    'native/column.c',
+    'native/describe.c',
+    'native/event.c',
+    'native/event_stream.c',
+    'native/iterator.c',
+    'native/module.c',
+    'native/pass.c',
+    'native/shape.c',
+    'native/signals.c',
+    'native/stream.c',
+    'native/trace.c',
+    'native/values.c',
+    'native/warnings.c',
+  ),
+  'ctf_writer': files(
+    'ctf_writer/column.c',
+    'ctf_writer/fields.c',
+    'ctf_writer/module.c',
+    'ctf_writer/stream.c',
+    'ctf_writer/table.c',
+    'ctf_writer/values.c',
+    'ctf_writer/writer.c',
+  ),
+}
 module_files = []
-foreach name : ['native', 'ctf_writer']
-  sources = run_command('find', name, '-name', '*.c', check: false).stdout().split()
-  if sources.length() > 0
-    module_files += shared_module(
-      '_' + name,
-      sources,
-      'common/errors.c',
-      name_prefix: '',
-      name_suffix: 'abi3.so',
-      c_args: '-DPy_LIMITED_API=0x030A0000',
-      dependencies: [internal_api, python_headers.partial_dependency(compile_args: true, includes: true).as_system()],
-      gnu_symbol_visibility: 'hidden',
-      install: true,
-      install_dir: package_folder,
-      install_tag: 'python-runtime',
-    )
-  endif
+foreach name, sources : modules
+  module_files += shared_module(
+    '_' + name,
+    sources,
+    'common/errors.c',
+    name_prefix: '',
+    name_suffix: 'abi3.so',
+    c_args: '-DPy_LIMITED_API=0x030A0000',
+    dependencies: [internal_api, python_headers.partial_dependency(compile_args: true, includes: true).as_system()],
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+    install_dir: package_folder,
+    install_tag: 'python-runtime',
+  )
 endforeach
 
 listing = run_command('find', 'kestrace', '-name', '__pycache__', '-prune', '-o', '-type', 'f', '-print', check: true)

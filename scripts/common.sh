@@ -73,7 +73,7 @@ require_test_tools() {
   require_guest
   require python3-dev python3-pytest python3-pytest-xdist python3-zstandard python3-pyflakes python3-selenium \
     trace-cmd babeltrace babeltrace2 python3-babeltrace libbabeltrace-dev lttng-tools liblttng-ust-dev libopencsd-bin \
-    protobuf-compiler xxd bsdextrautils chromium chromium-driver
+    protobuf-compiler zstd xxd bsdextrautils chromium chromium-driver
 }
 
 # build FOLDER TARGET [MESON OPTIONS...]: quiet unless it fails.
