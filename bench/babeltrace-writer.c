@@ -115,7 +115,7 @@ int main(int argc, char **argv)
 {
     static struct peer peer;
     kt_trace *trace;
-    kt_cursor *cursor;
+    kt_cursor *cursor = NULL;
     need(argc == 3 && !kt_trace_open((const char *[]){argv[1]}, 1, NULL, &trace) &&
              !kt_cursor_open(trace, NULL, &cursor),
          "open the trace");

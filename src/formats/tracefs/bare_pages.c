@@ -12,7 +12,8 @@
 
 struct dump {
     struct kt_raw_lanes lanes;
-    struct kt_file bytes; /* in a scratch file, if they came as hex */
+    bool is_hex;
+    struct kt_file bytes; /* then, in a scratch file */
 };
 
 static bool probe_pages(struct kt_span start)
@@ -160,6 +161,7 @@ static kt_error *read_dump(struct kt_source *source, struct kt_buffer *text, str
     kt_make_text_plain(text);
     KT_TRY(parse_dump(kt_buffer_since(text, 0), bytes));
     KT_TRY(kt_scratch_or_memory_file(&dump->bytes.fd));
+    dump->is_hex = true;
     dump->bytes.path = source->input.name;
     dump->bytes.size = bytes->size;
     return kt_write_at(dump->bytes.fd, 0, bytes->data, bytes->size)
@@ -177,13 +179,13 @@ static kt_error *open_dump(struct kt_source *source)
     kt_buffer_free(&bytes);
     KT_TRY(error);
     return source->part ? open_folder(source)
-                        : open_one_file(source, dump->bytes.path ? &dump->bytes : &dump->lanes.input);
+                        : open_one_file(source, dump->is_hex ? &dump->bytes : &dump->lanes.input);
 }
 
 static void close_dump(struct kt_source *source)
 {
     const struct dump *dump = source->format_data;
-    if (dump && dump->bytes.path)
+    if (dump && dump->is_hex)
         close(dump->bytes.fd);
     kt_raw_close(source);
 }
