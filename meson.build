@@ -4,7 +4,7 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 0.61',
-  default_options: ['c_std=gnu17', 'buildtype=release', 'warning_level=2'],
+  default_options: ['c_std=gnu17', 'buildtype=release', 'b_lto=true', 'b_lto_threads=4', 'warning_level=2'],
 )
 
 compiler = meson.get_compiler('c')
