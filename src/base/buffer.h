@@ -78,6 +78,10 @@ const char *kt_buffer_text(struct kt_buffer *buffer);
 /* Copies in steps of 32 bytes: both sides need that much slack. */
 KT_HOT_INLINE char *kt_copy_padded(char *to, const char *from, size_t size)
 {
+#ifdef __SANITIZE_THREAD__
+    /* The slack is thrown away, but may be another thread's to write. */
+    return mempcpy(to, from, size);
+#endif
     memcpy(to, from, 32);
     if (KT_UNLIKELY(size > 32))
         for (size_t at = 32; at < size; at += 32)
