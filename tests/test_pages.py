@@ -91,7 +91,8 @@ def test_dumps_explain_as_the_bytes_do(kt, tool):
     expected = kt.run("pages", "-", "--formats", saved, input=page).out
     assert "12 events were lost" in expected
     mailed = b"Here is the page:\r\n\r\n> " + dump.replace(b"\n", b"\r\n> ") + b"\r\nThanks\r\n"
-    for text in (dump, mailed, dump.decode().encode("utf-16")):
+    pasted = b"\x1b[1;32m" + dump.replace(b" ", b"\x1b[0m\xc2\xa0")
+    for text in (dump, mailed, pasted, dump.decode().encode("utf-16")):
         assert kt.run("pages", "-", "--formats", saved, input=text).out == expected
 
 

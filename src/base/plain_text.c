@@ -29,3 +29,21 @@ void kt_make_text_plain(struct kt_buffer *text)
     }
     text->size = kept;
 }
+
+void kt_undo_pasting(struct kt_buffer *text)
+{
+    size_t kept = 0;
+    for (struct kt_span rest = kt_buffer_since(text, 0); rest.size;) {
+        bool is_space = kt_span_starts(rest, "\xc2\xa0");
+        if (kt_span_starts(rest, "\033[")) {
+            size_t end = 2;
+            while (end < rest.size && (kt_is_digit(rest.data[end]) || rest.data[end] == ';'))
+                end++;
+            rest = kt_span_from(rest, end + 1);
+            continue;
+        }
+        text->data[kept++] = (char)(is_space ? ' ' : rest.data[0]);
+        rest = kt_span_from(rest, 1 + is_space);
+    }
+    text->size = kept;
+}

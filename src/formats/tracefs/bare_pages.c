@@ -159,6 +159,7 @@ static kt_error *read_dump(struct kt_source *source, struct kt_buffer *text, str
         return kt_fail(KT_BAD_INPUT, "a hex dump may have up to %zu MiB", DUMP_LIMIT / KT_MIB);
     KT_TRY(kt_input_read(&source->input, text->size, source->input.size, text));
     kt_make_text_plain(text);
+    kt_undo_pasting(text);
     KT_TRY(parse_dump(kt_buffer_since(text, 0), bytes));
     KT_TRY(kt_scratch_or_memory_file(&dump->bytes.fd));
     dump->is_hex = true;
