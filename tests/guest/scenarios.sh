@@ -225,7 +225,12 @@ scenario_tracers() {
   start timerlat kestrace record -o timerlat.dat -p timerlat --set osnoise/timerlat_period_us=50000
   await counts 2 timerlat.dat.journal
   stop timerlat
-  run wakeup kestrace record -o wakeup.dat -p wakeup_rt --set options/function-trace=0 -- chrt -f 50 sleep 0.05
+  # On a busy host a short sleep can be over before the task has left its CPU, and then nothing is woken.
+  for _ in 1 2 3 4; do
+    run wakeup kestrace record -o wakeup.dat -p wakeup_rt --set options/function-trace=0 -- \
+      chrt -f 50 sh -c 'sleep 0.3; sleep 0.3; sleep 0.3'
+    [[ $(kestrace report wakeup.dat) != *'latency trace'* ]] || break
+  done
 }
 
 scenario_slow_tracers() {
