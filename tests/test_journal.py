@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from datfile import Event, Trace
 from events import RARE, TICK, workload
-from journalfile import END, FLUSH, OPENING, PAGES, REPORT, STATS, contents, encode, journal
+from journalfile import END, FLUSH, HEADER_EVENT, OPENING, PAGES, REPORT, STATS, contents, encode, journal
 
 
 def ticks(first, last, cpus=2, **options):
@@ -203,3 +203,10 @@ def test_thousands_of_segments_need_few_descriptors_and_may_go_meanwhile(kt):
         rest, messages = reader.communicate()
     assert numbers(map(json.loads, (first + rest).splitlines())) == [*range(39960), *range(39980, 40000)]
     assert (reader.returncode, b"removed old segments" in messages) == (0, True)
+
+
+def test_small_frames_cannot_fill_memory(kt):
+    frames = contents(ticks(1, 9))
+    frames[-2:-2] = [(HEADER_EVENT, bytes(40 << 20))] * 2
+    result = kt.run("report", "--count", "-", input=b"".join(encode(frames)), status=3)
+    assert result.out == "8\n" and "pass the limit of 64 MiB" in result.err

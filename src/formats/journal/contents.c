@@ -6,8 +6,11 @@
 
 /* A quiet journal has many small frames, whose headers are best read together. */
 #define WINDOW_SIZE (8 * KT_KIB)
+/* A kernel's formats take a few MiB, but a small frame can unpack to far more. */
+#define KEPT_LIMIT (64 * KT_MIB)
 
 struct walk {
+    size_t kept;
     const struct kt_input *input;
     const struct kt_journal_visitor *visitor;
     struct kt_journal_contents *contents;
@@ -75,10 +78,22 @@ static kt_error *find_frame(struct walk *walk, uint64_t offset, struct kt_frame 
     }
 }
 
+static kt_error *keep_text(struct walk *walk, struct kt_span text, struct kt_span *copy)
+{
+    if (text.size > KEPT_LIMIT - walk->kept)
+        return kt_fail(KT_BAD_INPUT, "the formats and descriptions pass the limit of %zu MiB",
+                       KEPT_LIMIT / KT_MIB);
+    walk->kept += text.size;
+    *copy = (struct kt_span){kt_arena_text(&walk->contents->arena, text), text.size};
+    KT_NEED(copy->data);
+    return NULL;
+}
+
 static kt_error *keep_setting(struct walk *walk, struct kt_span text, const char *key, const char **copy)
 {
     struct kt_span value = kt_setting_text(text, '\n', key);
-    KT_NEED(*copy = kt_arena_text(&walk->contents->arena, value.data ? value : kt_span_of("")));
+    KT_TRY(keep_text(walk, value.data ? value : kt_span_of(""), &value));
+    *copy = value.data;
     return NULL;
 }
 
@@ -112,13 +127,6 @@ static kt_error *take_buffer(struct walk *walk, struct kt_journal_buffer *buffer
     buffer->page_size = (uint32_t)page_size;
     KT_TRY(keep_setting(walk, text, "clock", &buffer->clock));
     return keep_setting(walk, text, "name", &buffer->name);
-}
-
-static kt_error *keep_text(struct walk *walk, struct kt_span text, struct kt_span *copy)
-{
-    *copy = (struct kt_span){kt_arena_text(&walk->contents->arena, text), text.size};
-    KT_NEED(copy->data);
-    return NULL;
 }
 
 static kt_error *take_formats(struct walk *walk, struct kt_span text)
