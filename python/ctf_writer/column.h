@@ -3,7 +3,7 @@
 #define KT_PYTHON_CTF_WRITER_COLUMN_H
 
 #include "common/arrow_abi.h"
-#include "formats/ctf/write_fields.h"
+#include "formats/ctf/writer/fields.h"
 
 enum layout {
     INTEGERS,

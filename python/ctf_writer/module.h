@@ -5,7 +5,7 @@
 
 #include "common/errors.h"
 
-#include "formats/ctf/write_trace.h"
+#include "formats/ctf/writer/trace.h"
 
 struct writer_object {
     PyObject base;

@@ -3,7 +3,7 @@
 #include "base/folder.h"
 #include "base/tar.h"
 #include "engine/convert.h"
-#include "formats/ctf/write_sink.h"
+#include "formats/ctf/writer/sink.h"
 #include "formats/ftrace/format_file.h"
 #include "formats/perfetto/perfetto.h"
 #include "formats/tracedat/tracedat.h"

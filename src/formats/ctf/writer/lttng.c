@@ -1,4 +1,4 @@
-#include "formats/ctf/write_lttng.h"
+#include "formats/ctf/writer/lttng.h"
 
 #include "model/fact_values.h"
 

@@ -1,4 +1,4 @@
-#include "formats/ctf/write_window.h"
+#include "formats/ctf/writer/window.h"
 
 /* An encoded event, whose bytes follow its paddings, or a loss. */
 struct kt_out_held {

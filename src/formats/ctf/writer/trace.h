@@ -1,10 +1,10 @@
 /* What a CTF writer holds: all that its metadata will say, and its streams. */
-#ifndef KT_FORMATS_CTF_WRITE_TRACE_H
-#define KT_FORMATS_CTF_WRITE_TRACE_H
+#ifndef KT_FORMATS_CTF_WRITER_TRACE_H
+#define KT_FORMATS_CTF_WRITER_TRACE_H
 
 #include "base/map.h"
-#include "formats/ctf/write_folder.h"
-#include "formats/ctf/write_window.h"
+#include "formats/ctf/writer/folder.h"
+#include "formats/ctf/writer/window.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 /* Declares a type for writing, and plans the steps that flatten its events. */
-#include "formats/ctf/write_flatten.h"
+#include "formats/ctf/writer/flatten.h"
 
-#include "formats/ctf/write_lttng.h"
+#include "formats/ctf/writer/lttng.h"
 
 struct planner {
     struct kt_out_export *export;

@@ -1,8 +1,8 @@
 /* One stream's file: its packets, and the counters in them that tell of losses. */
-#ifndef KT_FORMATS_CTF_WRITE_PACKETS_H
-#define KT_FORMATS_CTF_WRITE_PACKETS_H
+#ifndef KT_FORMATS_CTF_WRITER_PACKETS_H
+#define KT_FORMATS_CTF_WRITER_PACKETS_H
 
-#include "formats/ctf/write_encode.h"
+#include "formats/ctf/writer/encode.h"
 
 #define KT_OUT_PACKET_SIZE (256 * KT_KIB)
 #define KT_OUT_UUID_SIZE 16

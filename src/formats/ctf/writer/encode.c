@@ -1,4 +1,4 @@
-#include "formats/ctf/write_encode.h"
+#include "formats/ctf/writer/encode.h"
 
 #include <inttypes.h>
 

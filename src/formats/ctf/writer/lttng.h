@@ -1,6 +1,6 @@
 /* The kernel's events as LTTng 2.6 names them, which is what Trace Compass and lttng-analyses look for. */
-#ifndef KT_FORMATS_CTF_WRITE_LTTNG_H
-#define KT_FORMATS_CTF_WRITE_LTTNG_H
+#ifndef KT_FORMATS_CTF_WRITER_LTTNG_H
+#define KT_FORMATS_CTF_WRITER_LTTNG_H
 
 #include "model/event.h"
 

@@ -1,6 +1,6 @@
 /* The folder that a CTF writer fills: a draft, or for a trace that is written in place, the folder itself. */
-#ifndef KT_FORMATS_CTF_WRITE_FOLDER_H
-#define KT_FORMATS_CTF_WRITE_FOLDER_H
+#ifndef KT_FORMATS_CTF_WRITER_FOLDER_H
+#define KT_FORMATS_CTF_WRITER_FOLDER_H
 
 #include "base/draft.h"
 

@@ -1,8 +1,8 @@
 /* What the two halves of flattening share: one makes a list of steps for a type, the other takes them. */
-#ifndef KT_FORMATS_CTF_WRITE_FLATTEN_H
-#define KT_FORMATS_CTF_WRITE_FLATTEN_H
+#ifndef KT_FORMATS_CTF_WRITER_FLATTEN_H
+#define KT_FORMATS_CTF_WRITER_FLATTEN_H
 
-#include "formats/ctf/write_export.h"
+#include "formats/ctf/writer/export.h"
 
 #define KT_OUT_NAME_SIZE 16
 

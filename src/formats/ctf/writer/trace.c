@@ -1,4 +1,4 @@
-#include "formats/ctf/write_trace.h"
+#include "formats/ctf/writer/trace.h"
 
 #include <sys/random.h>
 

@@ -1,8 +1,8 @@
 /* Holds a stream's latest events back, so that those which come a little late can go before them. */
-#ifndef KT_FORMATS_CTF_WRITE_WINDOW_H
-#define KT_FORMATS_CTF_WRITE_WINDOW_H
+#ifndef KT_FORMATS_CTF_WRITER_WINDOW_H
+#define KT_FORMATS_CTF_WRITER_WINDOW_H
 
-#include "formats/ctf/write_packets.h"
+#include "formats/ctf/writer/packets.h"
 
 #define KT_OUT_WINDOW_LIMIT 65536
 

@@ -1,5 +1,5 @@
-/* Gives a CTF event's values in the shape that write_copy_classes.c declared. */
-#include "formats/ctf/write_copy.h"
+/* Gives a CTF event's values in the shape that copy_classes.c declared. */
+#include "formats/ctf/writer/copy.h"
 
 struct copier {
     const struct kt_map *remedies;

@@ -1,9 +1,9 @@
 /* Turns values into the bits of a CTF stream, which are the same in both versions. */
-#ifndef KT_FORMATS_CTF_WRITE_ENCODE_H
-#define KT_FORMATS_CTF_WRITE_ENCODE_H
+#ifndef KT_FORMATS_CTF_WRITER_ENCODE_H
+#define KT_FORMATS_CTF_WRITER_ENCODE_H
 
 #include "base/buffer.h"
-#include "formats/ctf/write_fields.h"
+#include "formats/ctf/writer/fields.h"
 
 /* An event starts on a byte, with a 32-bit id and a 64-bit time. */
 #define KT_OUT_TIME_AT 4

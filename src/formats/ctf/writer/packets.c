@@ -1,4 +1,4 @@
-#include "formats/ctf/write_packets.h"
+#include "formats/ctf/writer/packets.h"
 
 #include "base/file.h"
 

@@ -1,6 +1,6 @@
 /* Field declarations for writing: checked, with their defaults filled in and their references resolved. */
-#ifndef KT_FORMATS_CTF_WRITE_FIELDS_H
-#define KT_FORMATS_CTF_WRITE_FIELDS_H
+#ifndef KT_FORMATS_CTF_WRITER_FIELDS_H
+#define KT_FORMATS_CTF_WRITER_FIELDS_H
 
 #include "base/arena.h"
 #include "base/digits.h"

@@ -1,4 +1,4 @@
-#include "formats/ctf/write_fields.h"
+#include "formats/ctf/writer/fields.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "formats/ctf/write_export.h"
+#include "formats/ctf/writer/export.h"
 
 #include "formats/ctf/ctf.h"
 

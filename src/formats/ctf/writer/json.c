@@ -1,5 +1,5 @@
 /* The metadata of CTF 2. */
-#include "formats/ctf/write_trace.h"
+#include "formats/ctf/writer/trace.h"
 
 #include "base/digits.h"
 #include "base/escape.h"

@@ -2,10 +2,10 @@
  * One source on its way to becoming a CTF trace. Events that come from CTF are *copied* with their own
  * declarations; any others are *flattened* from the model's fields. docs/ctf-writer.md gives the layout.
  */
-#ifndef KT_FORMATS_CTF_WRITE_EXPORT_H
-#define KT_FORMATS_CTF_WRITE_EXPORT_H
+#ifndef KT_FORMATS_CTF_WRITER_EXPORT_H
+#define KT_FORMATS_CTF_WRITER_EXPORT_H
 
-#include "formats/ctf/write_trace.h"
+#include "formats/ctf/writer/trace.h"
 #include "model/sink.h"
 
 /* The streams that share a stream type. */
@@ -48,7 +48,7 @@ struct kt_out_export {
 #define KT_OUT_NOTICE(export, format, ...) \
     kt_notice((export)->setup->notices, KT_WARNING, "%s: " format, (export)->setup->name, ##__VA_ARGS__)
 
-/* write_export.c. Free the export after an error too. */
+/* export.c. Free the export after an error too. */
 kt_error *kt_out_export_open(struct kt_out_export *export, const char *folder, unsigned version);
 kt_error *kt_out_export_group(struct kt_out_export *export, const struct kt_stream *stream,
                               const struct kt_ctf_stream_class *class, struct kt_out_group **group);
@@ -65,17 +65,17 @@ const char *kt_out_free_name(struct kt_out_export *export, const char *name, con
 /* The context that gives an event's pid and task. */
 extern const struct kt_ctf_field kt_out_task_fields[2];
 
-/* write_flatten_types.c */
+/* flatten_types.c */
 kt_error *kt_out_plan_flattening(struct kt_out_plan *plan, const kt_type *type);
 kt_error *kt_out_type_of_shape(struct kt_out_plan *plan, uint64_t shape, const kt_ctf_event_type **type);
-/* write_flatten_events.c. Unless the shape that it returns is 0, the event needs that shape's id. */
+/* flatten_events.c. Unless the shape that it returns is 0, the event needs that shape's id. */
 uint64_t kt_out_flatten(const struct kt_out_plan *plan, const kt_event *event, int64_t time,
                         struct kt_buffer *out);
 
-/* write_copy_classes.c */
+/* copy_classes.c */
 kt_error *kt_out_plan_copied_stream(struct kt_out_group *group, struct kt_ctf_stream_type_options *options);
 kt_error *kt_out_plan_copy(struct kt_out_plan *plan, const kt_type *type);
-/* write_copy_values.c. It resets `arena`. */
+/* copy_values.c. It resets `arena`. */
 kt_error *kt_out_copy(const struct kt_out_plan *plan, const kt_event *event, int64_t time,
                       struct kt_arena *arena, struct kt_out_encoder *encoder);
 

@@ -1,5 +1,5 @@
-/* Takes the steps that write_flatten_types.c planned. Most copy a run of the payload's bytes as they are. */
-#include "formats/ctf/write_flatten.h"
+/* Takes the steps that flatten_types.c planned. Most copy a run of the payload's bytes as they are. */
+#include "formats/ctf/writer/flatten.h"
 
 #define LENGTH_SIZE 4
 

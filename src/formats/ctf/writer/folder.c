@@ -1,4 +1,4 @@
-#include "formats/ctf/write_folder.h"
+#include "formats/ctf/writer/folder.h"
 
 #include "base/file.h"
 

@@ -1,7 +1,7 @@
-#include "formats/ctf/write_sink.h"
+#include "formats/ctf/writer/sink.h"
 
 #include "formats/ctf/ctf.h"
-#include "formats/ctf/write_export.h"
+#include "formats/ctf/writer/export.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* What the two halves of copying CTF share: one declares a class for writing, the other gives its values. */
-#ifndef KT_FORMATS_CTF_WRITE_COPY_H
-#define KT_FORMATS_CTF_WRITE_COPY_H
+#ifndef KT_FORMATS_CTF_WRITER_COPY_H
+#define KT_FORMATS_CTF_WRITER_COPY_H
 
 #include "formats/ctf/ctf.h"
-#include "formats/ctf/write_export.h"
+#include "formats/ctf/writer/export.h"
 
 /* For a class whose length or tag the copy cannot refer to. They are kept in a plan's `remedies`. */
 enum {

@@ -1,6 +1,6 @@
 /* Declares a CTF trace's classes for writing. Numbers keep their sizes, but none is aligned to more than a
  * byte. */
-#include "formats/ctf/write_copy.h"
+#include "formats/ctf/writer/copy.h"
 
 #include <stdio.h>
 

@@ -1,0 +1,18 @@
+library_sources += files(
+  'copy_classes.c',
+  'copy_values.c',
+  'encode.c',
+  'export.c',
+  'fields.c',
+  'flatten_events.c',
+  'flatten_types.c',
+  'folder.c',
+  'json.c',
+  'lttng.c',
+  'packets.c',
+  'sink.c',
+  'stream.c',
+  'trace.c',
+  'tsdl.c',
+  'window.c',
+)
