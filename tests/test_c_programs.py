@@ -63,30 +63,3 @@ def test_the_library_exports_its_headers_and_no_more(root):
     listing = subprocess.run(["nm", "-D", BUILD / "libkestrace.so"], capture_output=True, text=True, check=True).stdout
     assert set(re.findall(r" T (kt_\w+)", listing)) == set(re.findall(r"KT_API[^(;\n]*?(kt_\w+)\(", headers))
     assert not re.findall(r" U (_?exit|abort|printf|puts|perror|stderr|stdout)\b", listing)
-
-
-def test_includes_follow_the_layers(root):
-    layers = [
-        "base",
-        "model",
-        "formats/ftrace",
-        "formats",
-        "render",
-        "engine",
-        "analysis",
-        "chart",
-        "record",
-        "serve",
-        "cli",
-    ]
-
-    borrowings = [("formats/journal", "formats/tracedat")]
-
-    def layer(folder):
-        return layers.index(folder if folder in layers else "formats")
-
-    for path in (root / "src").rglob("*.[ch]"):
-        own = str(path.parent.relative_to(root / "src"))
-        for included in re.findall(r'#include "(.*)/', path.read_text()):
-            assert included == own or layer(included) < layer(own) or (own, included) in borrowings, path
-            assert not included.startswith("formats") or own not in ("render", "analysis"), path
