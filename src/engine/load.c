@@ -210,6 +210,8 @@ static kt_error *make_picks(struct kt_load *load, struct kt_worker *worker)
     unsigned all_actions = pick_by_type(load);
     if (all_actions & (KT_TEST | KT_NAMES))
         KT_TRY(examine_picks(load, worker, all_actions));
+    if (load->plan->digester)
+        KT_TRY(load->plan->digester->run(load->plan->digester, load, worker));
     load->picks.items[load->picks.count++] = (struct kt_pick){load->latest, KT_LAST_ORDINAL, KT_LAST, 0};
     return kt_worker_check(worker, load->plan->source->notices);
 }
@@ -314,6 +316,7 @@ void kt_load_free(struct kt_load *load)
     free(load->sightings.items);
     free(load->type_counts.items);
     free(load->pid_counts.items);
+    kt_buffer_free(&load->digest);
 }
 
 /* Only the worker takes from its stack, so what it sees on top cannot go away and come back. */
@@ -337,6 +340,7 @@ void kt_load_borrow_memory(struct kt_load *load, struct kt_worker *worker)
     load->sightings = spare->sightings;
     load->type_counts = spare->type_counts;
     load->pid_counts = spare->pid_counts;
+    load->digest = spare->digest;
     kt_error_free(spare->error);
     free(spare);
 }

@@ -29,13 +29,26 @@ struct kt_count {
     int32_t events; /* a pid's may be split over several, and one of those be negative */
 };
 
+struct kt_load;
+struct kt_worker;
+
+/*
+ * Gets each load on the thread that decoded it, once its picks are made. It may mark picks and add some, and
+ * leaves in the load's `digest` what the reader of the rows needs, which saves that one the batch's memory.
+ */
+struct kt_digester {
+    kt_error *(*run)(struct kt_digester *digester, struct kt_load *load, struct kt_worker *worker);
+    bool needs_every_chunk; /* even one that the index rules out */
+};
+
 /* What a scan wants of one source. */
 struct kt_plan {
     struct kt_source *source;
     const struct kt_selection *selection;
     uint8_t *actions; /* for a gap, then for each type */
     bool only_names;
-    bool counts; /* for the index */
+    bool counts;                  /* for the index */
+    struct kt_digester *digester; /* or NULL */
 };
 
 /* One thread's own. A zeroed struct is ready. */
@@ -61,6 +74,7 @@ struct kt_load {
     KT_VECTOR(struct kt_pick) picks;
     KT_VECTOR(struct kt_sighting) sightings;
     KT_VECTOR(struct kt_count) type_counts, pid_counts;
+    struct kt_buffer digest;
     int64_t earliest, latest; /* KT_NO_TIME if it has no times */
     uint64_t lag;             /* the furthest that a time lies behind an earlier one */
 

@@ -273,13 +273,15 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
     struct kt_index *index = options->indexed ? NULL : kt_index_of(scan->trace, source);
     bool builds = options->indexed || (!index && !options->only_looks && !options->ranges &&
                                        scan->trace->cache_folder && source->input.has_identity);
-    state->plan = (struct kt_plan){source, options->selection, state->plan.actions, options->indexed, builds};
+    state->plan = (struct kt_plan){source,           options->selection, state->plan.actions,
+                                   options->indexed, builds,             options->digester};
     kt_plan_fill(&state->plan, !index && (builds || options->needs_names));
     state->feed_plan = (struct kt_feed_plan){.source = source,
                                              .index = index,
                                              .backwards = options->backwards,
                                              .pairs_calls = options->pairs_calls};
-    kt_feed_plan_fill(&state->feed_plan, options->selection);
+    kt_feed_plan_fill(&state->feed_plan,
+                      options->digester && options->digester->needs_every_chunk ? NULL : options->selection);
     /* What was looked up in an index still holds. What was learnt by reading does not. */
     if (!index || state->names.index != index) {
         kt_names_free(&state->names);

@@ -35,6 +35,7 @@ struct kt_block {
 
 struct kt_scan_options {
     const struct kt_selection *selection; /* NULL for every event; it must outlive the pass */
+    struct kt_digester *digester;         /* or NULL; the same */
     bool needs_names, pairs_calls;
     bool only_looks; /* it builds no index and raises no notices */
     /* These two need the index. Forwards it yields what is at or after `start`; backwards, what is before. */
