@@ -3,7 +3,12 @@
 #include "base/buffer.h"
 
 #define ALIGNMENT 8
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+/* With a block for each piece, AddressSanitizer sees where the pieces end. */
+#define BLOCK_SIZE ((size_t)0)
+#else
 #define BLOCK_SIZE (16 * KT_KIB)
+#endif
 
 struct kt_arena_block {
     struct kt_arena_block *older;
