@@ -18,6 +18,42 @@ add_project_arguments(
 public_headers = include_directories('include')
 all_headers = include_directories('include', 'src')
 
+is_recorder = get_option('recorder')
+is_wheel = get_option('wheel') != 'none'
+has_command = get_option('wheel') != 'package'
+
+# By pkg-config's name, with the Debian package that has each.
+needed = {'libzstd': 'libzstd-dev', 'zlib': 'zlib1g-dev', 'libpcre2-8': 'libpcre2-dev'}
+if has_command
+  needed += {'libtracefs': 'libtracefs-dev', 'libtraceevent': 'libtraceevent-dev'}
+endif
+if not is_recorder
+  needed += {'json-c': 'libjson-c-dev', 'sqlite3': 'libsqlite3-dev', 'libseccomp': 'libseccomp-dev'}
+  needed += has_command ? {'libmicrohttpd': 'libmicrohttpd-dev'} : {}
+endif
+python = import('python').find_installation(required: is_wheel)
+has_python = not is_recorder and python.found() and python.language_version().version_compare('>= 3.10')
+python_headers = has_python ? python.dependency(required: false) : dependency('', required: false)
+threads = dependency('threads')
+dependencies = [threads, compiler.find_library('m')]
+missing = is_wheel and not python_headers.found() ? ['python3-dev'] : []
+foreach name, package : needed
+  dependencies += dependency(name, static: is_recorder, include_type: 'system', method: 'pkg-config', required: false)
+  missing += dependencies[-1].found() ? [] : [package]
+endforeach
+if missing.length() > 0
+  error(
+    'Kestrace needs libraries that are not installed. On Debian and Ubuntu, run this; elsewhere install their',
+    'equivalents:\n\n    sudo apt install pkg-config',
+    ' '.join(missing) + '\n',
+  )
+endif
+opencsd = compiler.find_library(
+  'opencsd_c_api',
+  has_headers: 'opencsd/c_api/opencsd_c_api.h',
+  required: is_recorder ? false : get_option('opencsd'),
+)
+
 # The core is what the static recorder is made of.
 core_sources = []
 core_cli_sources = []
@@ -42,17 +78,14 @@ foreach folder : [
   'serve',
   'cli',
 ]
-  subdir('src' / folder)
+  if has_command or folder != 'record'
+    subdir('src' / folder)
+  endif
 endforeach
 
-is_recorder = get_option('recorder')
-threads = dependency('threads')
-dependencies = [threads, compiler.find_library('m')]
-foreach name : ['libzstd', 'zlib', 'libpcre2-8', 'libtracefs', 'libtraceevent']
-  dependencies += dependency(name, static: is_recorder, include_type: 'system')
-endforeach
-install_data('systemd/kestrace-log.service', install_dir: 'lib/systemd/system')
-
+if not is_wheel
+  subdir('systemd')
+endif
 if is_recorder
   executable(
     'kestrace',
@@ -66,12 +99,8 @@ if is_recorder
   subdir_done()
 endif
 
-foreach name : ['json-c', 'sqlite3', 'libseccomp']
-  dependencies += dependency(name, include_type: 'system')
-endforeach
-dependencies += compiler.find_library('opencsd_c_api')
-
-# The command, the Python package and the engine's tests use what the shared library hides.
+# The command, the Python package and the engine's tests use what the libraries hide.
+dependencies += opencsd
 internals = static_library(
   'kestrace-internals',
   core_sources + library_sources,
@@ -80,24 +109,62 @@ internals = static_library(
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
-internal_api = declare_dependency(link_with: internals, include_directories: all_headers, dependencies: dependencies)
+whole_program = declare_dependency(link_with: internals, include_directories: all_headers, dependencies: dependencies)
 
-library = shared_library('kestrace', link_whole: internals, dependencies: dependencies, version: '0.1.0', install: true)
-public_api = declare_dependency(link_with: library, include_directories: public_headers, dependencies: threads)
-install_subdir('include/kestrace', install_dir: get_option('includedir'))
-import('pkgconfig').generate(library, description: 'Read and write Linux traces of any size')
+if has_command
+  subdir('web')
+  tool = executable('kestrace', core_cli_sources + cli_sources, page, dependencies: whole_program, install: true)
+  subdir('man')
+endif
+subdir('python')
+if is_wheel
+  subdir_done()
+endif
 
-subdir('web')
-executable(
+subdir('packaging')
+library = shared_library(
   'kestrace',
-  core_cli_sources + cli_sources,
-  page,
-  dependencies: [internal_api, dependency('libmicrohttpd', include_type: 'system')],
+  prelinked,
+  link_args: '-Wl,--version-script=' + symbol_list,
+  link_depends: symbol_list,
+  dependencies: dependencies,
+  version: '0.1.0',
   install: true,
 )
+static_library('kestrace', sealed, install: true)
+public_api = declare_dependency(link_with: library, include_directories: public_headers, dependencies: threads)
+install_subdir('include/kestrace', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  library,
+  description: 'Read and write Linux traces of any size',
+  requires_private: ['libzstd', 'zlib', 'libpcre2-8', 'libtracefs', 'json-c'],
+  libraries_private: (opencsd.found() ? ['-lopencsd_c_api', '-lopencsd', '-lstdc++'] : []) + ['-lm', '-pthread'],
+)
 
-subdir('python')
 subdir('plugins/kernelshark')
+
+documents = get_option('datadir') / 'doc/kestrace'
+install_data('README.md', install_dir: documents)
+foreach folder : ['docs', 'examples', 'samples']
+  install_subdir(folder, install_dir: documents, exclude_directories: 'python/__pycache__')
+endforeach
+meson.add_install_script(
+  'packaging/finish-install',
+  get_option('prefix') / get_option('libdir'),
+  (python_headers.found() ? [] : ['the Python package (python3-dev)']) +
+  (kshark.found() ? [] : ['the KernelShark plugin (libkshark-dev)']),
+)
+
+if not get_option('tests')
+  subdir_done()
+endif
+
+# What is prelinked need not be optimised again for each test.
+internal_api = declare_dependency(
+  link_with: get_option('b_lto') ? [static_library('kestrace-prelinked', prelinked), internals] : internals,
+  include_directories: all_headers,
+  dependencies: dependencies,
+)
 subdir('tests/c')
 foreach name : ['count_switches', 'write_ctf']
   executable(name, 'examples' / name + '.c', dependencies: public_api)

@@ -1,14 +1,14 @@
 # The Python package, if Python's headers are there. Its modules use the stable ABI, so any Python from 3.10 loads them.
-python = import('python').find_installation(required: false)
-if not python.found() or python.language_version().version_compare('< 3.10')
-  subdir_done()
-endif
-python_headers = python.dependency(required: false)
 if not python_headers.found()
   subdir_done()
 endif
 
-package_folder = python.get_install_dir(pure: false) / 'kestrace'
+site = python.get_install_dir(pure: false)
+if not is_wheel and get_option('python.platlibdir') == ''
+  # For Debian's /usr/local, Meson names a folder that Python does not search.
+  site = run_command(python, files('find_site.py'), get_option('prefix'), site, check: true).stdout().strip()
+endif
+package_folder = site / 'kestrace'
 modules = {
   'native': files(
     'native/analysis.c',
@@ -47,7 +47,7 @@ foreach name, sources : modules
     name_prefix: '',
     name_suffix: 'abi3.so',
     c_args: '-DPy_LIMITED_API=0x030A0000',
-    dependencies: [internal_api, python_headers.partial_dependency(compile_args: true, includes: true).as_system()],
+    dependencies: [whole_program, python_headers.partial_dependency(compile_args: true, includes: true).as_system()],
     gnu_symbol_visibility: 'hidden',
     install: true,
     install_dir: package_folder,
@@ -57,7 +57,7 @@ endforeach
 
 listing = run_command('find', 'kestrace', '-name', '__pycache__', '-prune', '-o', '-type', 'f', '-print', check: true)
 foreach file : listing.stdout().split()
-  python.install_sources(file, pure: false, subdir: import('fs').parent(file))
+  install_data(file, install_dir: site / import('fs').parent(file), install_tag: 'python-runtime')
 endforeach
 
 # Links to the sources and the modules, so that this build folder can go on PYTHONPATH.

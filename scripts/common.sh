@@ -47,15 +47,23 @@ require() {
   fi
   echo "Installing ${missing[*]}" >&2
   ((EUID == 0)) || as_root=(sudo)
+  if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+    echo "There is no sudo. Run this as root, then try again: apt-get install ${missing[*]}" >&2
+    exit 1
+  fi
   {
     "${as_root[@]}" apt-get update -qq || true
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 \
+      install -qq -y --no-install-recommends "${missing[@]}"
   } </dev/null >&2
 }
 
 require_build_tools() {
+  # Not every system has this one, and only CoreSight frames need it.
+  local optional=()
+  ! command -v apt-get >/dev/null || optional=(libopencsd-dev)
   require gcc libc6-dev meson ninja-build pkg-config libzstd-dev zlib1g-dev libpcre2-dev \
-    libjson-c-dev libsqlite3-dev libseccomp-dev libtraceevent-dev libtracefs-dev libopencsd-dev libmicrohttpd-dev
+    libjson-c-dev libsqlite3-dev libseccomp-dev libtraceevent-dev libtracefs-dev libmicrohttpd-dev "${optional[@]}"
 }
 
 require_kernelshark() {

@@ -192,9 +192,3 @@ kt_error *kt_frames_extract(const struct kt_input *input, uint64_t start, struct
     KT_TRY(kt_scratch_or_memory_file(&stream->file.fd));
     return deformat(&(struct deformatter){.stream = stream}, input, start, UINT64_MAX);
 }
-
-bool kt_frames_have_sync(struct kt_span bytes)
-{
-    /* Even bytes keep their lowest bit elsewhere. A frame's end or an id cuts the run in two at most. */
-    return kt_span_after(bytes, "\xfe\xff\xfe\xff\xfe").data;
-}

@@ -17,7 +17,5 @@ kt_error *kt_frames_find_ids(const struct kt_input *input, uint64_t start, uint6
                              struct kt_trace_ids *ids);
 /* Copies the bytes of `stream->trace_id` to a scratch file, which the caller closes even after an error. */
 kt_error *kt_frames_extract(const struct kt_input *input, uint64_t start, struct kt_stp_stream *stream);
-/* Whether there is something like an ASYNC in a frame. */
-bool kt_frames_have_sync(struct kt_span bytes);
 
 #endif

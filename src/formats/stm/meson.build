@@ -1,6 +1,6 @@
 library_sources += files(
   'capture.c',
-  'frames.c',
+  opencsd.found() ? 'frames.c' : 'no_frames.c',
   'framing.c',
   'locate.c',
   'messages.c',

@@ -4,7 +4,6 @@
  */
 #include "formats/stm/stm.h"
 
-#include "formats/stm/frames.h"
 #include "formats/stm/locate.h"
 #include "formats/stm/records.h"
 #include "model/clock.h"
@@ -20,9 +19,16 @@ struct stm {
     struct kt_spool *spool;
 };
 
+/* Whether there is something like an ASYNC in a CoreSight frame. */
+static bool has_framed_sync(struct kt_span bytes)
+{
+    /* Even bytes keep their lowest bit elsewhere. A frame's end or an id cuts the run in two at most. */
+    return kt_span_after(bytes, "\xfe\xff\xfe\xff\xfe").data;
+}
+
 static bool probe(struct kt_span start)
 {
-    return kt_stp_has_sync(start) || kt_frames_have_sync(start);
+    return kt_stp_has_sync(start) || has_framed_sync(start);
 }
 
 /* Frees the text. */
