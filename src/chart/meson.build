@@ -1,4 +1,4 @@
-cli_sources += files(
+viewer_sources = files(
   'build.c',
   'captions.c',
   'nesting.c',
