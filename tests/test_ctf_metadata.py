@@ -84,7 +84,11 @@ def test_forms_of_a_metadata_file(kt, version, dress):
 
 
 PREAMBLE = {"type": "preamble", "version": 2}
-BOMB = "".join(f"typealias struct {{ t{at} a; t{at} b; }} := t{at + 1};" for at in range(60))
+
+
+def doubled(times):
+    """Aliases t1 and up, each with two of the one before."""
+    return "".join(f"typealias struct {{ t{at} a; t{at} b; }} := t{at + 1};" for at in range(times))
 
 
 @pytest.mark.parametrize(
@@ -103,7 +107,7 @@ BOMB = "".join(f"typealias struct {{ t{at} a; t{at} b; }} := t{at + 1};" for at 
         (START + event(""), "line 3: the event would take no room"),
         (START + 2 * event("u8 a;"), "line 3: event id 0 is declared twice"),
         (START + event("struct {" * 500), "line 3: fields are nested more than 100 deep"),
-        (START + "typealias u8 := t0;" + BOMB, "line 3: the metadata declares more than 1000000 fields"),
+        (START + "typealias u8 := t0;" + doubled(60), "line 3: the metadata declares more than 1000000 fields"),
         (packetize(START, 50)[:-1], "at byte 90: the file ends inside a packet"),
         (sequence([{"type": "trace-class"}]), "line 1: the preamble must be the first"),
         (sequence([{**PREAMBLE, "extensions": {"x.org": {}}}]), "line 1: the extension 'x.org' is not supported"),
@@ -115,6 +119,49 @@ BOMB = "".join(f"typealias struct {{ t{at} a; t{at} b; }} := t{at + 1};" for at 
 def test_bad_metadata_names_its_place(kt, metadata, message):
     folder = write(kt.folder / "t", metadata)
     assert f"{folder}/metadata: {message}" in kt.run("report", folder, status=1).err
+
+
+def many(pattern, count):
+    return "".join(pattern.format(number) for number in range(count))
+
+
+# Each copy of this name counts as 10,000 fields, which leaves 40,000 and so keeps the tests short.
+NEARLY_FULL = START + f"typealias struct {{ u8 {'n' * 640000}; }} := big;" + many("typedef big b{};", 47)
+COSTLY = {
+    "names": many("typedef big more{};", 2),
+    "contexts": f"stream {{ event.context := struct {{ {many('u8 f{};', 4000)} }}; }};"
+    + many("event {{ id = {}; }};", 40),
+    "aliases": many("typedef u8 t{};", 40000),
+    "labels": event(f"enum : u8 {{ {'a,' * 160000} }} t;"),
+    "ranges": event(f"enum : u8 {{ {'a,' * 4000} }} t;" + many("variant <t> {{ u8 a; }} v{};", 10)),
+    "lengths": "typealias struct { u8 a[n]; } := t0;" + doubled(10) + event(many("u8 f{};", 8000) + "u8 n; t10 x;"),
+    "options": "typealias struct { u8 a[v.n]; } := t0;"
+    + doubled(9)
+    + event(f"enum : u8 {{ o0 }} t; variant <t> {{ {many('struct {{ u8 n; }} o{};', 2000)} }} v; t9 x;"),
+    "bindings": event("u8 n;" + many("u8 f{};", 4000) + many("typedef u8 t{}[n];", 4000)),
+    "settings": f"env {{ {many('e{} = 1;', 2000)} }};" + many("typedef u8 t{}[env.e0];", 8000),
+    "clocks": many("clock {{ name = c{}; }};", 4000)
+    + "typealias integer { size = 8; map = clock.c0.value; } := t0;"
+    + doubled(11)
+    + event("t11 x;"),
+}
+
+
+@pytest.mark.parametrize("kind", COSTLY)
+def test_what_multiplies_the_cost_of_metadata_counts_as_fields(kt, kind):
+    folder = write(kt.folder / "t", NEARLY_FULL + COSTLY[kind])
+    assert "the metadata declares more than 1000000 fields" in kt.run("info", folder, status=1).err
+
+
+def test_metadata_that_is_nearly_full_is_read(kt):
+    assert kt.info(write(kt.folder / "t", NEARLY_FULL + event(many("u8 f{};", 16000))))["events"] == 0
+
+
+def test_a_blob_cannot_have_the_role_of_an_integer(kt):
+    blob = {"type": "static-length-blob", "length": 4, "roles": ["packet-magic-number"]}
+    header = {"type": "structure", "member-classes": [{"name": "m", "field-class": blob}]}
+    folder = write(kt.folder / "t", sequence([PREAMBLE, {"type": "trace-class", "packet-header-field-class": header}]))
+    assert "cannot have the role 'packet-magic-number'" in kt.run("info", folder, status=1).err
 
 
 @pytest.mark.parametrize("version", [1, 2])

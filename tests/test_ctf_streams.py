@@ -101,6 +101,25 @@ def test_an_index_file_tells_where_the_next_packet_is(kt, trace):
     assert outline(kt.events(folder, status=3)) == ["damage", MAGIC + 2]
 
 
+def test_false_starts_cost_no_more_than_their_size(kt):
+    """Each magic number begins a header whose string never ends."""
+    metadata = """trace { major = 1; minor = 8; byte_order = le;
+        packet.header := struct { integer { size = 32; } magic; string text; }; };"""
+    folder = write(kt.folder / "t", metadata, s=struct.pack("<I", MAGIC) * 500000)
+    assert outline(kt.events(folder, status=3)) == ["damage"]
+
+
+def test_a_packet_of_another_stream_class_gets_a_warning(kt):
+    metadata = """typealias integer { size = 8; } := u8;
+        trace { major = 1; minor = 8; byte_order = le; packet.header := struct { u8 stream_id; }; };"""
+    for number in 0, 1:
+        metadata += f"""stream {{ id = {number}; packet.context := struct {{ u8 packet_size; }}; }};
+            event {{ name = e{number}; stream_id = {number}; fields := struct {{ u8 n; }}; }};"""
+    result = kt.run("report", write(kt.folder / "t", metadata, s=bytes([0, 24, 5, 1, 24, 6])))
+    assert result.out == "e0: { n = 5 }\ne1: { n = 6 }\n"
+    assert "s: at byte 3: a packet is of another stream class" in result.err
+
+
 def test_a_file_that_is_cut_short_gives_what_it_holds(kt, trace):
     data = trace.packet(ticks(1, 2, 3), padding=8)
     for size, times in ((40, []), (72, [1]), (83, [1, 2]), (90, [1, 2, 3])):

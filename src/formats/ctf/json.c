@@ -57,7 +57,7 @@ static void read_alias(struct kt_json_object *object)
         kt_json_try(parser, kt_no_memory());
     else if (slot->pointer)
         kt_json_fail(parser, "the alias '%s' is defined twice", name);
-    else
+    else if (kt_json_try(parser, kt_ctf_charge(parser->schema, parser->line, 1)))
         slot->pointer = kt_json_keep(parser, &class, sizeof(class));
 }
 

@@ -18,6 +18,13 @@ kt_error *kt_ctf_json_parse(struct kt_ctf_schema *schema, struct kt_span text);
 kt_error *kt_ctf_warn(struct kt_ctf_schema *schema, uint32_t line, const char *format, ...) KT_PRINTF(3, 4);
 /* Counts what takes about as much memory or time as a field against their limit, which aliases multiply. */
 kt_error *kt_ctf_charge(struct kt_ctf_schema *schema, uint32_t line, size_t fields);
+
+/* The same for a search that looked at so many names. */
+static inline kt_error *kt_ctf_charge_search(struct kt_ctf_schema *schema, uint32_t line, size_t names)
+{
+    return kt_ctf_charge(schema, line, names / 256);
+}
+
 /* Gives `parent` its own copy of these members. What they hold in turn is not copied. */
 kt_error *kt_ctf_adopt(struct kt_ctf_schema *schema, struct kt_ctf_class *parent,
                        const struct kt_ctf_class *members, size_t count);

@@ -6,6 +6,8 @@
 
 #define NOT_OPEN SIZE_MAX
 #define PATH_SEPARATOR 256
+/* Following a step takes about as long as comparing this many names. */
+#define STEP_COST 8
 
 /* A class that encloses the dependent field, and the member of it that does. */
 struct frame {
@@ -21,6 +23,7 @@ struct resolver {
     struct frame frames[KT_CTF_DEPTH_LIMIT + 1];
     size_t depth;
     struct kt_ctf_class *dependent;
+    size_t names_seen; /* in the search for its target */
 };
 
 static kt_error *fail(const struct resolver *resolver, const char *problem)
@@ -32,9 +35,10 @@ static kt_error *fail(const struct resolver *resolver, const char *problem)
 }
 
 /* Among the first `count`. The raw spelling comes first. */
-static size_t find_member(const struct kt_ctf_class *class, size_t count, const char *name)
+static size_t find_member(struct resolver *resolver, const struct kt_ctf_class *class, size_t count,
+                          const char *name)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++, resolver->names_seen++)
         if (strcmp(class->members[i].raw_name, name) == 0)
             return i;
     for (size_t i = 0; i < count; i++)
@@ -78,18 +82,20 @@ static kt_error *follow(struct resolver *resolver, struct kt_ctf_class *class, u
 {
     const struct kt_ctf_location *location = resolver->dependent->location;
     const char *name = step < location->count ? location->names[step] : NULL;
+    resolver->names_seen += STEP_COST;
     if (open == resolver->depth)
         return fail(resolver, "is the field itself");
     size_t current = open == NOT_OPEN ? SIZE_MAX : resolver->frames[open].current, first = 0, last = 0;
     if (class->kind == KT_CLASS_STRUCT && name) {
-        first = last = find_member(class, class->member_count, name);
+        first = last = find_member(resolver, class, class->member_count, name);
         if (first == SIZE_MAX || first > current)
             return fail(resolver, "is not an earlier field");
         step++;
     } else if (class->kind == KT_CLASS_VARIANT || class->kind == KT_CLASS_OPTIONAL) {
         /* In TSDL a path may name the option, too. */
-        size_t named =
-            name && resolver->schema->major == 1 ? find_member(class, class->member_count, name) : SIZE_MAX;
+        size_t named = name && resolver->schema->major == 1
+                           ? find_member(resolver, class, class->member_count, name)
+                           : SIZE_MAX;
         bool is_named =
             named != SIZE_MAX && (open == NOT_OPEN || named == current) &&
             (class->members[named].kind != KT_CLASS_STRUCT || !kt_ctf_member(&class->members[named], name));
@@ -125,7 +131,8 @@ static kt_error *follow_relative(struct resolver *resolver)
         const struct frame *frame = &resolver->frames[at];
         if (frame->class->kind != KT_CLASS_STRUCT)
             continue;
-        size_t found = find_member(frame->class, frame->current + (location->count > 1), location->names[0]);
+        size_t found =
+            find_member(resolver, frame->class, frame->current + (location->count > 1), location->names[0]);
         bool is_here = found != SIZE_MAX &&
                        (!location->is_bound || frame->class->members[found].raw_name == location->names[0]);
         if (searches ? is_here : !ups--)
@@ -133,7 +140,7 @@ static kt_error *follow_relative(struct resolver *resolver)
     }
     for (enum kt_ctf_scope scope = resolver->scope; searches && scope-- > 0;) {
         const struct kt_ctf_class *root = resolver->scopes[scope];
-        if (root && find_member(root, root->member_count, location->names[0]) != SIZE_MAX)
+        if (root && find_member(resolver, root, root->member_count, location->names[0]) != SIZE_MAX)
             return follow_from_scope(resolver, scope);
     }
     return fail(resolver, "is not an earlier field");
@@ -161,8 +168,8 @@ static kt_error *match_labels(struct resolver *resolver, struct kt_ctf_class *va
     for (struct kt_ctf_class *option = variant->members; option < variant->members + variant->member_count;
          option++) {
         const char *label = find_labels(tag, option->raw_name, NULL) ? option->raw_name : option->name;
-        KT_TRY(kt_ctf_charge(resolver->schema, variant->line,
-                             find_labels(tag, label, NULL) + tag->label_count / 256));
+        KT_TRY(kt_ctf_charge(resolver->schema, variant->line, find_labels(tag, label, NULL)));
+        KT_TRY(kt_ctf_charge_search(resolver->schema, variant->line, tag->label_count));
         struct kt_label *choices =
             KT_NEW(&resolver->schema->arena, struct kt_label, find_labels(tag, label, NULL));
         KT_NEED(choices);
@@ -177,9 +184,11 @@ static kt_error *resolve_one(struct resolver *resolver, struct kt_ctf_class *cla
     if (!class->location)
         return KT_CTF_FAIL(class->line, "a variant needs a tag where it is used");
     resolver->dependent = class;
+    resolver->names_seen = 0;
     KT_TRY(class->location->origin == KT_CTF_SCOPE_COUNT
                ? follow_relative(resolver)
                : follow_from_scope(resolver, class->location->origin));
+    KT_TRY(kt_ctf_charge_search(resolver->schema, class->line, resolver->names_seen));
     KT_ASSUME(class->target);
     if (class->kind == KT_CLASS_VARIANT && resolver->schema->major == 1)
         return match_labels(resolver, class);

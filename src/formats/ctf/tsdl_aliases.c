@@ -26,6 +26,7 @@ kt_error *kt_tsdl_define(struct kt_tsdl_parser *parser, struct kt_span name, con
     KT_NEED(alias.name);
     if (alias.hidden > parser->first_alias)
         return KT_CTF_FAIL(parser->line, "the type '%s' is defined twice", alias.name);
+    KT_TRY(kt_ctf_charge(parser->schema, parser->line, 1));
     /* The original may go on to be a member. */
     KT_TRY(kt_ctf_unshare(parser->schema, &alias.class));
     KT_NEED(KT_PUSH(&parser->aliases, alias));

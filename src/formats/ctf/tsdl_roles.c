@@ -45,6 +45,7 @@ static kt_error *follow_clock(struct reading *reading, const struct kt_ctf_class
 {
     const struct kt_ctf_clock_class *clock =
         class->clock ? kt_ctf_clock_named(reading->schema, class->clock) : NULL;
+    KT_TRY(kt_ctf_charge_search(reading->schema, class->line, clock ? reading->schema->clocks.count : 0));
     if (class->clock && !clock)
         return KT_CTF_FAIL(class->line, "the clock '%s' is not declared", class->clock);
     if (!(class->roles & (KT_CTF_ROLE(KT_CTF_TIME) | KT_CTF_ROLE(KT_CTF_END_TIME))))

@@ -1,6 +1,8 @@
 /* TSDL's integers, reals, strings and enumerations. */
 #include "formats/ctf/tsdl.h"
 
+#define LABELS_PER_FIELD 4
+
 static const struct kt_tsdl_word bases[] = {
     {"2", 2},   {"binary", 2},       {"bin", 2},      {"b", 2},    {"8", 8},  {"octal", 8}, {"oct", 8},
     {"o", 8},   {"10", 10},          {"decimal", 10}, {"dec", 10}, {"d", 10}, {"i", 10},    {"u", 10},
@@ -124,6 +126,7 @@ kt_error *kt_tsdl_parse_labels(struct kt_tsdl_parser *parser, struct kt_ctf_clas
             break;
         KT_TRY(parse_label(parser, class, label.high + 1, &label));
         KT_NEED(KT_PUSH(&parser->labels, label));
+        KT_TRY(kt_ctf_charge(parser->schema, parser->line, parser->labels.count % LABELS_PER_FIELD == 0));
     } while (kt_tsdl_take(parser, ","));
     class->label_count = parser->labels.count;
     KT_NEED(class->labels = kt_arena_copy(&parser->schema->arena, parser->labels.items,

@@ -14,15 +14,17 @@ static bool at_any(const struct kt_tsdl_parser *parser, const char *const *words
 }
 
 /* A relative path means what its first name means here, wherever the type is used later. */
-static void bind_location(const struct kt_tsdl_parser *parser, struct kt_ctf_location *location)
+static kt_error *bind_location(const struct kt_tsdl_parser *parser, struct kt_ctf_location *location)
 {
-    for (size_t i = parser->members.count; i-- > 0 && !location->is_bound;) {
-        const struct kt_ctf_class *member = &parser->members.items[i];
+    size_t left = parser->members.count;
+    while (left && !location->is_bound) {
+        const struct kt_ctf_class *member = &parser->members.items[--left];
         if (member->raw_name && !member->is_option && strcmp(member->raw_name, location->names[0]) == 0) {
             location->names[0] = member->raw_name;
             location->is_bound = true;
         }
     }
+    return kt_ctf_charge_search(parser->schema, parser->line, parser->members.count - left);
 }
 
 static kt_error *make_location(struct kt_tsdl_parser *parser, const char *path, struct kt_ctf_class *class)
@@ -40,7 +42,7 @@ static kt_error *make_location(struct kt_tsdl_parser *parser, const char *path, 
         KT_NEED(location->names[location->count++] = kt_arena_text(arena, kt_span_cut(&rest, '.')));
     while (rest.size);
     if (location->origin == KT_CTF_SCOPE_COUNT)
-        bind_location(parser, location);
+        KT_TRY(bind_location(parser, location));
     class->location = location;
     class->extent = KT_CTF_LOCATED;
     return NULL;
@@ -56,6 +58,7 @@ static kt_error *parse_length(struct kt_tsdl_parser *parser, struct kt_ctf_class
         KT_TRY(kt_tsdl_path(parser, &path));
         if (!kt_span_starts(kt_span_of(path), "env."))
             return make_location(parser, path, array);
+        KT_TRY(kt_ctf_charge_search(parser->schema, array->line, parser->schema->environment.count));
         const struct kt_ctf_setting *setting = kt_ctf_setting(parser->schema, path + strlen("env."));
         if (!setting || setting->text)
             return KT_CTF_FAIL(array->line, "the length '%s' is not a number in the environment", path);
