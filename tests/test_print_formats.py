@@ -119,7 +119,11 @@ def test_a_long_is_the_traced_kernels(kt):
         '"%d", ' + "(" * 5000,
         '"%d", 1' + "+REC->v" * 900,
         "",
+        '"%d", ({ int a0[] = { REC->v }; '
+        + "".join(f"int a{n + 1}[] = {{ a{n}[0] + a{n}[0] }}; " for n in range(60))
+        + "a60[0]; })",
     ],
+    ids=range(8),
 )
 def test_a_format_that_cannot_be_parsed_falls_back_with_one_warning(kt, text):
     broken = Format("broken", [("int v", 4, 1), ("char name[4]", 4, 0)], text)
@@ -128,6 +132,19 @@ def test_a_format_that_cannot_be_parsed_falls_back_with_one_warning(kt, text):
     assert [line.split("broken: ")[1] for line in result.out.splitlines()] == [f"v={-n} name=ab" for n in range(3)]
     assert result.err.count("cannot use the print format of test:broken") == 1
     assert json.loads(kt.run("formats", "--json", path).out)[0]["print_problem"]
+
+
+@pytest.mark.parametrize(("doublings", "text"), [(3, "abc" * 8), (60, "?")])
+def test_text_that_doubles_is_unknown_past_a_limit(kt, doublings, text):
+    double = 's = ({ char *at = trace_seq_buffer_ptr(p); trace_seq_printf(p, "%s%s", s, s); at; }); '
+    assert kt.text(trace_of(['"%s", ({ char *s = REC->name; ' + double * doublings + "s; })"])) == f"e0: {text}"
+
+
+def test_fields_past_the_limit_are_ignored(kt):
+    wide = Format("wide", [(f"u8 f{n}", 1, 0) for n in range(1100)], '"%u", REC->f1019')
+    result = kt.run("report", Trace({0: [Event(1, wide, [n % 100 for n in range(1100)])]}))
+    assert result.out.endswith(" 19\n")
+    assert "test:wide: ignoring the fields past the limit of 1024" in result.err
 
 
 def random_expression(rng, depth):

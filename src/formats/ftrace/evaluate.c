@@ -1,6 +1,9 @@
 #include "formats/ftrace/expression.h"
 #include "formats/ftrace/helpers.h"
 
+/* Text can be printed into text, and so double at each statement. The kernel has a few KiB for an event. */
+#define PIECES_LIMIT KT_MIB
+
 static const struct kt_operand unknown = {.state = KT_OPERAND_UNKNOWN};
 
 static struct kt_operand convert(struct kt_operand value, struct kt_ctype type)
@@ -83,12 +86,19 @@ static struct kt_operand evaluate_pick(struct kt_evaluation *evaluation, const s
                                                     : unknown;
 }
 
+static bool has_room(const struct kt_evaluation *evaluation)
+{
+    return evaluation->kept_size + evaluation->event->scratch->piece.size <= PIECES_LIMIT;
+}
+
 /* Moves what was written since `start` to where it will stay put until the event's text is done. */
 static struct kt_operand keep_piece(struct kt_evaluation *evaluation, size_t start, bool wanted)
 {
     struct kt_scratch *scratch = evaluation->event->scratch;
     evaluation->kept_pieces = true;
     struct kt_span text = kt_buffer_since(&scratch->piece, start);
+    wanted &= has_room(evaluation);
+    evaluation->kept_size += text.size;
     text.data = wanted ? kt_arena_text(&scratch->pieces, text) : NULL;
     scratch->piece.failed |= wanted && !text.data;
     scratch->piece.size = start;
@@ -116,7 +126,7 @@ static struct kt_operand evaluate_call(struct kt_evaluation *evaluation, const s
         return convert(node->helper->compute(&call), node->type);
     struct kt_scratch *scratch = evaluation->event->scratch;
     size_t start = scratch->piece.size;
-    return keep_piece(evaluation, start, node->helper->put(&call, &scratch->piece));
+    return keep_piece(evaluation, start, has_room(evaluation) && node->helper->put(&call, &scratch->piece));
 }
 
 static struct kt_operand run_statements(struct kt_evaluation *evaluation, const struct kt_node *statement)
@@ -165,8 +175,12 @@ static void run_switch(struct kt_evaluation *evaluation, const struct kt_node *n
 static void run_print(struct kt_evaluation *evaluation, const struct kt_step *step)
 {
     struct kt_buffer *out = &evaluation->event->scratch->piece;
-    for (; kt_put_span(out, step->literal), step->value; step++)
+    for (; has_room(evaluation); step++) {
+        kt_put_span(out, step->literal);
+        if (!step->value)
+            break;
         kt_step_put(evaluation, step, out);
+    }
 }
 
 struct kt_operand kt_evaluate(struct kt_evaluation *evaluation, const struct kt_node *node)

@@ -38,6 +38,7 @@ struct kt_node {
     enum kt_operator operation;
     struct kt_ctype type, operand_type;
     unsigned height;
+    uint64_t weight; /* the nodes below it, as often as they are named */
     uint64_t number;
     struct kt_span string;
     const kt_field *field;
@@ -60,6 +61,7 @@ struct kt_evaluation {
     struct kt_ftrace *ftrace;
     const kt_event *event;
     struct kt_operand *locals;
+    size_t kept_size; /* of the pieces of text that it has made */
     bool breaking, kept_pieces;
 };
 

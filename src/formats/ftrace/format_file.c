@@ -7,6 +7,8 @@
 
 /* __data_loc cannot point further, and no kernel declares a field that does. */
 #define FIELD_END_LIMIT 65535
+/* Each is searched for in the print format. A probe, which can have the most, has up to 128. */
+#define FIELD_LIMIT 1024
 
 static bool number_after(struct kt_span text, const char *key, uint64_t limit, uint32_t *number)
 {
@@ -179,10 +181,14 @@ bool kt_format_file_load(kt_type *type)
     details->least_size = KT_MIN(kt_ftrace_of(type->source)->common_size, FIELD_END_LIMIT);
     type->self_named = kt_is_self_named(type);
     type->field_count = type->common_count = 0;
-    type->fields = KT_NEW(&type->source->arena, kt_field, count);
+    type->fields = KT_NEW(&type->source->arena, kt_field, KT_MIN(count, FIELD_LIMIT));
     if (!type->fields)
         return false;
-    for (rest = details->text; next_field_line(&rest, &text);) {
+    if (count > FIELD_LIMIT)
+        KT_SOURCE_NOTICE(type->source, KT_WARNING,
+                         "the format of %s:%s: ignoring the fields past the limit of %d", type->system,
+                         type->name, FIELD_LIMIT);
+    for (rest = details->text; type->field_count < FIELD_LIMIT && next_field_line(&rest, &text);) {
         struct kt_field_line line;
         if (!parse_field_line(text, &line) || line.size > FIELD_END_LIMIT - line.offset)
             KT_SOURCE_NOTICE(type->source, KT_WARNING,

@@ -54,6 +54,14 @@ bool kt_parser_enter(struct kt_parser *parser)
     return !parser->problem[0];
 }
 
+void kt_node_measure(struct kt_node *node, const struct kt_node *part)
+{
+    if (!part)
+        return;
+    node->height = KT_MAX(node->height, part->height + 1);
+    node->weight += part->weight + 1;
+}
+
 struct kt_node *kt_node_make(struct kt_parser *parser, struct kt_node node)
 {
     if (parser->problem[0])
@@ -61,8 +69,8 @@ struct kt_node *kt_node_make(struct kt_parser *parser, struct kt_node node)
     const struct kt_node *children[] = {node.a, node.b, node.c};
     for (size_t i = 0; i < KT_COUNT(children); i++)
         for (const struct kt_node *child = children[i]; child; child = child->next)
-            node.height = KT_MAX(node.height, child->height + 1);
-    if (node.height > KT_DEPTH_LIMIT)
+            kt_node_measure(&node, child);
+    if (node.height > KT_DEPTH_LIMIT || node.weight > KT_WEIGHT_LIMIT)
         return kt_parser_fail(parser, "an expression is too long");
     struct kt_node *made = kt_parser_allocated(parser, KT_NEW(parser->arena, struct kt_node, 1));
     return made ? memcpy(made, &node, sizeof(node)) : &parser->dummy;

@@ -236,9 +236,9 @@ static struct kt_node *parse_print(struct kt_parser *parser)
     struct kt_node node = {
         .kind = KT_NODE_PRINT, .type.kind = KT_CTYPE_OPAQUE, .steps = kt_parse_steps(parser)};
     for (const struct kt_step *step = node.steps; step && step->value; step++) {
-        const struct kt_node *parts[] = {step->value, step->width, step->precision};
-        for (size_t i = 0; i < KT_COUNT(parts); i++)
-            node.height = KT_MAX(node.height, parts[i] ? parts[i]->height + 1 : 0);
+        kt_node_measure(&node, step->value);
+        kt_node_measure(&node, step->width);
+        kt_node_measure(&node, step->precision);
     }
     kt_parser_expect(parser, ")");
     return kt_node_make(parser, node);

@@ -7,6 +7,8 @@
 
 /* Of nesting, and of a tree's height: both bound recursion. Real formats reach about 150. */
 #define KT_DEPTH_LIMIT 400
+/* Arrays that name each other would multiply the work for one event. */
+#define KT_WEIGHT_LIMIT 20000
 
 struct kt_local {
     struct kt_span name;
@@ -63,6 +65,8 @@ void kt_parser_expect(struct kt_parser *parser, const char *token);
 void kt_parser_skip_brackets(struct kt_parser *parser);
 /* Counts one level of nesting, to be given back by the caller. False past the limit, or after a failure. */
 bool kt_parser_enter(struct kt_parser *parser);
+/* Counts a part of the node, which may be NULL, in its height and weight. */
+void kt_node_measure(struct kt_node *node, const struct kt_node *part);
 struct kt_node *kt_node_make(struct kt_parser *parser, struct kt_node node);
 struct kt_node *kt_node_unknown(struct kt_parser *parser);
 struct kt_node *kt_node_number(struct kt_parser *parser, uint64_t number, struct kt_ctype type);
