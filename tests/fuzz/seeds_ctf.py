@@ -1,5 +1,7 @@
 """Seeds for CTF's two metadata languages and its streams."""
 
+import struct
+
 import test_ctf_fields as fields
 import test_ctf_metadata as metadata
 from ctffile import I32, I64, U8, U32, Struct, Text, Trace, packetize, sequence
@@ -85,5 +87,6 @@ def ctf2():
 
 
 def streams():
-    traces = [below("trace", files) for files in tsdl_traces() + ctf2_traces()[:-5]]
+    indexed = kernel(1) | {"index/chan_0.idx": struct.pack(">4I2Q", 0xC1F1DCC1, 1, 0, 8, 0, 132)}
+    traces = [below("trace", files) for files in [*tsdl_traces(), *ctf2_traces()[:-5], indexed]]
     return [pack(files, [name for name in files if name != "trace/metadata"]) for files in traces]
