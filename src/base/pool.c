@@ -4,6 +4,9 @@
 #include <sched.h>
 #include <signal.h>
 
+/* The default of 8 MiB for each would use up a limited address space. The deepest nesting needs far less. */
+#define STACK_SIZE KT_MIB
+
 struct worker {
     struct kt_pool *pool;
     pthread_t thread;
@@ -65,15 +68,19 @@ static void start_worker(struct kt_pool *pool)
 {
     struct worker *worker = &pool->workers[pool->started];
     sigset_t all, before;
+    pthread_attr_t attributes;
     worker->pool = pool;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
     /* Signals are the program's business, so they go to its threads. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&worker->thread, NULL, work, worker) == 0)
+    if (pthread_create(&worker->thread, &attributes, work, worker) == 0)
         pool->started++;
     else
         pool->threads = pool->started;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
 }
 
 kt_error *kt_pool_create(unsigned threads, struct kt_pool **pool)
