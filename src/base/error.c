@@ -4,6 +4,7 @@
 #include "base/escape.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 struct kt_error {
     kt_cause cause;
@@ -54,6 +55,20 @@ kt_error *(kt_fail_errno)(const char *format, ...)
         make(KT_SYSTEM, number, strerror_r(number, meaning, sizeof(meaning)), format, arguments);
     va_end(arguments);
     return error;
+}
+
+kt_error *(kt_fail_shrunk)(const char *path, uint64_t size)
+{
+    kt_error *error =
+        kt_fail(KT_SYSTEM, "%s: at byte %" PRIu64 ": the file shrank while it was being read", path, size);
+    if (error != &no_memory)
+        error->number = ENODATA;
+    return error;
+}
+
+bool kt_is_shrinkage(const kt_error *error)
+{
+    return error && error->number == ENODATA;
 }
 
 kt_error *kt_error_at(kt_error *error, const char *format, ...)

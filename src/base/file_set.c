@@ -42,6 +42,12 @@ bool kt_identity_equal(const struct stat *a, const struct stat *b)
            a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
+kt_error *kt_identity_check_size(const char *path, const struct stat *before, const struct stat *now)
+{
+    bool has_shrunk = is_same_file(before, now) && now->st_size < before->st_size;
+    return has_shrunk ? kt_fail_shrunk(path, (uint64_t)now->st_size) : NULL;
+}
+
 uint64_t kt_identity_hash(uint64_t seed, const struct stat *identity)
 {
     uint64_t parts[] = {identity->st_dev, identity->st_ino, (uint64_t)identity->st_size,
@@ -70,11 +76,24 @@ bool kt_file_set_unchanged(const struct kt_file_set *set)
     return true;
 }
 
+kt_error *kt_file_set_check_sizes(const struct kt_file_set *set)
+{
+    for (size_t i = 0; i < set->files.count; i++) {
+        const struct kt_file *file = set->files.items[i];
+        struct stat now;
+        if (stat(file->path, &now) == 0)
+            KT_TRY(kt_identity_check_size(file->path, &file->identity, &now));
+    }
+    return NULL;
+}
+
 void kt_file_set_free(struct kt_file_set *set)
 {
     for (size_t i = 0; i < set->files.count; i++)
-        if (set->files.items[i]->fd >= 0)
+        if (set->files.items[i]->fd >= 0 && !set->files.items[i]->is_spooled)
             close(set->files.items[i]->fd);
+    if (set->spool_size)
+        close(set->spool);
     free((void *)set->files.items);
     kt_arena_free(&set->arena);
     *set = (struct kt_file_set){0};
@@ -87,13 +106,15 @@ static kt_error *read_open(const struct kt_file *file, int fd, uint64_t offset, 
     char *at = size < SIZE_MAX / 4 ? kt_buffer_reserve(to, (size_t)size) : NULL;
     KT_NEED(at);
     size_t got;
-    if (!kt_read_at(fd, offset, at, (size_t)size, &got))
+    if (!kt_read_at(fd, file->start + offset, at, (size_t)size, &got))
         return kt_fail_errno("%s: cannot read at byte %" PRIu64, file->path, offset + got);
-    if (got < size)
-        return kt_fail(KT_SYSTEM, "%s: at byte %" PRIu64 ": the file shrank while it was being read",
-                       file->path, offset + got);
     to->size += got;
-    return NULL;
+    if (got == size)
+        return NULL;
+    /* Every read past the new end then tells of the same place. */
+    struct stat now;
+    uint64_t end = offset + got;
+    return kt_fail_shrunk(file->path, fstat(fd, &now) == 0 ? KT_MIN((uint64_t)now.st_size, end) : end);
 }
 
 kt_error *kt_file_read(const struct kt_file *file, uint64_t offset, uint64_t size, struct kt_buffer *to)

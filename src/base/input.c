@@ -9,6 +9,9 @@
 #include <unistd.h>
 
 #define PIECE_SIZE (256 * KT_KIB)
+/* A small file must not fill the disk. Traces compress to a tenth, or at best to a hundredth. */
+#define RATIO_LIMIT 1000
+#define SIZE_AT_ANY_RATIO (256 * KT_MIB)
 
 /* The bytes of a file or pipe in order, unpacked if they are packed. */
 struct flow {
@@ -16,6 +19,7 @@ struct flow {
     enum kt_packing packing;
     struct kt_unpacker unpacker;
     struct kt_span unread;
+    uint64_t size, taken; /* of the file, if that is known, and from it so far */
     bool drained;
     kt_error *damage;
     size_t filled;
@@ -33,6 +37,7 @@ static kt_error *refill(struct flow *flow)
         size += count > 0 ? (size_t)count : 0;
     }
     flow->unread = (struct kt_span){flow->raw, size};
+    flow->taken += size;
     return NULL;
 }
 
@@ -63,19 +68,21 @@ static kt_error *advance(struct flow *flow, size_t wanted)
 }
 
 /* Raw pages start with a time, which now and then has the two bytes that gzip or zlib data start with. */
-static enum kt_packing packing_of_input(struct kt_span start)
+static kt_error *find_packing(struct kt_span start, enum kt_packing *packing)
 {
-    enum kt_packing packing = kt_packing_of(start);
-    if (packing != KT_PACKING_ZLIB || kt_span_starts(start, "\x1f\x8b\x08"))
-        return packing;
+    *packing = kt_packing_of(start);
+    if (*packing != KT_PACKING_ZLIB || kt_span_starts(start, "\x1f\x8b\x08"))
+        return NULL;
     struct kt_unpacker unpacker = {0};
     char plain[KT_INPUT_START_SIZE];
     size_t filled = 0;
-    kt_error *error = kt_unpack_piece(&unpacker, packing, &start, plain, sizeof(plain), &filled);
+    kt_error *error = kt_unpack_piece(&unpacker, *packing, &start, plain, sizeof(plain), &filled);
     kt_unpacker_free(&unpacker);
-    packing = error ? KT_PACKING_NONE : packing;
+    if (!error || kt_error_cause(error) != KT_BAD_INPUT)
+        return error;
     kt_error_free(error);
-    return packing;
+    *packing = KT_PACKING_NONE;
+    return NULL;
 }
 
 static kt_error *start_flow(struct flow *flow, kt_input_check *check, const void *data)
@@ -83,7 +90,7 @@ static kt_error *start_flow(struct flow *flow, kt_input_check *check, const void
     KT_TRY(refill(flow));
     if (!flow->unread.size)
         return kt_fail(KT_BAD_INPUT, "it is empty");
-    flow->packing = packing_of_input(flow->unread);
+    KT_TRY(find_packing(flow->unread, &flow->packing));
     KT_TRY(advance(flow, KT_INPUT_START_SIZE));
     struct kt_span start = {flow->plain, KT_MIN(flow->filled, KT_INPUT_START_SIZE)};
     if (check(start, data))
@@ -95,20 +102,44 @@ static kt_error *start_flow(struct flow *flow, kt_input_check *check, const void
     return kt_fail(KT_BAD_INPUT, "at byte 0: not a trace in a format that kestrace reads");
 }
 
-static kt_error *spool(struct kt_input *input, struct flow *flow, struct kt_notices *notices)
+static kt_error *copy_flow(struct flow *flow, struct kt_file *copy)
 {
-    KT_TRY(kt_scratch_file(&input->fd));
-    for (input->size = 0; flow->filled;) {
-        if (!kt_write_at(input->fd, input->size, flow->plain, flow->filled))
+    for (copy->size = 0; flow->filled;) {
+        if (copy->start + copy->size > SIZE_AT_ANY_RATIO &&
+            copy->size / RATIO_LIMIT > flow->taken - flow->unread.size)
+            return kt_fail(
+                KT_BAD_INPUT,
+                "it unpacks to more than the limit of %d times its size; if it is a trace, unpack it first",
+                RATIO_LIMIT);
+        if (!kt_write_at(copy->fd, copy->start + copy->size, flow->plain, flow->filled))
             return kt_fail_errno("cannot copy it to a temporary file (TMPDIR chooses the folder)");
-        input->size += flow->filled;
+        copy->size += flow->filled;
         KT_TRY(advance(flow, PIECE_SIZE / 2));
     }
+    return NULL;
+}
+
+/* Fills in the size of `copy`, which has all else. */
+static kt_error *spool(struct flow *flow, struct kt_file *copy, struct kt_notices *notices)
+{
+    KT_TRY(copy_flow(flow, copy));
+    /* A file that was cut between two streams shows it in no other way. */
+    if (!flow->damage && flow->size > flow->taken)
+        flow->damage = kt_fail(KT_BAD_INPUT, "the file shrank while it was being read");
     if (!flow->damage)
         return NULL;
     KT_NEED(kt_error_cause(flow->damage) != KT_NO_MEMORY);
-    kt_notice(notices, KT_DAMAGE, "%s: after %" PRIu64 " unpacked bytes: %s", input->name, input->size,
+    kt_notice(notices, KT_DAMAGE, "%s: after %" PRIu64 " unpacked bytes: %s", copy->path, copy->size,
               kt_error_message(flow->damage));
+    return NULL;
+}
+
+static kt_error *spool_input(struct kt_input *input, struct flow *flow, struct kt_notices *notices)
+{
+    KT_TRY(kt_scratch_file(&input->fd));
+    struct kt_file copy = {.path = input->name, .fd = input->fd};
+    KT_TRY(spool(flow, &copy, notices));
+    input->size = copy.size;
     return NULL;
 }
 
@@ -118,10 +149,11 @@ static kt_error *take_flow(struct kt_input *input, struct flow *flow, kt_input_c
     if (flow->fd < 0 || fstat(flow->fd, &input->identity) != 0)
         return kt_fail_errno("cannot open");
     input->has_identity = S_ISREG(input->identity.st_mode) && lseek(flow->fd, 0, SEEK_CUR) == 0;
+    flow->size = input->has_identity ? (uint64_t)input->identity.st_size : 0;
     KT_TRY(start_flow(flow, check, data));
     if (!input->has_identity || flow->packing != KT_PACKING_NONE)
-        return spool(input, flow, notices);
-    input->size = (uint64_t)input->identity.st_size;
+        return spool_input(input, flow, notices);
+    input->size = flow->size;
     input->fd = flow->fd;
     flow->fd = -1;
     return NULL;
@@ -164,26 +196,44 @@ static bool is_anything(struct kt_span start, const void *unused)
     return start.size;
 }
 
+/* All share one scratch file, since each of thousands of CPUs may have a compressed one. */
+static kt_error *spool_member(struct kt_file_set *set, struct kt_file *file, struct flow *flow,
+                              struct kt_notices *notices)
+{
+    flow->size = file->size;
+    flow->fd = file->fd >= 0 ? file->fd : open(file->path, O_RDONLY | O_CLOEXEC);
+    file->fd = -1;
+    if (flow->fd < 0)
+        return kt_fail_errno("cannot open");
+    KT_TRY(start_flow(flow, is_anything, NULL));
+    if (!set->spool_size)
+        KT_TRY(kt_scratch_file(&set->spool));
+    file->is_spooled = true;
+    file->fd = set->spool;
+    file->start = set->spool_size;
+    kt_error *error = spool(flow, file, notices);
+    set->spool_size += KT_MAX(file->size, 1);
+    return error;
+}
+
 kt_error *kt_input_add_unpacked(struct kt_input *input, const char *path, struct kt_notices *notices,
                                 const struct kt_file **file)
 {
     KT_TRY(kt_file_set_add(&input->files, path, file));
     struct kt_buffer start = {0};
     kt_error *error = kt_file_read(*file, 0, KT_INPUT_START_SIZE, &start);
-    bool is_packed = !error && packing_of_input(kt_buffer_since(&start, 0)) != KT_PACKING_NONE;
+    enum kt_packing packing = KT_PACKING_NONE;
+    if (!error)
+        error = find_packing(kt_buffer_since(&start, 0), &packing);
     kt_buffer_free(&start);
-    if (!is_packed)
+    if (error || packing == KT_PACKING_NONE)
         return error;
-    struct kt_input spooled;
-    struct kt_file *added = input->files.files.items[input->files.files.count - 1];
-    if (!(error = kt_input_open(&spooled, path, is_anything, NULL, notices))) {
-        int packed = added->fd;
-        added->fd = spooled.fd;
-        added->size = spooled.size;
-        spooled.fd = packed;
-    }
-    kt_input_close(&spooled);
-    return error;
+    struct flow *flow = calloc(1, sizeof(*flow));
+    KT_NEED(flow);
+    struct kt_file_set *set = &input->files;
+    error = spool_member(set, set->files.items[set->files.count - 1], flow, notices);
+    free_flow(flow);
+    return error ? kt_error_at(error, "%s", path) : NULL;
 }
 
 void kt_input_settle_folder(struct kt_input *input)
@@ -226,6 +276,14 @@ kt_error *kt_input_read(const struct kt_input *input, uint64_t offset, uint64_t 
 {
     struct kt_file file = kt_input_as_file(input);
     return kt_file_read(&file, offset, size, to);
+}
+
+kt_error *kt_input_check_sizes(const struct kt_input *input)
+{
+    struct stat now;
+    if (input->is_folder)
+        return kt_file_set_check_sizes(&input->files);
+    return fstat(input->fd, &now) == 0 ? kt_identity_check_size(input->name, &input->identity, &now) : NULL;
 }
 
 bool kt_input_unchanged(const struct kt_input *input)

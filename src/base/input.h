@@ -46,8 +46,10 @@ static inline struct kt_file kt_input_as_file(const struct kt_input *input)
     return (struct kt_file){.path = input->name, .size = input->size, .fd = input->fd};
 }
 
-/* Appends `size` bytes to `to`, or as many as the input has. */
+/* As kt_file_read(). */
 kt_error *kt_input_read(const struct kt_input *input, uint64_t offset, uint64_t size, struct kt_buffer *to);
+/* An error if one of its files is shorter than it was when it was opened. */
+kt_error *kt_input_check_sizes(const struct kt_input *input);
 /* Whether its files are still what they were when it was opened. */
 bool kt_input_unchanged(const struct kt_input *input);
 

@@ -23,6 +23,8 @@ static void add(struct kt_notices *notices, enum kt_severity severity, const cha
         text = severity == KT_DAMAGE ? "further damage is not listed" : "further warnings are not listed";
     else
         text = *text ? kt_arena_text(&notices->texts, kt_span_of(text)) : NULL;
+    if (!text)
+        notices->lacked_memory = true;
     notices->items[notices->count].text = text ? text : "out of memory while describing a problem";
     notices->items[notices->count++].severity = severity;
 }
@@ -37,7 +39,7 @@ void kt_notice(struct kt_notices *notices, enum kt_severity severity, const char
     kt_put_one_line(&text, kt_buffer_since(&raw, 0));
     pthread_mutex_lock(&notices->lock);
     if (notices->counts[severity] <= KT_NOTICE_LIMIT)
-        add(notices, severity, kt_buffer_text(&text));
+        add(notices, severity, raw.failed || text.failed ? "" : kt_buffer_text(&text));
     pthread_mutex_unlock(&notices->lock);
     kt_buffer_free(&text);
     kt_buffer_free(&raw);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* Of each severity. One more notice says that the rest are not listed. */
 #define KT_NOTICE_LIMIT 100
@@ -14,6 +15,8 @@ enum kt_severity { KT_WARNING, KT_DAMAGE };
 
 struct kt_notices {
     pthread_mutex_t lock;
+    atomic_bool
+        lacked_memory; /* set where there is no way to return that, and results are wrong from then on */
     struct kt_arena texts;
     size_t count, counts[2];
     struct {
@@ -26,6 +29,13 @@ void kt_notices_init(struct kt_notices *notices);
 void kt_notices_free(struct kt_notices *notices);
 void kt_notice(struct kt_notices *notices, enum kt_severity severity, const char *format, ...)
     KT_PRINTF(3, 4);
+/* Call it before handing over results. */
+static inline kt_error *kt_notices_check(struct kt_notices *notices)
+{
+    KT_NEED(!notices->lacked_memory);
+    return NULL;
+}
+
 /* NULL past the last. */
 const char *kt_notices_get(struct kt_notices *notices, size_t index, enum kt_severity *severity);
 

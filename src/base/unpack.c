@@ -30,6 +30,8 @@ static kt_error *prepare_zstd(struct kt_unpacker *unpacker)
 static kt_error *zstd_error(size_t result)
 {
     KT_NEED(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+        return kt_fail(KT_BAD_INPUT, "zstd: its window is past the limit of 128 MiB; unpack it first");
     return ZSTD_isError(result) ? kt_fail(KT_BAD_INPUT, "zstd: %s", ZSTD_getErrorName(result)) : NULL;
 }
 

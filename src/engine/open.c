@@ -183,6 +183,21 @@ static kt_error *open_lender(const struct opening *opening)
     return error ? kt_error_at(error, "--formats") : NULL;
 }
 
+/* What was learnt while the file shrank cannot be trusted, so it is opened again as it is now. */
+static kt_error *reopen_source(const struct opening *opening, const struct found *found, size_t part,
+                               struct kt_source *source, kt_error *shrinkage)
+{
+    uint32_t index = source->index, input_number = source->input_number;
+    kt_source_free(source);
+    kt_source_init(source, &opening->trace->notices);
+    source->index = index;
+    source->input_number = input_number;
+    kt_error *error = open_source(opening, found, part, source);
+    kt_notice(source->notices, KT_DAMAGE, "%s", kt_error_message(shrinkage));
+    kt_error_free(error ? error : shrinkage);
+    return error ? shrinkage : NULL;
+}
+
 static kt_error *add_source(const struct opening *opening, const struct found *found, size_t input,
                             size_t part)
 {
@@ -191,7 +206,13 @@ static kt_error *add_source(const struct opening *opening, const struct found *f
     kt_source_init(source, &trace->notices);
     source->index = (uint32_t)trace->source_count++;
     source->input_number = (uint32_t)input;
-    KT_TRY(open_source(opening, found, part, source));
+    kt_error *error = open_source(opening, found, part, source);
+    kt_error *shrinkage = source->input.name ? kt_input_check_sizes(&source->input) : NULL;
+    if (shrinkage) {
+        kt_error_free(error);
+        error = reopen_source(opening, found, part, source, shrinkage);
+    }
+    KT_TRY(error);
     source->first_type = (uint32_t)trace->type_count;
     source->first_buffer = (uint32_t)trace->buffer_count;
     source->first_stream = (uint32_t)trace->stream_count;

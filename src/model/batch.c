@@ -54,6 +54,19 @@ kt_error *kt_batch_add_damage(struct kt_batch *batch, const char *input, const c
                    (struct kt_gap){.lost = -1, .damage = message, .cause = message + cause_at});
 }
 
+kt_error *kt_batch_add_shrinkage(struct kt_batch *batch, const char *input, kt_error *error)
+{
+    if (!kt_is_shrinkage(error))
+        return error;
+    /* The message starts with a path, which is the input's or lies in its folder. */
+    const char *cause = kt_error_message(error);
+    if (kt_span_starts(kt_span_of(cause), input))
+        cause += strlen(input) + strspn(cause + strlen(input), ":/ ");
+    kt_error *failure = kt_batch_add_damage(batch, input, "%s", cause);
+    kt_error_free(error);
+    return failure;
+}
+
 struct sort_key {
     int64_t time;
     uint32_t row;

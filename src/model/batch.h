@@ -41,6 +41,8 @@ kt_error *kt_batch_add_loss(struct kt_batch *batch, int64_t time, int64_t lost);
 /* Adds a gap for input that had to be skipped. The message gives the place and the cause. */
 kt_error *kt_batch_add_damage(struct kt_batch *batch, const char *input, const char *format, ...)
     KT_PRINTF(3, 4);
+/* Turns the error of a file that shrank into such a gap. Any other error, or NULL, is returned. */
+kt_error *kt_batch_add_shrinkage(struct kt_batch *batch, const char *input, kt_error *error);
 /* Puts the rows in order of time. Equal times keep their order. */
 kt_error *kt_batch_sort(struct kt_batch *batch);
 /* Empties it for reuse. */

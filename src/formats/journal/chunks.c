@@ -56,7 +56,8 @@ static void stand_in_for(const struct reading *reading, struct stand_in *stand_i
                                          .packing = reading->segment->packing,
                                          .correction.offset = reading->segment->time_offset,
                                          .lanes = {&stand_in->lane, 1, 1},
-                                         .chunk_size = reading->all->chunk_size};
+                                         .chunk_size = reading->all->chunk_size,
+                                         .lanes_in_all = reading->all->lanes.count};
 }
 
 /* Clears the error if it only says that the logger has removed the segment since. */
@@ -150,7 +151,9 @@ static kt_error *decode_hole(const struct reading *reading, struct kt_batch *bat
 {
     struct kt_buffer text = {0};
     kt_put_hole(reading->pieces, &text);
-    kt_error *error = add_fault(reading, reading->pieces, file_name(reading), kt_buffer_text(&text), batch);
+    const char *cause = kt_buffer_text(&text);
+    kt_error *error =
+        text.failed ? kt_no_memory() : add_fault(reading, reading->pieces, file_name(reading), cause, batch);
     kt_buffer_free(&text);
     return error;
 }
@@ -187,11 +190,12 @@ static kt_error *decode_data(struct reading *reading, const struct kt_chunk *chu
     }
     size_t count = (size_t)KT_MIN(chunk->state[1], FRAME_RUN_LIMIT);
     KT_TRY(read_pieces(reading, chunk->state[0] - 1, count));
-    for (size_t i = 0; i < count; i++)
-        KT_TRY(decode_frame(reading, &reading->pieces[i], scratch, batch));
+    kt_error *error = NULL;
+    for (size_t i = 0; !error && i < count; i++)
+        error = decode_frame(reading, &reading->pieces[i], scratch, batch);
     kt_correct_times(&(struct kt_time_correction){.offset = reading->segment->time_offset}, NULL, batch->time,
                      batch->count);
-    return NULL;
+    return error;
 }
 
 static void name_stream(struct reading *reading, uint32_t stream)
@@ -219,7 +223,7 @@ kt_error *kt_segments_decode(struct kt_source *source, uint32_t lane, const stru
     }
     KT_TRY(error);
     name_stream(&reading, reading.all->lanes.items[lane].stream);
-    error = decode_data(&reading, chunk, scratch, batch);
+    error = kt_batch_add_shrinkage(batch, source->input.name, decode_data(&reading, chunk, scratch, batch));
     kt_segment_return(reading.all, reading.pieces->segment, &reading.input);
     return error;
 }

@@ -137,8 +137,8 @@ static void add_line(struct inference *inference, struct kt_span bytes, bool bar
     kt_pairs_visit(match.rest, add_pair, inference);
 }
 
-/* If the file cannot be read, decoding will say so. */
-static void add_samples(struct inference *inference, const struct kt_text_file *text)
+/* False if memory ran out. If the file cannot be read, decoding will say so. */
+static bool add_samples(struct inference *inference, const struct kt_text_file *text)
 {
     const struct kt_text_kind *kind = inference->kind;
     struct kt_buffer bytes = {0};
@@ -151,7 +151,9 @@ static void add_samples(struct inference *inference, const struct kt_text_file *
         struct kt_span rest = kt_buffer_since(&bytes, 0);
         add_line(inference, kt_take_line(&rest), text->bare_calls);
     }
+    bool has_memory = !bytes.failed;
     kt_buffer_free(&bytes);
+    return has_memory;
 }
 
 /* Prose can look like `key value`, and a value's last word like a key's first. Neither does so in every line.
@@ -263,8 +265,7 @@ bool kt_text_infer(struct kt_text_file *text, struct kt_text_kind *kind, struct 
     if (kind->stored && kind->templates.count)
         add_holes(inference, kind->templates.items[0], NULL);
     KT_SORT(&kind->samples, compare_offsets);
-    add_samples(inference, text);
-    bool has_memory = true;
+    bool has_memory = add_samples(inference, text);
     *count = 0;
     for (size_t i = 0; has_memory && i < inference->count && *count < KT_TEXT_FIELD_LIMIT; i++) {
         if (!is_field(inference, &inference->candidates[i]))

@@ -54,9 +54,12 @@ static kt_error *walk_chunk(struct kt_walk *walk, const struct kt_text_chunk *ch
         KT_TRY(kt_graph_restore(walk->graph, text, kt_buffer_since(bytes, 0)));
         bytes->size = 0;
     }
-    KT_TRY(kt_input_read(&text->source->input, chunk->offset, chunk->size, bytes));
-    walk->ends_input = chunk->offset + chunk->size == text->source->input.size;
-    return kt_walk_block(walk, kt_buffer_since(bytes, 0));
+    kt_error *shortfall = kt_input_read(&text->source->input, chunk->offset, chunk->size, bytes);
+    /* Of a file that shrank, the whole lines are still good. */
+    while (shortfall && bytes->size && bytes->data[bytes->size - 1] != '\n')
+        bytes->size--;
+    walk->ends_input = chunk->offset + bytes->size == text->source->input.size;
+    return kt_either_error(kt_walk_block(walk, kt_buffer_since(bytes, 0)), shortfall);
 }
 
 /* `walk` has its text, its batch and whatever else the caller wants. */
@@ -77,7 +80,8 @@ static kt_error *fill_spool(struct kt_text_file *text)
     kt_error *error = kt_spool_create(&text->spool);
     for (size_t i = 0; !error && i < text->chunks.count; i++) {
         kt_batch_clear(&batch);
-        if (!(error = read_chunk((struct kt_walk){.text = text, .batch = &batch}, i, &bytes)))
+        error = read_chunk((struct kt_walk){.text = text, .batch = &batch}, i, &bytes);
+        if (!(error = kt_batch_add_shrinkage(&batch, text->source->input.name, error)))
             error = kt_spool_add(text->spool, &batch);
     }
     kt_batch_free(&batch);
@@ -206,9 +210,11 @@ static kt_error *decode(struct kt_source *source, uint32_t lane, const struct kt
     }
     if (chunk->state[0] >= text->chunks.count)
         return kt_fail(KT_SYSTEM, "%s: the file changed while it was being read", source->input.name);
-    KT_TRY(read_chunk((struct kt_walk){.text = text, .batch = batch}, (size_t)chunk->state[0],
-                      &scratch->packed));
-    return text->totals.is_unsorted ? kt_batch_sort(batch) : NULL;
+    kt_error *error =
+        read_chunk((struct kt_walk){.text = text, .batch = batch}, (size_t)chunk->state[0], &scratch->packed);
+    if (text->totals.is_unsorted)
+        error = kt_either_error(kt_batch_sort(batch), error);
+    return kt_batch_add_shrinkage(batch, source->input.name, error);
 }
 
 static kt_error *read_skipped(struct kt_source *source, kt_report_sink *take, void *data)

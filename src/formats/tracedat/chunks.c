@@ -1,7 +1,12 @@
 /* A CPU's data as chunks: runs of pages, or of compressed blocks of pages. */
 #include "formats/tracedat/container.h"
 
+#include <stdio.h>
+
 #define BLOCK_LIMIT (128 * KT_MIB)
+/* A scan holds a block of each CPU. */
+#define ALL_BLOCKS_LIMIT (256 * KT_MIB)
+#define USUAL_PAGES_IN_BLOCK 10
 #define MAGIC_SIZE 4
 #define READ_STEP (64 * KT_KIB)
 #define SEARCH_STEP (16 * KT_KIB)
@@ -15,13 +20,21 @@ enum chunk_kind {
     MISSING, /* what lay past the end of the file */
 };
 
+static size_t block_limit(const struct kt_tracedat *dat, uint32_t page_size)
+{
+    size_t share = ALL_BLOCKS_LIMIT / KT_MAX(dat->lanes_in_all, 1);
+    size_t usual = KT_MAX(KT_MIB, USUAL_PAGES_IN_BLOCK * (size_t)page_size);
+    return KT_MIN(BLOCK_LIMIT, KT_MAX(share, usual));
+}
+
 static struct kt_dat_block parse_block_header(const struct kt_tracedat *dat, struct kt_span bytes,
                                               uint64_t room, uint32_t unit)
 {
     struct kt_reader reader = kt_dat_reader(dat, bytes);
     struct kt_dat_block block = {.packed = (uint32_t)kt_read_number(&reader, 4)};
     block.unpacked = (uint32_t)kt_read_number(&reader, 4);
-    if (block.unpacked > BLOCK_LIMIT || block.unpacked % unit)
+    block.is_too_large = block.unpacked % unit == 0 && block.unpacked > block_limit(dat, unit);
+    if (block.is_too_large || block.unpacked % unit)
         block.unpacked = 0;
     /* zlib has too many ways to start for one to be required. */
     bool starts_well = reader.rest.size >= 2 &&
@@ -65,6 +78,8 @@ static kt_error *search_block(const struct kt_tracedat *dat, const struct kt_dat
     for (uint64_t end = blocks_end(dat, lane); *offset < end;) {
         struct kt_reader reader;
         KT_TRY(kt_dat_peek(dat, *offset, bytes, sizeof(bytes), &reader));
+        /* The file has shrunk. */
+        *offset = reader.rest.size ? *offset : end;
         for (size_t at = 0; at < SEARCH_STEP && *offset < end; at++, ++*offset)
             if (parse_block_header(dat, kt_span_from(reader.rest, at), end - *offset, lane->page_size)
                     .is_sound)
@@ -159,13 +174,14 @@ static kt_error *skip_block(const struct decoding *job, uint64_t offset, uint64_
     return error;
 }
 
-static kt_error *decode_blocks(const struct decoding *job, const struct kt_chunk *chunk)
+static kt_error *unpack_blocks(const struct decoding *job, const struct kt_chunk *chunk)
 {
     struct kt_buffer *packed = &job->scratch->packed, *bytes = &job->batch->bytes;
-    KT_TRY(kt_input_read(&job->dat->source->input, chunk->offset, chunk->size, packed));
     for (struct kt_span rest = kt_buffer_since(packed, 0); rest.size;) {
         uint64_t offset = chunk->offset + (packed->size - rest.size);
         struct kt_dat_block block = parse_block_header(job->dat, rest, rest.size, job->lane->page_size);
+        if (!block.is_sound && packed->size < chunk->size)
+            break;
         if (!block.is_sound || bytes->size > BLOCK_LIMIT)
             return skip_bytes(job, offset, rest.size, "the file changed while it was being read");
         char *to = kt_buffer_reserve(bytes, block.unpacked);
@@ -181,16 +197,18 @@ static kt_error *decode_blocks(const struct decoding *job, const struct kt_chunk
     return NULL;
 }
 
-/* Unpacks as much of a block as there is, whatever its stated packed size. Moves `*at` past it if it is
+static kt_error *decode_blocks(const struct decoding *job, const struct kt_chunk *chunk)
+{
+    kt_error *shortfall =
+        kt_input_read(&job->dat->source->input, chunk->offset, chunk->size, &job->scratch->packed);
+    return kt_either_error(unpack_blocks(job, chunk), shortfall);
+}
+
+/* Unpacks as much of a block as was read, whatever its stated packed size. Moves `*at` past it if it is
  * whole. */
-static kt_error *salvage_block(const struct decoding *job, uint64_t *at, uint64_t end)
+static kt_error *salvage_block(const struct decoding *job, struct kt_dat_block block, uint64_t *at)
 {
     struct kt_buffer *packed = &job->scratch->packed, *bytes = &job->batch->bytes;
-    struct kt_dat_block block;
-    packed->size = 0;
-    KT_TRY(kt_dat_read_block_header(job->dat, *at, end, job->lane->page_size, &block));
-    KT_TRY(
-        kt_input_read(&job->dat->source->input, *at, KT_MIN(end - *at, 2 * block.unpacked + KT_KIB), packed));
     struct kt_span rest = kt_span_from(kt_buffer_since(packed, 0), KT_BLOCK_HEADER_SIZE);
     char *to = kt_buffer_reserve(bytes, block.unpacked);
     KT_NEED(to);
@@ -211,9 +229,22 @@ static kt_error *salvage_block(const struct decoding *job, uint64_t *at, uint64_
 static kt_error *decode_suspect(const struct decoding *job, const struct kt_chunk *chunk)
 {
     uint64_t at = chunk->offset, end = at + chunk->size;
-    for (uint64_t before = end; at != before && at < end && job->batch->bytes.size < BLOCK_LIMIT;) {
+    size_t limit = block_limit(job->dat, job->lane->page_size);
+    struct kt_dat_block block = {0};
+    for (uint64_t before = end; at != before && at < end && job->batch->bytes.size < limit;) {
         before = at;
-        KT_TRY(salvage_block(job, &at, end));
+        KT_TRY(kt_dat_read_block_header(job->dat, at, end, job->lane->page_size, &block));
+        job->scratch->packed.size = 0;
+        kt_error *shortfall =
+            kt_input_read(&job->dat->source->input, at, KT_MIN(end - at, 2 * block.unpacked + KT_KIB),
+                          &job->scratch->packed);
+        KT_TRY(kt_either_error(salvage_block(job, block, &at), shortfall));
+    }
+    if (block.is_too_large) {
+        char cause[96];
+        snprintf(cause, sizeof(cause), "a compressed block is damaged, or past the limit of %zu KiB",
+                 limit / KT_KIB);
+        return skip_bytes(job, at, end - at, cause);
     }
     if (at == end)
         return skip_bytes(job, chunk->offset, 0, "the size of a compressed block is wrong");
@@ -225,12 +256,14 @@ static kt_error *decode_suspect(const struct decoding *job, const struct kt_chun
 static kt_error *decode_plain(const struct decoding *job, const struct kt_chunk *chunk)
 {
     const struct kt_extent *data = &job->lane->data;
-    KT_NEED(kt_buffer_reserve(&job->batch->bytes, (size_t)chunk->size));
+    struct kt_buffer *bytes = &job->batch->bytes;
+    KT_NEED(kt_buffer_reserve(bytes, (size_t)chunk->size));
     /* A piece at a time, so that pages are walked while they are still in the nearest cache. */
     for (uint64_t done = 0, size; done < chunk->size; done += size) {
         size = KT_MIN(chunk->size - done, KT_MAX(READ_STEP, job->lane->page_size));
-        KT_TRY(kt_input_read(&job->dat->source->input, chunk->offset + done, size, &job->batch->bytes));
-        KT_TRY(decode_pages(job, (size_t)size, chunk->offset + done));
+        kt_error *shortfall = kt_input_read(&job->dat->source->input, chunk->offset + done, size, bytes);
+        KT_TRY(
+            kt_either_error(decode_pages(job, bytes->size - (size_t)done, chunk->offset + done), shortfall));
     }
     if (chunk->size % job->lane->page_size == 0 || chunk->offset + chunk->size - data->offset < data->size)
         return NULL;
@@ -250,9 +283,10 @@ kt_error *kt_dat_decode(struct kt_source *source, uint32_t lane, const struct kt
             "%s, at byte %" PRIu64 ": the file is cut short; %s of this CPU's data is missing",
             job.lane->name, source->input.size, chunk->offset > job.lane->data.offset ? "the rest" : "all");
     scratch->packed.size = 0;
-    KT_TRY((chunk->state[0] == PAGES    ? decode_plain
-            : chunk->state[0] == BLOCKS ? decode_blocks
-                                        : decode_suspect)(&job, chunk));
+    kt_error *error = (chunk->state[0] == PAGES    ? decode_plain
+                       : chunk->state[0] == BLOCKS ? decode_blocks
+                                                   : decode_suspect)(&job, chunk);
+    KT_TRY(kt_batch_add_shrinkage(batch, source->input.name, error));
     kt_correct_times(&dat->correction, job.lane->shift, batch->time, batch->count);
     return NULL;
 }

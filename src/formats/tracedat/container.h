@@ -76,6 +76,7 @@ struct kt_tracedat {
 
     KT_VECTOR(struct kt_dat_lane) lanes;
     size_t chunk_size;
+    size_t lanes_in_all; /* which are more where this is one segment of a log */
 };
 
 #define KT_DAT_FAIL(offset, format, ...) \
@@ -118,6 +119,7 @@ kt_error *kt_dat_recover_buffer(struct kt_tracedat *dat, struct kt_extent sectio
 /* chunks.c */
 struct kt_dat_block {
     uint32_t packed, unpacked;
+    bool is_too_large;
     bool is_sound; /* its sizes are possible, its data starts as it should and lies within the extent */
 };
 kt_error *kt_dat_read_block_header(const struct kt_tracedat *dat, uint64_t offset, uint64_t end,

@@ -114,6 +114,7 @@ static kt_error *open_source(struct kt_source *source)
     }
     source->has_report = dat->reports.count;
     source->clock_peer = dat->correction.peer;
+    dat->lanes_in_all = dat->lanes.count;
     dat->chunk_size = kt_chunk_size_for(dat->lanes.count);
     return NULL;
 }

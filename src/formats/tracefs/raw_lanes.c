@@ -113,10 +113,12 @@ kt_error *kt_raw_decode(struct kt_source *source, uint32_t lane_index, const str
     const struct kt_raw_lane *lane =
         &((const struct kt_raw_lanes *)source->format_data)->list.items[lane_index];
     uint64_t offset = lane->data.offset + chunk->offset;
-    KT_TRY(kt_file_read(lane->data.file, offset, chunk->size, &batch->bytes));
+    kt_error *shortfall = kt_file_read(lane->data.file, offset, chunk->size, &batch->bytes);
     struct kt_pages pages = {
         .size = batch->bytes.size, .page_size = lane->page_size, .offset = offset, .stream_name = lane->name};
-    KT_TRY(kt_pages_decode(kt_ftrace_of(source), &pages, batch));
+    kt_error *error = kt_either_error(kt_pages_decode(kt_ftrace_of(source), &pages, batch), shortfall);
+    if (error)
+        return kt_batch_add_shrinkage(batch, source->input.name, error);
     if (pages.size == chunk->size && !ends_within_data(source, lane, kt_buffer_since(&batch->bytes, 0)))
         return NULL;
     /* After the chunk in which an archive ends, the rest of the lane has nothing to add. */
