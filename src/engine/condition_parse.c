@@ -12,6 +12,7 @@ struct parser {
     struct kt_lexer lexer;
     unsigned depth;
     bool mixes_and_or;
+    kt_error *error; /* why a function returned NULL or false */
 };
 
 void kt_conditions_free(struct kt_conditions *store)
@@ -31,95 +32,104 @@ kt_error *kt_conditions_pattern(struct kt_conditions *store, struct kt_span text
     return NULL;
 }
 
-static kt_error *fail(const struct parser *parser, const char *problem)
+static struct kt_term *fail(struct parser *parser, const char *problem)
 {
     struct kt_span token = parser->lexer.token;
     size_t column = (size_t)(token.data - parser->filter.data) + 1;
     if (parser->lexer.kind == KT_TOKEN_END)
-        return kt_fail(KT_BAD_USAGE, "at the end: %s", problem);
-    if (parser->lexer.kind == KT_TOKEN_UNCLOSED)
-        return kt_fail(KT_BAD_USAGE, "at column %zu: a quote is not closed", column);
-    return kt_fail(KT_BAD_USAGE, "at column %zu ('%.*s'): %s", column, (int)KT_MIN(token.size, 40),
-                   token.data, problem);
+        parser->error = kt_fail(KT_BAD_USAGE, "at the end: %s", problem);
+    else if (parser->lexer.kind == KT_TOKEN_UNCLOSED)
+        parser->error = kt_fail(KT_BAD_USAGE, "at column %zu: a quote is not closed", column);
+    else
+        parser->error = kt_fail(KT_BAD_USAGE, "at column %zu ('%.*s'): %s", column,
+                                (int)KT_MIN(token.size, 40), token.data, problem);
+    return NULL;
 }
 
-static kt_error *make(struct parser *parser, struct kt_term term, struct kt_term **made)
+static void *keep(struct parser *parser, const void *data, size_t size)
+{
+    void *copy = kt_arena_copy(&parser->store->arena, data, size);
+    if (!copy)
+        parser->error = kt_no_memory();
+    return copy;
+}
+
+static struct kt_term *make(struct parser *parser, struct kt_term term)
 {
     term.height = 1 + KT_MAX(term.a ? term.a->height : 0, term.b ? term.b->height : 0);
-    if (term.height > DEPTH_LIMIT)
-        return fail(parser, "the expression is too long");
-    KT_NEED(*made = kt_arena_copy(&parser->store->arena, &term, sizeof(term)));
-    return NULL;
+    return term.height > DEPTH_LIMIT ? fail(parser, "the expression is too long")
+                                     : keep(parser, &term, sizeof(term));
 }
 
 static bool is_condition(const struct kt_term *term)
 {
-    KT_ASSUME(term);
     if (term->kind == KT_TERM_BINARY)
         return kt_is_comparison(term->operation) || term->operation >= KT_OP_AND;
     return term->kind == KT_TERM_NOT || term->kind == KT_TERM_MATCH;
 }
 
-static kt_error *require_condition(const struct parser *parser, const struct kt_term *term)
+/* Passes on NULL. */
+static struct kt_term *as_condition(struct parser *parser, struct kt_term *term)
 {
-    KT_ASSUME(term);
-    if (is_condition(term) || (term->kind == KT_TERM_BINARY && term->operation == KT_OP_BIT_AND))
-        return NULL;
+    if (!term || is_condition(term) || (term->kind == KT_TERM_BINARY && term->operation == KT_OP_BIT_AND))
+        return term;
     return fail(parser, kt_lexer_at(&parser->lexer, "=") ? "write == to compare"
                                                          : "expected a comparison, such as == or <");
 }
 
 /* Only a quote or a backslash loses the backslash before it, and not even that in a pattern. */
-static kt_error *take_string(struct parser *parser, bool is_pattern, struct kt_span *text)
+static bool take_string(struct parser *parser, bool is_pattern, struct kt_span *text)
 {
     struct kt_span token = parser->lexer.token;
     if (parser->lexer.kind != KT_TOKEN_STRING && parser->lexer.kind != KT_TOKEN_CHARACTER)
         return fail(parser, "expected a string in quotes");
-    char *copy = kt_arena_alloc(&parser->store->arena, token.size, 1);
-    KT_NEED(copy);
+    char *copy = keep(parser, token.data, token.size);
+    if (!copy)
+        return false;
     *text = (struct kt_span){copy, 0};
     for (size_t at = 1; at + 1 < token.size; at++) {
         at += !is_pattern && token.data[at] == '\\' && strchr("\\\"'", token.data[at + 1]);
         copy[text->size++] = token.data[at];
     }
+    copy[text->size] = '\0';
     kt_lexer_advance(&parser->lexer);
-    return NULL;
+    return true;
 }
 
-static kt_error *parse_operators(struct parser *parser, int weakest, struct kt_term **term);
+static struct kt_term *parse_operators(struct parser *parser, int weakest);
 
 /* Parses operators that bind at least as tightly as `weakest`. */
-static kt_error *parse_level(struct parser *parser, int weakest, struct kt_term **term)
+static struct kt_term *parse_level(struct parser *parser, int weakest)
 {
-    KT_TRY(++parser->depth > DEPTH_LIMIT ? fail(parser, "the expression is nested too deeply")
-                                         : parse_operators(parser, weakest, term));
+    struct kt_term *term = ++parser->depth > DEPTH_LIMIT ? fail(parser, "the expression is nested too deeply")
+                                                         : parse_operators(parser, weakest);
     parser->depth--;
-    KT_ASSUME(*term);
-    return NULL;
+    return term;
 }
 
-static kt_error *parse_enclosed(struct parser *parser, const char *closing, struct kt_term **term)
+static struct kt_term *parse_enclosed(struct parser *parser, const char *closing)
 {
-    KT_TRY(parse_level(parser, OR_LEVEL, term));
-    (*term)->is_bracketed = true;
+    struct kt_term *term = parse_level(parser, OR_LEVEL);
+    if (!term)
+        return NULL;
+    term->is_bracketed = true;
     return kt_lexer_take(&parser->lexer, closing)
-               ? NULL
+               ? term
                : fail(parser, *closing == ')' ? "expected ')'" : "expected ']'");
 }
 
-static kt_error *take_name(struct parser *parser, struct kt_span *name)
+static bool take_name(struct parser *parser, struct kt_span *name)
 {
     struct kt_span token = parser->lexer.token;
     /* An option with no name has its number. */
     if (parser->lexer.kind != KT_TOKEN_WORD && parser->lexer.kind != KT_TOKEN_NUMBER)
         return fail(parser, "expected a field's name");
-    *name = (struct kt_span){kt_arena_text(&parser->store->arena, token), token.size};
-    KT_NEED(name->data);
+    *name = (struct kt_span){keep(parser, token.data, token.size), token.size};
     kt_lexer_advance(&parser->lexer);
-    return NULL;
+    return name->data;
 }
 
-static kt_error *parse_path(struct parser *parser, struct kt_term **term)
+static struct kt_term *parse_path(struct parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
     struct kt_term step = {.kind = KT_TERM_NAME};
@@ -128,155 +138,153 @@ static kt_error *parse_path(struct parser *parser, struct kt_term **term)
         if (!kt_lexer_take(lexer, "ctx") || !kt_lexer_take(lexer, "."))
             return fail(parser, "expected $ctx. and a context's name");
     }
-    KT_TRY(take_name(parser, &step.text));
-    for (;;) {
-        KT_TRY(make(parser, step, term));
-        step = (struct kt_term){.kind = kt_lexer_at(lexer, ".") ? KT_TERM_MEMBER : KT_TERM_ITEM, .a = *term};
+    bool has_step = take_name(parser, &step.text);
+    for (struct kt_term *path; has_step && (path = make(parser, step));) {
+        step = (struct kt_term){.kind = kt_lexer_at(lexer, ".") ? KT_TERM_MEMBER : KT_TERM_ITEM, .a = path};
         if (kt_lexer_take(lexer, "."))
-            KT_TRY(take_name(parser, &step.text));
+            has_step = take_name(parser, &step.text);
         else if (kt_lexer_take(lexer, "["))
-            KT_TRY(parse_enclosed(parser, "]", &step.b));
+            has_step = (step.b = parse_enclosed(parser, "]"));
         else
-            return NULL;
+            return path;
     }
+    return NULL;
 }
 
 /* Digits over a power of ten: the nearest double for up to 15 of them, and in any locale. */
-static kt_error *take_real(struct parser *parser, double *real)
+static struct kt_term *parse_real(struct parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
-    double scale = 1;
+    double digits = 0, scale = 1;
     for (int part = 0; part < 2; part++, kt_lexer_take(lexer, ".")) {
         for (size_t i = 0; i < KT_MAX(lexer->token.size, 1); i++) {
             if (!lexer->token.size || !kt_is_digit(lexer->token.data[i]))
                 return fail(parser, "expected a decimal number, such as 0.25");
-            *real = 10 * *real + (lexer->token.data[i] - '0');
+            digits = 10 * digits + (lexer->token.data[i] - '0');
             scale *= part ? 10 : 1;
         }
         kt_lexer_advance(lexer);
     }
-    *real /= scale;
-    return NULL;
+    return make(parser, (struct kt_term){.kind = KT_TERM_REAL, .real = digits / scale});
 }
 
-static kt_error *parse_value(struct parser *parser, struct kt_term **term)
+static struct kt_term *parse_integer(struct parser *parser)
+{
+    struct kt_span token = parser->lexer.token;
+    struct kt_term value = {.kind = KT_TERM_NUMBER};
+    if (!kt_span_take_c_number(&token, &value.number) || token.size)
+        return fail(parser, "not a whole number of up to 64 bits");
+    kt_lexer_advance(&parser->lexer);
+    return make(parser, value);
+}
+
+static struct kt_term *parse_value(struct parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
-    struct kt_span token = lexer->token;
-    struct kt_term value = {.kind = KT_TERM_STRING};
     if (kt_lexer_take(lexer, "("))
-        return parse_enclosed(parser, ")", term);
+        return parse_enclosed(parser, ")");
     if (lexer->kind == KT_TOKEN_WORD || kt_lexer_at(lexer, "$"))
-        return parse_path(parser, term);
-    if (lexer->kind == KT_TOKEN_NUMBER && kt_span_starts(lexer->rest, ".")) {
-        value.kind = KT_TERM_REAL;
-        KT_TRY(take_real(parser, &value.real));
-    } else if (lexer->kind == KT_TOKEN_NUMBER) {
-        value.kind = KT_TERM_NUMBER;
-        if (!kt_span_take_c_number(&token, &value.number) || token.size)
-            return fail(parser, "not a whole number of up to 64 bits");
-        kt_lexer_advance(lexer);
-    } else if (lexer->kind == KT_TOKEN_STRING || lexer->kind == KT_TOKEN_CHARACTER) {
-        KT_TRY(take_string(parser, false, &value.text));
-    } else {
+        return parse_path(parser);
+    if (lexer->kind == KT_TOKEN_NUMBER)
+        return kt_span_starts(lexer->rest, ".") ? parse_real(parser) : parse_integer(parser);
+    if (lexer->kind != KT_TOKEN_STRING && lexer->kind != KT_TOKEN_CHARACTER)
         return fail(parser, "expected a field, a number or a string");
-    }
-    return make(parser, value, term);
+    struct kt_term value = {.kind = KT_TERM_STRING};
+    return take_string(parser, false, &value.text) ? make(parser, value) : NULL;
 }
 
-static kt_error *parse_prefixed(struct parser *parser, struct kt_term **term)
+/* After `-` if it `negates`, else after `~`. */
+static struct kt_term *parse_inverted(struct parser *parser, bool negates)
 {
-    struct kt_term *operand = NULL, *left = NULL;
-    if (kt_lexer_take(&parser->lexer, "!")) {
-        KT_TRY(parse_level(parser, NOT_LEVEL, &operand));
-        KT_TRY(require_condition(parser, operand));
-        return make(parser, (struct kt_term){.kind = KT_TERM_NOT, .a = operand}, term);
-    }
-    bool negates = kt_lexer_take(&parser->lexer, "-");
-    if (!negates && !kt_lexer_take(&parser->lexer, "~"))
-        return parse_value(parser, term);
-    KT_TRY(parse_level(parser, INT32_MAX, &operand));
+    struct kt_term *operand = parse_level(parser, INT32_MAX);
+    if (!operand)
+        return NULL;
     if (operand->kind == KT_TERM_NUMBER || (operand->kind == KT_TERM_REAL && negates)) {
         operand->real = -operand->real;
         operand->number = negates ? -operand->number : ~operand->number;
         operand->is_negative = (int64_t)operand->number < 0;
-        *term = operand;
-        return NULL;
+        return operand;
     }
-    KT_TRY(make(
-        parser,
-        (struct kt_term){.kind = KT_TERM_NUMBER, .number = negates ? 0 : UINT64_MAX, .is_negative = !negates},
-        &left));
-    return make(parser,
-                (struct kt_term){.kind = KT_TERM_BINARY,
-                                 .operation = negates ? KT_OP_SUBTRACT : KT_OP_BIT_XOR,
-                                 .a = left,
-                                 .b = operand},
-                term);
+    struct kt_term constant = {
+        .kind = KT_TERM_NUMBER, .number = negates ? 0 : UINT64_MAX, .is_negative = !negates};
+    struct kt_term inverse = {.kind = KT_TERM_BINARY,
+                              .operation = negates ? KT_OP_SUBTRACT : KT_OP_BIT_XOR,
+                              .a = make(parser, constant),
+                              .b = operand};
+    return inverse.a ? make(parser, inverse) : NULL;
 }
 
-/* `~ glob`, `=~ regex` or `!~ regex`. Leaves `*term` as it is if none of them follows. */
-static kt_error *parse_match(struct parser *parser, struct kt_term **term, bool *found)
+static struct kt_term *parse_prefixed(struct parser *parser)
+{
+    if (kt_lexer_take(&parser->lexer, "!")) {
+        struct kt_term *operand = as_condition(parser, parse_level(parser, NOT_LEVEL));
+        return operand ? make(parser, (struct kt_term){.kind = KT_TERM_NOT, .a = operand}) : NULL;
+    }
+    bool negates = kt_lexer_take(&parser->lexer, "-");
+    return negates || kt_lexer_take(&parser->lexer, "~") ? parse_inverted(parser, negates)
+                                                         : parse_value(parser);
+}
+
+/* `~ glob`, `=~ regex` or `!~ regex`. Returns `subject` itself if none of them follows. */
+static struct kt_term *parse_match(struct parser *parser, struct kt_term *subject)
 {
     struct kt_lexer ahead = parser->lexer;
     bool negated = kt_lexer_take(&ahead, "!"), is_regex = negated || kt_lexer_take(&ahead, "=");
-    *found = kt_lexer_take(&ahead, "~");
-    if (!*found)
-        return NULL;
+    if (!kt_lexer_take(&ahead, "~"))
+        return subject;
     parser->lexer = ahead;
     struct kt_term match = {
-        .kind = KT_TERM_MATCH, .operation = negated ? KT_OP_UNEQUAL : KT_OP_EQUAL, .a = *term};
-    KT_TRY(take_string(parser, true, &match.text));
-    KT_TRY(kt_conditions_pattern(parser->store, match.text, is_regex ? KT_SYNTAX_BASIC : KT_SYNTAX_GLOB,
-                                 &match.pattern));
-    return make(parser, match, term);
+        .kind = KT_TERM_MATCH, .operation = negated ? KT_OP_UNEQUAL : KT_OP_EQUAL, .a = subject};
+    if (!take_string(parser, true, &match.text))
+        return NULL;
+    parser->error = kt_conditions_pattern(parser->store, match.text,
+                                          is_regex ? KT_SYNTAX_BASIC : KT_SYNTAX_GLOB, &match.pattern);
+    return parser->error ? NULL : make(parser, match);
 }
 
-static kt_error *parse_right_operand(struct parser *parser, enum kt_operator operation, int level,
-                                     struct kt_term **term)
+static struct kt_term *parse_binary(struct parser *parser, struct kt_term *left, enum kt_operator operation,
+                                    int level)
 {
-    struct kt_term *left = *term, *right = NULL;
-    if (level <= AND_LEVEL)
-        KT_TRY(require_condition(parser, left));
-    else if (is_condition(left))
+    bool joins_conditions = level <= AND_LEVEL;
+    if (joins_conditions && !as_condition(parser, left))
+        return NULL;
+    if (!joins_conditions && is_condition(left))
         return fail(parser, "expected && or ||");
     kt_lexer_advance(&parser->lexer);
-    KT_TRY(parse_level(parser, level + 1, &right));
-    if (level <= AND_LEVEL)
-        KT_TRY(require_condition(parser, right));
+    struct kt_term *right = parse_level(parser, level + 1);
+    if (!right || (joins_conditions && !as_condition(parser, right)))
+        return NULL;
     parser->mixes_and_or |= operation == KT_OP_OR && right->kind == KT_TERM_BINARY &&
                             right->operation == KT_OP_AND && !right->is_bracketed;
     return make(parser,
-                (struct kt_term){.kind = KT_TERM_BINARY, .operation = operation, .a = left, .b = right},
-                term);
+                (struct kt_term){.kind = KT_TERM_BINARY, .operation = operation, .a = left, .b = right});
 }
 
-static kt_error *parse_operators(struct parser *parser, int weakest, struct kt_term **term)
+static struct kt_term *parse_operators(struct parser *parser, int weakest)
 {
-    KT_TRY(parse_prefixed(parser, term));
-    for (;;) {
+    struct kt_term *term = parse_prefixed(parser);
+    for (struct kt_term *left = NULL; term && term != left;) {
         enum kt_operator operation;
         int level = kt_operator_find(parser->lexer.token, &operation);
-        bool matched = false;
         if (level > AND_LEVEL)
             level = kt_is_comparison(operation) ? COMPARISON_LEVEL : ARITHMETIC_LEVEL + level;
+        left = term;
         if (level >= weakest)
-            KT_TRY(parse_right_operand(parser, operation, level, term));
+            term = parse_binary(parser, left, operation, level);
         else if (!level && weakest <= COMPARISON_LEVEL)
-            KT_TRY(parse_match(parser, term, &matched));
-        if (level < weakest && !matched)
-            return NULL;
+            term = parse_match(parser, left);
     }
+    return term;
 }
 
 kt_error *kt_term_parse(struct kt_conditions *store, struct kt_span filter, struct kt_span expression,
                         struct kt_notices *notices, struct kt_term **term)
 {
     struct parser parser = {.store = store, .filter = filter, .lexer = kt_lexer_start(expression)};
-    KT_TRY(parse_level(&parser, OR_LEVEL, term));
-    KT_TRY(require_condition(&parser, *term));
-    if (parser.lexer.kind != KT_TOKEN_END)
-        return fail(&parser, "expected && or ||");
+    *term = as_condition(&parser, parse_level(&parser, OR_LEVEL));
+    if (*term && parser.lexer.kind != KT_TOKEN_END)
+        *term = fail(&parser, "expected && or ||");
+    KT_TRY(parser.error);
     if (parser.mixes_and_or)
         kt_notice(
             notices, KT_WARNING,
