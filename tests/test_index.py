@@ -113,6 +113,13 @@ def test_the_cache_drops_what_was_used_longest_ago_and_nothing_else(kt):
     assert [files[0].exists(), files[1].exists(), len(list(kt.cache.iterdir()))] == [True, False, 3]
 
 
+@pytest.mark.parametrize(("size", "kept"), [("0.5M", 1), ("1m", 1), ("1GiB", 1), ("0.1k", 0), ("plenty", 1)])
+def test_the_cap_on_the_cache_is_a_size(kt, size, kept):
+    kt.environment["KESTRACE_CACHE_SIZE"] = size
+    kt.run("index", workload(1, 100))
+    assert len(list(kt.cache.iterdir())) == kept
+
+
 def test_an_index_serves_whatever_the_offset_and_the_company(kt):
     first, second = kt.save(workload(8, 8000)), kt.save(workload(9, 8000))
     kt.run("report", first, second, "--ts-offset", "-3ms")

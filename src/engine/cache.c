@@ -1,5 +1,7 @@
 #include "engine/cache.h"
 
+#include "base/amounts.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -49,17 +51,17 @@ char *kt_cache_path(const char *folder, const struct kt_input *input)
                : NULL;
 }
 
-/* Bytes, or with K, M or G after the number. */
 static uint64_t size_limit(void)
 {
-    const char *text = setting("KESTRACE_CACHE_SIZE");
-    struct kt_span rest = kt_span_of(text ? text : "");
+    const char *given = setting("KESTRACE_CACHE_SIZE");
+    char text[32];
     uint64_t limit;
-    if (!kt_span_take_digits(&rest, 10, &limit))
-        return DEFAULT_LIMIT;
-    char unit = (char)(rest.data[0] | 0x20);
-    unsigned shift = unit == 'k' ? 10 : unit == 'm' ? 20 : unit == 'g' ? 30 : 0;
-    return KT_MIN(limit, UINT64_MAX >> shift) << shift;
+    snprintf(text, sizeof(text), "%s", given ? given : "");
+    /* Here a bare m cannot be taken for minutes. */
+    char *unit = strchr(text, 'm');
+    if (unit)
+        *unit = 'M';
+    return kt_parse_size(text, &limit) ? limit : DEFAULT_LIMIT;
 }
 
 static int compare_use(const void *a, const void *b)
