@@ -34,9 +34,9 @@ static void free_event_type(PyObject *self)
     free_instance(self);
 }
 
-PyType_Spec event_type_spec = {"kestrace._ctf_writer.EventType", sizeof(struct event_type_object), 0,
-                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
-                               (PyType_Slot[]){{Py_tp_dealloc, free_event_type}, {0}}};
+static PyType_Spec event_type_spec = {"kestrace._ctf_writer.EventType", sizeof(struct event_type_object), 0,
+                                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                                      (PyType_Slot[]){{Py_tp_dealloc, free_event_type}, {0}}};
 
 static PyMethodDef functions[] = {
     {"describe_table", describe_table, METH_O, NULL},

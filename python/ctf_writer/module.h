@@ -27,7 +27,7 @@ struct stream_object {
     bool is_busy;
 };
 
-extern PyType_Spec writer_spec, event_type_spec, stream_spec;
+extern PyType_Spec writer_spec, stream_spec;
 extern PyTypeObject *event_type_class, *stream_class;
 
 /* All that return false or NULL have set an exception. */

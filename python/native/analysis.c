@@ -43,7 +43,7 @@ static void add_cell(struct column *column, const struct kt_cell *cell)
         value = (kt_value){.kind = cell->kind, .data = cell->text.data, .size = cell->text.size};
     else
         value.as.u = cell->u;
-    column_add_value(column, NULL, &value);
+    column_add_value(column, &value);
 }
 
 /* The shape names the columns that are wanted. */

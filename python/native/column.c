@@ -1,7 +1,7 @@
 #include "native/column.h"
 
+#include "model/value_json.h"
 #include "native/values.h"
-#include "render/data_lines.h"
 
 #define GUESSED_TEXT_SIZE 12
 
@@ -73,7 +73,7 @@ void column_add_null(struct column *column)
 void column_add_text(struct column *column, const char *text)
 {
     kt_value value = {.kind = text ? KT_STRING : KT_ABSENT, .data = text, .size = text ? strlen(text) : 0};
-    column_add_value(column, NULL, &value);
+    column_add_value(column, &value);
 }
 
 static void add_number(struct column *column, const kt_value *value)
@@ -93,28 +93,28 @@ static void add_number(struct column *column, const kt_value *value)
     column->length++;
 }
 
-static void add_bytes(struct column *column, const kt_event *event, const kt_value *value)
+static void add_bytes(struct column *column, const kt_value *value)
 {
     if (column->shape->kind == SHAPE_BYTES)
         kt_put(&column->values, value->data, value->size);
     else if (value->kind == KT_STRING)
         put_utf8(&column->values, (struct kt_span){value->data, value->size});
     else
-        kt_put_json_value(event, value, &column->values);
+        kt_put_json_value(value, &column->values);
     column_add_offset(column, column->values.size);
 }
 
-static void add_list(struct column *column, const kt_event *event, const kt_value *value)
+static void add_list(struct column *column, const kt_value *value)
 {
     for (size_t i = 0; i < value->count; i++) {
         kt_value item = kt_value_item(value, i);
-        column_add_value(column->children, event, &item);
+        column_add_value(column->children, &item);
     }
     column_add_offset(column, column->children->length);
 }
 
 /* By name, since a column may serve several declarations. Members mostly come in the column's order. */
-static void add_struct(struct column *column, const kt_event *event, const kt_value *value)
+static void add_struct(struct column *column, const kt_value *value)
 {
     size_t count = column->shape->child_count;
     for (size_t i = 0; i < value->count; i++) {
@@ -122,7 +122,7 @@ static void add_struct(struct column *column, const kt_event *event, const kt_va
         for (size_t tried = 0; member.field && tried < count; tried++) {
             struct column *child = &column->children[(i + tried) % count];
             if (child->length == column->length && strcmp(child->shape->name, member.field->name) == 0) {
-                column_add_value(child, event, &member);
+                column_add_value(child, &member);
                 break;
             }
         }
@@ -133,7 +133,7 @@ static void add_struct(struct column *column, const kt_event *event, const kt_va
     column->length++;
 }
 
-void column_add_value(struct column *column, const kt_event *event, const kt_value *value)
+void column_add_value(struct column *column, const kt_value *value)
 {
     enum shape_kind shape = column->shape->kind;
     bool is_integer = value->kind == KT_SIGNED || value->kind == KT_UNSIGNED;
@@ -141,14 +141,14 @@ void column_add_value(struct column *column, const kt_event *event, const kt_val
         column_add_integer(column, value->as.u);
     else if ((shape == SHAPE_TEXT && value->kind != KT_ABSENT) ||
              (shape == SHAPE_BYTES && value->kind == KT_BYTES))
-        add_bytes(column, event, value);
+        add_bytes(column, value);
     else if ((shape == SHAPE_DECIMAL && is_integer) ||
              (shape == SHAPE_REAL && (is_integer || value->kind == KT_REAL)))
         add_number(column, value);
     else if (shape == SHAPE_LIST && value->kind == KT_ARRAY)
-        add_list(column, event, value);
+        add_list(column, value);
     else if (shape == SHAPE_STRUCT && value->kind == KT_STRUCT)
-        add_struct(column, event, value);
+        add_struct(column, value);
     else
         column_add_null(column);
 }

@@ -22,7 +22,7 @@ kt_error *column_export(struct column *column, struct ArrowArray *array);
 
 void column_add_null(struct column *column);
 /* Any value suits a text column, as JSON. One that does not suit another is null. */
-void column_add_value(struct column *column, const kt_event *event, const kt_value *value);
+void column_add_value(struct column *column, const kt_value *value);
 /* For a text column. NULL is null. */
 void column_add_text(struct column *column, const char *text);
 

@@ -77,7 +77,7 @@ static void add_fields(struct column *column, const struct tile *tile, const kt_
         if (text.data && column_try_ascii(column, text))
             continue;
         kt_value value = kt_event_value(event, field);
-        column_add_value(column, event, &value);
+        column_add_value(column, &value);
     }
 }
 
@@ -95,7 +95,7 @@ static void add_event_text(struct column *column, const kt_event *event)
     KT_ASSUME(event->type);
     text->size = 0;
     kt_event_put_text(event, text);
-    column_add_value(column, event, &(kt_value){.kind = KT_STRING, .data = text->data, .size = text->size});
+    column_add_value(column, &(kt_value){.kind = KT_STRING, .data = text->data, .size = text->size});
 }
 
 static const char *label_of(const kt_event *event, enum origin origin)

@@ -10,7 +10,7 @@ const struct kt_provider *const kt_providers[] = {&kt_slices_provider, &kt_task_
                                                   &kt_delays_provider, &kt_interrupts_provider,
                                                   &kt_gaps_provider,   NULL};
 
-const struct kt_analysis *const kt_analyses[] = {
+static const struct kt_analysis *const analyses[] = {
     &kt_latency_analysis, &kt_explain_analysis, &kt_diff_analysis,
     &kt_top_analysis,     &kt_irq_analysis,     &kt_syscalls_analysis,
     &kt_funcs_analysis,   &kt_hist_analysis,    NULL};
@@ -29,10 +29,10 @@ kt_error *kt_find_provider(const char *name, const struct kt_provider **provider
 kt_error *kt_find_analysis(const char *name, const struct kt_analysis **analysis)
 {
     struct kt_suggestion suggestion = {kt_span_of(name), NULL, 0};
-    for (size_t i = 0; (*analysis = kt_analyses[i]); i++) {
-        if (strcmp(kt_analyses[i]->name, name) == 0)
+    for (size_t i = 0; (*analysis = analyses[i]); i++) {
+        if (strcmp(analyses[i]->name, name) == 0)
             return NULL;
-        kt_suggest(&suggestion, kt_analyses[i]->name);
+        kt_suggest(&suggestion, analyses[i]->name);
     }
     return kt_fail_unknown(&suggestion, "analysis");
 }

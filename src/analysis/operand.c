@@ -2,7 +2,7 @@
 
 #include "base/digits.h"
 #include "model/clock.h"
-#include "render/data_lines.h"
+#include "model/value_json.h"
 
 #include <strings.h>
 
@@ -40,7 +40,7 @@ struct kt_cell kt_builtin_cell(enum kt_builtin builtin, const kt_event *event)
     }
 }
 
-struct kt_cell kt_value_cell(const kt_event *event, const kt_value *value, struct kt_buffer *text)
+struct kt_cell kt_value_cell(const kt_value *value, struct kt_buffer *text)
 {
     switch (value->kind) {
     case KT_ABSENT:
@@ -56,7 +56,7 @@ struct kt_cell kt_value_cell(const kt_event *event, const kt_value *value, struc
         return (struct kt_cell){.kind = value->kind, .text = {value->size ? value->data : "", value->size}};
     default:
         text->size = 0;
-        kt_put_json_value(event, value, text);
+        kt_put_json_value(value, text);
         return kt_span_cell(kt_buffer_since(text, 0));
     }
 }
@@ -214,7 +214,7 @@ static struct kt_cell convert(const struct kt_step *step, const kt_event *event,
     if (field && !field->label_count && source->dialect->put_label &&
         field == kt_type_field_named(event->type, kt_span_of(field->name ? field->name : "")))
         source->dialect->put_label(event, field, text);
-    return text->size ? kt_span_cell(kt_buffer_since(text, 0)) : kt_value_cell(event, value, text);
+    return text->size ? kt_span_cell(kt_buffer_since(text, 0)) : kt_value_cell(value, text);
 }
 
 static kt_value member_of(const kt_value *value, struct kt_span name)
@@ -229,7 +229,7 @@ static kt_value member_of(const kt_value *value, struct kt_span name)
 
 struct kt_cell kt_operand_read(struct kt_operand *operand, const kt_event *event)
 {
-    const kt_field *field = operand->fields[event->type->source->first_type + event->type->index];
+    const kt_field *field = operand->fields[kt_event_type_id(event)];
     kt_value value;
     if (field && kt_field_is_direct(field)) {
         value = (kt_value){
@@ -252,5 +252,5 @@ struct kt_cell kt_operand_read(struct kt_operand *operand, const kt_event *event
         value = step->name.data ? member_of(&value, step->name)
                                 : kt_value_item(&value, (size_t)KT_MIN(step->number, SIZE_MAX));
     }
-    return kt_value_cell(event, &value, &operand->result);
+    return kt_value_cell(&value, &operand->result);
 }

@@ -20,7 +20,7 @@ enum kt_builtin {
 /* What every event has. KT_BUILTIN_COMM needs a scan with names. */
 struct kt_cell kt_builtin_cell(enum kt_builtin builtin, const kt_event *event);
 /* An array or a structure becomes JSON, which is kept in `text`. */
-struct kt_cell kt_value_cell(const kt_event *event, const kt_value *value, struct kt_buffer *text);
+struct kt_cell kt_value_cell(const kt_value *value, struct kt_buffer *text);
 
 struct kt_operand {
     const char *text;

@@ -31,9 +31,9 @@ static inline struct kt_table kt_provider_page(const struct kt_provider *provide
                              .counts_ticks = kt_trace_counts_ticks(trace)};
 }
 
-/* catalogue.c. Both lists end with NULL. */
+/* catalogue.c. The list ends with NULL. */
 extern const struct kt_provider *const kt_providers[];
-extern const struct kt_analysis *const kt_analyses[];
+
 kt_error *kt_find_provider(const char *name, const struct kt_provider **provider);
 kt_error *kt_find_analysis(const char *name, const struct kt_analysis **analysis);
 

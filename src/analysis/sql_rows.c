@@ -3,7 +3,7 @@
 #include "analysis/sql_state.h"
 #include "base/escape.h"
 #include "model/clock.h"
-#include "render/data_lines.h"
+#include "model/value_json.h"
 
 #include <inttypes.h>
 
@@ -170,7 +170,7 @@ static void put_all_fields(const kt_event *event, struct kt_buffer *out)
         kt_put_text(out, out->size > 1 ? "," : "");
         kt_put_json_string(out, kt_span_of(field->name));
         kt_put_char(out, ':');
-        kt_put_json_value(event, &value, out);
+        kt_put_json_value(&value, out);
     }
     kt_put_char(out, '}');
 }
@@ -184,7 +184,7 @@ struct kt_cell kt_sql_rows_cell(struct kt_sql_rows *rows, int column)
         if (KT_LIKELY(field && kt_field_is_direct(field)))
             return kt_integer_cell((int64_t)kt_field_load(field, event->payload.data));
         kt_value value = kt_event_value(event, field);
-        return kt_value_cell(event, &value, &rows->text);
+        return kt_value_cell(&value, &rows->text);
     }
     if (wanted->source == KT_SQL_BUILTIN)
         return kt_builtin_cell(wanted->builtin, event);

@@ -57,3 +57,15 @@ void kt_arena_free(struct kt_arena *arena)
     free(arena->newest);
     arena->newest = NULL;
 }
+
+char *kt_arena_format(struct kt_arena *arena, const char *format, ...)
+{
+    struct kt_buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    kt_put_vformat(&text, format, arguments);
+    va_end(arguments);
+    char *copy = text.failed ? NULL : kt_arena_copy(arena, text.data, text.size);
+    kt_buffer_free(&text);
+    return copy;
+}

@@ -12,6 +12,7 @@ struct kt_arena {
 void *kt_arena_alloc(struct kt_arena *arena, size_t count, size_t size);
 /* A copy with a NUL after it. */
 void *kt_arena_copy(struct kt_arena *arena, const void *data, size_t size);
+char *kt_arena_format(struct kt_arena *arena, const char *format, ...) KT_PRINTF(2, 3);
 /* Frees everything but keeps one block for reuse. */
 void kt_arena_reset(struct kt_arena *arena);
 void kt_arena_free(struct kt_arena *arena);

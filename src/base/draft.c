@@ -91,7 +91,7 @@ static kt_error *check_place(const struct kt_draft *draft)
 /* Not mkstemp(), whose files are private whatever the umask says. */
 static kt_error *create_hidden(const char *path, bool is_folder, char **name, int *fd)
 {
-    const char *slash = strrchr(path, '/'), *last = slash ? slash + 1 : path;
+    const char *last = kt_base_name(path);
     for (unsigned number = 0;; number++) {
         char *made;
         KT_NEED(asprintf(&made, "%.*s.%.200s.%d-%u.part", (int)(last - path), path, last, getpid(), number) >=

@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define READ_STEP (64 * KT_KIB)
+#define READ_STEP (16 * KT_KIB)
+/* Some lines, and more than any text that is searched for. */
+#define MARGIN 512
 
 bool kt_read_at(int fd, uint64_t offset, void *to, size_t size, size_t *got)
 {
@@ -22,6 +24,15 @@ bool kt_read_at(int fd, uint64_t offset, void *to, size_t size, size_t *got)
     return true;
 }
 
+bool kt_read_exactly(int fd, uint64_t offset, void *to, size_t size)
+{
+    size_t got;
+    if (!kt_read_at(fd, offset, to, size, &got))
+        return false;
+    errno = got < size ? EIO : errno;
+    return got == size;
+}
+
 bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -33,27 +44,35 @@ bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size)
     return true;
 }
 
-static kt_error *read_to_end(int fd, const char *path, size_t limit, struct kt_buffer *to)
+bool kt_read_rest(int fd, size_t limit, const char *enough, struct kt_buffer *to)
 {
-    for (size_t start = to->size; to->size - start <= limit;) {
+    for (size_t start = to->size, searched = start; to->size - start <= limit;) {
         char *at = kt_buffer_reserve(to, READ_STEP);
-        KT_NEED(at);
-        ssize_t count = read(fd, at, READ_STEP);
-        if (count == 0)
-            return NULL;
-        if (count < 0 && errno != EINTR)
-            return kt_fail_errno("%s: cannot read", path);
+        errno = ENOMEM;
+        ssize_t count = at ? read(fd, at, READ_STEP) : -1;
+        if (count == 0 || (count < 0 && errno != EINTR))
+            return count == 0;
         to->size += count > 0 ? (size_t)count : 0;
+        if (enough && kt_span_after(kt_buffer_since(to, searched), enough).data) {
+            limit = KT_MIN(limit, to->size - start + MARGIN);
+            enough = NULL;
+        }
+        searched = to->size - KT_MIN(to->size - start, MARGIN);
     }
-    return kt_fail(KT_BAD_INPUT, "%s is larger than the limit of %zu bytes", path, limit);
+    return true;
 }
 
-kt_error *kt_read_whole(const char *path, size_t limit, struct kt_buffer *to)
+kt_error *kt_read_until(const char *path, size_t limit, const char *enough, struct kt_buffer *to)
 {
+    to->size = 0;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return kt_fail_errno("%s: cannot open", path);
-    kt_error *error = read_to_end(fd, path, limit, to);
+    kt_error *error = NULL;
+    if (!kt_read_rest(fd, limit, enough, to))
+        error = to->failed ? kt_no_memory() : kt_fail_errno("%s: cannot read", path);
+    else if (to->size > limit)
+        error = kt_fail(KT_BAD_INPUT, "%s is larger than the limit of %zu bytes", path, limit);
     close(fd);
     return error;
 }

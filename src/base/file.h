@@ -7,9 +7,30 @@
 
 /* Fills `to`, but for what lies past the end of the file. False, with errno set, if the system refused. */
 bool kt_read_at(int fd, uint64_t offset, void *to, size_t size, size_t *got);
+/* The same, but the end of the file is a failure too. */
+bool kt_read_exactly(int fd, uint64_t offset, void *to, size_t size);
 bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size);
-/* Appends all that the file gives, which in /proc and /sys is more than its size says. */
-kt_error *kt_read_whole(const char *path, size_t limit, struct kt_buffer *to);
+
+/*
+ * Appends what is left of `fd`. It stops once more than `limit` bytes have come, or the text `enough`, if
+ * that is not NULL, and some lines after it.
+ */
+bool kt_read_rest(int fd, size_t limit, const char *enough, struct kt_buffer *to);
+/* The same for a path, in place of the contents of `to`. More than `limit` bytes are an error. */
+kt_error *kt_read_until(const char *path, size_t limit, const char *enough, struct kt_buffer *to);
+
+/* All that the file gives, which in /proc and /sys is more than its size says. */
+static inline kt_error *kt_read_whole(const char *path, size_t limit, struct kt_buffer *to)
+{
+    return kt_read_until(path, limit, NULL, to);
+}
+
+/* What follows the last slash. */
+static inline const char *kt_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
 
 /* $TMPDIR, or else a temporary folder that is on disk. */
 const char *kt_scratch_folder(void);

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #define PIECE_SIZE (256 * KT_KIB)
@@ -98,10 +97,9 @@ static kt_error *fill_window(struct replay *replay)
     for (size_t i = 0; i < replay->group_count; i++)
         kt_map_probe(&spill->group_sizes, (uint32_t)replay->groups[i].number)->number =
             replay->groups[i].first;
-    size_t step = PIECE_SIZE / entry_size(spill) * entry_size(spill), got;
+    size_t step = PIECE_SIZE / entry_size(spill) * entry_size(spill);
     for (uint64_t done = 0; done < spill->file_size; done += step) {
-        errno = EIO;
-        if (!kt_read_at(spill->fd, done, replay->piece, step, &got) || got < step)
+        if (!kt_read_exactly(spill->fd, done, replay->piece, step))
             return kt_fail_errno("cannot read a temporary file");
         place_entries(replay, (struct kt_span){replay->piece, step});
     }

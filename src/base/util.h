@@ -20,6 +20,7 @@
 #define KT_KIB ((size_t)1 << 10)
 #define KT_MIB ((size_t)1 << 20)
 #define KT_NS_PER_SECOND 1000000000
+#define KT_NS_PER_MS ((int64_t)1000000)
 
 #define KT_HOST_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
@@ -63,6 +64,21 @@ static inline struct kt_span kt_span_cut(struct kt_span *rest, char separator)
     struct kt_span head = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
     *rest = kt_span_from(*rest, head.size + 1);
     return head;
+}
+
+/* Whether it is one of the words in `list`, which spaces separate. */
+static inline bool kt_span_is_among(struct kt_span word, const char *list)
+{
+    for (struct kt_span rest = kt_span_of(list); rest.size;)
+        if (kt_span_equal(kt_span_cut(&rest, ' '), word))
+            return true;
+    return false;
+}
+
+/* NULL is a text that is not known, and so differs from none. */
+static inline bool kt_known_to_differ(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) != 0;
 }
 
 static inline bool kt_is_space(char c)
@@ -127,6 +143,17 @@ static inline bool kt_span_take_c_number(struct kt_span *rest, uint64_t *value)
     return kt_span_take_digits(rest, kt_span_starts(*rest, "0") ? 8 : 10, value);
 }
 
+/* The same, after a sign if there is one. A negative number is given as its 64 bits. */
+static inline bool kt_span_take_signed(struct kt_span *rest, uint64_t *value)
+{
+    bool negative = kt_span_starts(*rest, "-");
+    *rest = kt_span_from(*rest, negative || kt_span_starts(*rest, "+"));
+    if (!kt_span_take_c_number(rest, value))
+        return false;
+    *value = negative ? -*value : *value;
+    return true;
+}
+
 KT_HOT_INLINE uint16_t kt_load16(const void *at, bool big_endian)
 {
     uint16_t value;
@@ -168,6 +195,11 @@ KT_HOT_INLINE uint64_t kt_narrow(uint64_t value, size_t size, bool is_signed)
 {
     unsigned spare = (64 - 8 * (unsigned)size) & 63;
     return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
+}
+
+KT_HOT_INLINE uint64_t kt_magnitude(int64_t value)
+{
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
 /* Times come from input, so their sums wrap instead of overflowing. */

@@ -3,7 +3,7 @@
 #include "cli/output.h"
 
 #include "base/escape.h"
-#include "render/data_lines.h"
+#include "base/json.h"
 
 enum { JSON = FIRST_OWN_OPTION };
 

@@ -8,7 +8,6 @@
 #include "engine/summary.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -65,21 +64,19 @@ static void seal(struct kt_buffer *text)
 }
 
 /* Whether nobody's work would be lost with the file. */
-static bool is_unedited(const char *path, size_t size)
+static bool is_unedited(const char *path)
 {
-    struct kt_buffer text = {0};
-    size_t got = 0, seal_size = (size_t)snprintf(NULL, 0, SEAL_FORMAT, 0U);
-    char *old = size > seal_size && size < SCRIPT_LIMIT ? malloc(size) : NULL;
-    int fd = old ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd >= 0 && kt_read_at(fd, 0, old, size, &got) && got == size) {
-        kt_put(&text, old, size - seal_size);
-        seal(&text);
+    struct kt_buffer old = {0}, sealed = {0};
+    size_t seal_size = (size_t)snprintf(NULL, 0, SEAL_FORMAT, 0U);
+    kt_error *error = kt_read_whole(path, SCRIPT_LIMIT, &old);
+    if (old.size > seal_size) {
+        kt_put(&sealed, old.data, old.size - seal_size);
+        seal(&sealed);
     }
-    bool is_same = text.size == size && (!size || (old && memcmp(text.data, old, size) == 0));
-    if (fd >= 0)
-        close(fd);
-    free(old);
-    kt_buffer_free(&text);
+    bool is_same = !error && kt_span_equal(kt_buffer_since(&old, 0), kt_buffer_since(&sealed, 0));
+    kt_error_free(error);
+    kt_buffer_free(&old);
+    kt_buffer_free(&sealed);
     return is_same;
 }
 
@@ -96,7 +93,7 @@ static kt_error *check(struct invocation *invocation)
             return kt_fail(KT_BAD_USAGE, "%s is an input, so it cannot be the script", settings->path);
     if (!S_ISREG(old.st_mode))
         return kt_fail(KT_SYSTEM, "%s is not a plain file, so it is not replaced", settings->path);
-    if (settings->replaces || is_unedited(settings->path, (size_t)old.st_size))
+    if (settings->replaces || is_unedited(settings->path))
         return NULL;
     return kt_fail(KT_SYSTEM, "%s exists, and may hold your own work; --force replaces it", settings->path);
 }

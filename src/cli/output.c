@@ -1,5 +1,7 @@
 #include "cli/output.h"
 
+#include "base/now.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -67,9 +69,7 @@ void progress_show(uint64_t done, uint64_t total, void *data)
 {
     static const char filled[] = "##############################";
     struct progress *progress = data;
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    int64_t now = (int64_t)clock.tv_sec * 1000 + clock.tv_nsec / 1000000;
+    int64_t now = kt_steady_time() / KT_NS_PER_MS;
     if (!progress->started_ms)
         progress->started_ms = now;
     if (done == total) {

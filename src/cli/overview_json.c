@@ -1,5 +1,5 @@
+#include "base/json.h"
 #include "cli/overview.h"
-#include "render/data_lines.h"
 
 #include <inttypes.h>
 

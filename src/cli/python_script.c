@@ -6,12 +6,12 @@
 
 /* Keywords, the script's own names, what linters call ambiguous, and the built-ins that an edit may need. */
 static const char reserved[] =
-    " False None True and as assert async await break class continue def del elif else except finally for from"
+    "False None True and as assert async await break class continue def del elif else except finally for from"
     " global if import in is lambda nonlocal not or pass raise return try while with yield"
     " self event show main printable argparse signal sys Counter TraceParser kestrace babeltrace l I O"
     " abs all any ascii bin bool bytes callable chr compile complex copyright credits dict dir eval exec exit"
     " filter float format hash help hex id input int iter len license list locals map max min next object oct"
-    " open ord pow print property quit range repr round set slice sorted str sum super tuple type vars zip ";
+    " open ord pow print property quit range repr round set slice sorted str sum super tuple type vars zip";
 
 static const char opening[] =
     "#!/usr/bin/env python3\n"
@@ -80,14 +80,6 @@ struct script {
     struct kt_arena arena;
 };
 
-static bool is_reserved(struct kt_span word)
-{
-    for (struct kt_span rest = kt_span_of(reserved); rest.size;)
-        if (kt_span_equal(kt_span_cut(&rest, ' '), word))
-            return true;
-    return false;
-}
-
 /* Only ASCII, since Python takes some different spellings of other letters for the same. */
 static void put_cleaned(struct kt_buffer *out, const char *name, bool stands_alone)
 {
@@ -107,7 +99,7 @@ static const char *make_identifier(struct script *script, const char *prefix, co
     text->size = 0;
     kt_put_text(text, prefix);
     put_cleaned(text, name, !*prefix);
-    if (is_reserved(kt_buffer_since(text, 0)))
+    if (kt_span_is_among(kt_buffer_since(text, 0), reserved))
         kt_put_char(text, '_');
     uint64_t stem_hash = kt_hash_span(0, kt_buffer_since(text, 0));
     for (size_t stem = text->size; !text->failed;) {
@@ -161,9 +153,8 @@ static kt_error *qualify_labels(struct script *script)
         for (; entry < end; entry++) {
             if (!entry->type->system || !(is_ambiguous || entry->type->put_scopes))
                 continue;
-            script->piece.size = 0;
-            kt_put_format(&script->piece, "%s:%s", entry->type->system, entry->type->name);
-            KT_NEED(entry->label = kt_arena_text(&script->arena, kt_buffer_since(&script->piece, 0)));
+            KT_NEED(entry->label =
+                        kt_arena_format(&script->arena, "%s:%s", entry->type->system, entry->type->name));
             script->has_qualified_labels = !script->options.for_babeltrace;
         }
     }

@@ -35,11 +35,6 @@ static const struct kt_source *clock_owner(const kt_trace *trace, const struct k
     return source->clock_peer ? NULL : source;
 }
 
-static bool differ(const char *a, const char *b)
-{
-    return a && b && strcmp(a, b) != 0;
-}
-
 static const char *obstacle(const kt_trace *trace, const struct kt_source *first,
                             const struct kt_source *second)
 {
@@ -53,11 +48,12 @@ static const char *obstacle(const kt_trace *trace, const struct kt_source *first
     if (!a || !b)
         return "one is a guest's, shifted to the clock of a host recording that is not among the inputs";
     const char *clock = buffer_of(a, 0)->clock;
-    if (differ(clock, buffer_of(b, 0)->clock))
+    if (kt_known_to_differ(clock, buffer_of(b, 0)->clock))
         return "they use different clocks";
     bool is_universal = strcmp(clock, "tai") == 0;
-    if (!is_universal && (differ(a->host, b->host) || differ(a->kernel, b->kernel) ||
-                          differ(a->architecture, b->architecture) || a->word_size != b->word_size))
+    if (!is_universal &&
+        (kt_known_to_differ(a->host, b->host) || kt_known_to_differ(a->kernel, b->kernel) ||
+         kt_known_to_differ(a->architecture, b->architecture) || a->word_size != b->word_size))
         return "they come from different machines or kernels, whose clocks started at different times";
     return NULL;
 }

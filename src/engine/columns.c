@@ -8,8 +8,7 @@ static struct kt_entry entry_of(const kt_event *event)
                              .lost = event->gap ? event->gap->lost : 0,
                              .cpu = event->stream->cpu,
                              .pid = event->pid,
-                             .type = event->type ? event->type->source->first_type + event->type->index
-                                                 : KT_GAP_TYPE,
+                             .type = event->type ? kt_event_type_id(event) : KT_GAP_TYPE,
                              .marks = event->marks};
 }
 

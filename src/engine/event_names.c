@@ -77,6 +77,14 @@ static kt_error *mark_fitting(const kt_trace *trace, struct name_test *system, s
     return found ? NULL : fail_unknown(trace, system, name);
 }
 
+static bool has_type(const kt_trace *trace, struct kt_span name)
+{
+    for (size_t id = 0; id < trace->type_count; id++)
+        if (kt_span_is(name, kt_trace_type(trace, id)->name))
+            return true;
+    return false;
+}
+
 static kt_error *match_one(const kt_trace *trace, struct kt_span text, bool as_trace_cmd, bool *named)
 {
     struct name_test system = {.as_trace_cmd = as_trace_cmd},
@@ -88,9 +96,9 @@ static kt_error *match_one(const kt_trace *trace, struct kt_span text, bool as_t
         system.text = (struct kt_span){text.data, split};
         name.text = kt_span_from(text, split + 1);
     }
-    /* In the kernel's text, a marker looks like an event of this name. */
-    if (kt_span_is(name.text, "tracing_mark_write") && !kt_trace_find_type(trace, "tracing_mark_write", NULL))
-        name.text = kt_span_of("print");
+    const char *alias = kt_fact_alias(name.text);
+    if (alias && !has_type(trace, name.text))
+        name.text = kt_span_of(alias);
     if (!name.text.size)
         return kt_fail(KT_BAD_USAGE, "an event's name is missing");
     kt_error *error = mark_fitting(trace, &system, &name, named);

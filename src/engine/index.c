@@ -43,10 +43,9 @@ uint32_t kt_index_check(uint32_t seed, uint64_t offset, const void *piece, size_
 /* Reads `count` pieces of one size, and says whether all are sound. */
 static bool read_sound(const struct kt_index *index, uint64_t offset, void *pieces, size_t size, size_t count)
 {
-    size_t got;
-    if (size < CHECK_SIZE || !kt_read_at(index->fd, offset, pieces, size * count, &got) || got < size * count)
+    if (size < CHECK_SIZE || !kt_read_exactly(index->fd, offset, pieces, size * count))
         return false;
-    for (size_t at = 0; at < got; at += size) {
+    for (size_t at = 0; at < size * count; at += size) {
         const char *piece = (const char *)pieces + at;
         if (kt_load32(piece + size - CHECK_SIZE, KT_HOST_BIG_ENDIAN) !=
             kt_index_check(index->seed, offset + at, piece, size))

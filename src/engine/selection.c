@@ -55,13 +55,13 @@ static bool is_found(const struct kt_layer *layer, const kt_event *event)
 /* A gap may have swallowed any event, so only its place can rule it out. */
 KT_HOT_INLINE bool passes(const struct kt_layer *layer, const kt_event *event)
 {
-    const struct kt_source *source = event->stream->source;
+
     if (event->time < layer->first_time || event->time > layer->last_time ||
-        !layer->streams[source->first_stream + (size_t)(event->stream - source->streams.items)])
+        !layer->streams[kt_stream_number(event->stream)])
         return false;
     if (!event->type)
         return true;
-    uint32_t id = source->first_type + event->type->index;
+    uint32_t id = kt_event_type_id(event);
     const struct kt_condition *condition = layer->conditions[id];
     return layer->types[id] && has_pid(layer, event->pid) &&
            (!condition || condition->needs_name || kt_condition_holds(condition, event)) &&
@@ -87,7 +87,7 @@ static bool has_task(const struct kt_layer *layer, const kt_event *event)
 
 static bool passes_by_name(const struct kt_layer *layer, const kt_event *event)
 {
-    const struct kt_condition *condition = layer->conditions[kt_type_id(event->type)];
+    const struct kt_condition *condition = layer->conditions[kt_event_type_id(event)];
     return has_task(layer, event) &&
            (!condition || !condition->needs_name || kt_condition_holds(condition, event));
 }

@@ -4,7 +4,7 @@
 
 void kt_put_time(struct kt_buffer *out, int64_t time, bool ticks)
 {
-    uint64_t size = time < 0 ? -(uint64_t)time : (uint64_t)time;
+    uint64_t size = kt_magnitude(time);
     char *at = kt_buffer_reserve(out, 2 * KT_NUMBER_MAX);
     if (!at)
         return;
@@ -27,7 +27,7 @@ static uint64_t unit_size(struct kt_span unit, bool ticks)
     return kt_span_is(unit, "ms") ? 1000000 : kt_span_is(unit, "us") ? 1000 : kt_span_is(unit, "ns");
 }
 
-static bool parse_size(struct kt_span rest, bool ticks, uint64_t *size)
+static bool parse_magnitude(struct kt_span rest, bool ticks, uint64_t *size)
 {
     struct kt_span fraction = {rest.data, 0};
     *size = 0;
@@ -56,7 +56,7 @@ kt_error *kt_parse_time(const char *text, bool ticks, int64_t *time)
     struct kt_span rest = kt_span_trim(kt_span_of(text));
     bool negative = kt_span_starts(rest, "-");
     uint64_t size;
-    if (!parse_size(kt_span_from(rest, negative || kt_span_starts(rest, "+")), ticks, &size))
+    if (!parse_magnitude(kt_span_from(rest, negative || kt_span_starts(rest, "+")), ticks, &size))
         return kt_fail(KT_BAD_USAGE, "'%s' is not a time: %s", text,
                        ticks ? "this trace's clock counts ticks, so give a whole number"
                              : "give seconds with at most nine decimals (15.689103), or add ms, us or ns");

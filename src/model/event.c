@@ -160,6 +160,7 @@ static void put_dump(const kt_event *event, struct kt_buffer *out)
                       event->type->name);
     put_body(event, &line);
     kt_put_one_line(out, kt_buffer_since(&line, 0));
+    out->failed |= line.failed;
     kt_buffer_free(&line);
 }
 

@@ -25,6 +25,12 @@ struct kt_event {
     struct kt_scratch *scratch; /* of the thread that holds the event */
 };
 
+/* As kt_type_id() of its type. It must not be a gap. */
+KT_HOT_INLINE uint32_t kt_event_type_id(const kt_event *event)
+{
+    return event->type->source->first_type + event->type->index;
+}
+
 /* The value of an integer field of the event's type, widened to 64 bits. */
 KT_HOT_INLINE uint64_t kt_event_integer(const kt_event *event, const kt_field *field)
 {

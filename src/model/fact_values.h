@@ -11,7 +11,7 @@ enum kt_task_state {
     KT_TASK_SLEEPING, /* also stopped, traced, parked, or an idle kernel thread */
     KT_TASK_BLOCKED,  /* uninterruptible */
     KT_TASK_DEAD,
-    KT_TASK_STATE_COUNT,
+
 };
 
 /* "unknown", "running"... */

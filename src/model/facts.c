@@ -244,3 +244,9 @@ enum kt_fact_kind kt_fact_expected(const kt_type *type)
     const struct meaning *meaning = find_meaning(type, &label);
     return meaning ? meaning->kind : KT_FACT_NONE;
 }
+
+const char *kt_fact_alias(struct kt_span name)
+{
+    /* The kernel's text shows a marker as if the function that wrote it were the event. */
+    return kt_span_is(name, "tracing_mark_write") ? "print" : NULL;
+}

@@ -114,6 +114,10 @@ void kt_fact_recognise(kt_type *type);
 /* The kind that a type of this name has if its fields are as expected. Needs no loading. */
 enum kt_fact_kind kt_fact_expected(const kt_type *type);
 
+/* The type that a user means by a name from the tracer's text, if a trace has no type of that name; or NULL.
+ */
+const char *kt_fact_alias(struct kt_span name);
+
 static inline bool kt_fact_names_tasks(enum kt_fact_kind kind)
 {
     return kind >= KT_FACT_SWITCH && kind <= KT_FACT_RENAME;

@@ -11,4 +11,5 @@ core_sources += files(
   'tally.c',
   'tasks.c',
   'type.c',
+  'value_json.c',
 )

@@ -25,7 +25,7 @@ struct kt_sink_options {
 struct kt_sink_setup {
     struct kt_source *sources;
     size_t source_count;
-    size_t type_count, stream_count; /* across the sources: see kt_sink_type_id() and kt_stream_number() */
+    size_t type_count, stream_count; /* across the sources: see kt_type_id() and kt_stream_number() */
     const bool *streams;             /* those that are selected; NULL for all */
     const char *name;                /* of the result, for messages */
     const char *draft;               /* an empty file, or an empty folder */
@@ -65,10 +65,5 @@ struct kt_sink_format {
     /* Optional, and between parts: at most how large the result would be if it were finished now. */
     kt_error *(*measure)(void *sink, uint64_t *size);
 };
-
-static inline size_t kt_sink_type_id(const kt_type *type)
-{
-    return type->source->first_type + type->index;
-}
 
 #endif

@@ -24,7 +24,7 @@ const char *kt_task_name_intern(struct kt_task_names *names, struct kt_span name
         memcpy(padded, name.data, strnlen(name.data, KT_MIN(name.size, sizeof(padded) - 1)));
     uint64_t key = 0;
     for (size_t at = 0; at < sizeof(padded); at += 8)
-        key = kt_hash64(key ^ key >> 29 ^ kt_load64(padded + at, false));
+        key = kt_hash_more(key, kt_load64(padded + at, false));
 
     pthread_mutex_lock(&names->lock);
     struct kt_map_slot *slot;

@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <time.h>
 
 void kt_wake(int event_fd)
 {
@@ -43,13 +42,6 @@ kt_error *kt_first_error(const struct kt_control *control, kt_error *first, kt_e
     else
         kt_tell_warning(control, second);
     return first;
-}
-
-int64_t kt_steady_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * KT_NS_PER_SECOND + now.tv_nsec;
 }
 
 kt_error *kt_start_thread(pthread_t *thread, void *(*run)(void *), void *data)

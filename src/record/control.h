@@ -3,10 +3,9 @@
 #define KT_RECORD_CONTROL_H
 
 #include "base/error.h"
+#include "base/now.h"
 
 #include <stdatomic.h>
-
-#define KT_NS_PER_MS ((int64_t)1000000)
 
 struct kt_control {
     atomic_bool stops, saves;       /* set one, then wake the recording */
@@ -22,8 +21,6 @@ void kt_tell_warning(const struct kt_control *control, kt_error *error);
 /* Of two errors, the second is told and the first returned. */
 kt_error *kt_first_error(const struct kt_control *control, kt_error *first, kt_error *second);
 
-/* Nanoseconds on a clock that never steps. */
-int64_t kt_steady_time(void);
 /* The thread takes no signals. */
 kt_error *kt_start_thread(pthread_t *thread, void *(*run)(void *), void *data);
 

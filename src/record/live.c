@@ -1,5 +1,6 @@
 #include "record/live.h"
 
+#include "base/file.h"
 #include "formats/ftrace/page.h"
 
 /* An event is stamped a moment before it can be read. */
@@ -39,7 +40,7 @@ static kt_error *fetch_text(struct kt_source *source, enum kt_ftrace_text which,
 {
     const struct kt_metadata *metadata = &live_of(source)->capture->metadata;
     if (which == KT_FTRACE_KALLSYMS && metadata->need != KT_ALL_SYMBOLS)
-        return kt_read_system_file("/proc/kallsyms", NULL, text);
+        return kt_read_whole("/proc/kallsyms", SIZE_MAX, text);
     kt_put_span(text, kt_buffer_since(
                           which == KT_FTRACE_KALLSYMS ? &metadata->symbols : &metadata->printk_formats, 0));
     KT_NEED(!text->failed);

@@ -1,6 +1,6 @@
 #include "record/log_place.h"
 
-#include <time.h>
+#include "base/file.h"
 
 static uint64_t hash_layout(const struct kt_capture *capture, uint64_t hash)
 {
@@ -29,16 +29,15 @@ kt_error *kt_choose_log_place(const struct kt_capture *capture, const struct kt_
                               struct kt_log_place *place, uint32_t *layout)
 {
     struct kt_buffer text = {0};
-    kt_error *error = kt_read_system_file("/proc/sys/kernel/random/boot_id", NULL, &text);
+    kt_error *error = kt_read_whole("/proc/sys/kernel/random/boot_id", SIZE_MAX, &text);
     uint64_t boot = kt_hash_span(kt_hash_span(0, kt_buffer_since(&text, 0)),
                                  kt_span_of(capture->session.buffers.items[0].clock));
     kt_buffer_free(&text);
     KT_TRY(error);
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
+
     *place = (struct kt_log_place){.boot = (int64_t)(boot >> 1), .end = capture->now};
     if (!capture->counts_ticks)
-        place->wall = (int64_t)wall.tv_sec * KT_NS_PER_SECOND + wall.tv_nsec - capture->now;
+        place->wall = kt_wall_time() - capture->now;
     if (last)
         place->offset = last->boot == place->boot ? last->offset : offset_after(last, place);
     *layout = (uint32_t)(kt_hash64(hash_layout(capture, boot)) >> 32);

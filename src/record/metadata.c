@@ -1,5 +1,6 @@
 #include "record/metadata.h"
 
+#include "base/file.h"
 #include "formats/ftrace/format_file.h"
 
 #include <errno.h>
@@ -94,7 +95,7 @@ void kt_metadata_free(struct kt_metadata *metadata)
 static uint64_t hash_modules(struct kt_metadata *metadata)
 {
     uint64_t hash = 0;
-    kt_error_free(kt_read_system_file("/proc/modules", NULL, &metadata->text));
+    kt_error_free(kt_read_whole("/proc/modules", SIZE_MAX, &metadata->text));
     for (struct kt_span rest = kt_buffer_since(&metadata->text, 0); rest.size;) {
         struct kt_span line = kt_span_cut(&rest, '\n');
         hash = kt_hash_span(hash, kt_span_cut(&line, ' '));
@@ -124,8 +125,8 @@ static void read_symbols(struct kt_metadata *metadata, enum kt_symbol_need need)
     metadata->need = need;
     metadata->modules = hash_modules(metadata);
     metadata->has_written_symbols = false;
-    kt_tell_warning(control,
-                    kt_read_system_file("/proc/kallsyms", is_for_marker ? MARKER_FUNCTION : NULL, symbols));
+    kt_tell_warning(
+        control, kt_read_until("/proc/kallsyms", SIZE_MAX, is_for_marker ? MARKER_FUNCTION : NULL, symbols));
     struct kt_span line = kt_span_after(kt_buffer_since(symbols, symbols->size / 2), "\n");
     uint64_t address;
     if (line.size && kt_span_take_digits(&line, 16, &address) && !address) {

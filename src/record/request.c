@@ -36,7 +36,7 @@ kt_error *kt_request_add(struct kt_request *request, enum kt_wish_kind kind, con
     return NULL;
 }
 
-bool kt_request_makes_events(const struct kt_request *request, unsigned buffer)
+static bool makes_events(const struct kt_request *request, unsigned buffer)
 {
     for (size_t i = 0; i < request->wishes.count; i++)
         if (request->wishes.items[i].buffer == buffer && request->wishes.items[i].kind < KT_WISH_NOT_EVENTS)
@@ -46,15 +46,14 @@ bool kt_request_makes_events(const struct kt_request *request, unsigned buffer)
 
 void kt_request_settle(struct kt_request *request)
 {
-    bool is_one = request->instances == 1 &&
-                  !(kt_request_makes_events(request, 0) && kt_request_makes_events(request, 1));
+    bool is_one = request->instances == 1 && !(makes_events(request, 0) && makes_events(request, 1));
     for (size_t i = 0; is_one && i < request->wishes.count; i++)
         request->wishes.items[i].buffer = 1;
 }
 
 bool kt_request_uses_own_buffer(const struct kt_request *request)
 {
-    return !request->instances || kt_request_makes_events(request, 0);
+    return !request->instances || makes_events(request, 0);
 }
 
 const struct kt_wish *kt_next_wish(const struct kt_request *request, unsigned buffer, enum kt_wish_kind kind,

@@ -48,7 +48,7 @@ kt_error *kt_request_add(struct kt_request *request, enum kt_wish_kind kind, con
 void kt_request_settle(struct kt_request *request);
 /* Whether the recording needs a buffer of its own, beside the instances named. */
 bool kt_request_uses_own_buffer(const struct kt_request *request);
-bool kt_request_makes_events(const struct kt_request *request, unsigned buffer);
+
 /* The buffer's next wish of a kind, or its first for NULL. */
 const struct kt_wish *kt_next_wish(const struct kt_request *request, unsigned buffer, enum kt_wish_kind kind,
                                    const struct kt_wish *after);

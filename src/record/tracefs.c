@@ -1,13 +1,12 @@
 #include "record/tracefs.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <tracefs.h>
 #include <unistd.h>
-
-#define READ_STEP (16 * KT_KIB)
-#define MARGIN 512
 
 static kt_error *explain_refusal(const char *root)
 {
@@ -60,47 +59,17 @@ int kt_tracefs_open_file(const struct kt_tracefs *tracefs, const char *folder, c
     return tracefs_instance_file_open(tracefs->top, JOINED(folder, file), flags | O_CLOEXEC);
 }
 
-bool kt_read_rest(int fd, const char *enough, struct kt_buffer *text)
-{
-    for (size_t searched = 0, wanted = SIZE_MAX; text->size < wanted;) {
-        char *at = kt_buffer_reserve(text, READ_STEP);
-        errno = ENOMEM;
-        ssize_t count = at ? read(fd, at, READ_STEP) : -1;
-        if (count == 0 || (count < 0 && errno != EINTR))
-            return count == 0;
-        text->size += (size_t)KT_MAX(count, 0);
-        if (enough && wanted == SIZE_MAX && kt_span_after(kt_buffer_since(text, searched), enough).data)
-            wanted = text->size + MARGIN;
-        searched = text->size - KT_MIN(text->size, MARGIN);
-    }
-    return true;
-}
-
-static bool read_and_close(int fd, const char *enough, struct kt_buffer *text)
-{
-    text->size = 0;
-    if (fd < 0)
-        return false;
-    bool is_read = kt_read_rest(fd, enough, text);
-    int cause = errno;
-    close(fd);
-    errno = cause;
-    return is_read;
-}
-
-kt_error *kt_read_system_file(const char *path, const char *enough, struct kt_buffer *text)
-{
-    return read_and_close(open(path, O_RDONLY | O_CLOEXEC), enough, text)
-               ? NULL
-               : kt_fail_errno("cannot read %s", path);
-}
-
 kt_error *kt_tracefs_read(const struct kt_tracefs *tracefs, const char *folder, const char *file,
                           struct kt_buffer *text)
 {
-    if (read_and_close(kt_tracefs_open_file(tracefs, folder, file, O_RDONLY), NULL, text))
-        return NULL;
-    return kt_fail_errno("cannot read %s/%s%s", tracefs->root, folder, file);
+    int fd = kt_tracefs_open_file(tracefs, folder, file, O_RDONLY);
+    text->size = 0;
+    kt_error *error = fd >= 0 && kt_read_rest(fd, SIZE_MAX, NULL, text)
+                          ? NULL
+                          : kt_fail_errno("cannot read %s/%s%s", tracefs->root, folder, file);
+    if (fd >= 0)
+        close(fd);
+    return error;
 }
 
 kt_error *kt_tracefs_value(struct kt_tracefs *tracefs, const char *folder, const char *file,
@@ -163,18 +132,6 @@ kt_error *kt_tracefs_make_instance(const struct kt_tracefs *tracefs, const char 
 kt_error *kt_tracefs_remove_instance(const struct kt_tracefs *tracefs, const char *folder)
 {
     return change_instance(tracefs, folder, false);
-}
-
-char *kt_tracefs_text(struct kt_tracefs *tracefs, const char *format, ...)
-{
-    struct kt_buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    kt_put_vformat(&text, format, arguments);
-    va_end(arguments);
-    char *copy = text.failed ? NULL : kt_arena_text(&tracefs->arena, kt_buffer_since(&text, 0));
-    kt_buffer_free(&text);
-    return copy;
 }
 
 bool kt_has_word(const char *list, const char *word)

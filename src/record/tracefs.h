@@ -38,12 +38,8 @@ kt_error *kt_tracefs_make_instance(const struct kt_tracefs *tracefs, const char 
 kt_error *kt_tracefs_remove_instance(const struct kt_tracefs *tracefs, const char *folder);
 
 /* In the arena. NULL if memory ran out. */
-char *kt_tracefs_text(struct kt_tracefs *tracefs, const char *format, ...) KT_PRINTF(2, 3);
+#define kt_tracefs_text(tracefs, ...) kt_arena_format(&(tracefs)->arena, __VA_ARGS__)
 
-/* Appends what is left of `fd` until `enough`, if given, has been read with a margin of some lines. */
-bool kt_read_rest(int fd, const char *enough, struct kt_buffer *text);
-/* Replaces the contents of `text` with a file of /proc or the like, which has no size. */
-kt_error *kt_read_system_file(const char *path, const char *enough, struct kt_buffer *text);
 /* Whether a list of words, such as available_tracers, has this one. */
 bool kt_has_word(const char *list, const char *word);
 

@@ -92,7 +92,7 @@ static void clear_up_after(const struct kt_undo *undo, const struct kt_folder_en
     if (fd < 0)
         return;
     if (flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &status) == 0 && status.st_nlink &&
-        kt_read_rest(fd, NULL, &steps)) {
+        kt_read_rest(fd, SIZE_MAX, NULL, &steps)) {
         if (steps.size)
             kt_tell(undo->control, "clearing up what an earlier run (pid %.*s) left in tracefs",
                     (int)strcspn(entry->name, "-"), entry->name);

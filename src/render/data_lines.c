@@ -1,28 +1,13 @@
 #include "render/data_lines.h"
 
 #include "base/digits.h"
-#include "base/escape.h"
-
-#include <math.h>
-
-void kt_put_json_text(struct kt_buffer *out, const char *text)
-{
-    if (text)
-        kt_put_json_string(out, kt_span_of(text));
-    else
-        kt_put_text(out, "null");
-}
+#include "base/json.h"
+#include "model/value_json.h"
 
 static void put_csv_cell(struct kt_buffer *out, const char *text)
 {
     kt_put_char(out, ',');
     kt_put_csv_text(out, kt_span_of(text ? text : ""));
-}
-
-void kt_put_json_member(struct kt_buffer *out, const char *key, const char *text)
-{
-    kt_put_format(out, ",\"%s\":", key);
-    kt_put_json_text(out, text);
 }
 
 void kt_put_stream_columns(const struct kt_printer *printer, const struct kt_stream *stream,
@@ -52,54 +37,11 @@ void kt_put_type_columns(const struct kt_printer *printer, const kt_type *type, 
     }
 }
 
-/* The text only depends on where it is: names of fields and tasks stay put. */
-KT_HOT_INLINE void put_json_name(const kt_event *event, const char *name, struct kt_buffer *out)
-{
-    struct kt_memo *memo = kt_memo_for(event->scratch, name, 0);
-    if (kt_memo_recall(memo, name, 0, out))
-        return;
-    size_t start = out->size;
-    kt_put_json_string(out, kt_span_of(name));
-    kt_memo_keep(memo, name, 0, kt_buffer_since(out, start));
-}
-
-void kt_put_json_value(const kt_event *event, const kt_value *value, struct kt_buffer *out)
-{
-    bool is_struct = value->kind == KT_STRUCT;
-    if (value->kind == KT_SIGNED) {
-        kt_put_signed(out, value->as.i);
-    } else if (value->kind == KT_UNSIGNED) {
-        kt_put_unsigned(out, value->as.u);
-    } else if (value->kind == KT_REAL && isfinite(value->as.real)) {
-        kt_put_format(out, "%.17g", value->as.real);
-    } else if (value->kind == KT_STRING) {
-        kt_put_json_string(out, (struct kt_span){value->data, value->size});
-    } else if (value->kind == KT_BYTES) {
-        kt_put_char(out, '"');
-        kt_put_hex_bytes(out, value->data, value->size, '\0');
-        kt_put_char(out, '"');
-    } else if (is_struct || value->kind == KT_ARRAY) {
-        kt_put_char(out, is_struct ? '{' : '[');
-        for (size_t i = 0; i < value->count; i++) {
-            kt_value item = kt_value_item(value, i);
-            kt_put_text(out, i ? "," : "");
-            if (is_struct) {
-                put_json_name(event, item.field->name, out);
-                kt_put_char(out, ':');
-            }
-            kt_put_json_value(event, &item, out);
-        }
-        kt_put_char(out, is_struct ? '}' : ']');
-    } else {
-        kt_put_text(out, "null");
-    }
-}
-
 KT_HOT_INLINE void put_json_field(const kt_event *event, const kt_field *field, struct kt_buffer *out)
 {
     if (!kt_field_is_direct(field)) {
         kt_value value = kt_event_value(event, field);
-        kt_put_json_value(event, &value, out);
+        kt_put_json_value(&value, out);
     } else if (field->is_signed) {
         kt_put_signed(out, (int64_t)kt_field_load(field, event->payload.data));
     } else {
@@ -115,7 +57,7 @@ static void put_json_contexts(const kt_event *event, struct kt_buffer *out)
         if (!field->is_context)
             continue;
         kt_put_text(out, shown++ ? "," : ",\"context\":{");
-        put_json_name(event, field->name, out);
+        kt_put_json_name(event->scratch, field->name, out);
         kt_put_char(out, ':');
         put_json_field(event, field, out);
     }
@@ -165,16 +107,16 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
     put_if_known(out, event->pid, "null");
     kt_put_text(out, ",\"comm\":");
     if (event->task)
-        put_json_name(event, event->task, out);
+        kt_put_json_name(event->scratch, event->task, out);
     else
         kt_put_text(out, "null");
     kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
-    kt_put_span(out, printer->type_texts[kt_type_id(type)]);
+    kt_put_span(out, printer->type_texts[kt_event_type_id(event)]);
     kt_put_text(out, ",\"fields\":{");
     for (size_t i = type->common_count; i < type->field_count; i++) {
         if (i > type->common_count)
             kt_put_char(out, ',');
-        put_json_name(event, type->fields[i].name, out);
+        kt_put_json_name(event->scratch, type->fields[i].name, out);
         kt_put_char(out, ':');
         put_json_field(event, &type->fields[i], out);
     }
@@ -215,10 +157,10 @@ static void put_csv_field(const kt_event *event, const kt_field *field, struct k
         kt_put_hex_bytes(out, value.data, value.size, '\0');
     } else if (value.kind == KT_ARRAY || value.kind == KT_STRUCT) {
         event->scratch->text.size = 0;
-        kt_put_json_value(event, &value, &event->scratch->text);
+        kt_put_json_value(&value, &event->scratch->text);
         kt_put_csv_text(out, kt_buffer_since(&event->scratch->text, 0));
     } else if (value.kind != KT_ABSENT) {
-        kt_put_json_value(event, &value, out);
+        kt_put_json_value(&value, out);
     }
 }
 
@@ -233,7 +175,7 @@ void kt_put_csv_line(const struct kt_printer *printer, const kt_event *event, st
     put_csv_cell(out, event->task);
     kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
     if (event->type) {
-        kt_put_span(out, printer->type_texts[kt_type_id(event->type)]);
+        kt_put_span(out, printer->type_texts[kt_event_type_id(event)]);
         kt_put_text(out, ",,");
         kt_put_csv_text(out, text_of(printer, event));
     } else {

@@ -5,11 +5,6 @@
 #define ZERO_BIN 64
 #define BIN_COUNT 128
 
-static uint64_t size_of(int64_t value)
-{
-    return value < 0 ? -(uint64_t)value : (uint64_t)value;
-}
-
 static uint64_t *page_at(struct kt_distribution *distribution, unsigned index)
 {
     uint64_t **page = &distribution->pages[index];
@@ -20,10 +15,10 @@ static uint64_t *page_at(struct kt_distribution *distribution, unsigned index)
 
 static bool count_in_bucket(struct kt_distribution *distribution, int64_t value)
 {
-    unsigned page = kt_bucket_page(size_of(value));
+    unsigned page = kt_bucket_page(kt_magnitude(value));
     uint64_t *buckets = page_at(distribution, page + (value < 0 ? KT_BUCKET_PAGES : 0));
     if (buckets)
-        buckets[kt_bucket_on_page(size_of(value), page)]++;
+        buckets[kt_bucket_on_page(kt_magnitude(value), page)]++;
     return buckets;
 }
 
@@ -192,7 +187,7 @@ struct kt_cell kt_percentile_cell(struct kt_distribution *distribution, unsigned
 
 static int bin_of(int64_t value)
 {
-    int bits = value ? 64 - __builtin_clzll(size_of(value)) : 0;
+    int bits = value ? 64 - __builtin_clzll(kt_magnitude(value)) : 0;
     return value < 0 ? ZERO_BIN - bits : ZERO_BIN + bits;
 }
 

@@ -15,7 +15,7 @@ struct kt_number_text kt_duration_text(int64_t duration, bool ticks)
     static const char *const units[] = {" us", " ms", " s"};
     struct kt_number_text result = {"-"};
     char *at = result.text + (duration < 0);
-    uint64_t size = duration < 0 ? -(uint64_t)duration : (uint64_t)duration, step = 1;
+    uint64_t size = kt_magnitude(duration), step = 1;
     if (ticks || size < 1000) {
         stpcpy(kt_write_unsigned(at, size), ticks ? " ticks" : " ns");
         return result;

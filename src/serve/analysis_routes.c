@@ -2,7 +2,7 @@
 #include "analysis/coverage.h"
 #include "analysis/scheduling.h"
 #include "base/escape.h"
-#include "render/data_lines.h"
+#include "base/json.h"
 #include "render/table_output.h"
 #include "serve/request.h"
 
@@ -19,7 +19,7 @@ static const char *type_name(enum kt_column_type type)
 
 static void put_cell(struct kt_buffer *out, const struct kt_cell *cell)
 {
-    kt_put_comma(out);
+    kt_put_json_comma(out);
     if (kt_cell_has_text(cell))
         kt_put_json_string(out, cell->text);
     else if (cell->kind == KT_ABSENT || (cell->kind == KT_REAL && !__builtin_isfinite(cell->real)))
@@ -30,11 +30,11 @@ static void put_cell(struct kt_buffer *out, const struct kt_cell *cell)
 
 static void put_table(struct kt_buffer *out, const struct kt_table *table)
 {
-    kt_put_comma(out);
+    kt_put_json_comma(out);
     kt_put_text(out, "{\"columns\":[");
     for (const struct kt_column *column = table->columns; column < table->columns + table->column_count;
          column++) {
-        kt_put_comma(out);
+        kt_put_json_comma(out);
         kt_put_format(out, "{\"type\":\"%s\"", type_name(column->type));
         kt_put_json_member(out, "name", column->name);
         kt_put_json_member(out, "title", column->title);
@@ -42,7 +42,7 @@ static void put_table(struct kt_buffer *out, const struct kt_table *table)
     }
     kt_put_text(out, "],\"rows\":[");
     for (size_t row = 0; row < KT_MIN(kt_table_row_count(table), ROW_LIMIT); row++) {
-        kt_put_comma(out);
+        kt_put_json_comma(out);
         kt_put_char(out, '[');
         for (size_t i = 0; i < table->column_count; i++)
             put_cell(out, &kt_table_row(table, row)[i]);

@@ -2,7 +2,7 @@
 #include "analysis/subject.h"
 #include "base/digits.h"
 #include "base/escape.h"
-#include "render/data_lines.h"
+#include "base/json.h"
 #include "serve/request.h"
 
 #include <inttypes.h>
@@ -18,7 +18,7 @@ static void put_sources(struct kt_buffer *out, const kt_trace *trace)
 {
     for (const struct kt_source *source = trace->sources; source < trace->sources + trace->source_count;
          source++) {
-        kt_put_comma(out);
+        kt_put_json_comma(out);
         kt_put_format(out, "{\"cuts_as\":\"%s\"", kt_cuts_as_dat(source) ? "dat" : "ctf");
         kt_put_json_member(out, "name", source->input.name);
         kt_put_json_member(out, "format", source->format->name);
@@ -36,7 +36,7 @@ static void put_chart(struct kt_buffer *out, struct kt_chart *chart)
         const char *kind = kind_names[kt_key_kind(track->key)];
         unsigned source = kt_key_source(track->key);
         int number = kt_key_number(track->key);
-        kt_put_comma(out);
+        kt_put_json_comma(out);
         kt_put_format(out,
                       "{\"id\":\"%s:%u:%d\",\"kind\":\"%s\",\"source\":%u,\"number\":%d,\"rows\":%" PRIu64
                       ",\"spans\":%" PRIu64 ",\"first\":%" PRId64 ",\"last\":%" PRId64 "}",
@@ -64,7 +64,7 @@ kt_error *kt_route_status(struct kt_call *call)
     kt_put_text(out, "],\"notices\":[");
     const char *text;
     for (size_t i = 0; (text = kt_trace_notice(viewer->trace, i, &is_damage)); i++) {
-        kt_put_comma(out);
+        kt_put_json_comma(out);
         kt_put_format(out, "{\"damage\":%s", is_damage ? "true" : "false");
         kt_put_json_member(out, "text", text);
         kt_put_char(out, '}');
@@ -141,7 +141,7 @@ static kt_error *keep_refusal(struct kt_call *call, struct wanted *track, kt_err
 
 static void put_item(struct kt_buffer *out, const struct kt_item *item, bool is_counter, size_t first_name)
 {
-    kt_put_comma(out);
+    kt_put_json_comma(out);
     kt_put_char(out, '[');
     kt_put_signed(out, item->start);
     kt_put_char(out, ',');
@@ -164,7 +164,7 @@ static void put_item(struct kt_buffer *out, const struct kt_item *item, bool is_
 static void put_track(struct kt_buffer *out, const struct wanted *track, const struct kt_sheet *sheet,
                       double progress, size_t first_name)
 {
-    kt_put_comma(out);
+    kt_put_json_comma(out);
     kt_put_format(out, "{\"progress\":%.3f,\"id\":", track->refusal ? 1 : progress);
     kt_put_json_string(out, track->id);
     kt_put_json_member(out, "refusal", track->refusal);
@@ -172,7 +172,7 @@ static void put_track(struct kt_buffer *out, const struct wanted *track, const s
     for (uint64_t key = track->key, written = key; key < track->key + KT_ROW_LIMIT; key++) {
         const struct kt_sheet_row *row = kt_map_pointer(&sheet->row_of_key, key);
         for (; row && written <= key; written++) {
-            kt_put_comma(out);
+            kt_put_json_comma(out);
             kt_put_char(out, '[');
             for (size_t i = 0; written == key && i < row->items.count; i++)
                 put_item(out, &row->items.items[i], row->is_counter, first_name);
@@ -210,7 +210,7 @@ static kt_error *answer_chart(struct answering *answering, struct wanted *first,
         }
     }
     for (size_t i = 0; i < query->captions.texts.count; i++) {
-        kt_put_comma(&answering->names);
+        kt_put_json_comma(&answering->names);
         kt_put_json_text(&answering->names, query->captions.texts.items[i]);
     }
     answering->name_count += query->captions.texts.count;
@@ -300,7 +300,7 @@ static kt_error *put_overview(struct kt_call *call, const struct kt_chart_query 
     for (size_t which = 0; which < KT_COUNT(columns); which++) {
         kt_put_text(&call->out, which ? "],\"gaps\":[" : "{\"events\":[");
         for (size_t i = 0; i < count; i++) {
-            kt_put_comma(&call->out);
+            kt_put_json_comma(&call->out);
             kt_put_unsigned(&call->out, columns[which][i]);
         }
     }
@@ -328,7 +328,7 @@ static kt_error *put_delays(struct kt_call *call, struct kt_subject *subject)
         if (!kt_subject_has_task(subject, delay->pid, NULL))
             continue;
         listed++;
-        kt_put_comma(&call->out);
+        kt_put_json_comma(&call->out);
         kt_put_format(&call->out,
                       "{\"ts\":%" PRId64 ",\"end_ns\":%" PRId64 ",\"source\":%u,\"pid\":%d,\"cpu\":%d",
                       delay->start, delay->end, delay->source, delay->pid, delay->cpu);

@@ -1,8 +1,9 @@
 /* The routes about event types, tasks and single events. */
 #include "base/digits.h"
 #include "base/escape.h"
+#include "base/json.h"
 #include "engine/cursor.h"
-#include "render/data_lines.h"
+#include "model/value_json.h"
 #include "serve/request.h"
 
 #include <inttypes.h>
@@ -25,7 +26,7 @@ static bool is_shown(const kt_type *type, size_t field)
 static kt_error *put_type(struct kt_buffer *out, const kt_type *type, uint64_t events)
 {
     KT_NEED(kt_type_load(type));
-    kt_put_comma(out);
+    kt_put_json_comma(out);
     kt_put_format(out, "{\"source\":%u,\"events\":%" PRIu64, type->source->index, events);
     kt_put_json_member(out, "name", type->name);
     kt_put_json_member(out, "system", type->system);
@@ -33,7 +34,7 @@ static kt_error *put_type(struct kt_buffer *out, const kt_type *type, uint64_t e
     for (size_t i = 0; i < type->field_count; i++) {
         if (!is_shown(type, i))
             continue;
-        kt_put_comma(out);
+        kt_put_json_comma(out);
         kt_put_format(out, "{\"numeric\":%s", is_numeric(&type->fields[i]) ? "true" : "false");
         kt_put_json_member(out, "name", type->fields[i].name);
         kt_put_char(out, '}');
@@ -55,7 +56,7 @@ kt_error *kt_route_catalogue(struct kt_call *call)
     for (const struct kt_tally *tally = totals->tallies; tally < totals->tallies + totals->count; tally++) {
         for (size_t i = 0; i < KT_MIN(tally->tasks.count, TASK_LIMIT); i++) {
             const struct kt_task_tally *task = &tally->tasks.items[i];
-            kt_put_comma(out);
+            kt_put_json_comma(out);
             kt_put_format(out, "{\"source\":%u,\"pid\":%d,\"events\":%" PRIu64, tally->source->index,
                           task->pid, task->events);
             kt_put_json_member(out, "comm", task->name);
@@ -169,7 +170,7 @@ kt_error *kt_route_events(struct kt_call *call)
     kt_put_text(&call->out, "{\"events\":[");
     for (size_t i = 0; !error && i < count; i++) {
         size_t row = kt_call_text(call, "back") ? count - 1 - i : i;
-        kt_put_comma(&call->out);
+        kt_put_json_comma(&call->out);
         kt_put(&call->out, rows.data + starts[row], starts[row + 1] - starts[row]);
     }
     kt_put_text(&call->out, "]}");
@@ -184,11 +185,11 @@ static void put_field(struct kt_buffer *out, const kt_event *event, const kt_fie
     if (value.kind == KT_STRING)
         kt_put_one_line(&text, (struct kt_span){value.data, KT_MIN(value.size, DETAIL_TEXT_LIMIT)});
     else
-        kt_put_json_value(event, &value, &text);
+        kt_put_json_value(&value, &text);
     if (value.kind == KT_UNSIGNED && value.as.u > UINT32_MAX)
         kt_put_format(&text, " (0x%" PRIx64 ")", value.as.u);
     text.size = KT_MIN(text.size, DETAIL_TEXT_LIMIT);
-    kt_put_comma(out);
+    kt_put_json_comma(out);
     kt_put_format(out, "{\"numeric\":%s", is_numeric(field) ? "true" : "false");
     kt_put_json_member(out, "name", field->name);
     kt_put_json_member(out, "text", kt_buffer_text(&text));

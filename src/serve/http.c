@@ -1,7 +1,7 @@
 #include "serve/http.h"
 
 #include "base/digits.h"
-#include "render/data_lines.h"
+#include "base/json.h"
 #include "serve/request.h"
 
 #include <arpa/inet.h>

@@ -91,9 +91,3 @@ kt_error *kt_call_open_cursor(struct kt_call *call)
         KT_TRY(kt_view_add(call->view, call->filters.items[i]));
     return kt_cursor_open(call->viewer->trace, call->view, &call->cursor);
 }
-
-void kt_put_comma(struct kt_buffer *out)
-{
-    if (out->size && out->data[out->size - 1] != '[' && out->data[out->size - 1] != '{')
-        kt_put_char(out, ',');
-}

@@ -51,9 +51,6 @@ static inline struct kt_query kt_call_query(const struct kt_call *call)
     return (struct kt_query){call->filters.items, call->filters.count, KT_NO_LIMIT, KT_NO_LIMIT, 0};
 }
 
-/* Before each member of a list or an object. */
-void kt_put_comma(struct kt_buffer *out);
-
 /* chart_routes.c */
 kt_error *kt_route_status(struct kt_call *call);
 kt_error *kt_route_tracks(struct kt_call *call);

@@ -1,6 +1,6 @@
 /* The routes that the arrows from waker to woken are drawn from. */
 #include "analysis/coverage.h"
-#include "render/data_lines.h"
+#include "base/json.h"
 #include "serve/request.h"
 
 #include <inttypes.h>
@@ -88,7 +88,7 @@ static void take_switch(struct pairing *pairing, const kt_event *event, struct k
         if (wakeup->source != event->stream->source)
             continue;
         if (event->type && wakeup->pid == (int32_t)kt_event_role(event, KT_OTHER_PID)) {
-            kt_put_comma(out);
+            kt_put_json_comma(out);
             kt_put(out, pairing->texts.data + wakeup->start, wakeup->size);
             kt_put_format(out, ",\"ran_ns\":%" PRId64 ",\"ran_cpu\":%d}", event->time, event->stream->cpu);
         } else if (event->type && wakeup->pid != (int32_t)kt_event_role(event, KT_PID)) {

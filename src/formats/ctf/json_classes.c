@@ -279,15 +279,6 @@ static void parse_member(struct kt_json_parser *parser, json_object *json, bool 
     member->name = member->raw_name = name;
 }
 
-static bool overlap(const struct kt_ctf_class *a, const struct kt_ctf_class *b)
-{
-    for (const struct kt_label *x = a->choices; x < a->choices + a->choice_count; x++)
-        for (const struct kt_label *y = b->choices; y < b->choices + b->choice_count; y++)
-            if (kt_label_covers(x, y->low) || kt_label_covers(y, x->low))
-                return true;
-    return false;
-}
-
 static void get_members(struct kt_json_object *object, struct kt_ctf_class *class)
 {
     struct kt_json_parser *parser = object->parser;
@@ -305,7 +296,7 @@ static void get_members(struct kt_json_object *object, struct kt_ctf_class *clas
         if ((choices += members[i].choice_count) > KT_CTF_LIST_LIMIT)
             kt_json_fail(parser, "a variant has more than %d ranges", KT_CTF_LIST_LIMIT);
         for (size_t j = 0; is_variant && !parser->error && j < i; j++)
-            if (overlap(&members[i], &members[j]))
+            if (kt_ctf_choices_overlap(&members[i], &members[j]))
                 kt_json_fail(parser, "the ranges of the options '%s' and '%s' overlap", members[j].name,
                              members[i].name);
     }

@@ -174,3 +174,12 @@ kt_error *kt_ctf_add_event(struct kt_ctf_schema *schema, struct kt_ctf_event_cla
     KT_NEED(copy && KT_PUSH(&schema->events, copy));
     return NULL;
 }
+
+bool kt_ctf_choices_overlap(const struct kt_ctf_class *a, const struct kt_ctf_class *b)
+{
+    for (const struct kt_label *one = a->choices; one < a->choices + a->choice_count; one++)
+        for (const struct kt_label *other = b->choices; other < b->choices + b->choice_count; other++)
+            if (kt_label_covers(one, other->low) || kt_label_covers(other, one->low))
+                return true;
+    return false;
+}

@@ -182,6 +182,9 @@ KT_HOT_INLINE uint64_t kt_ctf_nanoseconds(const struct kt_ctf_clock_class *clock
     return nanoseconds < 0x1p64 ? (uint64_t)nanoseconds : UINT64_MAX;
 }
 
+/* Whether one value of a tag selects both options. */
+bool kt_ctf_choices_overlap(const struct kt_ctf_class *a, const struct kt_ctf_class *b);
+
 static inline bool kt_ctf_is_number(const struct kt_ctf_class *class)
 {
     return class->kind <= KT_CLASS_REAL;

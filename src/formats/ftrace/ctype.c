@@ -25,18 +25,10 @@ static const char qualifiers[] = "const volatile static register __user __iomem 
 static const char specifiers[] =
     "void char short int long signed __signed__ unsigned bool _Bool struct union enum";
 
-static bool is_among(struct kt_span word, const char *list)
-{
-    for (struct kt_span rest = kt_span_of(list); rest.size;)
-        if (kt_span_equal(kt_span_cut(&rest, ' '), word))
-            return true;
-    return false;
-}
-
 static bool find_typedef(struct kt_span word, unsigned long_size, struct kt_ctype *type)
 {
     for (size_t i = 0; i < KT_COUNT(typedefs); i++) {
-        if (is_among(word, typedefs[i].names)) {
+        if (kt_span_is_among(word, typedefs[i].names)) {
             *type = kt_integer_ctype(typedefs[i].size == AS_LONG ? long_size : typedefs[i].size,
                                      typedefs[i].is_signed);
             return true;
@@ -48,7 +40,8 @@ static bool find_typedef(struct kt_span word, unsigned long_size, struct kt_ctyp
 bool kt_ctype_is_word(struct kt_span word)
 {
     struct kt_ctype unused;
-    return is_among(word, qualifiers) || is_among(word, specifiers) || find_typedef(word, 8, &unused);
+    return kt_span_is_among(word, qualifiers) || kt_span_is_among(word, specifiers) ||
+           find_typedef(word, 8, &unused);
 }
 
 static struct kt_span take_word(struct kt_span *rest)
@@ -68,23 +61,23 @@ struct kt_ctype kt_ctype_parse(struct kt_span spelling, unsigned long_size)
     unsigned longs = 0;
     bool sign_given = false;
     for (struct kt_span word; (word = take_word(&spelling)).size;) {
-        if (is_among(word, qualifiers) || kt_span_is(word, "int"))
+        if (kt_span_is_among(word, qualifiers) || kt_span_is(word, "int"))
             continue;
         if (kt_span_is(word, "*")) {
             type = kt_pointer_ctype(type, long_size);
-        } else if (is_among(word, "signed __signed__ unsigned")) {
+        } else if (kt_span_is_among(word, "signed __signed__ unsigned")) {
             type.is_signed = !kt_span_is(word, "unsigned");
             sign_given = true;
-        } else if (is_among(word, "char void")) {
+        } else if (kt_span_is_among(word, "char void")) {
             /* The kernel is built with an unsigned char, and GNU C counts a void as one byte. */
             type = kt_integer_ctype(1, sign_given && type.is_signed);
         } else if (kt_span_is(word, "short")) {
             type.size = 2;
         } else if (kt_span_is(word, "long")) {
             type.size = (uint8_t)(longs++ ? 8 : long_size);
-        } else if (is_among(word, "bool _Bool")) {
+        } else if (kt_span_is_among(word, "bool _Bool")) {
             type = (struct kt_ctype){.kind = KT_CTYPE_BOOL, .size = 1};
-        } else if (is_among(word, "enum struct union")) {
+        } else if (kt_span_is_among(word, "enum struct union")) {
             type = kt_span_is(word, "enum") ? kt_integer_ctype(4, false)
                                             : (struct kt_ctype){.kind = KT_CTYPE_OPAQUE};
             take_word(&spelling);

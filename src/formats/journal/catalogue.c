@@ -5,9 +5,6 @@
 #include <errno.h>
 
 #define HELD_LIMIT (256 * KT_KIB)
-/* As for a trace.dat. */
-#define LARGEST_CHUNK (256 * KT_KIB)
-#define ALL_LANES_BUDGET (16 * KT_MIB)
 
 kt_error *kt_segments_buffer(struct kt_segments *all, const char *name, const char *clock, uint32_t *number)
 {
@@ -106,8 +103,7 @@ kt_error *kt_segments_settle(struct kt_segments *all)
         KT_TRY(kt_scratch_or_memory_file(&all->catalogue_fd));
     KT_TRY(kt_spill_replay(&all->spill, store_pieces, all));
     KT_SORT(&all->lanes, compare_lanes);
-    for (all->chunk_size = LARGEST_CHUNK; all->chunk_size * all->lanes.count > ALL_LANES_BUDGET;)
-        all->chunk_size /= 2;
+    all->chunk_size = kt_chunk_size_for(all->lanes.count);
     return add_lanes(all);
 }
 
@@ -115,13 +111,13 @@ kt_error *kt_segments_read_pieces(const struct kt_segments *all, uint64_t first,
                                   struct kt_piece *pieces)
 {
     uint64_t total = all->catalogue_size / sizeof(*pieces);
-    size_t size = count * sizeof(*pieces), got;
+    size_t size = count * sizeof(*pieces);
     errno = EIO;
     if (first >= total || count > total - first)
         return kt_fail_errno("%s: it does not match its index", all->source->input.name);
     if (all->catalogue_fd < 0)
         memcpy(pieces, all->held.data + first * sizeof(*pieces), size);
-    else if (!kt_read_at(all->catalogue_fd, first * sizeof(*pieces), pieces, size, &got) || got < size)
+    else if (!kt_read_exactly(all->catalogue_fd, first * sizeof(*pieces), pieces, size))
         return kt_fail_errno("cannot read a temporary file");
     return NULL;
 }

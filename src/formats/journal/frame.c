@@ -1,8 +1,9 @@
 #include "formats/journal/frame.h"
 
-#include <endian.h>
+#include "base/checksum.h"
+#include "base/writer.h"
+
 #include <inttypes.h>
-#include <zlib.h>
 #include <zstd.h>
 
 /* Recording must keep up with the kernel, and disturb it little. */
@@ -12,13 +13,7 @@ enum { LABEL_AT = 4, SEQUENCE_AT = 8, PACKED_AT = 12, UNPACKED_AT = 16, CHECKSUM
 
 static void store(char *at, uint32_t value)
 {
-    value = htole32(value);
-    memcpy(at, &value, sizeof(value));
-}
-
-static uint32_t checksum(const char *data, size_t size)
-{
-    return (uint32_t)crc32_z(0, (const Bytef *)data, size);
+    kt_store(at, value, sizeof(value), false);
 }
 
 kt_error *kt_frame_pack(struct kt_packer *packer, struct kt_frame_label label, struct kt_span payload)
@@ -36,7 +31,7 @@ kt_error *kt_frame_pack(struct kt_packer *packer, struct kt_frame_label label, s
     store(at + LABEL_AT, label.kind | (uint32_t)label.buffer << 8 | (uint32_t)label.cpu << 16);
     store(at + PACKED_AT, (uint32_t)packed);
     store(at + UNPACKED_AT, (uint32_t)payload.size);
-    store(at + CHECKSUM_AT, checksum(body, packed));
+    store(at + CHECKSUM_AT, kt_checksum(0, body, packed));
     kt_buffer_commit(&packer->frame, body + packed);
     return NULL;
 }
@@ -44,7 +39,7 @@ kt_error *kt_frame_pack(struct kt_packer *packer, struct kt_frame_label label, s
 void kt_frame_number(char *frame, uint32_t sequence)
 {
     store(frame + SEQUENCE_AT, sequence);
-    store(frame + SEAL_AT, checksum(frame, SEAL_AT));
+    store(frame + SEAL_AT, kt_checksum(0, frame, SEAL_AT));
 }
 
 void kt_packer_free(struct kt_packer *packer)
@@ -57,7 +52,7 @@ bool kt_frame_parse(struct kt_span bytes, uint64_t offset, struct kt_frame *fram
 {
     const char *at = bytes.data;
     if (bytes.size < KT_FRAME_HEADER_SIZE || !kt_span_starts(bytes, KT_FRAME_MARK) ||
-        kt_load32(at + SEAL_AT, false) != checksum(at, SEAL_AT))
+        kt_load32(at + SEAL_AT, false) != kt_checksum(0, at, SEAL_AT))
         return false;
     *frame = (struct kt_frame){
         .offset = offset,
@@ -76,7 +71,8 @@ kt_error *kt_frame_fetch(const struct kt_input *input, uint64_t offset, uint32_t
     bytes->size = 0;
     KT_TRY(kt_input_read(input, offset, size, bytes));
     if (bytes->size == size && kt_frame_parse(kt_buffer_since(bytes, 0), offset, frame) &&
-        frame->packed == packed && frame->checksum == checksum(bytes->data + KT_FRAME_HEADER_SIZE, packed))
+        frame->packed == packed &&
+        frame->checksum == kt_checksum(0, bytes->data + KT_FRAME_HEADER_SIZE, packed))
         return NULL;
     return kt_fail(KT_BAD_INPUT, "at byte %" PRIu64 ": a frame does not match its checksum", offset);
 }
@@ -120,10 +116,6 @@ struct kt_span kt_setting_text(struct kt_span list, char separator, const char *
 int64_t kt_setting_number(struct kt_span list, char separator, const char *key)
 {
     struct kt_span text = kt_setting_text(list, separator, key);
-    if (!text.data)
-        return 0;
-    bool negative = kt_span_starts(text, "-");
-    uint64_t size;
-    text = kt_span_from(text, negative);
-    return !kt_span_take_c_number(&text, &size) ? 0 : (int64_t)(negative ? -size : size);
+    uint64_t value;
+    return text.data && kt_span_take_signed(&text, &value) ? (int64_t)value : 0;
 }

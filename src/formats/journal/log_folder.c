@@ -1,5 +1,6 @@
 #include "formats/journal/log_folder.h"
 
+#include "base/file.h"
 #include "formats/journal/frame.h"
 
 #include <inttypes.h>
@@ -11,8 +12,7 @@
 
 bool kt_segment_name_parse(const char *path, struct kt_segment_name *name)
 {
-    const char *slash = strrchr(path, '/');
-    struct kt_span rest = kt_span_of(slash ? slash + 1 : path);
+    struct kt_span rest = kt_span_of(kt_base_name(path));
     struct kt_span number = kt_span_cut(&rest, '-'), date = kt_span_cut(&rest, '-');
     if (number.size < NUMBER_DIGITS || !kt_span_take_digits(&number, 10, &name->number) || number.size ||
         date.size != DATE_SIZE || strspn(rest.data, "0123456789abcdef") != LAYOUT_DIGITS)

@@ -74,12 +74,6 @@ static kt_error *note_damage(uint64_t offset, kt_error *error, void *data)
     return note_hole(offset, 0, data);
 }
 
-static void store_size(char *at, uint32_t size, bool big_endian)
-{
-    size = kt_load32(&size, big_endian);
-    memcpy(at, &size, sizeof(size));
-}
-
 static kt_error *copy_pages(const struct kt_frame *listed, void *data)
 {
     struct sealing *sealing = data;
@@ -94,8 +88,8 @@ static kt_error *copy_pages(const struct kt_frame *listed, void *data)
     KT_TRY(find_lane(sealing, frame.label, &lane));
     /* A block's header takes the place of the end of the frame's. */
     size_t start = KT_FRAME_HEADER_SIZE - KT_BLOCK_HEADER_SIZE;
-    store_size(sealing->bytes.data + start, frame.packed, sealing->contents.big_endian);
-    store_size(sealing->bytes.data + start + 4, frame.unpacked, sealing->contents.big_endian);
+    kt_store(sealing->bytes.data + start, frame.packed, 4, sealing->contents.big_endian);
+    kt_store(sealing->bytes.data + start + 4, frame.unpacked, 4, sealing->contents.big_endian);
     return kt_dat_add_block(sealing->writer, lane, kt_buffer_since(&sealing->bytes, start),
                             sealing->contents.buffers[frame.label.buffer].page_size);
 }

@@ -9,6 +9,7 @@
 #include "formats/perfetto/viewer_file.h"
 #include "model/fact_values.h"
 #include "model/marker.h"
+#include "model/value_json.h"
 
 #define MADE_UP_PROCESSES 1000000000U
 #define MADE_UP_THREADS 1100000000U
@@ -38,7 +39,7 @@ static uint32_t thread_of(const struct kt_track *track)
 /* Every entry follows another, since the file starts with one of its own. */
 static void begin_entry(struct kt_buffer *out, char phase, int64_t time, uint32_t process, uint32_t thread)
 {
-    uint64_t size = time < 0 ? -(uint64_t)time : (uint64_t)time;
+    uint64_t size = kt_magnitude(time);
     char *at = kt_buffer_reserve(out, 64 + 3 * KT_NUMBER_MAX);
     if (!at)
         return;
@@ -57,38 +58,27 @@ static void put_name(struct kt_buffer *out, struct kt_span name)
     kt_put_json_string(out, name);
 }
 
-/* Names of fields and systems stay where they are, and keep coming back. */
-static void put_lasting(const kt_event *event, const char *text, struct kt_buffer *out)
-{
-    struct kt_memo *memo = kt_memo_for(event->scratch, text, 0);
-    size_t start = out->size;
-    if (kt_memo_recall(memo, text, 0, out))
-        return;
-    kt_put_json_string(out, kt_span_of(text));
-    kt_memo_keep(memo, text, 0, kt_buffer_since(out, start));
-}
-
 /* What is not a field has a name that no field can have. */
 static void put_details(const kt_event *event, struct kt_buffer *out)
 {
     const kt_type *type = event->type;
     const char *buffer = type->source->buffers.items[event->stream->buffer].name;
     kt_put_text(out, ",\"cat\":");
-    put_lasting(event, type->system ? type->system : "events", out);
+    kt_put_json_name(event->scratch, type->system ? type->system : "events", out);
     kt_put_text(out, ",\"args\":{\"(cpu)\":");
     kt_put_signed(out, event->stream->cpu);
     if (*buffer) {
         kt_put_text(out, ",\"(buffer)\":");
-        put_lasting(event, buffer, out);
+        kt_put_json_name(event->scratch, buffer, out);
     }
     for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++) {
         if (!kt_field_is_shown(field))
             continue;
         kt_value value = kt_event_value(event, field);
         kt_put_char(out, ',');
-        put_lasting(event, field->name, out);
+        kt_put_json_name(event->scratch, field->name, out);
         kt_put_char(out, ':');
-        kt_put_viewer_value(&value, out);
+        kt_put_json_value_for_doubles(&value, out);
     }
     struct kt_span text = kt_needed_text(event);
     if (text.size) {
@@ -161,7 +151,7 @@ static void put_event(const kt_event *event, const struct kt_placing *placing, s
     } else {
         begin_entry(out, 'i', event->time, process_of(thread), thread_of(thread));
         kt_put_text(out, ",\"name\":");
-        put_lasting(event, event->type->name, out);
+        kt_put_json_name(event->scratch, event->type->name, out);
         put_details(event, out);
         kt_put_text(out, ",\"s\":\"t\"}");
     }

@@ -1,14 +1,11 @@
 #include "formats/perfetto/labels.h"
 
 #include "base/digits.h"
-#include "base/escape.h"
 #include "model/fact_values.h"
 #include "model/marker.h"
+#include "model/value_json.h"
 
 #include <inttypes.h>
-#include <math.h>
-
-#define EXACT_IN_A_DOUBLE ((uint64_t)1 << 53)
 
 const char *kt_track_kind_name(enum kt_track_kind kind)
 {
@@ -94,46 +91,6 @@ struct kt_span kt_needed_text(const kt_event *event)
     return kt_buffer_since(text, 0);
 }
 
-static void put_integer(const kt_value *value, struct kt_buffer *out)
-{
-    bool negative = value->kind == KT_SIGNED && value->as.i < 0;
-    uint64_t size = negative ? -value->as.u : value->as.u;
-    kt_put_repeated(out, '"', size > EXACT_IN_A_DOUBLE);
-    kt_put_repeated(out, '-', negative);
-    kt_put_unsigned(out, size);
-    kt_put_repeated(out, '"', size > EXACT_IN_A_DOUBLE);
-}
-
-void kt_put_viewer_value(const kt_value *value, struct kt_buffer *out)
-{
-    bool is_struct = value->kind == KT_STRUCT;
-    if (value->kind == KT_SIGNED || value->kind == KT_UNSIGNED) {
-        put_integer(value, out);
-    } else if (value->kind == KT_REAL) {
-        kt_put_format(out, isfinite(value->as.real) ? "%.17g" : "\"%g\"", value->as.real);
-    } else if (value->kind == KT_STRING) {
-        kt_put_json_string(out, (struct kt_span){value->data, value->size});
-    } else if (value->kind == KT_BYTES) {
-        kt_put_char(out, '"');
-        kt_put_hex_bytes(out, value->data, value->size, '\0');
-        kt_put_char(out, '"');
-    } else if (is_struct || value->kind == KT_ARRAY) {
-        kt_put_char(out, is_struct ? '{' : '[');
-        for (size_t i = 0; i < value->count; i++) {
-            kt_value item = kt_value_item(value, i);
-            kt_put_repeated(out, ',', i > 0);
-            if (is_struct) {
-                kt_put_json_string(out, kt_span_of(item.field->name));
-                kt_put_char(out, ':');
-            }
-            kt_put_viewer_value(&item, out);
-        }
-        kt_put_char(out, is_struct ? '}' : ']');
-    } else {
-        kt_put_text(out, "null");
-    }
-}
-
 void kt_put_viewer_text(const kt_value *value, struct kt_buffer *out)
 {
     if (value->kind == KT_STRING)
@@ -141,5 +98,5 @@ void kt_put_viewer_text(const kt_value *value, struct kt_buffer *out)
     else if (value->kind == KT_BYTES)
         kt_put_hex_bytes(out, value->data, value->size, '\0');
     else
-        kt_put_viewer_value(value, out);
+        kt_put_json_value_for_doubles(value, out);
 }

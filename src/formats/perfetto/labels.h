@@ -19,9 +19,8 @@ static inline bool kt_field_is_shown(const kt_field *field)
 
 /* The event's text, in its scratch, if its fields are addresses that only the trace explains; else empty. */
 struct kt_span kt_needed_text(const kt_event *event);
-/* As JSON. An integer that a double cannot hold becomes a string. */
-void kt_put_viewer_value(const kt_value *value, struct kt_buffer *out);
-/* For where only text will do: a string as it is, bytes in hex, and anything else as above. */
+
+/* For where only text will do: a string as it is, bytes in hex, and anything else as JSON. */
 void kt_put_viewer_text(const kt_value *value, struct kt_buffer *out);
 
 #endif

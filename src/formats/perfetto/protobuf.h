@@ -2,19 +2,9 @@
 #ifndef KT_PERFETTO_PROTOBUF_H
 #define KT_PERFETTO_PROTOBUF_H
 
-#include "base/buffer.h"
-
-#define KT_VARINT_MAX 10
+#include "base/writer.h"
 
 enum kt_wire_kind { KT_WIRE_VARINT, KT_WIRE_EIGHT_BYTES, KT_WIRE_SIZED };
-
-KT_HOT_INLINE char *kt_write_varint(char *at, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *at++ = (char)(value | 0x80);
-    *at++ = (char)value;
-    return at;
-}
 
 KT_HOT_INLINE void kt_pb_key_and_varint(struct kt_buffer *out, unsigned field, enum kt_wire_kind kind,
                                         uint64_t value)

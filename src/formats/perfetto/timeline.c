@@ -28,16 +28,11 @@ static bool is_from_kernel(const struct kt_source *source)
     return source->dialect->write_flags;
 }
 
-static bool differ(const char *a, const char *b)
-{
-    return a && b && strcmp(a, b) != 0;
-}
-
 /* Two recordings are kept apart, though one machine may have made both: what lay between them is unknown. */
 static bool share_machine(const struct kt_source *a, const struct kt_source *b)
 {
-    return !differ(a->host, b->host) && !differ(a->kernel, b->kernel) && a->clock_peer == b->clock_peer &&
-           (!a->trace_id || !b->trace_id || a->trace_id == b->trace_id);
+    return !kt_known_to_differ(a->host, b->host) && !kt_known_to_differ(a->kernel, b->kernel) &&
+           a->clock_peer == b->clock_peer && (!a->trace_id || !b->trace_id || a->trace_id == b->trace_id);
 }
 
 kt_error *kt_timeline_init(struct kt_timeline *timeline, const struct kt_sink_setup *setup, unsigned kinds)
@@ -94,8 +89,7 @@ static kt_error *add_stroke(const struct pen *pen, struct kt_track *track, struc
 bool kt_field_is_process(const kt_field *field)
 {
     return field < field->type->fields + field->type->common_count && kt_field_is_integer(field) &&
-           (strcmp(field->name, "vpid") == 0 || strcmp(field->name, "pid") == 0 ||
-            strcmp(field->name, "common_tgid") == 0);
+           kt_span_is_among(kt_span_of(field->name), "vpid pid common_tgid");
 }
 
 /* A thread passes for a process of its own unless the event says otherwise. */

@@ -1,6 +1,7 @@
 #include "formats/text/catalogue.h"
 
 #include "base/reader.h"
+#include "base/writer.h"
 
 #define NARROWEST_NAME 7
 #define PUT_AS(out, type, value) kt_put(out, &(type){(type)(value)}, sizeof(type))
@@ -161,11 +162,6 @@ static int compare_tasks(const void *a, const void *b)
     return KT_COMPARE(((const struct kt_task_notes *)a)->pid, ((const struct kt_task_notes *)b)->pid);
 }
 
-static void put_with_nul(struct kt_buffer *out, const char *text)
-{
-    kt_put(out, text, strlen(text) + 1);
-}
-
 static void put_array(struct kt_buffer *out, const void *items, size_t count, size_t size)
 {
     PUT_AS(out, uint64_t, count * size);
@@ -183,7 +179,7 @@ void kt_catalogue_write(struct kt_text_file *text, struct kt_buffer *out)
     PUT_AS(out, uint32_t, text->kinds.count);
     for (size_t i = 0; i < text->kinds.count; i++) {
         const struct kt_text_kind *kind = text->kinds.items[i];
-        put_with_nul(out, kind->name);
+        kt_put_with_nul(out, kind->name);
         PUT_AS(out, uint64_t, kind->events);
         PUT_AS(out, uint8_t, kind->is_self_named);
         PUT_AS(out, uint8_t, kind->has_results);
@@ -192,7 +188,7 @@ void kt_catalogue_write(struct kt_text_file *text, struct kt_buffer *out)
     PUT_AS(out, uint32_t, text->streams.count);
     for (size_t i = 0; i < text->streams.count; i++) {
         const struct kt_text_stream *stream = &text->streams.items[i];
-        put_with_nul(out, stream->buffer);
+        kt_put_with_nul(out, stream->buffer);
         PUT_AS(out, int32_t, stream->cpu);
         PUT_AS(out, int32_t, stream->first_pid);
         PUT_AS(out, uint8_t, stream->clock);

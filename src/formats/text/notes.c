@@ -1,17 +1,15 @@
 #include "formats/text/notes.h"
 
 #include "base/checksum.h"
+#include "base/now.h"
 
 #include <fcntl.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Raise this when the layout changes, or anything that a survey finds. */
 #define MAGIC "kestrace text 3"
 /* A smaller file is surveyed as quickly as its notes are checked. */
 #define LEAST_INPUT KT_MIB
-/* File times come from a clock that can tick as slowly as 100 times a second. */
-#define FILE_CLOCK_TICK_NS 10000000
 
 struct trailer {
     char magic[16];
@@ -77,21 +75,12 @@ bool kt_notes_find(struct kt_text_file *text, struct kt_buffer *catalogue)
     return true;
 }
 
-/* A second change within the same tick would not show in the file's times. */
-static bool has_settled(const struct kt_input *input)
-{
-    struct timespec now, changed = input->identity.st_ctim;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec < changed.tv_sec || now.tv_sec - changed.tv_sec > 1 ||
-           (now.tv_sec - changed.tv_sec) * KT_NS_PER_SECOND + (now.tv_nsec - changed.tv_nsec) >=
-               FILE_CLOCK_TICK_NS;
-}
-
 void kt_notes_begin(struct kt_text_file *text, struct kt_notes_writer *writer)
 {
     const struct kt_source *source = text->source;
     *writer = (struct kt_notes_writer){.text = text};
-    if (source->notes_path && source->input.size >= LEAST_INPUT && has_settled(&source->input))
+    if (source->notes_path && source->input.size >= LEAST_INPUT &&
+        !kt_time_to_settle(&source->input.identity))
         kt_error_free(kt_atomic_file_begin(source->notes_path, &writer->file));
     text->notes = writer->file.draft ? writer->file.fd : -1;
 }

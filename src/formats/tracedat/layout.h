@@ -2,8 +2,8 @@
 #ifndef KT_TRACEDAT_LAYOUT_H
 #define KT_TRACEDAT_LAYOUT_H
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "base/writer.h"
 
 #define KT_DAT_MAGIC "\x17\x08\x44tracing"
 #define KT_SECTION_HEADER_SIZE 16
@@ -42,20 +42,5 @@ enum kt_dat_id {
     KT_DAT_MODULES = 25,
     KT_DAT_ID_COUNT,
 };
-
-/* `size` is 1, 2, 4 or 8. */
-KT_HOT_INLINE void kt_dat_store(char *at, uint64_t value, size_t size, bool big_endian)
-{
-    value = big_endian ? value << (64 - 8 * size) : value;
-    value = big_endian != KT_HOST_BIG_ENDIAN ? __builtin_bswap64(value) : value;
-    memcpy(at, &value, size);
-}
-
-static inline void kt_dat_put_number(struct kt_buffer *out, uint64_t value, size_t size, bool big_endian)
-{
-    char bytes[8];
-    kt_dat_store(bytes, value, size, big_endian);
-    kt_put(out, bytes, size);
-}
 
 #endif

@@ -20,10 +20,9 @@ void kt_dat_put_name_history(const struct kt_task_names *names, bool big_endian,
             kt_put(out, tag, sizeof(tag));
         for (size_t i = 0; i < history->changes.count; i++) {
             const struct kt_name_change *change = &history->changes.items[i];
-            kt_dat_put_number(out, slot->key, 4, big_endian);
-            kt_dat_put_number(out, (uint64_t)change->time, 8, big_endian);
-            kt_put_text(out, change->name ? change->name : "");
-            kt_put_char(out, '\0');
+            kt_put_binary(out, slot->key, 4, big_endian);
+            kt_put_binary(out, (uint64_t)change->time, 8, big_endian);
+            kt_put_with_nul(out, change->name ? change->name : "");
         }
     }
 }

@@ -23,13 +23,10 @@ const char *kt_dat_chosen_clock(struct kt_tracedat *dat, struct kt_span text)
 static void add_offset(struct kt_tracedat *dat, struct kt_reader *reader, uint64_t unit)
 {
     struct kt_span text = kt_span_trim(until_nul(reader->rest));
-    bool negative = kt_span_starts(text, "-");
     uint64_t amount;
-    text = kt_span_from(text, negative || kt_span_starts(text, "+"));
-    reader->overrun = !kt_span_take_c_number(&text, &amount);
+    reader->overrun = !kt_span_take_signed(&text, &amount);
     if (!reader->overrun)
-        dat->correction.offset =
-            kt_wrapping_add(dat->correction.offset, (int64_t)((negative ? -amount : amount) * unit));
+        dat->correction.offset = kt_wrapping_add(dat->correction.offset, (int64_t)(amount * unit));
 }
 
 static kt_error *take_statistics(struct kt_tracedat *dat, struct kt_span text)

@@ -18,8 +18,8 @@ kt_error *kt_dat_pack(struct kt_dat_packer *packer, struct kt_span bytes, bool b
     KT_NEED(at);
     size_t size = ZSTD_compress2(packer->zstd, at + KT_BLOCK_HEADER_SIZE, room, bytes.data, bytes.size);
     KT_NEED(!ZSTD_isError(size));
-    kt_dat_store(at, size, 4, big_endian);
-    kt_dat_store(at + 4, bytes.size, 4, big_endian);
+    kt_store(at, size, 4, big_endian);
+    kt_store(at + 4, bytes.size, 4, big_endian);
     out->size += KT_BLOCK_HEADER_SIZE + size;
     return NULL;
 }

@@ -21,7 +21,7 @@ kt_error *kt_page_begin(struct kt_page_encoder *encoder, int64_t time)
     char *page = kt_buffer_reserve(&encoder->pages, encoder->page_size);
     KT_NEED(page);
     memset(page, 0, kt_page_header_size(encoder->layout));
-    kt_dat_store(page, (uint64_t)time, 8, encoder->layout.big_endian);
+    kt_store(page, (uint64_t)time, 8, encoder->layout.big_endian);
     encoder->used = kt_page_header_size(encoder->layout);
     encoder->room = encoder->page_size;
     encoder->time = time;
@@ -49,20 +49,20 @@ void kt_page_end(struct kt_page_encoder *encoder)
     commit |= encoder->follows_loss ? KT_EVENTS_LOST : 0;
     if (encoder->follows_loss && encoder->lost >= 0) {
         commit |= KT_LOST_COUNT_STORED;
-        kt_dat_store(page + encoder->used, (uint64_t)encoder->lost, encoder->layout.long_size,
-                     encoder->layout.big_endian);
+        kt_store(page + encoder->used, (uint64_t)encoder->lost, encoder->layout.long_size,
+                 encoder->layout.big_endian);
     }
     if (encoder->follows_loss && encoder->notes_loss_time)
-        kt_dat_store(mempcpy(page + encoder->page_size - KT_LOSS_NOTE_SIZE, KT_LOSS_TAG, strlen(KT_LOSS_TAG)),
-                     (uint64_t)encoder->loss_time, 8, encoder->layout.big_endian);
-    kt_dat_store(page + 8, commit, encoder->layout.long_size, encoder->layout.big_endian);
+        kt_store(mempcpy(page + encoder->page_size - KT_LOSS_NOTE_SIZE, KT_LOSS_TAG, strlen(KT_LOSS_TAG)),
+                 (uint64_t)encoder->loss_time, 8, encoder->layout.big_endian);
+    kt_store(page + 8, commit, encoder->layout.long_size, encoder->layout.big_endian);
     encoder->pages.size += encoder->page_size;
     encoder->used = encoder->room = 0;
 }
 
 KT_HOT_INLINE char *write_word(const struct kt_page_encoder *encoder, char *at, uint32_t word)
 {
-    kt_dat_store(at, word, 4, encoder->layout.big_endian);
+    kt_store(at, word, 4, encoder->layout.big_endian);
     return at + 4;
 }
 
@@ -92,7 +92,7 @@ static bool move_time(struct kt_page_encoder *encoder, int64_t time, size_t need
 /* trace-cmd shows a loss only if an event is the first record of its page. */
 static void start_page_at(struct kt_page_encoder *encoder, int64_t time)
 {
-    kt_dat_store(encoder->pages.data + encoder->pages.size, (uint64_t)time, 8, encoder->layout.big_endian);
+    kt_store(encoder->pages.data + encoder->pages.size, (uint64_t)time, 8, encoder->layout.big_endian);
     encoder->notes_loss_time = time != encoder->time;
     encoder->time = time;
 }

@@ -89,10 +89,10 @@ static void close_sink(void *data)
 static kt_error *use_type(struct kt_dat_sink *sink, const kt_type *type)
 {
     uint16_t id;
-    if (type->is_stand_in || sink->ids[kt_sink_type_id(type)])
+    if (type->is_stand_in || sink->ids[kt_type_id(type)])
         return NULL;
     KT_TRY(kt_dat_format_set_add(&sink->formats, type, &id));
-    sink->ids[kt_sink_type_id(type)] = id + 1U;
+    sink->ids[kt_type_id(type)] = id + 1U;
     /* trace-cmd draws a function's entry only if it knows what an exit looks like. */
     for (size_t i = 0; type->fact.kind == KT_FACT_ENTRY && i < type->source->type_count; i++)
         if (kt_fact_expected(&type->source->types[i]) == KT_FACT_EXIT)
@@ -209,11 +209,11 @@ KT_HOT_INLINE kt_error *take_event(struct kt_dat_sink *sink, const kt_event *eve
     while (KT_UNLIKELY(!(payload = kt_page_add_event(&stream->encoder, event->time, event->payload))))
         KT_TRY(turn_page(sink, stream, event, blocks));
     const kt_type *type = event->type;
-    const uint32_t *id = &sink->ids[kt_sink_type_id(type)];
+    const uint32_t *id = &sink->ids[kt_event_type_id(event)];
     if (KT_UNLIKELY(*id != type->native_id + 1)) {
         KT_TRY(use_type(sink, type));
         if (*id)
-            kt_dat_store(payload + kt_ftrace_of(type->source)->type_at, *id - 1, 2, sink->file.big_endian);
+            kt_store(payload + kt_ftrace_of(type->source)->type_at, *id - 1, 2, sink->file.big_endian);
     }
     if (sink->records_names && (stream->task != event->task || stream->pid != event->pid))
         KT_TRY(record_name(sink, stream, event));

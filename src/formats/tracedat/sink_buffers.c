@@ -2,6 +2,7 @@
  * Which buffer of the result each input's buffers become. Inputs that follow on from each other, such as the
  * pieces of a series, are joined again. Any other gets instances of its own, named after its file.
  */
+#include "base/file.h"
 #include "formats/tracedat/container.h"
 #include "formats/tracedat/sink_state.h"
 #include "formats/tracedat/tracedat.h"
@@ -64,12 +65,11 @@ static bool is_taken(const struct placing *placing, const char *name)
 static kt_error *choose_name(struct placing *placing, struct target *target)
 {
     struct kt_buffer *text = &placing->text;
-    const char *path = target->source->input.name, *slash = strrchr(path, '/'), *own = target->info->name;
+    const char *path = target->source->input.name, *file = kt_base_name(path), *own = target->info->name;
     target->name = own;
     for (unsigned attempt = 1; is_taken(placing, target->name); attempt++) {
         text->size = 0;
-        kt_put_format(text, "%.*s%s%s", NAME_LIMIT, slash && slash[1] ? slash + 1 : path, *own ? ":" : "",
-                      own);
+        kt_put_format(text, "%.*s%s%s", NAME_LIMIT, *file ? file : path, *own ? ":" : "", own);
         if (attempt > 1)
             kt_put_format(text, "-%u", attempt);
         KT_NEED(!text->failed && (target->name = kt_arena_text(&placing->arena, kt_buffer_since(text, 0))));
@@ -109,7 +109,7 @@ static kt_error *settle_clock(const struct placing *placing, const struct kt_buf
     for (size_t i = 0; i < placing->targets.count; i++)
         if (is_converted(placing->targets.items[i].info))
             return NULL;
-    kt_dat_store(one_to_one, 1, 4, sink->file.big_endian);
+    kt_store(one_to_one, 1, 4, sink->file.big_endian);
     return kt_dat_add_option(sink->writer, KT_DAT_TSC_TO_NS,
                              (struct kt_span){one_to_one, sizeof(one_to_one)});
 }

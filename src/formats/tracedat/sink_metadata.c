@@ -140,14 +140,14 @@ static kt_error *add_identity(struct gathering *gathering)
         KT_TRY(flush_option(gathering, KT_DAT_UNAME));
     }
     if (source->trace_id) {
-        kt_dat_put_number(option, source->trace_id, 8, big_endian);
+        kt_put_binary(option, source->trace_id, 8, big_endian);
         KT_TRY(flush_option(gathering, KT_DAT_TRACE_ID));
     }
     if (!source->clock_peer)
         return NULL;
     /* The times are the peer's already, so no CPU has a shift. */
-    kt_dat_put_number(option, source->clock_peer, 8, big_endian);
-    kt_dat_put_number(option, 0, 8, big_endian);
+    kt_put_binary(option, source->clock_peer, 8, big_endian);
+    kt_put_binary(option, 0, 8, big_endian);
     return flush_option(gathering, KT_DAT_TIME_SHIFT);
 }
 

@@ -7,7 +7,6 @@
 #include "formats/ftrace/page_layout.h"
 #include "formats/tracedat/writer_state.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <unistd.h>
@@ -52,9 +51,9 @@ static kt_error *read_back(struct kt_dat_writer *writer, int fd, uint64_t offset
 {
     writer->piece.size = 0;
     KT_NEED(kt_buffer_reserve(&writer->piece, size));
-    errno = ENODATA;
-    if (!kt_read_at(fd, offset, writer->piece.data, size, &writer->piece.size) || writer->piece.size < size)
+    if (!kt_read_exactly(fd, offset, writer->piece.data, size))
         return kt_fail_errno("cannot read back the pages for %s", writer->setup.path);
+    writer->piece.size = size;
     return NULL;
 }
 

@@ -31,12 +31,7 @@ static uint64_t here(const struct layout *layout)
 
 static void put_number(const struct layout *layout, struct kt_buffer *out, uint64_t value, size_t size)
 {
-    kt_dat_put_number(out, value, size, layout->writer->setup.big_endian);
-}
-
-static void put_string(struct kt_buffer *out, const char *text)
-{
-    kt_put(out, text, strlen(text) + 1);
+    kt_put_binary(out, value, size, layout->writer->setup.big_endian);
 }
 
 static kt_error *flush(struct layout *layout)
@@ -53,7 +48,7 @@ static kt_error *flush(struct layout *layout)
 static kt_error *patch(const struct layout *layout, uint64_t offset, uint64_t value, size_t size)
 {
     char bytes[8];
-    kt_dat_store(bytes, value, size, layout->writer->setup.big_endian);
+    kt_store(bytes, value, size, layout->writer->setup.big_endian);
     return kt_dat_write_at(layout->writer, layout->writer->setup.fd, offset, (struct kt_span){bytes, size});
 }
 
@@ -167,8 +162,8 @@ static kt_error *put_data_section(struct layout *layout, uint32_t buffer, bool r
     uint64_t start = here(layout);
     put_section_header(layout, id, writer->setup.compressed, report ? LATENCY : FLYRECORD, 0);
     put_number(layout, option, start, 8);
-    put_string(option, writer->buffers.items[buffer].name);
-    put_string(option, writer->buffers.items[buffer].clock);
+    kt_put_with_nul(option, writer->buffers.items[buffer].name);
+    kt_put_with_nul(option, writer->buffers.items[buffer].clock);
     size_t count_at = option->size + 4;
     if (!report) {
         put_number(layout, option, kt_dat_page_size(writer, buffer), 4);
@@ -179,7 +174,7 @@ static kt_error *put_data_section(struct layout *layout, uint32_t buffer, bool r
         KT_TRY(place_cpu(layout, &cpu, &offset));
         if (report)
             break;
-        kt_dat_store(option->data + count_at, count, 4, writer->setup.big_endian);
+        kt_store(option->data + count_at, count, 4, writer->setup.big_endian);
         put_number(layout, option, cpu, 4);
         put_number(layout, option, offset, 8);
         put_number(layout, option, here(layout) - offset, 8);
@@ -193,8 +188,8 @@ static kt_error *put_data_section(struct layout *layout, uint32_t buffer, bool r
 static kt_error *write_version7(struct layout *layout)
 {
     bool compressed = layout->writer->setup.compressed;
-    put_string(&layout->text, compressed ? "zstd" : "none");
-    put_string(&layout->text, compressed ? kt_dat_packer_version() : "");
+    kt_put_with_nul(&layout->text, compressed ? "zstd" : "none");
+    kt_put_with_nul(&layout->text, compressed ? kt_dat_packer_version() : "");
     uint64_t link = here(layout);
     put_number(layout, &layout->text, 0, 8);
     for (enum kt_dat_id id = KT_DAT_HEADERS; id <= KT_DAT_TASK_NAMES; id++)
@@ -255,7 +250,7 @@ static kt_error *write_version6(struct layout *layout)
     uint64_t link = here(layout) + layout->options.size + KT_OPTION_HEADER_SIZE;
     for (size_t i = 1; !has_report && i < writer->buffers.count; i++) {
         put_number(layout, &layout->option, 0, 8);
-        put_string(&layout->option, writer->buffers.items[i].name);
+        kt_put_with_nul(&layout->option, writer->buffers.items[i].name);
         end_option(layout, KT_DAT_BUFFER);
     }
     kt_put_span(&layout->text, kt_buffer_since(&layout->options, 0));

@@ -15,7 +15,7 @@ static const char event_header[] = "# compressed entry header\n"
 static void put_sized(const struct kt_dat_setup *setup, struct kt_span text, size_t size_of_size,
                       struct kt_buffer *out)
 {
-    kt_dat_put_number(out, text.size, size_of_size, setup->big_endian);
+    kt_put_binary(out, text.size, size_of_size, setup->big_endian);
     kt_put_span(out, text);
 }
 
@@ -50,7 +50,7 @@ static size_t begin_count(struct kt_buffer *out)
 static void raise_count(const struct kt_dat_setup *setup, struct kt_buffer *out, size_t at)
 {
     if (!out->failed)
-        kt_dat_store(out->data + at, kt_load32(out->data + at, setup->big_endian) + 1, 4, setup->big_endian);
+        kt_store(out->data + at, kt_load32(out->data + at, setup->big_endian) + 1, 4, setup->big_endian);
 }
 
 static void put_formats(const struct kt_dat_setup *setup, const struct kt_dat_metadata *metadata, bool own,
@@ -65,7 +65,7 @@ static void put_formats(const struct kt_dat_setup *setup, const struct kt_dat_me
         if (!own && (!system || strcmp(system, format->system) != 0)) {
             system = format->system;
             raise_count(setup, out, first_count);
-            kt_put(out, system, strlen(system) + 1);
+            kt_put_with_nul(out, system);
             format_count = begin_count(out);
         }
         raise_count(setup, out, format_count);

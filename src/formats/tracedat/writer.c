@@ -145,8 +145,8 @@ kt_error *kt_dat_add_report(struct kt_dat_writer *writer, uint32_t buffer, struc
 void kt_dat_put_option(const struct kt_dat_writer *writer, struct kt_buffer *out, enum kt_dat_id id,
                        struct kt_span data)
 {
-    kt_dat_put_number(out, id, 2, writer->setup.big_endian);
-    kt_dat_put_number(out, data.size, 4, writer->setup.big_endian);
+    kt_put_binary(out, id, 2, writer->setup.big_endian);
+    kt_put_binary(out, data.size, 4, writer->setup.big_endian);
     kt_put_span(out, data);
 }
 

@@ -2,8 +2,6 @@
  * byte. */
 #include "formats/ctf/writer/copy.h"
 
-#include <stdio.h>
-
 /* An earlier field that a later one could name. */
 struct visible {
     const struct kt_ctf_class *class; /* NULL for one that only hides others */
@@ -27,15 +25,6 @@ struct copier {
 
 static kt_error *add_member(struct copier *copier, const struct kt_ctf_class *class, const char *name,
                             struct list *list);
-
-static const char *join(struct copier *copier, const char *first, const char *second, const char *third)
-{
-    size_t size = strlen(first) + strlen(second) + strlen(third) + 1;
-    char *text = kt_arena_alloc(&copier->export->arena, size, 1);
-    if (text)
-        snprintf(text, size, "%s%s%s", first, second, third);
-    return text;
-}
 
 /* With room for a tag before each, and for the pid and the task. */
 static kt_error *start_list(struct copier *copier, size_t members, struct list *list)
@@ -117,15 +106,6 @@ static bool is_chosen_by_label(const struct kt_ctf_class *tag, const struct kt_c
     return matches && matches == option->choice_count && kt_out_is_identifier(option->raw_name);
 }
 
-static bool overlaps(const struct kt_ctf_class *a, const struct kt_ctf_class *b)
-{
-    for (const struct kt_label *one = a->choices; one < a->choices + a->choice_count; one++)
-        for (const struct kt_label *other = b->choices; other < b->choices + b->choice_count; other++)
-            if (kt_label_covers(one, other->low) || kt_label_covers(other, one->low))
-                return true;
-    return false;
-}
-
 /* How the copy refers to the class's length or tag. NULL if it needs one of its own. */
 static const char *reference_of(const struct copier *copier, const struct kt_ctf_class *class)
 {
@@ -140,7 +120,7 @@ static const char *reference_of(const struct copier *copier, const struct kt_ctf
         if (is_tsdl && class->members[i].choice_count && !is_chosen_by_label(target, &class->members[i]))
             return NULL;
         for (size_t other = 0; other < i; other++)
-            if (overlaps(&class->members[i], &class->members[other]))
+            if (kt_ctf_choices_overlap(&class->members[i], &class->members[other]))
                 return NULL;
     }
     return path;
@@ -188,7 +168,7 @@ static kt_error *name_option(struct copier *copier, const struct kt_ctf_class *o
     const char *name = is_tsdl ? option->raw_name : option->name;
     /* Readers drop the underscore again. */
     if (is_tsdl && has_own_tag && (option->name[0] == '_' || !kt_out_is_identifier(name = option->name)))
-        KT_NEED(name = join(copier, "_", option->name, ""));
+        KT_NEED(name = kt_arena_format(&copier->export->arena, "_%s", option->name));
     KT_NEED(options->fields[options->count].name =
                 kt_out_free_name(copier->export, name, options->fields, options->count));
     return NULL;
@@ -275,7 +255,7 @@ static kt_error *reveal(struct copier *copier, const struct kt_ctf_class *class,
         at->class = can_be_named ? at->class : NULL;
         at->first_name = name;
         if (can_be_named)
-            KT_NEED(at->path = join(copier, name, ".", at->path));
+            KT_NEED(at->path = kt_arena_format(&copier->export->arena, "%s.%s", name, at->path));
     }
     KT_NEED(KT_PUSH(&copier->visible, (struct visible){class, name, name, 0}));
     return NULL;
@@ -284,7 +264,7 @@ static kt_error *reveal(struct copier *copier, const struct kt_ctf_class *class,
 static kt_error *make_tag(struct copier *copier, struct kt_ctf_field *field, const struct list *list,
                           struct kt_ctf_field *tag)
 {
-    const char *name = join(copier, "_", field->name, "_tag");
+    const char *name = kt_arena_format(&copier->export->arena, "_%s_tag", field->name);
     KT_NEED(name && (name = kt_out_free_name(copier->export, name, list->fields, list->count)));
     *tag = (struct kt_ctf_field){field->depends_on = name, .kind = KT_CTF_BOOLEAN};
     if (field->kind == KT_CTF_OPTIONAL)

@@ -50,7 +50,7 @@ KT_HOT_INLINE kt_error *put_bits(struct kt_out_encoder *encoder, const struct kt
         return put_loose_bits(encoder, field, value);
     char *at = kt_buffer_reserve(&encoder->bytes, 8);
     KT_NEED(at);
-    kt_buffer_commit(&encoder->bytes, kt_out_store(at, value, field->bits / 8, field->big_endian));
+    kt_buffer_commit(&encoder->bytes, kt_store_padded(at, value, field->bits / 8, field->big_endian));
     return NULL;
 }
 

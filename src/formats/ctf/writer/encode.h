@@ -3,6 +3,7 @@
 #define KT_FORMATS_CTF_WRITER_ENCODE_H
 
 #include "base/buffer.h"
+#include "base/writer.h"
 #include "formats/ctf/writer/fields.h"
 
 /* An event starts on a byte, with a 32-bit id and a 64-bit time. */
@@ -38,20 +39,10 @@ const struct kt_out_field *kt_out_chosen(const struct kt_out_encoder *encoder,
 void kt_out_pad(struct kt_out_encoder *encoder, size_t alignment);
 void kt_out_encoder_free(struct kt_out_encoder *encoder);
 
-/* Stores the low `size` bytes of `value`, and may scribble on 8. */
-KT_HOT_INLINE char *kt_out_store(char *at, uint64_t value, size_t size, bool big_endian)
-{
-    if (big_endian)
-        value <<= 64 - 8 * size;
-    if (big_endian != KT_HOST_BIG_ENDIAN)
-        value = __builtin_bswap64(value);
-    memcpy(at, &value, sizeof(value));
-    return at + size;
-}
-
 KT_HOT_INLINE char *kt_out_store_header(char *at, uint32_t id, int64_t time, bool big_endian)
 {
-    return kt_out_store(kt_out_store(at, id, KT_OUT_TIME_AT, big_endian), (uint64_t)time, 8, big_endian);
+    return kt_store_padded(kt_store_padded(at, id, KT_OUT_TIME_AT, big_endian), (uint64_t)time, 8,
+                           big_endian);
 }
 
 #endif

@@ -1,7 +1,5 @@
 #include "formats/ctf/writer/fields.h"
 
-#include <stdio.h>
-
 /* A structure whose members are being declared. Its `member_count` is of those that are complete. */
 struct enclosing {
     const struct kt_out_field *structure;
@@ -30,15 +28,11 @@ bool kt_out_is_word(const char *name)
 
 bool kt_out_is_identifier(const char *name)
 {
-    static const char *const keywords[] = {
-        "align",   "callsite", "char",    "clock",  "const",          "double",   "enum",
-        "env",     "event",    "float",   "int",    "floating_point", "integer",  "long",
-        "short",   "signed",   "stream",  "string", "struct",         "trace",    "typealias",
-        "typedef", "unsigned", "variant", "void",   "_Bool",          "_Complex", "_Imaginary"};
-    for (size_t i = 0; i < KT_COUNT(keywords); i++)
-        if (strcmp(name, keywords[i]) == 0)
-            return false;
-    return kt_out_is_word(name) && !kt_is_digit(name[0]);
+    static const char keywords[] =
+        "align callsite char clock const double enum env event float floating_point int "
+        "integer long short signed stream string struct trace typealias typedef "
+        "unsigned variant void _Bool _Complex _Imaginary";
+    return kt_out_is_word(name) && !kt_is_digit(name[0]) && !kt_span_is_among(kt_span_of(name), keywords);
 }
 
 static const struct kt_out_field *member_named(const struct kt_out_field *parent, struct kt_span name)
@@ -191,10 +185,8 @@ static kt_error *add_member(struct declarer *declarer, const struct kt_ctf_field
 static kt_error *add_implied_length(struct declarer *declarer, struct kt_ctf_field *sequence,
                                     struct kt_out_field *parent)
 {
-    size_t size = strlen(sequence->name) + sizeof("__length");
-    char *name = kt_arena_alloc(declarer->arena, size, 1);
+    const char *name = kt_arena_format(declarer->arena, "_%s_length", sequence->name);
     KT_NEED(name);
-    snprintf(name, size, "_%s_length", sequence->name);
     KT_TRY(add_member(declarer, &(struct kt_ctf_field){.name = name, .bits = 32}, parent));
     parent->members[parent->member_count - 1].is_implied = true;
     sequence->depends_on = name;

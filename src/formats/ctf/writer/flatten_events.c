@@ -3,13 +3,6 @@
 
 #define LENGTH_SIZE 4
 
-static void put_number(struct kt_buffer *out, uint64_t value, size_t size, bool big_endian)
-{
-    char *at = kt_buffer_reserve(out, sizeof(value));
-    if (at)
-        kt_buffer_commit(out, kt_out_store(at, value, size, big_endian));
-}
-
 /* Ends the string that was appended from `start` on, at its first NUL if it has one. */
 static void end_string(struct kt_buffer *out, size_t start)
 {
@@ -23,7 +16,7 @@ static void put_scalar(const struct kt_out_step *step, const kt_value *value, bo
 {
     size_t start = out->size;
     if (!is_string) {
-        put_number(out, value->as.u, step->size, big_endian);
+        kt_put_binary(out, value->as.u, step->size, big_endian);
         return;
     }
     kt_put(out, value->data, value->size);
@@ -36,7 +29,7 @@ static void put_array(const struct kt_out_step *step, const kt_value *value, boo
     const kt_field *field = step->field;
     size_t count = field->kind == KT_ARRAY ? value->count : value->size;
     if (!step->length)
-        put_number(out, count, LENGTH_SIZE, big_endian);
+        kt_put_binary(out, count, LENGTH_SIZE, big_endian);
     bool is_ready =
         field->kind == KT_BYTES || (field->placement != KT_COMPUTED && field->big_endian == big_endian);
     if (is_ready)
@@ -86,8 +79,8 @@ static uint64_t take_slow_step(const struct kt_out_plan *plan, struct kt_out_ste
 {
     size_t start = out->size;
     if (step->action == KT_OUT_LTTNG) {
-        put_number(out, (uint64_t)step->lttng_value(event, step->field), step->size,
-                   plan->type->layout.big_endian);
+        kt_put_binary(out, (uint64_t)step->lttng_value(event, step->field), step->size,
+                      plan->type->layout.big_endian);
     } else if (step->action == KT_OUT_HEX) {
         kt_put_text(out, "0x");
         kt_put_hex(out, kt_event_integer(event, step->field), 1);
@@ -122,7 +115,7 @@ uint64_t kt_out_flatten(const struct kt_out_plan *plan, const kt_event *event, i
     if (KT_UNLIKELY(!at))
         return 0;
     at = kt_out_store_header(at, plan->type->id, time, big_endian);
-    at = store_task(kt_out_store(at, (uint32_t)event->pid, sizeof(int32_t), big_endian), event->task);
+    at = store_task(kt_store_padded(at, (uint32_t)event->pid, sizeof(int32_t), big_endian), event->task);
     for (struct kt_out_step *step = plan->steps, *end = step + plan->step_count; step < end; step++) {
         if (step->action == KT_OUT_COPY) {
             at = kt_copy_padded(at, payload + step->offset, step->size);

@@ -103,11 +103,7 @@ static kt_error *add_lttng_field(struct planner *planner, const kt_field *field)
 /* Whether the header, the stream or the tracer's text stands for this common field. */
 static bool is_written_elsewhere(const kt_field *field)
 {
-    static const char *const names[] = {"common_type", "common_pid", "cpu_id", "tid", "procname", "text"};
-    for (size_t i = 0; i < KT_COUNT(names); i++)
-        if (strcmp(field->name, names[i]) == 0)
-            return true;
-    return false;
+    return kt_span_is_among(kt_span_of(field->name), "common_type common_pid cpu_id tid procname text");
 }
 
 static kt_error *add_context(struct planner *planner, const kt_type *type)
@@ -130,9 +126,7 @@ static kt_error *name_type(struct kt_out_export *export, const kt_type *type,
     else
         kt_put_text(&text, type->name);
     declared->name = kt_arena_text(&export->arena, kt_buffer_since(&text, 0));
-    text.size = 0;
-    kt_put_format(&text, "kestrace:%s", type->system ? type->system : "");
-    declared->uri = kt_arena_text(&export->arena, kt_buffer_since(&text, 0));
+    declared->uri = kt_arena_format(&export->arena, "kestrace:%s", type->system ? type->system : "");
     bool is_named = !text.failed && declared->name && declared->uri;
     kt_buffer_free(&text);
     return is_named ? NULL : kt_no_memory();

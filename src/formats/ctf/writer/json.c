@@ -2,7 +2,7 @@
 #include "formats/ctf/writer/trace.h"
 
 #include "base/digits.h"
-#include "base/escape.h"
+#include "base/json.h"
 
 #include <inttypes.h>
 
@@ -11,16 +11,9 @@
 
 static void put_class(struct kt_buffer *out, const struct kt_out_field *field);
 
-/* A comma, unless a list or an object has just begun. */
-static void separate(struct kt_buffer *out)
-{
-    if (out->size && out->data[out->size - 1] != '[' && out->data[out->size - 1] != '{')
-        kt_put_char(out, ',');
-}
-
 static void put_key(struct kt_buffer *out, const char *key)
 {
-    separate(out);
+    kt_put_json_comma(out);
     kt_put_json_string(out, kt_span_of(key));
     kt_put_char(out, ':');
 }
@@ -47,7 +40,7 @@ static void put_location(struct kt_buffer *out, const char *key, const struct kt
     for (unsigned i = 0; !reference->is_absolute && i < reference->levels_up; i++)
         kt_put_text(out, i ? ",null" : "null");
     for (unsigned i = 0; i < reference->path_length; i++) {
-        separate(out);
+        kt_put_json_comma(out);
         kt_put_json_string(out, kt_span_of(reference->path[i]->name));
     }
     kt_put_text(out, "]}");
@@ -55,7 +48,7 @@ static void put_location(struct kt_buffer *out, const char *key, const struct kt
 
 static void put_range(struct kt_buffer *out, const struct kt_out_field *field, uint64_t low, uint64_t high)
 {
-    separate(out);
+    kt_put_json_comma(out);
     kt_put_char(out, '[');
     kt_out_put_integer(out, field, low);
     kt_put_char(out, ',');
@@ -119,7 +112,7 @@ static void put_members(struct kt_buffer *out, const struct kt_out_field *parent
 {
     for (const struct kt_out_field *member = parent->members; member < parent->members + parent->member_count;
          member++) {
-        separate(out);
+        kt_put_json_comma(out);
         kt_put_char(out, '{');
         put_text_member(out, "name", member->name);
         put_content(out, parent, member);
@@ -180,7 +173,7 @@ static void put_scope(struct kt_buffer *out, const char *key, const struct kt_ou
 static void put_own_integer(struct kt_buffer *out, const kt_ctf_writer *writer, unsigned bits,
                             const char *name, const char *role)
 {
-    separate(out);
+    kt_put_json_comma(out);
     kt_put_format(out, "{\"name\":\"%s\",\"field-class\":{\"type\":", name);
     put_number(out, &(struct kt_out_field){.bits = bits, .alignment = 8, .big_endian = writer->big_endian});
     kt_put_format(out, ",\"roles\":[\"%s\"]}}", role);

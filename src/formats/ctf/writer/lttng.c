@@ -78,8 +78,7 @@ struct kt_lttng_field kt_lttng_field(const kt_field *field)
         field->kind == KT_STRING)
         result.value = request_kind;
     result.is_path = type->fact.kind == KT_FACT_SYSCALL_ENTRY && kt_field_is_integer(field) &&
-                     (strcmp(field->name, "filename") == 0 || strcmp(field->name, "pathname") == 0 ||
-                      strcmp(field->name, "path") == 0);
+                     kt_span_is_among(kt_span_of(field->name), "filename pathname path");
     if (!kt_span_starts(kt_span_of(type->name), "sched_"))
         return result;
     result.name = thread_name(field->name);

@@ -26,10 +26,10 @@ kt_error *kt_out_packets_start(struct kt_out_packets *packets, const struct kt_o
     bool big_endian = packets->big_endian = layout->big_endian;
     char *at = kt_buffer_reserve(&encoder->bytes, HEADER_SIZE);
     KT_NEED(at);
-    at = kt_out_store(at, MAGIC, 4, big_endian);
+    at = kt_store_padded(at, MAGIC, 4, big_endian);
     if (uuid)
         at = mempcpy(at, uuid, KT_OUT_UUID_SIZE);
-    at = kt_out_store(kt_out_store(at, type_id, 4, big_endian), instance_id, 8, big_endian);
+    at = kt_store_padded(kt_store_padded(at, type_id, 4, big_endian), instance_id, 8, big_endian);
     kt_buffer_commit(&encoder->bytes, at);
     packets->counters_at = (unsigned)encoder->bytes.size;
     kt_put_repeated(&encoder->bytes, '\0', 8 * KT_OUT_COUNTERS);
@@ -88,7 +88,7 @@ static void close_packet(struct kt_out_packets *packets)
         [KT_OUT_DISCARDED] = packets->discarded,       [KT_OUT_NUMBER] = packets->number++};
     char *at = encoder->bytes.data + encoder->origin + packets->counters_at;
     for (size_t i = 0; i < KT_OUT_COUNTERS; i++)
-        at = kt_out_store(at, counters[i], 8, packets->big_endian);
+        at = kt_store_padded(at, counters[i], 8, packets->big_endian);
     packets->is_open = false;
 }
 

@@ -318,9 +318,7 @@ static kt_error *settle_misfit(const struct misfit *misfit, char *bytes)
 {
     const kt_ctf_event_type *type;
     KT_TRY(kt_out_type_of_shape(misfit->plan, misfit->shape, &type));
-    char id[sizeof(uint64_t)];
-    kt_out_store(id, type->id, KT_OUT_TIME_AT, type->layout.big_endian);
-    memcpy(bytes + misfit->start, id, KT_OUT_TIME_AT);
+    kt_store(bytes + misfit->start, type->id, KT_OUT_TIME_AT, type->layout.big_endian);
     return NULL;
 }
 
