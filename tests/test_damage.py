@@ -127,6 +127,21 @@ def test_damaged_symbols_cost_only_the_names(kt):
     assert "the kernel's symbols" in result.err
 
 
+def test_options_have_a_limit(kt):
+    result = kt.run("info", Trace(ticks(4), version=7, options=[(999, b"")] * 250001), status=3)
+    assert "there are more than 250000 options" in result.err
+
+
+def test_recovery_is_quick_with_many_buffers(kt):
+    """Each buffer is named after the first statistics that no earlier one explains."""
+    texts = [text for n in range(8000) for text in (f"Buffer: b{n}", "CPU: 0\nread events: 1")]
+    trace = Trace(version=7, options=[(2, text.encode()) for text in texts])
+    path = kt.save(trace)
+    overwrite(path, trace.link, struct.pack("<Q", 1))
+    path.write_bytes(path.read_bytes() + struct.pack("<HHIQx", 3, 0, 0, 1) * 8000)
+    assert len(kt.info(path, status=3)["sources"][0]["buffers"]) == 1 + 1024
+
+
 def test_a_loop_of_options_ends(kt):
     trace = Trace(ticks(4), version=7)
     path = kt.save(trace)

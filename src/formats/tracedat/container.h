@@ -71,6 +71,7 @@ struct kt_tracedat {
     KT_VECTOR(struct kt_dat_buffer) buffers;
     KT_VECTOR(struct kt_dat_statistics) statistics;
     const char *statistics_buffer; /* which one the next statistics are about */
+    size_t statistics_explained;   /* in recovery: those before this have no events, or a buffer */
     KT_VECTOR(struct kt_extent) reports;
     KT_VECTOR(struct kt_dat_option) other_options;
 

@@ -50,18 +50,21 @@ static bool has_buffer(const struct kt_tracedat *dat, const char *name)
     return false;
 }
 
-static const char *guess_name(const struct kt_tracedat *dat)
+static const char *guess_name(struct kt_tracedat *dat)
 {
-    for (size_t i = 0; i < dat->statistics.count; i++)
-        if (dat->statistics.items[i].has_events && !has_buffer(dat, dat->statistics.items[i].buffer))
-            return dat->statistics.items[i].buffer;
+    for (; dat->statistics_explained < dat->statistics.count; dat->statistics_explained++) {
+        const struct kt_dat_statistics *statistics = &dat->statistics.items[dat->statistics_explained];
+        if (statistics->has_events && !has_buffer(dat, statistics->buffer))
+            return statistics->buffer;
+    }
     return has_buffer(dat, "") ? "recovered" : "";
 }
 
-static uint32_t guess_cpu(const struct kt_tracedat *dat, const char *buffer, uint32_t lowest)
+/* `lowest` only rises, so the search goes on from `*next`. */
+static uint32_t guess_cpu(const struct kt_tracedat *dat, const char *buffer, uint32_t lowest, size_t *next)
 {
-    for (size_t i = 0; i < dat->statistics.count; i++) {
-        const struct kt_dat_statistics *statistics = &dat->statistics.items[i];
+    for (; *next < dat->statistics.count; ++*next) {
+        const struct kt_dat_statistics *statistics = &dat->statistics.items[*next];
         if (statistics->has_events && statistics->cpu >= lowest && strcmp(statistics->buffer, buffer) == 0)
             return (uint32_t)statistics->cpu;
     }
@@ -81,12 +84,14 @@ kt_error *kt_dat_recover_buffer(struct kt_tracedat *dat, struct kt_extent sectio
     bool whole = section.size && section.size <= present;
     uint64_t end = section.offset + (whole ? section.size : present);
     KT_VECTOR(struct kt_dat_cpu) cpus = {0};
+    size_t next_statistics = 0;
     kt_error *error = NULL;
     for (uint64_t at = page_boundary(dat, section.offset);
          !error && at < end && cpus.count < KT_LANE_LIMIT;) {
-        struct kt_dat_cpu cpu = {
-            guess_cpu(dat, buffer.name, cpus.count ? cpus.items[cpus.count - 1].number + 1 : 0),
-            {.offset = at}};
+        struct kt_dat_cpu cpu = {guess_cpu(dat, buffer.name,
+                                           cpus.count ? cpus.items[cpus.count - 1].number + 1 : 0,
+                                           &next_statistics),
+                                 {.offset = at}};
         error = (section.compressed ? measure_compressed : measure_plain)(dat, at, end, &cpu.data.size);
         at = page_boundary(dat, at + cpu.data.size);
         /* Claiming one byte that is not there ends this CPU's events with a gap. */

@@ -3,6 +3,16 @@
 
 #define SECTION_LIMIT 100000
 #define NO_SECTION UINT16_MAX
+/* A few for each CPU of each buffer. */
+#define OPTION_LIMIT 250000
+#define RECOVERY_LIMIT 1024
+
+/* The lists of options so far. They may be compressed, so the file's size does not bound them. */
+struct chain {
+    struct kt_map seen;
+    struct kt_buffer bytes;
+    uint64_t size, options;
+};
 
 static kt_error *read_section_header(const struct kt_tracedat *dat, uint64_t offset,
                                      struct kt_dat_section *section)
@@ -34,11 +44,14 @@ static kt_error *find_section(const struct kt_tracedat *dat, uint64_t offset, un
     return NULL;
 }
 
-static kt_error *take_option_list(struct kt_tracedat *dat, uint64_t *offset, struct kt_buffer *bytes)
+static kt_error *take_option_list(struct kt_tracedat *dat, uint64_t *offset, struct chain *chain)
 {
+    struct kt_buffer *bytes = &chain->bytes;
     struct kt_extent body = {0};
     KT_TRY(find_section(dat, *offset, KT_DAT_OPTIONS, "a list of options", &body));
     KT_TRY(kt_dat_read_extent(dat, body, "a list of options", bytes));
+    if ((chain->size += bytes->size) > KT_METADATA_LIMIT)
+        return KT_DAT_FAIL(*offset, "the options pass the limit of %zu MiB", KT_METADATA_LIMIT / KT_MIB);
     for (struct kt_reader reader = kt_dat_reader(dat, kt_buffer_since(bytes, 0));;) {
         uint64_t at = body.offset + (body.compressed ? 0 : bytes->size - reader.rest.size);
         unsigned id = (unsigned)kt_read_number(&reader, 2);
@@ -49,20 +62,21 @@ static kt_error *take_option_list(struct kt_tracedat *dat, uint64_t *offset, str
             *offset = kt_load64(data.data, dat->big_endian);
             return NULL;
         }
+        if (++chain->options > OPTION_LIMIT)
+            return KT_DAT_FAIL(at, "there are more than %d options", OPTION_LIMIT);
         KT_TRY(kt_dat_take_option(dat, id, data, at));
     }
 }
 
-static kt_error *follow_option_lists(struct kt_tracedat *dat, uint64_t offset, struct kt_map *seen,
-                                     struct kt_buffer *bytes)
+static kt_error *follow_option_lists(struct kt_tracedat *dat, uint64_t offset, struct chain *chain)
 {
     if (!offset)
         return KT_DAT_FAIL(dat->source->input.size, "the recording was never finished: it has no options");
     while (offset) {
-        if (kt_map_find(seen, offset) || seen->count == SECTION_LIMIT)
+        if (kt_map_find(&chain->seen, offset) || chain->seen.count == SECTION_LIMIT)
             return KT_DAT_FAIL(offset, "the lists of options form a loop");
-        KT_NEED(kt_map_insert(seen, offset));
-        KT_TRY(take_option_list(dat, &offset, bytes));
+        KT_NEED(kt_map_insert(&chain->seen, offset));
+        KT_TRY(take_option_list(dat, &offset, chain));
     }
     return NULL;
 }
@@ -82,6 +96,8 @@ static kt_error *adopt_section(struct kt_tracedat *dat, uint64_t offset, struct 
 {
     if (section.id >= KT_DAT_HEADERS && section.id <= KT_DAT_TASK_NAMES && !dat->section_offsets[section.id])
         dat->section_offsets[section.id] = offset;
+    if (dat->buffers.count + dat->reports.count >= RECOVERY_LIMIT)
+        return NULL;
     if (section.id == KT_DAT_BUFFER_TEXT && !is_described(dat, offset))
         KT_NEED(KT_PUSH(&dat->reports, (struct kt_extent){.offset = offset}));
     return section.id == KT_DAT_BUFFER && !is_described(dat, offset)
@@ -159,12 +175,11 @@ kt_error *kt_dat_open_version7(struct kt_tracedat *dat, uint64_t offset)
         return KT_DAT_FAIL(offset, "the file's header is cut short");
     KT_TRY(choose_packing(dat, packing, offset));
 
-    struct kt_map seen = {0};
-    struct kt_buffer bytes = {0};
-    kt_error *error = follow_option_lists(dat, first_options, &seen, &bytes);
+    struct chain chain = {0};
+    kt_error *error = follow_option_lists(dat, first_options, &chain);
     bool chain_broke = error;
-    kt_map_free(&seen);
-    kt_buffer_free(&bytes);
+    kt_map_free(&chain.seen);
+    kt_buffer_free(&chain.bytes);
     KT_TRY(kt_dat_tolerate(dat, error));
     KT_TRY(walk_sections(dat, offset + (uint64_t)(reader.rest.data - header), chain_broke));
     if (chain_broke && !dat->buffers.count && !dat->reports.count)
