@@ -1,5 +1,7 @@
 #include "engine/fetch.h"
 
+#include "engine/picks.h"
+
 #include <inttypes.h>
 
 #define KEPT_CHUNKS 64

@@ -5,23 +5,37 @@
 #include "base/pool.h"
 #include "engine/index.h"
 #include "engine/selection.h"
-#include "engine/sightings.h"
 
-/* What the merge does with a pick. */
+/* What is done with a pick. */
 enum {
     KT_SHOW = 1,
     KT_TEST = 2,      /* it is shown only if the selection agrees; the load settles this */
     KT_TEST_NAME = 4, /* the same, for the tests that need its task's name, which only the merge knows */
     KT_NAMES = 8,     /* it tells tasks' names: two of the load's sightings */
-    KT_CALL = 16,     /* a function event */
-    KT_LAST = 32,     /* no event: the end of the chunk, so that lanes advance in step */
+    KT_ENTERS = 16,   /* a function's entry, which has yet to be paired with its exit */
+    KT_LEAVES = 32,   /* and such an exit */
+    KT_CALL = 64,     /* an event of the function tracer, which only a report cares about */
+    KT_LAST = 128,    /* no event: the end of the chunk, so that lanes advance in step */
+};
+
+enum {
+    KT_ROW_LEAF = 1,     /* a function's entry, and its stream's next event is its exit */
+    KT_ROW_LEAF_END = 2, /* that exit, after that entry */
+    KT_ROW_BREAK = 4,    /* in a result with context: events were left out before it */
 };
 
 struct kt_pick {
     int64_t key;
     uint32_t ordinal;
+    uint8_t marks, flags; /* its row's */
     uint16_t actions;
-    uint8_t marks;
+};
+
+/* An event that tells names has two. A pid of 0 is none. */
+struct kt_sighting {
+    int32_t pid;
+    const char *name;
+    int64_t until;
 };
 
 struct kt_count {
@@ -47,7 +61,9 @@ struct kt_plan {
     const struct kt_selection *selection;
     uint8_t *actions; /* for a gap, then for each type */
     bool only_names;
-    bool counts;                  /* for the index */
+    bool counts; /* for the index */
+    bool pairs_calls;
+    bool shows_all_picks; /* no start, and no test that needs a name, keeps the merge from showing one */
     struct kt_digester *digester; /* or NULL */
 };
 
@@ -55,8 +71,7 @@ struct kt_plan {
 struct kt_worker {
     struct kt_scratch scratch;
     KT_VECTOR(uint32_t) type_counts;
-    /* Loads that it ran and that are done with. Memory is cheapest to write again on the core that wrote it
-     * last. */
+    KT_VECTOR(uint32_t) places; /* of some of a load's events or picks */
     _Atomic(struct kt_load *) spares;
     atomic_uint spare_count;
 };
@@ -75,6 +90,7 @@ struct kt_load {
     KT_VECTOR(struct kt_sighting) sightings;
     KT_VECTOR(struct kt_count) type_counts, pid_counts;
     struct kt_buffer digest;
+    unsigned actions;         /* all that came up */
     int64_t earliest, latest; /* KT_NO_TIME if it has no times */
     uint64_t lag;             /* the furthest that a time lies behind an earlier one */
 
@@ -86,24 +102,13 @@ struct kt_load {
     uint64_t pinned_for;
 };
 
-/* `actions` must have room for the source's types and one more. */
-void kt_plan_fill(struct kt_plan *plan, bool learns_names);
-
 /* Points the load at a chunk. `lane` counts within the plan's source. */
 void kt_load_aim(struct kt_load *load, const struct kt_plan *plan, uint32_t lane, uint32_t number,
                  const struct kt_chunk *chunk);
 kt_error *kt_load_run(struct kt_load *load, struct kt_worker *worker);
 /* Takes in the latest time of the lane's earlier chunks, which the load could not know. */
 kt_error *kt_load_settle(struct kt_load *load, int64_t floor, struct kt_worker *worker);
-/* Puts back the next sighting of a task, if it was left out as a repeat. The merge has got to `next_pick` and
- * `next`. */
-kt_error *kt_load_recall_sighting(struct kt_load *load, const struct kt_pick *next_pick,
-                                  const struct kt_sighting *next, int32_t pid, struct kt_position after);
 void kt_load_free(struct kt_load *load);
-/* Gives a new load the memory of the one that the worker's thread finished with last. */
-void kt_load_borrow_memory(struct kt_load *load, struct kt_worker *worker);
-/* Frees an allocated load, or keeps it among up to `limit` spares of the worker that ran it. */
-void kt_load_retire(struct kt_load *load, unsigned limit);
 
 void kt_worker_free(struct kt_worker *worker);
 /* An error if something went wrong in its scratch. */
@@ -134,6 +139,12 @@ KT_HOT_INLINE void kt_load_prefetch(const struct kt_load *load, uint32_t ordinal
     kt_prefetch(batch->size + ordinal, 192);
     kt_prefetch(batch->pid + ordinal, 192);
     kt_prefetch(batch->type + ordinal, 128);
+}
+
+KT_HOT_INLINE void kt_load_prefetch_payload(const struct kt_load *load, uint32_t ordinal)
+{
+    kt_prefetch(load->batch.bytes.data, load->batch.offset[ordinal]);
+    kt_prefetch(load->batch.bytes.data, (size_t)load->batch.offset[ordinal] + 63);
 }
 
 /* All but its task's name and its marks. */

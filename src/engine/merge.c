@@ -1,35 +1,21 @@
+#include "engine/picks.h"
 #include "engine/scan_state.h"
+#include "engine/sightings.h"
 
 /* A block ends once it is all that holds this many chunks in memory. */
 #define FINISHED_CHUNK_LIMIT 2
 
-KT_HOT_INLINE bool precedes(const struct kt_heap_entry *a, const struct kt_heap_entry *b)
-{
-    return (a->key < b->key) | ((a->key == b->key) & (a->rank < b->rank));
-}
-
-KT_HOT_INLINE void sift_down(struct kt_heap_entry *heap, size_t size, size_t at)
-{
-    struct kt_heap_entry moving = heap[at];
-    for (size_t child; (child = 2 * at + 1) < size; at = child) {
-        child += child + 1 < size && precedes(&heap[child + 1], &heap[child]);
-        if (!precedes(&heap[child], &moving))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moving;
-}
-
 void kt_merge_start(struct kt_scan *scan)
 {
-    scan->heap_size = 0;
-    for (uint32_t i = 0; i < scan->trace->lane_count; i++)
-        if (scan->lanes[i].current)
-            scan->heap[scan->heap_size++] =
-                (struct kt_heap_entry){scan->lanes[i].pick->key, scan->options.backwards ? ~i : i, i};
-    scan->heap[scan->heap_size].key = scan->heap[scan->heap_size + 1].key = INT64_MAX;
-    for (size_t i = scan->heap_size / 2; i-- > 0;)
-        sift_down(scan->heap, scan->heap_size, i);
+    size_t count = scan->trace->lane_count;
+    kt_tournament_clear(&scan->tournament);
+    for (size_t i = 0; i < count; i++) {
+        struct kt_lane_scan *lane = &scan->lanes[scan->options.backwards ? count - 1 - i : i];
+        lane->alike_until = INT64_MIN;
+        if (lane->current)
+            kt_tournament_enter(&scan->tournament, lane, lane->pick[0].key, lane->pick[1].key);
+    }
+    kt_tournament_start(&scan->tournament);
 }
 
 static kt_error *pin(struct kt_block *block, struct kt_load *load)
@@ -39,15 +25,13 @@ static kt_error *pin(struct kt_block *block, struct kt_load *load)
     KT_NEED(KT_PUSH(&block->pins, load));
     load->pinned_for = block->number;
     load->holders++;
+    block->actions |= load->actions;
     return NULL;
 }
 
 kt_error *kt_block_add(struct kt_block *block, const struct kt_row *row)
 {
     KT_NEED(KT_PUSH(&block->rows, *row));
-    block->has_calls |=
-        !kt_row_is_gap(row) &&
-        kt_fact_is_call(row->load->stream->source->types[row->load->batch.type[row->ordinal]].fact.kind);
     KT_TRY(pin(block, row->load));
     return kt_row_needs_following(row) ? pin(block, row->load->following) : NULL;
 }
@@ -57,7 +41,7 @@ void kt_block_release(struct kt_scan *scan, struct kt_block *block)
     for (size_t i = 0; i < block->pins.count; i++)
         kt_scan_let_go(scan, block->pins.items[i]);
     block->rows.count = block->pins.count = 0;
-    block->has_calls = false;
+    block->actions = 0;
     block->number = ++scan->blocks;
 }
 
@@ -122,8 +106,7 @@ static kt_error *pair_call(struct kt_scan *scan, struct kt_lane_scan *lane, stru
         KT_TRY(pin(block, load->following = following));
     }
     kt_row_exit(row, NULL, &exit);
-    if (exit.type && exit.type->fact.kind == KT_FACT_EXIT && exit.pid == entry.pid &&
-        kt_event_role(&exit, KT_FUNCTION) == kt_event_role(&entry, KT_FUNCTION)) {
+    if (kt_is_leaf(&entry, &exit)) {
         row->flags |= KT_ROW_LEAF;
         *leaf_exit = exit.ref + 1;
     }
@@ -139,9 +122,34 @@ static kt_error *finish_special_row(struct kt_scan *scan, struct kt_lane_scan *l
         kt_row_event(row, &scan->workers[0].scratch, &event);
         *keep = kt_selection_test_names(scan->options.selection, &event, &row->marks);
     }
-    block->has_calls |= !!(actions & KT_CALL);
-    return *keep && (actions & KT_CALL) && scan->options.pairs_calls ? pair_call(scan, lane, row, block)
-                                                                     : NULL;
+    return *keep && (actions & (KT_ENTERS | KT_LEAVES)) ? pair_call(scan, lane, row, block) : NULL;
+}
+
+static kt_error *name_row(struct kt_lane_scan *lane, struct kt_position position, struct kt_row *row)
+{
+    struct kt_names *names = &lane->source->names;
+    int32_t pid = row->load->batch.pid[row->ordinal];
+    if (!lane->task || lane->task->pid != pid)
+        KT_NEED(lane->task = kt_names_task(names, pid));
+    return kt_name_at(names, lane->task, kt_load_stream(row->load, row->ordinal), position, &row->task);
+}
+
+/* Lets take_like_picks() go on from a row whose chunk the block holds. */
+static void expect_like_picks(const struct kt_scan *scan, struct kt_lane_scan *lane, const struct kt_row *row)
+{
+    const struct kt_named_task *task = lane->task;
+    if (scan->options.backwards)
+        return;
+    lane->alike_until = scan->tournament.horizon;
+    if (!scan->options.needs_names)
+        return;
+    lane->pids = row->load->batch.pid;
+    lane->pid = task->pid;
+    lane->idle_name = row->task;
+    lane->name = task->pid ? &task->name : &lane->idle_name;
+    /* The idle task's name depends on the stream. */
+    lane->alike_until =
+        !task->pid && row->load->batch.mixes_streams ? INT64_MIN : KT_MIN(lane->alike_until, task->until.key);
 }
 
 /* Takes one pick of any kind but the last. */
@@ -157,90 +165,72 @@ KT_HOT_INLINE kt_error *take_pick(struct kt_scan *scan, struct kt_lane_scan *lan
     if (!(pick->actions & KT_SHOW))
         return NULL;
     struct kt_row *row = &block->rows.items[block->rows.count];
-    *row = (struct kt_row){load, NULL, position.key, pick->ordinal, pick->marks, 0};
-    if (scan->options.needs_names) {
-        struct kt_names *names = &lane->source->names;
-        int32_t pid = load->batch.pid[pick->ordinal];
-        if (!lane->task || lane->task->pid != pid)
-            KT_NEED(lane->task = kt_names_task(names, pid));
-        KT_TRY(kt_name_at(names, lane->task, kt_load_stream(load, pick->ordinal), position, &row->task));
-    }
+    *row = (struct kt_row){load, NULL, position.key, pick->ordinal, pick->marks, pick->flags};
+    if (scan->options.needs_names)
+        KT_TRY(name_row(lane, position, row));
     bool keep = true;
-    lane->alike_in = 0;
-    if (pick->actions & (KT_TEST_NAME | KT_CALL))
+    if (pick->actions & (KT_TEST_NAME | KT_ENTERS | KT_LEAVES))
         KT_TRY(finish_special_row(scan, lane, pick->actions, row, block, &keep));
-    if (!keep)
+    if (!keep) {
+        lane->alike_until = INT64_MIN;
         return NULL;
-    block->rows.count++;
-    /* The idle task's name depends on the stream. */
-    if (scan->options.needs_names && !scan->options.backwards &&
-        (lane->task->pid || !load->batch.mixes_streams)) {
-        lane->alike_in = block->number;
-        lane->alike_until = lane->task->until.key;
-        lane->pids = load->batch.pid;
     }
+    block->rows.count++;
+    expect_like_picks(scan, lane, row);
     return load->pinned_for != block->number ? pin(block, load) : NULL;
 }
 
-/* The common case, with no call in it: picks that are only shown, of the same task as their lane's last row.
+/*
+ * The common case: picks that are only shown, of the same task as their lane's last row. Lanes take turns in
+ * no pattern, so nothing here branches on whose turn it is.
  */
-KT_HOT_INLINE size_t take_like_picks(struct kt_lane_scan *lane, int64_t rival_key, struct kt_row *rows,
-                                     size_t room)
+KT_HOT_INLINE struct kt_row *take_like_picks(struct kt_tournament *shared, bool needs_names,
+                                             struct kt_row *row, const struct kt_row *end)
 {
-    const struct kt_pick *pick = lane->pick;
-    const int32_t *pids = lane->pids, pid = lane->task->pid;
-    if (pick->actions != KT_SHOW || pick->key >= lane->alike_until || pids[pick->ordinal] != pid)
-        return 0;
-    struct kt_load *load = lane->current;
-    const char *name = pid ? lane->task->name : load->stream->idle_name;
-    int64_t bound = KT_MIN(rival_key, lane->alike_until);
-    size_t count = 0;
-    kt_prefetch(pick, 512);
-    kt_prefetch(pids + pick->ordinal, 256);
-    do
-        rows[count++] = (struct kt_row){load, name, pick->key, pick->ordinal, pick->marks, 0};
-    while ((++pick)->key < bound && pick->actions == KT_SHOW && pids[pick->ordinal] == pid && count < room);
-    lane->pick = pick;
-    return count;
+    struct kt_tournament tournament = *shared;
+    for (; row < end; row++) {
+        struct kt_lane_scan *lane = kt_tournament_winner(&tournament);
+        const struct kt_pick *pick = lane->pick;
+        if (KT_UNLIKELY((pick->actions & ~KT_CALL) != KT_SHOW || pick->key >= lane->alike_until ||
+                        (needs_names && lane->pids[pick->ordinal] != lane->pid)))
+            break;
+        *row = (struct kt_row){lane->current, needs_names ? *lane->name : NULL,
+                               pick->key,     pick->ordinal,
+                               pick->marks,   pick->flags};
+        lane->pick++;
+        kt_prefetch(pick, 256);
+        kt_tournament_advance(&tournament, pick[2].key);
+    }
+    shared->top = tournament.top;
+    return row;
 }
 
 static kt_error *fill_block(struct kt_scan *scan, struct kt_block *block, size_t limit)
 {
-    struct kt_heap_entry *heap = scan->heap;
-    struct kt_lane_scan *lanes = scan->lanes;
+    struct kt_tournament *tournament = &scan->tournament;
     struct kt_row *rows = block->rows.items;
-    size_t size = scan->heap_size, count = 0;
-    for (unsigned finished_chunks = 0; size && count < limit;) {
-        struct kt_lane_scan *lane = &lanes[heap->lane];
-        KT_ASSUME(lane->current);
-        int64_t rival_key = KT_MIN(heap[1].key, heap[2].key);
-        size_t taken = lane->alike_in == block->number
-                           ? take_like_picks(lane, rival_key, rows + count, limit - count)
-                           : 0;
-        if (KT_LIKELY(taken)) {
-            count += taken;
-        } else if (KT_LIKELY(!(lane->pick->actions & KT_LAST))) {
-            block->rows.count = count;
+    for (unsigned finished_chunks = 0; !kt_tournament_is_over(tournament);) {
+        struct kt_row *row = rows + block->rows.count;
+        row = scan->options.needs_names ? take_like_picks(tournament, true, row, rows + limit)
+                                        : take_like_picks(tournament, false, row, rows + limit);
+        if ((block->rows.count = (size_t)(row - rows)) == limit)
+            break;
+        if (KT_UNLIKELY(kt_tournament_is_past_horizon(tournament)))
+            kt_merge_start(scan);
+        struct kt_lane_scan *lane = kt_tournament_winner(tournament);
+        if (KT_LIKELY(!(lane->pick->actions & KT_LAST))) {
             KT_TRY(take_pick(scan, lane, block));
-            count = block->rows.count;
         } else {
             if (lane->current->pinned_for == block->number && ++finished_chunks > FINISHED_CHUNK_LIMIT)
                 break;
-            lane->alike_in = 0;
+            lane->alike_until = INT64_MIN;
             KT_TRY(kt_lane_advance(scan, lane));
-            if (!lane->current) {
-                *heap = heap[scan->heap_size = --size];
-                heap[size].key = INT64_MAX;
-                sift_down(heap, size, 0);
-                continue;
-            }
         }
-        heap->key = lane->pick->key;
-        /* Most often the same lane goes on. */
-        if (heap->key >= heap[1].key || heap->key >= heap[2].key)
-            sift_down(heap, size, 0);
+        if (KT_LIKELY(lane->current))
+            kt_tournament_move(tournament, lane->pick[0].key, lane->pick[1].key);
+        else
+            kt_tournament_retire(tournament);
     }
-    block->rows.count = count;
     return NULL;
 }
 
@@ -251,6 +241,9 @@ kt_error *kt_scan_next(struct kt_scan *scan, struct kt_block *block, size_t limi
     if (scan->finished)
         return NULL;
     kt_error *error = fill_block(scan, block, limit);
+    /* The next block holds no chunk yet. */
+    for (size_t i = 0; i < block->pins.count; i++)
+        scan->lanes[kt_ref_lane(block->pins.items[i]->first_ref)].alike_until = INT64_MIN;
     if (!error)
         error = kt_worker_check(&scan->workers[0], &scan->trace->notices);
     scan->finished = error;

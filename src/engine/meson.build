@@ -17,6 +17,7 @@ core_sources += files(
   'merge.c',
   'names.c',
   'open.c',
+  'picks.c',
   'pieces.c',
   'query.c',
   'report.c',
@@ -24,7 +25,9 @@ core_sources += files(
   'selection.c',
   'selection_compile.c',
   'sightings.c',
+  'spares.c',
   'summary.c',
+  'tournament.c',
   'trace.c',
   'view.c',
 )

@@ -149,7 +149,7 @@ static kt_error *make_notes(struct report *report, struct page *page)
 {
     const struct kt_block *block = &page->block;
     page->notes.count = 0;
-    if (!kt_printer_needs_notes(&report->printer, block->has_calls))
+    if (!kt_printer_needs_notes(&report->printer, block->actions & (KT_CALL | KT_ENTERS | KT_LEAVES)))
         return NULL;
     KT_NEED(KT_RESERVE(&page->notes, block->rows.count));
     for (size_t i = 0; i < block->rows.count; i++) {
@@ -209,7 +209,7 @@ static kt_error *look_for_graphs(struct report *report)
         KT_TRY(kt_scan_next(scan, block, left));
         if (!block->rows.count)
             break;
-        for (size_t i = 0; block->has_calls && i < block->rows.count; i++) {
+        for (size_t i = 0; i < block->rows.count; i++) {
             kt_event event;
             kt_row_event(&block->rows.items[i], NULL, &event);
             kt_printer_expect_graph(&report->printer, &event);

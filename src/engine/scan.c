@@ -1,9 +1,17 @@
+#include "engine/picks.h"
 #include "engine/scan_state.h"
+#include "engine/spares.h"
+
+#include <inttypes.h>
 
 /* Chunks that are decoded ahead, over all lanes. With the ones in use, that bounds a scan's memory. */
 #define QUEUE_LIMIT 32
 #define QUEUE_BYTES (32 * KT_MIB)
 #define SPARE_LIMIT 24
+/* The lanes' current chunks together. Only a file that is made to exhaust memory comes near. */
+#define HELD_BYTES (256 * KT_MIB)
+#define HELD_BYTES_PER_LANE (64 * KT_KIB)
+#define HELD_BYTES_PER_INPUT_BYTE 200
 
 static kt_error *allocate(struct kt_scan *scan)
 {
@@ -11,14 +19,15 @@ static kt_error *allocate(struct kt_scan *scan)
     scan->workers = calloc(trace->threads, sizeof(*scan->workers));
     scan->sources = calloc(trace->source_count, sizeof(*scan->sources));
     scan->lanes = calloc(trace->lane_count + 1, sizeof(*scan->lanes));
-    /* The merge looks at the root's two children without asking whether they are there. */
-    scan->heap = calloc(trace->lane_count + 3, sizeof(*scan->heap));
     scan->wanted_lanes = calloc(trace->lane_count + 1, sizeof(*scan->wanted_lanes));
     scan->leaf_exits = calloc(trace->stream_count + 1, sizeof(*scan->leaf_exits));
-    KT_NEED(scan->workers && scan->sources && scan->lanes && scan->heap && scan->wanted_lanes &&
-            scan->leaf_exits);
-    for (size_t i = 0; i < trace->source_count; i++)
+    KT_NEED(scan->workers && scan->sources && scan->lanes && scan->wanted_lanes && scan->leaf_exits);
+    KT_TRY(kt_tournament_init(&scan->tournament, trace->lane_count));
+    scan->held_limit = HELD_BYTES + (uint64_t)HELD_BYTES_PER_LANE * trace->lane_count;
+    for (size_t i = 0; i < trace->source_count; i++) {
         KT_NEED(scan->sources[i].plan.actions = malloc(trace->sources[i].type_count + 1));
+        scan->held_limit += HELD_BYTES_PER_INPUT_BYTE * trace->sources[i].input.size;
+    }
     return kt_pool_create(trace->threads, &scan->pool);
 }
 
@@ -68,7 +77,7 @@ static void stop(struct kt_scan *scan)
         kt_indexer_free(source->indexer);
         source->indexer = NULL;
     }
-    scan->heap_size = 0;
+    scan->held_bytes = 0;
     scan->finished = true;
 }
 
@@ -85,8 +94,10 @@ void kt_scan_free(struct kt_scan *scan)
         return;
     stop(scan);
     kt_pool_free(scan->pool);
-    for (size_t i = 0; scan->workers && i < scan->trace->threads; i++)
+    for (size_t i = 0; scan->workers && i < scan->trace->threads; i++) {
+        kt_worker_drop_spares(&scan->workers[i]);
         kt_worker_free(&scan->workers[i]);
+    }
     for (size_t i = 0; scan->sources && i < scan->trace->source_count; i++) {
         kt_names_free(&scan->sources[i].names);
         free(scan->sources[i].plan.actions);
@@ -96,7 +107,7 @@ void kt_scan_free(struct kt_scan *scan)
     free(scan->workers);
     free(scan->sources);
     free(scan->lanes);
-    free(scan->heap);
+    kt_tournament_free(&scan->tournament);
     free(scan->wanted_lanes);
     free(scan->leaf_exits);
     free(scan);
@@ -225,7 +236,19 @@ static void choose_picks(struct kt_scan *scan, struct kt_lane_scan *lane)
         picks[i] = high;
         picks[before - 1 - i] = low;
     }
-    picks[before] = (struct kt_pick){~load->floor, KT_LAST_ORDINAL, KT_LAST, 0};
+    picks[before] = kt_last_pick(~load->floor);
+}
+
+/* A file may have pages, or compressed blocks, far larger than a chunk is meant to be. */
+static kt_error *allow_for_size(struct kt_scan *scan, const struct kt_load *load)
+{
+    scan->queue_limit = (unsigned)KT_MIN(scan->queue_limit, QUEUE_BYTES / (load->batch.bytes.size + 1));
+    scan->held_bytes += load->batch.bytes.size;
+    if (scan->held_bytes <= scan->held_limit)
+        return NULL;
+    return kt_fail(KT_BAD_INPUT,
+                   "%s: its streams' chunks unpack to more than the limit of %" PRIu64 " MiB together",
+                   load->plan->source->input.name, scan->held_limit / KT_MIB);
 }
 
 kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
@@ -233,6 +256,7 @@ kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
     if (scan->trace->poll)
         KT_TRY(scan->trace->poll());
     bool is_first = !lane->current;
+    scan->held_bytes -= is_first ? 0 : lane->current->batch.bytes.size;
     kt_scan_let_go(scan, lane->current);
     lane->current = NULL;
     /* Reading ahead begins only once a lane has got through a chunk, so a short look stays cheap. */
@@ -243,8 +267,7 @@ kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
     if (!lane->queue)
         return NULL;
     struct kt_load *load = lane->current = dequeue(scan, lane);
-    /* A file may have pages, or compressed blocks, far larger than a chunk is meant to be. */
-    scan->queue_limit = (unsigned)KT_MIN(scan->queue_limit, QUEUE_BYTES / (load->batch.bytes.size + 1));
+    KT_TRY(allow_for_size(scan, load));
     bool is_indexed = lane->source->feed_plan.index;
     int64_t floor = is_indexed ? load->floor : lane->floor;
     KT_TRY(kt_load_settle(load, floor, &scan->workers[0]));
@@ -273,8 +296,15 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
     struct kt_index *index = options->indexed ? NULL : kt_index_of(scan->trace, source);
     bool builds = options->indexed || (!index && !options->only_looks && !options->ranges &&
                                        scan->trace->cache_folder && source->input.has_identity);
-    state->plan = (struct kt_plan){source,           options->selection, state->plan.actions,
-                                   options->indexed, builds,             options->digester};
+    state->plan = (struct kt_plan){
+        .source = source,
+        .selection = options->selection,
+        .actions = state->plan.actions,
+        .only_names = options->indexed,
+        .counts = builds,
+        .pairs_calls = options->pairs_calls,
+        .shows_all_picks = !options->start && !(options->selection && options->selection->tests_names),
+        .digester = options->digester};
     kt_plan_fill(&state->plan, !index && (builds || options->needs_names));
     state->feed_plan = (struct kt_feed_plan){.source = source,
                                              .index = index,

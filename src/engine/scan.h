@@ -11,12 +11,6 @@
 
 #define KT_BLOCK_ROWS 4096
 
-enum {
-    KT_ROW_LEAF = 1,     /* a function's entry, and its stream's next event is its exit */
-    KT_ROW_LEAF_END = 2, /* that exit, after that entry */
-    KT_ROW_BREAK = 4,    /* in a result with context: events were left out before it */
-};
-
 struct kt_row {
     struct kt_load *load;
     const char *task;
@@ -30,7 +24,7 @@ struct kt_block {
     KT_VECTOR(struct kt_row) rows;
     KT_VECTOR(struct kt_load *) pins;
     uint64_t number;
-    bool has_calls;
+    unsigned actions; /* all that came up in those chunks */
 };
 
 struct kt_scan_options {

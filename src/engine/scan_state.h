@@ -5,6 +5,7 @@
 
 #include "engine/names.h"
 #include "engine/scan.h"
+#include "engine/tournament.h"
 
 struct kt_source_scan {
     struct kt_plan plan;
@@ -26,15 +27,11 @@ struct kt_lane_scan {
     const struct kt_sighting *sighting;
     struct kt_named_task *task; /* of its last row */
     /* In this block, and before this key, that task's rows need nothing looked up. */
-    uint64_t alike_in;
     int64_t alike_until;
     const int32_t *pids;
-};
-
-struct kt_heap_entry {
-    int64_t key;
-    uint32_t rank; /* decides between equal keys */
-    uint32_t lane;
+    int32_t pid;
+    const char *const *name;
+    const char *idle_name;
 };
 
 struct kt_scan {
@@ -50,8 +47,8 @@ struct kt_scan {
     bool *wanted_lanes;
     uint64_t *leaf_exits; /* for each stream: the reference, plus one, of the exit that ends its last leaf */
     unsigned greatest_depth, queued, queue_limit;
-    struct kt_heap_entry *heap;
-    size_t heap_size;
+    uint64_t held_bytes, held_limit;
+    struct kt_tournament tournament; /* of the lanes that have picks left */
     uint64_t events_before, bytes_done, bytes_total;
     uint64_t blocks;
     kt_scan_watcher *watcher;
