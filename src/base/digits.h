@@ -13,6 +13,11 @@
 typedef signed char kt_bytes16 __attribute__((vector_size(16)));
 typedef uint64_t kt_words2 __attribute__((vector_size(16)));
 
+#define KT_EACH_BYTE(c)                                \
+    {                                                  \
+        c, c, c, c, c, c, c, c, c, c, c, c, c, c, c, c \
+    }
+
 #ifdef __clang__
 #define KT_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
@@ -38,7 +43,10 @@ KT_HOT_INLINE uint64_t kt_eight_digits(uint32_t value)
 /* Exactly `width` digits, 1 to 8, of a value that has no more. */
 KT_HOT_INLINE char *kt_write_fixed(char *at, uint32_t value, unsigned width)
 {
-    kt_store_characters(at, (kt_eight_digits(value) | KT_ASCII_ZEROS) >> (64 - 8 * width));
+    if (__builtin_constant_p(width) && width <= 4)
+        kt_store_characters(at, (kt_four_digits[value] | (uint32_t)KT_ASCII_ZEROS) >> (32 - 8 * width));
+    else
+        kt_store_characters(at, (kt_eight_digits(value) | KT_ASCII_ZEROS) >> (64 - 8 * width));
     return at + width;
 }
 
@@ -73,11 +81,25 @@ KT_HOT_INLINE char *kt_write_unsigned(char *at, uint64_t value)
 KT_HOT_INLINE char *kt_write_signed(char *at, int64_t value)
 {
     uint64_t size = (uint64_t)value;
+    if (KT_LIKELY(size < 10000))
+        return kt_write_unsigned(at, size);
     if (KT_UNLIKELY(value < 0)) {
         *at++ = '-';
         size = -size;
     }
     return kt_write_unsigned(at, size);
+}
+
+/* With leading zeros up to `width`, which is 1 to 8 and counts the sign. */
+KT_HOT_INLINE char *kt_write_padded(char *at, uint64_t value, bool is_signed, unsigned width)
+{
+    static const uint32_t limits[] = {0, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    if (KT_UNLIKELY(is_signed && (int64_t)value < 0)) {
+        *at++ = '-';
+        value = -value;
+        width--;
+    }
+    return value < limits[width] ? kt_write_fixed(at, (uint32_t)value, width) : kt_write_unsigned(at, value);
 }
 
 /* Lower case, with leading zeros up to `width`, which is 1 to 16. May scribble on 16 bytes. */
@@ -88,15 +110,19 @@ KT_HOT_INLINE char *kt_write_hex(char *at, uint64_t value, unsigned width)
         *at = "0123456789abcdef"[value];
         return at + 1;
     }
-    unsigned needed = (67 - (unsigned)__builtin_clzll(value | 1)) / 4;
-    width = KT_MAX(width, needed);
-    value <<= 64 - 4 * width;
+    /* Volatile, or GCC builds each from a register anew, for every number. */
+    static const volatile struct {
+        kt_bytes16 low_bits, nine, to_letter, zero;
+    } each = {KT_EACH_BYTE(15), KT_EACH_BYTE(9), KT_EACH_BYTE('a' - '9' - 1), KT_EACH_BYTE('0')};
+    unsigned spare_bits = (unsigned)__builtin_clzll(value | (uint64_t)1 << (4 * width - 1)) & 60;
+    value <<= spare_bits;
     value = KT_HOST_BIG_ENDIAN ? value : __builtin_bswap64(value);
     kt_bytes16 high = (kt_bytes16)(kt_words2){value >> 4}, low = (kt_bytes16)(kt_words2){value};
-    kt_bytes16 digits = KT_SHUFFLE(high, low, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23) & 15;
-    digits += '0' + ((digits > 9) & ('a' - '9' - 1));
+    kt_bytes16 digits =
+        KT_SHUFFLE(high, low, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23) & each.low_bits;
+    digits += each.zero + ((digits > each.nine) & each.to_letter);
     memcpy(at, &digits, sizeof(digits));
-    return at + width;
+    return at + 16 - spare_bits / 4;
 }
 
 static inline void kt_put_unsigned(struct kt_buffer *out, uint64_t value)

@@ -2,7 +2,8 @@
 
 #include "base/digits.h"
 
-#define RUN_STEP 256
+#define LONG_STEP 1024
+#define RUN_STEP 32
 
 /* The length of the printable character at the front, or 0 for a control character or broken UTF-8. */
 static size_t printable_length(struct kt_span text)
@@ -29,20 +30,28 @@ static bool is_layout(char c)
     return c == '\n' || c == '\t';
 }
 
-/* How many leading bytes are sure to be printable ASCII or newlines. The compiler makes vector code of it. */
+/* Whether all of these bytes are printable ASCII or newlines. The compiler makes vector code of it. */
+KT_HOT_INLINE bool is_plain(const char *text, size_t size)
+{
+    uint8_t highest = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < size; i++) {
+        uint8_t rank = (uint8_t)(text[i] - ' ') & (uint8_t) - (text[i] != '\n');
+        highest = KT_MAX(highest, rank);
+    }
+    return highest < 0x7f - ' ';
+}
+
+/* How many leading bytes are sure to be such. */
 KT_HOT_INLINE size_t plain_run_inline(struct kt_span text)
 {
     size_t at = 0;
-    for (; at + RUN_STEP <= text.size; at += RUN_STEP) {
-        /* Adding one turns DEL negative, like all that lies above it. */
-        signed char odd = 0;
-        for (size_t i = 0; i < RUN_STEP; i++)
-            odd |=
-                (signed char)(-((signed char)(text.data[at + i] + 1) <= ' ') & -(text.data[at + i] != '\n'));
-        if (odd)
-            break;
-    }
-    return at;
+    while (at + LONG_STEP <= text.size && is_plain(text.data + at, LONG_STEP))
+        at += LONG_STEP;
+    while (at + RUN_STEP <= text.size && is_plain(text.data + at, RUN_STEP))
+        at += RUN_STEP;
+    bool is_at_tail = text.size >= RUN_STEP && at + RUN_STEP > text.size;
+    return is_at_tail && is_plain(text.data + text.size - RUN_STEP, RUN_STEP) ? text.size : at;
 }
 
 #ifdef __x86_64__

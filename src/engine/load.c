@@ -146,5 +146,5 @@ kt_error *kt_worker_check(struct kt_worker *worker, struct kt_notices *notices)
                   "a pattern was too costly to try on some events, which count as not matching");
     worker->scratch.matcher.gave_up = false;
     KT_NEED(!kt_scratch_failed(&worker->scratch));
-    return NULL;
+    return kt_notices_check(notices);
 }

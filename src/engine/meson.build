@@ -27,6 +27,7 @@ core_sources += files(
   'sightings.c',
   'spares.c',
   'summary.c',
+  'text_block.c',
   'tournament.c',
   'trace.c',
   'view.c',

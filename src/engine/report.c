@@ -1,6 +1,7 @@
 #include "engine/report.h"
 
 #include "base/escape.h"
+#include "engine/text_block.h"
 #include "render/babeltrace_lines.h"
 
 #define PAGE_LIMIT 20
@@ -29,24 +30,12 @@ struct report {
     size_t page_count, oldest, busy;
 };
 
-KT_HOT_INLINE void make_line(const struct kt_row *row, struct kt_scratch *scratch, struct kt_line *line,
-                             kt_event *exit)
-{
-    kt_row_event(row, scratch, &line->event);
-    line->exit = NULL;
-    line->closes_leaf = row->flags & KT_ROW_LEAF_END;
-    line->starts_stream = (line->event.ref & (kt_ref(1, 0, 0) - 1)) == 0;
-    if (KT_UNLIKELY(row->flags & KT_ROW_LEAF)) {
-        kt_row_exit(row, scratch, exit);
-        line->exit = exit;
-    }
-}
-
+/* For a reader that goes on through a block. `index` is the row's. */
 KT_HOT_INLINE void prefetch_rows(const struct kt_row *row, size_t index)
 {
+    const struct kt_batch *batch = &row->load->batch;
     kt_prefetch(row, 512);
-    kt_prefetch(row->load->batch.bytes.data, (size_t)row->load->batch.offset[row->ordinal] + 1024);
-    kt_prefetch(row->load->batch.bytes.data, (size_t)row->load->batch.offset[row->ordinal] + 1088);
+    kt_prefetch(batch->bytes.data, (size_t)batch->offset[row->ordinal] + 1024);
     if (index % 4 == 0)
         kt_load_prefetch(row->load, row->ordinal);
 }
@@ -92,28 +81,6 @@ static void put_data_lines(struct page *page, struct kt_scratch *scratch)
     }
 }
 
-static void put_text_lines(struct page *page, struct kt_scratch *scratch)
-{
-    const struct kt_printer *printer = &page->report->printer;
-    struct kt_second second = {0};
-    struct kt_buffer text = page->text;
-    size_t escaped = 0;
-    for (size_t i = 0; i < page->block.rows.count; i++) {
-        const struct kt_row *row = &page->block.rows.items[i];
-        struct kt_line line;
-        kt_event exit;
-        prefetch_rows(row, i);
-        make_line(row, scratch, &line, &exit);
-        line.note = page->notes.count ? &page->notes.items[i] : NULL;
-        if (KT_UNLIKELY(row->flags & KT_ROW_BREAK))
-            kt_put_text(&text, "--\n");
-        kt_put_text_line(printer, &line, &second, &text);
-        escape_in_steps(&text, &escaped);
-    }
-    kt_escape_controls(&text, escaped);
-    page->text = text;
-}
-
 static void format_page(struct kt_job *job, unsigned worker_index)
 {
     struct page *page = (struct page *)job;
@@ -122,7 +89,8 @@ static void format_page(struct kt_job *job, unsigned worker_index)
     struct kt_worker *worker = kt_scan_worker(results->scan, worker_index);
     page->text.size = page->warnings.size = 0;
     if (kt_style_is_text(printer->options.style))
-        put_text_lines(page, &worker->scratch);
+        kt_put_text_block(printer, &page->block, page->notes.count ? page->notes.items : NULL,
+                          &worker->scratch, &page->text);
     else if (printer->options.style == KT_STYLE_BABELTRACE)
         put_babeltrace_lines(page, &worker->scratch);
     else
@@ -149,13 +117,14 @@ static kt_error *make_notes(struct report *report, struct page *page)
 {
     const struct kt_block *block = &page->block;
     page->notes.count = 0;
-    if (!kt_printer_needs_notes(&report->printer, block->actions & (KT_CALL | KT_ENTERS | KT_LEAVES)))
+    if (!kt_printer_needs_notes(&report->printer, block->actions & KT_CALL,
+                                block->actions & (KT_ENTERS | KT_LEAVES)))
         return NULL;
     KT_NEED(KT_RESERVE(&page->notes, block->rows.count));
     for (size_t i = 0; i < block->rows.count; i++) {
         struct kt_line line;
         kt_event exit;
-        make_line(&block->rows.items[i], NULL, &line, &exit);
+        kt_row_line(&block->rows.items[i], NULL, &line, &exit);
         KT_TRY(kt_printer_note(&report->printer, &line, &page->notes.items[page->notes.count++]));
     }
     return NULL;

@@ -8,6 +8,7 @@ core_sources += files(
   'scratch.c',
   'source.c',
   'spool.c',
+  'stencil.c',
   'tally.c',
   'tasks.c',
   'type.c',

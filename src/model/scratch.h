@@ -8,13 +8,16 @@
 #include "base/unpack.h"
 
 #define KT_MEMO_BITS 12
+/* Whole steps of kt_copy_padded(). */
+#define KT_MEMO_TEXT_SIZE 96
 
 /* Text that was worked out before. Most values that are costly to print (flags, symbols) keep coming back. */
 struct kt_memo {
     const void *question;
     uint64_t value;
-    uint32_t size;
-    char text[108];
+    size_t size;
+    char text[KT_MEMO_TEXT_SIZE];
+    char padding[8]; /* to two cache lines, so that a short answer lies in one */
 };
 
 struct kt_scratch {
@@ -45,11 +48,16 @@ KT_HOT_INLINE struct kt_memo *kt_memo_for(struct kt_scratch *scratch, const void
     return &scratch->memos[kt_hash64(value + ((uint64_t)(uintptr_t)question << 20)) >> (64 - KT_MEMO_BITS)];
 }
 
+KT_HOT_INLINE bool kt_memo_holds(const struct kt_memo *memo, const void *question, uint64_t value)
+{
+    return KT_LIKELY(memo->question == question && memo->value == value);
+}
+
 /* Appends the answer if the memo holds it. */
 KT_HOT_INLINE bool kt_memo_recall(const struct kt_memo *memo, const void *question, uint64_t value,
                                   struct kt_buffer *out)
 {
-    if (KT_UNLIKELY(memo->question != question || memo->value != value))
+    if (!kt_memo_holds(memo, question, value))
         return false;
     char *at = kt_buffer_reserve(out, sizeof(memo->text));
     if (at)
@@ -60,12 +68,11 @@ KT_HOT_INLINE bool kt_memo_recall(const struct kt_memo *memo, const void *questi
 static inline void kt_memo_keep(struct kt_memo *memo, const void *question, uint64_t value,
                                 struct kt_span text)
 {
-    /* kt_copy_padded() reads whole steps of 32. */
-    if (text.size > sizeof(memo->text) / 32 * 32)
+    if (text.size > sizeof(memo->text))
         return;
     memo->question = question;
     memo->value = value;
-    memo->size = (uint32_t)text.size;
+    memo->size = text.size;
     memcpy(memo->text, text.data, text.size);
 }
 

@@ -92,6 +92,8 @@ struct kt_symbol {
     uint64_t offset, size;
 };
 
+struct kt_stencil;
+
 struct kt_dialect {
     /* Fills in the fields, under the source's lock. False if memory ran out. */
     bool (*load_type)(kt_type *type);
@@ -106,6 +108,8 @@ struct kt_dialect {
 
     /* The rest are optional. */
 
+    /* That text as a stencil, or NULL if there is more to it. It lasts as long as the source. */
+    const struct kt_stencil *(*stencil)(const kt_type *type);
     /* Up to KT_FLAGS_MAX characters on the event's context; `basic` keeps to those that trace-cmd knows. */
     char *(*write_flags)(const kt_event *event, bool basic, char *at);
     /* Visits the words in which the tracer prints an integer field. False if it prints no words for it. */

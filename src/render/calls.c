@@ -5,10 +5,12 @@
 
 /* The kernel follows calls 50 deep. A depth comes from a record, so it has a bound. */
 #define DEPTH_LIMIT 256
+#define DURATION_ROOM 64
+#define INDENT_STEP KT_BUFFER_SLACK
 #define TASK_COLUMN 14
 #define TASK_NAME_CUT 7
 
-static int16_t depth_of(const kt_event *event)
+KT_HOT_INLINE int16_t depth_of(const kt_event *event)
 {
     int32_t depth = (int32_t)kt_event_role(event, KT_DEPTH);
     return (int16_t)KT_MAX(0, KT_MIN(depth, DEPTH_LIMIT - 1));
@@ -101,7 +103,20 @@ kt_error *kt_note_call(struct kt_printer *printer, const struct kt_line *line, s
     return NULL;
 }
 
-static void put_function(const kt_event *event, bool with_module, struct kt_buffer *out)
+static void put_new_function(const kt_event *event, uint64_t address, bool with_module, struct kt_buffer *out)
+{
+    struct kt_symbol symbol;
+    if (!find_symbol(event, address, &symbol)) {
+        kt_put_text(out, "0x");
+        kt_put_hex(out, address, 1);
+        return;
+    }
+    kt_put_span(out, symbol.name);
+    if (with_module && symbol.module.size)
+        kt_put_format(out, " [%.*s]", (int)symbol.module.size, symbol.module.data);
+}
+
+KT_HOT_INLINE void put_function(const kt_event *event, bool with_module, struct kt_buffer *out)
 {
     uint64_t address = kt_event_role(event, KT_FUNCTION);
     const void *question = &event->type->fact.fields[with_module];
@@ -109,29 +124,17 @@ static void put_function(const kt_event *event, bool with_module, struct kt_buff
     if (kt_memo_recall(memo, question, address, out))
         return;
     size_t start = out->size;
-    struct kt_symbol symbol;
-    if (!find_symbol(event, address, &symbol)) {
-        kt_put_text(out, "0x");
-        kt_put_hex(out, address, 1);
-    } else {
-        kt_put_span(out, symbol.name);
-        if (with_module && symbol.module.size)
-            kt_put_format(out, " [%.*s]", (int)symbol.module.size, symbol.module.data);
-    }
+    put_new_function(event, address, with_module, out);
     kt_memo_keep(memo, question, address, kt_buffer_since(out, start));
 }
 
-/* The kernel grades more finely than trace-cmd, and keeps to seven digits. */
-static void put_duration(const kt_event *exit, bool as_kernel, struct kt_buffer *out)
+/* The kernel grades more finely than trace-cmd, and keeps to seven digits. `at` has spaces. */
+KT_HOT_INLINE char *write_duration(const kt_event *exit, bool as_kernel, char *at)
 {
     uint64_t duration = kt_event_role(exit, KT_EXIT_TIME) - kt_event_role(exit, KT_ENTRY_TIME);
     size_t grade = 0;
-    for (uint64_t bound = 10000; bound <= KT_NS_PER_SECOND && duration > bound; bound *= 10)
-        grade++;
-    char *at = kt_buffer_reserve(out, 64);
-    if (!at)
-        return;
-    memset(at, ' ', 64);
+    for (uint64_t bound = 10000; bound <= KT_NS_PER_SECOND; bound *= 10)
+        grade += duration > bound;
     *at = (as_kernel ? " +!#*@$" : " +!###$")[grade];
     char *digits = at + 2, *end = kt_write_unsigned(digits, duration / 1000);
     if (!as_kernel || end - digits < 7) {
@@ -139,24 +142,30 @@ static void put_duration(const kt_event *exit, bool as_kernel, struct kt_buffer 
         end = kt_write_fixed(end + 1, (uint32_t)(duration % 1000), 3);
         end = as_kernel ? KT_MIN(end, digits + 8) : end;
     }
-    memset(mempcpy(end, " us", 3), ' ', 9);
-    end = KT_MAX(end, digits + (as_kernel ? 8 : 7)) + 4;
-    kt_buffer_commit(out, mempcpy(end, "|  ", 3));
+    memcpy(end, " us             ", 16);
+    return KT_MAX(end, digits + (as_kernel ? 8 : 7)) + 4;
 }
 
 /* From the duration column on. */
-static void put_nested_call(const struct kt_line *line, bool as_kernel, struct kt_buffer *out)
+KT_HOT_INLINE void put_nested_call(const struct kt_line *line, bool as_kernel, struct kt_buffer *out)
 {
     const kt_event *event = &line->event;
     bool is_exit = event->type->fact.kind == KT_FACT_EXIT;
-    if (is_exit || line->exit)
-        put_duration(is_exit ? event : line->exit, as_kernel, out);
-    else
-        kt_put_text(out, as_kernel ? "              |  " : "             |  ");
-    kt_put_repeated(out, ' ', (ptrdiff_t)2 * depth_of(event));
+    size_t indent = (size_t)2 * (size_t)depth_of(event);
+    char *at = kt_buffer_reserve(out, DURATION_ROOM + indent);
+    if (!at)
+        return;
+    memset(at, ' ', 16);
+    at = is_exit || line->exit ? write_duration(is_exit ? event : line->exit, as_kernel, at)
+                               : at + 13 + as_kernel;
+    *at++ = '|';
+    for (size_t done = 0; done < indent + 2; done += INDENT_STEP)
+        memset(at + done, ' ', INDENT_STEP);
+    kt_buffer_commit(out, at + indent + 2);
     if (!is_exit) {
         put_function(event, as_kernel, out);
-        kt_put_text(out, line->exit ? "();" : "() {");
+        if ((at = kt_buffer_reserve(out, 4)))
+            kt_buffer_commit(out, (char *)mempcpy(at, line->exit ? "(); " : "() {", 4) - !!line->exit);
     } else if (as_kernel && line->note->entry_unseen) {
         kt_put_text(out, "} /* ");
         put_function(event, true, out);

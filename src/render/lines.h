@@ -47,10 +47,10 @@ struct kt_printer {
     size_t source_count;
     struct kt_arena arena;
     struct kt_stream_texts *streams;
-    struct kt_span *type_texts;
+    struct kt_line_forms *forms; /* in the text styles */
+    struct kt_span *type_texts;  /* in the others */
     const char **source_names;
     size_t widest_label;
-    bool has_no_flags; /* and the default style */
 
     /* What notes are made from. */
     struct kt_call_state *calls; /* for each stream */
@@ -58,13 +58,6 @@ struct kt_printer {
     struct kt_map function_starts;
     bool has_previous;
     int64_t previous_time;
-};
-
-/* The text of the last second printed. Each thread has its own, zeroed at first. */
-struct kt_second {
-    uint64_t value;
-    size_t size;
-    char text[32];
 };
 
 kt_error *kt_parse_style(const char *name, enum kt_style *style);
@@ -76,14 +69,12 @@ void kt_printer_free(struct kt_printer *printer);
 /* In the kernel's style, a buffer that holds function_graph events shows all the others as comments. */
 void kt_printer_expect_graph(struct kt_printer *printer, const kt_event *event);
 
-/* Whether a run of lines needs notes, given whether there are function events among them. */
-bool kt_printer_needs_notes(const struct kt_printer *printer, bool has_calls);
+/* Whether a run of lines needs notes, given whether they have events of the function and function_graph
+ * tracers. */
+bool kt_printer_needs_notes(const struct kt_printer *printer, bool has_calls, bool has_graph);
 kt_error *kt_printer_note(struct kt_printer *printer, const struct kt_line *line, struct kt_line_note *note);
 
 void kt_put_header(const struct kt_printer *printer, struct kt_buffer *out);
-/* Text styles leave control characters in: the caller escapes them, many lines at a time. */
-void kt_put_text_line(const struct kt_printer *printer, const struct kt_line *line, struct kt_second *second,
-                      struct kt_buffer *out);
 void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out);
 void kt_put_csv_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out);
 

@@ -4,6 +4,7 @@ core_sources += files(
   'data_lines.c',
   'flame.c',
   'histogram.c',
+  'line_forms.c',
   'printer.c',
   'table.c',
   'table_output.c',

@@ -3,9 +3,7 @@
 #include "render/babeltrace_lines.h"
 #include "render/calls.h"
 #include "render/data_lines.h"
-
-/* trace-cmd lines up the text of events whose names are no longer than this. */
-#define NAME_COLUMN 20
+#include "render/line_forms.h"
 
 kt_error *kt_parse_style(const char *name, enum kt_style *style)
 {
@@ -122,16 +120,10 @@ static kt_error *prepare_stream(struct kt_printer *printer, const struct kt_stre
 
 static kt_error *prepare_type(struct kt_printer *printer, const kt_type *type, struct kt_buffer *text)
 {
-    if (kt_style_is_text(printer->options.style)) {
-        kt_put_one_line(text, kt_span_of(type->name));
-        kt_put_text(text, ": ");
-    } else if (printer->options.style == KT_STYLE_BABELTRACE) {
+    if (printer->options.style == KT_STYLE_BABELTRACE)
         kt_put_babeltrace_name(type, text);
-    } else {
+    else
         kt_put_type_columns(printer, type, text);
-    }
-    if (printer->options.style == KT_STYLE_TRACE_CMD)
-        kt_put_repeated(text, ' ', NAME_COLUMN - (ptrdiff_t)strlen(type->name));
     return keep(printer, text, &printer->type_texts[kt_type_id(type)]);
 }
 
@@ -143,7 +135,7 @@ static kt_error *prepare_texts(struct kt_printer *printer, struct kt_buffer *tex
          source++) {
         for (size_t i = 0; i < source->streams.count; i++)
             KT_TRY(prepare_stream(printer, &source->streams.items[i], text));
-        for (size_t i = 0; i < source->type_count; i++)
+        for (size_t i = 0; i < source->type_count && !kt_style_is_text(printer->options.style); i++)
             KT_TRY(prepare_type(printer, &source->types[i], text));
     }
     return NULL;
@@ -153,9 +145,6 @@ kt_error *kt_printer_init(struct kt_printer *printer, struct kt_source *sources,
                           const struct kt_line_options *options)
 {
     *printer = (struct kt_printer){.options = *options, .sources = sources, .source_count = count};
-    printer->has_no_flags = options->style == KT_STYLE_TRACE_CMD && !options->nanoseconds &&
-                            !options->latency_flags && !options->raw_fields && !options->no_short_forms &&
-                            !options->time_differences;
     const struct kt_source *last = &sources[count - 1];
     struct kt_arena *arena = &printer->arena;
     printer->streams = KT_NEW(arena, struct kt_stream_texts, last->first_stream + last->streams.count);
@@ -163,8 +152,9 @@ kt_error *kt_printer_init(struct kt_printer *printer, struct kt_source *sources,
     printer->type_texts = KT_NEW(arena, struct kt_span, last->first_type + last->type_count);
     printer->graph_buffers = KT_NEW(arena, bool, last->first_buffer + last->buffers.count);
     printer->source_names = KT_NEW(arena, const char *, count);
-    KT_NEED(printer->streams && printer->calls && printer->type_texts && printer->graph_buffers &&
-            printer->source_names);
+    printer->forms = kt_line_forms_create(last->first_type + last->type_count);
+    KT_NEED(printer->forms && printer->streams && printer->calls && printer->type_texts &&
+            printer->graph_buffers && printer->source_names);
     struct kt_buffer text = {0};
     kt_error *error = prepare_texts(printer, &text);
     kt_buffer_free(&text);
@@ -173,6 +163,7 @@ kt_error *kt_printer_init(struct kt_printer *printer, struct kt_source *sources,
 
 void kt_printer_free(struct kt_printer *printer)
 {
+    kt_line_forms_free(printer->forms);
     kt_map_free(&printer->function_starts);
     kt_arena_free(&printer->arena);
 }
@@ -188,10 +179,11 @@ void kt_put_header(const struct kt_printer *printer, struct kt_buffer *out)
     }
 }
 
-bool kt_printer_needs_notes(const struct kt_printer *printer, bool has_calls)
+bool kt_printer_needs_notes(const struct kt_printer *printer, bool has_calls, bool has_graph)
 {
     return kt_style_is_text(printer->options.style) &&
-           (printer->options.time_differences || printer->any_graph || has_calls);
+           (printer->options.time_differences || printer->any_graph || has_calls ||
+            (has_graph && printer->options.style == KT_STYLE_KERNEL));
 }
 
 kt_error *kt_printer_note(struct kt_printer *printer, const struct kt_line *line, struct kt_line_note *note)

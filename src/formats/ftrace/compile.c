@@ -1,7 +1,9 @@
-#include "base/digits.h"
 #include "formats/ftrace/own_events.h"
 #include "formats/ftrace/parser.h"
 #include "formats/ftrace/program.h"
+
+/* A longer one takes the slower way. */
+#define USUAL_STRING_SIZE 128
 
 static const struct kt_node *without_casts(const struct kt_node *node, unsigned size)
 {
@@ -14,18 +16,6 @@ const kt_field *kt_node_plain_field(const struct kt_node *node)
 {
     node = without_casts(node, 1);
     return node->kind == KT_NODE_FIELD ? node->field : NULL;
-}
-
-static enum kt_opcode integer_opcode(const struct kt_conversion *conversion, const kt_field *field)
-{
-    bool native = field->big_endian == KT_HOST_BIG_ENDIAN && field->size == conversion->size;
-    if (conversion->letter == 'x' || conversion->letter == 'p')
-        return native && field->size == 8 ? KT_DO_HEX64 : KT_DO_HEX;
-    if (!native || field->size < 4 || kt_conversion_plain_digits(conversion) > 1)
-        return KT_DO_DECIMAL;
-    if (kt_conversion_is_signed(conversion))
-        return field->size == 4 ? KT_DO_S32 : KT_DO_S64;
-    return field->size == 4 ? KT_DO_U32 : KT_DO_U64;
 }
 
 /* Whether the node is REC->array[constant], but for casts that keep its low `size` bytes. */
@@ -50,26 +40,39 @@ static bool is_plain_item(const struct kt_node *node, unsigned size, kt_field *i
     return true;
 }
 
-static enum kt_opcode choose_opcode(const struct kt_step *step, kt_field *field)
+/* The field or array item that the node is, but for casts that keep its low `size` bytes; else NULL. */
+static const kt_field *plain_integer(struct kt_parser *parser, const struct kt_node *node, unsigned size)
+{
+    kt_field item;
+    node = without_casts(node, size);
+    if (node->kind == KT_NODE_FIELD)
+        return node->field;
+    kt_field *kept = is_plain_item(node, size, &item) ? KT_NEW(parser->arena, kt_field, 1) : NULL;
+    return kept ? memcpy(kept, &item, sizeof(item)) : NULL;
+}
+
+static struct kt_stroke choose_stroke(struct kt_parser *parser, const struct kt_step *step)
 {
     const struct kt_conversion *conversion = &step->conversion;
     const struct kt_node *source = without_casts(step->value, conversion->size);
     bool is_fixed = !step->width && !step->precision;
-    if (is_fixed && kt_conversion_plain_digits(conversion)) {
-        if (source->kind == KT_NODE_FIELD)
-            *field = *source->field;
-        if (source->kind == KT_NODE_FIELD || is_plain_item(source, conversion->size, field))
-            return integer_opcode(conversion, field);
+    struct kt_stroke stroke = {.size = conversion->size,
+                               .is_signed = kt_conversion_is_signed(conversion),
+                               .width = (uint8_t)kt_conversion_plain_digits(conversion),
+                               .put = kt_program_put_step,
+                               .detail = step};
+    if (is_fixed && stroke.width && (stroke.field = plain_integer(parser, source, conversion->size))) {
+        stroke.kind = kt_conversion_is_hex(conversion) ? KT_STROKE_HEX : KT_STROKE_DECIMAL;
+    } else if (is_fixed && source->kind == KT_NODE_BYTES && conversion->letter == 's' &&
+               conversion->width < 0 && conversion->precision < 0) {
+        stroke.kind = KT_STROKE_STRING;
+        stroke.field = source->field;
+        stroke.width = USUAL_STRING_SIZE;
+    } else {
+        stroke.field = step->sole_field;
+        stroke.kind = stroke.field ? KT_STROKE_RECALL : KT_STROKE_CALL;
     }
-    if (is_fixed && source->kind == KT_NODE_BYTES && conversion->letter == 's' && conversion->width < 0 &&
-        conversion->precision < 0) {
-        *field = *source->field;
-        return field->placement == KT_AT_OFFSET && field->size == 16 ? KT_DO_NAME : KT_DO_STRING;
-    }
-    if (!step->sole_field)
-        return KT_DO_EVALUATE;
-    *field = *step->sole_field;
-    return KT_DO_RECALL;
+    return stroke;
 }
 
 static bool is_same_for_all(const struct kt_step *step)
@@ -77,36 +80,16 @@ static bool is_same_for_all(const struct kt_step *step)
     return step->value->kind == KT_NODE_UNKNOWN && !step->width && !step->precision;
 }
 
-static bool assemble(struct kt_parser *parser, const struct kt_step *steps, struct kt_code *code)
+static bool assemble(struct kt_parser *parser, const struct kt_step *step, struct kt_stencil *stencil)
 {
-    size_t count = 1;
-    while (steps[count - 1].value)
-        count++;
-    struct kt_instruction *instruction = KT_NEW(parser->arena, struct kt_instruction, count);
-    struct kt_buffer literal = {0};
-    bool ok = instruction;
-    code->steps = steps;
-    code->instructions = instruction;
-    for (const struct kt_step *step = steps; ok && step < steps + count; step++) {
-        kt_put_span(&literal, step->literal);
-        if (step->value && is_same_for_all(step)) {
-            kt_conversion_put(parser->ftrace, &step->conversion, (struct kt_operand){0}, &literal);
-            continue;
-        }
-        instruction->literal = kt_arena_copy(parser->arena, literal.data, literal.size);
-        instruction->literal_size = (uint32_t)literal.size;
-        instruction->step = step;
-        if (step->value)
-            instruction->opcode = choose_opcode(step, &instruction->field);
-        instruction->digits = (uint8_t)kt_conversion_plain_digits(&step->conversion);
-        if (instruction->opcode < KT_DO_STRING)
-            code->least_size = KT_MAX(code->least_size, instruction->field.offset + instruction->field.size);
-        ok = instruction++->literal && !literal.failed;
-        code->room += literal.size + KT_NUMBER_MAX;
-        literal.size = 0;
+    struct kt_stencil_draft draft = {0};
+    for (; kt_put_span(&draft.literal, step->literal), step->value; step++) {
+        if (is_same_for_all(step))
+            kt_conversion_put(parser->ftrace, &step->conversion, (struct kt_operand){0}, &draft.literal);
+        else
+            kt_stencil_add(&draft, choose_stroke(parser, step));
     }
-    kt_buffer_free(&literal);
-    return ok;
+    return kt_stencil_finish(&draft, parser->arena, stencil);
 }
 
 /* Ftrace's own events are printed by code, not by their print formats. Ours stand in for that code. */
@@ -147,14 +130,15 @@ const struct kt_program *kt_program_compile(const kt_type *type)
 {
     struct kt_ftrace_type *details = type->format_data;
     struct kt_parser *parser = kt_type_load(type) ? malloc(sizeof(*parser)) : NULL;
-    if (!parser)
-        return NULL;
     pthread_mutex_lock(&type->source->lock);
-    if (!atomic_load(&details->program))
+    if (parser && !atomic_load(&details->program))
         atomic_store(&details->program, compile(type, parser));
     pthread_mutex_unlock(&type->source->lock);
     free(parser);
-    return atomic_load(&details->program);
+    const struct kt_program *program = atomic_load(&details->program);
+    if (!program)
+        type->source->notices->lacked_memory = true;
+    return program;
 }
 
 struct kt_span kt_program_print_format(const kt_type *type, const char **problem)

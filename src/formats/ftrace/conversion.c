@@ -167,10 +167,11 @@ void kt_conversion_put(struct kt_ftrace *ftrace, const struct kt_conversion *con
     unsigned digits = is_number ? kt_conversion_plain_digits(conversion) : 0;
     char *at = digits ? kt_buffer_reserve(out, KT_NUMBER_MAX) : NULL;
     if (at) {
-        bool is_hex = conversion->letter == 'x' || conversion->letter == 'p';
-        kt_buffer_commit(out, is_hex
-                                  ? kt_write_hex(at, kt_narrow(value.bits, conversion->size, false), digits)
-                                  : kt_write_plain_decimal(conversion, digits, value.bits, at));
+        bool is_signed = kt_conversion_is_signed(conversion);
+        uint64_t number = kt_narrow(value.bits, conversion->size, is_signed);
+        kt_buffer_commit(out, kt_conversion_is_hex(conversion)
+                                  ? kt_write_hex(at, number, digits)
+                                  : kt_write_padded(at, number, is_signed, digits));
         return;
     }
     if (conversion->letter == 's') {

@@ -64,10 +64,15 @@ static inline bool kt_conversion_is_address(const struct kt_conversion *conversi
            (!conversion->suffix.size || strchr("Kx", conversion->suffix.data[0]));
 }
 
+static inline bool kt_conversion_is_hex(const struct kt_conversion *conversion)
+{
+    return conversion->letter == 'x' || kt_conversion_is_address(conversion);
+}
+
 /* For a number that is at most padded with zeros, to how many digits; 0 if the conversion asks for more. */
 static inline unsigned kt_conversion_plain_digits(const struct kt_conversion *conversion)
 {
-    bool is_hex = conversion->letter == 'x' || kt_conversion_is_address(conversion);
+    bool is_hex = kt_conversion_is_hex(conversion);
     if (!(is_hex || kt_conversion_is_signed(conversion) || conversion->letter == 'u') || conversion->plus ||
         conversion->space || conversion->alternate || conversion->precision >= 0)
         return 0;
@@ -75,21 +80,6 @@ static inline unsigned kt_conversion_plain_digits(const struct kt_conversion *co
         return conversion->letter == 'p' ? 2U * conversion->size : 1;
     bool fits = conversion->width <= (is_hex ? 16 : 8);
     return conversion->zero && !conversion->left && fits ? (unsigned)KT_MAX(conversion->width, 1) : 0;
-}
-
-KT_HOT_INLINE char *kt_write_plain_decimal(const struct kt_conversion *conversion, unsigned digits,
-                                           uint64_t bits, char *at)
-{
-    static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
-    bool is_signed = conversion->letter != 'u';
-    uint64_t value = kt_narrow(bits, conversion->size, is_signed);
-    if (is_signed && (int64_t)value < 0) {
-        *at++ = '-';
-        value = -value;
-        digits--;
-    }
-    return value < powers[digits] ? kt_write_fixed(at, (uint32_t)value, digits)
-                                  : kt_write_unsigned(at, value);
 }
 
 #endif

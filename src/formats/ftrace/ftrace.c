@@ -61,6 +61,7 @@ static const struct kt_dialect dialect = {
     .load_type = kt_format_file_load,
     .put_text = kt_program_put_text,
     .put_fields = kt_program_put_fields,
+    .stencil = kt_program_stencil,
     .write_flags = write_flags,
     .list_labels = kt_program_list_labels,
     .put_label = kt_program_put_label,
@@ -284,7 +285,9 @@ static void load_text(struct kt_ftrace *ftrace, enum kt_ftrace_text which)
             !(which == KT_FTRACE_KALLSYMS ? kt_symbols_parse(&ftrace->symbols, kt_buffer_since(text, 0))
                                           : index_strings(&ftrace->strings, text)))
             error = kt_no_memory();
-        if (error)
+        if (error && kt_error_cause(error) == KT_NO_MEMORY)
+            ftrace->source->notices->lacked_memory = true;
+        else if (error)
             KT_SOURCE_NOTICE(ftrace->source, KT_DAMAGE, "%s; %s will be missing", kt_error_message(error),
                              which == KT_FTRACE_KALLSYMS ? "function names" : "trace_printk text");
         kt_error_free(error);
