@@ -1,5 +1,8 @@
 #include "analysis/sql_state.h"
 
+/* As much as an event may hold. */
+#define VALUE_SIZE_LIMIT (64 << 20)
+
 /* What it lets through can change nothing and open no file. SQLite itself declares tables by updating. */
 static int authorise(void *data, int action, const char *first, const char *second, const char *database,
                      const char *trigger)
@@ -120,6 +123,7 @@ kt_error *kt_sql_open(kt_trace *trace, const struct kt_query *query, const char 
     KT_NEED(sqlite3_open_v2(":memory:", &(*sql)->db,
                             SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
                             NULL) == SQLITE_OK);
+    sqlite3_limit((*sql)->db, SQLITE_LIMIT_LENGTH, VALUE_SIZE_LIMIT);
     KT_TRY(kt_sql_add_tables(*sql));
     KT_TRY(kt_sql_add_functions(*sql));
     return prepare(*sql, statement);

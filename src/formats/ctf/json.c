@@ -1,8 +1,13 @@
 /* CTF 2's metadata: a sequence of JSON objects, each after a record separator. */
 #include "formats/ctf/json.h"
 
+#include "base/room.h"
+
 #define SEPARATOR '\x1e'
 /* A structure's member lies three levels of JSON below it. */
+/* In one fragment. json-c takes up to 800 bytes for each. */
+#define VALUE_LIMIT 500000
+#define VALUE_ROOM 800
 #define JSON_DEPTH_LIMIT (3 * KT_CTF_DEPTH_LIMIT + 16)
 #define BABELTRACE_NAMESPACE "babeltrace.org,2020"
 
@@ -91,6 +96,8 @@ static void read_trace(struct kt_json_object *object)
         struct kt_buffer text = {0};
         kt_put_format(&text, "%s\n%s\n%s", space ? space : "", name ? name : "", uid);
         schema->identity = kt_json_keep(parser, text.data, text.size);
+        if (text.failed)
+            kt_json_try(parser, kt_no_memory());
         kt_buffer_free(&text);
     }
     json_object *environment = kt_json_get(object, "environment", json_type_object, KT_JSON_OPTIONAL);
@@ -213,8 +220,22 @@ static uint32_t lines_in(struct kt_span text, size_t size)
     return count;
 }
 
+/* Commas and brackets within strings count too. */
+static kt_error *check_size(const struct kt_json_parser *parser, struct kt_span text)
+{
+    size_t values = 1;
+    for (size_t i = 0; i < text.size; i++)
+        values += text.data[i] == ',' || text.data[i] == '[' || text.data[i] == '{';
+    if (values > VALUE_LIMIT)
+        return KT_CTF_FAIL(parser->line, "a fragment has more than the limit of %d values", VALUE_LIMIT);
+    KT_NEED(kt_has_room(values * VALUE_ROOM + 3 * text.size));
+    return NULL;
+}
+
 static void parse_fragment(struct kt_json_parser *parser, json_tokener *tokener, struct kt_span text)
 {
+    if ((parser->error = check_size(parser, text)))
+        return;
     json_tokener_reset(tokener);
     json_object *json = json_tokener_parse_ex(tokener, text.data, (int)text.size);
     enum json_tokener_error problem = json_tokener_get_error(tokener);

@@ -1,5 +1,6 @@
 #include "formats/ctf/parsing.h"
 
+#define STREAM_CLASS_LIMIT 65535
 #define WARNING_LIMIT 20
 
 void kt_ctf_schema_free(struct kt_ctf_schema *schema)
@@ -160,6 +161,8 @@ kt_error *kt_ctf_add_stream(struct kt_ctf_schema *schema, struct kt_ctf_stream_c
     KT_NEED(slot);
     if (slot->pointer)
         return KT_CTF_FAIL(stream.line, "stream class %" PRIu64 " is declared twice", stream.id);
+    if (schema->streams.count == STREAM_CLASS_LIMIT)
+        return KT_CTF_FAIL(stream.line, "there are more than %d stream classes", STREAM_CLASS_LIMIT);
     stream.index = (uint32_t)schema->streams.count;
     KT_NEED(slot->pointer = kt_arena_copy(&schema->arena, &stream, sizeof(stream)));
     KT_NEED(KT_PUSH(&schema->streams, slot->pointer));

@@ -1,11 +1,13 @@
 #include "formats/stm/frames.h"
 
 #include "base/file.h"
+#include "base/room.h"
 
 #include <opencsd/c_api/opencsd_c_api.h>
 #include <pthread.h>
 
 #define PIECE_SIZE (256 * KT_KIB)
+#define LIBRARY_ROOM KT_MIB
 #define DECODER_NAME "KESTRACE_BYTES"
 #define HALF_SYNC 0x7fff
 #define FULL_SYNC 0x7fffffff
@@ -160,6 +162,7 @@ static kt_error *take_piece(struct deformatter *deformatter, size_t size, size_t
 static kt_error *deformat(struct deformatter *deformatter, const struct kt_input *input, uint64_t offset,
                           uint64_t limit)
 {
+    KT_NEED(kt_has_room(LIBRARY_ROOM));
     pthread_mutex_lock(&library_lock);
     kt_error *error = create_tree(deformatter)
                           ? NULL

@@ -282,6 +282,8 @@ kt_error *kt_dat_decode(struct kt_source *source, uint32_t lane, const struct kt
             batch, source->input.name,
             "%s, at byte %" PRIu64 ": the file is cut short; %s of this CPU's data is missing",
             job.lane->name, source->input.size, chunk->offset > job.lane->data.offset ? "the rest" : "all");
+    if (chunk->offset > source->input.size || chunk->size > source->input.size - chunk->offset)
+        return kt_fail(KT_SYSTEM, "%s: it does not match its index", source->input.name);
     scratch->packed.size = 0;
     kt_error *error = (chunk->state[0] == PAGES    ? decode_plain
                        : chunk->state[0] == BLOCKS ? decode_blocks

@@ -1,6 +1,10 @@
 #include "base/file.h"
 #include "formats/tracedat/container.h"
 
+/* Metadata compresses to a thirtieth at best, and what is made of it takes several times its size. */
+#define RATIO_LIMIT 1000
+#define SIZE_AT_ANY_RATIO (256 * KT_KIB)
+
 kt_error *kt_dat_peek(const struct kt_tracedat *dat, uint64_t offset, char *to, size_t size,
                       struct kt_reader *reader)
 {
@@ -23,6 +27,8 @@ static kt_error *unpack_extent(const struct kt_tracedat *dat, struct kt_span byt
     if (size > KT_METADATA_LIMIT)
         return kt_fail(KT_BAD_INPUT, "it unpacks to more than the limit of %zu MiB",
                        KT_METADATA_LIMIT / KT_MIB);
+    if (size > SIZE_AT_ANY_RATIO && size / RATIO_LIMIT > packed_size)
+        return kt_fail(KT_BAD_INPUT, "it unpacks to more than the limit of %d times its size", RATIO_LIMIT);
     char *at = kt_buffer_reserve(to, (size_t)size);
     KT_NEED(at);
     struct kt_unpacker unpacker = {0};
