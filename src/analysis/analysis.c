@@ -21,7 +21,8 @@ kt_error *kt_analyse(const struct kt_analysis *analysis, const struct kt_request
     for (size_t i = 0; i < request->setting_count; i++)
         KT_TRY(check_setting(analysis, request->settings[i]));
     answer->counts_ticks = kt_trace_counts_ticks(request->trace);
-    return analysis->run(request, answer);
+    KT_TRY(analysis->run(request, answer));
+    return kt_notices_check(&request->trace->notices);
 }
 
 const char *kt_setting(const struct kt_request *request, const char *name)

@@ -69,6 +69,7 @@ kt_error *kt_report_left_out(const struct kt_delay_filter *filter, const struct 
         if (counts[i])
             kt_put_format(&text, "%s%" PRIu64 " %s", text.size ? "; " : "", counts[i], reasons[i]);
     kt_error *error = text.size ? kt_answer_say(answer, "%s: %s.", heading, kt_buffer_text(&text)) : NULL;
+    error = kt_either_error(error, text.failed ? kt_no_memory() : NULL);
     kt_buffer_free(&text);
     KT_TRY(error);
     kt_warn_of_missing_wakeups(replay);
@@ -83,6 +84,8 @@ struct kt_cell kt_task_names_cell(const struct kt_task *task, const struct kt_su
     for (const struct kt_task_name *name = task->names; name && (!count || name->since < subject->to);
          name = name->next)
         kt_put_format(text, "%s%s", count++ ? " > " : "", name->text);
+    if (text->failed)
+        subject->trace->notices.lacked_memory = true;
     return count > 1 ? kt_span_cell(kt_buffer_since(text, 0)) : KT_NO_CELL;
 }
 

@@ -31,11 +31,8 @@ struct kt_phrase kt_who_text(struct kt_who who)
 
 struct kt_phrase kt_time_text(int64_t time, const struct kt_answer *answer)
 {
-    struct kt_buffer text = {0};
-    kt_put_time(&text, time, answer->counts_ticks);
-    struct kt_phrase phrase = kt_phrase("%s", kt_buffer_text(&text));
-    kt_buffer_free(&text);
-    return phrase;
+    char text[KT_TIME_MAX];
+    return kt_phrase("%.*s", (int)(kt_write_time(text, time, answer->counts_ticks) - text), text);
 }
 
 struct kt_phrase kt_length_text(int64_t length, const struct kt_answer *answer)

@@ -24,9 +24,11 @@ uint32_t kt_syscall_numbering(const char *architecture)
 
 void kt_put_syscall_name(struct kt_buffer *out, uint32_t numbering, int64_t number)
 {
+    errno = 0;
     char *name = numbering && number >= 0 && number <= INT32_MAX
                      ? seccomp_syscall_resolve_num_arch(numbering, (int)number)
                      : NULL;
+    out->failed |= !name && errno == ENOMEM;
     if (name)
         kt_put_text(out, name);
     else

@@ -5,24 +5,39 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define NAME_TRIES 1000
 #define DEPTH_LIMIT 8
+#define REMOVAL_DEPTH_LIMIT 64
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+static bool is_content(const char *name)
 {
-    (void)status, (void)kind, (void)walk;
-    remove(path);
-    return 0;
+    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
 
-static void remove_tree(const char *path)
+/* It allocates nothing, so that it also works when memory has run out. A mount point is busy, and stays. */
+static void remove_tree(int parent, const char *name, unsigned depth) /* NOLINT(misc-no-recursion) */
 {
-    nftw(path, remove_entry, DEPTH_LIMIT, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    if (unlinkat(parent, name, 0) == 0 || unlinkat(parent, name, AT_REMOVEDIR) == 0 ||
+        (errno != ENOTEMPTY && errno != EEXIST) || depth == REMOVAL_DEPTH_LIMIT)
+        return;
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    _Alignas(struct dirent64) char entries[2048];
+    for (ssize_t size; (size = getdents64(fd, entries, sizeof(entries))) > 0;) {
+        for (const char *at = entries; at < entries + size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)at;
+            if (is_content(entry->d_name))
+                remove_tree(fd, entry->d_name, depth + 1);
+            at += entry->d_reclen;
+        }
+    }
+    close(fd);
+    unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 static bool starts_like_ctf_metadata(int folder)
@@ -37,11 +52,6 @@ static bool starts_like_ctf_metadata(int folder)
                         kt_load32(start, false) == 0x75d11d57 || kt_load32(start, true) == 0x75d11d57);
 }
 
-static bool is_content(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
 static bool holds_only_traces(int parent, const char *name, unsigned depth) /* NOLINT(misc-no-recursion) */
 {
     int fd = depth < DEPTH_LIMIT ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
@@ -53,7 +63,7 @@ static bool holds_only_traces(int parent, const char *name, unsigned depth) /* N
     }
     bool is_trace = starts_like_ctf_metadata(fd), only = true;
     for (const struct dirent *entry; !is_trace && only && (entry = readdir(folder));)
-        if (is_content(entry))
+        if (is_content(entry->d_name))
             only = holds_only_traces(fd, entry->d_name, depth + 1);
     closedir(folder);
     return only;
@@ -65,7 +75,7 @@ static bool is_empty(const char *path)
     if (!folder)
         return false;
     const struct dirent *entry;
-    while ((entry = readdir(folder)) && !is_content(entry))
+    while ((entry = readdir(folder)) && !is_content(entry->d_name))
         continue;
     closedir(folder);
     return !entry;
@@ -77,11 +87,14 @@ static kt_error *check_place(const struct kt_draft *draft)
     if (lstat(draft->path, &status) != 0)
         return NULL;
     bool is_folder = S_ISDIR(status.st_mode);
+    errno = 0;
     /* Nothing is lost with an empty folder, and users make one for a result to go in. */
     if (is_folder && draft->is_folder && is_empty(draft->path))
         return NULL;
-    if (is_folder && !holds_only_traces(AT_FDCWD, draft->path, 0))
+    if (is_folder && !holds_only_traces(AT_FDCWD, draft->path, 0)) {
+        KT_NEED(errno != ENOMEM);
         return kt_fail(KT_SYSTEM, "%s is a folder that is not a trace, so it is not replaced", draft->path);
+    }
     if (stat(draft->path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return kt_fail(KT_SYSTEM, "%s is a device, pipe or socket, so it is not replaced", draft->path);
     errno = EEXIST;
@@ -159,7 +172,7 @@ static kt_error *displace(const struct kt_draft *draft)
     if (error && is_aside)
         rename(aside, draft->path);
     else
-        remove_tree(aside);
+        remove_tree(AT_FDCWD, aside, 0);
     free(aside);
     return error;
 }
@@ -182,7 +195,7 @@ void kt_draft_free(struct kt_draft *draft)
 {
     if (draft->name) {
         kt_error_free(kt_draft_close(draft));
-        remove_tree(draft->name);
+        remove_tree(AT_FDCWD, draft->name, 0);
     }
     free(draft->name);
     free(draft->path);

@@ -13,7 +13,7 @@
 
 bool kt_read_at(int fd, uint64_t offset, void *to, size_t size, size_t *got)
 {
-    for (*got = 0; *got < size && offset <= INT64_MAX - size;) {
+    for (*got = 0; *got < size && offset <= (uint64_t)INT64_MAX - size;) {
         ssize_t count = pread(fd, (char *)to + *got, size - *got, (off_t)(offset + *got));
         if (count == 0)
             break;

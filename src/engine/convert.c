@@ -162,6 +162,7 @@ static kt_error *end_piece(struct converter *converter)
     KT_TRY(converter->format->finish(converter->sink));
     close_sink(converter);
     KT_TRY(check_stop(converter));
+    KT_TRY(kt_notices_check(converter->setup.notices));
     uint64_t limit = converter->conversion->piece_size;
     if (limit && (uint64_t)lseek(converter->draft->fd, 0, SEEK_END) > limit)
         kt_notice(converter->setup.notices, KT_WARNING,

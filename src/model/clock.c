@@ -2,12 +2,9 @@
 
 #include "base/digits.h"
 
-void kt_put_time(struct kt_buffer *out, int64_t time, bool ticks)
+char *kt_write_time(char *at, int64_t time, bool ticks)
 {
     uint64_t size = kt_magnitude(time);
-    char *at = kt_buffer_reserve(out, 2 * KT_NUMBER_MAX);
-    if (!at)
-        return;
     *at = '-';
     at = kt_write_unsigned(at + (time < 0), ticks ? size : size / KT_NS_PER_SECOND);
     if (!ticks) {
@@ -15,7 +12,14 @@ void kt_put_time(struct kt_buffer *out, int64_t time, bool ticks)
         *at++ = (char)('0' + size % KT_NS_PER_SECOND / 100000000);
         at = kt_write_fixed(at, (uint32_t)(size % 100000000), 8);
     }
-    kt_buffer_commit(out, at);
+    return at;
+}
+
+void kt_put_time(struct kt_buffer *out, int64_t time, bool ticks)
+{
+    char *at = kt_buffer_reserve(out, KT_TIME_MAX);
+    if (at)
+        kt_buffer_commit(out, kt_write_time(at, time, ticks));
 }
 
 static uint64_t unit_size(struct kt_span unit, bool ticks)

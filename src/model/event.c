@@ -161,6 +161,7 @@ static void put_dump(const kt_event *event, struct kt_buffer *out)
     put_body(event, &line);
     kt_put_one_line(out, kt_buffer_since(&line, 0));
     out->failed |= line.failed;
+    out->failed |= line.failed;
     kt_buffer_free(&line);
 }
 

@@ -55,6 +55,8 @@ static enum kt_task_state state_of_reused_bit(const kt_event *event, uint64_t bi
         struct kt_buffer letters = {0};
         source->dialect->put_label(event, event->type->fact.fields[KT_STATE], &letters);
         enum kt_task_state state = state_of_letters(kt_buffer_since(&letters, 0));
+        if (letters.failed)
+            source->notices->lacked_memory = true;
         kt_buffer_free(&letters);
         if (state != KT_TASK_UNKNOWN)
             return state;

@@ -194,6 +194,7 @@ static void put_field(struct kt_buffer *out, const kt_event *event, const kt_fie
     kt_put_json_member(out, "name", field->name);
     kt_put_json_member(out, "text", kt_buffer_text(&text));
     kt_put_char(out, '}');
+    out->failed |= text.failed;
     kt_buffer_free(&text);
 }
 

@@ -107,9 +107,13 @@ static kt_error *add_trace(struct search *search, const char *folder)
         kt_put_text(&key, schema.identity);
     else if (!error && schema.has_uuid)
         kt_put_hex_bytes(&key, schema.uuid, KT_CTF_UUID_SIZE, '\0');
+    /* Bad metadata is reported when the trace is opened. */
+    bool lacks_memory = error && kt_error_cause(error) == KT_NO_MEMORY;
     kt_error_free(error);
-    error = key.size ? join_family(search, folder, kt_buffer_text(&key), &schema)
-                     : kt_parts_add(search->parts, kt_span_of(folder), folder);
+    const char *family = kt_buffer_text(&key);
+    error = lacks_memory || key.failed ? kt_no_memory()
+            : key.size                 ? join_family(search, folder, family, &schema)
+                                       : kt_parts_add(search->parts, kt_span_of(folder), folder);
     kt_buffer_free(&key);
     kt_file_set_free(&files);
     kt_ctf_schema_free(&schema);
