@@ -2,13 +2,6 @@
 
 PyTypeObject *event_type_class, *stream_class;
 
-void free_instance(PyObject *self)
-{
-    PyTypeObject *class = Py_TYPE(self);
-    ((freefunc)PyType_GetSlot(class, Py_tp_free))(self);
-    Py_DECREF(class);
-}
-
 PyObject *none_or_raise(kt_error *error)
 {
     return error ? raise_error(error) : Py_NewRef(Py_None);
@@ -46,12 +39,6 @@ static PyMethodDef functions[] = {
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "kestrace._ctf_writer", .m_size = -1,
                                         .m_methods = functions};
-
-static PyTypeObject *add_class(PyObject *module, PyType_Spec *spec)
-{
-    PyTypeObject *class = (PyTypeObject *)PyType_FromSpec(spec);
-    return class && PyModule_AddType(module, class) == 0 ? class : NULL;
-}
 
 PyMODINIT_FUNC PyInit__ctf_writer(void);
 

@@ -3,7 +3,7 @@
 #ifndef KT_PYTHON_CTF_WRITER_MODULE_H
 #define KT_PYTHON_CTF_WRITER_MODULE_H
 
-#include "common/errors.h"
+#include "common/classes.h"
 
 #include "formats/ctf/writer/trace.h"
 
@@ -33,7 +33,7 @@ extern PyTypeObject *event_type_class, *stream_class;
 /* All that return false or NULL have set an exception. */
 
 /* module.c */
-void free_instance(PyObject *self);
+
 /* Consumes the error. With none, returns None. */
 PyObject *none_or_raise(kt_error *error);
 bool check_open(const struct writer_object *writer);

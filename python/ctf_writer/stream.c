@@ -49,9 +49,7 @@ static PyObject *flush(struct stream_object *self, PyObject *nothing)
     (void)nothing;
     if (!take_stream(self))
         return NULL;
-    PyThreadState *saved = PyEval_SaveThread();
-    kt_error *error = kt_ctf_stream_flush(self->stream);
-    PyEval_RestoreThread(saved);
+    kt_error *error = WITHOUT_GIL(kt_ctf_stream_flush(self->stream));
     release_stream(self);
     return none_or_raise(error);
 }

@@ -176,9 +176,7 @@ static PyObject *append_rows(struct table *table)
 {
     do {
         bool needs_stream = false;
-        PyThreadState *saved = PyEval_SaveThread();
-        kt_error *error = append_some(table, &needs_stream);
-        PyEval_RestoreThread(saved);
+        kt_error *error = WITHOUT_GIL(append_some(table, &needs_stream));
         if (error)
             return raise_error(error);
         if (PyErr_CheckSignals() != 0 || (needs_stream && !add_stream(table)))

@@ -4,6 +4,7 @@
 
 #include "native/shape.h"
 
+#include "base/writer.h"
 #include "model/event.h"
 
 struct column {
@@ -29,13 +30,7 @@ void column_add_text(struct column *column, const char *text);
 /* For an integer column, which keeps as many of the low bytes as it has. */
 KT_HOT_INLINE void column_add_integer(struct column *column, uint64_t bits)
 {
-    char *at = kt_buffer_reserve(&column->values, sizeof(bits));
-    unsigned width = column->shape->width;
-    bits <<= KT_HOST_BIG_ENDIAN ? 64 - 8 * width : 0;
-    if (KT_LIKELY(at)) {
-        memcpy(at, &bits, sizeof(bits));
-        column->values.size += width;
-    }
+    kt_put_binary(&column->values, bits, column->shape->width, KT_HOST_BIG_ENDIAN);
     column->length++;
 }
 

@@ -2,21 +2,9 @@
 #ifndef KT_PYTHON_MODULE_H
 #define KT_PYTHON_MODULE_H
 
-#include "common/errors.h"
+#include "common/classes.h"
 
 extern PyTypeObject *trace_class, *event_class, *iterator_class;
-
-/* Lets other threads run during a call that returns a kt_error. */
-#define WITHOUT_GIL(call)                           \
-    ({                                              \
-        PyThreadState *saved = PyEval_SaveThread(); \
-        kt_error *outcome = (call);                 \
-        PyEval_RestoreThread(saved);                \
-        outcome;                                    \
-    })
-
-/* The last step of an instance's deallocator. */
-void free_instance(PyObject *self);
 
 /* The methods of Trace that other files define. The stub file describes them. */
 PyObject *trace_types(PyObject *self, PyObject *unused);
