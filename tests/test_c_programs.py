@@ -24,10 +24,9 @@ def run(kt, program, *arguments):
 @pytest.fixture(scope="module")
 def workloads(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workloads")
-    return [
-        workload(10, 20000).write(folder / "a"),
-        workload(11, 9000, version=7, compression="zstd").write(folder / "b"),
-    ]
+    whole = workload(10, 20000).write(folder / "a")
+    (folder / "cut").write_bytes(whole.read_bytes()[:-5000])
+    return [whole, workload(11, 9000, version=7, compression="zstd").write(folder / "b"), folder / "cut"]
 
 
 @pytest.mark.threaded
@@ -63,3 +62,13 @@ def test_the_library_exports_its_headers_and_no_more(root):
     listing = subprocess.run(["nm", "-D", BUILD / "libkestrace.so"], capture_output=True, text=True, check=True).stdout
     assert set(re.findall(r" T (kt_\w+)", listing)) == set(re.findall(r"KT_API[^(;\n]*?(kt_\w+)\(", headers))
     assert not re.findall(r" U (_?exit|abort|printf|puts|perror|stderr|stdout)\b", listing)
+
+
+def test_every_public_call_is_in_the_manual_and_in_a_test(root):
+    def calls(folder, glob, pattern=r"\bkt_\w+"):
+        return {name for path in (root / folder).glob(glob) for name in re.findall(pattern, path.read_text())}
+
+    public = calls("include/kestrace", "*.h", r"KT_API[^(;\n]*?(kt_\w+)\(")
+    assert "kt_trace_open" in public
+    assert public - calls("docs", "*.md") == set()
+    assert public - calls("tests/c", "*.[ch]") == set()

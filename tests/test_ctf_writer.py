@@ -77,6 +77,11 @@ def test_losses(kt, tmp_path, version):
         assert found == [("3 events", "10", "10"), ("5000000000 events", "10", "20"), ("1 packet", "22", "30")]
 
 
+@versions
+def test_a_clock_has_its_own_rate_and_offset(kt, tmp_path, version):
+    assert [event["ts"] for event in kt.events(write("slow_clock", tmp_path, version))] == [5_250_000_000]
+
+
 def test_a_full_disk_leaves_nothing(tmp_path):
     assert not list(write("full_disk", tmp_path, 1).parent.iterdir())
 

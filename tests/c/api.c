@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <pthread.h>
 
-enum { SAMPLE, WORKLOAD };
+enum { SAMPLE, WORKLOAD, OTHER_WORKLOAD, CUT_SHORT };
 
 #define MOST 200000
 
@@ -150,6 +150,21 @@ static void errors(char **paths)
     for (size_t i = 0; i < 3; i++)
         CHECK_ERROR(kt_cursor_fetch(cursor, references[i], &event), KT_BAD_USAGE, "no event");
     CHECK(next(cursor));
+    kt_cursor_close(cursor);
+    kt_trace_close(trace);
+}
+
+static void damage(char **paths)
+{
+    kt_trace *trace = open_trace(paths + CUT_SHORT, 1, false);
+    kt_cursor *cursor = open_cursor(trace, NULL);
+    const kt_event *event;
+    while ((event = next(cursor)) && !kt_event_damage(event))
+        continue;
+    CHECK(event && !kt_event_type(event) && kt_event_lost(event) == -1);
+    CHECK(strstr(kt_event_damage(event), paths[CUT_SHORT]) && strstr(kt_event_damage(event), "cut short"));
+    bool is_damage = false;
+    CHECK(kt_trace_notice(trace, 0, &is_damage) && is_damage);
     kt_cursor_close(cursor);
     kt_trace_close(trace);
 }
@@ -441,10 +456,17 @@ static void many_threads(char **paths)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {
-        CASE(types_fields_and_text), CASE(errors), CASE(open_options),        CASE(totals),
-        CASE(random_access),         CASE(views),  CASE(entries_and_columns), CASE(hooks),
-        CASE(many_threads),          {0}};
+    static const struct test_case cases[] = {CASE(types_fields_and_text),
+                                             CASE(errors),
+                                             CASE(damage),
+                                             CASE(open_options),
+                                             CASE(totals),
+                                             CASE(random_access),
+                                             CASE(views),
+                                             CASE(entries_and_columns),
+                                             CASE(hooks),
+                                             CASE(many_threads),
+                                             {0}};
     (void)argc;
     return run_cases(cases, argv);
 }

@@ -186,6 +186,18 @@ static void losses(char **arguments)
     end(&trace);
 }
 
+static void slow_clock(char **arguments)
+{
+    struct trace trace = begin(arguments);
+    struct kt_ctf_clock_options clock = {sizeof(clock), "slow", .frequency = 1000, .offset_seconds = 5};
+    struct kt_ctf_stream_type_options type = {sizeof(type)};
+    OK(kt_ctf_writer_add_clock(trace.writer, &clock, &type.clock));
+    OK(kt_ctf_writer_add_stream_type(trace.writer, &type, &trace.type));
+    OK(declare(&trace, &trace.tick, FIELDS({"n", .bits = 32})));
+    OK(tick(&trace, open_stream(&trace, (struct kt_ctf_stream_options){0}), 250, 0));
+    end(&trace);
+}
+
 static void separate_runs(char **arguments)
 {
     for (uint64_t run = 0; run < 2; run++) {
@@ -319,18 +331,12 @@ static void nothing(char **arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct test_case cases[] = {CASE(every_kind),
-                                             CASE(chunks),
-                                             CASE(threads),
-                                             CASE(window),
-                                             CASE(losses),
-                                             CASE(separate_runs),
-                                             CASE(bad_declarations),
-                                             CASE(bad_values),
-                                             CASE(whole_or_nothing),
-                                             CASE(full_disk),
-                                             CASE(many_streams),
-                                             CASE(nothing),
-                                             {0}};
+    static const struct test_case cases[] = {CASE(every_kind),    CASE(chunks),
+                                             CASE(threads),       CASE(window),
+                                             CASE(losses),        CASE(slow_clock),
+                                             CASE(separate_runs), CASE(bad_declarations),
+                                             CASE(bad_values),    CASE(whole_or_nothing),
+                                             CASE(full_disk),     CASE(many_streams),
+                                             CASE(nothing),       {0}};
     return run_cases(cases, argv);
 }
