@@ -1,6 +1,5 @@
 """What the tests of irq, syscalls, funcs, hist and sql share: event formats, and the figures worked out plainly."""
 
-import json
 from fractions import Fraction
 from math import ceil, floor
 
@@ -32,10 +31,6 @@ TICK = form("tick", n=INT)
 
 def switch(time, old, new, state=0):
     return Event(time, SWITCH, (f"task{old}", old, 120, state, f"task{new}", new, 120), old)
-
-
-def ask(kt, command, *arguments, **options):
-    return json.loads(kt.run(command, *arguments, "--json", **options).out)
 
 
 def percentile(values, share):

@@ -45,7 +45,24 @@ class Tool:
         return [json.loads(line) for line in self.lines("--style", "json", *arguments, **options)]
 
     def info(self, *arguments, **options):
-        return json.loads(self.run("info", "--json", *arguments, **options).out)
+        return self.ask("info", *arguments, **options)
+
+    def ask(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).out)
+
+    def csv_rows(self, *arguments):
+        """Without the header, and with whole numbers as such."""
+        lines = self.run(*arguments, "--csv").out.splitlines()[1:]
+        return [tuple(int(one) if one.lstrip("-").isdigit() else one for one in line.split(",")) for line in lines]
+
+    def bytes_read(self, *arguments):
+        """A shell's count of bytes read includes those of the children that it has waited for."""
+        script = '"$@" >/dev/null && grep rchar /proc/$$/io'
+        command = ["sh", "-c", script, "sh", *self.command(*arguments)]
+        result = subprocess.run(command, capture_output=True, env=self.environment, check=False)
+        if b"/io" in result.stderr:
+            pytest.skip("this kernel does not count the bytes that a process reads")
+        return int(result.stdout.split()[1])
 
     def text(self, trace):
         """What the kernel style prints for a trace's one event, after the time."""

@@ -116,3 +116,8 @@ def workload(seed, per_cpu, cpus=3, **options):
 
 def field_values(event):
     return {field_name(field[0]): value for field, value in zip(event.format.fields, event.values, strict=True)}
+
+
+def numbers(events):
+    """Of ticks, as the JSON style gives them."""
+    return [event["fields"]["n"] for event in events if "fields" in event]

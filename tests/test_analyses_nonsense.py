@@ -4,7 +4,7 @@ from random import Random
 from xml.etree import ElementTree
 
 import pytest
-from analysed import IRQ_ENTRY, IRQ_EXIT, SOFT_ENTRY, SOFT_EXIT, SWITCH, ask
+from analysed import IRQ_ENTRY, IRQ_EXIT, SOFT_ENTRY, SOFT_EXIT, SWITCH
 from datfile import Event, Loss, Stamp
 from test_funcs import AT, ENTRY, EXIT, trace_of
 from test_syscalls import ENTER, ENTER_READ, EXIT_READ
@@ -45,7 +45,7 @@ def test_nonsense_gives_sound_figures(kt, seed):
         ("funcs", "functions", "--folded"),
         ("hist", "groups", *pairs),
     ]:
-        answer = ask(kt, command, path, *options, "--histogram")
+        answer = kt.ask(command, path, *options, "--histogram")
         assert sum(row["count"] - row.get("untimed", 0) for row in answer[table]) == sum(
             row["count"] for row in answer["histogram"]
         )
@@ -54,4 +54,4 @@ def test_nonsense_gives_sound_figures(kt, seed):
         )
     assert ElementTree.fromstring(kt.run("funcs", path, "--svg", "-").stdout).tag.endswith("svg")
     query = "SELECT count(*) n FROM sys_exit e LEFT JOIN interrupts i ON i.ts <= e.ret AND i.end_ns >= e.ret"
-    assert ask(kt, "sql", query, path)["rows"][0]["n"] >= kt.info(path)["by_event"]["sys_exit"]
+    assert kt.ask("sql", query, path)["rows"][0]["n"] >= kt.info(path)["by_event"]["sys_exit"]

@@ -7,7 +7,7 @@ import struct
 import pytest
 import zstandard
 from datfile import COMMON, LONG, Discarded, Event, Format, Loss, Stamp, Trace
-from events import MARKER, TICK, ticks
+from events import MARKER, TICK, numbers, ticks
 
 CONTAINERS = [(6, "none"), (7, "none"), (7, "zlib"), (7, "zstd")]
 EVERY_KIND = Format(
@@ -27,10 +27,6 @@ EVERY_KIND = Format(
     ],
     '"%ld %s %s %s", REC->word, __get_str(far), __get_rel_str(near), __get_bitmask(mask)',
 )
-
-
-def numbers(events):
-    return [event["fields"]["n"] for event in events]
 
 
 @pytest.mark.parametrize(("version", "compression"), CONTAINERS)

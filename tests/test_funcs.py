@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 import zstandard
-from analysed import ADDRESS, INT, IRQ_ENTRY, IRQ_EXIT, TICK, TIME, ask, check_figures, form, switch
+from analysed import ADDRESS, INT, IRQ_ENTRY, IRQ_EXIT, TICK, TIME, check_figures, form, switch
 from datfile import Event, Format, Loss, Trace
 
 ENTRY = form("funcgraph_entry", "ftrace", func=ADDRESS, depth=INT)
@@ -91,7 +91,7 @@ class Machine:
 def test_simulated_calls_have_their_true_parts(kt, seed):
     machine = Machine(seed)
     path = kt.save(trace_of(machine.cpus))
-    answer = ask(kt, "funcs", path)
+    answer = kt.ask("funcs", path)
     assert parts(answer) == {
         name: [sum(one[key] for one in calls) for key in ("total", "self", "asleep", "irq")]
         for name, calls in machine.calls.items()
@@ -108,9 +108,9 @@ def test_sleep_is_seen_without_switch_events(kt):
     events += [leave(1110, "gamma", 1, 1100), entry(3110, "finish_task_switch", 1)]
     events += [leave(3120, "finish_task_switch", 1, 3110), leave(3125, "alpha", 0, 100)]
     path = kt.save(trace_of({0: events}))
-    assert parts(ask(kt, "funcs", path))["alpha"] == [3025, 5, 3000, 0]
+    assert parts(kt.ask("funcs", path))["alpha"] == [3025, 5, 3000, 0]
     assert kt.run("funcs", path, "--folded", "--asleep").out == "task1;alpha 3000\n"
-    assert set(parts(ask(kt, "funcs", path, "--pid", "2"))) == {"beta"}
+    assert set(parts(kt.ask("funcs", path, "--pid", "2"))) == {"beta"}
 
 
 def test_a_gap_spoils_only_the_calls_that_it_may_touch(kt):
@@ -119,18 +119,18 @@ def test_a_gap_spoils_only_the_calls_that_it_may_touch(kt):
 
     running, asleep, cut = call(100, "alpha", 1), call(100, "beta", 2), call(100, "gamma", 3)
     cpus = {0: running, 1: [asleep[0], switch(200, 2, 0), switch(900, 0, 2), asleep[1]], 2: [cut[0], Loss(4), cut[1]]}
-    answer = ask(kt, "funcs", trace_of(cpus))
+    answer = kt.ask("funcs", trace_of(cpus))
     assert {name: times[0] for name, times in parts(answer).items()} == {"alpha": 900, "beta": None, "gamma": None}
     assert answer["left_out"]["across_gaps"] == 2
 
 
 def test_exits_alone_give_totals(kt):
     events = [leave(900, "beta", 3, 100), leave(2000, "alpha", 2, 50)]
-    assert parts(ask(kt, "funcs", trace_of({0: events}))) == {
+    assert parts(kt.ask("funcs", trace_of({0: events}))) == {
         "alpha": [1950, None, None, None],
         "beta": [800, None, None, None],
     }
-    answer = ask(kt, "funcs", trace_of({0: [*events, entry(3000, "gamma", 2), leave(3010, "gamma", 2, 3000)]}))
+    answer = kt.ask("funcs", trace_of({0: [*events, entry(3000, "gamma", 2), leave(3010, "gamma", 2, 3000)]}))
     assert (set(parts(answer)), answer["left_out"]["without_start"]) == ({"gamma"}, 2)
 
 
@@ -145,7 +145,7 @@ def stacks(kt):
 
 
 def test_stack_events(kt, stacks):
-    rows = ask(kt, "funcs", stacks)["functions"]
+    rows = kt.ask("funcs", stacks)["functions"]
     assert [(row["name"], row["count"], row["innermost"]) for row in rows[:2]] == [("alpha", 3, 0), (NAMES[5], 2, 2)]
     lines = ["task1;0xabc00;alpha;alpha;beta 1", 'task1;alpha;<b>&"x":y 2']
     assert kt.run("funcs", stacks, "--folded").out.splitlines() == lines
@@ -178,7 +178,7 @@ def test_agrees_with_the_kernels_text(kt, corpus, recording):
                 leaves[match[2]].append(round(float(match[1]) * 1000))
             nested.update(re.findall(r"([\w.]+)(?: \[\w+\])?\(\) \{", line))
     for name in ("trace.dat", "kernel.txt.zst"):
-        rows = {row["name"]: row for row in ask(kt, "funcs", folder / name)["functions"]}
+        rows = {row["name"]: row for row in kt.ask("funcs", folder / name)["functions"]}
         for function in leaves.keys() - nested:
             assert rows[function]["count"] == len(leaves[function])
             assert rows[function]["total_ns"] == pytest.approx(sum(leaves[function]), rel=1e-5)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from random import Random
 
 import pytest
-from analysed import ADDRESS, INT, TEXT, TICK, WORD, ask, check_figures, crosses, form, lose_events, percentile
+from analysed import ADDRESS, INT, TEXT, TICK, WORD, check_figures, crosses, form, lose_events, percentile
 from datfile import Event, Format, Trace
 
 SAMPLE = form("sample", value=WORD, kind=TEXT, site=ADDRESS)
@@ -16,7 +16,7 @@ def samples(values, kind="a", site=0):
 
 
 def groups(kt, *arguments):
-    return [tuple(row.values()) for row in ask(kt, "hist", *arguments)["groups"]]
+    return [tuple(row.values()) for row in kt.ask("hist", *arguments)["groups"]]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -24,7 +24,7 @@ def test_distributions_are_exact_or_within_their_bound(kt, seed):
     random = Random(seed)
     count, bits = (300, 5000)[seed % 2], (8, 40, 63)[seed % 3]
     values = [random.getrandbits(random.randrange(bits + 1)) * random.choice([1, 1, -1]) for _ in range(count)]
-    answer = ask(kt, "hist", samples(values), "--value", "value")
+    answer = kt.ask("hist", samples(values), "--value", "value")
     (row,) = answer["groups"]
     assert (row["count"], row["min"], row["max"]) == (count, min(values), max(values))
     assert row["total"] == (sum(values) if -(2**63) <= sum(values) < 2**63 else None)
@@ -41,7 +41,7 @@ def test_distributions_are_exact_or_within_their_bound(kt, seed):
 
 @pytest.mark.parametrize("value", [2**63 - 1, -(2**63)])
 def test_extremes(kt, value):
-    answer = ask(kt, "hist", samples([value] * 2100), "--value", "value")
+    answer = kt.ask("hist", samples([value] * 2100), "--value", "value")
     assert [(row["total"], row["mean"], row["p50"]) for row in answer["groups"]] == [(None, float(value), value)]
     assert [row["count"] for row in answer["histogram"]] == [2100]
 
@@ -71,7 +71,7 @@ def test_conversions_and_elements(kt):
     assert [row[::2] for row in groups(kt, trace, "--by", "value.buckets=10")] == [(-10, 1), (0, 2), (100, 1), (120, 1)]
     assert groups(kt, trace, "--by", "site.sym,site.hex,site") == [("alpha", "0x1010", 0x1010, 100, 5)]
     arrays = Trace({0: [Event(1, Format("list", [("int count[2]", 8, 1)], '"x"'), ([4, -5],))]})
-    assert ask(kt, "hist", arrays, "--by", "count[1],count[2],count")["groups"] == [
+    assert kt.ask("hist", arrays, "--by", "count[1],count[2],count")["groups"] == [
         {"count[1]": -5, "count[2]": None, "field_count": "[4,-5]", "percent": 100, "count": 1}
     ]
 
@@ -79,7 +79,7 @@ def test_conversions_and_elements(kt):
 def test_an_unsigned_value_past_63_bits_is_a_key_but_no_value(kt):
     trace = samples([1], site=2**64 - 1)
     assert groups(kt, trace, "--by", "site")[0][0] == 2**64 - 1
-    assert ask(kt, "hist", trace, "--value", "site")["left_out"]["without_value"] == 1
+    assert kt.ask("hist", trace, "--value", "site")["left_out"]["without_value"] == 1
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -99,9 +99,9 @@ def test_pairs_have_their_true_times(kt, seed):
     for start, who, end, status in truth:
         if not crosses(cuts, start, end):
             expected[who, status].append((start, end - start))
-    rows = ask(
-        kt, "hist", Trace(cpus), "--start", "open", "--end", "close", "--key", "id=handle", "--by", "who,status"
-    )["groups"]
+    rows = kt.ask("hist", Trace(cpus), "--start", "open", "--end", "close", "--key", "id=handle", "--by", "who,status")[
+        "groups"
+    ]
     assert len(rows) == len(expected)
     for row in rows:
         check_figures(row, expected[row["who"], row["status"]])
@@ -111,12 +111,12 @@ def test_periods_and_filters_on_the_ends(kt):
     trace = kt.save(
         Trace({cpu: [Event(10 + cpu + 7 * (cpu + 1) * i, TICK, (i % 2,)) for i in range(9)] for cpu in (0, 1)})
     )
-    rows = ask(kt, "hist", trace, "--start", "tick", "--end", "tick", "--key", "cpu", "--by", "end.cpu")["groups"]
+    rows = kt.ask("hist", trace, "--start", "tick", "--end", "tick", "--key", "cpu", "--by", "end.cpu")["groups"]
     assert [(row["end.cpu"], row["count"], row["min_ns"], row["max_ns"]) for row in rows] == [
         (1, 8, 14, 14),
         (0, 8, 7, 7),
     ]
-    rows = ask(kt, "hist", trace, "--start", "tick: n == 1", "--end", "tick: n == 0", "--key", "cpu", "--cpu", "0")[
+    rows = kt.ask("hist", trace, "--start", "tick: n == 1", "--end", "tick: n == 0", "--key", "cpu", "--cpu", "0")[
         "groups"
     ]
     assert [(row["count"], row["total_ns"]) for row in rows] == [(4, 28)]
@@ -168,4 +168,4 @@ def test_tables_are_aligned_sorted_and_cut(kt):
 def test_ticks_are_not_called_nanoseconds(kt):
     trace = Trace({0: [Event(10, TICK, (0,)), Event(5010, TICK, (0,))]}, clock="x86-tsc")
     assert "5000 ticks" in kt.run("hist", trace, "--start", "tick", "--end", "tick").out
-    assert ask(kt, "hist", trace)["ticks"] is True
+    assert kt.ask("hist", trace)["ticks"] is True

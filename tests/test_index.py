@@ -20,17 +20,6 @@ def answers(kt, path, *options):
     return [kt.run(*question, path, *options).out for question in QUESTIONS]
 
 
-def bytes_read(kt, *arguments):
-    """A shell's count of bytes read includes those of the children that it has waited for."""
-    script = '"$@" >/dev/null && cat /proc/$$/io'
-    result = subprocess.run(
-        ["sh", "-c", script, "sh", *kt.command(*arguments)], capture_output=True, env=kt.environment, check=False
-    )
-    if b"/io" in result.stderr:
-        pytest.skip("this kernel does not count the bytes that a process reads")
-    return int(re.search(rb"rchar: (\d+)", result.stdout)[1])
-
-
 @pytest.mark.parametrize(
     "selection",
     [
@@ -46,9 +35,9 @@ def test_a_first_full_pass_lets_later_ones_skip_chunks(kt, selection):
     cpus = ticks(400000)
     cpus[0][123456] = Event(cpus[0][123456].time, RARE, (1,), pid=77)
     path = kt.save(Trace({**cpus, 2: cpus[1][:5]}))
-    whole = bytes_read(kt, "report", path)
+    whole = kt.bytes_read("report", path)
     assert whole > path.stat().st_size
-    assert bytes_read(kt, "report", path, *selection) < whole / 5
+    assert kt.bytes_read("report", path, *selection) < whole / 5
     assert next(kt.cache.iterdir()).stat().st_size < path.stat().st_size * 0.0025
 
 

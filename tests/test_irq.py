@@ -12,7 +12,6 @@ from analysed import (
     SOFT_EXIT,
     TICK,
     WORD,
-    ask,
     check_figures,
     crosses,
     form,
@@ -90,21 +89,21 @@ def check(rows, truth):
 def test_simulated_interrupts_have_their_true_times(kt, seed):
     trace, truth = simulate(seed, losses=seed % 3)
     path = kt.save(trace)
-    answer = ask(kt, "irq", path)
+    answer = kt.ask("irq", path)
     assert answer["left_out"]["gaps"] == seed % 3
     check(answer["interrupts"], truth)
     assert sum(cpu["hard_ns"] + cpu["soft_ns"] for cpu in answer["cpus"]) == sum(one["self_ns"] for one in truth)
     assert sum(row["untimed"] for row in answer["interrupts"]) == answer["left_out"]["across_gaps"]
 
     first, last = sorted(one["ts"] + 1 for one in Random(seed).sample(truth, 2))
-    chosen = ask(kt, "irq", path, "--cpu", "0,2", "--from", f"{first}ns", "--to", f"{last}ns")
+    chosen = kt.ask("irq", path, "--cpu", "0,2", "--from", f"{first}ns", "--to", f"{last}ns")
     check(chosen["interrupts"], [one for one in truth if one["cpu"] != 1 and first <= one["ts"] < last])
 
     query = (
         f"SELECT cpu, name, ts, end_ns, self_ns FROM interrupts WHERE end_ns >= {first} AND ts < {last} ORDER BY 1, 3"
     )
     touching = [one for one in truth if one["end_ns"] >= first and one["ts"] < last]
-    assert ask(kt, "sql", query, path)["rows"] == sorted(touching, key=lambda one: (one["cpu"], one["ts"]))
+    assert kt.ask("sql", query, path)["rows"] == sorted(touching, key=lambda one: (one["cpu"], one["ts"]))
 
 
 @pytest.fixture
@@ -136,15 +135,15 @@ def two_devices(kt):
     ],
 )
 def test_selection_chooses_the_subject_and_hides_no_evidence(kt, two_devices, selection, expected):
-    assert {row["name"]: row["self_ns"] for row in ask(kt, "irq", two_devices, *selection)["interrupts"]} == expected
+    assert {row["name"]: row["self_ns"] for row in kt.ask("irq", two_devices, *selection)["interrupts"]} == expected
 
 
 def test_unhandled_interrupts_nmis_and_missing_exits(kt, two_devices):
-    assert [row["name"] for row in ask(kt, "irq", two_devices)["interrupts"] if row["unhandled"]] == ["eth0"]
+    assert [row["name"] for row in kt.ask("irq", two_devices)["interrupts"] if row["unhandled"]] == ["eth0"]
     nmi = form("nmi_handler", delta_ns=WORD, handled=INT)
     events = [Event(100, SOFT_ENTRY, (1,)), Event(150, nmi, (30, 1)), Event(200, SOFT_EXIT, (1,))]
     events += [Event(300 + i, IRQ_ENTRY, (i % 20, "x")) for i in range(100)]
-    answer = ask(kt, "irq", Trace({0: events}))
+    answer = kt.ask("irq", Trace({0: events}))
     assert [(row["name"], row["self_ns"]) for row in answer["interrupts"][:2]] == [("TIMER", 70), ("NMI", 30)]
     assert sum(row["count"] for row in answer["interrupts"]) == 102
     assert answer["left_out"] == {"across_gaps": 0, "without_end": 100, "without_start": 0, "gaps": 0}
@@ -152,7 +151,7 @@ def test_unhandled_interrupts_nmis_and_missing_exits(kt, two_devices):
 
 def test_nothing_is_timed_across_a_step_back(kt):
     events = [Event(5000, SOFT_ENTRY, (1,)), Stamp(100), Event(100, SOFT_EXIT, (1,))]
-    assert ask(kt, "irq", Trace({0: events}))["left_out"]["across_gaps"] == 1
+    assert kt.ask("irq", Trace({0: events}))["left_out"]["across_gaps"] == 1
 
 
 def test_says_what_to_record(kt):
@@ -179,7 +178,7 @@ def test_agrees_with_the_kernels_text(kt, corpus):
         else:
             totals[event == "softirq", int(number)].append(time - started.pop((cpu, event, number)))
     for name, slack in (("kernel.txt.zst", 0), ("trace.dat", 1000)):
-        rows = ask(kt, "irq", folder / name)["interrupts"]
+        rows = kt.ask("irq", folder / name)["interrupts"]
         assert len(rows) == len(totals)
         for row in rows:
             values = totals[row["kind"] == "soft", row["number"]]

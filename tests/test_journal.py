@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from datfile import Event, Trace
-from events import RARE, TICK, workload
+from events import RARE, TICK, numbers, workload
 from journalfile import END, FLUSH, HEADER_EVENT, OPENING, PAGES, REPORT, STATS, contents, encode, journal
 
 
@@ -15,10 +15,6 @@ def ticks(first, last, cpus=2, **options):
     """Tick n is at n microseconds, on CPU n % cpus."""
     records = {cpu: [Event(1000 * n, TICK, (n,)) for n in range(first, last) if n % cpus == cpu] for cpu in range(cpus)}
     return Trace(records, **options)
-
-
-def numbers(events):
-    return [event["fields"]["n"] for event in events if "fields" in event]
 
 
 def save(kt, data, name="recording"):

@@ -13,10 +13,6 @@ from schedule import MIGRATE, SECOND, Script, plain
 A, B = ("a", 10, 120), ("b", 11, 49)
 
 
-def answer(kt, *arguments, **options):
-    return json.loads(kt.run(*arguments, "--json", **options).out)
-
-
 def waits(*lengths, task=A):
     """The task is woken every 10 ms, waits so many microseconds, and runs for 1 ms."""
     script = Script(None)
@@ -31,7 +27,7 @@ def test_latencies_agree_with_an_independent_script(kt, root, sample):
     with zstandard.open(path, "rt") as text:
         expected = wakeup_latencies(text.read())
     for trace, rounding in (path, 0), (sample, 1000):
-        latency = answer(kt, "latency", trace)
+        latency = kt.ask("latency", trace)
         tasks = {task["pid"]: task for task in latency["tasks"]}
         # The script also counts what began before the CPU's first event.
         missing = {pid: len(found) - tasks[pid]["count"] for pid, found in expected.items()}
@@ -54,19 +50,19 @@ def test_nothing_is_measured_across_the_gaps_of_an_overrun(kt, corpus):
         assert (
             int(kt.run("sql", "--csv", "select min(ts) from delays", folder / name).out.split()[1]) > max(gaps) - 1000
         )
-        assert answer(kt, "latency", folder / name)["left_out"]["loss_elsewhere"] > 100
+        assert kt.ask("latency", folder / name)["left_out"]["loss_elsewhere"] > 100
 
 
 def test_the_figures_of_a_task(kt):
     path = kt.save(waits(*range(2, 102)))
-    (task,) = answer(kt, "latency", path)["tasks"]
+    (task,) = kt.ask("latency", path)["tasks"]
     wanted = {"count": 100, "min_ns": 2000, "mean_ns": 51500, "p50_ns": 51000, "p99_ns": 100000, "max_ns": 101000}
     assert wanted.items() <= task.items()
     assert task["max_at_ns"] == SECOND + 990010000
     (row,) = csv.DictReader(kt.run("latency", path, "--csv").out.splitlines())
     assert (row["pid"], row["max_ns"]) == ("10", "101000")
     assert "101.000 us" in kt.run("latency", path).out
-    bins = answer(kt, "latency", path, "--histogram", "--pid", 10)["histogram"]
+    bins = kt.ask("latency", path, "--histogram", "--pid", 10)["histogram"]
     assert (sum(one["count"] for one in bins), bins[-1]["pid"], bins[-1]["count"]) == (100, 10, 36)
 
 
@@ -77,7 +73,7 @@ def test_selection_chooses_the_subject_and_hides_no_evidence(kt):
     path = kt.save(script.switch(60, 0, B).trace())
 
     def chosen(*arguments):
-        latency = answer(kt, "latency", path, *arguments)
+        latency = kt.ask("latency", path, *arguments)
         return [(task["pid"], task["max_ns"]) for task in latency["tasks"] + latency["preemptions"]]
 
     assert chosen() == [(10, 20000), (12, 5000), (11, 15000)]
@@ -89,8 +85,8 @@ def test_selection_chooses_the_subject_and_hides_no_evidence(kt):
 
 def test_max_sets_the_exit_status(kt):
     path = kt.save(waits(5, 500))
-    assert answer(kt, "latency", path, "--max", "500us")["over_limit"] == 0
-    assert answer(kt, "latency", path, "--max", "499us", status=4)["over_limit"] == 1
+    assert kt.ask("latency", path, "--max", "500us")["over_limit"] == 0
+    assert kt.ask("latency", path, "--max", "499us", status=4)["over_limit"] == 1
     assert "cannot be checked" in kt.run("latency", path, "--max", "1s", "--comm", "typo", status=1).err
     for wrong in ["--max", "500"], ["--max", "-1us"], ["--max", "soon"], ["--kind", "other"]:
         assert wrong[0] in kt.run("latency", path, *wrong, status=2).err
@@ -116,7 +112,7 @@ def test_the_samples_of_the_latency_tracers(kt):
     script.add(1, 0, timerlat, 1, 0, 700).add(2, 0, timerlat, 1, 1, 900).add(3, 0, osnoise, 10, 1000, 4).add(
         4, 0, hwlat, 3, 8
     )
-    samples = answer(kt, "latency", script.trace(), "--max", "5us", status=4)["samples"]
+    samples = kt.ask("latency", script.trace(), "--max", "5us", status=4)["samples"]
     assert [(one["sample"], one["max_ns"], one["available_percent"]) for one in samples] == [
         ("timerlat irq", 700, None),
         ("timerlat thread", 900, None),
@@ -131,7 +127,7 @@ def test_top_counts_time_switches_and_migrations(kt, recorded):
     if recorded:
         script.add(12, 1, MIGRATE, *A, 0, 1)
     path = kt.save(script.switch(15, 1, A).switch(40, 1, None).switch(50, 0, None).switch(50, 1, B).trace())
-    top = answer(kt, "top", path)
+    top = kt.ask("top", path)
     keys = "runtime_ns", "switches", "preemptions", "migrations"
     assert [[task[key] for key in keys] for task in top["tasks"]] == [
         [40000, 1, 0, not recorded],
@@ -141,7 +137,7 @@ def test_top_counts_time_switches_and_migrations(kt, recorded):
         (50000, 0, 3),
         (25000, 25000, 4),
     ]
-    part = answer(kt, "top", path, "--pid", 10, "--from", "1.000005", "--to", "1.00002")
+    part = kt.ask("top", path, "--pid", 10, "--from", "1.000005", "--to", "1.00002")
     assert [(one["cpu"], one["runtime_ns"]) for one in part["task_cpus"]] == [(0, 5000), (1, 5000)]
 
 
@@ -151,14 +147,14 @@ def test_top_gives_idle_and_frequency_residency(kt):
     )
     script = Script(None, None).add(1, 0, frequency, 800, 1).add(2, 0, idle, 1, 0).add(12, 0, idle, -1, 0)
     script.add(20, 0, idle, 3, 0).add(50, 0, idle, -1, 0).add(61, 0, frequency, 2000, 1).switch(100, 1, A)
-    top = answer(kt, "top", script.trace())
+    top = kt.ask("top", script.trace())
     assert [(one["cpu"], one["state"], one["time_ns"]) for one in top["idle_states"]] == [(0, 1, 10000), (0, 3, 30000)]
     assert [(one["cpu"], one["khz"], one["percent"]) for one in top["frequencies"]] == [(1, 800, 60), (1, 2000, 39)]
 
 
 def test_diff_matches_tasks_by_name_and_compares_rates(kt):
     before, after = kt.save(waits(10, 20)), kt.save(waits(10, 50, 10, 10, task=("a", 99, 120)))
-    diff = answer(kt, "diff", before, after)
+    diff = kt.ask("diff", before, after)
     (row,) = diff["latency"]
     assert (row["comm"], row["a_max_ns"], row["b_max_ns"], row["change_percent"]) == ("a", 20000, 50000, 150)
     assert [(one["a_percent"], one["b_percent"]) for one in diff["cpu_time"]] == [(10, 10)]
@@ -181,5 +177,5 @@ def test_diff_refuses_what_it_cannot_compare(kt, sample):
     assert "percentage" in kt.run("diff", sample, sample, "--max-cpu", "5", status=2).err
     assert "ticks" in kt.run("diff", sample, Trace(ticks(4), clock="counter"), status=1).err
     assert "sched_switch" in kt.run("diff", sample, plain_trace, "--max-cpu", "5%", status=1).err
-    diff = answer(kt, "diff", sample, plain_trace)
+    diff = kt.ask("diff", sample, plain_trace)
     assert (diff["cpu_time"], diff["events"][0]["event"]) == ([], "tick")

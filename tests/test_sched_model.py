@@ -1,6 +1,5 @@
 """The scheduler model against simulated machines, and against cases written out by hand."""
 
-import json
 import subprocess
 import sys
 from collections import Counter
@@ -25,12 +24,7 @@ A, B = ("a", 10, 120), ("b", 11, 49)
 
 
 def rows(kt, trace, query, *arguments):
-    lines = kt.run("sql", "--csv", query, trace, *arguments).out.splitlines()[1:]
-    return [tuple(int(one) if one.lstrip("-").isdigit() else one for one in line.split(",")) for line in lines]
-
-
-def answer(kt, *arguments, **options):
-    return json.loads(kt.run(*arguments, "--json", **options).out)
+    return kt.csv_rows("sql", query, trace, *arguments)
 
 
 def delays(kt, trace):
@@ -54,7 +48,7 @@ def test_a_simulated_machine_gives_its_true_delays_and_slices(kt, style, seed):
     worst = Counter()
     for start, end, pid, kind in machine.delays:
         worst[pid] = max(worst[pid], (end - start) * (kind == "wakeup"))
-    tasks = answer(kt, "latency", path)["tasks"]
+    tasks = kt.ask("latency", path)["tasks"]
     assert sum(task["count"] for task in tasks) == sum(kind == "wakeup" for *_, kind in machine.delays)
     assert {pid: max(task["max_ns"] for task in tasks if task["pid"] == pid) for pid in worst} == worst
 
@@ -64,7 +58,7 @@ def test_a_simulated_machine_gives_its_true_delays_and_slices(kt, style, seed):
     times = rows(kt, path, on_cpu.format("slices where 1"))
     assert rows(kt, path, on_cpu.format("task_states where state = 'running'")) == times
     top = Counter()
-    for task in answer(kt, "top", path)["tasks"]:
+    for task in kt.ask("top", path)["tasks"]:
         top[task["pid"]] += task["runtime_ns"]
     assert sorted(top.items()) == times
 
@@ -78,8 +72,8 @@ def test_with_losses_it_measures_just_the_delays_that_avoid_them(kt, style, seed
     clear = [one for one in machine.delays if not any(one[0] < end and start < one[1] for start, end, _ in dark)]
     assert 100 < len(clear) < len(machine.delays)
     # The first has no index, hopes for no gaps, and has to start again.
-    first = answer(kt, "latency", path)
-    assert first == answer(kt, "latency", path)
+    first = kt.ask("latency", path)
+    assert first == kt.ask("latency", path)
     measured = delays(kt, path)
     assert measured == clear
     assert first["left_out"]["loss_elsewhere"] > 0
@@ -115,11 +109,9 @@ def test_a_renamed_task_is_one_and_a_reused_pid_is_two(kt):
     script.switch(10, 0, B).wake(11, 0, renamed, 0).switch(20, 0, renamed).switch(30, 0, B, 32)
     script.add(40, 0, FORK, "b", 11, "heir", 10).add(41, 0, WAKEUP_NEW, *heir, 0).switch(43, 0, heir)
     path = kt.save(script.trace())
-    tasks = [(task["comm"], task["names"], task["count"]) for task in answer(kt, "latency", path, "--pid", 10)["tasks"]]
+    tasks = [(task["comm"], task["names"], task["count"]) for task in kt.ask("latency", path, "--pid", 10)["tasks"]]
     assert tasks == [("x", "a > x", 2), ("heir", None, 1)]
-    assert [(task["comm"], task["max_ns"]) for task in answer(kt, "latency", path, "--comm", "a")["tasks"]] == [
-        ("a", 4000)
-    ]
+    assert [(task["comm"], task["max_ns"]) for task in kt.ask("latency", path, "--comm", "a")["tasks"]] == [("a", 4000)]
 
 
 def test_an_exiting_task_that_sleeps_is_still_the_same_task(kt):
@@ -132,7 +124,7 @@ def test_a_thread_that_execs_takes_its_leaders_pid(kt):
     script = Script(A).switch(5, 0, B, 32)
     script.running[0] = ("new", 10, 49)
     script.add(7, 0, form, "/bin/new", 10, 11).switch(9, 0, None)
-    top = answer(kt, "top", script.trace())
+    top = kt.ask("top", script.trace())
     assert [(task["pid"], task["names"], task["runtime_ns"]) for task in top["tasks"]] == [
         (10, None, 5000),
         (10, "b > new", 4000),
@@ -141,7 +133,7 @@ def test_a_thread_that_execs_takes_its_leaders_pid(kt):
 
 def test_each_cpu_has_its_own_idle_task(kt):
     script = Script(None, None).switch(5, 0, A).switch(7, 1, B)
-    tasks = answer(kt, "top", script.trace(), "--pid", 0)["tasks"]
+    tasks = kt.ask("top", script.trace(), "--pid", 0)["tasks"]
     assert [(task["comm"], task["runtime_ns"]) for task in tasks] == [("swapper/1", 7000), ("swapper/0", 5000)]
 
 
@@ -149,22 +141,22 @@ def test_nothing_is_known_before_a_cpus_first_event(kt):
     script = Script(B, None).wake(10, 0, A, 1)
     script.cpus[1].clear()
     script.switch(50, 1, A).switch(60, 1, None).switch(100, 0, None)
-    latency = answer(kt, "latency", script.trace())
+    latency = kt.ask("latency", script.trace())
     assert (latency["tasks"], latency["left_out"]["no_record"]) == ([], 1)
-    assert answer(kt, "top", script.trace())["cpus"][1]["unknown_ns"] == 90000
+    assert kt.ask("top", script.trace())["cpus"][1]["unknown_ns"] == 90000
 
 
 def test_pinned_tasks_are_measured_while_another_cpu_loses_events(kt):
     script = Script(None, B).wake(10, 0, A, 0).switch(30, 0, A).lose(1).switch(50, 1, None)
-    assert answer(kt, "latency", script.trace())["left_out"]["loss_elsewhere"] == 1
-    assert answer(kt, "latency", script.trace(), "--pinned")["tasks"][0]["max_ns"] == 20000
+    assert kt.ask("latency", script.trace())["left_out"]["loss_elsewhere"] == 1
+    assert kt.ask("latency", script.trace(), "--pinned")["tasks"][0]["max_ns"] == 20000
 
 
 def test_a_missing_switch_leaves_its_slice_unknown(kt):
     script = Script(A)
     script.running[0] = B
     script.switch(10, 0, None).switch(30, 0, A)
-    assert [(cpu["runtime_ns"], cpu["unknown_ns"]) for cpu in answer(kt, "top", script.trace())["cpus"]] == [(0, 10000)]
+    assert [(cpu["runtime_ns"], cpu["unknown_ns"]) for cpu in kt.ask("top", script.trace())["cpus"]] == [(0, 10000)]
 
 
 def test_nothing_is_measured_where_the_clock_steps_back(kt):
@@ -176,7 +168,7 @@ def test_copies_in_a_second_buffer_count_once(kt):
     machine = Machine(0).run(500)
     path = kt.save(Trace(machine.cpus, instances={"copy": machine.cpus}))
     assert delays(kt, path) == machine.delays
-    assert answer(kt, "latency", path) == answer(kt, "latency", path, "--buffer", "copy")
+    assert kt.ask("latency", path) == kt.ask("latency", path, "--buffer", "copy")
 
 
 def test_lttngs_names_and_priorities_are_mapped(kt):
@@ -191,7 +183,7 @@ def test_lttngs_names_and_priorities_are_mapped(kt):
     forms = {id(form): lttng(form) for form in (SWITCH, WAKING, WAKEUP)}
     for event in script.cpus[0]:
         event.format = forms[id(event.format)]
-    explained = answer(kt, "explain", script.trace())
+    explained = kt.ask("explain", script.trace())
     assert (explained["pid"], explained["prio"], explained["causes"][0]["prio"]) == (11, 49, 120)
 
 

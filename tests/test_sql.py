@@ -4,11 +4,10 @@ import json
 import re
 import sqlite3
 import struct
-import subprocess
 from random import Random
 
 import pytest
-from analysed import ADDRESS, INT, TEXT, TICK, ask, form
+from analysed import ADDRESS, INT, TEXT, TICK, form
 from conftest import Tool
 from datfile import Event, Format, Loss, Stamp, Trace
 
@@ -40,7 +39,7 @@ QUERIES = [
 
 
 def rows(kt, query, *arguments, **options):
-    return [tuple(row.values()) for row in ask(kt, "sql", query, *arguments, **options)["rows"]]
+    return [tuple(row.values()) for row in kt.ask("sql", query, *arguments, **options)["rows"]]
 
 
 def load(database, name, records):
@@ -68,7 +67,7 @@ def oracle(shared, sample):
     for name in EVENTS:
         load(database, name, [event_row(event) for event in shared.events(sample, "-e", name)])
     for name in PROVIDED:
-        load(database, name, ask(shared, "sql", f"SELECT * FROM {name}", sample)["rows"])
+        load(database, name, shared.ask("sql", f"SELECT * FROM {name}", sample)["rows"])
     yield database
     database.close()
 
@@ -103,24 +102,13 @@ def test_the_selection_narrows_every_table(shared, sample, oracle):
     assert rows(shared, "SELECT DISTINCT cpu FROM interrupts", sample, "--cpu", "2", "-e", "sched_waking") == [(2,)]
 
 
-def bytes_read(kt, *arguments):
-    """A shell's count includes that of the children which it has waited for."""
-    script = '"$@" >/dev/null; grep rchar /proc/$$/io'
-    result = subprocess.run(
-        ["sh", "-c", script, "sh", *kt.command(*arguments)], env=kt.environment, capture_output=True, check=False
-    )
-    if not result.stdout:
-        pytest.skip("this system does not count the bytes that a process reads")
-    return int(result.stdout.split()[1])
-
-
 def test_bounds_and_joins_spare_the_trace(kt):
     wide = form("wide", n=INT, pad=("char {}[1000]", 1000, 0))
     path = kt.save(
         Trace({cpu: [Event(1000 * i, wide, (i, ""), 1 + i // 2000) for i in range(4000)] for cpu in range(2)})
     )
     kt.run("index", path)
-    size, base = path.stat().st_size, bytes_read(kt, "sql", "SELECT 1", path)
+    size, base = path.stat().st_size, kt.bytes_read("sql", "SELECT 1", path)
     for query, share in [
         ("SELECT * FROM wide WHERE ts BETWEEN 5000 AND 9000", 0.2),
         ("SELECT n FROM wide WHERE cpu = 1", 0.6),
@@ -129,7 +117,7 @@ def test_bounds_and_joins_spare_the_trace(kt):
         ("SELECT count(*) FROM wide a JOIN wide b USING (n)", 3.2),
         ("SELECT (SELECT min(ts) FROM wide b WHERE b.n = a.n) FROM wide a", 3.2),
     ]:
-        assert bytes_read(kt, "sql", query, path, "-j", 1) - base < share * size, query
+        assert kt.bytes_read("sql", query, path, "-j", 1) - base < share * size, query
 
 
 def test_any_name_is_a_table_or_a_column(kt):
@@ -137,7 +125,7 @@ def test_any_name_is_a_table_or_a_column(kt):
     kinds = [form(name, "b", n=INT) for name in ("events", "SELECT", "sqlite_master", "select")]
     events = [Event(1, odd, (2, "it's\"", 3, 4, 2**64 - 16)), *(Event(2, kind, (9,)) for kind in kinds)]
     path = kt.save(Trace({0: events}))
-    first, second = ask(kt, "sql", 'SELECT * FROM "select"', path)["rows"]
+    first, second = kt.ask("sql", 'SELECT * FROM "select"', path)["rows"]
     assert list(first.items())[4:] == [
         ("field_TS", 2), ("order", "it's\""), ("field_text", 3), ("field_field_text", 4), ("site", -16), ("n", None),
     ]  # fmt: skip
@@ -175,12 +163,12 @@ def test_several_traces_share_tables(kt):
 
 def test_output_forms(kt, sample):
     query = "SELECT 1 a, 0.1 a, x'00ff' b, NULL c, '=x' d, 1e999 e"
-    assert ask(kt, "sql", query, sample) == {
+    assert kt.ask("sql", query, sample) == {
         "rows": [{"a": 1, "a:1": 0.1, "b": "00ff", "c": None, "d": "=x", "e": None}]
     }
     assert kt.run("sql", query, sample, "--csv").out == "a,a:1,b,c,d,e\n1,0.1,00ff,,'=x,inf\n"
     assert kt.run("sql", "SELECT 'abc' name, 12345 n", sample).out == "name      n\nabc   12345\n"
-    assert ask(kt, "sql", "SELECT 1 WHERE 0", sample) == {"rows": []}
+    assert kt.ask("sql", "SELECT 1 WHERE 0", sample) == {"rows": []}
     assert len(rows(kt, "SELECT * FROM events", sample)) == kt.info(sample)["events"]
 
 
@@ -223,7 +211,7 @@ def test_nested_ctf_values(kt, tmp_path):
     (folder / "stream").write_bytes(b"".join(struct.pack("<Bd3B", x, x / 4, x % 2, 7, x) for x in (1, 2, 3)))
     query = """SELECT json_extract(at, '$.speed'), value FROM "app:move", json_each("app:move".path) WHERE gear = 0"""
     assert rows(kt, query, folder) == [(0.5, 7), (0.5, 2)]
-    groups = ask(kt, "hist", folder, "--by", "gear.label", "--value", "at.speed")["groups"]
+    groups = kt.ask("hist", folder, "--by", "gear.label", "--value", "at.speed")["groups"]
     assert [(one["gear.label"], one["total"], one["max"]) for one in groups] == [
         ("fast", 1.0, 0.75),
         ("slow", 0.5, 0.5),

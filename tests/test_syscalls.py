@@ -2,7 +2,7 @@ from collections import Counter, defaultdict
 from random import Random
 
 import pytest
-from analysed import INT, TICK, WORD, ask, check_figures, crosses, form, lose_events
+from analysed import INT, TICK, WORD, check_figures, crosses, form, lose_events
 from datfile import Event, Loss, Trace
 
 ENTER, EXIT = form("sys_enter", id=WORD), form("sys_exit", id=WORD, ret=WORD)
@@ -11,7 +11,7 @@ X86_64 = {0: "read", 1: "write", 257: "openat"}
 
 
 def calls(kt, trace, *arguments):
-    return ask(kt, "syscalls", trace, "--arch", "x86_64", *arguments)
+    return kt.ask("syscalls", trace, "--arch", "x86_64", *arguments)
 
 
 def simulate(seed):
@@ -78,7 +78,7 @@ def test_a_call_recorded_both_ways_counts_once(kt, selection):
     for start in (100, 200):
         events += [Event(start, ENTER, (0,)), Event(start + 1, ENTER_READ, (0,))]
         events += [Event(start + 50, EXIT, (0, -512)), Event(start + 51, EXIT_READ, (0, -512))]
-    answer = ask(kt, "syscalls", Trace({0: events}), *selection)
+    answer = kt.ask("syscalls", Trace({0: events}), *selection)
     assert [(row["name"], row["count"], row["total_ns"]) for row in answer["syscalls"]] == [("read", 2, 100)]
     assert [(row["error"], row["count"]) for row in answer["errors"]] == [("ERESTARTSYS", 2)]
     assert not any(answer["left_out"].values())
@@ -101,7 +101,7 @@ def test_calls_that_do_not_return_as_they_came(kt):
 )
 def test_names_follow_the_architecture(kt, arch, name):
     trace = Trace({0: [Event(1, ENTER, (3,)), Event(2, ENTER, (99999,))]})
-    assert {row["name"] for row in ask(kt, "syscalls", trace, "--arch", arch)["syscalls"]} == {name, "syscall_99999"}
+    assert {row["name"] for row in kt.ask("syscalls", trace, "--arch", arch)["syscalls"]} == {name, "syscall_99999"}
 
 
 def test_says_what_is_lacking(kt, sample):
@@ -121,6 +121,6 @@ def test_a_real_recording_agrees_with_a_plain_script(kt, root):
         elif inside.get(event["pid"], (None,))[0] == number:
             start = inside.pop(event["pid"])[1]
             timed[number].append((start, event["ts"] - start))
-    rows = {row["name"]: row for row in ask(kt, "syscalls", path)["syscalls"]}
+    rows = {row["name"]: row for row in kt.ask("syscalls", path)["syscalls"]}
     assert rows["read"]["count"] > len(timed[0]) > 1000
     check_figures(rows["socketpair"], timed[53])

@@ -16,8 +16,7 @@ CELL_LIMIT = 8192
 
 
 def sql(kt, trace, query):
-    lines = kt.run("sql", "--csv", query, trace).out.splitlines()[1:]
-    return [tuple(int(cell) if cell.lstrip("-").isdigit() else cell for cell in line.split(",")) for line in lines]
+    return kt.csv_rows("sql", query, trace)
 
 
 def summarise(spans, start, end, cell):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import seeds_ctf
 import test_ctf_fields
 import test_selection
-import test_text
+import textfile
 from datfile import Event, Loss
 from events import ENTRY, EXIT, HELPER, MARKER, SAMPLE, SYMBOLS
 from inputs import below, cases_of, pack
@@ -54,7 +54,7 @@ def filters():
         below("trace", seeds_ctf.nested(1)),
     )
     asked = [(kernel, f"f{case[0]}") for case in cases_of(test_selection.test_filter)]
-    asked += [(trace, one) for one in OPTIONS for trace in (kernel, {"trace": test_text.CLEAN})]
+    asked += [(trace, one) for one in OPTIONS for trace in (kernel, {"trace": textfile.CLEAN})]
     cases = cases_of(test_ctf_fields.test_filters_reach_nested_fields_and_contexts)
     asked += [(nested, f"fapp:draw: {case[0]}") for case in cases]
     return [pack({**trace, "filters": text}, ["filters"]) for trace, text in asked]
@@ -70,7 +70,7 @@ def damaged(files, magic):
 
 
 def index():
-    traces = [{"trace": as_dat(scheduled(20))}, below("trace", seeds_ctf.kernel(1)), {"trace": test_text.CLEAN}]
+    traces = [{"trace": as_dat(scheduled(20))}, below("trace", seeds_ctf.kernel(1)), {"trace": textfile.CLEAN}]
     selected = [{**files, "filters": one} for files in traces for one in ("", "<7ns\nesched_switch\nn*")]
     return [seed for files in selected for seed in damaged(files, b"kestrace index\n")]
 
@@ -89,5 +89,5 @@ def caches():
         for magic in (b"kestrace sched\n", b"kestrace chart\n")
         for one in damaged({**log, "requests": "\n".join(asked)}, magic)
     ]
-    texts = test_text.CLEAN, test_text.long_graph(1)
+    texts = textfile.CLEAN, textfile.long_graph(1)
     return seeds + [one for text in texts for one in damaged({"long": text}, b"kestrace text\n")]

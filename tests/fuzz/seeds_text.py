@@ -1,7 +1,10 @@
 """Seeds for text traces."""
 
-import test_text as text
+import test_text
+import textfile as text
 from inputs import cases_of, pack
+from test_text_fields import BODIES
+from test_text_graph import CALLS
 
 OTHERS = [
     "CPU:1 [LOST 12 EVENTS]\n##### CPU 0 buffer started ####\n"
@@ -13,16 +16,20 @@ OTHERS = [
     text.long_graph(1),
     "# tracer: function_graph\n"
     + "".join(
-        f"   64.00000{n} |   3)    bash-207    |  d..1. | {one[0]:14}|  {one[1]}\n" for n, one in enumerate(text.CALLS)
+        f"   64.00000{n} |   3)    bash-207    |  d..1. | {one[0]:14}|  {one[1]}\n" for n, one in enumerate(CALLS)
     ),
 ]
 
 
 def texts():
-    layouts = [f"{case[0]}: tick: n=1\n" * 3 for case in cases_of(text.test_layouts)]
+    layouts = [f"{case[0]}: tick: n=1\n" * 3 for case in cases_of(test_text.test_layouts)]
     wrapped = [
-        wrap(text.CLEAN) for name, wrap in text.WRAPPINGS.items() if name not in ("chatter", "systrace", "old systrace")
+        wrap(text.CLEAN)
+        for name, wrap in test_text.WRAPPINGS.items()
+        if name not in ("chatter", "systrace", "old systrace")
     ]
-    pages = [text.WRAPPINGS[name](text.CLEAN).replace("var sample = 1;\n", "") for name in ("systrace", "old systrace")]
-    bodies = [text.line(body) * 2 for body, *_ in text.BODIES]
+    pages = [
+        test_text.WRAPPINGS[name](text.CLEAN).replace("var sample = 1;\n", "") for name in ("systrace", "old systrace")
+    ]
+    bodies = [text.line(body) * 2 for body, *_ in BODIES]
     return [pack({"trace": one}, ["trace"]) for one in layouts + bodies + wrapped + pages + OTHERS]

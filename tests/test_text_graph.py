@@ -1,0 +1,64 @@
+"""The text of function_graph."""
+
+import time
+
+import pytest
+from textfile import long_graph, read, save
+
+CALLS = [
+    ("", "outer() {"),
+    ("  1.500 us   ", "  leaf [mod](); /* = 0x0 */"),
+    ("", "  /* e: a=1 */"),
+    ("+ 12.250 us  ", "}"),
+]
+
+
+@pytest.mark.parametrize("columns", range(32))
+def test_a_graph_with_any_columns(kt, columns):
+    has_time, has_cpu, has_task, has_flags, has_duration = (columns >> bit & 1 for bit in range(5))
+    text = "# tracer: function_graph\n" + "".join(
+        f"   64.{5 * n:06} |  " * has_time
+        + " 3) " * has_cpu
+        + "   bash-207    | " * has_task
+        + " d..1. | " * has_flags
+        + f"{duration:14}|  " * has_duration
+        + call
+        + "\n"
+        for n, (duration, call) in enumerate(CALLS)
+    )
+    events = read(kt, text)
+    assert [(one["event"], one["fields"].get("func"), one["fields"].get("depth")) for one in events] == [
+        ("funcgraph_entry", "outer", 0),
+        ("funcgraph_entry", "leaf [mod]", 1),
+        ("funcgraph_exit", "leaf [mod]", 1),
+        ("e", None, None),
+        ("funcgraph_exit", "outer", 0),
+    ]
+    assert {(one["cpu"], one["pid"]) for one in events} == {(3 if has_cpu else None, 207 if has_task else None)}
+    assert (events[2]["fields"]["retval"], events[4]["fields"]["retval"]) == (0, None)
+    if has_duration:
+        assert [one["fields"]["rettime"] - one["fields"]["calltime"] for one in events[2::2]] == [1500, 12250]
+        assert [one["ts"] % 10**9 for one in events] == (
+            [0, 5000, 6500, 10000, 15000] if has_time else [0, 0, 1500, 1500, 12250]
+        )
+
+
+@pytest.mark.threaded
+def test_a_graph_is_followed_from_chunk_to_chunk(kt):
+    path = save(kt, long_graph(9000))
+    time.sleep(0.02)
+    for _ in "surveyed", "cached":
+        exits = kt.events(path, "-F", "funcgraph_exit: depth == 0", "-j", "3")
+        assert [(one["pid"], one["fields"]["func"]) for one in exits] == [(10, "zero"), (12, "other")]
+        assert {one["pid"]: one["events"] for one in kt.info(path)["by_task"]} == {10: 36002, 11: 18001, 12: 18001}
+        assert kt.run("report", "--count", "--pid", "11", path).out == "18001\n"
+
+
+def test_a_timed_graph_prints_as_it_was(kt):
+    text = "".join(
+        f"   64.{n:06} |   {n % 2})    bash-{207 + n % 2}    |   1.900 us    |  leaf{n % 7}();\n" for n in range(9000)
+    )
+    path = save(kt, text)
+    times = [one["ts"] for one in kt.events(path)]
+    assert (len(times), times) == (18000, sorted(times))
+    assert kt.run("report", "--style", "kernel", path).out == text
