@@ -33,18 +33,26 @@ if not is_recorder
 endif
 python = import('python').find_installation(required: is_wheel)
 has_python = not is_recorder and python.found() and python.language_version().version_compare('>= 3.10')
-python_headers = has_python ? python.dependency(required: false) : dependency('', required: false)
+# Meson takes Python's headers for granted once it has found Python.
+has_python = has_python and import('fs').exists(python.get_path('include') / 'Python.h')
 threads = dependency('threads')
 dependencies = [threads, compiler.find_library('m')]
-missing = is_wheel and not python_headers.found() ? ['python3-dev'] : []
+missing = is_wheel and not has_python ? ['python3-dev'] : []
 foreach name, package : needed
-  dependencies += dependency(name, static: is_recorder, include_type: 'system', method: 'pkg-config', required: false)
+  dependencies += dependency(
+    name,
+    version: name == 'sqlite3' ? '>= 3.38' : [],
+    static: is_recorder,
+    include_type: 'system',
+    method: 'pkg-config',
+    required: false,
+  )
   missing += dependencies[-1].found() ? [] : [package]
 endforeach
 if missing.length() > 0
   error(
-    'Kestrace needs libraries that are not installed. On Debian and Ubuntu, run this; elsewhere install their',
-    'equivalents:\n\n    sudo apt install pkg-config',
+    'Kestrace needs libraries that are missing or too old. On Debian and Ubuntu, run this; elsewhere install',
+    'their equivalents:\n\n    sudo apt install pkg-config',
     ' '.join(missing) + '\n',
   )
 endif
@@ -151,8 +159,8 @@ endforeach
 meson.add_install_script(
   'packaging/finish-install',
   get_option('prefix') / get_option('libdir'),
-  (python_headers.found() ? [] : ['the Python package (python3-dev)']) +
-  (kshark.found() ? [] : ['the KernelShark plugin (libkshark-dev)']),
+  (has_python ? [] : ['the Python package, which needs python3-dev']) +
+  (kshark.found() ? [] : ['the KernelShark plugin, which needs libkshark-dev and libtracecmd-dev']),
 )
 
 if not get_option('tests')
@@ -166,6 +174,7 @@ internal_api = declare_dependency(
   dependencies: dependencies,
 )
 subdir('tests/c')
+subdir('tests/fuzz')
 foreach name : ['count_switches', 'write_ctf']
   executable(name, 'examples' / name + '.c', dependencies: public_api)
 endforeach

@@ -1,7 +1,8 @@
 # The Python package, if Python's headers are there. Its modules use the stable ABI, so any Python from 3.10 loads them.
-if not python_headers.found()
+if not has_python
   subdir_done()
 endif
+python_headers = python.dependency()
 
 site = python.get_install_dir(pure: false)
 if not is_wheel and get_option('python.platlibdir') == ''

@@ -4,6 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Debian's Python packages belong to Debian's Python, which may not be the first on the PATH.
 python=$(command -v /usr/bin/python3 || echo python3)
+wheel_tools=$root/build-wheel-tools
 
 is_present() {
   case $1 in
@@ -29,6 +30,8 @@ is_present() {
     lttng-tools) command -v lttng ;;
     protobuf-compiler) command -v protoc ;;
     qemu-system-x86) command -v qemu-system-x86_64 ;;
+    build-essential | debhelper | dh-python) [[ $(dpkg-query -Wf '${db:Status-Status}' "$1") == installed ]] ;;
+    groff-base) command -v groff ;;
     xz-utils) command -v xz ;;
     *) PATH=$PATH:/usr/sbin:/sbin command -v "$1" ;;
   esac >/dev/null 2>&1
@@ -59,10 +62,10 @@ require() {
 }
 
 require_build_tools() {
-  # Not every system has this one, and only CoreSight frames need it.
+  # Without make, gcc links on one core. Not every system has libopencsd, and only CoreSight frames need it.
   local optional=()
   ! command -v apt-get >/dev/null || optional=(libopencsd-dev)
-  require gcc libc6-dev meson ninja-build pkg-config libzstd-dev zlib1g-dev libpcre2-dev \
+  require gcc libc6-dev make meson ninja-build pkg-config libzstd-dev zlib1g-dev libpcre2-dev \
     libjson-c-dev libsqlite3-dev libseccomp-dev libtraceevent-dev libtracefs-dev libmicrohttpd-dev "${optional[@]}"
 }
 
@@ -83,6 +86,26 @@ require_test_tools() {
     trace-cmd babeltrace babeltrace2 python3-babeltrace libbabeltrace-dev lttng-tools liblttng-ust-dev libopencsd-bin \
     protobuf-compiler zstd xxd bsdextrautils chromium chromium-driver
 }
+
+require_debian_tools() {
+  require_build_tools
+  require_kernelshark
+  require build-essential debhelper dh-python python3-dev
+}
+
+# A Python with meson-python, since Debian 12's is too old. A wheel suits the Python that built it and all later ones.
+require_wheel_tools() {
+  require_build_tools
+  is_present micromamba || require python3-dev python3-venv
+  ! compgen -G "$wheel_tools/lib/python3*/site-packages/mesonpy" >/dev/null || return 0
+  echo "Installing meson-python in $wheel_tools"
+  if is_present micromamba && [[ ! -e $wheel_tools/pyvenv.cfg ]]; then
+    micromamba create -q -y -p "$wheel_tools" -c conda-forge python=3.10 pip meson-python
+  else
+    "$python" -m venv "$wheel_tools"
+    "$wheel_tools/bin/python" -m pip install -q 'pip>=23.1' 'meson-python>=0.15' 'meson>=1.3'
+  fi
+} >&2
 
 # build FOLDER TARGET [MESON OPTIONS...]: quiet unless it fails.
 build() {

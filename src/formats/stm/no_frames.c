@@ -5,7 +5,7 @@ static kt_error *refuse(void)
 {
     return kt_fail(KT_BAD_INPUT,
                    "at byte 0: it is no bare STPv2 stream, and this build cannot read CoreSight "
-                   "frames; install libopencsd-dev and build Kestrace again");
+                   "frames; install libopencsd-dev and build Kestrace afresh");
 }
 
 kt_error *kt_frames_find_ids(const struct kt_input *input, uint64_t start, uint64_t limit,
