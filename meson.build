@@ -167,12 +167,16 @@ if not get_option('tests')
   subdir_done()
 endif
 
-# What is prelinked need not be optimised again for each test.
-internal_api = declare_dependency(
-  link_with: get_option('b_lto') ? [static_library('kestrace-prelinked', prelinked), internals] : internals,
-  include_directories: all_headers,
-  dependencies: dependencies,
-)
+internal_api = whole_program
+if get_option('b_lto')
+  # What is prelinked need not be optimised again. In several partitions, gcc would repeat the names it made up there.
+  internal_api = declare_dependency(
+    link_with: [static_library('kestrace-prelinked', prelinked), internals],
+    link_args: compiler.get_id() == 'gcc' ? '-flto-partition=one' : [],
+    include_directories: all_headers,
+    dependencies: dependencies,
+  )
+endif
 subdir('tests/c')
 subdir('tests/fuzz')
 foreach name : ['count_switches', 'write_ctf']
