@@ -5,17 +5,23 @@ import random
 import re
 import statistics
 from collections.abc import Callable
+from pathlib import Path
 
 from harness import BASE, BASE_EVENTS, BUILD, KESTRACE, ROOT, RUNS, Bench, Command, output, seconds
 
 FILTER = "sched_switch: prev_state == 2 && next_pid != 0"
+GRAPH_FILTER = "funcgraph_exit: depth < 2"
+
+
+def filter_for(path: Path) -> str:
+    return GRAPH_FILTER if path.name.startswith("graph") else FILTER
 
 
 def report(bench: Bench) -> None:
     """the full report, against trace-cmd"""
-    for form, path in bench.both_forms():
+    for form, path in bench.workloads():
         ours = ["report", path]
-        variants = [(", no index", ours, False), (", indexed", ours, True), (", indexed, -j 1", [*ours, "-j1"], True)]
+        variants = [(", no index", ours, False), (", indexed", ours, True)]
         bench.compare(f"report, {form}", ["trace-cmd", "report", path], *variants)
 
 
@@ -39,34 +45,56 @@ def memory(bench: Bench) -> None:
 
 def filtering(bench: Bench) -> None:
     """a filter, against trace-cmd"""
-    for form, path in bench.both_forms():
-        ours = ["report", "-F", FILTER, path]
-        if output([KESTRACE, *ours]) != output(["trace-cmd", *ours]):
+    for form, path in bench.workloads():
+        ours = ["report", "-F", filter_for(path), path]
+        # trace-cmd also prints the stack trace that follows a match.
+        lines = re.compile(f"^.* {filter_for(path).split()[0]} .*$", re.MULTILINE)
+        if lines.findall(output([KESTRACE, *ours])) != lines.findall(output(["trace-cmd", *ours])):
             raise SystemExit("the two tools select different events")
-        variants = [
-            (", --no-cache", [*ours, "--no-cache"], False),
-            (", no index", ours, False),
-            (", indexed", ours, True),
-        ]
+        variants = [(", no index", ours, False), (", indexed", ours, True)]
         bench.compare(f"filter, {form}", ["trace-cmd", *ours], *variants)
 
 
 def index(bench: Bench) -> None:
     """building the index, against KernelShark's load"""
-    for form, path in bench.both_forms():
+    for form, path in bench.workloads():
         bench.compare(f"index, {form}", [BUILD / "kshark-load", path], ("", ["index", path], False))
-        print(f"index, {form}: {bench.index_share(100 * BASE_EVENTS)}", flush=True)
+        if form == "plain":
+            print(f"index, {form}: {bench.index_share(100 * BASE_EVENTS)}", flush=True)
+
+
+def main_jobs(path: Path) -> dict[str, Command]:
+    return {
+        "report": [KESTRACE, "report", path],
+        "filter": [KESTRACE, "report", "-F", filter_for(path), path],
+        "index": [KESTRACE, "index", path],
+    }
 
 
 def floor(bench: Bench) -> None:
-    """what one core needs just to read and walk the pages, in several ways"""
-    path = bench.trace(100, plain=True)
-    first = min(
-        map(int, re.findall(r"(\d+)\s+\d+\s+\[offset, size", output(["trace-cmd", "dump", "--flyrecord", path])))
-    )
-    runs = [[line.split("\t") for line in output([BUILD / "floor", path, first]).splitlines()] for _ in range(RUNS)]
-    for ways in zip(*runs, strict=True):
-        print(f"floor, {ways[0][0]}: {statistics.median(float(way[1]) for way in ways):.3f} s", flush=True)
+    """what one core needs just to read and walk the pages, in several ways, and how far we are from that"""
+    for form, path in bench.workloads():
+        if form == "zstd":
+            continue
+        layout = output(["trace-cmd", "dump", "--flyrecord", path])
+        first = min(map(int, re.findall(r"(\d+)\s+\d+\s+\[offset, size", layout)))
+        runs = [[line.split("\t") for line in output([BUILD / "floor", path, first]).splitlines()] for _ in range(RUNS)]
+        floors = {ways[0][0]: statistics.median(float(way[1]) for way in ways) for ways in zip(*runs, strict=True)}
+        for way, time in floors.items():
+            print(f"floor, {form}, {way}: {time:.3f} s", flush=True)
+        for name, command in main_jobs(path).items():
+            ratios = [time / floors["pread, walk"] for time in bench.unindexed(command, [*command, "-j1"])]
+            print(f"floor, {form}, {name}: {ratios[0]:.2f} times the walk; on one thread {ratios[1]:.2f}", flush=True)
+
+
+def threads(bench: Bench) -> None:
+    """two threads against one, beside what the machine gains from two separate runs at once"""
+    for form, path in bench.both_forms():
+        for name, command in main_jobs(path).items():
+            both = ["sh", "-c", '"$@" -j1 & "$@" -j1; wait', "sh", *command]
+            one, two, pair = bench.unindexed([*command, "-j1"], [*command, "-j2"], both)
+            gains = f"{one / two:.2f} times; two separate runs {2 * one / pair:.2f}"
+            print(f"threads, {form}, {name}: {two:.3f} s against {one:.3f} s, {gains}", flush=True)
 
 
 def billion(bench: Bench) -> None:
@@ -94,4 +122,4 @@ def billion(bench: Bench) -> None:
     paths[1].unlink()
 
 
-BENCHMARKS = [report, small, memory, filtering, index, floor, billion]
+BENCHMARKS = [report, small, memory, filtering, index, floor, threads, billion]

@@ -36,20 +36,26 @@ class Bench:
         self.cache = folder / "cache"
         os.environ["KESTRACE_CACHE"] = str(self.cache)
 
-    def trace(self, repeats: int, plain: bool = False) -> Path:
-        """The base trace stretched: version 7 with zstd, or if `plain`, version 6."""
-        path = self.folder / f"{repeats}{'' if plain else '-zstd'}.dat"
+    def trace(self, repeats: int, plain: bool = False, base: Path = BASE) -> Path:
+        """A recording stretched: version 7 with zstd, or if `plain`, version 6."""
+        path = self.folder / f"{base.stem}-{repeats}{'' if plain else '-zstd'}.dat"
         if not path.exists():
             if plain:
                 convert = ["trace-cmd", "convert", "--file-version", "6", "--compression", "none"]
-                output([*convert, "-i", self.trace(repeats), "-o", path])
+                output([*convert, "-i", self.trace(repeats, base=base), "-o", path])
             else:
-                stretch(BASE, repeats, path)
+                stretch(base, repeats, path)
             os.sync()
         return path
 
     def both_forms(self) -> Iterable[tuple[str, Path]]:
         return [("plain", self.trace(100, plain=True)), ("zstd", self.trace(100))]
+
+    def workloads(self) -> Iterable[tuple[str, Path]]:
+        """Both forms of the base trace, then other kinds of recording, uncompressed."""
+        yield from self.both_forms()
+        yield "all events", self.trace(20, True, BASE.with_name("events.dat"))
+        yield "function_graph", self.trace(400, True, BASE.with_name("graph.dat"))
 
     def forget_indexes(self) -> None:
         shutil.rmtree(self.cache, ignore_errors=True)
@@ -68,6 +74,15 @@ class Bench:
         theirs, *medians = (statistics.median(runs) for runs in times)
         for (label, _, _), median in zip(ours, medians, strict=True):
             print(f"{name}{label}: {median:.3f} s against {theirs:.3f} s, {theirs / median:.1f} times", flush=True)
+
+    def unindexed(self, *commands: Command) -> list[float]:
+        """The median time of each command, with no index."""
+        times: list[list[float]] = [[] for _ in commands]
+        for _ in range(RUNS):
+            for command, runs in zip(commands, times, strict=True):
+                self.forget_indexes()
+                runs.append(seconds(command))
+        return [statistics.median(runs) for runs in times]
 
     def footprint(self, *arguments: object) -> str:
         """Of one run with no index."""
