@@ -2,8 +2,18 @@
 
 struct kt_memo *kt_scratch_first_memo(struct kt_scratch *scratch)
 {
-    scratch->memos = calloc((size_t)1 << KT_MEMO_BITS, sizeof(*scratch->memos));
-    return &scratch->spare_memo;
+    scratch->memos = calloc(((size_t)1 << KT_MEMO_BITS) + 1, sizeof(*scratch->memos));
+    return scratch->spare_memos;
+}
+
+bool kt_memo_take_back(struct kt_memo *memo, const void *question, uint64_t value)
+{
+    if (!kt_memo_holds(memo + 1, question, value))
+        return false;
+    struct kt_memo other = memo[0];
+    memo[0] = memo[1];
+    memo[1] = other;
+    return true;
 }
 
 bool kt_scratch_failed(const struct kt_scratch *scratch)
@@ -16,7 +26,7 @@ void kt_scratch_forget(struct kt_scratch *scratch)
 {
     free(scratch->memos);
     scratch->memos = NULL;
-    scratch->spare_memo.question = NULL;
+    memset(scratch->spare_memos, 0, sizeof(scratch->spare_memos));
 }
 
 void kt_scratch_free(struct kt_scratch *scratch)

@@ -17,7 +17,7 @@ struct kt_memo {
     uint64_t value;
     size_t size;
     char text[KT_MEMO_TEXT_SIZE];
-    char padding[8]; /* to two cache lines, so that a short answer lies in one */
+    char padding[8]; /* to a power of two */
 };
 
 struct kt_scratch {
@@ -30,7 +30,7 @@ struct kt_scratch {
     struct kt_buffer answers[2];
     bool in_text_hook;
     struct kt_memo *memos;
-    struct kt_memo spare_memo; /* the only one, if memory ran out */
+    struct kt_memo spare_memos[2]; /* the only ones, if memory ran out */
 };
 
 struct kt_memo *kt_scratch_first_memo(struct kt_scratch *scratch);
@@ -53,11 +53,15 @@ KT_HOT_INLINE bool kt_memo_holds(const struct kt_memo *memo, const void *questio
     return KT_LIKELY(memo->question == question && memo->value == value);
 }
 
-/* Appends the answer if the memo holds it. */
-KT_HOT_INLINE bool kt_memo_recall(const struct kt_memo *memo, const void *question, uint64_t value,
+/* An answer that is pushed out moves next door, so that two which share a place do not keep being worked out.
+ */
+bool kt_memo_take_back(struct kt_memo *memo, const void *question, uint64_t value);
+
+/* Appends the answer if it is remembered. */
+KT_HOT_INLINE bool kt_memo_recall(struct kt_memo *memo, const void *question, uint64_t value,
                                   struct kt_buffer *out)
 {
-    if (!kt_memo_holds(memo, question, value))
+    if (!kt_memo_holds(memo, question, value) && !kt_memo_take_back(memo, question, value))
         return false;
     char *at = kt_buffer_reserve(out, sizeof(memo->text));
     if (at)
@@ -70,6 +74,7 @@ static inline void kt_memo_keep(struct kt_memo *memo, const void *question, uint
 {
     if (text.size > sizeof(memo->text))
         return;
+    memo[1] = memo[0];
     memo->question = question;
     memo->value = value;
     memo->size = text.size;

@@ -73,13 +73,17 @@ bool kt_stencil_finish(struct kt_stencil_draft *draft, struct kt_arena *arena, s
 
 static void put_value(const struct kt_stroke *stroke, const kt_event *event, struct kt_buffer *out)
 {
-    size_t start = out->size;
-    stroke->put(event, stroke->detail, out);
-    if (stroke->kind != KT_STROKE_RECALL || out->failed)
+    if (stroke->kind != KT_STROKE_RECALL) {
+        stroke->put(event, stroke->detail, out);
         return;
-    uint64_t value = kt_stroke_key(stroke, event->payload.data);
-    kt_memo_keep(kt_memo_for(event->scratch, stroke->detail, value), stroke->detail, value,
-                 kt_buffer_since(out, start));
+    }
+    uint64_t key = kt_stroke_key(stroke, event->payload.data);
+    struct kt_memo *memo = kt_memo_for(event->scratch, stroke->detail, key);
+    size_t start = out->size;
+    if (kt_memo_recall(memo, stroke->detail, key, out))
+        return;
+    stroke->put(event, stroke->detail, out);
+    kt_memo_keep(memo, stroke->detail, key, kt_buffer_since(out, start));
 }
 
 static void put_from(const struct kt_stencil *stencil, const struct kt_stroke *stroke, const kt_event *event,

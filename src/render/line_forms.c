@@ -22,39 +22,46 @@ void kt_line_forms_free(struct kt_line_forms *forms)
     free(forms);
 }
 
-static void put_name(const kt_event *event, const void *field, struct kt_buffer *out)
+/* A value's detail is its role's place in the fact. The field itself is the question of the filters' memos.
+ */
+static const kt_field *field_at(const void *place)
 {
-    struct kt_span text = kt_event_string(event, field);
+    return *(const kt_field *const *)place;
+}
+
+static void put_name(const kt_event *event, const void *place, struct kt_buffer *out)
+{
+    struct kt_span text = kt_event_string(event, field_at(place));
     kt_put(out, text.data, KT_MIN(text.size, KT_TASK_NAME_SIZE));
 }
 
-static void put_number(const kt_event *event, const void *field, struct kt_buffer *out)
+static void put_number(const kt_event *event, const void *place, struct kt_buffer *out)
 {
-    kt_put_signed(out, (int64_t)kt_event_integer(event, field));
+    kt_put_signed(out, (int64_t)kt_event_integer(event, field_at(place)));
 }
 
-static void put_cpu(const kt_event *event, const void *field, struct kt_buffer *out)
+static void put_cpu(const kt_event *event, const void *place, struct kt_buffer *out)
 {
     char *at = kt_buffer_reserve(out, KT_NUMBER_MAX);
     if (at)
-        kt_buffer_commit(out, kt_write_padded(at, kt_event_integer(event, field), true, 3));
+        kt_buffer_commit(out, kt_write_padded(at, kt_event_integer(event, field_at(place)), true, 3));
 }
 
 /* The letters are this kernel's own, from its print format: trace-cmd's fixed table is wrong for most
  * kernels. */
-static void put_state(const kt_event *event, const void *field, struct kt_buffer *out)
+static void put_state(const kt_event *event, const void *place, struct kt_buffer *out)
 {
     const struct kt_dialect *dialect = event->type->source->dialect;
     size_t start = out->size;
     if (dialect->put_label)
-        dialect->put_label(event, field, out);
+        dialect->put_label(event, field_at(place), out);
     if (out->size > start && out->data[out->size - 1] == '+')
         out->size--;
     if (out->size == start)
-        put_number(event, field, out);
+        put_number(event, place, out);
 }
 
-static void add_value(struct kt_stencil_draft *draft, const char *before, const kt_field *field,
+static void add_value(struct kt_stencil_draft *draft, const char *before, const kt_field *const *place,
                       enum kt_stroke_kind kind, uint8_t width, kt_stroke_writer *put)
 {
     kt_put_text(&draft->literal, before);
@@ -62,17 +69,17 @@ static void add_value(struct kt_stencil_draft *draft, const char *before, const 
                                              .size = sizeof(int64_t),
                                              .is_signed = true,
                                              .width = width,
-                                             .field = field,
+                                             .field = *place,
                                              .put = put,
-                                             .detail = field});
+                                             .detail = place});
 }
 
 static void add_task(struct kt_stencil_draft *draft, const kt_type *type, enum kt_role pid)
 {
     const kt_field *const *fields = &type->fact.fields[pid];
-    add_value(draft, "", fields[KT_NAME - KT_PID], KT_STROKE_STRING, KT_TASK_NAME_SIZE, put_name);
-    add_value(draft, ":", fields[0], KT_STROKE_DECIMAL, 1, put_number);
-    add_value(draft, " [", fields[KT_PRIORITY - KT_PID], KT_STROKE_DECIMAL, 1, put_number);
+    add_value(draft, "", &fields[KT_NAME - KT_PID], KT_STROKE_STRING, KT_TASK_NAME_SIZE, put_name);
+    add_value(draft, ":", &fields[0], KT_STROKE_DECIMAL, 1, put_number);
+    add_value(draft, " [", &fields[KT_PRIORITY - KT_PID], KT_STROKE_DECIMAL, 1, put_number);
     kt_put_char(&draft->literal, ']');
 }
 
@@ -82,15 +89,15 @@ static bool make_short_form(const kt_type *type, struct kt_arena *arena, struct 
     struct kt_stencil_draft draft = {0};
     add_task(&draft, type, KT_PID);
     if (type->fact.kind == KT_FACT_SWITCH) {
-        add_value(&draft, " ", fields[KT_STATE], KT_STROKE_RECALL, 0, put_state);
+        add_value(&draft, " ", &fields[KT_STATE], KT_STROKE_RECALL, 0, put_state);
         kt_put_text(&draft.literal, " ==> ");
         add_task(&draft, type, KT_OTHER_PID);
         return kt_stencil_finish(&draft, arena, stencil);
     }
     if (fields[KT_SUCCESS])
-        add_value(&draft, " success=", fields[KT_SUCCESS], KT_STROKE_DECIMAL, 1, put_number);
+        add_value(&draft, " success=", &fields[KT_SUCCESS], KT_STROKE_DECIMAL, 1, put_number);
     if (fields[KT_TARGET_CPU])
-        add_value(&draft, " CPU:", fields[KT_TARGET_CPU], KT_STROKE_DECIMAL, 3, put_cpu);
+        add_value(&draft, " CPU:", &fields[KT_TARGET_CPU], KT_STROKE_DECIMAL, 3, put_cpu);
     return kt_stencil_finish(&draft, arena, stencil);
 }
 

@@ -43,6 +43,7 @@ KT_HOT_INLINE void take_common_records(struct walk *walk, bool big_endian, bool 
         uint32_t ready = atomic_load_explicit(&ready_of_id[id], memory_order_acquire);
         if (KT_UNLIKELY(at + size > end || size > 4 * KT_LONGEST_SHORT_RECORD || (ready >> 16) - 1 >= size))
             break;
+        kt_prefetch(bytes + at, 512);
         time += kt_record_delta(word, big_endian);
         times[count] = (int64_t)time;
         offsets[count] = (uint32_t)at;
