@@ -51,7 +51,7 @@ struct kt_stall_cause {
 };
 
 /* An interrupt or a timer's function that a CPU is in. */
-struct kt_frame {
+struct kt_irq_frame {
     const char *name; /* NULL for none */
     bool is_timer, has_clock;
     enum kt_irq_kind irq;
@@ -78,7 +78,7 @@ struct kt_link {
     int64_t time, evidence_from;
     int32_t cpu;
     struct kt_who woken, waker;
-    struct kt_frame irq, timer;
+    struct kt_irq_frame irq, timer;
     char context; /* where no interrupt was recorded: 'h' or 's' if the event's flags say it is in one */
     struct kt_lock_wait lock; /* that the woken task was waiting for */
     struct kt_stacks waker_stacks, woken_stacks;

@@ -27,7 +27,7 @@ static bool is_same_cause(const struct kt_stall_cause *a, const struct kt_stall_
     return a->kind == b->kind && a->task.pid == b->task.pid && a->name == b->name && a->number == b->number;
 }
 
-static kt_error *charge(struct kt_walk *walk, struct kt_stall_cause cause, int64_t time, bool is_new)
+static kt_error *charge(struct kt_stall_walk *walk, struct kt_stall_cause cause, int64_t time, bool is_new)
 {
     struct kt_explanation *explanation = walk->explanation;
     struct kt_map_slot *slot;
@@ -52,7 +52,7 @@ static kt_error *charge(struct kt_walk *walk, struct kt_stall_cause cause, int64
 }
 
 /* Takes the time from the last charge up to `time`. */
-static int64_t take_time(struct kt_walk *walk, int64_t time)
+static int64_t take_time(struct kt_stall_walk *walk, int64_t time)
 {
     time = KT_MIN(time, walk->stall->end);
     if (time <= walk->charged_until)
@@ -62,13 +62,13 @@ static int64_t take_time(struct kt_walk *walk, int64_t time)
     return length;
 }
 
-static kt_error *advance(struct kt_walk *walk, int64_t time)
+static kt_error *advance(struct kt_stall_walk *walk, int64_t time)
 {
     const struct kt_walk_cpu *cpu = kt_walk_cpu(walk, walk->queue_cpu);
     KT_NEED(cpu);
     int64_t length = take_time(walk, time);
     /* A timer's function stands for its interrupt where that was not recorded. */
-    const struct kt_frame *frame = kt_walk_irq(cpu) ?: cpu->depth ? &cpu->frames[cpu->depth - 1] : NULL;
+    const struct kt_irq_frame *frame = kt_walk_irq(cpu) ?: cpu->depth ? &cpu->frames[cpu->depth - 1] : NULL;
     if (!frame || !length) {
         walk->unclaimed.time += length;
         walk->unclaimed.during_wakeup += walk->is_being_woken ? length : 0;
@@ -83,7 +83,7 @@ static kt_error *advance(struct kt_walk *walk, int64_t time)
     return charge(walk, cause, length, is_new);
 }
 
-static kt_error *charge_idle(struct kt_walk *walk, struct kt_unclaimed unclaimed)
+static kt_error *charge_idle(struct kt_stall_walk *walk, struct kt_unclaimed unclaimed)
 {
     struct kt_stall_cause cause = plain_cause(KT_CAUSE_IDLE_EXIT);
     /* It did not run here, and nothing says when it left. */
@@ -96,7 +96,7 @@ static kt_error *charge_idle(struct kt_walk *walk, struct kt_unclaimed unclaimed
 }
 
 /* `other_priority` is another that the task had meanwhile. */
-static kt_error *claim(struct kt_walk *walk, struct kt_who task, int32_t other_priority)
+static kt_error *claim(struct kt_stall_walk *walk, struct kt_who task, int32_t other_priority)
 {
     struct kt_unclaimed unclaimed = walk->unclaimed;
     struct kt_stall_cause cause = plain_cause(KT_CAUSE_UNKNOWN);
@@ -114,12 +114,12 @@ static kt_error *claim(struct kt_walk *walk, struct kt_who task, int32_t other_p
     return charge(walk, cause, unclaimed.time, cause.kind == KT_CAUSE_TASK);
 }
 
-static kt_error *claim_for_occupant(struct kt_walk *walk)
+static kt_error *claim_for_occupant(struct kt_stall_walk *walk)
 {
     return claim(walk, kt_who_is(kt_sched_occupant(walk->sched, walk->queue_cpu, NULL)), KT_NO_PRIORITY);
 }
 
-static kt_error *take_switch(struct kt_walk *walk, const kt_event *event)
+static kt_error *take_switch(struct kt_stall_walk *walk, const kt_event *event)
 {
     struct kt_who occupant = kt_who_is(kt_sched_occupant(walk->sched, walk->queue_cpu, NULL));
     struct kt_who leaver = kt_who_named(event, KT_PID);
@@ -130,7 +130,7 @@ static kt_error *take_switch(struct kt_walk *walk, const kt_event *event)
     return NULL;
 }
 
-static kt_error *queue_on(struct kt_walk *walk, int32_t number)
+static kt_error *queue_on(struct kt_stall_walk *walk, int32_t number)
 {
     const struct kt_walk_cpu *cpu = kt_walk_cpu(walk, number);
     KT_NEED(cpu);
@@ -142,7 +142,7 @@ static kt_error *queue_on(struct kt_walk *walk, int32_t number)
 }
 
 /* From the start of the stall. A task that is woken early has first to get off its CPU. */
-static kt_error *start_afresh(struct kt_walk *walk)
+static kt_error *start_afresh(struct kt_stall_walk *walk)
 {
     const struct kt_stall *stall = walk->stall;
     struct kt_stall_cause self = plain_cause(KT_CAUSE_SELF);
@@ -156,7 +156,7 @@ static kt_error *start_afresh(struct kt_walk *walk)
     return stall->slept_as ? charge(walk, self, take_time(walk, stall->slept_at), false) : NULL;
 }
 
-kt_error *kt_causes_begin(struct kt_walk *walk)
+kt_error *kt_causes_begin(struct kt_stall_walk *walk)
 {
     const struct kt_stall *stall = walk->stall;
     KT_TRY(queue_on(walk, stall->cpu));
@@ -164,7 +164,7 @@ kt_error *kt_causes_begin(struct kt_walk *walk)
     return start_afresh(walk);
 }
 
-static kt_error *take_migration(struct kt_walk *walk, const kt_event *event)
+static kt_error *take_migration(struct kt_stall_walk *walk, const kt_event *event)
 {
     struct kt_move move = {event->time, (int32_t)kt_event_role(event, KT_SOURCE_CPU),
                            (int32_t)kt_event_role(event, KT_TARGET_CPU)};
@@ -183,7 +183,7 @@ static kt_error *take_migration(struct kt_walk *walk, const kt_event *event)
 }
 
 /* The first part of a timerlat sample passed before its interrupt came. */
-static kt_error *take_timer_sample(struct kt_walk *walk, const kt_event *event)
+static kt_error *take_timer_sample(struct kt_stall_walk *walk, const kt_event *event)
 {
     const struct kt_stall *stall = walk->stall;
     if (stall->kind || kt_fact_timerlat_context(event) ||
@@ -198,7 +198,7 @@ static kt_error *take_timer_sample(struct kt_walk *walk, const kt_event *event)
 }
 
 /* For an interrupt that is recorded only once it is over, with its length. */
-static kt_error *take_past_irq(struct kt_walk *walk, const kt_event *event)
+static kt_error *take_past_irq(struct kt_stall_walk *walk, const kt_event *event)
 {
     int64_t length = KT_MIN(KT_MAX((int64_t)kt_event_role(event, KT_DURATION), 0), walk->unclaimed.time);
     enum kt_irq_kind irq = event->type->fact.irq;
@@ -210,7 +210,7 @@ static kt_error *take_past_irq(struct kt_walk *walk, const kt_event *event)
     return charge(walk, irq_cause(irq, name, -1), length, true);
 }
 
-static kt_error *take_nmi(struct kt_walk *walk, const kt_event *event)
+static kt_error *take_nmi(struct kt_stall_walk *walk, const kt_event *event)
 {
     int64_t length = KT_MAX((int64_t)kt_event_role(event, KT_DURATION), 0);
     KT_TRY(advance(walk, kt_clamped_add(event->time, -length)));
@@ -220,7 +220,7 @@ static kt_error *take_nmi(struct kt_walk *walk, const kt_event *event)
     return charge(walk, irq_cause(KT_IRQ_NMI, name, -1), take_time(walk, event->time), true);
 }
 
-static kt_error *take_on_queue_cpu(struct kt_walk *walk, const kt_event *event)
+static kt_error *take_on_queue_cpu(struct kt_stall_walk *walk, const kt_event *event)
 {
     enum kt_fact_kind kind = event->type->fact.kind;
     if (kind == KT_FACT_NMI)
@@ -240,7 +240,7 @@ static kt_error *take_on_queue_cpu(struct kt_walk *walk, const kt_event *event)
     return claim(walk, task, KT_NO_PRIORITY);
 }
 
-kt_error *kt_causes_take(struct kt_walk *walk, const kt_event *event)
+kt_error *kt_causes_take(struct kt_stall_walk *walk, const kt_event *event)
 {
     enum kt_fact_kind kind = event->type->fact.kind;
     bool is_on_task = (kind == KT_FACT_WAKEUP || kind == KT_FACT_MIGRATE) &&
@@ -255,7 +255,7 @@ kt_error *kt_causes_take(struct kt_walk *walk, const kt_event *event)
     return event->stream->cpu == walk->queue_cpu ? take_on_queue_cpu(walk, event) : NULL;
 }
 
-kt_error *kt_causes_end(struct kt_walk *walk)
+kt_error *kt_causes_end(struct kt_stall_walk *walk)
 {
     const struct kt_stall *stall = walk->stall;
     KT_TRY(advance(walk, stall->end));

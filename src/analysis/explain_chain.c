@@ -6,7 +6,7 @@ static bool is_softirq_thread(const char *name)
     return kt_span_starts(kt_span_of(name), "ksoftirqd/") || kt_span_starts(kt_span_of(name), "ktimers/");
 }
 
-static bool is_thread_of(const char *name, const struct kt_frame *irq)
+static bool is_thread_of(const char *name, const struct kt_irq_frame *irq)
 {
     struct kt_span rest = kt_span_of(name);
     uint64_t number;
@@ -16,7 +16,7 @@ static bool is_thread_of(const char *name, const struct kt_frame *irq)
 
 static void find_context(struct kt_link *link, const struct kt_walk_cpu *cpu, const kt_event *event)
 {
-    const struct kt_frame *irq = kt_walk_irq(cpu);
+    const struct kt_irq_frame *irq = kt_walk_irq(cpu);
     char context = kt_fact_context(event);
     /* An interrupt that was not recorded has come on top of the softirq. */
     if (irq && irq->irq == KT_IRQ_SOFT && context == 'h' && !cpu->frames[cpu->depth - 1].is_timer)
@@ -43,7 +43,7 @@ static bool is_by_task(const struct kt_link *link)
     return !link->irq.name && !link->timer.name && !link->context && link->waker.pid > 0;
 }
 
-static kt_error *take_wakeup(struct kt_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
+static kt_error *take_wakeup(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
 {
     struct kt_link link = {.time = event->time, .evidence_from = event->time, .cpu = event->stream->cpu};
     link.woken = kt_who_named(event, KT_PID);
@@ -72,7 +72,7 @@ static kt_error *take_wakeup(struct kt_walk *walk, const kt_event *event, struct
     return NULL;
 }
 
-static kt_error *take_switch(struct kt_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
+static kt_error *take_switch(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
 {
     const struct kt_stall *stall = walk->stall;
     int32_t pid = (int32_t)kt_event_role(event, KT_PID);
@@ -87,8 +87,8 @@ static kt_error *take_switch(struct kt_walk *walk, const kt_event *event, struct
     return NULL;
 }
 
-static kt_error *add_contention(struct kt_walk *walk, struct kt_who task, const struct kt_lock_wait *lock,
-                                int64_t until)
+static kt_error *add_contention(struct kt_stall_walk *walk, struct kt_who task,
+                                const struct kt_lock_wait *lock, int64_t until)
 {
     struct kt_explanation *explanation = walk->explanation;
     size_t at = 0;
@@ -107,7 +107,7 @@ static kt_error *add_contention(struct kt_walk *walk, struct kt_who task, const 
     return NULL;
 }
 
-static kt_error *take_lock_event(struct kt_walk *walk, const kt_event *event)
+static kt_error *take_lock_event(struct kt_stall_walk *walk, const kt_event *event)
 {
     int64_t known_since = event->time;
     struct kt_who who = kt_walk_current(walk, event, &known_since);
@@ -139,7 +139,7 @@ static kt_error *take_lock_event(struct kt_walk *walk, const kt_event *event)
     return NULL;
 }
 
-static kt_error *take_boost(struct kt_walk *walk, const kt_event *event)
+static kt_error *take_boost(struct kt_stall_walk *walk, const kt_event *event)
 {
     struct kt_explanation *explanation = walk->explanation;
     int64_t known_since = event->time;
@@ -167,7 +167,7 @@ static kt_error *take_boost(struct kt_walk *walk, const kt_event *event)
     return NULL;
 }
 
-kt_error *kt_chain_take(struct kt_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
+kt_error *kt_chain_take(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
 {
     switch (event->type->fact.kind) {
     case KT_FACT_WAKING:
@@ -185,7 +185,7 @@ kt_error *kt_chain_take(struct kt_walk *walk, const kt_event *event, struct kt_w
     }
 }
 
-kt_error *kt_chain_take_delay(struct kt_walk *walk, const struct kt_delay *delay, bool is_the_stall)
+kt_error *kt_chain_take_delay(struct kt_stall_walk *walk, const struct kt_delay *delay, bool is_the_stall)
 {
     struct kt_explanation *explanation = walk->explanation;
     struct kt_walk_task *task = kt_walk_task(walk, delay->task->is.pid);
@@ -218,10 +218,11 @@ struct timer_search {
     struct kt_block block;
 };
 
-static kt_error *find_due_time(struct kt_walk *walk, const struct kt_link *link, struct timer_search *search)
+static kt_error *find_due_time(struct kt_stall_walk *walk, const struct kt_link *link,
+                               struct timer_search *search)
 {
     kt_trace *trace = walk->replay.subject->trace;
-    const struct kt_frame *timer = &link->timer;
+    const struct kt_irq_frame *timer = &link->timer;
     KT_TRY(kt_select_facts(trace, KT_FACT_BIT(KT_FACT_TIMER_START), &search->selection));
     KT_TRY(kt_scan_create(trace, &search->scan));
     KT_TRY(kt_scan_start(search->scan,
@@ -253,7 +254,7 @@ static kt_error *find_due_time(struct kt_walk *walk, const struct kt_link *link,
 }
 
 /* A wake-up from before the task went to sleep is not what it was waiting for. */
-static void trim_chain(struct kt_walk *walk)
+static void trim_chain(struct kt_stall_walk *walk)
 {
     const struct kt_stall *stall = walk->stall;
     struct kt_chain *chain = &walk->explanation->chain;
@@ -264,7 +265,7 @@ static void trim_chain(struct kt_walk *walk)
             chain->count = i;
 }
 
-kt_error *kt_chain_finish(struct kt_walk *walk)
+kt_error *kt_chain_finish(struct kt_stall_walk *walk)
 {
     struct kt_explanation *explanation = walk->explanation;
     const struct kt_chain *chain = &explanation->chain;

@@ -7,7 +7,7 @@
 enum waker_kind { BY_TASK, BY_TIMER, BY_INTERRUPT, BY_SOFTIRQ, BY_UNKNOWN };
 static const char *const waker_names[] = {"task", "timer", "interrupt", "softirq", "unknown"};
 
-static bool is_timer_irq(const struct kt_frame *irq)
+static bool is_timer_irq(const struct kt_irq_frame *irq)
 {
     static const char *const names[] = {"local_timer", "arch_timer", "timer",      "TIMER",
                                         "HRTIMER",     "twd",        "riscv-timer"};
@@ -27,7 +27,7 @@ static enum waker_kind waker_kind_of(const struct kt_link *link)
     return link->waker.pid > 0 ? BY_TASK : BY_UNKNOWN;
 }
 
-static struct kt_phrase irq_text(const struct kt_frame *irq)
+static struct kt_phrase irq_text(const struct kt_irq_frame *irq)
 {
     if (irq->irq == KT_IRQ_HARD)
         return kt_phrase("interrupt %" PRId64 " (%s)", irq->number, irq->name);

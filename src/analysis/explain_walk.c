@@ -13,7 +13,7 @@ int64_t kt_stall_margin(const struct kt_stall *stall)
     return KT_MIN(KT_MAX(kt_stall_length(stall) / 20, LEAST_MARGIN), GREATEST_MARGIN);
 }
 
-static void *find_or_add(struct kt_walk *walk, struct kt_map *map, int32_t key, size_t size)
+static void *find_or_add(struct kt_stall_walk *walk, struct kt_map *map, int32_t key, size_t size)
 {
     struct kt_map_slot *slot = kt_map_insert(map, (uint32_t)key);
     if (slot && !slot->pointer)
@@ -21,17 +21,17 @@ static void *find_or_add(struct kt_walk *walk, struct kt_map *map, int32_t key, 
     return slot ? slot->pointer : NULL;
 }
 
-struct kt_walk_cpu *kt_walk_cpu(struct kt_walk *walk, int32_t number)
+struct kt_walk_cpu *kt_walk_cpu(struct kt_stall_walk *walk, int32_t number)
 {
     return find_or_add(walk, &walk->cpus, number, sizeof(struct kt_walk_cpu));
 }
 
-struct kt_walk_task *kt_walk_task(struct kt_walk *walk, int32_t pid)
+struct kt_walk_task *kt_walk_task(struct kt_stall_walk *walk, int32_t pid)
 {
     return find_or_add(walk, &walk->tasks, pid, sizeof(struct kt_walk_task));
 }
 
-const char *kt_walk_keep_text(struct kt_walk *walk)
+const char *kt_walk_keep_text(struct kt_stall_walk *walk)
 {
     struct kt_explanation *explanation = walk->explanation;
     struct kt_span text = kt_span_of(kt_buffer_text(&walk->text));
@@ -52,7 +52,7 @@ struct kt_who kt_who_is(const struct kt_task *task)
                 : (struct kt_who){-1, KT_NO_PRIORITY, NULL};
 }
 
-struct kt_who kt_walk_current(const struct kt_walk *walk, const kt_event *event, int64_t *known_since)
+struct kt_who kt_walk_current(const struct kt_stall_walk *walk, const kt_event *event, int64_t *known_since)
 {
     int64_t since;
     const struct kt_task *task = kt_sched_occupant(walk->sched, event->stream->cpu, &since);
@@ -75,7 +75,7 @@ struct kt_who kt_who_named(const kt_event *event, enum kt_role pid)
     return who;
 }
 
-const struct kt_frame *kt_walk_irq(const struct kt_walk_cpu *cpu)
+const struct kt_irq_frame *kt_walk_irq(const struct kt_walk_cpu *cpu)
 {
     for (size_t i = cpu->depth; i-- > 0;)
         if (!cpu->frames[i].is_timer)
@@ -83,10 +83,10 @@ const struct kt_frame *kt_walk_irq(const struct kt_walk_cpu *cpu)
     return NULL;
 }
 
-static struct kt_frame frame_of(const kt_event *event)
+static struct kt_irq_frame frame_of(const kt_event *event)
 {
     const struct kt_fact *fact = &event->type->fact;
-    struct kt_frame frame = {.irq = fact->irq, .number = -1, .time = event->time, .ref = event->ref};
+    struct kt_irq_frame frame = {.irq = fact->irq, .number = -1, .time = event->time, .ref = event->ref};
     frame.is_timer = fact->kind == KT_FACT_TIMER_ENTRY || fact->kind == KT_FACT_TIMER_EXIT;
     if (frame.is_timer)
         frame.object = kt_fact_object(event);
@@ -97,9 +97,9 @@ static struct kt_frame frame_of(const kt_event *event)
     return frame;
 }
 
-static kt_error *enter_frame(struct kt_walk *walk, struct kt_walk_cpu *cpu, const kt_event *event)
+static kt_error *enter_frame(struct kt_stall_walk *walk, struct kt_walk_cpu *cpu, const kt_event *event)
 {
-    struct kt_frame frame = frame_of(event);
+    struct kt_irq_frame frame = frame_of(event);
     if (frame.is_timer)
         kt_fact_put_function(event, KT_FUNCTION, &walk->text);
     else
@@ -109,16 +109,16 @@ static kt_error *enter_frame(struct kt_walk *walk, struct kt_walk_cpu *cpu, cons
     for (size_t i = 0; !frame.is_timer && i < cpu->depth; i++)
         if (!cpu->frames[i].is_timer && cpu->frames[i].irq == frame.irq && frame.irq != KT_IRQ_HARD)
             cpu->depth = i;
-    cpu->depth = KT_MIN(cpu->depth, KT_FRAME_LIMIT - 1);
+    cpu->depth = KT_MIN(cpu->depth, KT_IRQ_FRAME_LIMIT - 1);
     cpu->frames[cpu->depth++] = frame;
     return NULL;
 }
 
 static void leave_frame(struct kt_walk_cpu *cpu, const kt_event *event)
 {
-    struct kt_frame left = frame_of(event);
+    struct kt_irq_frame left = frame_of(event);
     for (size_t i = cpu->depth; i-- > 0;) {
-        const struct kt_frame *frame = &cpu->frames[i];
+        const struct kt_irq_frame *frame = &cpu->frames[i];
         if (frame->is_timer == left.is_timer && frame->irq == left.irq && frame->number == left.number &&
             frame->object == left.object) {
             cpu->depth = i;
@@ -129,7 +129,7 @@ static void leave_frame(struct kt_walk_cpu *cpu, const kt_event *event)
     }
 }
 
-static kt_error *follow_frames(struct kt_walk *walk, struct kt_walk_cpu *cpu, const kt_event *event)
+static kt_error *follow_frames(struct kt_stall_walk *walk, struct kt_walk_cpu *cpu, const kt_event *event)
 {
     enum kt_fact_kind kind = event->type->fact.kind;
     if (kind != KT_FACT_NONE && kind != KT_FACT_WAKING && kind != KT_FACT_WAKEUP && kind != KT_FACT_MIGRATE &&
@@ -154,7 +154,7 @@ static void take_stack(struct kt_walk_cpu *cpu, const kt_event *event)
     cpu->stacks_to->time = event->time;
 }
 
-static kt_error *begin(struct kt_walk *walk)
+static kt_error *begin(struct kt_stall_walk *walk)
 {
     walk->has_begun = true;
     for (int32_t number = 0; number < kt_sched_cpu_count(walk->sched); number++) {
@@ -175,7 +175,7 @@ static bool is_the_sample(const struct kt_stall *stall, const kt_event *event)
 
 static kt_error *take_event(const kt_event *event, struct kt_sched *sched, void *data)
 {
-    struct kt_walk *walk = data;
+    struct kt_stall_walk *walk = data;
     enum kt_fact_kind kind = event->type->fact.kind;
     if (event->stream->source != walk->stall->source || event->time < walk->from || event->time >= walk->to)
         return NULL;
@@ -205,7 +205,7 @@ static kt_error *take_event(const kt_event *event, struct kt_sched *sched, void 
 
 static kt_error *take_delay(const struct kt_delay *delay, void *data)
 {
-    struct kt_walk *walk = data;
+    struct kt_stall_walk *walk = data;
     const struct kt_stall *stall = walk->stall;
     if (delay->task->source != stall->source || delay->end < walk->from || walk->has_ended)
         return NULL;
@@ -215,7 +215,7 @@ static kt_error *take_delay(const struct kt_delay *delay, void *data)
     return walk->has_ended ? kt_causes_end(walk) : NULL;
 }
 
-static kt_error *run_walk(struct kt_walk *walk, struct kt_subject *subject)
+static kt_error *run_walk(struct kt_stall_walk *walk, struct kt_subject *subject)
 {
     const struct kt_stall *stall = walk->stall;
     walk->from = stall->slept_as ? kt_clamped_add(KT_MIN(stall->slept_at, stall->start), -LOOK_BACK)
@@ -250,7 +250,7 @@ kt_error *kt_walk_stall(struct kt_subject *subject, struct kt_explanation *expla
 {
     /* Which events were chosen no longer matters, and without marks the replay can use checkpoints. */
     struct kt_subject evidence = {.trace = subject->trace, .buffers = subject->buffers};
-    struct kt_walk walk = {.explanation = explanation, .stall = &explanation->stall};
+    struct kt_stall_walk walk = {.explanation = explanation, .stall = &explanation->stall};
     explanation->preemptor = explanation->interrupted = kt_who_is(NULL);
     kt_error *error = run_walk(&walk, &evidence);
     kt_replay_close(&walk.replay);

@@ -42,11 +42,8 @@ static kt_error *add_event(struct kt_event_list *list, struct kt_tracefs *tracef
     struct kt_offered_event event = {.system = kt_arena_text(&tracefs->arena, system),
                                      .name = kt_arena_text(&tracefs->arena, name),
                                      .can_be_enabled = can_be_enabled};
-    size_t size = sizeof("events///") + system.size + name.size;
-    char *folder = KT_NEW(&tracefs->arena, char, size);
-    KT_NEED(event.system && event.name && folder);
-    stpcpy(stpcpy(stpcpy(stpcpy(stpcpy(folder, "events/"), event.system), "/"), event.name), "/");
-    event.folder = folder;
+    KT_NEED(event.system && event.name);
+    KT_NEED(event.folder = kt_tracefs_text(tracefs, "events/%s/%s/", event.system, event.name));
     KT_NEED(KT_PUSH(&list->events, event));
     return NULL;
 }

@@ -53,7 +53,7 @@ static void put_argument(struct unpacking *state, struct kt_conversion conversio
 }
 
 /* True if the arguments fill the record exactly. */
-static bool put_as(const struct kt_call *call, struct kt_span format, enum packing packing,
+static bool put_as(const struct kt_helper_call *call, struct kt_span format, enum packing packing,
                    struct kt_buffer *out)
 {
     struct unpacking state = {.ftrace = call->ftrace, .packing = packing, .words = call->arguments[1].memory};
@@ -79,7 +79,7 @@ static enum packing likely_packing(unsigned release)
     return release < KT_RELEASE(6, 14) ? POINTERS_AS_TEXT : SHORTS_AS_INTS;
 }
 
-bool kt_put_bprint(const struct kt_call *call, struct kt_buffer *out)
+bool kt_put_bprint(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     const char *format = kt_ftrace_string_at(call->ftrace, call->arguments[0].bits);
     if (!format)

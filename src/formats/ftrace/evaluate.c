@@ -108,7 +108,7 @@ static struct kt_operand keep_piece(struct kt_evaluation *evaluation, size_t sta
 static struct kt_operand evaluate_call(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
     /* Clearing the arguments that a helper does not have would cost more than most helpers. */
-    struct kt_call call;
+    struct kt_helper_call call;
     call.evaluation = evaluation;
     call.ftrace = evaluation->ftrace;
     const struct kt_node *argument = node->a;

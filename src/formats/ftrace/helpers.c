@@ -13,8 +13,8 @@ static void put_string(struct kt_buffer *out, struct kt_operand string)
 }
 
 /* Steps to the next pair whose value we know. A null name ends the table. */
-static bool next_pair(const struct kt_call *call, const struct kt_node **pair, size_t size, uint64_t *value,
-                      struct kt_operand *name)
+static bool next_pair(const struct kt_helper_call *call, const struct kt_node **pair, size_t size,
+                      uint64_t *value, struct kt_operand *name)
 {
     while (*pair && (*pair)->kind == KT_NODE_LIST && (*pair)->a && (*pair)->a->next) {
         struct kt_operand key = kt_evaluate(call->evaluation, (*pair)->a);
@@ -29,7 +29,7 @@ static bool next_pair(const struct kt_call *call, const struct kt_node **pair, s
     return false;
 }
 
-static bool put_symbolic_sized(const struct kt_call *call, size_t size, struct kt_buffer *out)
+static bool put_symbolic_sized(const struct kt_helper_call *call, size_t size, struct kt_buffer *out)
 {
     uint64_t wanted = kt_narrow(call->arguments[0].bits, size, false), value;
     size_t start = out->size;
@@ -48,7 +48,7 @@ static bool put_symbolic_sized(const struct kt_call *call, size_t size, struct k
     return true;
 }
 
-static bool put_flags_sized(const struct kt_call *call, size_t size, struct kt_buffer *out)
+static bool put_flags_sized(const struct kt_helper_call *call, size_t size, struct kt_buffer *out)
 {
     uint64_t flags = kt_narrow(call->arguments[0].bits, size, false), mask;
     struct kt_operand separator = {0}, name;
@@ -68,22 +68,22 @@ static bool put_flags_sized(const struct kt_call *call, size_t size, struct kt_b
     return true;
 }
 
-static bool put_symbolic(const struct kt_call *call, struct kt_buffer *out)
+static bool put_symbolic(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     return put_symbolic_sized(call, call->ftrace->long_size, out);
 }
 
-static bool put_symbolic_u64(const struct kt_call *call, struct kt_buffer *out)
+static bool put_symbolic_u64(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     return put_symbolic_sized(call, 8, out);
 }
 
-static bool put_flags(const struct kt_call *call, struct kt_buffer *out)
+static bool put_flags(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     return put_flags_sized(call, call->ftrace->long_size, out);
 }
 
-static bool put_flags_u64(const struct kt_call *call, struct kt_buffer *out)
+static bool put_flags_u64(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     return put_flags_sized(call, 8, out);
 }
@@ -103,22 +103,23 @@ static bool put_bytes(const struct kt_operand *arguments, char separator, struct
     return true;
 }
 
-static bool put_hex(const struct kt_call *call, struct kt_buffer *out)
+static bool put_hex(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     return put_bytes(call->arguments, ' ', out);
 }
 
-static bool put_hex_string(const struct kt_call *call, struct kt_buffer *out)
+static bool put_hex_string(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     return put_bytes(call->arguments, '\0', out);
 }
 
-static bool put_hex_sequence(const struct kt_call *call, struct kt_buffer *out)
+static bool put_hex_sequence(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     return put_bytes(call->arguments + 1, ' ', out);
 }
 
-static bool put_items(const struct kt_call *call, size_t count, uint64_t item_size, struct kt_buffer *out)
+static bool put_items(const struct kt_helper_call *call, size_t count, uint64_t item_size,
+                      struct kt_buffer *out)
 {
     struct kt_span memory = call->arguments[0].memory;
     if (!kt_is_integer_size(item_size) || count > memory.size / item_size)
@@ -130,7 +131,7 @@ static bool put_items(const struct kt_call *call, size_t count, uint64_t item_si
     return true;
 }
 
-static bool put_braced_items(const struct kt_call *call, size_t count, uint64_t item_size,
+static bool put_braced_items(const struct kt_helper_call *call, size_t count, uint64_t item_size,
                              struct kt_buffer *out)
 {
     kt_put_char(out, '{');
@@ -139,24 +140,25 @@ static bool put_braced_items(const struct kt_call *call, size_t count, uint64_t 
     return known;
 }
 
-static bool put_array(const struct kt_call *call, struct kt_buffer *out)
+static bool put_array(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     return put_braced_items(call, count_of(call->arguments[1]), call->arguments[2].bits, out);
 }
 
-static bool put_dynamic_array(const struct kt_call *call, struct kt_buffer *out)
+static bool put_dynamic_array(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     uint64_t item_size = call->arguments[1].bits;
     return item_size &&
            put_braced_items(call, (size_t)(call->arguments[0].memory.size / item_size), item_size, out);
 }
 
-static bool put_u32_array(const struct kt_call *call, struct kt_buffer *out)
+static bool put_u32_array(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     return put_items(call, count_of(call->arguments[1]), 4, out);
 }
 
-static void put_dump_line(const struct kt_call *call, struct kt_span line, size_t row, struct kt_buffer *out)
+static void put_dump_line(const struct kt_helper_call *call, struct kt_span line, size_t row,
+                          struct kt_buffer *out)
 {
     size_t start = out->size, group = count_of(call->arguments[3]);
     if (!kt_is_integer_size(group) || line.size % group)
@@ -173,7 +175,7 @@ static void put_dump_line(const struct kt_call *call, struct kt_span line, size_
 }
 
 /* (prefix, kind of prefix, row size, group size, bytes, count, with text) */
-static bool put_hex_dump(const struct kt_call *call, struct kt_buffer *out)
+static bool put_hex_dump(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     struct kt_span memory = call->arguments[4].memory;
     size_t count = count_of(call->arguments[5]), row = call->arguments[2].bits == 32 ? 32 : 16;
@@ -192,24 +194,24 @@ static bool put_hex_dump(const struct kt_call *call, struct kt_buffer *out)
     return true;
 }
 
-static bool put_bitmask(const struct kt_call *call, struct kt_buffer *out)
+static bool put_bitmask(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     struct kt_span memory = call->arguments[0].memory;
     return kt_put_bitmap(call->ftrace, memory, 8 * memory.size, out);
 }
 
-static struct kt_operand first_argument(const struct kt_call *call)
+static struct kt_operand first_argument(const struct kt_helper_call *call)
 {
     return call->arguments[0];
 }
 
-static struct kt_operand size_of_memory(const struct kt_call *call)
+static struct kt_operand size_of_memory(const struct kt_helper_call *call)
 {
     return kt_number(call->arguments[0].memory.size);
 }
 
 /* One string of a probe's array, from the word that locates it. */
-static struct kt_operand located_memory(const struct kt_call *call)
+static struct kt_operand located_memory(const struct kt_helper_call *call)
 {
     struct kt_span payload = call->evaluation->event->payload;
     size_t start = call->arguments[0].bits & 0xffff, size = call->arguments[0].bits >> 16 & 0xffff;
@@ -217,27 +219,27 @@ static struct kt_operand located_memory(const struct kt_call *call)
                                                   : (struct kt_span){0});
 }
 
-static struct kt_operand swap16(const struct kt_call *call)
+static struct kt_operand swap16(const struct kt_helper_call *call)
 {
     return kt_number(__builtin_bswap16((uint16_t)call->arguments[0].bits));
 }
 
-static struct kt_operand swap32(const struct kt_call *call)
+static struct kt_operand swap32(const struct kt_helper_call *call)
 {
     return kt_number(__builtin_bswap32((uint32_t)call->arguments[0].bits));
 }
 
-static struct kt_operand swap64(const struct kt_call *call)
+static struct kt_operand swap64(const struct kt_helper_call *call)
 {
     return kt_number(__builtin_bswap64(call->arguments[0].bits));
 }
 
-static struct kt_operand whole_seconds(const struct kt_call *call)
+static struct kt_operand whole_seconds(const struct kt_helper_call *call)
 {
     return kt_number(call->arguments[0].bits / KT_NS_PER_SECOND);
 }
 
-static struct kt_operand spare_nanoseconds(const struct kt_call *call)
+static struct kt_operand spare_nanoseconds(const struct kt_helper_call *call)
 {
     return kt_number(call->arguments[0].bits % KT_NS_PER_SECOND);
 }

@@ -4,7 +4,7 @@
 
 #include "formats/ftrace/expression.h"
 
-struct kt_call {
+struct kt_helper_call {
     struct kt_evaluation *evaluation;
     struct kt_ftrace *ftrace;
     struct kt_operand arguments[KT_HELPER_ARGUMENT_LIMIT];
@@ -16,8 +16,8 @@ struct kt_helper {
     /* A letter each: a number, memory, anything, or a table, which takes all the arguments that are left. */
     const char *parameters;
     /* One of these. The first writes text, and returns false if the trace cannot tell. */
-    bool (*put)(const struct kt_call *call, struct kt_buffer *out);
-    struct kt_operand (*compute)(const struct kt_call *call);
+    bool (*put)(const struct kt_helper_call *call, struct kt_buffer *out);
+    struct kt_operand (*compute)(const struct kt_helper_call *call);
     const char *result_type; /* of `compute` */
 };
 

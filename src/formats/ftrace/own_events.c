@@ -184,14 +184,14 @@ static void put_function(struct kt_ftrace *ftrace, uint64_t address, struct kt_b
         kt_put_format(out, "0x%08" PRIx64, address);
 }
 
-bool kt_put_function(const struct kt_call *call, struct kt_buffer *out)
+bool kt_put_function(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     put_function(call->ftrace, call->arguments[0].bits, out);
     return true;
 }
 
 /* (address, with offset). A uprobe's address is in no kernel function. */
-bool kt_put_probed(const struct kt_call *call, struct kt_buffer *out)
+bool kt_put_probed(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     int32_t width = -1;
     struct kt_symbol symbol;
@@ -202,7 +202,7 @@ bool kt_put_probed(const struct kt_call *call, struct kt_buffer *out)
     return true;
 }
 
-bool kt_put_probed_string(const struct kt_call *call, struct kt_buffer *out)
+bool kt_put_probed_string(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     struct kt_span string = call->arguments[0].memory;
     if (string.size)
@@ -213,7 +213,7 @@ bool kt_put_probed_string(const struct kt_call *call, struct kt_buffer *out)
 }
 
 /* The caller at `index`, or 0 past the end. */
-static uint64_t caller_at(const struct kt_call *call, size_t index)
+static uint64_t caller_at(const struct kt_helper_call *call, size_t index)
 {
     size_t size = call->ftrace->long_size;
     struct kt_span callers = call->arguments[0].memory;
@@ -223,7 +223,7 @@ static uint64_t caller_at(const struct kt_call *call, size_t index)
     return kt_narrow(~address, size, false) ? address : 0;
 }
 
-bool kt_put_kernel_stack(const struct kt_call *call, struct kt_buffer *out)
+bool kt_put_kernel_stack(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     struct kt_ftrace *ftrace = call->ftrace;
     uint64_t count = call->arguments[1].bits ? call->arguments[1].bits : UINT64_MAX, address;
@@ -242,14 +242,14 @@ bool kt_put_kernel_stack(const struct kt_call *call, struct kt_buffer *out)
     return true;
 }
 
-bool kt_put_user_stack(const struct kt_call *call, struct kt_buffer *out)
+bool kt_put_user_stack(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     for (size_t i = 0; caller_at(call, i); i++)
         kt_put_format(out, "\n =>  <%0*" PRIx64 ">", 2 * (int)call->ftrace->long_size, caller_at(call, i));
     return true;
 }
 
-bool kt_put_saved_stack(const struct kt_call *call, struct kt_buffer *out)
+bool kt_put_saved_stack(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     int32_t width = -1;
     for (size_t i = 0; caller_at(call, i); i++) {
@@ -260,7 +260,7 @@ bool kt_put_saved_stack(const struct kt_call *call, struct kt_buffer *out)
     return true;
 }
 
-bool kt_put_task_name(const struct kt_call *call, struct kt_buffer *out)
+bool kt_put_task_name(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     int32_t pid = (int32_t)call->arguments[0].bits;
     const char *name = pid ? kt_task_saved_name(&call->ftrace->source->task_names, pid) : "<idle>";
@@ -268,7 +268,7 @@ bool kt_put_task_name(const struct kt_call *call, struct kt_buffer *out)
     return true;
 }
 
-bool kt_put_time_before(const struct kt_call *call, struct kt_buffer *out)
+bool kt_put_time_before(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     const kt_event *event = call->evaluation->event;
     uint64_t time = (uint64_t)event->time - call->arguments[0].bits, microseconds = (time + 500) / 1000;

@@ -12,14 +12,14 @@ bool kt_is_self_named(const kt_type *type);
 bool kt_put_own_format(const kt_type *type, unsigned attempt, struct kt_buffer *out);
 
 /* The helpers that those formats call. */
-bool kt_put_function(const struct kt_call *call, struct kt_buffer *out);
-bool kt_put_probed(const struct kt_call *call, struct kt_buffer *out);
-bool kt_put_probed_string(const struct kt_call *call, struct kt_buffer *out);
-bool kt_put_kernel_stack(const struct kt_call *call, struct kt_buffer *out);
-bool kt_put_user_stack(const struct kt_call *call, struct kt_buffer *out);
-bool kt_put_saved_stack(const struct kt_call *call, struct kt_buffer *out);
-bool kt_put_task_name(const struct kt_call *call, struct kt_buffer *out);
-bool kt_put_time_before(const struct kt_call *call, struct kt_buffer *out);
-bool kt_put_bprint(const struct kt_call *call, struct kt_buffer *out);
+bool kt_put_function(const struct kt_helper_call *call, struct kt_buffer *out);
+bool kt_put_probed(const struct kt_helper_call *call, struct kt_buffer *out);
+bool kt_put_probed_string(const struct kt_helper_call *call, struct kt_buffer *out);
+bool kt_put_kernel_stack(const struct kt_helper_call *call, struct kt_buffer *out);
+bool kt_put_user_stack(const struct kt_helper_call *call, struct kt_buffer *out);
+bool kt_put_saved_stack(const struct kt_helper_call *call, struct kt_buffer *out);
+bool kt_put_task_name(const struct kt_helper_call *call, struct kt_buffer *out);
+bool kt_put_time_before(const struct kt_helper_call *call, struct kt_buffer *out);
+bool kt_put_bprint(const struct kt_helper_call *call, struct kt_buffer *out);
 
 #endif

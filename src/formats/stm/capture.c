@@ -124,7 +124,7 @@ static void number_cpus(struct kt_stm_capture *capture, unsigned width)
             capture->senders.items[i].channel - (int32_t)(is_unaligned ? lowest : lowest - lowest % width);
 }
 
-kt_error *kt_capture_survey(struct kt_stm_capture *capture)
+kt_error *kt_stm_capture_survey(struct kt_stm_capture *capture)
 {
     const struct kt_source *lender = capture->source->formats;
     struct kt_message_reader reader = {
@@ -140,7 +140,7 @@ kt_error *kt_capture_survey(struct kt_stm_capture *capture)
     return NULL;
 }
 
-void kt_capture_free(struct kt_stm_capture *capture)
+void kt_stm_capture_free(struct kt_stm_capture *capture)
 {
     if (capture->stream.trace_id && capture->stream.file.fd >= 0)
         close(capture->stream.file.fd);
@@ -167,7 +167,7 @@ uint64_t kt_scale(uint64_t value, uint64_t multiplier, uint64_t divisor)
     return value / divisor * multiplier + part;
 }
 
-int64_t kt_capture_time(const struct kt_stm_capture *capture, uint64_t ticks)
+int64_t kt_stm_capture_time(const struct kt_stm_capture *capture, uint64_t ticks)
 {
     if (capture->ticks == capture->nanoseconds)
         return (int64_t)(ticks & INT64_MAX);

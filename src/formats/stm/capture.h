@@ -37,11 +37,11 @@ struct kt_stm_capture {
 };
 
 /* Finds the senders, which of them are ftrace, and their framings and CPUs. */
-kt_error *kt_capture_survey(struct kt_stm_capture *capture);
-void kt_capture_free(struct kt_stm_capture *capture);
+kt_error *kt_stm_capture_survey(struct kt_stm_capture *capture);
+void kt_stm_capture_free(struct kt_stm_capture *capture);
 
 /* value * multiplier / divisor, with no overflow on the way. */
 uint64_t kt_scale(uint64_t value, uint64_t multiplier, uint64_t divisor);
-int64_t kt_capture_time(const struct kt_stm_capture *capture, uint64_t ticks);
+int64_t kt_stm_capture_time(const struct kt_stm_capture *capture, uint64_t ticks);
 
 #endif

@@ -51,12 +51,12 @@ static kt_error *try_id(struct kt_stm_capture empty, uint64_t start, unsigned id
     tried.stream = (struct kt_stp_stream){.file = {.path = "a temporary file", .fd = -1}, .trace_id = id};
     kt_error *error = kt_frames_extract(&tried.source->input, start, &tried.stream);
     if (!error)
-        error = kt_capture_survey(&tried);
+        error = kt_stm_capture_survey(&tried);
     if (!error && tried.findings.has_sync && (!best->findings.has_sync || tried.exact > best->exact)) {
-        kt_capture_free(best);
+        kt_stm_capture_free(best);
         *best = tried;
     } else {
-        kt_capture_free(&tried);
+        kt_stm_capture_free(&tried);
     }
     return error;
 }
@@ -83,8 +83,8 @@ static kt_error *judge_choice(const struct kt_source *source, const struct kt_tr
     return error;
 }
 
-kt_error *kt_capture_locate(struct kt_source *source, struct kt_record_sizes *sizes,
-                            struct kt_stm_capture *capture)
+kt_error *kt_stm_capture_locate(struct kt_source *source, struct kt_record_sizes *sizes,
+                                struct kt_stm_capture *capture)
 {
     const struct kt_input *input = &source->input;
     const struct kt_stm_capture empty = {.source = source, .sizes = sizes};
@@ -92,8 +92,8 @@ kt_error *kt_capture_locate(struct kt_source *source, struct kt_record_sizes *si
     KT_TRY(find_bare_sync(input, &is_bare));
     if (is_bare) {
         *capture = empty;
-        capture->stream.file = (struct kt_file){.path = input->name, .size = input->size, .fd = input->fd};
-        KT_TRY(kt_capture_survey(capture));
+        capture->stream.file = kt_input_as_file(input);
+        KT_TRY(kt_stm_capture_survey(capture));
         return capture->findings.has_sync
                    ? NULL
                    : kt_fail(KT_BAD_INPUT, "it is STP, but not of version 2 (VERSION packets 2, 3 and 4)");

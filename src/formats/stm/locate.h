@@ -6,7 +6,7 @@
 
 /* Gives the surveyed capture. Of several, it is the one with most records, unless the options name another.
  */
-kt_error *kt_capture_locate(struct kt_source *source, struct kt_record_sizes *sizes,
-                            struct kt_stm_capture *capture);
+kt_error *kt_stm_capture_locate(struct kt_source *source, struct kt_record_sizes *sizes,
+                                struct kt_stm_capture *capture);
 
 #endif

@@ -42,7 +42,8 @@ static kt_error *list_message(const struct kt_stm_message *message, void *data)
     struct kt_span payload = is_framed ? framed.payload : message->bytes, text = payload;
     while (text.size && (!text.data[text.size - 1] || text.data[text.size - 1] == '\n'))
         text.size--;
-    kt_put_time(out, kt_capture_time(capture, message->time), capture->source->buffers.items[0].counts_ticks);
+    kt_put_time(out, kt_stm_capture_time(capture, message->time),
+                capture->source->buffers.items[0].counts_ticks);
     kt_put_format(out, " master %u channel %u: ", message->master, message->channel);
     if (is_text(text) && text.size + 2 >= payload.size) {
         kt_put_char(out, '"');

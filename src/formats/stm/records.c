@@ -177,8 +177,8 @@ static kt_error *take_message(const struct kt_stm_message *message, void *data)
         kt_unframe(sender->framing, message->bytes, capture->source->big_endian, &framed) &&
         framed.is_clock_sync)
         return NULL;
-    spooling->time =
-        capture->findings.has_times ? kt_capture_time(capture, message->time) : (int64_t)spooling->records;
+    spooling->time = capture->findings.has_times ? kt_stm_capture_time(capture, message->time)
+                                                 : (int64_t)spooling->records;
     spooling->latest = KT_MAX(spooling->latest, spooling->time);
     KT_TRY(take_record(spooling, sender, &framed));
     return spooling->batch.bytes.size + spooling->batch.gaps.count < BATCH_SIZE ? NULL : flush(spooling);

@@ -79,7 +79,7 @@ static kt_error *set_clock(struct kt_stm_capture *capture)
         return NULL;
     kt_put_time(&text,
                 kt_wrapping_sub((int64_t)capture->first_pair.wall_time,
-                                kt_capture_time(capture, capture->first_pair.ticks)),
+                                kt_stm_capture_time(capture, capture->first_pair.ticks)),
                 false);
     kt_put_text(&text, " s ahead; --ts-offset adds that");
     return add_detail(source, "Wall clock", &text);
@@ -128,7 +128,7 @@ static kt_error *open_stm(struct kt_source *source)
     KT_NEED(stm);
     KT_TRY(kt_ftrace_borrow(source, layout.big_endian, layout.long_size));
     KT_TRY(kt_record_sizes_init(&stm->sizes, kt_ftrace_of(source)));
-    KT_TRY(kt_capture_locate(source, &stm->sizes, &stm->capture));
+    KT_TRY(kt_stm_capture_locate(source, &stm->sizes, &stm->capture));
     if (stm->capture.stream.trace_id)
         kt_put_format(&text, "STPv2 in CoreSight frames, trace id 0x%x", stm->capture.stream.trace_id);
     else
@@ -154,7 +154,7 @@ static void close_stm(struct kt_source *source)
 {
     struct stm *stm = source->format_data;
     if (stm) {
-        kt_capture_free(&stm->capture);
+        kt_stm_capture_free(&stm->capture);
         kt_spool_free(stm->spool);
     }
     free(stm);
