@@ -3,6 +3,7 @@
 #include "base/digits.h"
 
 #define LONG_STEP 1024
+#define SHORT_STEP 128
 #define RUN_STEP 32
 
 /* The length of the printable character at the front, or 0 for a control character or broken UTF-8. */
@@ -48,6 +49,8 @@ KT_HOT_INLINE size_t plain_run_inline(struct kt_span text)
     size_t at = 0;
     while (at + LONG_STEP <= text.size && is_plain(text.data + at, LONG_STEP))
         at += LONG_STEP;
+    while (at + SHORT_STEP <= text.size && is_plain(text.data + at, SHORT_STEP))
+        at += SHORT_STEP;
     while (at + RUN_STEP <= text.size && is_plain(text.data + at, RUN_STEP))
         at += RUN_STEP;
     bool is_at_tail = text.size >= RUN_STEP && at + RUN_STEP > text.size;

@@ -134,22 +134,30 @@ static kt_error *name_row(struct kt_lane_scan *lane, struct kt_position position
     return kt_name_at(names, lane->task, kt_load_stream(row->load, row->ordinal), position, &row->task);
 }
 
-/* Lets take_like_picks() go on from a row whose chunk the block holds. */
-static void expect_like_picks(const struct kt_scan *scan, struct kt_lane_scan *lane, const struct kt_row *row)
+/* The lane's rows are now this task's, whose name holds at their position. */
+KT_HOT_INLINE void follow_task(struct kt_lane_scan *lane, struct kt_named_task *task, int64_t horizon)
 {
-    const struct kt_named_task *task = lane->task;
-    if (scan->options.backwards)
-        return;
-    lane->alike_until = scan->tournament.horizon;
-    if (!scan->options.needs_names)
-        return;
-    lane->pids = row->load->batch.pid;
+    const struct kt_load *load = lane->current;
+    lane->task = task;
     lane->pid = task->pid;
-    lane->idle_name = row->task;
+    lane->pids = load->batch.pid;
+    lane->idle_name = load->stream->idle_name;
     lane->name = task->pid ? &task->name : &lane->idle_name;
     /* The idle task's name depends on the stream. */
     lane->alike_until =
-        !task->pid && row->load->batch.mixes_streams ? INT64_MIN : KT_MIN(lane->alike_until, task->until.key);
+        !task->pid && load->batch.mixes_streams ? INT64_MIN : KT_MIN(horizon, task->until.key);
+}
+
+/* False unless the task of the lane's next pick is known, with a name that needs no looking up. */
+KT_HOT_INLINE bool follow_known_task(struct kt_lane_scan *lane, int64_t horizon)
+{
+    const struct kt_pick *pick = lane->pick;
+    struct kt_named_task *task =
+        kt_map_pointer(&lane->source->names.tasks, (uint32_t)lane->pids[pick->ordinal]);
+    if (!task || pick->key <= task->from.key)
+        return false;
+    follow_task(lane, task, horizon);
+    return pick->key < lane->alike_until;
 }
 
 /* Takes one pick of any kind but the last. */
@@ -176,12 +184,16 @@ KT_HOT_INLINE kt_error *take_pick(struct kt_scan *scan, struct kt_lane_scan *lan
         return NULL;
     }
     block->rows.count++;
-    expect_like_picks(scan, lane, row);
+    /* The block is about to hold the chunk, which is what take_like_picks() needs. */
+    if (scan->options.needs_names && !scan->options.backwards)
+        follow_task(lane, lane->task, scan->tournament.horizon);
+    else if (!scan->options.backwards)
+        lane->alike_until = scan->tournament.horizon;
     return load->pinned_for != block->number ? pin(block, load) : NULL;
 }
 
 /*
- * The common case: picks that are only shown, of the same task as their lane's last row. Lanes take turns in
+ * The common case: picks that are only shown, in a chunk that the block holds. Lanes take turns in
  * no pattern, so nothing here branches on whose turn it is.
  */
 KT_HOT_INLINE struct kt_row *take_like_picks(struct kt_tournament *shared, bool needs_names,
@@ -191,14 +203,18 @@ KT_HOT_INLINE struct kt_row *take_like_picks(struct kt_tournament *shared, bool 
     for (; row < end; row++) {
         struct kt_lane_scan *lane = kt_tournament_winner(&tournament);
         const struct kt_pick *pick = lane->pick;
-        if (KT_UNLIKELY((pick->actions & ~KT_CALL) != KT_SHOW || pick->key >= lane->alike_until ||
-                        (needs_names && lane->pids[pick->ordinal] != lane->pid)))
+        if (KT_UNLIKELY((pick->actions & ~KT_CALL) != KT_SHOW || pick->key >= lane->alike_until))
+            break;
+        if (needs_names && KT_UNLIKELY(lane->pids[pick->ordinal] != lane->pid) &&
+            !follow_known_task(lane, tournament.horizon))
             break;
         *row = (struct kt_row){lane->current, needs_names ? *lane->name : NULL,
                                pick->key,     pick->ordinal,
                                pick->marks,   pick->flags};
         lane->pick++;
-        kt_prefetch(pick, 256);
+        kt_prefetch(pick, 512);
+        if (needs_names)
+            kt_prefetch(lane->pids + pick->ordinal, 256);
         kt_tournament_advance(&tournament, pick[2].key);
     }
     shared->top = tournament.top;

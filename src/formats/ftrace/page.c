@@ -38,16 +38,18 @@ KT_HOT_INLINE void take_common_records(struct walk *walk, bool big_endian, bool 
     uint64_t time = walk->time;
 
     for (;; count++) {
-        uint32_t word = kt_load32(bytes + at - 4, big_endian), size = 4 * kt_record_kind(word, big_endian);
+        uint32_t word = kt_load32(bytes + at - 4, big_endian);
+        size_t size = (size_t)4 * kt_record_kind(word, big_endian);
         uint16_t id = kt_load16(bytes + at + (is_usual ? 0 : type_at), big_endian);
         uint32_t ready = atomic_load_explicit(&ready_of_id[id], memory_order_acquire);
-        if (KT_UNLIKELY(at + size > end || size > 4 * KT_LONGEST_SHORT_RECORD || (ready >> 16) - 1 >= size))
+        if (KT_UNLIKELY(at + size > end || size > (size_t)4 * KT_LONGEST_SHORT_RECORD ||
+                        (ready >> 16) - 1 >= size))
             break;
         kt_prefetch(bytes + at, 512);
         time += kt_record_delta(word, big_endian);
         times[count] = (int64_t)time;
         offsets[count] = (uint32_t)at;
-        sizes[count] = size;
+        sizes[count] = (uint32_t)size;
         pids[count] = (int32_t)kt_load32(bytes + at + (is_usual ? USUAL_PID_AT : pid_at), big_endian);
         types[count] = (uint16_t)ready;
         at += 4 + size;
