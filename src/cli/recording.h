@@ -24,9 +24,11 @@ enum { DURATION = FIRST_OWN_OPTION, PROBE, PRESET, SET, FORCE, FIRST_UNSHARED_OP
     "      --preset NAME    sched, latency or io: what those analyses need\n"                           \
     "      --probe PROBE    a kprobe or uprobe: '[p:NAME|r:NAME] FUNCTION|FILE:FUNCTION [ARGUMENTS]'\n" \
     "  -p TRACER            such as function_graph, timerlat or wakeup_rt; see 'kestrace list'\n"       \
-    "  -l FUNCTION          trace only these functions (a glob); -n leaves these out\n"                 \
+    "  -l FUNCTION          trace only these functions (a glob)\n"                                      \
+    "  -n FUNCTION          leave these out\n"                                                          \
     "  -g FUNCTION          graph these functions and all that they call\n"                             \
-    "  -P PID               only these tasks; with -c, their new children too\n"                        \
+    "  -P PID               only these tasks\n"                                                         \
+    "  -c                   their new children too; without -P, only the command and its children\n"    \
     "  -T                   a kernel stack after each event\n"                                          \
     "  -M MASK              only these CPUs, in hex\n"                                                  \
     "  -C CLOCK             such as mono, boot or tai\n"                                                \
