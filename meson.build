@@ -11,6 +11,7 @@ compiler = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-D_FILE_OFFSET_BITS=64',
+  compiler.sizeof('long') == 4 ? ['-D_TIME_BITS=64'] : [],
   '-DKT_VERSION="@0@"'.format(meson.project_version()),
   compiler.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wvla'),
   language: 'c',
