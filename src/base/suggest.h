@@ -12,7 +12,9 @@ struct kt_suggestion {
 
 /* Keeps `candidate`, which must outlive the suggestion, if it is the nearest so far. */
 void kt_suggest(struct kt_suggestion *suggestion, const char *candidate);
-/* The error "no WHAT 'wanted'; did you mean 'best'?". */
+/* The best candidate, or NULL if it is too unlike to have been meant. */
+const char *kt_likely_meant(const struct kt_suggestion *suggestion);
+/* The error "no WHAT 'wanted'", with "; did you mean 'best'?" if that is likely. */
 KT_NEW_ERROR kt_error *kt_fail_unknown(const struct kt_suggestion *suggestion, const char *what);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/suggest.h"
 #include "cli/cli.h"
+#include "cli/habits.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -32,7 +33,7 @@ const char selection_help[] =
     "      --pid LIST       the task that the event happened in\n"
     "      --comm GLOB      that task's name at the time\n"
     "      --buffer NAME    an instance, or 'top' for the main buffer\n"
-    "      --from T         seconds as printed (or ticks), inclusive\n"
+    "      --from T         seconds as 'info' prints them (or ticks), inclusive\n"
     "      --to T           exclusive\n"
     "      --grep PATTERN   a Perl-style regular expression on the kernel's text of the event\n"
     "      --limit N        only the first N events\n"
@@ -123,6 +124,9 @@ static kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, 
 
 static kt_error *add_input(struct invocation *invocation, const char *path)
 {
+    if (invocation->command->opening != OPENS_NOTHING && kt_span_starts(kt_span_of(path), "net://"))
+        return kt_fail(KT_BAD_USAGE,
+                       "%s: lttng-live is not read; name the folder that the relay daemon writes", path);
     KT_NEED(KT_PUSH(&invocation->inputs, (struct input){path, NULL}));
     return NULL;
 }
@@ -190,21 +194,32 @@ static kt_error *take_option(struct parsing *parsing, int option, const char *ar
     }
 }
 
+static kt_error *unknown_option(const struct parsing *parsing, const char *option)
+{
+    const char *command = parsing->invocation->command->name;
+    const char *advice = advice_on_option(command, option);
+    if (advice)
+        return kt_fail(KT_BAD_USAGE, "no option '%s'; %s", option, advice);
+    struct kt_suggestion suggestion = {kt_span_from(kt_span_of(option), 2), NULL, 0};
+    for (size_t i = 0; suggestion.wanted.size && i < parsing->option_count; i++)
+        kt_suggest(&suggestion, parsing->options[i].name);
+    if (kt_likely_meant(&suggestion))
+        return kt_fail(KT_BAD_USAGE, "no option '%s'; did you mean '--%s'?", option, suggestion.best);
+    return kt_fail(KT_BAD_USAGE, "no option '%s'; see 'kestrace %s --help'", option, command);
+}
+
 static kt_error *bad_option(const struct parsing *parsing, int result, const char *word)
 {
     if (result == ':')
         return kt_fail(KT_BAD_USAGE, "%s needs a value", word);
     if (optopt > 0 && optopt < FILTER_OPTION && word[1] != '-')
-        return kt_fail(KT_BAD_USAGE, "no option '-%c'; see 'kestrace %s --help'", optopt,
-                       parsing->invocation->command->name);
-    struct kt_span rest = kt_span_from(kt_span_of(word), 2);
-    struct kt_suggestion suggestion = {kt_span_cut(&rest, '='), NULL, 0};
+        return unknown_option(parsing, (char[]){'-', (char)optopt, '\0'});
     if (optopt)
         return kt_fail(KT_BAD_USAGE, word[1] == '-' ? "%s takes no value" : "%s holds an unknown option",
                        word);
-    for (size_t i = 0; i < parsing->option_count; i++)
-        kt_suggest(&suggestion, parsing->options[i].name);
-    return kt_fail(KT_BAD_USAGE, "no option '%s'; did you mean '--%s'?", word, suggestion.best);
+    char option[64];
+    snprintf(option, sizeof(option), "%.*s", (int)strcspn(word, "="), word);
+    return unknown_option(parsing, option);
 }
 
 static size_t change_kind(struct invocation *invocation, kt_filter_kind from, kt_filter_kind to)

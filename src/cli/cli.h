@@ -66,6 +66,8 @@ extern const struct command report_command, info_command, formats_command, index
 /* opening.c */
 /* Opens `count` of the inputs as the trace, with its results, in place of any that is open. */
 kt_error *open_trace(struct invocation *invocation, size_t first, size_t count);
+/* After a pass over the results: if they were empty, says where a mistaken time or name can be looked up. */
+void warn_if_nothing_selected(struct invocation *invocation);
 /* Prints its notices first. */
 void close_trace(struct invocation *invocation);
 

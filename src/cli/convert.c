@@ -216,6 +216,8 @@ static kt_error *run(struct invocation *invocation)
         fputs("kestrace: interrupted; nothing was written\n", stderr);
         raise(stopped_by);
     }
+    if (!error)
+        warn_if_nothing_selected(invocation);
     if (!error || kt_error_errno(error) != EEXIST)
         return error;
     kt_error *advice = kt_fail(KT_SYSTEM, "%s; --force replaces it", kt_error_message(error));

@@ -1,5 +1,6 @@
 #include "base/suggest.h"
 #include "cli/cli.h"
+#include "cli/habits.h"
 #include "cli/output.h"
 
 #include <errno.h>
@@ -93,6 +94,19 @@ static const struct command *find_command(const char *name, struct kt_suggestion
     return NULL;
 }
 
+static kt_error *bad_command(const char *name, const struct kt_suggestion *suggestion)
+{
+    const char *advice = advice_on_command(name);
+    if (advice)
+        return kt_fail(KT_BAD_USAGE, "no command '%s'; %s", name, advice);
+    if (access(name, F_OK) == 0)
+        return kt_fail(KT_BAD_USAGE, "a command comes first, as in 'kestrace report %s'", name);
+    if (kt_likely_meant(suggestion))
+        return kt_fail_unknown(suggestion, "command");
+    return kt_fail(KT_BAD_USAGE, "no command '%s'; a command comes first, and 'kestrace --help' lists them",
+                   name);
+}
+
 int main(int argc, char **argv)
 {
 #ifdef M_ARENA_MAX
@@ -116,10 +130,8 @@ int main(int argc, char **argv)
     struct kt_suggestion suggestion;
     const char *name = argv[1 + asks_for_help];
     const struct command *command = find_command(name, &suggestion);
-    if (!command && access(name, F_OK) == 0)
-        return fail(kt_fail(KT_BAD_USAGE, "a command comes first, as in 'kestrace report %s'", name));
     if (!command)
-        return fail(kt_fail_unknown(&suggestion, "command"));
+        return fail(bad_command(name, &suggestion));
     return asks_for_help ? run(command, 2, (char *[]){argv[2], "--help", NULL})
                          : run(command, argc - 1, argv + 1);
 }

@@ -2,6 +2,7 @@ core_cli_sources += files(
   'arguments.c',
   'extract.c',
   'formats.c',
+  'habits.c',
   'index.c',
   'info.c',
   'list.c',

@@ -31,6 +31,23 @@ kt_error *open_trace(struct invocation *invocation, size_t first, size_t count)
     return kt_results_open(&invocation->results, trace, &invocation->query);
 }
 
+void warn_if_nothing_selected(struct invocation *invocation)
+{
+    const struct kt_query *query = &invocation->query;
+    if (invocation->results.matches || !query->limit || !query->tail)
+        return;
+    bool by_time = false, by_name = false;
+    for (size_t i = 0; i < query->filter_count; i++) {
+        by_time |= query->filters[i].kind == KT_FILTER_FROM || query->filters[i].kind == KT_FILTER_TO;
+        by_name |= query->filters[i].kind == KT_FILTER_COMM;
+    }
+    if (by_time || by_name)
+        kt_notice(&invocation->trace->notices, KT_WARNING,
+                  "no event is selected; 'kestrace info' gives %s%s%s",
+                  by_time ? "the trace's first and last times" : "", by_time && by_name ? ", and " : "",
+                  by_name ? "the tasks' names, which --comm matches whole unless it has a *" : "");
+}
+
 void close_trace(struct invocation *invocation)
 {
     bool damage;

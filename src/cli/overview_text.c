@@ -40,13 +40,16 @@ static void put_source(const struct kt_source *source, struct kt_buffer *out)
     if (source->word_size)
         kt_put_format(out, "%u-bit, %s-endian, ", 8 * source->word_size,
                       source->big_endian ? "big" : "little");
-    kt_put_format(out, "%u CPUs)\n", source->buffers.items[0].cpus);
+    kt_put_format(out, "%u CPU%s)\n", source->buffers.items[0].cpus,
+                  source->buffers.items[0].cpus == 1 ? "" : "s");
+    /* Logs and traces in Unix time have a shared clock too, but it is no other recording's. */
+    bool is_guest = source->trace_id && source->clock_peer && source->clock_peer != source->trace_id;
     for (size_t i = 0; i < source->buffers.count; i++) {
         const struct kt_buffer_info *buffer = &source->buffers.items[i];
         put_key(out, i ? "" : "Clock");
         put_name(out, buffer->clock);
         kt_put_text(out, buffer->counts_ticks ? ", in ticks" : "");
-        kt_put_text(out, !i && source->clock_peer ? ", shifted to its host's" : "");
+        kt_put_text(out, !i && is_guest ? ", shifted to its host's" : "");
         kt_put_text(out, *buffer->name ? ", for buffer " : "");
         put_name(out, buffer->name);
         kt_put_char(out, '\n');

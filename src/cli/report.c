@@ -123,8 +123,11 @@ static kt_error *run(struct invocation *invocation)
     for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++)
         source->time_offset = kt_wrapping_add(
             source->time_offset, kt_wrapping_add(settings->clock_offset, settings->clock_offset_ns));
-    if (!settings->counts)
-        return kt_report(&invocation->results, lines, output_write, invocation->output);
+    if (!settings->counts) {
+        KT_TRY(kt_report(&invocation->results, lines, output_write, invocation->output));
+        warn_if_nothing_selected(invocation);
+        return NULL;
+    }
     uint64_t count;
     struct kt_buffer text = {0};
     KT_TRY(kt_count_results(&invocation->results, &count));
