@@ -207,8 +207,6 @@ static kt_error *run(struct invocation *invocation)
     conversion->progress = show_progress;
     conversion->published = settings->split ? list_piece : NULL;
     conversion->data = settings;
-    /* A limit on file sizes is then an error like a full disk. */
-    signal(SIGXFSZ, SIG_IGN);
     handle_signals(request_stop);
     kt_error *error = kt_convert(&invocation->results, conversion);
     handle_signals(SIG_DFL);

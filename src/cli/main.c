@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <signal.h>
 #include <unistd.h>
 
 /* In the order of the help. The static recorder has only those that a target needs. */
@@ -48,7 +49,8 @@ static kt_error *execute(struct invocation *invocation, int argc, char **argv)
         KT_TRY(command->check(invocation));
     if (command->opening == OPENS_MERGED)
         KT_TRY(open_trace(invocation, 0, invocation->inputs.count));
-    return command->run(invocation);
+    KT_TRY(command->run(invocation));
+    return invocation->trace ? kt_notices_check(&invocation->trace->notices) : NULL;
 }
 
 static int fail(kt_error *error)
@@ -107,12 +109,8 @@ static kt_error *bad_command(const char *name, const struct kt_suggestion *sugge
                    name);
 }
 
-int main(int argc, char **argv)
+static int dispatch(int argc, char **argv)
 {
-#ifdef M_ARENA_MAX
-    /* We allocate seldom, and a heap for each thread would keep the most that each ever held. */
-    mallopt(M_ARENA_MAX, 1);
-#endif
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;
@@ -134,4 +132,17 @@ int main(int argc, char **argv)
         return fail(bad_command(name, &suggestion));
     return asks_for_help ? run(command, 2, (char *[]){argv[2], "--help", NULL})
                          : run(command, argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+#ifdef M_ARENA_MAX
+    /* We allocate seldom, and a heap for each thread would keep the most that each ever held. */
+    mallopt(M_ARENA_MAX, 1);
+#endif
+    /* A limit on file sizes is an error like a full disk, and must not kill a read that only wanted to cache.
+     */
+    signal(SIGXFSZ, SIG_IGN);
+    int status = dispatch(argc, argv);
+    return fflush(stdout) == 0 && !ferror(stdout) ? status : fail(kt_fail_errno("cannot write the output"));
 }

@@ -102,6 +102,7 @@ static void put_time_cell(struct kt_buffer *out, int64_t time, bool ticks, bool 
     if (known)
         kt_put_time(&cell, time, ticks);
     kt_put_format(out, "  %20s", known ? kt_buffer_text(&cell) : "-");
+    out->failed |= cell.failed;
     kt_buffer_free(&cell);
 }
 
