@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -39,6 +41,25 @@ def list_paths(given: Iterable[Path | Iterable[Path]]) -> list[bytes]:
     return [os.fsencode(path) for group in groups for path in group]
 
 
+def open_native(*arguments: Any) -> _native.Trace:
+    """Unpacking or a pipe can take any time, so another thread does it, and Ctrl-C ends the wait for that."""
+    if threading.current_thread() is not threading.main_thread():
+        return _native.Trace(*arguments)
+    opened: Future[_native.Trace] = Future()
+
+    def work() -> None:
+        try:
+            opened.set_result(_native.Trace(*arguments))
+        except Exception as error:  # noqa: BLE001 (it is raised again in the caller)
+            opened.set_exception(error)
+
+    try:
+        threading.Thread(target=work, name="kestrace.open", daemon=True).start()
+    except RuntimeError:
+        work()
+    return opened.result()
+
+
 def open(
     *paths: Path | Iterable[Path],
     threads: int | None = None,
@@ -59,7 +80,7 @@ def open(
     for name, value, bits in ("threads", threads or 0, 32), ("stm_id", stm_id, 32), ("stm_hz", stm_hz, 64):
         if not 0 <= value < 1 << bits:
             raise UsageError(f"{name} cannot be {value}")
-    native = _native.Trace(
+    native = open_native(
         tuple(zip(inputs, [0] * len(inputs) if offsets is None else offsets, strict=True)),
         threads or 0,
         not cache,

@@ -200,6 +200,17 @@ def test_ctrl_c_stops_a_search_and_other_threads_run_meanwhile(slow, read):
     assert ran.is_set() and next(trace.events(gaps="ignore")).ts
 
 
+def test_ctrl_c_stops_the_wait_for_an_input(tmp_path, sample):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with interrupted_after(0.1):
+        kestrace.open(pipe)
+    pipe.write_bytes(sample.read_bytes())
+    for thread in threading.enumerate():
+        if thread.name == "kestrace.open":
+            thread.join()
+
+
 @pytest.mark.threaded
 def test_threads_share_a_trace(mixed):
     trace = kestrace.open(mixed, threads=3)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .. import _native
 from .._model import Gap
-from .._trace import Path, Trace
+from .._trace import Path, Trace, open_native
 from ..errors import Error, TraceWarning
 from ._declarations import SCOPES, EventDeclaration, Issued, issue
 from .constants import CTFScope
@@ -139,7 +139,7 @@ class TraceHandle(Issued):
 
 def _open(paths: list[str]) -> Trace:
     """Babeltrace prints nothing but losses and damage, and programs compare its whole output."""
-    native = _native.Trace(tuple((os.fsencode(path), 0) for path in paths), 0, False, None, None, 0, 0, True)
+    native = open_native(tuple((os.fsencode(path), 0) for path in paths), 0, False, None, None, 0, 0, True)
     native.warn(3)
     return Trace(native)
 
