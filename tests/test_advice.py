@@ -43,6 +43,11 @@ def test_all_advice_names_real_commands_and_options(kt, root):
     assert [option for option in options if option not in helps] == []
 
 
+def test_perf_data_is_known(kt, tmp_path):
+    (tmp_path / "perf.data").write_bytes(b"PERFILE2" + bytes(96))
+    assert "perf data convert --to-ctf" in kt.run("report", tmp_path / "perf.data", status=1).err
+
+
 def test_an_unlike_name_is_not_offered(kt, sample):
     assert kt.run("report", sample, "-e", "zzzzzz", status=2).err == "kestrace: no event 'zzzzzz'\n"
 

@@ -99,6 +99,9 @@ static kt_error *start_flow(struct flow *flow, kt_input_check *check, const void
         return kt_fail(kt_error_cause(flow->damage), "at byte 0: %s", kt_error_message(flow->damage));
     if (kt_span_starts(start, "\3757zXZ") || kt_span_starts(start, "BZh") || kt_span_starts(start, "PK\3\4"))
         return kt_fail(KT_BAD_INPUT, "it is an xz, bzip2 or zip file: unpack it first, or use gzip or zstd");
+    if (kt_span_starts(start, "PERFILE2") || kt_span_starts(start, "2ELIFREP"))
+        return kt_fail(KT_BAD_INPUT,
+                       "it is perf's own format: 'perf data convert --to-ctf FOLDER' makes a trace of it");
     return kt_fail(KT_BAD_INPUT, "at byte 0: not a trace in a format that kestrace reads");
 }
 
