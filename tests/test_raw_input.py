@@ -108,6 +108,11 @@ def test_more_cpus_than_descriptors(kt):
     assert out == "1100\n"
 
 
+def test_buffers_have_a_limit(kt):
+    files = files_of(Trace({0: [Event(5, TICK, (1,))]})) | {f"instances/{n}/trace_clock": b"" for n in range(4096)}
+    assert "more than 4096 buffers" in kt.run("info", as_tar(kt.folder / "copy.tar", files), status=1).err
+
+
 def test_an_archive_that_is_cut_short(kt):
     trace = Trace({0: [Event(time, TICK, (time,)) for time in range(1, 2000)]})
     data = as_tar(kt.folder / "copy.tar", files_of(trace)).read_bytes()

@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+/* They are looked up by name. */
+#define BUFFER_LIMIT 4096
+
 kt_error *kt_parts_add(struct kt_parts *parts, struct kt_span key, const char *path)
 {
     size_t at = parts->list.count;
@@ -51,6 +54,8 @@ void kt_source_free(struct kt_source *source)
 kt_error *kt_source_add_buffer(struct kt_source *source, struct kt_span name, struct kt_span clock,
                                bool ticks)
 {
+    if (source->buffers.count >= BUFFER_LIMIT)
+        return kt_fail(KT_BAD_INPUT, "it has more than %d buffers", BUFFER_LIMIT);
     struct kt_buffer_info buffer = {.name = kt_arena_text(&source->arena, name),
                                     .clock = kt_arena_text(&source->arena, clock),
                                     .counts_ticks = ticks,

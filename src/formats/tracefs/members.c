@@ -112,12 +112,18 @@ static kt_error *gather_folder(struct gathering *gathering, const char *folder, 
     return error;
 }
 
+static int compare_groups(const struct kt_member *x, const struct kt_member *y)
+{
+    int by_buffer = strcmp(x->buffer, y->buffer);
+    return by_buffer ? by_buffer : KT_COMPARE(x->kind, y->kind);
+}
+
 static int compare_members(const void *a, const void *b)
 {
     const struct kt_member *x = a, *y = b;
-    int by_buffer = strcmp(x->buffer, y->buffer);
-    if (by_buffer || x->kind != y->kind)
-        return by_buffer ? by_buffer : KT_COMPARE(x->kind, y->kind);
+    int by_group = compare_groups(x, y);
+    if (by_group)
+        return by_group;
     return x->cpu != y->cpu ? KT_COMPARE(x->cpu, y->cpu) : strcmp(x->path, y->path);
 }
 
@@ -200,8 +206,14 @@ kt_error *kt_read_member(const struct kt_member *member, struct kt_buffer *text)
 const struct kt_member *kt_find_member(const struct kt_members *members, const char *buffer,
                                        enum kt_member_kind kind)
 {
-    for (size_t i = 0; i < members->list.count; i++)
-        if (members->list.items[i].kind == kind && strcmp(members->list.items[i].buffer, buffer) == 0)
-            return &members->list.items[i];
-    return NULL;
+    const struct kt_member *list = members->list.items, wanted = {.buffer = buffer, .kind = kind};
+    size_t low = 0;
+    for (size_t high = members->list.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_groups(&list[middle], &wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < members->list.count && !compare_groups(&list[low], &wanted) ? &list[low] : NULL;
 }
