@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import journalfile
 import seeds_ctf
 import test_ctf_fields
 import test_selection
@@ -10,7 +11,7 @@ from datfile import Event, Loss
 from events import ENTRY, EXIT, HELPER, MARKER, SAMPLE, SYMBOLS
 from inputs import below, cases_of, pack
 from schedule import SECOND, Machine
-from seeds_ftrace import as_dat, log_folder, small
+from seeds_ftrace import as_dat, log_folder, pieces_of, small, varied
 
 OPTIONS = [
     "esched:*,tick\nEsample",
@@ -70,7 +71,17 @@ def damaged(files, magic):
 
 
 def index():
-    traces = [{"trace": as_dat(scheduled(20))}, below("trace", seeds_ctf.kernel(1)), {"trace": textfile.CLEAN}]
+    """Each format has a state of its own in a chunk's record."""
+    packed = varied(version=7, compression="zstd")
+    traces = [
+        {"trace": as_dat(scheduled(20))},
+        {"trace": as_dat(packed)},
+        {"journal": pieces_of(journalfile.contents(packed))},
+        log_folder([packed, packed]),
+        {"formats": as_dat(packed), "trace": packed.pages(packed.cpus[0])},
+        below("trace", seeds_ctf.kernel(1)),
+        {"trace": textfile.CLEAN},
+    ]
     selected = [{**files, "filters": one} for files in traces for one in ("", "<7ns\nesched_switch\nn*")]
     return [seed for files in selected for seed in damaged(files, b"kestrace index\n")]
 
