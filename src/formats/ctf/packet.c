@@ -32,7 +32,12 @@ kt_error *kt_ctf_aim(struct kt_ctf_walk *walk, uint64_t wanted)
         walk->window->size = 0;
         walk->window_file = packet->file;
         walk->window_start = at;
-        KT_TRY(kt_file_read(packet->file->file, at, KT_MAX(wanted, read_ahead(walk, at)), walk->window));
+        kt_error *error =
+            kt_file_read(packet->file->file, at, KT_MAX(wanted, read_ahead(walk, at)), walk->window);
+        /* What is left of a file that shrank is used up first. */
+        if (error && !(kt_is_shrinkage(error) && walk->window->size >= wanted))
+            return error;
+        kt_error_free(error);
     }
     machine->data = walk->window->data;
     machine->origin = (int64_t)(packet->offset - walk->window_start);

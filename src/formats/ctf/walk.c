@@ -215,10 +215,27 @@ static kt_error *walk_packet(struct kt_ctf_walk *walk)
     return NULL;
 }
 
+/* The rest of the file is skipped. A walk that decodes nothing may be the only one to see that. */
+static kt_error *survive_shrinkage(struct kt_ctf_walk *walk, kt_error *error)
+{
+    if (!kt_is_shrinkage(error))
+        return error;
+    move_to(walk, walk->packet.file->file->size);
+    if (walk->batch) {
+        error = kt_batch_add_shrinkage(walk->batch, walk->source->input.name, error);
+    } else {
+        kt_notice(walk->source->notices, KT_DAMAGE, "%s", kt_error_message(error));
+        kt_error_free(error);
+        error = NULL;
+    }
+    forget_task(walk);
+    return error;
+}
+
 kt_error *kt_ctf_walk(struct kt_ctf_walk *walk)
 {
     while (walk->offset < walk->lane->size && walk->offset + walk->place.bit / 8 < walk->stop &&
            !kt_ctf_has_arrived(walk))
-        KT_TRY(walk_packet(walk));
+        KT_TRY(survive_shrinkage(walk, walk_packet(walk)));
     return NULL;
 }

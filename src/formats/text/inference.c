@@ -137,19 +137,27 @@ static void add_line(struct inference *inference, struct kt_span bytes, bool bar
     kt_pairs_visit(match.rest, add_pair, inference);
 }
 
-/* False if memory ran out. If the file cannot be read, decoding will say so. */
+static kt_error *read_sample(const struct kt_input *input, uint64_t offset, struct kt_buffer *bytes)
+{
+    bytes->size = 0;
+    KT_TRY(kt_input_read(input, offset, SHORT_LINE, bytes));
+    bool is_long = bytes->size == SHORT_LINE && !memchr(bytes->data, '\n', bytes->size);
+    return is_long ? kt_input_read(input, offset + SHORT_LINE, SAMPLE_LIMIT, bytes) : NULL;
+}
+
+/* False if memory ran out. */
 static bool add_samples(struct inference *inference, const struct kt_text_file *text)
 {
     const struct kt_text_kind *kind = inference->kind;
     struct kt_buffer bytes = {0};
     for (size_t i = 0; i < kind->samples.count; i++) {
-        bytes.size = 0;
-        kt_error_free(kt_input_read(&text->source->input, kind->samples.items[i], SHORT_LINE, &bytes));
-        if (bytes.size == SHORT_LINE && !memchr(bytes.data, '\n', bytes.size))
-            kt_error_free(kt_input_read(&text->source->input, kind->samples.items[i] + SHORT_LINE,
-                                        SAMPLE_LIMIT, &bytes));
+        kt_error *error = read_sample(&text->source->input, kind->samples.items[i], &bytes);
         struct kt_span rest = kt_buffer_since(&bytes, 0);
-        add_line(inference, kt_take_line(&rest), text->bare_calls);
+        if (!error)
+            add_line(inference, kt_take_line(&rest), text->bare_calls);
+        else if (!bytes.failed)
+            kt_notice(text->source->notices, KT_DAMAGE, "%s", kt_error_message(error));
+        kt_error_free(error);
     }
     bool has_memory = !bytes.failed;
     kt_buffer_free(&bytes);

@@ -47,12 +47,23 @@ static struct kt_dat_block parse_block_header(const struct kt_tracedat *dat, str
     return block;
 }
 
+/* If the file has shrunk, the blocks seem to end there, and decoding them tells why. */
+static kt_error *peek_at_blocks(const struct kt_tracedat *dat, uint64_t offset, char *to, size_t size,
+                                struct kt_reader *reader)
+{
+    kt_error *error = kt_dat_peek(dat, offset, to, size, reader);
+    if (!kt_is_shrinkage(error))
+        return error;
+    kt_error_free(error);
+    return NULL;
+}
+
 kt_error *kt_dat_read_block_header(const struct kt_tracedat *dat, uint64_t offset, uint64_t end,
                                    uint32_t unit, struct kt_dat_block *block)
 {
     char bytes[KT_BLOCK_HEADER_SIZE + MAGIC_SIZE];
     struct kt_reader reader;
-    KT_TRY(kt_dat_peek(dat, offset, bytes, sizeof(bytes), &reader));
+    KT_TRY(peek_at_blocks(dat, offset, bytes, sizeof(bytes), &reader));
     *block = parse_block_header(dat, reader.rest, end - KT_MIN(offset, end), unit);
     return NULL;
 }
@@ -77,8 +88,7 @@ static kt_error *search_block(const struct kt_tracedat *dat, const struct kt_dat
     char bytes[SEARCH_STEP + KT_BLOCK_HEADER_SIZE + MAGIC_SIZE];
     for (uint64_t end = blocks_end(dat, lane); *offset < end;) {
         struct kt_reader reader;
-        KT_TRY(kt_dat_peek(dat, *offset, bytes, sizeof(bytes), &reader));
-        /* The file has shrunk. */
+        KT_TRY(peek_at_blocks(dat, *offset, bytes, sizeof(bytes), &reader));
         *offset = reader.rest.size ? *offset : end;
         for (size_t at = 0; at < SEARCH_STEP && *offset < end; at++, ++*offset)
             if (parse_block_header(dat, kt_span_from(reader.rest, at), end - *offset, lane->page_size)

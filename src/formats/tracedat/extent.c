@@ -9,12 +9,11 @@ kt_error *kt_dat_peek(const struct kt_tracedat *dat, uint64_t offset, char *to, 
                       struct kt_reader *reader)
 {
     const struct kt_input *input = &dat->source->input;
-    size_t got = 0;
-    if (offset < input->size &&
-        !kt_read_at(input->fd, offset, to, (size_t)KT_MIN(size, input->size - offset), &got))
+    size_t wanted = offset < input->size ? (size_t)KT_MIN(size, input->size - offset) : 0, got;
+    if (!kt_read_at(input->fd, offset, to, wanted, &got))
         return kt_fail_errno("%s: cannot read at byte %" PRIu64, input->name, offset);
     *reader = kt_dat_reader(dat, (struct kt_span){to, got});
-    return NULL;
+    return got < wanted ? kt_fail_shrunk(input->name, offset + got) : NULL;
 }
 
 static kt_error *unpack_extent(const struct kt_tracedat *dat, struct kt_span bytes, struct kt_buffer *to)
