@@ -2,6 +2,7 @@
 core_sources += files(
   'sched.c',
   'sched_cpus.c',
+  'sched_note.c',
   'sched_states.c',
   'sched_tasks.c',
 )
@@ -15,6 +16,7 @@ library_sources += files(
   'delays.c',
   'diff.c',
   'diff_run.c',
+  'digest.c',
   'explain.c',
   'explain_causes.c',
   'explain_chain.c',

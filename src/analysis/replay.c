@@ -76,6 +76,7 @@ static kt_error *start(struct kt_replay *replay)
     kt_block_release(replay->scan, &replay->block);
     return kt_scan_start(replay->scan,
                          &(struct kt_scan_options){.selection = replay->evidence,
+                                                   .digester = &replay->note_taker.digester,
                                                    .needs_names = replay->options.needs_names ||
                                                                   (marking && marking->tests_names),
                                                    .start = checkpoint ? &checkpoint->resume_at : NULL});
@@ -97,6 +98,7 @@ kt_error *kt_replay_open(struct kt_replay *replay, struct kt_subject *subject,
 {
     kt_trace *trace = subject->trace;
     *replay = (struct kt_replay){.subject = subject, .options = *options};
+    replay->note_taker = kt_note_taker(subject->buffers, options->row, options->from);
     uint64_t facts = options->facts;
     for (enum kt_fact_kind kind = 0; kind < KT_FACT_KIND_COUNT; kind++)
         facts |= kt_sched_needs(kind) ? KT_FACT_BIT(kind) : 0;
@@ -159,40 +161,51 @@ KT_HOT_INLINE void prefetch_payload(const struct kt_row *row)
     kt_prefetch(batch->bytes.data, (size_t)batch->offset[row->ordinal] + batch->size[row->ordinal] - 1);
 }
 
-/* Stops at a gap that was hoped against. */
-static kt_error *take_rows(struct kt_replay *replay, bool *met_gap)
+/* For a row that needs more than its note. */
+static kt_error *take_event(struct kt_replay *replay, const struct kt_row *row, struct kt_sched_note *note)
 {
     const struct kt_subject *subject = replay->subject;
     const struct kt_replay_options *options = &replay->options;
-    struct kt_scratch *scratch = &kt_scan_worker(replay->scan, 0)->scratch;
+    kt_event event;
+    kt_row_event(row, &kt_scan_worker(replay->scan, 0)->scratch, &event);
+    const struct kt_source *source = event.stream->source;
+    if (!subject->buffers[source->first_buffer + event.stream->buffer])
+        return NULL;
+    event.marks = event.type && subject->events && !kt_subject_test_event(subject, &event);
+    if (note && event.marks)
+        note->chosen = false;
+    bool is_heard = event.type ? options->facts & KT_FACT_BIT(event.type->fact.kind) : options->hears_gaps;
+    return is_heard ? options->event(&event, replay->models[source->index], options->listener.data) : NULL;
+}
+
+/* Stops at a gap that was hoped against. */
+static kt_error *take_rows(struct kt_replay *replay, bool *met_gap)
+{
+    const struct kt_replay_options *options = &replay->options;
+    uint64_t needs_event = replay->subject->events ? KT_EVERY_EVENT : options->facts;
+    /* The events of rows with these marks are unlikely to be read. */
+    unsigned spared = needs_event == KT_EVERY_EVENT ? 0 : KT_HAS_NOTE;
     int64_t next_key = INT64_MIN;
     for (const struct kt_row *row = replay->block.rows.items, *end = row + replay->block.rows.count;
          row < end; row++) {
-        kt_event event;
-        if (end - row > COLUMNS_AHEAD)
+        if (end - row > COLUMNS_AHEAD && !(row[COLUMNS_AHEAD].marks & spared))
             prefetch_columns(row + COLUMNS_AHEAD);
-        if (end - row > PAYLOAD_AHEAD)
+        if (end - row > PAYLOAD_AHEAD && !(row[PAYLOAD_AHEAD].marks & spared))
             prefetch_payload(row + PAYLOAD_AHEAD);
         if (KT_UNLIKELY(row->key >= next_key))
             KT_TRY(take_steps(replay, kt_row_position(row), &next_key));
-        kt_row_event(row, scratch, &event);
-        if (KT_UNLIKELY(!event.type && (*met_gap = replay->is_hoping)))
+        struct kt_sched_note *note = kt_row_note(row);
+        if (!note && (*met_gap = replay->is_hoping && kt_row_is_gap(row)))
             return NULL;
-        const struct kt_source *source = event.stream->source;
-        if (KT_UNLIKELY(!subject->buffers[source->first_buffer + event.stream->buffer]))
-            continue;
-        if (KT_UNLIKELY(!event.type)) {
-            if (options->hears_gaps)
-                KT_TRY(options->event(&event, replay->models[source->index], options->listener.data));
-            continue;
-        }
-        if (KT_UNLIKELY(subject->events))
-            event.marks = !kt_subject_test_event(subject, &event);
-        if (options->facts & KT_FACT_BIT(event.type->fact.kind))
-            KT_TRY(options->event(&event, replay->models[source->index], options->listener.data));
-        KT_TRY(kt_sched_feed(replay->models[source->index], &event));
+        if (options->row)
+            KT_TRY(options->row(row, note, options->listener.data));
+        if (!note || (needs_event & KT_FACT_BIT(note->kind)))
+            KT_TRY(take_event(replay, row, note));
+        const struct kt_stream *stream = kt_load_stream(row->load, row->ordinal);
+        if (note)
+            KT_TRY(kt_sched_take(replay->models[stream->source->index], stream, note));
     }
-    return kt_worker_check(kt_scan_worker(replay->scan, 0), &subject->trace->notices);
+    return kt_worker_check(kt_scan_worker(replay->scan, 0), &replay->subject->trace->notices);
 }
 
 static void save_if_due(struct kt_replay *replay, struct kt_position last)

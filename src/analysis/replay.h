@@ -7,6 +7,7 @@
 #define KT_ANALYSIS_REPLAY_H
 
 #include "analysis/checkpoints.h"
+#include "analysis/digest.h"
 #include "analysis/subject.h"
 
 #define KT_FACT_BIT(kind) ((uint64_t)1 << (kind))
@@ -20,6 +21,11 @@ struct kt_replay_options {
     kt_error *(*event)(const kt_event *event, struct kt_sched *sched, void *data);
     bool hears_gaps;  /* they come to `event` too, with no type */
     bool needs_names; /* of those events' tasks */
+    /*
+     * Optional: gets every row before anything else does, with its note or NULL. Each chunk's first event
+     * from `from` on, and its last, are then rows too, and the chunk can be read between the two.
+     */
+    kt_error *(*row)(const struct kt_row *row, const struct kt_sched_note *note, void *data);
     /*
      * Optional: forgets all that was heard. Gaps must be known in advance, which takes a pass of its own
      * where there is no index. With this, the replay hopes for none, and starts again if it was wrong.
@@ -41,6 +47,7 @@ struct kt_replay {
     struct kt_checkpoints checkpoints;
     uint64_t blocks_unsaved;
     struct kt_selection *evidence;
+    struct kt_note_taker note_taker;
     struct kt_scan *scan;
     struct kt_block block;
 };

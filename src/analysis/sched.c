@@ -1,8 +1,6 @@
 /* What each event does to the model. */
 #include "analysis/sched_state.h"
 
-#define KERNEL_NAME_SIZE 16
-
 kt_error *kt_sched_create(struct kt_source *source, const struct kt_sched_listener *listener,
                           struct kt_sched **sched)
 {
@@ -23,36 +21,15 @@ void kt_sched_free(struct kt_sched *sched)
     free(sched);
 }
 
-bool kt_sched_needs(enum kt_fact_kind kind)
+KT_HOT_INLINE uint8_t chosen_flag(const struct kt_sched_note *note)
 {
-    return kt_fact_names_tasks(kind) || kind == KT_FACT_MIGRATE || kind == KT_FACT_IDLE ||
-           kind == KT_FACT_FREQUENCY;
+    return note->chosen ? KT_TASK_CHOSEN : 0;
 }
 
-KT_HOT_INLINE int32_t role_id(const kt_event *event, enum kt_role role)
+/* False if memory ran out. */
+KT_HOT_INLINE bool learn_name(struct kt_task *task, const char *name, int64_t time)
 {
-    return (int32_t)kt_event_role(event, role);
-}
-
-KT_HOT_INLINE uint8_t chosen_flag(const kt_event *event)
-{
-    return event->marks ? 0 : KT_TASK_CHOSEN;
-}
-
-/* Nearly always it is the name that the task had, byte for byte. False if memory ran out. */
-KT_HOT_INLINE bool learn_name(struct kt_task *task, const kt_event *event, enum kt_role role)
-{
-    const kt_field *field = event->type->fact.fields[role];
-    bool is_stored = field->placement == KT_AT_OFFSET && field->size == KERNEL_NAME_SIZE &&
-                     field->offset + KERNEL_NAME_SIZE <= event->payload.size;
-    if (KT_LIKELY(is_stored &&
-                  memcmp(task->stored_name, event->payload.data + field->offset, KERNEL_NAME_SIZE) == 0))
-        return true;
-    if (!kt_task_rename(task, kt_event_string(event, field), event->time))
-        return false;
-    if (is_stored)
-        memcpy(task->stored_name, event->payload.data + field->offset, KERNEL_NAME_SIZE);
-    return true;
+    return KT_LIKELY(name == task->name && task->names) || kt_task_rename(task, name, time);
 }
 
 static kt_error *begin_task(struct kt_sched *sched, int32_t pid, struct kt_task **task)
@@ -65,24 +42,22 @@ static kt_error *begin_task(struct kt_sched *sched, int32_t pid, struct kt_task 
 }
 
 /* A task that is exiting looks dead whenever it sleeps. It is woken again, and has the same name. */
-static bool has_come_back(const struct kt_sched *sched, const struct kt_task *task, const kt_event *event,
-                          enum kt_role name)
+static bool has_come_back(const struct kt_sched *sched, const struct kt_task *task, enum kt_fact_kind kind,
+                          const char *name)
 {
-    enum kt_fact_kind kind = event->type->fact.kind;
     bool may =
         kind == KT_FACT_SWITCH ? !sched->is.has_wakeups : kind == KT_FACT_WAKING || kind == KT_FACT_WAKEUP;
-    return may && !kt_task_is_gone(sched, task) &&
-           kt_span_is(kt_event_string(event, event->type->fact.fields[name]), task->name);
+    return may && !kt_task_is_gone(sched, task) && strcmp(name, task->name) == 0;
 }
 
-/* The task with this pid, which is above 0, and with the name in this role. */
-KT_HOT_INLINE kt_error *find_task(struct kt_sched *sched, int32_t pid, const kt_event *event,
-                                  enum kt_role name, struct kt_task **task)
+/* The task that an event of this kind names. Its pid is above 0. */
+KT_HOT_INLINE kt_error *find_task(struct kt_sched *sched, enum kt_fact_kind kind,
+                                  const struct kt_noted_task *noted, struct kt_task **task)
 {
-    *task = kt_map_pointer(&sched->tasks, (uint32_t)pid);
+    *task = kt_map_pointer(&sched->tasks, (uint32_t)noted->pid);
     if (KT_UNLIKELY(!*task ||
-                    ((*task)->is.state == KT_TASK_DEAD && !has_come_back(sched, *task, event, name))))
-        return begin_task(sched, pid, task);
+                    ((*task)->is.state == KT_TASK_DEAD && !has_come_back(sched, *task, kind, noted->name))))
+        return begin_task(sched, noted->pid, task);
     return NULL;
 }
 
@@ -139,72 +114,72 @@ static void confirm_early_wakeup(struct kt_task *task)
     is->flags &= (uint8_t)~KT_TASK_WOKEN_EARLY;
 }
 
-KT_HOT_INLINE kt_error *leave(struct kt_sched *sched, struct kt_cpu *cpu, const kt_event *event)
+KT_HOT_INLINE kt_error *leave(struct kt_sched *sched, struct kt_cpu *cpu, const struct kt_sched_note *note)
 {
-    int32_t pid = role_id(event, KT_PID);
+    int32_t pid = note->task.pid;
     if (KT_UNLIKELY(!cpu->occupant || cpu->occupant->is.pid != pid)) {
         struct kt_task *found = &cpu->idle;
         if (cpu->occupant)
-            KT_TRY(kt_cpu_vacate(sched, cpu, event->time, false));
+            KT_TRY(kt_cpu_vacate(sched, cpu, note->time, false));
         if (pid > 0)
-            KT_TRY(find_task(sched, pid, event, KT_NAME, &found));
+            KT_TRY(find_task(sched, note->kind, &note->task, &found));
         if (pid >= 0)
             KT_TRY(discover(sched, cpu, found));
         if (!cpu->occupant)
-            return kt_cpu_end_slice(sched, cpu, event->time, KT_TASK_UNKNOWN);
+            return kt_cpu_end_slice(sched, cpu, note->time, KT_TASK_UNKNOWN);
     }
     struct kt_task *task = cpu->occupant;
-    task->is.priority = kt_fact_priority(event, KT_PRIORITY);
+    task->is.priority = note->task.priority;
     if (KT_UNLIKELY(cpu->is.priority == KT_NO_PRIORITY))
         cpu->is.priority = task->is.priority;
     if (!pid)
-        return kt_cpu_end_slice(sched, cpu, event->time, KT_TASK_RUNNABLE);
-    enum kt_task_state state = kt_fact_state(event);
-    KT_NEED(learn_name(task, event, KT_NAME));
-    KT_TRY(kt_cpu_end_slice(sched, cpu, event->time, state));
-    KT_TRY(kt_task_enter(sched, task, state, event->time, true));
+        return kt_cpu_end_slice(sched, cpu, note->time, KT_TASK_RUNNABLE);
+    enum kt_task_state state = note->state;
+    KT_NEED(learn_name(task, note->task.name, note->time));
+    KT_TRY(kt_cpu_end_slice(sched, cpu, note->time, state));
+    KT_TRY(kt_task_enter(sched, task, state, note->time, true));
     if (state == KT_TASK_RUNNABLE)
-        open_delay(sched, task, KT_DELAY_PREEMPTION, event->time, KT_TASK_PLACED | chosen_flag(event));
+        open_delay(sched, task, KT_DELAY_PREEMPTION, note->time, KT_TASK_PLACED | chosen_flag(note));
     return NULL;
 }
 
 KT_HOT_INLINE kt_error *arrive(struct kt_sched *sched, struct kt_cpu *cpu, struct kt_task *task,
-                               const kt_event *event)
+                               const struct kt_sched_note *note)
 {
     struct kt_task_facts *is = &task->is;
-    KT_NEED(learn_name(task, event, KT_OTHER_NAME));
+    KT_NEED(learn_name(task, note->next.name, note->time));
     if (KT_UNLIKELY(is->state == KT_TASK_RUNNING))
-        KT_TRY(kt_task_close(sched, task, event->time));
+        KT_TRY(kt_task_close(sched, task, note->time));
     if (KT_UNLIKELY(is->flags & KT_TASK_WOKEN_EARLY))
         confirm_early_wakeup(task);
     enum kt_doubt doubt = !is->delay                               ? KT_NO_BEGINNING
                           : cpu->is.record_since > is->delay_start ? KT_LOSS_HERE
                                                                    : kt_task_doubt(sched, task);
     is->cpu = cpu->is.number;
-    is->flags |= chosen_flag(event);
-    KT_TRY(kt_task_enter(sched, task, KT_TASK_RUNNING, event->time, doubt != KT_LOSS_HERE));
-    return kt_task_end_delay(sched, task, event->time, doubt);
+    is->flags |= chosen_flag(note);
+    KT_TRY(kt_task_enter(sched, task, KT_TASK_RUNNING, note->time, doubt != KT_LOSS_HERE));
+    return kt_task_end_delay(sched, task, note->time, doubt);
 }
 
-KT_HOT_INLINE kt_error *take_switch(struct kt_sched *sched, struct kt_cpu *cpu, const kt_event *event)
+KT_HOT_INLINE kt_error *take_switch(struct kt_sched *sched, struct kt_cpu *cpu, const struct kt_sched_note *note)
 {
-    KT_TRY(leave(sched, cpu, event));
-    int32_t pid = role_id(event, KT_OTHER_PID);
+    KT_TRY(leave(sched, cpu, note));
+    int32_t pid = note->next.pid;
     struct kt_task *task = &cpu->idle;
     if (KT_UNLIKELY(pid < 0))
         return NULL;
     if (pid)
-        KT_TRY(find_task(sched, pid, event, KT_OTHER_NAME, &task));
-    task->is.priority = cpu->is.priority = kt_fact_priority(event, KT_OTHER_PRIORITY);
+        KT_TRY(find_task(sched, note->kind, &note->next, &task));
+    task->is.priority = cpu->is.priority = note->next.priority;
     if (pid)
-        KT_TRY(arrive(sched, cpu, task, event));
+        KT_TRY(arrive(sched, cpu, task, note));
     seat(cpu, task);
-    cpu->is.chosen = !event->marks;
+    cpu->is.chosen = note->chosen;
     return NULL;
 }
 
 /* Returns with the task runnable. A wake-up's two events both come here. */
-KT_HOT_INLINE kt_error *rouse(struct kt_sched *sched, struct kt_task *task, const kt_event *event,
+KT_HOT_INLINE kt_error *rouse(struct kt_sched *sched, struct kt_task *task, const struct kt_sched_note *note,
                               bool completes)
 {
     struct kt_task_facts *is = &task->is;
@@ -215,58 +190,57 @@ KT_HOT_INLINE kt_error *rouse(struct kt_sched *sched, struct kt_task *task, cons
     /* Only a sleeping task is woken, so this one has run unseen. */
     bool has_run = is->delay;
     if (KT_UNLIKELY(has_run))
-        KT_TRY(kt_task_end_delay(sched, task, event->time, KT_NO_END));
+        KT_TRY(kt_task_end_delay(sched, task, note->time, KT_NO_END));
     bool was_watched = !has_run && is->state_epoch == sched->is.epoch;
     is->slept_as = !was_watched ? KT_TASK_UNKNOWN : is->state == KT_TASK_DEAD ? KT_TASK_BLOCKED : is->state;
     is->slept_at = is->since;
-    bool began_in_gap = completes && sched->is.has_wakings && sched->is.epoch > 1 && !event->type->fact.label;
-    KT_TRY(kt_task_enter(sched, task, KT_TASK_RUNNABLE, event->time, !has_run));
-    open_delay(sched, task, KT_DELAY_WAKEUP, event->time, began_in_gap ? KT_TASK_STRAYED : 0);
+    bool began_in_gap = completes && sched->is.has_wakings && sched->is.epoch > 1 && !note->is_first_wakeup;
+    KT_TRY(kt_task_enter(sched, task, KT_TASK_RUNNABLE, note->time, !has_run));
+    open_delay(sched, task, KT_DELAY_WAKEUP, note->time, began_in_gap ? KT_TASK_STRAYED : 0);
     return NULL;
 }
 
 /* It was preempted on its way to sleep, and is still queued. From now on it has two delays. */
-static void rewake(struct kt_task *task, const kt_event *event)
+static void rewake(struct kt_task *task, const struct kt_sched_note *note)
 {
     if (!(task->is.flags & KT_TASK_REWOKEN)) {
-        task->is.rewoken_at = event->time;
+        task->is.rewoken_at = note->time;
         task->is.rewoken_cpu = task->is.cpu;
     }
-    task->is.flags |= KT_TASK_REWOKEN | chosen_flag(event);
+    task->is.flags |= KT_TASK_REWOKEN | chosen_flag(note);
 }
 
-KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu *cpu, const kt_event *event)
+KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu *cpu, const struct kt_sched_note *note)
 {
-    const struct kt_fact *fact = &event->type->fact;
-    int32_t pid = role_id(event, KT_PID);
-    bool completes = fact->kind == KT_FACT_WAKEUP;
+    int32_t pid = note->task.pid;
+    bool completes = note->kind == KT_FACT_WAKEUP;
     struct kt_task *task;
-    if (KT_UNLIKELY(pid <= 0 || (fact->fields[KT_SUCCESS] && !kt_event_role(event, KT_SUCCESS))))
+    if (KT_UNLIKELY(pid <= 0))
         return NULL;
     sched->is.has_wakeups = true;
     sched->is.has_wakings |= !completes;
-    KT_TRY(find_task(sched, pid, event, KT_NAME, &task));
-    if (KT_UNLIKELY(fact->label && !(task->is.flags & KT_TASK_NEWBORN)))
+    KT_TRY(find_task(sched, note->kind, &note->task, &task));
+    if (KT_UNLIKELY(note->is_first_wakeup && !(task->is.flags & KT_TASK_NEWBORN)))
         KT_TRY(begin_task(sched, pid, &task));
     if (KT_UNLIKELY(!task->names))
-        KT_NEED(learn_name(task, event, KT_NAME));
+        KT_NEED(learn_name(task, note->task.name, note->time));
     struct kt_task_facts *is = &task->is;
     if (KT_UNLIKELY(is->state == KT_TASK_RUNNING)) {
         /* On its own CPU, nothing can come between a wake-up's beginning and its end. */
         bool is_over = completes || is->cpu == cpu->is.number;
-        open_delay(sched, task, KT_DELAY_NONE, event->time,
-                   is_over ? 0 : KT_TASK_WOKEN_EARLY | chosen_flag(event));
+        open_delay(sched, task, KT_DELAY_NONE, note->time,
+                   is_over ? 0 : KT_TASK_WOKEN_EARLY | chosen_flag(note));
         return NULL;
     }
     if (KT_UNLIKELY(is->delay == KT_DELAY_PREEMPTION) && kt_task_doubt(sched, task) == KT_SURE) {
-        rewake(task, event);
+        rewake(task, note);
         return NULL;
     }
-    KT_TRY(rouse(sched, task, event, completes));
-    is->priority = kt_fact_priority(event, KT_PRIORITY);
-    is->flags |= chosen_flag(event) | (completes ? KT_TASK_WOKEN : 0);
-    if (fact->fields[KT_TARGET_CPU]) {
-        is->first_cpu = is->cpu = role_id(event, KT_TARGET_CPU);
+    KT_TRY(rouse(sched, task, note, completes));
+    is->priority = note->task.priority;
+    is->flags |= chosen_flag(note) | (completes ? KT_TASK_WOKEN : 0);
+    if (note->has_target_cpu) {
+        is->first_cpu = is->cpu = note->target_cpu;
         is->flags |= completes ? KT_TASK_PLACED : 0;
     }
     return NULL;
@@ -283,72 +257,69 @@ static void requeue(const struct kt_sched *sched, struct kt_task *task, int32_t 
     is->flags |= KT_TASK_PLACED;
 }
 
-static kt_error *take_migration(struct kt_sched *sched, const kt_event *event)
+static kt_error *take_migration(struct kt_sched *sched, const struct kt_sched_note *note)
 {
-    int32_t pid = role_id(event, KT_PID);
+    int32_t pid = note->task.pid;
     struct kt_task *task = kt_sched_task(sched, pid);
     if (pid <= 0)
         return NULL;
     if (!task)
         KT_TRY(begin_task(sched, pid, &task));
-    if (!task->names && kt_event_has_role(event, KT_NAME))
-        KT_NEED(learn_name(task, event, KT_NAME));
-    struct kt_migration migration = {task, event->time, role_id(event, KT_SOURCE_CPU),
-                                     role_id(event, KT_TARGET_CPU), !event->marks};
+    if (!task->names)
+        KT_NEED(learn_name(task, note->task.name, note->time));
+    struct kt_migration migration = {task, note->time, note->source_cpu,
+                                     note->target_cpu, note->chosen};
     if (task->is.state != KT_TASK_RUNNING)
         requeue(sched, task, migration.to);
     return sched->listener.migration ? sched->listener.migration(&migration, sched->listener.data) : NULL;
 }
 
 /* Two events may announce one birth. */
-static kt_error *take_fork(struct kt_sched *sched, const kt_event *event)
+static kt_error *take_fork(struct kt_sched *sched, const struct kt_sched_note *note)
 {
-    int32_t pid = role_id(event, KT_OTHER_PID);
+    int32_t pid = note->task.pid;
     struct kt_task *task = kt_sched_task(sched, pid);
     if (pid <= 0)
         return NULL;
     if (!task || !(task->is.flags & KT_TASK_NEWBORN))
         KT_TRY(begin_task(sched, pid, &task));
     task->is.flags = KT_TASK_NEWBORN;
-    KT_NEED(learn_name(task, event, KT_OTHER_NAME));
+    KT_NEED(learn_name(task, note->task.name, note->time));
     return NULL;
 }
 
 /* A thread that runs a new program takes its leader's pid. */
-static kt_error *take_exec(struct kt_sched *sched, const kt_event *event)
+static kt_error *take_exec(struct kt_sched *sched, const struct kt_sched_note *note)
 {
-    int32_t pid = role_id(event, KT_PID);
-    struct kt_task *task =
-        kt_event_has_role(event, KT_OTHER_PID) ? kt_sched_task(sched, role_id(event, KT_OTHER_PID)) : NULL;
+    int32_t pid = note->task.pid;
+    struct kt_task *task = kt_sched_task(sched, note->old_pid);
     if (!task || pid <= 0 || task->is.pid == pid || task->is.state != KT_TASK_RUNNING)
         return NULL;
     struct kt_task *leader = kt_sched_task(sched, pid);
     if (leader)
-        KT_TRY(kt_task_close(sched, leader, event->time));
+        KT_TRY(kt_task_close(sched, leader, note->time));
     KT_NEED(kt_sched_move_task(sched, task, pid));
     return NULL;
 }
 
-static kt_error *take_rename(struct kt_sched *sched, const kt_event *event)
+static kt_error *take_rename(struct kt_sched *sched, const struct kt_sched_note *note)
 {
-    int32_t pid = kt_event_has_role(event, KT_PID) ? role_id(event, KT_PID) : event->pid;
     struct kt_task *task;
-    if (pid <= 0)
+    if (note->task.pid <= 0)
         return NULL;
-    KT_TRY(find_task(sched, pid, event, KT_NAME, &task));
-    KT_NEED(learn_name(task, event, KT_NAME));
+    KT_TRY(find_task(sched, note->kind, &note->task, &task));
+    KT_NEED(learn_name(task, note->task.name, note->time));
     return NULL;
 }
 
-static kt_error *take_power(struct kt_sched *sched, const kt_event *event, int kind)
+static kt_error *take_power(struct kt_sched *sched, const struct kt_sched_note *note, int kind)
 {
-    int32_t number = role_id(event, KT_TARGET_CPU);
-    uint32_t value = (uint32_t)kt_event_role(event, KT_VALUE);
+    int32_t number = note->target_cpu;
     if (number < 0 || number >= KT_SCHED_CPU_LIMIT || (kind == KT_POWER_FREQUENCY && sched->is.dark_cpus))
         return NULL;
     struct kt_cpu *cpu = kt_sched_add_cpu(sched, number);
     KT_NEED(cpu);
-    return kt_cpu_set_power(sched, cpu, kind, value == KT_IDLE_EXIT ? -1 : (int64_t)value, event->time);
+    return kt_cpu_set_power(sched, cpu, kind, note->value == KT_IDLE_EXIT ? -1 : (int64_t)note->value, note->time);
 }
 
 /* Until a CPU's first switch, the task that an event happens in tells who has it. */
@@ -361,50 +332,58 @@ static kt_error *infer_occupant(struct kt_sched *sched, struct kt_cpu *cpu, int3
 }
 
 /* Several buffers may each hold a copy of one event. */
-static bool is_copy(struct kt_cpu *cpu, const kt_event *event)
+static bool is_copy(struct kt_cpu *cpu, const struct kt_stream *stream, enum kt_fact_kind kind)
 {
-    uint16_t *owner = &cpu->is.buffer_of[event->type->fact.kind],
-             buffer = (uint16_t)(event->stream->buffer + 1);
+    uint16_t *owner = &cpu->is.buffer_of[kind], buffer = (uint16_t)(stream->buffer + 1);
     *owner = *owner ?: buffer;
     return *owner != buffer;
 }
 
-static kt_error *take_other(struct kt_sched *sched, const kt_event *event)
+static kt_error *take_other(struct kt_sched *sched, const struct kt_sched_note *note)
 {
-    switch (event->type->fact.kind) {
+    switch (note->kind) {
     case KT_FACT_MIGRATE:
-        return take_migration(sched, event);
+        return take_migration(sched, note);
     case KT_FACT_FORK:
-        return take_fork(sched, event);
+        return take_fork(sched, note);
     case KT_FACT_EXEC:
-        return take_exec(sched, event);
+        return take_exec(sched, note);
     case KT_FACT_RENAME:
-        return take_rename(sched, event);
+        return take_rename(sched, note);
     default:
-        return take_power(sched, event,
-                          event->type->fact.kind == KT_FACT_IDLE ? KT_POWER_IDLE : KT_POWER_FREQUENCY);
+        return take_power(sched, note, note->kind == KT_FACT_IDLE ? KT_POWER_IDLE : KT_POWER_FREQUENCY);
     }
+}
+
+kt_error *kt_sched_take(struct kt_sched *sched, const struct kt_stream *stream,
+                        const struct kt_sched_note *note)
+{
+    int32_t number = stream->cpu;
+    enum kt_fact_kind kind = note->kind;
+    if (KT_UNLIKELY(number < 0 || number >= KT_SCHED_CPU_LIMIT))
+        return NULL;
+    struct kt_cpu *cpu = kt_sched_find_cpu(sched, number);
+    KT_NEED(KT_LIKELY(cpu) || (cpu = kt_sched_add_cpu(sched, number)));
+    if (KT_UNLIKELY(kind == KT_FACT_NONE || note->time < sched->is.now))
+        return kt_cpu_surprise(sched, cpu);
+    if (KT_UNLIKELY(cpu->is.breaks || (sched->source->buffers.count > 1 && is_copy(cpu, stream, kind))))
+        return NULL;
+    if (KT_UNLIKELY(cpu->is.record_since == INT64_MAX))
+        KT_TRY(kt_cpu_hear(sched, cpu, note->time));
+    sched->is.now = cpu->is.last = note->time;
+    if (kind == KT_FACT_SWITCH)
+        return take_switch(sched, cpu, note);
+    if (KT_UNLIKELY(!cpu->occupant) && note->own_pid >= 0 && kind != KT_FACT_EXEC)
+        KT_TRY(infer_occupant(sched, cpu, note->own_pid));
+    return kind == KT_FACT_WAKING || kind == KT_FACT_WAKEUP ? take_wakeup(sched, cpu, note)
+                                                            : take_other(sched, note);
 }
 
 kt_error *kt_sched_feed(struct kt_sched *sched, const kt_event *event)
 {
-    int32_t number = event->stream->cpu;
-    enum kt_fact_kind kind = event->type ? event->type->fact.kind : KT_FACT_NONE;
-    if (KT_UNLIKELY((event->type && !kt_sched_needs(kind)) || number < 0 || number >= KT_SCHED_CPU_LIMIT))
+    struct kt_sched_note note = {.kind = KT_FACT_NONE}; /* stands for a gap */
+    if (event->type && !kt_sched_needs(event->type->fact.kind))
         return NULL;
-    struct kt_cpu *cpu = kt_sched_find_cpu(sched, number);
-    KT_NEED(KT_LIKELY(cpu) || (cpu = kt_sched_add_cpu(sched, number)));
-    if (KT_UNLIKELY(!event->type || event->time < sched->is.now))
-        return kt_cpu_surprise(sched, cpu);
-    if (KT_UNLIKELY(cpu->is.breaks || (sched->source->buffers.count > 1 && is_copy(cpu, event))))
-        return NULL;
-    if (KT_UNLIKELY(cpu->is.record_since == INT64_MAX))
-        KT_TRY(kt_cpu_hear(sched, cpu, event->time));
-    sched->is.now = cpu->is.last = event->time;
-    if (kind == KT_FACT_SWITCH)
-        return take_switch(sched, cpu, event);
-    if (KT_UNLIKELY(!cpu->occupant) && event->pid >= 0 && kind != KT_FACT_EXEC)
-        KT_TRY(infer_occupant(sched, cpu, event->pid));
-    return kind == KT_FACT_WAKING || kind == KT_FACT_WAKEUP ? take_wakeup(sched, cpu, event)
-                                                            : take_other(sched, event);
+    KT_NEED(!event->type || kt_sched_note(event, &sched->names, &note));
+    return kt_sched_take(sched, event->stream, &note);
 }

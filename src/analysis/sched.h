@@ -6,7 +6,7 @@
 #ifndef KT_ANALYSIS_SCHED_H
 #define KT_ANALYSIS_SCHED_H
 
-#include "model/fact_values.h"
+#include "analysis/sched_note.h"
 
 #define KT_NO_PRIORITY INT32_MIN
 #define KT_SCHED_CPU_LIMIT 65536
@@ -44,7 +44,6 @@ struct kt_task_facts {
 struct kt_task {
     struct kt_task_facts is;
     const char *name; /* its latest */
-    uint64_t stored_name[2];
     void *data; /* the listener's. A task that has exited is freed unless this is set */
     struct kt_task_name *names;
     struct kt_source *source;
@@ -131,10 +130,11 @@ kt_error *kt_sched_create(struct kt_source *source, const struct kt_sched_listen
 /* Frees its tasks too. */
 void kt_sched_free(struct kt_sched *sched);
 
-/* Whether events of this kind tell the model anything. */
-bool kt_sched_needs(enum kt_fact_kind kind);
 /* Takes any event. After a gap, or an event from the past, its CPU counts as lost until its next event. */
 kt_error *kt_sched_feed(struct kt_sched *sched, const kt_event *event);
+/* The same for an event of this stream that has been noted already. */
+kt_error *kt_sched_take(struct kt_sched *sched, const struct kt_stream *stream,
+                        const struct kt_sched_note *note);
 /* Ends all that is open. */
 kt_error *kt_sched_finish(struct kt_sched *sched, int64_t time);
 

@@ -53,8 +53,10 @@ static kt_error *restore_task(struct kt_sched *sched, struct kt_reader *reader)
     struct kt_task *task = kt_sched_add_task(sched, facts.pid);
     KT_NEED(task);
     task->is = facts;
-    for (struct kt_span name; (name = kt_read_text(reader)).size;)
-        KT_NEED(kt_task_rename(task, name, (int64_t)kt_read_number(reader, 8)));
+    for (struct kt_span text; (text = kt_read_text(reader)).size;) {
+        const char *name = kt_task_name_intern(&sched->source->task_names, text);
+        KT_NEED(name && kt_task_rename(task, name, (int64_t)kt_read_number(reader, 8)));
+    }
     return NULL;
 }
 

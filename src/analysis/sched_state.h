@@ -54,6 +54,7 @@ struct kt_sched {
     struct kt_map tasks;             /* by pid */
     struct kt_task *kept;            /* gone, but the listener's data refers to them */
     size_t sweep_at;
+    struct kt_recent_names names; /* for the events that it notes itself */
 };
 
 /* sched_tasks.c. Those that return a pointer give NULL if memory ran out. */
@@ -62,7 +63,8 @@ struct kt_sched {
 struct kt_task *kt_sched_add_task(struct kt_sched *sched, int32_t pid);
 /* Gives the task another pid, in the same way. */
 bool kt_sched_move_task(struct kt_sched *sched, struct kt_task *task, int32_t pid);
-bool kt_task_rename(struct kt_task *task, struct kt_span name, int64_t time);
+/* `name` is one of the source's lasting copies. An empty one changes nothing. */
+bool kt_task_rename(struct kt_task *task, const char *name, int64_t time);
 /* Whether it died too long ago to be heard of again. */
 bool kt_task_is_gone(const struct kt_sched *sched, const struct kt_task *task);
 /* Those that are not gone, by id. The caller frees the list. */

@@ -96,20 +96,17 @@ struct kt_task *kt_sched_task(const struct kt_sched *sched, int32_t pid)
     return task && !kt_task_is_gone(sched, task) ? task : NULL;
 }
 
-bool kt_task_rename(struct kt_task *task, struct kt_span name, int64_t time)
+bool kt_task_rename(struct kt_task *task, const char *name, int64_t time)
 {
-    name.size = KT_MIN(name.size, KT_TASK_NAME_SIZE - 1);
-    if (!name.size || (task->names && kt_span_is(name, task->name)))
+    if (!*name || (task->names && name == task->name))
         return true;
-    const char *text = kt_task_name_intern(&task->source->task_names, name);
     struct kt_task_name **place = &task->names;
     for (size_t count = 1; *place && count < KT_TASK_NAME_LIMIT; count++)
         place = &(*place)->next;
-    if (!text || (!*place && !(*place = malloc(sizeof(**place)))))
+    if (!*place && !(*place = malloc(sizeof(**place))))
         return false;
-    **place = (struct kt_task_name){text, time, NULL};
-    task->name = text;
-    memset(task->stored_name, 0, sizeof(task->stored_name));
+    **place = (struct kt_task_name){name, time, NULL};
+    task->name = name;
     return true;
 }
 
