@@ -227,15 +227,32 @@ kt_error *kt_capture_write_flush(struct kt_capture *capture, kt_frame_sink *sink
     return write_text(capture, (struct kt_frame_label){.kind = KT_FRAME_FLUSH}, sink, data);
 }
 
+/* A tracer that has found nothing gives only comments. */
+static bool has_events(struct kt_span report)
+{
+    while (report.size) {
+        struct kt_span line = kt_span_trim(kt_span_cut(&report, '\n'));
+        if (line.size && !kt_span_starts(line, "#"))
+            return true;
+    }
+    return false;
+}
+
+static kt_error *write_report(struct kt_capture *capture, size_t number, kt_frame_sink *sink, void *data)
+{
+    struct kt_live_buffer *buffer = &capture->session.buffers.items[number];
+    KT_TRY(kt_tracefs_read(&capture->session.tracefs, buffer->folder, "trace", &capture->text));
+    KT_TRY(write_text(capture, (struct kt_frame_label){KT_FRAME_REPORT, (uint8_t)number, 0}, sink, data));
+    buffer->has_saved_report = true;
+    buffer->found_worst_case = has_events(kt_buffer_since(&capture->text, 0));
+    return NULL;
+}
+
 kt_error *kt_capture_write_end(struct kt_capture *capture, kt_frame_sink *sink, void *data)
 {
-    for (size_t i = 0; i < capture->session.buffers.count; i++) {
-        if (!capture->session.buffers.items[i].has_report)
-            continue;
-        KT_TRY(kt_tracefs_read(&capture->session.tracefs, capture->session.buffers.items[i].folder, "trace",
-                               &capture->text));
-        KT_TRY(write_text(capture, (struct kt_frame_label){KT_FRAME_REPORT, (uint8_t)i, 0}, sink, data));
-    }
+    for (size_t i = 0; i < capture->session.buffers.count; i++)
+        if (capture->session.buffers.items[i].has_report)
+            KT_TRY(write_report(capture, i, sink, data));
     for (size_t i = 0; i < capture->readers.count; i++) {
         const struct kt_cpu_reader *reader = &capture->readers.items[i];
         if (reader->buffer->is_snapshot)
@@ -294,10 +311,13 @@ kt_error *kt_capture_tell_totals(struct kt_capture *capture, bool only_if_lost)
         all_lost += lost;
         size_kb = lost ? KT_MAX(size_kb, reader->buffer->size_kb) : size_kb;
     }
-    for (size_t i = 0; !only_if_lost && i < capture->session.buffers.count; i++)
-        if (capture->session.buffers.items[i].has_report)
-            kt_tell(capture->control, "saved the report of the worst case that %s found",
-                    capture->session.buffers.items[i].tracer);
+    for (size_t i = 0; !only_if_lost && i < capture->session.buffers.count; i++) {
+        const struct kt_live_buffer *buffer = &capture->session.buffers.items[i];
+        if (buffer->found_worst_case)
+            kt_tell(capture->control, "saved the report of the worst case that %s found", buffer->tracer);
+        else if (buffer->has_saved_report)
+            kt_tell(capture->control, "warning: %s found no latency, so its report is empty", buffer->tracer);
+    }
     tell_advice(capture, all_lost, size_kb);
     return NULL;
 }

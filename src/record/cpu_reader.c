@@ -112,6 +112,17 @@ static kt_error *read_pages(struct kt_cpu_reader *reader, struct kt_taking *taki
     return (size_t)size % page_size ? cannot_read(reader) : NULL;
 }
 
+/*
+ * All that wait, since the thread may not get another turn before the buffer is full. But hardly more: reads
+ * go on into the page being written, and get a few events a page if they chase a fast writer.
+ */
+static size_t pages_to_read(const struct kt_cpu_reader *reader)
+{
+    uint64_t page_size = reader->buffer->page_size, capacity = reader->buffer->size_kb * KT_KIB / page_size;
+    uint64_t waiting = KT_MIN(reader->statistics.unread_bytes / page_size, capacity) + 1;
+    return (size_t)KT_MIN(KT_MAX(waiting, KT_MAX(capacity / 4, 2)), READ_PAGE_LIMIT);
+}
+
 kt_error *kt_cpu_reader_take(struct kt_cpu_reader *reader, struct kt_taking *taking)
 {
     size_t page_size = reader->buffer->page_size, room = KT_MAX(KT_TAKE_SIZE, page_size);
@@ -128,8 +139,5 @@ kt_error *kt_cpu_reader_take(struct kt_cpu_reader *reader, struct kt_taking *tak
         KT_TRY(splice_pages(reader, taking));
     if (taking->pages.size)
         return NULL;
-    /* Reads go on into the page being written, and get a few events a page if they chase a fast writer. */
-    size_t share = splices ? 1 : KT_MAX((size_t)reader->buffer->size_kb * KT_KIB / page_size / 4, 2);
-    size_t count = KT_MIN(KT_MIN(share, room / page_size), READ_PAGE_LIMIT);
-    return read_pages(reader, taking, count);
+    return read_pages(reader, taking, splices ? 1 : KT_MIN(pages_to_read(reader), room / page_size));
 }

@@ -4,13 +4,16 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define THREAD_LIMIT 32
 /* They work in short bursts, and events are lost while they wait their turn. */
 #define NICENESS (-10)
+#define SLICE_NS 500000
 /* For a tiny buffer, and before 6.1 for any, the kernel wakes a reader at every event. */
 #define FEW_EVENTS 32
 #define NAP_MS 5
@@ -124,13 +127,36 @@ static void report(struct kt_drain *drain, kt_error *error, bool answers)
         kt_wake(drain->setup.control->wake_fd);
 }
 
+/*
+ * From 6.12 a thread that wakes waits for the running one's slice to end, unless its own is shorter.
+ * Real-time priority would do too, but a thread that reads the trace of its own calls would then never yield.
+ */
+static void ask_for_prompt_turns(void)
+{
+    /* A policy or a priority that the user chose stands. On Linux these are the thread's own. */
+    if (sched_getscheduler(0) != SCHED_OTHER)
+        return;
+    if (getpriority(PRIO_PROCESS, 0) == 0)
+        setpriority(PRIO_PROCESS, 0, NICENESS);
+    /* The kernel's struct sched_attr, which only new C libraries declare. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } wish = {.size = sizeof(wish),
+              .policy = SCHED_OTHER,
+              .nice = getpriority(PRIO_PROCESS, 0),
+              .runtime = SLICE_NS};
+    syscall(SYS_sched_setattr, 0, &wish, 0);
+}
+
 static void *run(void *data)
 {
     struct drainer *drainer = data;
     struct kt_drain *drain = drainer->drain;
-    /* A priority that the user chose stands. On Linux this is the thread's own. */
-    if (getpriority(PRIO_PROCESS, 0) == 0)
-        setpriority(PRIO_PROCESS, 0, NICENESS);
+    ask_for_prompt_turns();
     int pause = 0;
     for (uint64_t flushes = 0; !drain->ends;) {
         bool is_asked = flushes < drain->flushes_asked;

@@ -20,6 +20,7 @@ struct kt_live_buffer {
     bool is_new;      /* it goes at the end, so nothing in it needs putting back */
     bool is_snapshot;
     bool has_report; /* its tracer keeps only a worst case, which is read as text */
+    bool has_saved_report, found_worst_case;
 };
 
 struct kt_session {

@@ -6,6 +6,7 @@ struct kt_cpu_statistics kt_cpu_statistics_parse(struct kt_span text)
 {
     struct kt_cpu_statistics statistics = {.unread = kt_ftrace_statistic(text, "entries: ", 0),
                                            .overwritten = kt_ftrace_statistic(text, "\noverrun: ", 0),
+                                           .unread_bytes = kt_ftrace_statistic(text, "\nbytes: ", 0),
                                            .dropped = kt_ftrace_dropped_in(text)};
     struct kt_span now = kt_span_trim(kt_span_after(text, "now ts:"));
     uint64_t whole = 0, microseconds = 0;

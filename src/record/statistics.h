@@ -6,8 +6,9 @@
 
 struct kt_cpu_statistics {
     uint64_t unread, overwritten;
-    uint64_t dropped; /* refused, and so marked on no page */
-    int64_t now;      /* by the buffer's clock, to the microsecond */
+    uint64_t unread_bytes; /* only a guide: some kernels miscount them */
+    uint64_t dropped;      /* refused, and so marked on no page */
+    int64_t now;           /* by the buffer's clock, to the microsecond */
     bool counts_ticks;
 };
 
