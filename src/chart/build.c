@@ -117,10 +117,22 @@ static kt_error *publish(struct building *building, const struct open_tile *open
     return NULL;
 }
 
+/* Events are counted after their time has passed, and those of a CPU with several streams out of order. */
+static void settle_leaf(struct building *building)
+{
+    struct kt_sheet *sheet = &building->open->sheet;
+    fit(building->open, building->spans.now, 0);
+    for (size_t i = 0; i < sheet->rows.count; i++)
+        if (kt_key_kind(sheet->rows.items[i]->key) == KT_CHART_EVENTS)
+            kt_row_put_in_order(sheet->rows.items[i], sheet->level);
+}
+
 static kt_error *close_tile(struct building *building, struct open_tile *open, int64_t end)
 {
     struct kt_chart *chart = building->chart;
     struct kt_tile *parent = &open[1].tile;
+    if (open == building->open)
+        settle_leaf(building);
     open->tile.end = end;
     kt_error *error = kt_tile_write(chart, &open->sheet, &building->table, &open->tile);
     building->table.entries.count = 0;

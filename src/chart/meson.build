@@ -1,6 +1,7 @@
 viewer_sources = files(
   'build.c',
   'captions.c',
+  'density.c',
   'nesting.c',
   'query.c',
   'sheet.c',

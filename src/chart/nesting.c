@@ -53,7 +53,7 @@ static kt_error *take_irq(struct kt_spans *spans, const kt_event *event, struct 
     return close_irq(spans, cpu, kind);
 }
 
-static kt_error *take_switch(struct kt_spans *spans, struct kt_chart_cpu *cpu)
+kt_error *kt_spans_take_switch(struct kt_spans *spans, struct kt_chart_cpu *cpu)
 {
     cpu->switched_at = spans->now;
     cpu->irqs[KT_IRQ_HARD].start = cpu->irqs[KT_IRQ_VECTOR].start = cpu->irqs[KT_IRQ_IPI].start = KT_NOT_OPEN;
@@ -156,8 +156,6 @@ static kt_error *take_marker(struct kt_spans *spans, const kt_event *event)
 kt_error *kt_spans_take_nested(struct kt_spans *spans, const kt_event *event, struct kt_chart_cpu *cpu)
 {
     switch (event->type->fact.kind) {
-    case KT_FACT_SWITCH:
-        return take_switch(spans, cpu);
     case KT_FACT_IRQ_ENTRY:
     case KT_FACT_IRQ_EXIT:
     case KT_FACT_NMI:

@@ -77,10 +77,8 @@ static kt_error *read_tile(struct asking *asking, const struct kt_tile *tile, bo
         const struct kt_tile_entry *entry = &asking->table.entries.items[i];
         if (kt_entry_is_depth(entry) || !kt_map_find(&asking->tracks, kt_key_track(entry->key)))
             continue;
-        KT_TRY(kt_tile_read_row(asking->chart, entry, &asking->row));
-        KT_TRY(only_crossing
-                   ? take_items(asking, entry->key, row->crossing.items, row->crossing.count, &asking->stored)
-                   : take_items(asking, entry->key, row->items.items, row->items.count, &asking->stored));
+        KT_TRY(kt_tile_read_row(asking->chart, entry, only_crossing, &asking->row));
+        KT_TRY(take_items(asking, entry->key, row->items.items, row->items.count, &asking->stored));
     }
     return NULL;
 }
@@ -191,13 +189,13 @@ kt_error *kt_chart_ask(struct kt_chart *chart, struct kt_chart_query *query)
     kt_error *error = visit_roots(&asking);
     if (!asking.may_replay)
         pthread_mutex_unlock(&chart->lock);
-    kt_sheet_put_in_order(&query->sheet);
+    for (size_t i = 0; i < query->sheet.rows.count; i++)
+        kt_row_put_in_order(query->sheet.rows.items[i], query->level);
     kt_sheet_sort_rows(&query->sheet);
     kt_map_free(&asking.tracks);
     kt_map_free(&asking.stored.in_answer);
     free(asking.table.entries.items);
     free(asking.row.items.items);
-    free(asking.row.crossing.items);
     return error;
 }
 

@@ -41,12 +41,15 @@ static int compare_items(const void *a, const void *b)
     return x->start != y->start ? KT_COMPARE(x->start, y->start) : KT_COMPARE(x->end, y->end);
 }
 
-void kt_sheet_put_in_order(struct kt_sheet *sheet)
+void kt_row_put_in_order(struct kt_sheet_row *row, unsigned level)
 {
-    for (size_t i = 0; i < sheet->rows.count; i++) {
-        KT_SORT(&sheet->rows.items[i]->items, compare_items);
-        merge_neighbours(sheet->rows.items[i], sheet->level);
-    }
+    size_t sorted = 1;
+    while (sorted < row->items.count &&
+           compare_items(&row->items.items[sorted - 1], &row->items.items[sorted]) <= 0)
+        sorted++;
+    if (sorted < row->items.count)
+        KT_SORT(&row->items, compare_items);
+    merge_neighbours(row, level);
 }
 
 static int compare_rows(const void *a, const void *b)

@@ -95,8 +95,8 @@ struct kt_sheet {
 struct kt_sheet_row *kt_sheet_row(struct kt_sheet *sheet, uint64_t key);
 /* To a level no lower than it has. */
 void kt_sheet_coarsen(struct kt_sheet *sheet, unsigned level);
-/* For a sheet whose items were added out of order. */
-void kt_sheet_put_in_order(struct kt_sheet *sheet);
+/* For a row whose items may have been added out of order. */
+void kt_row_put_in_order(struct kt_sheet_row *row, unsigned level);
 void kt_sheet_sort_rows(struct kt_sheet *sheet);
 /* Keeps the rows, but not their items. */
 void kt_sheet_clear(struct kt_sheet *sheet);

@@ -11,8 +11,10 @@ KT_HOT_INLINE kt_error *see_time(struct kt_spans *spans, int64_t time)
 {
     if (time <= spans->now)
         return NULL;
-    if (KT_UNLIKELY(time >= spans->wake_at || spans->events >= spans->wake_after))
+    if (KT_UNLIKELY(time >= spans->wake_at || spans->events >= spans->wake_after)) {
+        KT_TRY(kt_spans_count(spans, (struct kt_position){time, 0}));
         KT_TRY(spans->wake(spans, time));
+    }
     spans->now = time;
     return NULL;
 }
@@ -90,6 +92,13 @@ KT_HOT_INLINE kt_error *find_cpu(struct kt_spans *spans, uint32_t source, int32_
 {
     *cpu = kt_map_pointer(&spans->cpus, kt_track_key(KT_CHART_CPU, source, number));
     return KT_LIKELY(*cpu) ? NULL : add_cpu(spans, source, number, cpu);
+}
+
+kt_error *kt_spans_add_cpu(struct kt_spans *spans, const struct kt_stream *stream, struct kt_chart_cpu **cpu)
+{
+    KT_TRY(find_cpu(spans, stream->source->index, stream->cpu, cpu));
+    spans->cpu_of_stream[kt_stream_number(stream)] = *cpu;
+    return NULL;
 }
 
 static kt_error *take_slice(const struct kt_slice *slice, void *data)
@@ -181,16 +190,34 @@ static kt_error *take_value(struct kt_spans *spans, uint64_t track, kt_value val
     return NULL;
 }
 
+static kt_error *find_ordered_fields(struct kt_spans *spans, const kt_type *type, const kt_field ***fields)
+{
+    const struct kt_chart *chart = spans->chart;
+    struct kt_map_slot *slot = kt_map_insert(&spans->ordered_fields, (uintptr_t)type);
+    KT_NEED(slot);
+    if ((*fields = (const kt_field **)slot->pointer))
+        return NULL;
+    KT_NEED(slot->pointer = (void *)(*fields = KT_NEW(&spans->arena, const kt_field *, chart->order_count)));
+    for (size_t i = 0; i < chart->order_count; i++) {
+        const struct kt_order *order = &chart->orders[i];
+        if (order->event && kt_key_source(order->track) == type->source->index &&
+            strcmp(order->event, type->name) == 0)
+            (*fields)[i] = kt_type_find_field(type, order->field);
+    }
+    return NULL;
+}
+
 static kt_error *fill_orders(struct kt_spans *spans, const kt_event *event)
 {
     const struct kt_chart *chart = spans->chart;
-    for (const struct kt_order *order = chart->orders; order < chart->orders + chart->order_count; order++) {
-        if (order->track == kt_track_key(KT_CHART_ACTIVITY, event->stream->source->index, event->pid))
-            KT_TRY(kt_spans_add_to(spans, order->track, kt_one_span(spans->now, spans->now, 0, 0)));
-        else if (order->event && kt_key_source(order->track) == event->stream->source->index &&
-                 strcmp(order->event, event->type->name) == 0)
-            KT_TRY(take_value(spans, order->track,
-                              kt_event_value(event, kt_type_find_field(event->type, order->field))));
+    uint64_t activity = kt_track_key(KT_CHART_ACTIVITY, event->stream->source->index, event->pid);
+    const kt_field **fields;
+    KT_TRY(find_ordered_fields(spans, event->type, &fields));
+    for (size_t i = 0; i < chart->order_count; i++) {
+        if (chart->orders[i].track == activity)
+            KT_TRY(kt_spans_add_to(spans, activity, kt_one_span(spans->now, spans->now, 0, 0)));
+        else if (fields[i])
+            KT_TRY(take_value(spans, chart->orders[i].track, kt_event_value(event, fields[i])));
     }
     return NULL;
 }
@@ -199,6 +226,7 @@ static kt_error *fill_orders(struct kt_spans *spans, const kt_event *event)
 static kt_error *take_gap(struct kt_spans *spans, const kt_event *gap, struct kt_chart_cpu *cpu)
 {
     uint32_t name;
+    KT_TRY(kt_spans_count(spans, (struct kt_position){spans->now, gap->ref}));
     int64_t start = cpu->number < 0 ? spans->now : cpu->last;
     if (spans->chart->order_count)
         return end_counters(spans, cpu->source, start);
@@ -216,30 +244,41 @@ static kt_error *take_event(const kt_event *event, struct kt_sched *sched, void 
 {
     (void)sched;
     struct kt_spans *spans = data;
-    const struct kt_stream *stream = event->stream;
-    KT_TRY(see_time(spans, event->time));
-    spans->events += event->type != NULL;
+    struct kt_chart_cpu *cpu;
+    spans->events -= !event->type;
     if (KT_UNLIKELY(spans->is_idle))
         return NULL;
-    struct kt_chart_cpu **cpu = &spans->cpu_of_stream[kt_stream_number(stream)];
-    if (KT_UNLIKELY(!*cpu))
-        KT_TRY(find_cpu(spans, stream->source->index, stream->cpu, cpu));
+    KT_TRY(kt_spans_find_cpu(spans, event->stream, &cpu));
     if (KT_UNLIKELY(!event->type))
-        return take_gap(spans, event, *cpu);
-    (*cpu)->last = spans->now;
-    if (KT_UNLIKELY(spans->chart->order_count))
-        return fill_orders(spans, event);
+        return take_gap(spans, event, cpu);
+    return spans->chart->order_count ? fill_orders(spans, event) : kt_spans_take_nested(spans, event, cpu);
+}
 
-    struct kt_sheet_row *row = (*cpu)->events;
-    struct kt_item *last = row->items.count ? &row->items.items[row->items.count - 1] : NULL;
-    if (KT_LIKELY(last && last->start >> spans->sheet->level == spans->now >> spans->sheet->level)) {
-        last->end = spans->now;
-        last->count++;
-    } else if (!row->is_unwanted) {
-        KT_NEED(KT_PUSH(&row->items, kt_one_span(spans->now, spans->now, 0, 0)));
+/* The events since the lane's last row have passed too. */
+KT_HOT_INLINE kt_error *pass_row(struct kt_spans *spans, const struct kt_row *row)
+{
+    struct kt_lane_count *lane = &spans->lanes[kt_ref_lane(row->load->first_ref)];
+    if (KT_UNLIKELY(!lane->load))
+        *lane = (struct kt_lane_count){row->load, row->ordinal, row->ordinal, row->key};
+    spans->events += row->ordinal + 1 - lane->passed;
+    lane->passed = row->ordinal + 1;
+    if (KT_UNLIKELY(lane->passed == row->load->batch.count)) {
+        KT_TRY(kt_spans_count_lane(spans, lane, KT_END));
+        lane->load = NULL;
     }
-    return KT_NESTING_FACTS & KT_FACT_BIT(event->type->fact.kind) ? kt_spans_take_nested(spans, event, *cpu)
-                                                                  : NULL;
+    return NULL;
+}
+
+static kt_error *take_row(const struct kt_row *row, const struct kt_sched_note *note, void *data)
+{
+    struct kt_spans *spans = data;
+    struct kt_chart_cpu *cpu;
+    KT_TRY(see_time(spans, row->key));
+    KT_TRY(pass_row(spans, row));
+    if (!note || note->kind != KT_FACT_SWITCH || spans->is_idle)
+        return NULL;
+    KT_TRY(kt_spans_find_cpu(spans, kt_load_stream(row->load, row->ordinal), &cpu));
+    return kt_spans_take_switch(spans, cpu);
 }
 
 static void forget_state(struct kt_spans *spans)
@@ -248,6 +287,7 @@ static void forget_state(struct kt_spans *spans)
     kt_map_free(&spans->cpus);
     kt_map_free(&spans->counters);
     kt_map_free(&spans->known_names);
+    kt_map_free(&spans->ordered_fields);
     kt_arena_free(&spans->arena);
     spans->now = INT64_MIN;
     spans->events = 0;
@@ -259,7 +299,17 @@ static void start_again(void *data)
     forget_state(spans);
     memset((void *)spans->cpu_of_stream, 0,
            spans->chart->trace->stream_count * sizeof(struct kt_chart_cpu *));
+    memset(spans->lanes, 0, spans->chart->trace->lane_count * sizeof(*spans->lanes));
     spans->forget(spans);
+}
+
+/* A task's states come from the model alone. */
+static uint64_t facts_needed(const struct kt_chart *chart)
+{
+    for (size_t i = 0; i < chart->order_count; i++)
+        if (kt_key_kind(chart->orders[i].track) != KT_CHART_STATE)
+            return KT_EVERY_EVENT;
+    return chart->order_count ? 0 : KT_NESTING_FACTS;
 }
 
 kt_error *kt_spans_open(struct kt_spans *spans, int64_t from)
@@ -267,9 +317,10 @@ kt_error *kt_spans_open(struct kt_spans *spans, int64_t from)
     kt_trace *trace = spans->chart->trace;
     struct kt_replay_options options = {.from = from,
                                         .to = INT64_MAX,
-                                        .facts = KT_EVERY_EVENT,
+                                        .facts = facts_needed(spans->chart),
                                         .event = take_event,
                                         .hears_gaps = true,
+                                        .row = take_row,
                                         .forget = spans->forget ? start_again : NULL};
     options.listener =
         spans->chart->order_count
@@ -279,6 +330,7 @@ kt_error *kt_spans_open(struct kt_spans *spans, int64_t from)
     spans->now = INT64_MIN;
     KT_NEED(spans->cpu_of_stream =
                 (struct kt_chart_cpu **)calloc(trace->stream_count + 1, sizeof(struct kt_chart_cpu *)));
+    KT_NEED(spans->lanes = calloc(trace->lane_count + 1, sizeof(*spans->lanes)));
     KT_TRY(kt_subject_open(&spans->subject, trace,
                            &(struct kt_query){.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}));
     return kt_replay_open(&spans->replay, &spans->subject, &options);
@@ -303,5 +355,6 @@ void kt_spans_close(struct kt_spans *spans)
     kt_subject_close(&spans->subject);
     forget_state(spans);
     free((void *)spans->cpu_of_stream);
+    free(spans->lanes);
     kt_buffer_free(&spans->text);
 }

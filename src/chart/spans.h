@@ -8,6 +8,13 @@
 #include "analysis/replay.h"
 #include "chart/tile_file.h"
 
+/* How far a lane's events have got. */
+struct kt_lane_count {
+    const struct kt_load *load; /* between its first row and its last */
+    uint32_t passed, counted;   /* ordinals: after its latest row, and after what the sheet has */
+    int64_t key;                /* of the last that was counted */
+};
+
 struct kt_spans {
     /* Set these, and zero the rest. */
     struct kt_chart *chart;
@@ -32,6 +39,8 @@ struct kt_spans {
     struct kt_subject subject;
     struct kt_replay replay;
     struct kt_map cpus, stacks, counters, known_names;
+    struct kt_map ordered_fields; /* for each type: its field for each order, or NULL */
+    struct kt_lane_count *lanes;
     struct kt_chart_cpu **cpu_of_stream;
     struct kt_arena arena;
     struct kt_buffer text;
@@ -50,7 +59,7 @@ kt_error *kt_spans_caption(struct kt_spans *spans, const char *name, uint32_t *n
 kt_error *kt_spans_save_depths(const struct kt_spans *spans, struct kt_tile_table *table);
 kt_error *kt_spans_restore_depths(struct kt_spans *spans, const struct kt_tile_table *table);
 
-/* The rest is shared by spans.c and nesting.c. */
+/* The rest is shared by spans.c, density.c and nesting.c. */
 
 #define KT_NOT_OPEN INT64_MIN
 
@@ -66,6 +75,15 @@ struct kt_chart_cpu {
     struct kt_open_span irqs[KT_IRQ_NMI + 1];
     int64_t switched_at, last; /* of its last switch and event, or KT_NOT_OPEN */
 };
+
+kt_error *kt_spans_add_cpu(struct kt_spans *spans, const struct kt_stream *stream, struct kt_chart_cpu **cpu);
+
+KT_HOT_INLINE kt_error *kt_spans_find_cpu(struct kt_spans *spans, const struct kt_stream *stream,
+                                          struct kt_chart_cpu **cpu)
+{
+    *cpu = spans->cpu_of_stream[kt_stream_number(stream)];
+    return KT_LIKELY(*cpu) ? NULL : kt_spans_add_cpu(spans, stream, cpu);
+}
 
 kt_error *kt_spans_find_row(struct kt_spans *spans, uint64_t key, struct kt_sheet_row **row);
 /* Of the text that `put` leaves in `spans->text`; it is remembered by `question`, unless that is 0. */
@@ -92,12 +110,16 @@ KT_HOT_INLINE struct kt_item kt_one_span(int64_t start, int64_t end, int32_t pid
 /* For the rows that are not worth keeping a pointer to. */
 kt_error *kt_spans_add_to(struct kt_spans *spans, uint64_t key, struct kt_item item);
 
+/* density.c: these count the events before `end`, in one lane or in all. */
+kt_error *kt_spans_count_lane(struct kt_spans *spans, struct kt_lane_count *lane, struct kt_position end);
+kt_error *kt_spans_count(struct kt_spans *spans, struct kt_position end);
+
 /* nesting.c */
-#define KT_NESTING_FACTS                                                                               \
-    (KT_FACT_BIT(KT_FACT_SWITCH) | KT_FACT_BIT(KT_FACT_IRQ_ENTRY) | KT_FACT_BIT(KT_FACT_IRQ_EXIT) |    \
-     KT_FACT_BIT(KT_FACT_NMI) | KT_FACT_BIT(KT_FACT_ENTRY) | KT_FACT_BIT(KT_FACT_EXIT) |               \
-     KT_FACT_BIT(KT_FACT_USER_ENTRY) | KT_FACT_BIT(KT_FACT_USER_EXIT) | KT_FACT_BIT(KT_FACT_MESSAGE) | \
-     KT_FACT_BIT(KT_FACT_MARKER))
+#define KT_NESTING_FACTS                                                                         \
+    (KT_FACT_BIT(KT_FACT_IRQ_ENTRY) | KT_FACT_BIT(KT_FACT_IRQ_EXIT) | KT_FACT_BIT(KT_FACT_NMI) | \
+     KT_FACT_BIT(KT_FACT_ENTRY) | KT_FACT_BIT(KT_FACT_EXIT) | KT_FACT_BIT(KT_FACT_USER_ENTRY) |  \
+     KT_FACT_BIT(KT_FACT_USER_EXIT) | KT_FACT_BIT(KT_FACT_MESSAGE) | KT_FACT_BIT(KT_FACT_MARKER))
+kt_error *kt_spans_take_switch(struct kt_spans *spans, struct kt_chart_cpu *cpu);
 kt_error *kt_spans_take_nested(struct kt_spans *spans, const kt_event *event, struct kt_chart_cpu *cpu);
 /* Drops what the source's tasks have open, or with `ends`, ends it now. */
 kt_error *kt_spans_unwind(struct kt_spans *spans, uint32_t source, bool ends);

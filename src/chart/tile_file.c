@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Raise this when the layout changes, or the spans that events make. */
-#define MAGIC "kestrace chart 1"
+#define MAGIC "kestrace chart 2"
 #define LONGEST_ITEM 80
 
 struct header {
@@ -110,8 +110,8 @@ kt_error *kt_tile_write(struct kt_chart *chart, const struct kt_sheet *sheet, st
         size_t start = bytes.size;
         if (!row->items.count)
             continue;
-        put_items(&bytes, row->key, row->items.items, row->items.count);
         put_items(&bytes, row->key, row->crossing.items, row->crossing.count);
+        put_items(&bytes, row->key, row->items.items, row->items.count);
         uint64_t offset = chart->size + start;
         bytes.failed |=
             !KT_PUSH(&table->entries, (struct kt_tile_entry){row->key, offset, (uint32_t)(bytes.size - start),
@@ -150,28 +150,27 @@ kt_error *kt_tile_read_table(const struct kt_chart *chart, const struct kt_tile 
     return NULL;
 }
 
-static kt_error *take_row(struct kt_span rest, uint64_t key, struct kt_sheet_row *row)
+static kt_error *take_items(struct kt_span *rest, uint64_t key, struct kt_sheet_row *row)
 {
     int64_t before = 0;
-    row->items.count = row->crossing.count = 0;
-    for (uint64_t left = take_number(&rest); left && rest.size;
+    row->items.count = 0;
+    for (uint64_t left = take_number(rest); left && rest->size;
          left--, before = row->items.items[row->items.count - 1].end)
-        KT_NEED(KT_PUSH(&row->items, take_item(&rest, key, before)));
-    before = 0;
-    for (uint64_t left = take_number(&rest); left && rest.size;
-         left--, before = row->crossing.items[row->crossing.count - 1].end)
-        KT_NEED(KT_PUSH(&row->crossing, take_item(&rest, key, before)));
+        KT_NEED(KT_PUSH(&row->items, take_item(rest, key, before)));
     return NULL;
 }
 
 kt_error *kt_tile_read_row(const struct kt_chart *chart, const struct kt_tile_entry *entry,
-                           struct kt_sheet_row *row)
+                           bool only_crossing, struct kt_sheet_row *row)
 {
     char *bytes = malloc(entry->size);
     KT_NEED(bytes);
+    struct kt_span rest = {bytes, entry->size};
     kt_error *error = read_checked(chart, entry->offset, bytes, entry->size, entry->check);
     if (!error)
-        error = take_row((struct kt_span){bytes, entry->size}, entry->key, row);
+        error = take_items(&rest, entry->key, row);
+    if (!error && !only_crossing)
+        error = take_items(&rest, entry->key, row);
     free(bytes);
     return error;
 }

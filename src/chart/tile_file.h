@@ -3,7 +3,7 @@
  *
  *     header | for each tile: its rows, then their table | tiles | tracks | delays | captions
  *
- * A row is its items and then its crossing spans, in numbers of varying length. Each part has a check.
+ * A row is its crossing spans and then its items, in numbers of varying length. Each part has a check.
  */
 #ifndef KT_CHART_TILE_FILE_H
 #define KT_CHART_TILE_FILE_H
@@ -31,9 +31,9 @@ kt_error *kt_tile_write(struct kt_chart *chart, const struct kt_sheet *sheet, st
                         struct kt_tile *tile);
 kt_error *kt_tile_read_table(const struct kt_chart *chart, const struct kt_tile *tile,
                              struct kt_tile_table *table);
-/* Replaces the row's items and crossing spans. */
+/* Replaces the row's items with the stored ones, or with the stored crossing spans. */
 kt_error *kt_tile_read_row(const struct kt_chart *chart, const struct kt_tile_entry *entry,
-                           struct kt_sheet_row *row);
+                           bool only_crossing, struct kt_sheet_row *row);
 
 /* Leaves room for the header. */
 void kt_chart_file_rewind(struct kt_chart *chart);
