@@ -81,21 +81,40 @@ static void forget_file(struct kt_checkpoints *checkpoints)
     checkpoints->list.count = 0;
 }
 
-bool kt_checkpoints_open(struct kt_checkpoints *checkpoints, const kt_trace *trace, const bool *buffers,
-                         struct kt_coverage *coverage)
+/* Takes the descriptor, which may be -1. */
+static bool try_file(struct kt_checkpoints *checkpoints, int fd, struct kt_coverage *coverage)
 {
-    *checkpoints = (struct kt_checkpoints){.trace = trace, .fd = -1};
-    choose_path(checkpoints, buffers);
-    if (checkpoints->path)
-        checkpoints->fd = open(checkpoints->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (checkpoints->fd >= 0 && load(checkpoints, coverage)) {
-        /* Its time of change tells the cache when it was last of use. */
-        futimens(checkpoints->fd, NULL);
+    if ((checkpoints->fd = fd) >= 0 && load(checkpoints, coverage))
         return true;
-    }
     forget_file(checkpoints);
     coverage->steps.count = 0;
     return false;
+}
+
+/* The first that is offered stays, so that other threads can use it with no lock. */
+static void keep(const struct kt_checkpoints *checkpoints, int fd)
+{
+    int copy = checkpoints->keep && *checkpoints->keep < 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    if (copy >= 0 && !atomic_compare_exchange_strong(checkpoints->keep, &(int){-1}, copy))
+        close(copy);
+}
+
+bool kt_checkpoints_open(struct kt_checkpoints *checkpoints, const kt_trace *trace, const bool *buffers,
+                         struct kt_coverage *coverage)
+{
+    bool has_all_buffers = !memchr(buffers, false, trace->buffer_count);
+    *checkpoints = (struct kt_checkpoints){
+        .trace = trace, .keep = has_all_buffers ? trace->kept_checkpoints : NULL, .fd = -1};
+    choose_path(checkpoints, buffers);
+    if (checkpoints->path &&
+        try_file(checkpoints, open(checkpoints->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), coverage)) {
+        /* Its time of change tells the cache when it was last of use. */
+        futimens(checkpoints->fd, NULL);
+        keep(checkpoints, checkpoints->fd);
+        return true;
+    }
+    return checkpoints->keep &&
+           try_file(checkpoints, fcntl(*checkpoints->keep, F_DUPFD_CLOEXEC, 0), coverage);
 }
 
 void kt_checkpoints_close(struct kt_checkpoints *checkpoints)
@@ -131,7 +150,8 @@ static void end_draft(struct kt_checkpoints *checkpoints, const char *path)
 {
     if (!checkpoints->draft_size)
         return;
-    kt_error_free(kt_atomic_file_end(&checkpoints->draft, path));
+    if (checkpoints->draft.draft)
+        kt_error_free(kt_atomic_file_end(&checkpoints->draft, path));
     close(checkpoints->draft.fd);
     checkpoints->draft_size = checkpoints->list.count = 0;
 }
@@ -146,14 +166,27 @@ static void give_up(struct kt_checkpoints *checkpoints)
     kt_checkpoints_discard(checkpoints);
     free(checkpoints->path);
     checkpoints->path = NULL;
+    checkpoints->keep = NULL;
+}
+
+static bool succeeds(kt_error *error)
+{
+    kt_error_free(error);
+    return !error;
+}
+
+static bool begin_draft(struct kt_checkpoints *checkpoints)
+{
+    if (checkpoints->path && succeeds(kt_atomic_file_begin(checkpoints->path, &checkpoints->draft)))
+        return true;
+    checkpoints->draft.draft = NULL;
+    return checkpoints->keep && succeeds(kt_scratch_or_memory_file(&checkpoints->draft.fd));
 }
 
 static bool append(struct kt_checkpoints *checkpoints, const void *data, size_t size)
 {
     if (!checkpoints->draft_size) {
-        kt_error *error = kt_atomic_file_begin(checkpoints->path, &checkpoints->draft);
-        kt_error_free(error);
-        if (error)
+        if (!begin_draft(checkpoints))
             return false;
         checkpoints->draft_size = sizeof(struct header);
     }
@@ -188,8 +221,11 @@ void kt_checkpoints_publish(struct kt_checkpoints *checkpoints, const struct kt_
         append(checkpoints, checkpoints->list.items,
                checkpoints->list.count * sizeof(struct kt_checkpoint)) &&
         kt_write_at(checkpoints->draft.fd, 0, &header, sizeof(header));
+    if (is_sound)
+        keep(checkpoints, checkpoints->draft.fd);
     for (size_t i = 0; i < checkpoints->trace->source_count; i++)
         is_sound &= kt_input_unchanged(&checkpoints->trace->sources[i].input);
     end_draft(checkpoints, is_sound ? checkpoints->path : NULL);
-    kt_cache_trim(checkpoints->trace->cache_folder);
+    if (checkpoints->path)
+        kt_cache_trim(checkpoints->trace->cache_folder);
 }

@@ -5,7 +5,8 @@
  *     header | an image for each checkpoint | coverage steps | checkpoints
  *
  * It only saves time, so nothing here fails: what cannot be read is built again, and what cannot be written
- * is done without.
+ * is done without. A trace that has `kept_checkpoints` keeps the file open, and if the cache cannot take it,
+ * gets a scratch file instead.
  */
 #ifndef KT_ANALYSIS_CHECKPOINTS_H
 #define KT_ANALYSIS_CHECKPOINTS_H
@@ -21,13 +22,14 @@ struct kt_checkpoint {
 
 struct kt_checkpoints {
     const kt_trace *trace;
-    char *path; /* NULL if none can be kept */
+    char *path;       /* NULL if the cache cannot take them */
+    atomic_int *keep; /* the trace's, if these are the ones to keep */
     uint64_t identity;
     int fd; /* of the file that was found, or -1 */
     KT_VECTOR(struct kt_checkpoint) list;
 
-    struct kt_atomic_file draft;
-    uint64_t draft_size; /* 0 until it is begun */
+    struct kt_atomic_file draft; /* a scratch file has no name */
+    uint64_t draft_size;         /* 0 until it is begun */
 };
 
 /* `buffers` are the evidence. If a sound file is there, it fills in the coverage and returns true. */
@@ -42,7 +44,7 @@ const struct kt_checkpoint *kt_checkpoints_find(struct kt_checkpoints *checkpoin
 /* Whether there is no file, and one can be made. */
 static inline bool kt_checkpoints_are_wanted(const struct kt_checkpoints *checkpoints)
 {
-    return checkpoints->path && checkpoints->fd < 0;
+    return (checkpoints->path || checkpoints->keep) && checkpoints->fd < 0;
 }
 
 void kt_checkpoints_add(struct kt_checkpoints *checkpoints, struct kt_position resume_at,

@@ -111,6 +111,9 @@ kt_error *kt_replay_open(struct kt_replay *replay, struct kt_subject *subject,
     }
     if (options->forget && will_index(trace))
         KT_TRY(kt_coverage_guess(&replay->coverage, trace, &replay->is_hoping));
+    /* Checkpoints are of no use without an index, which also has the totals. */
+    if (!replay->is_hoping && trace->kept_checkpoints)
+        KT_TRY(kt_index_require(trace));
     if (!replay->is_hoping)
         KT_TRY(find_coverage(replay));
     return start(replay);

@@ -161,7 +161,8 @@ KT_HOT_INLINE kt_error *arrive(struct kt_sched *sched, struct kt_cpu *cpu, struc
     return kt_task_end_delay(sched, task, note->time, doubt);
 }
 
-KT_HOT_INLINE kt_error *take_switch(struct kt_sched *sched, struct kt_cpu *cpu, const struct kt_sched_note *note)
+KT_HOT_INLINE kt_error *take_switch(struct kt_sched *sched, struct kt_cpu *cpu,
+                                    const struct kt_sched_note *note)
 {
     KT_TRY(leave(sched, cpu, note));
     int32_t pid = note->next.pid;
@@ -210,7 +211,8 @@ static void rewake(struct kt_task *task, const struct kt_sched_note *note)
     task->is.flags |= KT_TASK_REWOKEN | chosen_flag(note);
 }
 
-KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu *cpu, const struct kt_sched_note *note)
+KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu *cpu,
+                                    const struct kt_sched_note *note)
 {
     int32_t pid = note->task.pid;
     bool completes = note->kind == KT_FACT_WAKEUP;
@@ -267,8 +269,7 @@ static kt_error *take_migration(struct kt_sched *sched, const struct kt_sched_no
         KT_TRY(begin_task(sched, pid, &task));
     if (!task->names)
         KT_NEED(learn_name(task, note->task.name, note->time));
-    struct kt_migration migration = {task, note->time, note->source_cpu,
-                                     note->target_cpu, note->chosen};
+    struct kt_migration migration = {task, note->time, note->source_cpu, note->target_cpu, note->chosen};
     if (task->is.state != KT_TASK_RUNNING)
         requeue(sched, task, migration.to);
     return sched->listener.migration ? sched->listener.migration(&migration, sched->listener.data) : NULL;
@@ -319,7 +320,8 @@ static kt_error *take_power(struct kt_sched *sched, const struct kt_sched_note *
         return NULL;
     struct kt_cpu *cpu = kt_sched_add_cpu(sched, number);
     KT_NEED(cpu);
-    return kt_cpu_set_power(sched, cpu, kind, note->value == KT_IDLE_EXIT ? -1 : (int64_t)note->value, note->time);
+    return kt_cpu_set_power(sched, cpu, kind, note->value == KT_IDLE_EXIT ? -1 : (int64_t)note->value,
+                            note->time);
 }
 
 /* Until a CPU's first switch, the task that an event happens in tells who has it. */

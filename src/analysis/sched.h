@@ -44,7 +44,7 @@ struct kt_task_facts {
 struct kt_task {
     struct kt_task_facts is;
     const char *name; /* its latest */
-    void *data; /* the listener's. A task that has exited is freed unless this is set */
+    void *data;       /* the listener's. A task that has exited is freed unless this is set */
     struct kt_task_name *names;
     struct kt_source *source;
     struct kt_task *next_kept;

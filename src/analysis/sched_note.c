@@ -76,7 +76,8 @@ static bool note_other(const kt_event *event, struct kt_recent_names *names, str
         return name_task(event, KT_OTHER_NAME, names, &note->task);
     case KT_FACT_EXEC:
         note->task.pid = role_id(event, KT_PID);
-        note->old_pid = kt_event_has_role(event, KT_OTHER_PID) ? role_id(event, KT_OTHER_PID) : note->task.pid;
+        note->old_pid =
+            kt_event_has_role(event, KT_OTHER_PID) ? role_id(event, KT_OTHER_PID) : note->task.pid;
         return true;
     case KT_FACT_RENAME:
         note->task.pid = kt_event_has_role(event, KT_PID) ? role_id(event, KT_PID) : event->pid;

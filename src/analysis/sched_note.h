@@ -1,6 +1,6 @@
 /*
- * All that the scheduler model needs of an event, in less than a cache line. Any thread can make a note, which
- * leaves to the one that runs the model only what depends on order.
+ * All that the scheduler model needs of an event, in less than a cache line. Any thread can make a note,
+ * which leaves to the one that runs the model only what depends on order.
  */
 #ifndef KT_ANALYSIS_SCHED_NOTE_H
 #define KT_ANALYSIS_SCHED_NOTE_H

@@ -1,4 +1,3 @@
-#include "base/draft.h"
 #include "cli/explain.h"
 #include "cli/output.h"
 #include "serve/http.h"
@@ -17,7 +16,6 @@ struct settings {
     bool has_port, no_browser;
     uint64_t port;
     struct kt_buffer inputs;
-    struct kt_draft own_cache;
 };
 
 static const char help[] =
@@ -66,22 +64,6 @@ static void open_browser(char *address)
     posix_spawn_file_actions_destroy(&actions);
 }
 
-/* Close views need checkpoints. Where the cache cannot take them, a folder that lasts for this run does. */
-static kt_error *ensure_cache(kt_trace *trace, struct kt_draft *own_cache)
-{
-    bool can_cache = trace->cache_folder;
-    for (size_t i = 0; i < trace->source_count; i++)
-        can_cache &= trace->sources[i].input.has_identity;
-    if (can_cache)
-        return NULL;
-    KT_TRY(kt_draft_begin_scratch(own_cache));
-    free(trace->cache_folder);
-    KT_NEED(trace->cache_folder = strdup(own_cache->name));
-    for (size_t i = 0; i < trace->source_count; i++)
-        trace->sources[i].input.has_identity = true;
-    return NULL;
-}
-
 static kt_error *serve(struct invocation *invocation, struct kt_viewer *viewer, struct kt_server *server,
                        const sigset_t *endings)
 {
@@ -123,7 +105,6 @@ static kt_error *run(struct invocation *invocation)
     sigaddset(&endings, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
     signal(SIGPIPE, SIG_IGN);
-    KT_TRY(ensure_cache(invocation->trace, &((struct settings *)invocation->settings)->own_cache));
     kt_error *error = serve(invocation, &viewer, &server, &endings);
     kt_server_stop(&server);
     kt_viewer_stop(&viewer);
@@ -134,7 +115,6 @@ static void clean_up(struct invocation *invocation)
 {
     struct settings *settings = invocation->settings;
     kt_buffer_free(&settings->inputs);
-    kt_draft_free(&settings->own_cache);
 }
 
 const struct command view_command = {

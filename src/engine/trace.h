@@ -20,6 +20,9 @@ struct kt_trace {
     /* Optional: called between chunks, on the thread that scans. Its error ends the pass. */
     kt_error *(*poll)(void);
 
+    /* Optional: holds the descriptor of the analyses' checkpoints, or -1, whatever becomes of the cache. */
+    atomic_int *kept_checkpoints;
+
     pthread_mutex_t build_lock;          /* so that those who need an index wait for one build */
     _Atomic(struct kt_index *) *indexes; /* for each source; once set, it stays */
 };

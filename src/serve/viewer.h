@@ -20,6 +20,7 @@ struct kt_viewer {
     struct kt_chart chart;
     struct kt_summary totals; /* once it is ready */
     uint64_t events;          /* the same */
+    atomic_int checkpoints;   /* their file, which close views need; or -1 */
     atomic_bool is_stopping;
     atomic_uint index_permille;
 
