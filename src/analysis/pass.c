@@ -36,22 +36,6 @@ static kt_error *compile(struct kt_pass *pass, const struct kt_query *query, con
     return error;
 }
 
-/* --limit and --tail count the events that `report` would print, and pairs start between those. */
-static kt_error *find_bounds(struct kt_pass *pass, struct kt_results *results, struct kt_block *block)
-{
-    pass->first = KT_END;
-    pass->last = KT_START;
-    KT_TRY(kt_results_start(results, false, false));
-    do {
-        KT_TRY(kt_results_next(results, block));
-        if (block->rows.count && !kt_position_before(pass->first, KT_END))
-            pass->first = kt_row_position(block->rows.items);
-        if (block->rows.count)
-            pass->last = kt_row_position(&block->rows.items[block->rows.count - 1]);
-    } while (block->rows.count);
-    return NULL;
-}
-
 kt_error *kt_pass_open(struct kt_pass *pass, kt_trace *trace, const struct kt_query *query,
                        const struct kt_filter *own, size_t own_count)
 {
@@ -67,14 +51,8 @@ kt_error *kt_pass_open(struct kt_pass *pass, kt_trace *trace, const struct kt_qu
     pass->scratch = &kt_scan_worker(pass->scan, 0)->scratch;
     if (query->limit == KT_NO_LIMIT && query->tail == KT_NO_LIMIT)
         return NULL;
-    struct kt_results results;
-    struct kt_block block = {0};
-    kt_error *error = kt_results_open(&results, trace, query);
-    if (!error)
-        error = find_bounds(pass, &results, &block);
-    kt_block_free(results.scan, &block);
-    kt_results_close(&results);
-    return error;
+    /* --limit and --tail count the events that `report` would print, and pairs start between those. */
+    return kt_query_bounds(trace, query, &pass->first, &pass->last);
 }
 
 void kt_pass_close(struct kt_pass *pass)

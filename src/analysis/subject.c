@@ -44,34 +44,15 @@ static kt_error *choose_streams(struct kt_subject *subject, bool chooses_buffers
     return NULL;
 }
 
-static kt_error *span_results(struct kt_results *results, struct kt_block *block, struct kt_range *span)
-{
-    KT_TRY(kt_results_start(results, false, false));
-    do {
-        KT_TRY(kt_results_next(results, block));
-        if (block->rows.count) {
-            span->first = KT_MIN(span->first, block->rows.items[0].key);
-            span->last = block->rows.items[block->rows.count - 1].key;
-        }
-    } while (block->rows.count);
-    return NULL;
-}
-
 static kt_error *narrow_to_results(struct kt_subject *subject, const struct kt_query *query)
 {
-    struct kt_results results;
-    struct kt_block block = {0};
-    struct kt_range span = {INT64_MAX, INT64_MIN};
-    kt_error *error = kt_results_open(&results, subject->trace, query);
-    if (!error)
-        error = span_results(&results, &block, &span);
-    kt_block_free(results.scan, &block);
-    kt_results_close(&results);
+    struct kt_position first, last;
+    KT_TRY(kt_query_bounds(subject->trace, query, &first, &last));
     if (query->tail != KT_NO_LIMIT)
-        subject->from = span.first;
+        subject->from = first.key;
     if (query->limit != KT_NO_LIMIT)
-        subject->to = span.last + (span.last < INT64_MAX);
-    return error;
+        subject->to = last.key + (last.key < INT64_MAX);
+    return NULL;
 }
 
 kt_error *kt_subject_open(struct kt_subject *subject, kt_trace *trace, const struct kt_query *query)

@@ -188,3 +188,32 @@ kt_error *kt_results_next(struct kt_results *results, struct kt_block *block)
     results->matches += query->context ? 0 : block->rows.count - gaps;
     return NULL;
 }
+
+static kt_error *find_bounds(struct kt_results *results, struct kt_block *block, struct kt_position *first,
+                             struct kt_position *last)
+{
+    KT_TRY(kt_results_start(results, false, false));
+    KT_TRY(kt_results_next(results, block));
+    if (block->rows.count)
+        *first = kt_row_position(block->rows.items);
+    while (block->rows.count) {
+        *last = kt_row_position(&block->rows.items[block->rows.count - 1]);
+        KT_TRY(kt_results_next(results, block));
+    }
+    return NULL;
+}
+
+kt_error *kt_query_bounds(kt_trace *trace, const struct kt_query *query, struct kt_position *first,
+                          struct kt_position *last)
+{
+    struct kt_results results;
+    struct kt_block block = {0};
+    *first = KT_END;
+    *last = KT_START;
+    kt_error *error = kt_results_open(&results, trace, query);
+    if (!error)
+        error = find_bounds(&results, &block, first, last);
+    kt_block_free(results.scan, &block);
+    kt_results_close(&results);
+    return error;
+}

@@ -40,6 +40,10 @@ kt_error *kt_results_start(struct kt_results *results, bool needs_names, bool pa
 /* Releases the block and fills it again. It is empty only at the end. */
 kt_error *kt_results_next(struct kt_results *results, struct kt_block *block);
 
+/* The positions of the first and the last result. With none, they are KT_END and KT_START. */
+kt_error *kt_query_bounds(kt_trace *trace, const struct kt_query *query, struct kt_position *first,
+                          struct kt_position *last);
+
 /* Whether the results are simply all the events, so that the index's totals describe them. */
 static inline bool kt_results_are_everything(const struct kt_results *results)
 {
