@@ -34,6 +34,7 @@ static bool turn_to_buckets(struct kt_distribution *distribution)
 
 bool kt_distribution_keep(struct kt_distribution *distribution, int64_t value)
 {
+    distribution->split = 0;
     if (!distribution->pages && distribution->values.count < KT_EXACT_VALUES)
         return KT_PUSH(&distribution->values, value);
     return (distribution->pages || turn_to_buckets(distribution)) && count_in_bucket(distribution, value);
@@ -136,37 +137,49 @@ static bool next_bucket(const struct kt_distribution *distribution, struct bucke
     return false;
 }
 
-/* No branch depends on the order of the values, which makes it several times as fast as qsort(). */
-static void merge_runs(const int64_t *from, size_t middle, size_t end, int64_t *to)
+/* Moves those up to `limit` to the front, and counts them. No branch depends on the values. */
+static size_t partition(int64_t *values, size_t count, int64_t limit)
 {
-    size_t a = 0, b = middle;
-    while (a < middle && b < end) {
-        bool takes_b = from[b] < from[a];
-        *to++ = takes_b ? from[b] : from[a];
-        b += takes_b;
-        a += !takes_b;
+    size_t low = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t value = values[i];
+        values[i] = values[low];
+        values[low] = value;
+        low += value <= limit;
     }
-    while (a < middle)
-        *to++ = from[a++];
-    while (b < end)
-        *to++ = from[b++];
+    return low;
 }
 
-static void sort_values(struct kt_distribution *distribution)
+/* The value that would be at this place if they were sorted. None before the place is then greater. */
+static int64_t select_value(int64_t *values, size_t count, size_t place)
 {
-    int64_t spare[KT_EXACT_VALUES], *values = distribution->values.items, *from = values, *to = spare;
-    size_t count = distribution->values.count, sorted = 1;
-    while (sorted < count && values[sorted - 1] <= values[sorted])
-        sorted++;
-    for (size_t width = 1; sorted < count && width < count; width *= 2) {
-        int64_t *filled = to;
-        for (size_t at = 0; at < count; at += 2 * width)
-            merge_runs(from + at, KT_MIN(width, count - at), KT_MIN(2 * width, count - at), to + at);
-        to = from;
-        from = filled;
+    for (;;) {
+        int64_t a = values[0], b = values[count / 2], c = values[count - 1];
+        int64_t pivot = KT_MAX(KT_MIN(a, b), KT_MIN(KT_MAX(a, b), c));
+        size_t low = partition(values, count, pivot);
+        /* The pivot is the greatest, so only setting its equals apart makes progress. */
+        if (low == count) {
+            low = pivot == INT64_MIN ? 0 : partition(values, count, pivot - 1);
+            if (place >= low)
+                return pivot;
+        }
+        if (place < low) {
+            count = low;
+        } else {
+            values += low;
+            count -= low;
+            place -= low;
+        }
     }
-    if (from != values)
-        memcpy(values, from, count * sizeof(*values));
+}
+
+/* Each search leaves less to go through for the next. */
+static int64_t exact_value(struct kt_distribution *distribution, size_t place)
+{
+    size_t first = place < distribution->split ? 0 : distribution->split,
+           end = place < distribution->split ? distribution->split : distribution->values.count;
+    distribution->split = place;
+    return select_value(distribution->values.items + first, end - first, place - first);
 }
 
 struct kt_cell kt_percentile_cell(struct kt_distribution *distribution, unsigned thousandths)
@@ -175,10 +188,8 @@ struct kt_cell kt_percentile_cell(struct kt_distribution *distribution, unsigned
     uint64_t rank = count / 1000 * thousandths + (count % 1000 * thousandths + 999) / 1000;
     if (rank <= 1 || rank >= count)
         return rank <= 1 ? kt_min_cell(distribution) : kt_max_cell(distribution);
-    if (!distribution->pages) {
-        sort_values(distribution);
-        return kt_integer_cell(distribution->values.items[rank - 1]);
-    }
+    if (!distribution->pages)
+        return kt_integer_cell(exact_value(distribution, (size_t)rank - 1));
     struct bucket bucket = {0};
     while (next_bucket(distribution, &bucket) && bucket.count < rank)
         rank -= bucket.count;

@@ -19,6 +19,7 @@ struct kt_distribution {
     int64_t min, max;
     int64_t max_at; /* as given with the first of the largest values */
     KT_VECTOR(int64_t) values;
+    size_t split;     /* no value before this place is greater than any from it on */
     uint64_t **pages; /* in place of the values: those for values from zero up, then those for the others */
 };
 
