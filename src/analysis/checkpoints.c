@@ -46,17 +46,11 @@ static uint64_t check_of(const struct header *header, const struct kt_checkpoint
                        checkpoints->list.count * sizeof(struct kt_checkpoint));
 }
 
-static bool read_whole(int fd, uint64_t offset, void *to, size_t size)
-{
-    size_t got;
-    return !size || (kt_read_at(fd, offset, to, size, &got) && got == size);
-}
-
 static bool load(struct kt_checkpoints *checkpoints, struct kt_coverage *coverage)
 {
     struct header header;
     struct stat file;
-    if (fstat(checkpoints->fd, &file) != 0 || !read_whole(checkpoints->fd, 0, &header, sizeof(header)) ||
+    if (fstat(checkpoints->fd, &file) != 0 || !kt_read_exactly(checkpoints->fd, 0, &header, sizeof(header)) ||
         memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0 || header.identity != checkpoints->identity ||
         (header.tail_at | header.step_count | header.checkpoint_count) / 2 > (uint64_t)file.st_size)
         return false;
@@ -68,8 +62,9 @@ static bool load(struct kt_checkpoints *checkpoints, struct kt_coverage *coverag
         return false;
     coverage->steps.count = header.step_count;
     checkpoints->list.count = header.checkpoint_count;
-    return read_whole(checkpoints->fd, header.tail_at, coverage->steps.items, steps_size) &&
-           read_whole(checkpoints->fd, header.tail_at + steps_size, checkpoints->list.items, list_size) &&
+    return kt_read_exactly(checkpoints->fd, header.tail_at, coverage->steps.items, steps_size) &&
+           kt_read_exactly(checkpoints->fd, header.tail_at + steps_size, checkpoints->list.items,
+                           list_size) &&
            header.check == check_of(&header, checkpoints, coverage);
 }
 
@@ -137,7 +132,7 @@ const struct kt_checkpoint *kt_checkpoints_find(struct kt_checkpoints *checkpoin
         return NULL;
     const struct kt_checkpoint *found = &checkpoints->list.items[before - 1];
     char *bytes = kt_buffer_reserve(image, found->size);
-    if (!bytes || !read_whole(checkpoints->fd, found->offset, bytes, found->size) ||
+    if (!bytes || !kt_read_exactly(checkpoints->fd, found->offset, bytes, found->size) ||
         kt_checksum((uint32_t)found->offset, bytes, found->size) != found->check) {
         forget_file(checkpoints);
         return NULL;

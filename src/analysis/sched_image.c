@@ -1,6 +1,7 @@
 /* A model as bytes, in this machine's order and layout, for a checkpoint. */
 #include "analysis/sched_state.h"
 #include "base/reader.h"
+#include "base/writer.h"
 
 #define NO_OCCUPANT (-1)
 
@@ -8,7 +9,7 @@ static void save_task(const struct kt_task *task, struct kt_buffer *out)
 {
     kt_put(out, &task->is, sizeof(task->is));
     for (const struct kt_task_name *name = task->names; name; name = name->next) {
-        kt_put(out, name->text, strlen(name->text) + 1);
+        kt_put_with_nul(out, name->text);
         kt_put(out, &name->since, sizeof(name->since));
     }
     kt_put_char(out, '\0');

@@ -18,12 +18,13 @@ struct asking {
     struct naming stored;
     struct kt_tile_table table;
     struct kt_sheet_row row;
+    KT_VECTOR(const struct kt_tile *) leaves; /* that are too coarse, in order */
 };
 
 struct replaying {
     struct kt_spans spans; /* comes first, so that callbacks find the rest */
     const struct asking *asking;
-    const struct kt_tile *leaf;
+    const struct kt_tile *const *leaf, *const *last_leaf;
     bool is_over;
 };
 
@@ -91,10 +92,14 @@ static bool wants(const struct kt_spans *spans, uint64_t track)
 static kt_error *wake(struct kt_spans *spans, int64_t time)
 {
     struct replaying *replaying = (struct replaying *)spans;
-    bool begins = spans->is_idle && time < replaying->leaf->end;
-    replaying->is_over |= time >= replaying->leaf->end && replaying->leaf->end != INT64_MAX;
+    while (replaying->leaf < replaying->last_leaf && time >= (*replaying->leaf)->end)
+        replaying->leaf++;
+    const struct kt_tile *leaf = *replaying->leaf;
+    replaying->is_over |= time >= leaf->end && leaf->end != INT64_MAX;
+    bool begins = spans->is_idle && !replaying->is_over;
     spans->is_idle = replaying->is_over;
-    spans->wake_at = replaying->is_over ? INT64_MAX : replaying->leaf->end;
+    spans->tile_start = KT_MAX(leaf->start, KT_NOT_OPEN + 1);
+    spans->wake_at = replaying->is_over ? INT64_MAX : leaf->end;
     return begins ? kt_spans_restore_depths(spans, &replaying->asking->table) : NULL;
 }
 
@@ -109,8 +114,11 @@ static kt_error *take_replayed(struct asking *asking, struct kt_sheet *sheet, st
     return NULL;
 }
 
-static kt_error *replay_leaf(struct asking *asking, const struct kt_tile *leaf)
+/* Of leaves that follow each other. */
+static kt_error *replay_leaves(struct asking *asking, const struct kt_tile *const *first,
+                               const struct kt_tile *const *last)
 {
+    const struct kt_tile *leaf = *first;
     struct kt_sheet sheet = {.level = asking->query->level};
     struct kt_captions captions = {0};
     struct naming naming = {.captions = &captions};
@@ -119,12 +127,12 @@ static kt_error *replay_leaf(struct asking *asking, const struct kt_tile *leaf)
                                             .captions = &captions,
                                             .wake = wake,
                                             .wake_at = leaf->start,
-                                            .tile_start = KT_MAX(leaf->start, KT_NOT_OPEN + 1),
                                             .wake_after = UINT64_MAX,
                                             .is_idle = true,
                                             .wants = wants},
                                   .asking = asking,
-                                  .leaf = leaf};
+                                  .leaf = first,
+                                  .last_leaf = last};
     KT_TRY(kt_tile_read_table(asking->chart, leaf, &asking->table));
     kt_error *error = kt_spans_open(&replaying.spans, leaf->start);
     while (!error && !replaying.is_over && !replaying.spans.replay.has_ended)
@@ -144,7 +152,7 @@ static kt_error *visit(struct asking *asking, const struct kt_tile *tile)
     if (tile->level <= asking->query->level || (!tile->child_count && !asking->may_replay))
         return read_tile(asking, tile, false);
     if (!tile->child_count)
-        return replay_leaf(asking, tile);
+        return KT_PUSH(&asking->leaves, tile) ? NULL : kt_no_memory();
     KT_TRY(read_tile(asking, tile, true));
     for (uint32_t i = 0; i < tile->child_count; i++)
         KT_TRY(visit(asking, &asking->chart->tiles.items[tile->children[i]]));
@@ -159,6 +167,12 @@ static kt_error *visit_roots(struct asking *asking)
     for (size_t i = 0; i < chart->tiles.count; i++)
         if (!chart->tiles.items[i].has_parent)
             KT_TRY(visit(asking, &chart->tiles.items[i]));
+    const struct kt_tile *const *leaves = asking->leaves.items;
+    for (size_t first = 0, last = 0; first < asking->leaves.count; first = ++last) {
+        while (last + 1 < asking->leaves.count && leaves[last + 1]->start == leaves[last]->end)
+            last++;
+        KT_TRY(replay_leaves(asking, leaves + first, leaves + last));
+    }
     return NULL;
 }
 
@@ -196,6 +210,7 @@ kt_error *kt_chart_ask(struct kt_chart *chart, struct kt_chart_query *query)
     kt_map_free(&asking.stored.in_answer);
     free(asking.table.entries.items);
     free(asking.row.items.items);
+    free((void *)asking.leaves.items);
     return error;
 }
 

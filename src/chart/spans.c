@@ -137,7 +137,7 @@ static kt_error *take_power(const struct kt_power_span *span, void *data)
 static kt_error *take_delay(const struct kt_delay *delay, void *data)
 {
     struct kt_spans *spans = data;
-    return spans->delay && delay->doubt == KT_SURE ? spans->delay(spans, delay) : NULL;
+    return delay->doubt == KT_SURE ? spans->delay(spans, delay) : NULL;
 }
 
 static bool is_ordered(const struct kt_spans *spans, uint64_t track)
@@ -322,11 +322,12 @@ kt_error *kt_spans_open(struct kt_spans *spans, int64_t from)
                                         .hears_gaps = true,
                                         .row = take_row,
                                         .forget = spans->forget ? start_again : NULL};
-    options.listener =
-        spans->chart->order_count
-            ? (struct kt_sched_listener){.state = take_state, .data = spans}
-            : (struct kt_sched_listener){
-                  .slice = take_slice, .power = take_power, .delay = take_delay, .data = spans};
+    options.listener = spans->chart->order_count
+                           ? (struct kt_sched_listener){.state = take_state, .data = spans}
+                           : (struct kt_sched_listener){.slice = take_slice,
+                                                        .power = take_power,
+                                                        .delay = spans->delay ? take_delay : NULL,
+                                                        .data = spans};
     spans->now = INT64_MIN;
     KT_NEED(spans->cpu_of_stream =
                 (struct kt_chart_cpu **)calloc(trace->stream_count + 1, sizeof(struct kt_chart_cpu *)));

@@ -1,6 +1,7 @@
 #include "chart/tile_file.h"
 
 #include "base/checksum.h"
+#include "base/writer.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -15,14 +16,6 @@ struct header {
     int64_t first, last;
     uint32_t unused, check; /* of the above, and of the tail */
 };
-
-static char *write_number(char *at, uint64_t value)
-{
-    for (; value >= 128; value >>= 7)
-        *at++ = (char)(value | 128);
-    *at++ = (char)value;
-    return at;
-}
 
 static uint64_t take_number(struct kt_span *rest)
 {
@@ -47,20 +40,20 @@ static void put_items(struct kt_buffer *out, uint64_t key, const struct kt_item 
     char *at = kt_buffer_reserve(out, (count + 1) * LONGEST_ITEM);
     if (!at)
         return;
-    at = write_number(at, count);
+    at = kt_write_varint(at, count);
     uint64_t before = 0;
     for (const struct kt_item *item = items; item < items + count; before = (uint64_t)item++->end) {
-        at = write_number(at, (uint64_t)item->start - before);
-        at = write_number(write_number(at, kt_item_length(item)), item->count);
+        at = kt_write_varint(at, (uint64_t)item->start - before);
+        at = kt_write_varint(kt_write_varint(at, kt_item_length(item)), item->count);
         if (has_only_counts(key))
             continue;
         /* The low bytes of a round floating-point number are zeros. */
         if (kt_key_is_counter(key))
-            at = write_number(write_number(at, __builtin_bswap64(item->busy)),
-                              __builtin_bswap64(item->longest));
+            at = kt_write_varint(kt_write_varint(at, __builtin_bswap64(item->busy)),
+                                 __builtin_bswap64(item->longest));
         else if (item->count > 1)
-            at = write_number(write_number(at, item->busy), item->longest);
-        at = write_number(write_number(at, (uint32_t)item->pid + 1), item->name);
+            at = kt_write_varint(kt_write_varint(at, item->busy), item->longest);
+        at = kt_write_varint(kt_write_varint(at, (uint32_t)item->pid + 1), item->name);
     }
     kt_buffer_commit(out, at);
 }
@@ -201,7 +194,7 @@ kt_error *kt_chart_file_finish(struct kt_chart *chart, uint64_t identity)
     kt_put(&tail, chart->tracks.items, chart->tracks.count * sizeof(struct kt_chart_track));
     kt_put(&tail, chart->delays.items, chart->delays.count * sizeof(struct kt_worst_delay));
     for (size_t i = 0; i < chart->captions.texts.count; i++)
-        kt_put(&tail, chart->captions.texts.items[i], strlen(chart->captions.texts.items[i]) + 1);
+        kt_put_with_nul(&tail, chart->captions.texts.items[i]);
     header.check = header_check(&header, kt_buffer_since(&tail, 0));
     KT_TRY(append(chart, &tail));
     /* Writing over an attempt that was given up may have left its end. */

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
 #include <unistd.h>
@@ -64,6 +65,15 @@ static void open_browser(char *address)
     posix_spawn_file_actions_destroy(&actions);
 }
 
+/* Every close view needs the same few MiB, which the kernel would otherwise take back and clear each time. */
+static void keep_freed_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 4 * KT_MIB);
+    mallopt(M_TRIM_THRESHOLD, 32 * KT_MIB);
+#endif
+}
+
 static kt_error *serve(struct invocation *invocation, struct kt_viewer *viewer, struct kt_server *server,
                        const sigset_t *endings)
 {
@@ -105,6 +115,7 @@ static kt_error *run(struct invocation *invocation)
     sigaddset(&endings, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
     signal(SIGPIPE, SIG_IGN);
+    keep_freed_memory();
     kt_error *error = serve(invocation, &viewer, &server, &endings);
     kt_server_stop(&server);
     kt_viewer_stop(&viewer);

@@ -1,5 +1,7 @@
 #include "serve/viewer.h"
 
+#include "base/now.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <time.h>
@@ -15,15 +17,8 @@
 static _Thread_local struct {
     const struct kt_viewer *viewer;
     int socket;
-    time_t deadline; /* or 0 */
+    int64_t deadline; /* or 0 */
 } job;
-
-static time_t seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
-}
 
 static kt_error *check_job(void)
 {
@@ -32,7 +27,7 @@ static kt_error *check_job(void)
         errno = ECANCELED;
         return kt_fail_errno("the request was abandoned");
     }
-    if (job.deadline && seconds_now() > job.deadline)
+    if (job.deadline && kt_steady_time() > job.deadline)
         return kt_fail(KT_BAD_USAGE, "that takes more than %d seconds; narrow it, or use the command line",
                        JOB_SECONDS);
     return NULL;
@@ -54,7 +49,7 @@ kt_error *kt_viewer_begin_job(struct kt_viewer *viewer, int socket)
     kt_error *error = NULL;
     job.viewer = viewer;
     job.socket = socket;
-    job.deadline = seconds_now() + JOB_SECONDS;
+    job.deadline = kt_steady_time() + (int64_t)JOB_SECONDS * KT_NS_PER_SECOND;
     pthread_mutex_lock(&viewer->lock);
     while (viewer->busy_requests >= JOBS_AT_ONCE && !(error = check_job()))
         wait_for(viewer, &viewer->has_turn, TURN_WAIT_MS);
