@@ -180,6 +180,8 @@ def test_latency_tracers(kt, first_boot):
     assert set(kt.info(folder / "timerlat.dat")["by_event"]) == {"timerlat"}
     assert "# wakeup_rt latency trace" in "\n".join(kt.lines(folder / "wakeup.dat"))
     assert "# wakeup_rt latency trace" in trace_cmd(folder / "wakeup.dat")
+    assert "saved the report of the worst case" in messages(folder, "wakeup")
+    assert "found no latency" in messages(folder, "calm") and "saved the report" not in messages(folder, "calm")
 
 
 def test_tracing_every_function(kt, first_boot):

@@ -231,6 +231,7 @@ scenario_tracers() {
       chrt -f 50 sh -c 'sleep 0.3; sleep 0.3; sleep 0.3'
     [[ $(kestrace report wakeup.dat) != *'latency trace'* ]] || break
   done
+  run calm kestrace record -o calm.dat -p wakeup_rt --set options/function-trace=0 --set tracing_thresh=600000000 -- true
 }
 
 scenario_slow_tracers() {
