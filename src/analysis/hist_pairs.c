@@ -98,8 +98,10 @@ static struct start *copy_start(const struct kt_cell *cells, size_t count)
 /* As in the kernel's own histograms, a second start takes the place of the first. */
 static kt_error *take_start(struct pairing *pairing, const kt_event *event)
 {
-    struct kt_cell cells[2 * KT_OPERAND_LIMIT] = {0};
+    struct kt_cell cells[2 * KT_OPERAND_LIMIT];
     size_t width = pairing->start_key.count;
+    for (size_t i = 0; i < pairing->hist.by.count; i++)
+        cells[width + i] = KT_NO_CELL;
     KT_TRY(read_cells(&pairing->start_key, NULL, false, event, cells));
     KT_TRY(read_cells(&pairing->hist.by, pairing->is_of_end, true, event, cells + width));
     if (pairing->waiting == WAITING_LIMIT)

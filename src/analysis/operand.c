@@ -40,6 +40,11 @@ struct kt_cell kt_builtin_cell(enum kt_builtin builtin, const kt_event *event)
     }
 }
 
+static struct kt_cell number_cell(kt_kind kind, uint64_t bits)
+{
+    return kind == KT_SIGNED || (int64_t)bits >= 0 ? kt_integer_cell((int64_t)bits) : kt_unsigned_cell(bits);
+}
+
 struct kt_cell kt_value_cell(const kt_value *value, struct kt_buffer *text)
 {
     switch (value->kind) {
@@ -47,8 +52,7 @@ struct kt_cell kt_value_cell(const kt_value *value, struct kt_buffer *text)
         return KT_NO_CELL;
     case KT_SIGNED:
     case KT_UNSIGNED:
-        return value->kind == KT_SIGNED || value->as.i >= 0 ? kt_integer_cell(value->as.i)
-                                                            : kt_unsigned_cell(value->as.u);
+        return number_cell(value->kind, value->as.u);
     case KT_REAL:
         return kt_real_cell(value->as.real);
     case KT_STRING:
@@ -230,11 +234,10 @@ static kt_value member_of(const kt_value *value, struct kt_span name)
 struct kt_cell kt_operand_read(struct kt_operand *operand, const kt_event *event)
 {
     const kt_field *field = operand->fields[kt_event_type_id(event)];
+    if (KT_LIKELY(field && !operand->steps.count && kt_field_is_direct(field)))
+        return number_cell(field->kind, kt_field_load(field, event->payload.data));
     kt_value value;
-    if (field && kt_field_is_direct(field)) {
-        value = (kt_value){
-            .kind = field->kind, .as.u = kt_field_load(field, event->payload.data), .field = field};
-    } else if (field) {
+    if (field) {
         value = kt_event_value(event, field);
     } else {
         struct kt_cell cell = kt_builtin_cell(operand->builtin, event);

@@ -7,6 +7,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/losses.h"
+#include "analysis/rows_ahead.h"
 
 /* An event's marks. Higher bits are free for the analysis's own filters. */
 enum {
@@ -69,8 +70,10 @@ KT_HOT_INLINE kt_error *kt_pass_next(struct kt_pass *pass, kt_event *event, bool
 {
     if (KT_UNLIKELY(pass->row == pass->end))
         KT_TRY(kt_pass_refill(pass));
-    if ((*found = pass->row != pass->end))
+    if ((*found = pass->row != pass->end)) {
+        kt_fetch_rows_ahead(pass->row, pass->end, 0);
         kt_row_event(pass->row++, pass->scratch, event);
+    }
     return NULL;
 }
 

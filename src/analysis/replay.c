@@ -1,13 +1,12 @@
 #include "analysis/replay.h"
 
+#include "analysis/rows_ahead.h"
 #include "analysis/sched_state.h"
 
 /* A block is a few thousand events or a few chunks, so a window's replay starts some milliseconds away. */
 #define LEAST_BLOCKS_APART 8
 /* Which keeps the checkpoints to a small fraction of a byte for each event. */
-#define TASKS_PER_BLOCK 2
-#define COLUMNS_AHEAD 24
-#define PAYLOAD_AHEAD 10
+#define TASKS_PER_BLOCK 8
 
 _Static_assert(KT_FACT_KIND_COUNT <= 64, "a set of facts fits a word");
 
@@ -146,24 +145,6 @@ static kt_error *take_steps(struct kt_replay *replay, struct kt_position positio
     return NULL;
 }
 
-/* The rows lie far apart, in memory that another core wrote. A payload's place is itself in a column. */
-KT_HOT_INLINE void prefetch_columns(const struct kt_row *row)
-{
-    const struct kt_batch *batch = &row->load->batch;
-    kt_prefetch(batch->offset + row->ordinal, 0);
-    kt_prefetch(batch->time + row->ordinal, 0);
-    kt_prefetch(batch->size + row->ordinal, 0);
-    kt_prefetch(batch->pid + row->ordinal, 0);
-    kt_prefetch(batch->type + row->ordinal, 0);
-}
-
-KT_HOT_INLINE void prefetch_payload(const struct kt_row *row)
-{
-    const struct kt_batch *batch = &row->load->batch;
-    kt_prefetch(batch->bytes.data, batch->offset[row->ordinal]);
-    kt_prefetch(batch->bytes.data, (size_t)batch->offset[row->ordinal] + batch->size[row->ordinal] - 1);
-}
-
 /* For a row that needs more than its note. */
 static kt_error *take_event(struct kt_replay *replay, const struct kt_row *row, struct kt_sched_note *note)
 {
@@ -191,10 +172,7 @@ static kt_error *take_rows(struct kt_replay *replay, bool *met_gap)
     int64_t next_key = INT64_MIN;
     for (const struct kt_row *row = replay->block.rows.items, *end = row + replay->block.rows.count;
          row < end; row++) {
-        if (end - row > COLUMNS_AHEAD && !(row[COLUMNS_AHEAD].marks & spared))
-            prefetch_columns(row + COLUMNS_AHEAD);
-        if (end - row > PAYLOAD_AHEAD && !(row[PAYLOAD_AHEAD].marks & spared))
-            prefetch_payload(row + PAYLOAD_AHEAD);
+        kt_fetch_rows_ahead(row, end, spared);
         if (KT_UNLIKELY(row->key >= next_key))
             KT_TRY(take_steps(replay, kt_row_position(row), &next_key));
         struct kt_sched_note *note = kt_row_note(row);

@@ -17,6 +17,11 @@ KT_HOT_INLINE int32_t role_priority(const kt_event *event, enum kt_role role)
     return (int32_t)((uint32_t)role_id(event, role) + event->type->fact.priority_offset);
 }
 
+KT_HOT_INLINE const char **recent_name(struct kt_recent_names *names, uint64_t key)
+{
+    return &names->by_hash[(kt_hash64(key) >> 32) % KT_COUNT(names->by_hash)];
+}
+
 static const char *look_up_name(const kt_event *event, const kt_field *field, const char **recent)
 {
     struct kt_span text = kt_event_string(event, field);
@@ -25,20 +30,18 @@ static const char *look_up_name(const kt_event *event, const kt_field *field, co
     return *recent;
 }
 
-/* Nearly always it is the name that the pid had last, byte for byte. False if memory ran out. */
+/* Nearly always it is stored as the kernel does, and equals a recent one. False if memory ran out. */
 KT_HOT_INLINE bool name_task(const kt_event *event, enum kt_role role, struct kt_recent_names *names,
                              struct kt_noted_task *task)
 {
     const kt_field *field = event->type->fact.fields[role];
-    const char **recent = &names->of_pid[(uint32_t)task->pid % KT_COUNT(names->of_pid)];
-    if (KT_LIKELY(field->placement == KT_AT_OFFSET && field->size == KERNEL_NAME_SIZE &&
-                  field->offset + KERNEL_NAME_SIZE <= event->payload.size && *recent &&
-                  memcmp(*recent, event->payload.data + field->offset, KERNEL_NAME_SIZE) == 0 &&
-                  !(*recent)[KERNEL_NAME_SIZE])) {
-        task->name = *recent;
-        return true;
-    }
-    return (task->name = look_up_name(event, field, recent));
+    if (KT_UNLIKELY(field->placement != KT_AT_OFFSET || field->size != KERNEL_NAME_SIZE ||
+                    field->offset + KERNEL_NAME_SIZE > event->payload.size))
+        return (task->name = look_up_name(event, field, recent_name(names, (uint32_t)task->pid)));
+    const char *stored = event->payload.data + field->offset;
+    const char **recent = recent_name(names, kt_load64(stored, false) + kt_load64(stored + 8, false));
+    bool is_same = *recent && memcmp(*recent, stored, KERNEL_NAME_SIZE) == 0 && !(*recent)[KERNEL_NAME_SIZE];
+    return (task->name = KT_LIKELY(is_same) ? *recent : look_up_name(event, field, recent));
 }
 
 KT_HOT_INLINE bool note_switch(const kt_event *event, struct kt_recent_names *names,

@@ -36,9 +36,9 @@ struct kt_sched_note {
     bool chosen;      /* the event has no marks */
 };
 
-/* The names that some pids of one source had last, to save looking them up. A zeroed struct is empty. */
+/* Some of one source's names, to save looking them up. A zeroed struct is empty. */
 struct kt_recent_names {
-    const char *of_pid[256];
+    const char *by_hash[256];
 };
 
 /* Whether events of this kind tell the model anything. */
