@@ -2,10 +2,12 @@ import http.client
 import io
 import json
 import random
+import shutil
 import socket
 import tarfile
 import urllib.parse
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from datfile import Event, Format, Loss, Trace
@@ -171,6 +173,36 @@ def test_the_cached_chart(kt, long_trace, damage):
         else:
             assert (viewer.tracks(["cpu:0:1"], *window), viewer.get("delays")) == before
             assert (chart.stat().st_ino == inode) == (damage is None)
+
+
+@pytest.mark.parametrize("options", [[], ["--no-cache"]])
+def test_a_close_view_starts_at_a_checkpoint_without_the_cache(kt, long_trace, options):
+    with viewing(kt, long_trace, *options, tile_events=2000) as viewer:
+        counters = Path(f"/proc/{viewer.pid}/io")
+        if not counters.exists():
+            pytest.skip("this kernel does not count the bytes that a process reads")
+        shutil.rmtree(kt.cache, ignore_errors=True)
+        before = int(counters.read_text().split()[1])
+        (row,) = viewer.tracks(["cpu:0:1"], 3_900_000, 3_900_150)["cpu:0:1"]
+        assert [item[:2] for item in row] == [(3_900_000, 3_900_100), (3_900_100, 3_900_200)]
+        assert int(counters.read_text().split()[1]) - before < long_trace.stat().st_size / 2
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("tile_events", [0, 400])
+def test_events_are_counted_where_they_stand(kt, tile_events):
+    """Also those of two buffers on one CPU, beside losses, and behind a clock that stepped back."""
+    trace = workload(3, 12000)
+    trace.instances = {"calm": {0: [Event(10**9 + 700 * n, TICK, (n,)) for n in range(20000)]}}
+    path, latest, expected = kt.save(trace), {}, {}
+    for event in kt.events(path):
+        if "lost" not in event:
+            stream = event["buffer"], event["cpu"]
+            time = latest[stream] = max(event["ts"], latest.get(stream, 0))
+            expected.setdefault((f"events:0:{event['cpu']}", 0), []).append((time, time))
+    with viewing(kt, path, tile_events=tile_events) as viewer:
+        assert viewer.status["events"] == sum(map(len, expected.values()))
+        check_summaries(viewer, expected, 4, count=12)
 
 
 def test_names_are_each_spans_own_and_only_those_shown(kt):

@@ -57,6 +57,7 @@ def viewing(kt, *arguments, tile_events=0, status=0):
     ) as server:
         try:
             viewer = Viewer(server.stdout.readline().strip())
+            viewer.pid = server.pid
             assert viewer.address.startswith("http://127.0.0.1:"), server.stderr.read()
             viewer.status = viewer.wait()
             yield viewer
