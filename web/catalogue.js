@@ -22,3 +22,8 @@ export async function loadCatalogue() {
 export function taskName(source, pid) {
   return taskNames.get(`${source}:${pid}`);
 }
+
+/** @param {{comm: string | null, pid: number}} task */
+export function taskText({ comm, pid }) {
+  return `${comm ?? "<...>"} ${pid}`;
+}

@@ -1,6 +1,7 @@
 // The pane that describes the selected event or span.
 
 import { Latest, get } from "./api.js";
+import { taskText } from "./catalogue.js";
 import { button, definitions, find, make } from "./dom.js";
 import { counterId, showTask } from "./lanes.js";
 import { describe, spanKey, taskOf } from "./spans.js";
@@ -22,7 +23,7 @@ function showEvent(event) {
   /** @type {[string, string][]} */
   const facts = [["Time", timeText(BigInt(event.ts))]];
   if (event.cpu >= 0) facts.push(["CPU", String(event.cpu)]);
-  if (event.pid >= 0) facts.push(["Task", `${event.comm ?? "<...>"} ${event.pid}`]);
+  if (event.pid >= 0) facts.push(["Task", taskText(event)]);
   if (event.buffer) facts.push(["Buffer", event.buffer]);
   if (trace.sources.length > 1) facts.push(["Source", trace.sources[event.source].name]);
   /** @param {string} field */
@@ -52,7 +53,7 @@ function showSpan(span, waker) {
   ];
   if (task) actions.push(...taskActions(task.source, task.pid));
   if (task && waker) {
-    facts.push(["Woken by", `${waker.comm ?? "<...>"} ${waker.pid}, on CPU ${waker.cpu}`]);
+    facts.push(["Woken by", `${taskText(waker)}, on CPU ${waker.cpu}`]);
     if (span.item.name !== "runnable") facts.push(["Waited", durationText(span.start - BigInt(waker.ts))]);
     actions.push(button("Explain", () => change({ delay: `${task.source}@${task.pid}@${waker.ts}`, tab: "latency" })));
   }

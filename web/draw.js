@@ -39,7 +39,7 @@ export function band(lane, track, row) {
  * @param {Scene} scene @param {TrackData} data @param {Item[]} items
  * @param {(item: Item, x: number, width: number) => void} visit
  */
-export function eachVisible(scene, data, items, visit) {
+function eachVisible(scene, data, items, visit) {
   const shift = Number(scene.from - data.base);
   for (let at = firstReaching(items, shift); at < items.length; at++) {
     const left = Math.floor(Math.max(-2, (items[at].start - shift) * scene.scale));

@@ -1,6 +1,7 @@
 // The table of events. It holds only those near the ones it shows, and follows the timeline.
 
 import { Latest, get } from "./api.js";
+import { taskText } from "./catalogue.js";
 import { colorOf } from "./colors.js";
 import { clamp, drag, find, make, say, swatch } from "./dom.js";
 import { FILTER_TOPICS, change, reveal, selection, show, shown, trace, view, watch } from "./state.js";
@@ -20,8 +21,7 @@ async function fetchEvents(place, count, signal) {
 
 /** @param {EventRow} row */
 function rowElement(row) {
-  const task =
-    row.pid < 0 ? [] : [swatch(row.pid ? colorOf(row.comm ?? "") : "transparent"), `${row.comm ?? "<...>"} ${row.pid}`];
+  const task = row.pid < 0 ? [] : [swatch(row.pid ? colorOf(row.comm ?? "") : "transparent"), taskText(row)];
   return make(
     "tr",
     { "data-key": row.ref, class: `${row.ref === view.event ? "selected" : ""} ${row.event === null ? "gap" : ""}` },

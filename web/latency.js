@@ -1,6 +1,7 @@
 // The worst latencies, and what `kestrace explain` says about one.
 
 import { Latest, Refusal, get } from "./api.js";
+import { taskText } from "./catalogue.js";
 import { colorOf, fixedColor, palette } from "./colors.js";
 import { find, make, swatch } from "./dom.js";
 import { showTask } from "./lanes.js";
@@ -30,7 +31,7 @@ function rowElement(delay) {
     "tr",
     { "data-key": keyOf(delay), tabindex: "0" },
     make("td", { class: "amount" }, durationText(BigInt(delay.end_ns) - BigInt(delay.ts))),
-    make("td", {}, swatch(colorOf(delay.comm ?? "")), `${delay.comm ?? "<...>"} ${delay.pid}`),
+    make("td", {}, swatch(colorOf(delay.comm ?? "")), taskText(delay)),
     make("td", {}, delay.kind === "wakeup" ? "wake-up" : delay.kind),
     make("td", { class: "cpu" }, String(delay.cpu)),
     make("td", { class: "time" }, timeText(BigInt(delay.ts))),

@@ -1,6 +1,6 @@
 // Lists to pick tasks, CPUs, events and counters from.
 
-import { catalogue } from "./catalogue.js";
+import { catalogue, taskText } from "./catalogue.js";
 import { clamp, find, make } from "./dom.js";
 import { counterId } from "./lanes.js";
 import { toggle, trace, view } from "./state.js";
@@ -23,7 +23,7 @@ const PICKERS = {
       catalogue.tasks
         .filter((task) => task.pid > 0)
         .map((task) => ({
-          label: `${task.comm ?? "<...>"} ${task.pid}${inSource(task.source)}`,
+          label: `${taskText(task)}${inSource(task.source)}`,
           note: eventCount(task.events),
           setting: ["show", `state:${task.source}:${task.pid}`],
           other: ["pid", String(task.pid)],
