@@ -83,12 +83,8 @@ static kt_error *name_key_columns(struct kt_hist *hist, struct kt_column *column
 {
     for (size_t i = 0; i < hist->by.count; i++) {
         const char *name = hist->by.items[i].text;
-        while (is_taken(hist, columns, i, name)) {
-            char *longer = kt_arena_alloc(hist->names, strlen(name) + sizeof("field_"), 1);
-            KT_NEED(longer);
-            stpcpy(stpcpy(longer, "field_"), name);
-            name = longer;
-        }
+        while (is_taken(hist, columns, i, name))
+            KT_NEED(name = kt_arena_format(hist->names, "field_%s", name));
         columns[i] = (struct kt_column){name, name, type_of(hist, i)};
         KT_TRY(give_type(&hist->groups, i, columns[i].type));
     }

@@ -25,10 +25,7 @@ struct naming {
 
 static const char *prefixed(struct kt_sql *sql, const char *prefix, const char *name)
 {
-    char *longer = kt_arena_alloc(&sql->arena, strlen(prefix) + strlen(name) + 1, 1);
-    if (longer)
-        stpcpy(stpcpy(longer, prefix), name);
-    return longer;
+    return kt_arena_format(&sql->arena, "%s%s", prefix, name);
 }
 
 static kt_error *look_up(struct naming *naming, const char *name, int64_t **place)

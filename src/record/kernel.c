@@ -13,12 +13,6 @@ static kt_error *list_tracers(kt_kernel *kernel)
     return NULL;
 }
 
-static kt_error *fetch_nothing(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
-{
-    (void)source, (void)which, (void)text;
-    return NULL;
-}
-
 static kt_error *fill(kt_kernel *kernel, const char *root)
 {
     struct kt_source *source = &kernel->source;
@@ -31,7 +25,6 @@ static kt_error *fill(kt_kernel *kernel, const char *root)
     KT_NEED(source->input.name = strdup(tracefs->root));
     KT_TRY(kt_ftrace_create(source, KT_HOST_BIG_ENDIAN, sizeof(long)));
     kt_ftrace_set_page_header(kt_ftrace_of(source), kt_span_of(page_header));
-    kt_ftrace_of(source)->fetch = fetch_nothing;
     source->type_count = kernel->offered.events.count;
     KT_NEED((source->types = KT_NEW(&source->arena, kt_type, source->type_count + 1)) &&
             (kernel->names = KT_NEW(&source->arena, const char *, source->type_count + 1)));

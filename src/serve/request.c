@@ -3,9 +3,6 @@
 #include "analysis/analysis.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-
-#define TIME_TEXT_SIZE 32
 
 const char *kt_call_text(const struct kt_call *call, const char *key)
 {
@@ -49,11 +46,8 @@ kt_error *kt_call_ref(const struct kt_call *call, const char *key, uint64_t *ref
 
 const char *kt_call_time_text(struct kt_call *call, int64_t time)
 {
-    char *text = kt_arena_alloc(&call->arena, TIME_TEXT_SIZE, 1);
-    if (text)
-        snprintf(text, TIME_TEXT_SIZE, "%" PRId64 "%s", time,
-                 kt_trace_counts_ticks(call->viewer->trace) ? "" : "ns");
-    return text;
+    return kt_arena_format(&call->arena, "%" PRId64 "%s", time,
+                           kt_trace_counts_ticks(call->viewer->trace) ? "" : "ns");
 }
 
 kt_error *kt_call_select(struct kt_call *call, bool only_places)

@@ -74,9 +74,9 @@ static bool put_as(const struct kt_helper_call *call, struct kt_span format, enu
 /* Only a first guess, for the records that would fit more than one packing. */
 static enum packing likely_packing(unsigned release)
 {
-    if (release && release < KT_RELEASE(4, 16))
+    if (release && release < KT_VERSION_NUMBER(4, 16, 0))
         return POINTERS_AS_ADDRESSES;
-    return release < KT_RELEASE(6, 14) ? POINTERS_AS_TEXT : SHORTS_AS_INTS;
+    return release < KT_VERSION_NUMBER(6, 14, 0) ? POINTERS_AS_TEXT : SHORTS_AS_INTS;
 }
 
 bool kt_put_bprint(const struct kt_helper_call *call, struct kt_buffer *out)

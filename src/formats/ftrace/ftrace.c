@@ -196,20 +196,11 @@ static const char unknown_format[] = "field:unsigned short common_type; offset:0
                                      "print fmt: \"id=%u record=%s\", REC->id, "
                                      "__print_hex_str(REC->record, __size(REC->record))";
 
-static unsigned parse_release(const char *kernel)
-{
-    struct kt_span rest = kt_span_of(kernel ? kernel : "");
-    struct kt_span major_text = kt_span_cut(&rest, '.');
-    uint64_t major, minor;
-    bool found = kt_span_take_digits(&major_text, 10, &major) && kt_span_take_digits(&rest, 10, &minor);
-    return found ? (unsigned)KT_RELEASE(major, minor) : 0;
-}
-
 kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace)
 {
     struct kt_source *source = ftrace->source;
-    ftrace->release = parse_release(source->kernel);
-    ftrace->symbols.modules_end_with_code = ftrace->release && ftrace->release < KT_RELEASE(6, 4);
+    ftrace->release = source->kernel ? kt_version_number(kt_span_of(source->kernel)) : 0;
+    ftrace->symbols.modules_end_with_code = ftrace->release && ftrace->release < KT_VERSION_NUMBER(6, 4, 0);
     KT_TRY(add_type(ftrace, "ftrace", kt_span_of("unknown"), 0, kt_span_of(unknown_format)));
     ftrace->types.items[ftrace->types.count - 1].is_stand_in = true;
     for (size_t i = 0; i < ftrace->types.count; i++) {

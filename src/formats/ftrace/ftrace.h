@@ -8,7 +8,6 @@
 
 #define KT_FTRACE_IDS 65536
 #define KT_FTRACE_NO_FIELD UINT32_MAX
-#define KT_RELEASE(major, minor) ((major)*1000 + (minor))
 
 /* Texts that are large, and fetched from the container only if an event needs them. */
 enum kt_ftrace_text { KT_FTRACE_KALLSYMS, KT_FTRACE_PRINTK_FORMATS };
@@ -38,7 +37,7 @@ struct kt_ftrace {
     struct kt_source *source;
     bool big_endian;
     unsigned long_size;
-    unsigned release;   /* as KT_RELEASE(); 0 if unknown. Only for what the data itself cannot tell. */
+    unsigned release;   /* a KT_VERSION_NUMBER(), or 0. Only for what the data itself cannot tell. */
     uint32_t page_size; /* by header_page; 0 if that does not say */
     kt_error *(*fetch)(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text);
     struct kt_page_watcher page_watcher;
