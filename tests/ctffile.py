@@ -196,14 +196,27 @@ PACKET_CONTEXT = Struct(
     events_discarded=U32,
     cpu_id=U32,
 )
-FORMS = {"compact": (0, 30), "extended": (31, 31)}
-COMPACT_HEADER = Struct(
-    8,
-    id=Int(5, alignment=1, labels=FORMS),
-    v=Variant(
-        "id", FORMS, {"compact": Struct(timestamp=Int(27, alignment=1)), "extended": Struct(id=U32, timestamp=U64)}
-    ),
-)
+
+
+def lttng_header(id_bits=5, time_bits=27, big=False, widest_alignment=8):
+    """The compact one, or with 16 and 32 bits the large one."""
+    forms = {"compact": (0, 2**id_bits - 2), "extended": (2**id_bits - 1, 2**id_bits - 1)}
+    narrow, wide = (min(bits, widest_alignment) for bits in (32, 64))
+    options = {
+        "compact": Struct(timestamp=Int(time_bits, alignment=1 if time_bits % 8 else narrow, big=big)),
+        "extended": Struct(id=Int(32, alignment=narrow, big=big), timestamp=Int(64, alignment=wide, big=big)),
+    }
+    return Struct(narrow, id=Int(id_bits, alignment=1, big=big, labels=forms), v=Variant("id", forms, options))
+
+
+def header_values(header, number, time, step):
+    if "v" not in header.members:
+        return {"id": number, "timestamp": time}
+    variant = header.members["v"]
+    escape = variant.labels["extended"][0]
+    if number < escape and step < 1 << variant.options["compact"].members["timestamp"].bits:
+        return {"id": number, "v": {"compact": {"timestamp": time}}}
+    return {"id": escape, "v": {"extended": {"id": number, "timestamp": time}}}
 
 
 @dataclass
@@ -218,6 +231,7 @@ class Trace:
     frequency: int = 10**9
     offset: int = 0
     uuid: int | None = None
+    header: Struct = field(default_factory=lttng_header)
 
     def tsdl(self):
         uuid = "" if self.uuid is None else f'uuid = "{self.uuid:08x}-0000-0000-0000-000000000000";'
@@ -229,7 +243,7 @@ class Trace:
             f"env {{ {env} }};",
             f"clock {{ name = monotonic; freq = {self.frequency}; offset_s = {self.offset}; absolute = true; }};",
             f"stream {{ id = 0; packet.context := {self.packet_context.tsdl()};",
-            f"event.header := {COMPACT_HEADER.tsdl()}; {context} }};",
+            f"event.header := {self.header.tsdl()}; {context} }};",
         ]
         for number, (name, payload) in enumerate(self.events.items()):
             lines.append(f'event {{ name = "{name}"; id = {number}; stream_id = 0; fields := {payload.tsdl()}; }};')
@@ -242,7 +256,7 @@ class Trace:
             "type": "data-stream-class",
             "default-clock-class-id": "monotonic",
             "packet-context-field-class": self.packet_context.json(True),
-            "event-record-header-field-class": COMPACT_HEADER.json(True),
+            "event-record-header-field-class": self.header.json(True),
             **({"event-record-common-context-field-class": self.context.json(False)} if self.context else {}),
         }
         return [
@@ -262,11 +276,7 @@ class Trace:
     def put_events(self, out, events, clock):
         ids = {name: number for number, name in enumerate(self.events)}
         for time, name, payload, *context in events:
-            number = ids.get(name, name)
-            if number < 31 and time - clock < 1 << 27:
-                COMPACT_HEADER.write(out, {"id": number, "v": {"compact": {"timestamp": time}}})
-            else:
-                COMPACT_HEADER.write(out, {"id": 31, "v": {"extended": {"id": number, "timestamp": time}}})
+            self.header.write(out, header_values(self.header, ids.get(name, name), time, time - clock))
             clock = time
             if self.context:
                 self.context.write(out, context[0])

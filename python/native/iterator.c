@@ -1,6 +1,7 @@
 /* The event loop. Blocks of rows are decoded and merged without the GIL. */
 #include "native/event.h"
 
+#include "formats/ctf/ctf.h"
 #include "native/module.h"
 #include "native/values.h"
 #include "native/warnings.h"
@@ -180,6 +181,8 @@ PyObject *trace_events(PyObject *trace, PyObject *arguments)
     self->make_layout = Py_XNewRef(make_layout);
     if (!pass_open(&self->pass, trace, query))
         Py_CLEAR(self);
+    for (size_t i = 0; self && make_layout && i < self->pass.results.trace->source_count; i++)
+        kt_ctf_keep_headers(&self->pass.results.trace->sources[i]);
     return (PyObject *)self;
 }
 

@@ -20,6 +20,7 @@ core_sources += files(
   'plain_text.c',
   'pool.c',
   'quote.c',
+  'short_numbers.c',
   'spill.c',
   'suggest.c',
   'tar.c',

@@ -1,4 +1,5 @@
 core_sources += files(
+  'babeltrace_block.c',
   'cache.c',
   'clocks.c',
   'columns.c',

@@ -1,12 +1,10 @@
 #include "engine/report.h"
 
 #include "base/escape.h"
+#include "engine/babeltrace_block.h"
 #include "engine/text_block.h"
-#include "render/babeltrace_lines.h"
 
 #define PAGE_LIMIT 20
-/* Text is checked for control characters while it is still in the first-level cache. */
-#define ESCAPE_STEP (8 * KT_KIB)
 
 /* A block of rows on its way to becoming text. */
 struct page {
@@ -30,46 +28,6 @@ struct report {
     size_t page_count, oldest, busy;
 };
 
-/* For a reader that goes on through a block. `index` is the row's. */
-KT_HOT_INLINE void prefetch_rows(const struct kt_row *row, size_t index)
-{
-    const struct kt_batch *batch = &row->load->batch;
-    kt_prefetch(row, 512);
-    kt_prefetch(batch->bytes.data, (size_t)batch->offset[row->ordinal] + 1024);
-    if (index % 4 == 0)
-        kt_load_prefetch(row->load, row->ordinal);
-}
-
-KT_HOT_INLINE void escape_in_steps(struct kt_buffer *text, size_t *escaped)
-{
-    if (text->size - *escaped > ESCAPE_STEP) {
-        kt_escape_controls(text, *escaped);
-        *escaped = text->size;
-    }
-}
-
-static void put_babeltrace_lines(struct page *page, struct kt_scratch *scratch)
-{
-    const struct kt_printer *printer = &page->report->printer;
-    struct kt_babeltrace_state state = {.last = page->before};
-    size_t escaped = 0;
-    for (size_t i = 0; i < page->block.rows.count; i++) {
-        const struct kt_row *row = &page->block.rows.items[i];
-        kt_event event;
-        prefetch_rows(row, i);
-        kt_row_event(row, scratch, &event);
-        if (KT_UNLIKELY(row->flags & KT_ROW_BREAK))
-            kt_put_text(&page->text, "--\n");
-        if (KT_LIKELY(event.type))
-            kt_put_babeltrace_line(printer, &event, &state, &page->text);
-        else
-            kt_put_babeltrace_loss(printer, &event, printer->options.warn ? &page->warnings : &page->text);
-        escape_in_steps(&page->text, &escaped);
-    }
-    kt_escape_controls(&page->text, escaped);
-    kt_escape_controls(&page->warnings, 0);
-}
-
 static void put_data_lines(struct page *page, struct kt_scratch *scratch)
 {
     const struct kt_printer *printer = &page->report->printer;
@@ -92,7 +50,8 @@ static void format_page(struct kt_job *job, unsigned worker_index)
         kt_put_text_block(printer, &page->block, page->notes.count ? page->notes.items : NULL,
                           &worker->scratch, &page->text);
     else if (printer->options.style == KT_STYLE_BABELTRACE)
-        put_babeltrace_lines(page, &worker->scratch);
+        kt_put_babeltrace_block(printer, &page->block, page->before, &worker->scratch, &page->text,
+                                printer->options.warn ? &page->warnings : &page->text);
     else
         put_data_lines(page, &worker->scratch);
     page->error = page->text.failed || page->warnings.failed

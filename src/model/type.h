@@ -49,6 +49,8 @@ struct kt_field {
     const void *format_data;
 };
 
+struct kt_scoped_line;
+
 struct kt_type {
     const char *name, *system;
     struct kt_source *source;
@@ -72,7 +74,8 @@ struct kt_type {
     const char *origin;     /* the host and process that Babeltrace prints before the name */
     const char *full_name;  /* as it is declared */
     const kt_field *cycles; /* the clock's own count */
-    void (*put_scopes)(const kt_event *event, struct kt_buffer *out); /* as Babeltrace prints them */
+    /* Finishes lines of its format's events. If it returns true, they have no control characters. */
+    bool (*put_scopes)(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out);
 
     kt_text_hook *text_hook;
     kt_pid_hook *pid_hook;

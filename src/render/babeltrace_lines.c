@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <time.h>
 
-/* A time and a difference, at their longest. */
-#define TIMES_ROOM 160
-
 void kt_put_babeltrace_name(const kt_type *type, struct kt_buffer *out)
 {
     const char *origin = type->origin ? type->origin : type->source->host;
@@ -32,14 +29,14 @@ static char *write_padded(char *at, uint64_t value, size_t width)
     return mempcpy(at + (KT_MAX(width, count) - count), digits, count);
 }
 
-KT_HOT_INLINE char *write_fraction(char *at, uint32_t nanoseconds)
+static char *write_fraction(char *at, uint32_t nanoseconds)
 {
     at[0] = '.';
     at[1] = (char)('0' + nanoseconds / 100000000);
     return kt_write_fixed(at + 2, nanoseconds % 100000000, 8);
 }
 
-KT_HOT_INLINE char *write_seconds(char *at, uint64_t nanoseconds)
+static char *write_seconds(char *at, uint64_t nanoseconds)
 {
     return write_fraction(kt_write_unsigned(at, nanoseconds / KT_NS_PER_SECOND),
                           (uint32_t)(nanoseconds % KT_NS_PER_SECOND));
@@ -58,8 +55,8 @@ static void keep_second(const struct kt_line_options *options, uint64_t second,
                                options->clock_date ? "%Y-%m-%d %H:%M:%S" : "%H:%M:%S", &parts);
 }
 
-KT_HOT_INLINE char *write_instant(const struct kt_line_options *options, bool as_cycles,
-                                  struct kt_instant now, struct kt_babeltrace_state *state, char *at)
+static char *write_instant(const struct kt_line_options *options, bool as_cycles, struct kt_instant now,
+                           struct kt_babeltrace_state *state, char *at)
 {
     *at++ = '[';
     if (KT_UNLIKELY(as_cycles)) {
@@ -78,7 +75,7 @@ KT_HOT_INLINE char *write_instant(const struct kt_line_options *options, bool as
     return at + 1;
 }
 
-KT_HOT_INLINE char *write_delta(bool as_cycles, struct kt_instant last, struct kt_instant now, char *at)
+static char *write_delta(bool as_cycles, struct kt_instant last, struct kt_instant now, char *at)
 {
     if (KT_UNLIKELY(!last.is_known))
         return stpcpy(at, as_cycles ? "(+\?\?\?\?\?\?\?\?\?\?\?\?) " : "(+\?.\?\?\?\?\?\?\?\?\?) ");
@@ -87,6 +84,28 @@ KT_HOT_INLINE char *write_delta(bool as_cycles, struct kt_instant last, struct k
     at = mempcpy(at, is_back ? "(-" : "(+", 2);
     delta = is_back ? -delta : delta;
     return mempcpy(as_cycles ? write_padded(at, delta, 12) : write_seconds(at, delta), ") ", 2);
+}
+
+char *kt_write_times(const struct kt_line_options *options, const kt_event *event,
+                     struct kt_babeltrace_state *state, char *at)
+{
+    if (event->type->is_timeless)
+        return at;
+    struct kt_instant now = kt_instant_of(event);
+    bool as_cycles = options->clock_cycles || event->stream->counts_ticks;
+    char *end = write_instant(options, as_cycles, now, state, at);
+    state->tenth_length = 0;
+    if (!as_cycles && now.time >= 0) {
+        state->tenth = (uint64_t)(now.time - now.time % KT_TENTH_NS);
+        state->tenth_length = KT_MIN(KT_TENTH_NS, INT64_MAX - state->tenth);
+        state->tenth_size = (size_t)(end - at) - strlen("12345678]");
+        memcpy(state->tenth_text, at, sizeof(state->tenth_text));
+    }
+    *end++ = ' ';
+    if (!options->no_delta)
+        end = write_delta(as_cycles, state->last, now, end);
+    state->last = now;
+    return end;
 }
 
 /* A field's text may lie anywhere, so it is copied to where it has slack. */
@@ -166,26 +185,17 @@ static void put_as_scopes(const kt_event *event, struct kt_buffer *out)
 void kt_put_babeltrace_line(const struct kt_printer *printer, const kt_event *event,
                             struct kt_babeltrace_state *state, struct kt_buffer *out)
 {
-    const struct kt_line_options *options = &printer->options;
     const kt_type *type = event->type;
-    struct kt_span name = printer->type_texts[type->source->first_type + type->index];
-    char *at = kt_buffer_reserve(out, TIMES_ROOM + name.size);
-    if (KT_UNLIKELY(!at))
+    struct kt_scoped_line line = {
+        .name = printer->type_texts[kt_event_type_id(event)], .type = type, .payload = event->payload.data};
+    line.times_size = (size_t)(kt_write_times(&printer->options, event, state, line.times) - line.times);
+    if (type->put_scopes && !type->text_hook) {
+        type->put_scopes(&line, 1, out);
         return;
-    if (KT_LIKELY(!type->is_timeless)) {
-        struct kt_instant now = kt_instant_of(event);
-        bool as_cycles = options->clock_cycles || event->stream->counts_ticks;
-        at = write_instant(options, as_cycles, now, state, at);
-        *at++ = ' ';
-        if (!options->no_delta)
-            at = write_delta(as_cycles, state->last, now, at);
-        state->last = now;
     }
-    kt_buffer_commit(out, kt_copy_padded(at, name.data, name.size));
-    if (KT_UNLIKELY(type->text_hook))
-        kt_event_put_hooked_text(event, out);
-    else
-        (type->put_scopes ? type->put_scopes : put_as_scopes)(event, out);
+    kt_put(out, line.times, line.times_size);
+    kt_put_span(out, line.name);
+    (type->text_hook ? kt_event_put_hooked_text : put_as_scopes)(event, out);
     kt_put_char(out, '\n');
 }
 
@@ -193,7 +203,7 @@ static void put_instant(const struct kt_printer *printer, const kt_event *gap, c
                         int64_t time, uint64_t cycles, struct kt_buffer *out)
 {
     struct kt_babeltrace_state state = {0};
-    char *at = kt_buffer_reserve(out, TIMES_ROOM);
+    char *at = kt_buffer_reserve(out, strlen(before) + KT_TIMES_ROOM);
     bool as_cycles = printer->options.clock_cycles || gap->stream->counts_ticks;
     if (at)
         kt_buffer_commit(out,

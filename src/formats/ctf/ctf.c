@@ -41,7 +41,7 @@ static kt_error *add_types(struct kt_source *source, const struct kt_ctf_reader 
         type->is_timeless = !class->stream->clock;
         type->origin = reader->origin;
         type->full_name = class->name ? class->name : "<unknown>";
-        type->put_scopes = kt_ctf_put_scopes;
+        type->put_scopes = kt_ctf_put_lines;
         type->names_own_task = kt_ctf_context_member(class->scopes, "procname", KT_CLASS_STRING);
         KT_TRY(name_type(source, class, type));
     }
@@ -63,7 +63,9 @@ static kt_error *list_types(struct kt_source *source, struct kt_ctf_channel *cha
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(events, slot));)
         if (slot->key < SMALL_ID_LIMIT + 2 * events->count)
             channel->type_count = KT_MAX(channel->type_count, (size_t)slot->key + 1);
-    KT_NEED(channel->types = KT_NEW(&source->arena, uint16_t, channel->type_count));
+    channel->types = KT_NEW(&source->arena, uint16_t, channel->type_count);
+    channel->shortcuts = KT_NEW(&source->arena, _Atomic(const struct kt_ctf_type *), channel->type_count);
+    KT_NEED(channel->types && channel->shortcuts);
     memset(channel->types, 0xff, channel->type_count * sizeof(*channel->types));
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(events, slot));) {
         const kt_type *type = &source->types[slot->number];
@@ -97,7 +99,10 @@ static kt_error *add_channel(struct kt_source *source, struct kt_ctf_reader *rea
     uint32_t size = kt_ctf_scope_offset(class->scopes, KT_CTF_PACKET_CONTEXT) + (context ? context->size : 0);
     reader->packet_size = KT_MAX(reader->packet_size, size);
     kt_ctf_choose_buffer(reader, channel);
-    return list_types(source, channel);
+    KT_TRY(list_types(source, channel));
+    if (!reader->has_early_events)
+        kt_ctf_compile_forms(channel->header, channel->default_id, &channel->forms);
+    return NULL;
 }
 
 static kt_error *add_channels(struct kt_source *source, struct kt_ctf_reader *reader)
@@ -234,9 +239,10 @@ const struct kt_ctf_schema *kt_ctf_schema_of(const struct kt_source *source)
                                             : NULL;
 }
 
-const char *kt_ctf_folder_of(const struct kt_source *source)
+void kt_ctf_keep_headers(struct kt_source *source)
 {
-    return ((const struct kt_ctf_reader *)source->format_data)->folder;
+    if (source->format == &kt_ctf_format)
+        ((struct kt_ctf_reader *)source->format_data)->keeps_headers = true;
 }
 
 const struct kt_ctf_stream_class *kt_ctf_stream_class_of(const struct kt_stream *stream)

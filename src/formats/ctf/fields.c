@@ -166,6 +166,9 @@ static void find_task(kt_type *type, struct kt_ctf_type *own)
         own->pid = field_of(type, member);
         own->tells_thread = ids[i].is_thread;
     }
+    if (own->pid && own->pid->placement == KT_AT_OFFSET && own->pid->size == sizeof(int32_t) &&
+        own->pid->big_endian == KT_HOST_BIG_ENDIAN)
+        own->pid_offset = own->pid->offset;
     type->task_name = field_of(type, kt_ctf_context_member(scopes, "procname", KT_CLASS_STRING));
 }
 
@@ -177,11 +180,13 @@ static bool load_type(kt_type *type)
     size_t count = 0;
     for (size_t i = 0; i < KT_COUNT(field_scopes); i++)
         count += scopes[field_scopes[i]] ? scopes[field_scopes[i]]->member_count : 0;
+    own->type = type;
     own->size = kt_ctf_scope_offset(scopes, KT_CTF_SCOPE_COUNT);
     own->program = kt_ctf_compile(arena, scopes, KT_CTF_COMMON_CONTEXT, KT_CTF_PAYLOAD);
-    own->steps = kt_ctf_compile_text(arena, own->class);
     type->field_count = 0;
-    if (!own->program || !own->steps || !(type->fields = KT_NEW(arena, kt_field, count + 1)))
+    if (!own->program || !kt_ctf_compile_steps(arena, own->class, &own->steps) ||
+        !kt_ctf_compile_pieces(arena, own->program, &own->pieces) ||
+        !(type->fields = KT_NEW(arena, kt_field, count + 1)))
         return false;
     for (size_t i = 0; i < KT_COUNT(field_scopes); i++) {
         const struct kt_ctf_class *root = scopes[field_scopes[i]];
@@ -234,7 +239,8 @@ static struct kt_ctf_datum datum_of(const kt_event *event, const kt_field *field
         return (struct kt_ctf_datum){0};
     enum kt_ctf_scope scope =
         index < kt_ctf_type_of(event->type)->packet_fields ? KT_CTF_PACKET_CONTEXT : KT_CTF_PAYLOAD;
-    return (struct kt_ctf_datum){field->format_data, kt_ctf_scope_base(event, scope) + field->offset};
+    return (struct kt_ctf_datum){field->format_data,
+                                 kt_ctf_scope_base(event->payload.data, scope) + field->offset};
 }
 
 static kt_value read_field(const kt_event *event, const kt_field *field)

@@ -12,11 +12,6 @@
             return ran;                    \
     } while (0)
 
-KT_HOT_INLINE const char *address_of(const struct kt_ctf_machine *machine, uint64_t position)
-{
-    return machine->data + (machine->origin + (int64_t)(position / 8));
-}
-
 KT_HOT_INLINE enum kt_ctf_status check_room(const struct kt_ctf_machine *machine, uint64_t count,
                                             uint64_t bits)
 {
@@ -73,7 +68,7 @@ KT_HOT_INLINE void use_number(struct kt_ctf_machine *machine, const struct kt_ct
 KT_HOT_INLINE enum kt_ctf_status take_bits(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
                                            size_t to, uint64_t position)
 {
-    const char *at = address_of(machine, position);
+    const char *at = kt_ctf_address_of(machine, position);
     unsigned skipped = position % 8, bits = (unsigned)class->length, spare = 64 - bits;
     if (KT_UNLIKELY((machine->position = position + bits) > machine->limit))
         return KT_CTF_SHORT;
@@ -99,7 +94,7 @@ static enum kt_ctf_status take_leb128(struct kt_ctf_machine *machine, const stru
     unsigned bits = 0;
     for (uint8_t byte = 0x80; byte & 0x80; bits += 7, machine->position += 8) {
         RUN(check_room(machine, 1, 8));
-        byte = (uint8_t)*address_of(machine, machine->position);
+        byte = (uint8_t)*kt_ctf_address_of(machine, machine->position);
         /* The last byte may hold only what the 64th bit needs. */
         if (bits == 7 * (LONGEST_LEB128 - 1) && (class->is_signed ? byte && byte != 0x7f : byte != 1))
             return KT_CTF_OVERSIZED;
@@ -126,7 +121,7 @@ KT_HOT_INLINE enum kt_ctf_status keep_bytes(struct kt_ctf_machine *machine, size
 
 KT_HOT_INLINE enum kt_ctf_status take_string(struct kt_ctf_machine *machine, size_t to)
 {
-    const char *text = address_of(machine, machine->position);
+    const char *text = kt_ctf_address_of(machine, machine->position);
     size_t room = (size_t)((machine->limit - machine->position) / 8), size = kt_name_length(text);
     if (size == 16)
         size = strnlen(text, room);
@@ -178,7 +173,7 @@ static uint64_t length_of(const struct kt_ctf_machine *machine, const struct kt_
 static enum kt_ctf_status take_bytes(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
                                      size_t to)
 {
-    const char *from = address_of(machine, machine->position);
+    const char *from = kt_ctf_address_of(machine, machine->position);
     uint64_t size = length_of(machine, class), unit = class->encoding == KT_CTF_UTF16 ? 2 : 4;
     for (bool goes_on = class->extent == KT_CTF_TERMINATED; goes_on; size += unit) {
         RUN(check_room(machine, size + unit, 8));
@@ -210,7 +205,7 @@ static enum kt_ctf_status take_array(struct kt_ctf_machine *machine, const struc
         store_link(machine, to, first, count);
     }
     if (machine->position % 8 == 0 && kt_ctf_is_packed(class)) {
-        memcpy(machine->out->data + first, address_of(machine, machine->position),
+        memcpy(machine->out->data + first, kt_ctf_address_of(machine, machine->position),
                (size_t)count * element->size);
         machine->position += count * element->length;
         return KT_CTF_OK;
@@ -259,7 +254,7 @@ KT_HOT_INLINE enum kt_ctf_status take_copy(struct kt_ctf_machine *machine, const
 {
     if (KT_UNLIKELY((machine->position = position + (uint64_t)8 * op->size) > machine->limit))
         return KT_CTF_SHORT;
-    const char *from = address_of(machine, position);
+    const char *from = kt_ctf_address_of(machine, position);
     if (op->code == KT_CTF_DO_WORD)
         use_number(machine, op->class, kt_load(from, op->size, op->class->big_endian), 8 * op->size);
     if (op->may_spill)

@@ -18,6 +18,8 @@ library_sources += files(
   'resolve.c',
   'resync.c',
   'schema.c',
+  'shortcut.c',
+  'steps.c',
   'tsdl.c',
   'tsdl_aliases.c',
   'tsdl_roles.c',

@@ -74,6 +74,11 @@ const struct kt_ctf_op *kt_ctf_compile(struct kt_arena *arena, struct kt_ctf_cla
 /* Fills the record at `base` in the output, and appends what that links to. */
 enum kt_ctf_status kt_ctf_run(struct kt_ctf_machine *machine, const struct kt_ctf_op *op, size_t base);
 
+KT_HOT_INLINE const char *kt_ctf_address_of(const struct kt_ctf_machine *machine, uint64_t position)
+{
+    return machine->data + (machine->origin + (int64_t)(position / 8));
+}
+
 /* Appends room for a record. Running out of memory shows in the output, as well. */
 KT_HOT_INLINE bool kt_ctf_allocate(struct kt_ctf_machine *machine, uint64_t size, size_t *base)
 {

@@ -3,7 +3,8 @@
 #define KT_FORMATS_CTF_READER_H
 
 #include "formats/ctf/ctf.h"
-#include "formats/ctf/program.h"
+#include "formats/ctf/print.h"
+#include "formats/ctf/shortcut.h"
 
 /* Any other number in a field is no CPU. */
 #define KT_CTF_CPU_LIMIT 65536
@@ -11,15 +12,18 @@
 /* What reading one event class needs. All but the class is filled in when its type loads. */
 struct kt_ctf_type {
     const struct kt_ctf_event_class *class;
+    const kt_type *type;
     const struct kt_ctf_op *program;
-    uint32_t size;        /* of its record */
-    bool is_converted;    /* our writer made it from another format's type */
-    const kt_field *pid;  /* NULL if no field tells its task */
-    bool tells_thread;    /* that field is not just the process */
-    const kt_field *cpu;  /* or NULL */
-    const kt_field *text; /* the tracer's own, which the writer kept */
-    size_t packet_fields; /* its first ones, which lie in the packet's record */
-    const struct kt_ctf_step *steps;
+    const struct kt_ctf_piece *pieces; /* NULL if it has no shortcut */
+    uint32_t size;                     /* of its record */
+    bool is_converted;                 /* our writer made it from another format's type */
+    const kt_field *pid;               /* NULL if no field tells its task */
+    uint32_t pid_offset;               /* of that field, if it is just like an int32_t; else 0 */
+    bool tells_thread;                 /* that field is not just the process */
+    const kt_field *cpu;               /* or NULL */
+    const kt_field *text;              /* the tracer's own, which the writer kept */
+    size_t packet_fields;              /* its first ones, which lie in the packet's record */
+    struct kt_ctf_steps steps;
 };
 
 /* The same for a stream class. */
@@ -30,7 +34,9 @@ struct kt_ctf_channel {
     uint16_t *types;      /* for small event ids; KT_GAP where there is none */
     size_t type_count;
     uint64_t default_id;
-    bool carries_clock; /* a packet's times depend on the events before it */
+    struct kt_ctf_forms forms;
+    _Atomic(const struct kt_ctf_type *) *shortcuts; /* like `types`: those that have pieces, once met */
+    bool carries_clock;                             /* a packet's times depend on the events before it */
     bool infers_pids, has_event_cpus;
     const char *buffer;
     uint32_t first_of_buffer; /* the first channel whose streams are in the same buffer */
@@ -75,6 +81,7 @@ struct kt_ctf_reader {
     int32_t pid;                            /* of all its events, or -1 */
     bool is_ours, is_lttng;
     bool has_early_events; /* a packet's first may lie before its beginning */
+    atomic_bool keeps_headers;
 };
 
 extern const struct kt_dialect kt_ctf_dialect;
@@ -106,11 +113,6 @@ const struct kt_ctf_class *kt_ctf_cpu_member(struct kt_ctf_class *const *scopes)
 kt_error *kt_ctf_add_event_cpus(struct kt_source *source, struct kt_ctf_lane *lane);
 void kt_ctf_mix_streams(const struct kt_source *source, const struct kt_ctf_lane *lane,
                         struct kt_batch *batch);
-
-/* print.c. A NULL program means that memory ran out. */
-const struct kt_ctf_step *kt_ctf_compile_text(struct kt_arena *arena, const struct kt_ctf_event_class *class);
-void kt_ctf_put_scopes(const kt_event *event, struct kt_buffer *out);
-void kt_ctf_put_value(struct kt_ctf_datum value, struct kt_buffer *out);
 
 /* chunks.c */
 kt_error *kt_ctf_next_chunk(const struct kt_source *source, uint32_t lane, struct kt_chunk *chunk,

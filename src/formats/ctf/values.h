@@ -45,19 +45,21 @@ static inline uint32_t kt_ctf_scope_offset(struct kt_ctf_class *const *scopes, e
 }
 
 /* What the offsets of a scope's root count from. */
-KT_HOT_INLINE const char *kt_ctf_scope_base(const kt_event *event, enum kt_ctf_scope scope)
+KT_HOT_INLINE const char *kt_ctf_scope_base(const char *payload, enum kt_ctf_scope scope)
 {
-    struct kt_ctf_prefix prefix = kt_ctf_prefix_of(event);
-    return event->payload.data - (scope < KT_CTF_EVENT_HEADER    ? prefix.packet_distance
-                                  : scope == KT_CTF_EVENT_HEADER ? prefix.header_distance
-                                                                 : 0);
+    struct kt_ctf_prefix prefix;
+    memcpy(&prefix, payload, sizeof(prefix));
+    return payload - (scope < KT_CTF_EVENT_HEADER    ? prefix.packet_distance
+                      : scope == KT_CTF_EVENT_HEADER ? prefix.header_distance
+                                                     : 0);
 }
 
-/* A structure, or absent. */
+/* A structure, or absent. The event header needs kt_ctf_keep_headers(). */
 static inline struct kt_ctf_datum kt_ctf_scope_of(const kt_event *event, enum kt_ctf_scope scope)
 {
     const struct kt_ctf_class *class = kt_ctf_class_of(event->type)->scopes[scope];
-    return (struct kt_ctf_datum){class, class ? kt_ctf_scope_base(event, scope) + class->offset : NULL};
+    return (struct kt_ctf_datum){class, class ? kt_ctf_scope_base(event->payload.data, scope) + class->offset
+                                              : NULL};
 }
 
 /* Of an integer, a boolean (0 or not) or a bit array, widened to 64 bits. */

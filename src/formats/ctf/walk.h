@@ -13,9 +13,10 @@ struct kt_ctf_place {
     uint64_t clock;
     uint64_t discarded, sequence, end_cycles; /* of the last packet that has begun */
     int32_t pid;                              /* that runs, by the last switch; else -1 */
-    bool is_set, follows_packet;
-    bool is_quiet; /* the chunk has no switch and no gap */
-    bool was_big_endian;
+    /* Flags, as bytes, since the index may hold any value. */
+    uint8_t is_set, follows_packet;
+    uint8_t is_quiet; /* the chunk has no switch and no gap */
+    uint8_t was_big_endian;
 };
 
 struct kt_ctf_packet {
