@@ -62,3 +62,17 @@ def test_a_timed_graph_prints_as_it_was(kt):
     times = [one["ts"] for one in kt.events(path)]
     assert (len(times), times) == (18000, sorted(times))
     assert kt.run("report", "--style", "kernel", path).out == text
+
+
+@pytest.mark.threaded
+def test_a_graph_is_surveyed_alike_by_any_number_of_threads(kt):
+    """Some blocks have more lines than are parsed ahead."""
+    odd = ["", " 1) ? junk", " 0)               |  /* note: 1 */", " 1)   0.500 us    |  broken(;", "\n" * 9000]
+    lines = long_graph(9000).split("\n")
+    text = "\n".join(one + f"\n{odd[n // 500 % 5]}" * (n % 500 == 9) for n, one in enumerate(lines))
+    path = save(kt, text)
+    alone, together = (
+        (kt.info(path, "--no-cache", "-j", threads), kt.lines(path, "--no-cache", "-j", threads)) for threads in "13"
+    )
+    assert alone == together
+    assert alone[0]["by_event"]["funcgraph_entry"] == 36002

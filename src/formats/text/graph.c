@@ -232,12 +232,11 @@ kt_error *kt_graph_add_call(struct kt_walk *walk, struct kt_text_line *line, uin
     KT_TRY(kt_graph_complete(walk, line, stream));
     KT_TRY(kt_graph_reach(walk, stream, line->time));
     struct kt_graph_cpu *cpu = &walk->graph->cpus.items[stream];
-    struct call_event event = {
-        .time = line->time,
-        .call = {.function = kt_text_symbol_address(&walk->text->symbols, call->function),
-                 .result = call->result,
-                 .depth = line->depth,
-                 .has_result = call->has_result}};
+    struct call_event event = {.time = line->time,
+                               .call = {.function = call->address,
+                                        .result = call->result,
+                                        .depth = line->depth,
+                                        .has_result = call->has_result}};
     kt_text_head_fill(line, &event.head);
     if (call->shape == KT_CALL_CLOSES)
         close_call(cpu, line, &event);

@@ -4,7 +4,7 @@
 /* No column is wider. */
 #define COLUMN_REACH 28
 
-static bool take_cpu(struct kt_span *rest, int32_t *cpu)
+KT_HOT_INLINE bool take_cpu(struct kt_span *rest, int32_t *cpu)
 {
     struct kt_span after = *rest;
     uint64_t number;
@@ -16,7 +16,7 @@ static bool take_cpu(struct kt_span *rest, int32_t *cpu)
     return true;
 }
 
-static void take_time(struct kt_span *rest, struct kt_text_line *line)
+KT_HOT_INLINE void take_time(struct kt_span *rest, struct kt_text_line *line)
 {
     struct kt_span after = *rest;
     uint64_t microseconds;
@@ -37,7 +37,7 @@ static void take_time(struct kt_span *rest, struct kt_text_line *line)
 }
 
 /* With the bar after it. The column may be blank. */
-static bool take_duration(struct kt_span *rest, int64_t *duration)
+KT_HOT_INLINE bool take_duration(struct kt_span *rest, int64_t *duration)
 {
     struct kt_span after = *rest;
     uint64_t whole, fraction = 0;
@@ -68,7 +68,7 @@ static bool are_flags(struct kt_span cell)
 }
 
 /* The task's column or that of the flags. */
-static bool take_context(struct kt_span *rest, struct kt_text_line *line)
+KT_HOT_INLINE bool take_context(struct kt_span *rest, struct kt_text_line *line)
 {
     const char *bar = memchr(rest->data, '|', KT_MIN(rest->size, COLUMN_REACH));
     if (!bar)
@@ -93,7 +93,7 @@ static bool parse_task_change(struct kt_span text, struct kt_text_line *line)
            kt_text_task_parse(kt_span_between(text.data, next.data - 4), &line->previous_task);
 }
 
-static void take_depth(struct kt_span rest, struct kt_text_line *line)
+KT_HOT_INLINE void take_depth(struct kt_span rest, struct kt_text_line *line)
 {
     size_t indent = kt_take_spaces(&rest);
     line->depth = (int32_t)KT_MIN(indent / 2, INT16_MAX);

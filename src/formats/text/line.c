@@ -64,42 +64,32 @@ static bool take_stamp(struct kt_span *rest)
     return true;
 }
 
-static bool take_log_prefix(struct kt_span *rest)
+static struct kt_span without_log_prefix(struct kt_span rest)
 {
-    const char *start = rest->data;
     /* Mail quotes lines, and people indent what they paste. */
-    while (kt_take(rest, "> ") || kt_take(rest, ">"))
+    while (kt_take(&rest, "> ") || kt_take(&rest, ">"))
         continue;
-    struct kt_span indented = *rest;
-    if (kt_take_spaces(&indented)) {
-        if (!kt_span_starts(indented, "[") || !take_stamp(&indented))
-            return rest->data != start;
-        *rest = indented;
-        return true;
-    }
-    if (take_record_head(rest))
-        return true;
-    take_syslog_head(rest);
-    if (rest->size > 3 && rest->data[0] == '<' && kt_is_digit(rest->data[1]) && rest->data[2] == '>' &&
-        rest->data[3] != '-')
-        kt_advance(rest, 3);
-    take_stamp(rest);
-    return rest->data != start;
+    struct kt_span indented = rest;
+    if (kt_take_spaces(&indented))
+        return take_stamp(&indented) ? indented : rest;
+    if (take_record_head(&rest))
+        return rest;
+    take_syslog_head(&rest);
+    if (rest.size > 3 && rest.data[0] == '<' && kt_is_digit(rest.data[1]) && rest.data[2] == '>' &&
+        rest.data[3] != '-')
+        kt_advance(&rest, 3);
+    take_stamp(&rest);
+    return rest;
 }
 
-struct kt_span kt_take_seconds(struct kt_span *rest, int64_t *time)
+KT_HOT_INLINE bool take_log_prefix(struct kt_span *rest)
 {
-    static const uint32_t units[] = {0, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
-    struct kt_span after = *rest, digits = {0};
-    uint64_t seconds, fraction;
-    if (!kt_take_number(&after, &seconds) || !kt_take(&after, ".") || seconds >= INT64_MAX / KT_NS_PER_SECOND)
-        return digits;
-    size_t count = kt_take_number(&after, &fraction);
-    if (!count || count > 9)
-        return digits;
-    *time = (int64_t)(seconds * KT_NS_PER_SECOND + fraction * units[count]);
-    *rest = after;
-    return (struct kt_span){after.data - count, count};
+    struct kt_span line = *rest, indented = line;
+    /* The tracer's own lines are nearly all indented. */
+    if (kt_take_spaces(&indented) && !kt_span_starts(indented, "["))
+        return false;
+    *rest = without_log_prefix(line);
+    return rest->data != line.data;
 }
 
 static struct kt_span known_name(struct kt_span name)
@@ -297,9 +287,8 @@ KT_HOT_INLINE void clear(struct kt_text_line *line)
 {
     line->clock = KT_CLOCK_NONE;
     line->is_unended = false;
-    line->task = (struct kt_text_task){{"", 0}, -1};
-    line->tgid = line->cpu = -1;
-    line->buffer = line->flags = line->time_digits = line->task.name;
+    line->task.pid = line->tgid = line->cpu = -1;
+    line->task.name = line->buffer = line->flags = line->time_digits = kt_span_of("");
     line->origin_end = NULL;
     line->duration = KT_NO_DURATION;
 }

@@ -50,6 +50,7 @@ enum kt_call_shape { KT_CALL_OPENS, KT_CALL_LEAF, KT_CALL_CLOSES };
 struct kt_call_text {
     enum kt_call_shape shape;
     struct kt_span function; /* may be empty where a call closes */
+    uint64_t address;        /* the walk's stand-in for it */
     bool has_result;
     uint64_t result;
 };
@@ -58,9 +59,6 @@ struct kt_call_text {
 void kt_text_line_parse(struct kt_span text, bool bare_calls, struct kt_text_line *line);
 /* `name-pid`, and nothing else but spaces. */
 bool kt_text_task_parse(struct kt_span text, struct kt_text_task *task);
-/* Seconds with a fraction, as nanoseconds. Returns the fraction's digits, or none if there is no such time.
- */
-struct kt_span kt_take_seconds(struct kt_span *rest, int64_t *time);
 
 /* graph_line.c */
 bool kt_graph_line_parse(struct kt_span text, bool bare_calls, struct kt_text_line *line);

@@ -12,6 +12,7 @@ library_sources += files(
   'naming.c',
   'notes.c',
   'pairs.c',
+  'parsed.c',
   'samples.c',
   'schema.c',
   'stored.c',

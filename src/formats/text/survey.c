@@ -8,6 +8,8 @@
 #include "formats/text/samples.h"
 
 #define JOB_LIMIT 64
+/* More threads could not keep ahead of the one that walks a graph. */
+#define GRAPH_THREAD_LIMIT 3
 /* Blocks whose times overlap become one chunk, which is sorted in memory. Past this size, all is spooled. */
 #define CHUNK_LIMIT (2 * KT_MIB)
 
@@ -27,11 +29,16 @@ struct block_job {
     struct kt_text_chunk chunk;
     struct kt_block_notes notes;
     struct kt_block_times times;
+
+    /* A graph's job only gets its block ready. */
+    struct kt_buffer bytes;
+    struct kt_span block;
+    struct kt_parsed_lines ahead;
 };
 
 struct survey {
     struct kt_text_file *text;
-    struct kt_graph *graph; /* set once the file has proved to hold one; then there is one thread */
+    struct kt_graph *graph; /* set once the file has proved to hold one */
     struct kt_notes_writer *writer;
     struct kt_pool *pool;
     unsigned threads;
@@ -53,26 +60,34 @@ static kt_error *save_graph(struct survey *survey, struct kt_text_chunk *chunk)
     return error;
 }
 
-static kt_error *survey_block(struct block_job *job, struct surveyor *surveyor)
+static kt_error *walk_block(struct block_job *job, struct surveyor *surveyor)
 {
     struct survey *survey = job->survey;
-    struct kt_span block;
-    KT_TRY(kt_text_read_block(survey->text, job->number, &surveyor->bytes, &block, &job->chunk.offset));
-    job->chunk.size = block.size;
-    if (!block.size)
-        return NULL;
     if (survey->graph)
         KT_TRY(save_graph(survey, &job->chunk));
     struct kt_walk walk = {.text = survey->text,
                            .batch = &surveyor->batch,
                            .graph = survey->graph,
                            .notes = &job->notes,
-                           .ends_input = job->chunk.offset + block.size == survey->text->source->input.size};
+                           .ahead = survey->graph ? &job->ahead : NULL,
+                           .ends_input =
+                               job->chunk.offset + job->block.size == survey->text->source->input.size};
     kt_batch_clear(walk.batch);
-    KT_TRY(kt_walk_block(&walk, block));
+    KT_TRY(kt_walk_block(&walk, job->block));
     KT_NEED(!job->notes.header.failed);
     KT_TRY(kt_text_counts_add(&surveyor->counts, walk.batch, &job->times));
     return kt_samples_add(&surveyor->samples, walk.batch, job->chunk.offset);
+}
+
+static kt_error *survey_block(struct block_job *job, struct surveyor *surveyor)
+{
+    struct survey *survey = job->survey;
+    KT_TRY(kt_text_read_block(survey->text, job->number, survey->graph ? &job->bytes : &surveyor->bytes,
+                              &job->block, &job->chunk.offset));
+    job->chunk.size = job->block.size;
+    if (survey->graph)
+        return survey->threads > 1 ? kt_parse_ahead(survey->text, job->block, &job->ahead) : NULL;
+    return job->block.size ? walk_block(job, surveyor) : NULL;
 }
 
 static void run_job(struct kt_job *job, unsigned worker)
@@ -124,6 +139,8 @@ static kt_error *take_results(struct survey *survey, struct block_job *job)
     job->error = NULL;
     if (error || !job->chunk.size)
         return error;
+    if (survey->graph)
+        KT_TRY(walk_block(job, &survey->surveyors[0]));
     text->totals.skipped += found->skipped;
     text->totals.has_graph |= found->has_graph;
     text->totals.has_tgids |= found->has_tgids;
@@ -145,7 +162,8 @@ static bool must_start_again(const struct survey *survey)
 static kt_error *run_jobs(struct survey *survey)
 {
     uint64_t count = kt_text_block_count(survey->text), submitted = 0;
-    size_t width = survey->threads == 1 ? 1 : KT_MIN(4 * (size_t)survey->threads, JOB_LIMIT);
+    size_t width =
+        survey->threads == 1 ? 1 : KT_MIN((survey->graph ? 2 : 4) * (size_t)survey->threads, JOB_LIMIT);
     for (uint64_t number = 0; number < count && !must_start_again(survey); number++) {
         for (; submitted < KT_MIN(count, number + width); submitted++) {
             struct block_job *job = &survey->jobs[submitted % width];
@@ -162,8 +180,9 @@ static kt_error *run_jobs(struct survey *survey)
 
 static kt_error *run(struct survey *survey, struct kt_buffer *catalogue)
 {
-    survey->threads =
-        survey->graph || kt_text_block_count(survey->text) < 3 ? 1 : survey->text->source->threads;
+    survey->threads = kt_text_block_count(survey->text) < 3 ? 1 : survey->text->source->threads;
+    if (survey->graph)
+        survey->threads = KT_MIN(survey->threads, GRAPH_THREAD_LIMIT);
     KT_NEED(survey->surveyors = calloc(survey->threads, sizeof(*survey->surveyors)));
     KT_TRY(kt_pool_create(survey->threads, &survey->pool));
     KT_TRY(run_jobs(survey));
@@ -190,6 +209,8 @@ static kt_error *survey_with(struct kt_notes_writer *writer, struct kt_graph *gr
         kt_error_free(job->error);
         kt_buffer_free(&job->notes.header);
         free(job->notes.tasks.items);
+        kt_buffer_free(&job->bytes);
+        free(job->ahead.lines.items);
     }
     kt_pool_free(survey.pool);
     for (size_t i = 0; survey.surveyors && i < survey.threads; i++) {

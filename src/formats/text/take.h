@@ -48,6 +48,23 @@ KT_HOT_INLINE size_t kt_take_number(struct kt_span *rest, uint64_t *value)
     return count;
 }
 
+/* Seconds with a fraction, as nanoseconds. Returns the fraction's digits, or none if there is no such time.
+ */
+KT_HOT_INLINE struct kt_span kt_take_seconds(struct kt_span *rest, int64_t *time)
+{
+    static const uint32_t units[] = {0, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
+    struct kt_span after = *rest, digits = {0};
+    uint64_t seconds, fraction;
+    if (!kt_take_number(&after, &seconds) || !kt_take(&after, ".") || seconds >= INT64_MAX / KT_NS_PER_SECOND)
+        return digits;
+    size_t count = kt_take_number(&after, &fraction);
+    if (!count || count > 9)
+        return digits;
+    *time = (int64_t)(seconds * KT_NS_PER_SECOND + fraction * units[count]);
+    *rest = after;
+    return (struct kt_span){after.data - count, count};
+}
+
 /* Up to the next space, which stays. */
 static inline struct kt_span kt_take_token(struct kt_span *rest)
 {

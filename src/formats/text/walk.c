@@ -169,9 +169,10 @@ static kt_error *take_event(struct kt_walk *walk, struct kt_text_line *line, uin
     line->body = kt_event_text_of(line->body, skip);
     if (kind->stored >= KT_STORES_ENTRY) {
         struct kt_call_text call;
-        return kt_graph_body_parse(kind->stored == KT_STORES_EXIT, line, &call)
-                   ? take_call(walk, line, stream, &call)
-                   : skip_line(walk);
+        if (!kt_graph_body_parse(kind->stored == KT_STORES_EXIT, line, &call))
+            return skip_line(walk);
+        call.address = kt_text_symbol_address(&walk->text->symbols, call.function);
+        return take_call(walk, line, stream, &call);
     }
     if (line->role == KT_LINE_COMMENT) {
         if (!can_follow_graph(walk))
@@ -240,9 +241,9 @@ static kt_error *take_header(struct kt_walk *walk, const struct kt_text_line *li
     return NULL;
 }
 
-static kt_error *take_parsed(struct kt_walk *walk, struct kt_text_line *line)
+static kt_error *take_parsed(struct kt_walk *walk, struct kt_parsed_line *parsed)
 {
-    struct kt_call_text call;
+    struct kt_text_line *line = &parsed->line;
     uint16_t stream;
     if (line->role == KT_LINE_LAYOUT)
         return NULL;
@@ -250,7 +251,7 @@ static kt_error *take_parsed(struct kt_walk *walk, struct kt_text_line *line)
         return take_header(walk, line);
     if (line->role == KT_LINE_OTHER || line->role == KT_LINE_FRAME)
         return take_loose_line(walk, line);
-    if (line->role == KT_LINE_CALL && !kt_call_text_parse(line->body, &call))
+    if (parsed->is_broken_call)
         return skip_line(walk);
     KT_TRY(find_stream(walk, line, &stream));
     if (stream == KT_NOT_LISTED)
@@ -261,7 +262,7 @@ static kt_error *take_parsed(struct kt_walk *walk, struct kt_text_line *line)
     if (line->role == KT_LINE_LOSS)
         return take_loss(walk, line, stream);
     if (line->role == KT_LINE_CALL)
-        return take_call(walk, line, stream, &call);
+        return take_call(walk, line, stream, &parsed->call);
     if (line->role != KT_LINE_TASK_CHANGE)
         return take_event(walk, line, stream);
     KT_TRY(note_task(walk, line->previous_task));
@@ -270,15 +271,17 @@ static kt_error *take_parsed(struct kt_walk *walk, struct kt_text_line *line)
 
 static kt_error *take_in_full(struct kt_walk *walk)
 {
-    struct kt_text_line line;
-    kt_text_line_parse(walk->line, walk->text->bare_calls, &line);
-    return take_parsed(walk, &line);
+    struct kt_parsed_line parsed;
+    kt_parse_line(walk->text, walk->line, &parsed);
+    return take_parsed(walk, &parsed);
 }
 
 KT_HOT_INLINE kt_error *take_line(struct kt_walk *walk, struct kt_span line)
 {
     struct kt_known_line known;
     walk->line = line;
+    if (KT_UNLIKELY(walk->ahead) && walk->ahead->taken < walk->ahead->lines.count)
+        return take_parsed(walk, kt_take_parsed(walk->ahead));
     if (!walk->memory->time.digits_end || !kt_recall_columns(walk->memory, line, &known))
         return take_in_full(walk);
     KT_TRY(find_kind(walk, known.body, &known.kind, &known.skip));
@@ -337,16 +340,16 @@ static kt_error *take_found_lines(struct kt_walk *walk, const uint32_t *starts, 
 
 static kt_error *take_unended(struct kt_walk *walk, struct kt_span text)
 {
-    struct kt_text_line line;
+    struct kt_parsed_line parsed;
     walk->line = kt_take_line(&text);
-    kt_text_line_parse(walk->line, walk->text->bare_calls, &line);
-    bool cut = kt_text_line_is_cut(&line, kt_span_between(walk->block.data, walk->line.data),
+    kt_parse_line(walk->text, walk->line, &parsed);
+    bool cut = kt_text_line_is_cut(&parsed.line, kt_span_between(walk->block.data, walk->line.data),
                                    walk->last_kind ? walk->last_kind->name : "");
     if (walk->notes) {
         walk->notes->totals.is_cut = cut;
-        walk->notes->totals.ends_unended = line.role == KT_LINE_EVENT;
+        walk->notes->totals.ends_unended = parsed.line.role == KT_LINE_EVENT;
     }
-    return cut ? skip_line(walk) : take_parsed(walk, &line);
+    return cut ? skip_line(walk) : take_parsed(walk, &parsed);
 }
 
 /* A loss stands just before the event after it, or else just after the last. */

@@ -2,7 +2,7 @@
 #ifndef KT_TEXT_WALK_H
 #define KT_TEXT_WALK_H
 
-#include "formats/text/catalogue.h"
+#include "formats/text/parsed.h"
 
 #define KT_TEXT_HEADER_LIMIT (8 * KT_KIB)
 
@@ -26,7 +26,8 @@ struct kt_walk {
     struct kt_graph *graph; /* if NULL, the walk ends at a graph's first line, and notes that */
     /* If set, rows get no payloads: their offsets and sizes are those of their lines. */
     struct kt_block_notes *notes;
-    struct kt_buffer *skipped; /* if set, it gets the lines that are no events */
+    struct kt_buffer *skipped;     /* if set, it gets the lines that are no events */
+    struct kt_parsed_lines *ahead; /* if set, the block's first lines, which the walk uses up */
     bool ends_input;
 
     struct kt_span block, line;

@@ -6,7 +6,7 @@
 #ifndef KT_TEXT_WALK_MEMORY_H
 #define KT_TEXT_WALK_MEMORY_H
 
-#include "base/digits.h"
+#include "base/marks.h"
 #include "formats/text/catalogue.h"
 
 #ifdef __SSE2__
@@ -52,13 +52,6 @@ struct kt_walk_memory {
     struct kt_text_task tasks[256];
     uint16_t main_streams[256]; /* by CPU, plus one */
 };
-
-KT_HOT_INLINE kt_bytes16 kt_load_bytes16(const char *at)
-{
-    kt_bytes16 bytes;
-    memcpy(&bytes, at, sizeof(bytes));
-    return bytes;
-}
 
 /* A bit for each byte of a comparison's result. */
 KT_HOT_INLINE uint64_t kt_bits_of(kt_bytes16 marks)
