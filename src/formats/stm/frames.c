@@ -1,6 +1,7 @@
 #include "formats/stm/frames.h"
 
 #include "base/file.h"
+#include "base/marks.h"
 #include "base/room.h"
 
 #include <opencsd/c_api/opencsd_c_api.h>
@@ -135,6 +136,22 @@ static kt_error *end_syncs(struct deformatter *deformatter)
     return NULL;
 }
 
+/* Copies bytes that are no part of a sync, and returns how many. Both kinds end in a half sync. */
+static size_t copy_up_to_sync(char *to, const char *from, size_t size)
+{
+    typedef uint16_t halves __attribute__((vector_size(16)));
+    const uint16_t sync = KT_HOST_BIG_ENDIAN ? __builtin_bswap16(HALF_SYNC) : HALF_SYNC;
+    size_t at = 0;
+    for (; at + sizeof(halves) <= size; at += sizeof(halves)) {
+        kt_bytes16 bytes = kt_load_bytes16(from + at);
+        if (kt_first_mark((kt_bytes16)((halves)bytes == sync)) < sizeof(halves))
+            break;
+        memcpy(to + at, &bytes, sizeof(bytes));
+    }
+    /* The last two may begin a full sync. */
+    return at ? at - 2 : 0;
+}
+
 /* The library has to be told beforehand which syncs there are, so they are taken out here. Leaves `*at` where
  * it stopped. */
 static kt_error *take_piece(struct deformatter *deformatter, size_t size, size_t *at)
@@ -153,7 +170,9 @@ static kt_error *take_piece(struct deformatter *deformatter, size_t size, size_t
             if (deformatter->syncs)
                 KT_TRY(end_syncs(deformatter));
             memcpy(frames->data + frames->size, raw + *at, 2);
-            frames->size += 2;
+            size_t more = copy_up_to_sync(frames->data + frames->size + 2, raw + *at + 2, size - *at - 2);
+            frames->size += 2 + more;
+            *at += more;
         }
     }
     return unpack_frames(deformatter);

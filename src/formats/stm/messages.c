@@ -21,10 +21,11 @@ struct assembler {
     const struct kt_message_reader *reader;
     KT_VECTOR(struct sender) senders;
     struct kt_map sender_of_key;
+    struct sender *last; /* most packets have the sender of the one before */
 };
 
-static kt_error *find_sender(struct assembler *assembler, const struct kt_stp_packet *packet,
-                             struct sender **sender)
+__attribute__((noinline)) static kt_error *change_sender(struct assembler *assembler,
+                                                         const struct kt_stp_packet *packet)
 {
     uint64_t key = (uint64_t)packet->master << 16 | packet->channel;
     const struct kt_map_slot *slot = kt_map_find(&assembler->sender_of_key, key);
@@ -32,26 +33,28 @@ static kt_error *find_sender(struct assembler *assembler, const struct kt_stp_pa
         KT_NEED(kt_map_add(&assembler->sender_of_key, key, assembler->senders.count));
         KT_NEED(KT_PUSH(&assembler->senders, (struct sender){0}));
     }
-    *sender = &assembler->senders.items[slot ? slot->number : assembler->senders.count - 1];
-    (*sender)->master = packet->master;
-    (*sender)->channel = packet->channel;
+    assembler->last = &assembler->senders.items[slot ? slot->number : assembler->senders.count - 1];
+    assembler->last->master = packet->master;
+    assembler->last->channel = packet->channel;
     return NULL;
 }
 
 static kt_error *close_message(struct assembler *assembler, struct sender *sender, unsigned level,
                                bool has_end)
 {
-    struct open_message closed = sender->open[level];
-    for (sender->depth--; level < sender->depth; level++)
+    for (sender->depth--; level < sender->depth; level++) {
+        struct open_message lower = sender->open[level];
         sender->open[level] = sender->open[level + 1];
-    sender->open[sender->depth] = closed;
+        sender->open[level + 1] = lower;
+    }
+    const struct open_message *closed = &sender->open[sender->depth];
     struct kt_stm_message message = {(size_t)(sender - assembler->senders.items),
                                      sender->master,
                                      sender->channel,
-                                     closed.time,
-                                     closed.is_timed,
+                                     closed->time,
+                                     closed->is_timed,
                                      has_end,
-                                     kt_buffer_since(&closed.bytes, 0)};
+                                     kt_buffer_since(&closed->bytes, 0)};
     return assembler->reader->take_message(&message, assembler->reader->data);
 }
 
@@ -83,7 +86,6 @@ static kt_error *take_data(struct assembler *assembler, struct sender *sender,
 static kt_error *take_packet(const struct kt_stp_packet *packet, void *data)
 {
     struct assembler *assembler = data;
-    struct sender *sender;
     if (packet->kind > KT_STP_FLAG) {
         for (size_t i = 0; i < assembler->senders.count; i++)
             if (packet->kind != KT_STP_MASTER_LOSS || assembler->senders.items[i].master == packet->master)
@@ -91,7 +93,10 @@ static kt_error *take_packet(const struct kt_stp_packet *packet, void *data)
         return assembler->reader->take_gap ? assembler->reader->take_gap(packet, assembler->reader->data)
                                            : NULL;
     }
-    KT_TRY(find_sender(assembler, packet, &sender));
+    if (!assembler->last || assembler->last->master != packet->master ||
+        assembler->last->channel != packet->channel)
+        KT_TRY(change_sender(assembler, packet));
+    struct sender *sender = assembler->last;
     if (packet->kind == KT_STP_DATA)
         return take_data(assembler, sender, packet);
     return sender->depth ? close_message(assembler, sender, sender->depth - 1, true) : NULL;
