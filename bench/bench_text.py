@@ -1,6 +1,7 @@
 """Text traces against mawk, and STM captures against OpenCSD's packet lister."""
 
 import json
+import random
 import re
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from stp import basic_packets, frames, read_records, stp
 REPEATS = 40
 # The event's name is the word after the time. No task of the base trace has a space in its name.
 COUNT_BY_NAME = "{ count[$5]++ } END { for (name in count) print name, count[name] }"
+GRAPH_LINES = 2_000_000
+COUNT_BY_CALL = '{ sub(/^ +/, "", $4); count[$4]++ } END { for (name in count) print name, count[name] }'
 # The description of a capture that the packet lister needs. The register holds the trace id.
 SNAPSHOT = {
     "snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\ndevice0=stm.ini\n[trace]\nmetadata=trace.ini\n",
@@ -46,6 +49,35 @@ def text_info(bench: Bench) -> None:
         print(f"report on {repeats * BASE_EVENTS} lines: {bench.footprint('report', stretched_text(bench, repeats))}")
 
 
+def graph_text(bench: Bench, lines: int) -> Path:
+    """A function graph of four CPUs in the kernel's layout, with the columns for time and task."""
+    path, chance, depths = bench.folder / f"graph-{lines}.txt", random.Random(1), [0] * 4
+    if not path.exists():
+        with path.open("w") as file:
+            file.write("# tracer: function_graph\n")
+            for number in range(lines):
+                cpu, name = number // 50 % 4, f"kernel_function_{int(chance.expovariate(1 / 200))}()"
+                step = chance.choice([0, 1] if not depths[cpu] else [-1, 0] if depths[cpu] == 12 else [-1, 0, 0, 1])
+                duration = "" if step > 0 else f"{chance.random() * 2:.3f} us"
+                call = "  " * (depths[cpu] - (step < 0)) + (f"{name};", f"{name} {{", "}")[step]
+                file.write(
+                    f"{10 + number / 500000:12.6f} |   {cpu})    work-{200 + cpu}    |   {duration:12}|  {call}\n"
+                )
+                depths[cpu] += step
+    return path
+
+
+def graph_info(bench: Bench) -> None:
+    """info on the text of function_graph, against mawk counting its calls by name"""
+    path = graph_text(bench, GRAPH_LINES)
+    bench.compare(
+        "info on a graph, against mawk",
+        ["mawk", "-F", "|", COUNT_BY_CALL, path],
+        (", one thread", ["info", "-j", "1", path], False),
+        ("", ["info", path], False),
+    )
+
+
 def stm_report(bench: Bench) -> None:
     """report on an STM capture in CoreSight frames, against OpenCSD's packet lister"""
     formats = bench.trace(1, plain=True)
@@ -64,4 +96,4 @@ def stm_report(bench: Bench) -> None:
     bench.compare("report on an STM capture, against trc_pkt_lister", lister, ("", ours, False))
 
 
-BENCHMARKS = [text_info, stm_report]
+BENCHMARKS = [text_info, graph_info, stm_report]
