@@ -4,10 +4,12 @@ import os
 import random
 import re
 import subprocess
+import time
 
 import pytest
+import textfile
 from datfile import Event, Trace
-from events import RARE, ticks, workload
+from events import RARE, SWITCH, ticks, workload
 
 QUESTIONS = [
     ["report", "--style", "json", "--from", "1.015", "--limit", "300"],
@@ -114,3 +116,16 @@ def test_an_index_serves_whatever_the_offset_and_the_company(kt):
     kt.run("report", first, second, "--ts-offset", "-3ms")
     for inputs in ([second], [second, "--ts-offset", "1ms", first]):
         assert answers(kt, *inputs) == answers(kt, *inputs, "--no-cache")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_of_another_users_cache_only_the_index_is_trusted(kt):
+    switches = [Event(n, SWITCH, ("a", 1 + n % 2, 120, 0, "a", 2 - n % 2, 120), 1 + n % 2) for n in range(45000)]
+    text, binary = textfile.save(kt, textfile.line("e: n=1") * 20000), kt.save(Trace({0: switches}))
+    time.sleep(0.02)
+    expected = [kt.ask("info", text), kt.ask("latency", binary)]
+    for path in kt.cache.iterdir():
+        os.chown(path, 1, 1)
+    assert [kt.ask("info", text), kt.ask("latency", binary)] == expected
+    owners = {re.search(rb"kestrace (\w+) \d", path.read_bytes())[1]: path.stat().st_uid for path in kt.cache.iterdir()}
+    assert owners == {b"index": 1, b"sched": 0, b"text": 0}

@@ -101,8 +101,7 @@ bool kt_checkpoints_open(struct kt_checkpoints *checkpoints, const kt_trace *tra
     *checkpoints = (struct kt_checkpoints){
         .trace = trace, .keep = has_all_buffers ? trace->kept_checkpoints : NULL, .fd = -1};
     choose_path(checkpoints, buffers);
-    if (checkpoints->path &&
-        try_file(checkpoints, open(checkpoints->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), coverage)) {
+    if (checkpoints->path && try_file(checkpoints, kt_open_own(checkpoints->path), coverage)) {
         /* Its time of change tells the cache when it was last of use. */
         futimens(checkpoints->fd, NULL);
         keep(checkpoints, checkpoints->fd);

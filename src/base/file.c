@@ -89,6 +89,16 @@ static kt_error *create_unique(const char *prefix, const char *suffix, struct kt
     return error;
 }
 
+int kt_open_own(const char *path)
+{
+    struct stat status;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_uid == geteuid()))
+        return fd;
+    close(fd);
+    return -1;
+}
+
 const char *kt_scratch_folder(void)
 {
     const char *folder = secure_getenv("TMPDIR");

@@ -25,6 +25,12 @@ static inline kt_error *kt_read_whole(const char *path, size_t limit, struct kt_
     return kt_read_until(path, limit, NULL, to);
 }
 
+/*
+ * For a file whose contents are trusted once their checksum holds. -1 unless it opens for reading and belongs
+ * to this user.
+ */
+int kt_open_own(const char *path);
+
 /* What follows the last slash. */
 static inline const char *kt_base_name(const char *path)
 {

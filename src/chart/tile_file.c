@@ -3,7 +3,6 @@
 #include "base/checksum.h"
 #include "base/writer.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 /* Raise this when the layout changes, or the spans that events make. */
@@ -239,7 +238,7 @@ bool kt_chart_file_load(struct kt_chart *chart, uint64_t identity)
     struct stat status;
     struct kt_buffer tail = {0};
     size_t got;
-    int fd = open(chart->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = kt_open_own(chart->path);
     if (fd < 0)
         return false;
     bool is_sound = fstat(fd, &status) == 0 && kt_read_at(fd, 0, &header, sizeof(header), &got) &&

@@ -13,7 +13,7 @@
  *     edits       damage to the files that reading the trace leaves in the cache
  *
  * Only what follows KEEP_MARK is mutated, so a target is a set of seeds that have that mark before the bytes
- * of one parser. Every checksum is 0 in these programs.
+ * of one parser. Checksums are 0, except where the edits are to a cache file other than the index.
  */
 #ifndef KT_FUZZ_FUZZ_H
 #define KT_FUZZ_FUZZ_H

@@ -7,14 +7,18 @@
 #include "fuzz.h"
 
 #define FILTER_LIMIT 8
+#define INDEX_MAGIC "kestrace index\n"
+
+/* The other files in the cache are trusted once their checksums hold. */
+static bool has_checksums;
 
 /* The linker sends all the library's checksums here. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+unsigned long __real_crc32_z(unsigned long seed, const void *data, size_t size);
 unsigned long __wrap_crc32_z(unsigned long seed, const void *data, size_t size);
 unsigned long __wrap_crc32_z(unsigned long seed, const void *data, size_t size)
 {
-    (void)seed, (void)data, (void)size;
-    return 0;
+    return has_checksums ? __real_crc32_z(seed, data, size) : 0;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -106,6 +110,7 @@ static bool read_with_damaged_cache(struct fuzz_case *one)
     /* That is, a walk with a cursor, or else the viewer's first request. */
     first.choice = 1;
     first.requests = kt_span_of(one->requests.size ? "status" : "");
+    has_checksums = !kt_span_starts(one->edits, INDEX_MAGIC);
     read_trace(&first, cache);
     kt_arena_free(&first.arena);
     return damage_cache(cache, one->edits) && read_trace(one, cache);
@@ -121,6 +126,7 @@ bool run_input(struct kt_span input, size_t choice)
     struct kt_draft work;
     require(!kt_draft_begin_scratch(&work));
     struct fuzz_case one = {.folder = work.name, .choice = choice};
+    has_checksums = false;
     unpack_files(&one, kt_buffer_since(&files, 0));
     bool opens = one.trace && (one.edits.size ? read_with_damaged_cache(&one) : read_trace(&one, NULL));
     kt_arena_free(&one.arena);

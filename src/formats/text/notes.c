@@ -3,7 +3,6 @@
 #include "base/checksum.h"
 #include "base/now.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 /* Raise this when the layout changes, or anything that a survey finds. */
@@ -59,7 +58,7 @@ bool kt_notes_find(struct kt_text_file *text, struct kt_buffer *catalogue)
 {
     const char *path = text->source->notes_path;
     struct stat status;
-    int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int fd = path ? kt_open_own(path) : -1;
     if (fd < 0)
         return false;
     if (fstat(fd, &status) != 0 ||
