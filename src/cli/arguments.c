@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/suggest.h"
 #include "cli/cli.h"
 #include "cli/habits.h"
@@ -10,18 +11,7 @@
 #define OPTION_LIMIT 96
 #define POSITIONAL 1
 
-/* The options that add a filter are numbered by its kind. */
-enum {
-    FILTER_OPTION = 256,
-    LIMIT = FILTER_OPTION + 64,
-    TAIL,
-    TS_OFFSET,
-    FORMATS,
-    STM_ID,
-    STM_HZ,
-    NO_CACHE,
-    NO_PAGER
-};
+enum { TAIL = LIMIT_OPTION + 1, TS_OFFSET, FORMATS, STM_ID, STM_HZ, NO_CACHE, NO_PAGER };
 
 const char selection_help[] =
     "Selection (an event must pass each kind of option; repeats of one kind are alternatives):\n"
@@ -68,19 +58,9 @@ static const struct option common_options[] = {
 };
 
 static const struct option selection_options[] = {
-    {"event", required_argument, NULL, 'e'},
-    {"filter", required_argument, NULL, 'F'},
-    {"invert", no_argument, NULL, 'v'},
-    {"cpu", required_argument, NULL, FILTER_OPTION + KT_FILTER_CPU},
-    {"pid", required_argument, NULL, FILTER_OPTION + KT_FILTER_PID},
-    {"comm", required_argument, NULL, FILTER_OPTION + KT_FILTER_COMM},
-    {"buffer", required_argument, NULL, FILTER_OPTION + KT_FILTER_BUFFER},
-    {"from", required_argument, NULL, FILTER_OPTION + KT_FILTER_FROM},
-    {"to", required_argument, NULL, FILTER_OPTION + KT_FILTER_TO},
-    {"grep", required_argument, NULL, FILTER_OPTION + KT_FILTER_GREP},
-    {"limit", required_argument, NULL, LIMIT},
-    {"tail", required_argument, NULL, TAIL},
-    {0},
+    {"event", required_argument, NULL, 'e'}, {"filter", required_argument, NULL, 'F'},
+    {"invert", no_argument, NULL, 'v'},      NARROWING_OPTIONS,
+    {"tail", required_argument, NULL, TAIL}, {0},
 };
 
 struct offset_option {
@@ -116,7 +96,7 @@ static void add_options(struct parsing *parsing, const struct option *options)
         parsing->options[parsing->option_count++] = *options;
 }
 
-static kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, const char *text)
+kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, const char *text)
 {
     KT_NEED(KT_PUSH(&invocation->filters, (struct kt_filter){kind, text, 0}));
     return NULL;
@@ -183,12 +163,12 @@ static kt_error *take_option(struct parsing *parsing, int option, const char *ar
     case 'F':
         return add_filter(invocation, parsing->inverts ? KT_FILTER_NOT_EXPRESSION : KT_FILTER_EXPRESSION,
                           argument);
-    case LIMIT:
+    case LIMIT_OPTION:
         return parse_count("--limit", argument, 0, INT64_MAX, &invocation->query.limit);
     case TAIL:
         return parse_count("--tail", argument, 0, INT64_MAX, &invocation->query.tail);
     default:
-        if (option >= FILTER_OPTION && option < LIMIT)
+        if (option >= FILTER_OPTION && option < LIMIT_OPTION)
             return add_filter(invocation, (kt_filter_kind)(option - FILTER_OPTION), argument);
         return command->take_option(invocation, option, argument);
     }
@@ -256,10 +236,9 @@ static kt_error *assign_offset(struct invocation *invocation, struct offset_opti
     struct kt_suggestion suggestion = {{offset.text, (size_t)(equals - offset.text)}, NULL, 0};
     bool found = false;
     for (size_t i = 0; i < invocation->inputs.count; i++) {
-        const char *slash = strrchr(inputs[i].path, '/');
         kt_suggest(&suggestion, inputs[i].path);
         if (kt_span_is(suggestion.wanted, inputs[i].path) ||
-            (slash && kt_span_is(suggestion.wanted, slash + 1))) {
+            kt_span_is(suggestion.wanted, kt_base_name(inputs[i].path))) {
             inputs[i].time_offset = equals + 1;
             found = true;
         }

@@ -12,6 +12,20 @@ enum { EXIT_USAGE = 2, EXIT_DAMAGED = 3, EXIT_EXCEEDED = 4 };
 #define FIRST_OWN_OPTION 512
 #define OWN_WORD (FIRST_OWN_OPTION - 1)
 
+/* parse_arguments() takes these for any command that lists them. A filter's is numbered by its kind. */
+enum { FILTER_OPTION = 256, LIMIT_OPTION = FILTER_OPTION + 64 };
+#define NARROWING_OPTIONS                                                      \
+    {"cpu", required_argument, NULL, FILTER_OPTION + KT_FILTER_CPU},           \
+        {"pid", required_argument, NULL, FILTER_OPTION + KT_FILTER_PID},       \
+        {"comm", required_argument, NULL, FILTER_OPTION + KT_FILTER_COMM},     \
+        {"buffer", required_argument, NULL, FILTER_OPTION + KT_FILTER_BUFFER}, \
+        {"from", required_argument, NULL, FILTER_OPTION + KT_FILTER_FROM},     \
+        {"to", required_argument, NULL, FILTER_OPTION + KT_FILTER_TO},         \
+        {"grep", required_argument, NULL, FILTER_OPTION + KT_FILTER_GREP},     \
+    {                                                                          \
+        "limit", required_argument, NULL, LIMIT_OPTION                         \
+    }
+
 struct input {
     const char *path;
     const char *time_offset; /* or NULL */
@@ -75,6 +89,7 @@ void close_trace(struct invocation *invocation);
 extern const char selection_help[], common_help[];
 /* Sets `*wants_help` and stops early at --help. */
 kt_error *parse_arguments(struct invocation *invocation, int argc, char **argv, bool *wants_help);
+kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, const char *text);
 kt_error *parse_count(const char *option, const char *text, uint64_t lowest, uint64_t highest,
                       uint64_t *count);
 

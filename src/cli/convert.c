@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "cli/cli.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "formats/ctf/writer/sink.h"
 #include "formats/perfetto/perfetto.h"
 #include "formats/tracedat/tracedat.h"

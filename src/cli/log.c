@@ -76,12 +76,6 @@ static kt_error *parse_size(const char *option, const char *text, uint64_t *size
                    text);
 }
 
-static kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, const char *text)
-{
-    KT_NEED(KT_PUSH(&invocation->filters, (struct kt_filter){kind, text, 0}));
-    return NULL;
-}
-
 static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
@@ -146,9 +140,7 @@ static kt_error *run(struct invocation *invocation)
 {
     struct settings *settings = invocation->settings;
     struct kt_control *control;
-    for (size_t i = 0; i < invocation->filters.count; i++)
-        if (invocation->filters.items[i].kind == KT_FILTER_EXPRESSION)
-            KT_TRY(record_events_of(&settings->recording, invocation->filters.items[i].text));
+    KT_TRY(record_events_of_filters(invocation));
     if (settings->logging.trigger.latency)
         KT_TRY(kt_request_add(&settings->recording.request, KT_WISH_EVENTS, KT_LATENCY_EVENTS));
     KT_TRY(begin_recording(invocation, false, &control));

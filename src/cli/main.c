@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/habits.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 
 #include <errno.h>
 #include <malloc.h>

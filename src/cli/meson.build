@@ -12,6 +12,7 @@ core_cli_sources += files(
   'output.c',
   'overview_json.c',
   'overview_text.c',
+  'progress.c',
   'record.c',
   'recorded_program.c',
   'recording.c',

@@ -1,4 +1,4 @@
-/* Standard output, through a pager if it is a terminal; and the progress bar, on standard error. */
+/* Standard output, through a pager if it is a terminal. */
 #ifndef KT_CLI_OUTPUT_H
 #define KT_CLI_OUTPUT_H
 
@@ -20,13 +20,5 @@ kt_error *output_write(struct kt_span text, void *output);
 kt_error *output_flush(struct output *output, struct kt_buffer *text);
 /* Waits for the pager. */
 void output_close(struct output *output);
-
-struct progress {
-    const char *activity; /* NULL for "indexing" */
-    int64_t started_ms, drawn_ms;
-};
-
-/* For struct kt_open_options. It shows on a terminal only, and only if the work takes a while. */
-void progress_show(uint64_t done, uint64_t total, void *progress);
 
 #endif

@@ -85,7 +85,7 @@ kt_error *check_recording(struct invocation *invocation)
     return NULL;
 }
 
-kt_error *record_events_of(struct recording *recording, const char *filter)
+static kt_error *record_events_of(struct recording *recording, const char *filter)
 {
     size_t size = strcspn(filter, "=<>!&~\"'(");
     const char *colon = memrchr(filter, ':', size);
@@ -98,6 +98,14 @@ kt_error *record_events_of(struct recording *recording, const char *filter)
     const char *text = kt_arena_text(&recording->texts, events);
     KT_NEED(text);
     return kt_request_add(&recording->request, KT_WISH_EVENTS, text);
+}
+
+kt_error *record_events_of_filters(struct invocation *invocation)
+{
+    for (size_t i = 0; i < invocation->filters.count; i++)
+        if (invocation->filters.items[i].kind == KT_FILTER_EXPRESSION)
+            KT_TRY(record_events_of(invocation->settings, invocation->filters.items[i].text));
+    return NULL;
 }
 
 static void take_signal(int number)

@@ -50,8 +50,8 @@ struct recording {
 kt_error *take_recording_option(struct invocation *invocation, int option, const char *argument);
 /* The command's check(). */
 kt_error *check_recording(struct invocation *invocation);
-/* After that: also records the events that a filter expression names. */
-kt_error *record_events_of(struct recording *recording, const char *filter);
+/* After that: also records the events that the filter expressions name. */
+kt_error *record_events_of_filters(struct invocation *invocation);
 /* Takes over the signals, and forks the command, if there is one. */
 kt_error *begin_recording(struct invocation *invocation, bool hides_output, struct kt_control **control);
 /* The command's clean_up(). */

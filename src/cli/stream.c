@@ -2,7 +2,7 @@
 #include "cli/output.h"
 #include "cli/recording.h"
 
-enum { STYLE = FIRST_UNSHARED_OPTION, TS_DIFF, LIMIT, SELECTING };
+enum { STYLE = FIRST_UNSHARED_OPTION, TS_DIFF };
 
 struct settings {
     struct recording recording;
@@ -25,14 +25,7 @@ static const char help[] =
 static const struct option options[] = {
     RECORDING_OPTIONS,
     {"filter", required_argument, NULL, 'F'},
-    {"cpu", required_argument, NULL, SELECTING + KT_FILTER_CPU},
-    {"pid", required_argument, NULL, SELECTING + KT_FILTER_PID},
-    {"comm", required_argument, NULL, SELECTING + KT_FILTER_COMM},
-    {"buffer", required_argument, NULL, SELECTING + KT_FILTER_BUFFER},
-    {"grep", required_argument, NULL, SELECTING + KT_FILTER_GREP},
-    {"from", required_argument, NULL, SELECTING + KT_FILTER_FROM},
-    {"to", required_argument, NULL, SELECTING + KT_FILTER_TO},
-    {"limit", required_argument, NULL, LIMIT},
+    NARROWING_OPTIONS,
     {"style", required_argument, NULL, STYLE},
     {"ts-diff", no_argument, NULL, TS_DIFF},
     {0},
@@ -46,14 +39,9 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
     settings->lines.no_short_forms |= option == 'N';
     settings->lines.time_differences |= option == TS_DIFF;
     if (option == 'F')
-        option = SELECTING + (settings->recording.inverts ? KT_FILTER_NOT_EXPRESSION : KT_FILTER_EXPRESSION);
-    if (option >= SELECTING) {
-        KT_NEED(KT_PUSH(&invocation->filters,
-                        (struct kt_filter){(kt_filter_kind)(option - SELECTING), argument, 0}));
-        return NULL;
-    }
-    if (option == LIMIT)
-        return parse_count("--limit", argument, 0, INT64_MAX, &invocation->query.limit);
+        return add_filter(invocation,
+                          settings->recording.inverts ? KT_FILTER_NOT_EXPRESSION : KT_FILTER_EXPRESSION,
+                          argument);
     return option == STYLE ? kt_parse_style(argument, &settings->lines.style)
                            : take_recording_option(invocation, option, argument);
 }
@@ -62,9 +50,7 @@ static kt_error *run(struct invocation *invocation)
 {
     struct settings *settings = invocation->settings;
     struct kt_control *control;
-    for (size_t i = 0; i < invocation->filters.count; i++)
-        if (invocation->filters.items[i].kind == KT_FILTER_EXPRESSION)
-            KT_TRY(record_events_of(&settings->recording, invocation->filters.items[i].text));
+    KT_TRY(record_events_of_filters(invocation));
     /* The command's own output would break lines that a program is to read. */
     KT_TRY(begin_recording(invocation, !kt_style_is_text(settings->lines.style), &control));
     invocation->output->may_page = false;
