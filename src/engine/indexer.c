@@ -1,15 +1,14 @@
 #include "engine/indexer.h"
 
 #include "base/file.h"
+#include "base/now.h"
 #include "base/spill.h"
+#include "base/writer.h"
 #include "engine/cache.h"
 #include "engine/index_file.h"
 
 #include <time.h>
 #include <unistd.h>
-
-/* File times come from a clock that can tick as slowly as 100 times a second. */
-#define FILE_CLOCK_TICK_NS 10000000
 
 struct kt_indexer {
     kt_trace *trace;
@@ -146,11 +145,6 @@ kt_error *kt_indexer_add_name(struct kt_indexer *indexer, int32_t pid, struct kt
 
 #define PUT_AS(out, type, value) kt_put(out, &(type){(type)(value)}, sizeof(type))
 
-static void put_with_nul(struct kt_buffer *out, const char *text)
-{
-    kt_put(out, text, strlen(text) + 1);
-}
-
 static void put_head(const struct kt_indexer *indexer, const struct kt_findings *findings,
                      struct kt_buffer *out)
 {
@@ -163,7 +157,7 @@ static void put_head(const struct kt_indexer *indexer, const struct kt_findings 
     kt_put(out, indexer->types.items, indexer->types.count * sizeof(uint16_t));
     for (size_t i = 0; i < findings->damage.count; i++) {
         PUT_AS(out, uint16_t, findings->damage.items[i].lane);
-        put_with_nul(out, findings->damage.items[i].message);
+        kt_put_with_nul(out, findings->damage.items[i].message);
     }
     PUT_AS(out, uint32_t, 0);
 }
@@ -188,7 +182,7 @@ static void put_totals(const struct kt_indexer *indexer, struct kt_buffer *out)
             continue;
         PUT_AS(out, int32_t, task->pid);
         PUT_AS(out, uint64_t, task->events);
-        put_with_nul(out, name ? name : "");
+        kt_put_with_nul(out, name ? name : "");
     }
     PUT_AS(out, uint32_t, 0);
 }
@@ -240,13 +234,9 @@ static kt_error *write_index(struct kt_indexer *indexer, struct kt_buffer *head,
 /* A second change within the same tick would not show in the file's times, so let that tick pass first. */
 static void outwait_file_clock(const struct kt_input *input)
 {
-    struct timespec now, changed = input->identity.st_ctim;
-    clock_gettime(CLOCK_REALTIME, &now);
-    if (now.tv_sec < changed.tv_sec || now.tv_sec - changed.tv_sec > 1)
-        return;
-    long age = (long)(now.tv_sec - changed.tv_sec) * KT_NS_PER_SECOND + (now.tv_nsec - changed.tv_nsec);
-    if (age >= 0 && age < FILE_CLOCK_TICK_NS)
-        nanosleep(&(struct timespec){.tv_nsec = FILE_CLOCK_TICK_NS - age}, NULL);
+    long wait = (long)kt_time_to_settle(&input->identity);
+    if (wait)
+        nanosleep(&(struct timespec){.tv_nsec = wait}, NULL);
 }
 
 /* There is no fsync: what a crash leaves half written fails its checks. */

@@ -1,5 +1,6 @@
 /* The texts that every line of a report repeats, made once. */
 #include "base/escape.h"
+#include "base/file.h"
 #include "render/babeltrace_lines.h"
 #include "render/calls.h"
 #include "render/data_lines.h"
@@ -35,18 +36,12 @@ static kt_error *keep(struct kt_printer *printer, struct kt_buffer *text, struct
     return NULL;
 }
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* File names alone, unless two are the same. */
 static void name_sources(struct kt_printer *printer)
 {
     bool clash = false;
     for (size_t i = 0; i < printer->source_count; i++) {
-        printer->source_names[i] = base_name(printer->sources[i].input.name);
+        printer->source_names[i] = kt_base_name(printer->sources[i].input.name);
         for (size_t j = 0; j < i; j++)
             clash |= strcmp(printer->source_names[i], printer->source_names[j]) == 0;
     }
