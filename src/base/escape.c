@@ -1,6 +1,7 @@
 #include "base/escape.h"
 
 #include "base/digits.h"
+#include "base/wide.h"
 
 #define LONG_STEP 1024
 #define SHORT_STEP 128
@@ -57,21 +58,15 @@ KT_HOT_INLINE size_t plain_run_inline(struct kt_span text)
     return is_at_tail && is_plain(text.data + text.size - RUN_STEP, RUN_STEP) ? text.size : at;
 }
 
-#ifdef __x86_64__
-__attribute__((target("avx2"))) static size_t plain_run_wide(struct kt_span text)
+KT_WIDE static size_t plain_run_wide(struct kt_span text)
 {
     return plain_run_inline(text);
 }
-#endif
 
 /* Every line of a report passes here. */
 static size_t plain_run(struct kt_span text)
 {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2"))
-        return plain_run_wide(text);
-#endif
-    return plain_run_inline(text);
+    return kt_runs_wide() ? plain_run_wide(text) : plain_run_inline(text);
 }
 
 static size_t safe_run(struct kt_span text, bool keep_layout)

@@ -21,6 +21,7 @@ core_sources += files(
   'pool.c',
   'quote.c',
   'short_numbers.c',
+  'spare_texts.c',
   'spill.c',
   'suggest.c',
   'tar.c',

@@ -1,11 +1,11 @@
 #include "base/suggest.h"
 #include "cli/cli.h"
 #include "cli/habits.h"
+#include "cli/heap.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -137,10 +137,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-#ifdef M_ARENA_MAX
-    /* We allocate seldom, and a heap for each thread would keep the most that each ever held. */
-    mallopt(M_ARENA_MAX, 1);
-#endif
+    share_one_heap();
     /* A limit on file sizes is an error like a full disk, and must not kill a read that only wanted to cache.
      */
     signal(SIGXFSZ, SIG_IGN);

@@ -3,6 +3,7 @@ core_cli_sources += files(
   'extract.c',
   'formats.c',
   'habits.c',
+  'heap.c',
   'index.c',
   'info.c',
   'list.c',

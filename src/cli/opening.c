@@ -1,5 +1,6 @@
 /* Opens and closes the trace that a command reads. */
 #include "cli/cli.h"
+#include "cli/heap.h"
 #include "model/clock.h"
 
 #include <stdio.h>
@@ -15,6 +16,7 @@ static kt_error *apply_time_offset(struct kt_source *source, const char *text)
 kt_error *open_trace(struct invocation *invocation, size_t first, size_t count)
 {
     close_trace(invocation);
+    use_huge_pages();
     const struct input *inputs = invocation->inputs.items + first;
     const char **paths = calloc(count, sizeof(*paths));
     KT_NEED(paths);

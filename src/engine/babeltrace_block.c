@@ -78,11 +78,8 @@ static bool put_group(struct page *page, const struct kt_row *row, const struct 
     bool is_plain = true;
     while (row < end) {
         struct kt_scoped_line *line = lines;
-        for (; row < end && begin_line(page, row, line); row++, line++) {
-            kt_prefetch(row, 2 * GROUP_SIZE * sizeof(*row));
-            if ((uintptr_t)row / sizeof(*row) % 4 == 0)
-                kt_load_prefetch(row->load, row->ordinal);
-        }
+        for (; row < end && begin_line(page, row, line); row++, line++)
+            kt_row_prefetch(row);
         if (line > lines)
             is_plain &= lines->type->put_scopes(lines, (size_t)(line - lines), page->out);
         if (row < end) {

@@ -58,8 +58,7 @@ static void make_events(struct slot *slot, struct kt_scratch *scratch)
     const struct kt_row *rows = slot->block.rows.items + slot->first;
     kt_event *events = slot->events.items;
     for (size_t i = 0; i < slot->part.count; i++) {
-        if (i % 4 == 0)
-            kt_load_prefetch(rows[i].load, rows[i].ordinal);
+        kt_row_prefetch(&rows[i]);
         kt_row_event(&rows[i], scratch, &events[i]);
     }
     slot->part.events = events;

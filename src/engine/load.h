@@ -130,16 +130,8 @@ KT_HOT_INLINE uint32_t kt_load_find_stream(const struct kt_load *load, uint32_t 
     return ordinal;
 }
 
-/* The columns, for a reader that goes on through the chunk. */
-KT_HOT_INLINE void kt_load_prefetch(const struct kt_load *load, uint32_t ordinal)
-{
-    const struct kt_batch *batch = &load->batch;
-    kt_prefetch(batch->time + ordinal, 256);
-    kt_prefetch(batch->offset + ordinal, 192);
-    kt_prefetch(batch->size + ordinal, 192);
-    kt_prefetch(batch->pid + ordinal, 192);
-    kt_prefetch(batch->type + ordinal, 128);
-}
+/* How far ahead a loop over picks asks for their payloads. */
+#define KT_PICKS_AHEAD 12
 
 KT_HOT_INLINE void kt_load_prefetch_payload(const struct kt_load *load, uint32_t ordinal)
 {

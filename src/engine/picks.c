@@ -6,8 +6,6 @@
 
 #include "engine/sightings.h"
 
-#define PICKS_AHEAD 12
-
 static unsigned call_action(const struct kt_plan *plan, enum kt_fact_kind kind)
 {
     if (!plan->pairs_calls)
@@ -123,8 +121,8 @@ static void test_picks(struct kt_load *load, struct kt_worker *worker)
     for (size_t i = 0, count = list_picks(load, KT_TEST, worker->places.items); i < count; i++) {
         struct kt_pick *pick = &picks[places[i]];
         kt_event event;
-        if (i + PICKS_AHEAD < count)
-            kt_load_prefetch_payload(load, picks[places[i + PICKS_AHEAD]].ordinal);
+        if (i + KT_PICKS_AHEAD < count)
+            kt_load_prefetch_payload(load, picks[places[i + KT_PICKS_AHEAD]].ordinal);
         kt_load_event(load, pick->ordinal, &worker->scratch, &event);
         /* A gap with no time at all lies before every other. */
         event.time = load->batch.time[pick->ordinal];

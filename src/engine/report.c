@@ -1,6 +1,7 @@
 #include "engine/report.h"
 
 #include "base/escape.h"
+#include "base/spare_texts.h"
 #include "engine/babeltrace_block.h"
 #include "engine/text_block.h"
 
@@ -14,6 +15,7 @@ struct page {
     KT_VECTOR(struct kt_line_note) notes;
     struct kt_instant before; /* in Babeltrace's style, the last time before its first line */
     struct kt_buffer text, warnings;
+    unsigned writer; /* the worker that wrote the text */
     kt_error *error;
 };
 
@@ -26,16 +28,17 @@ struct report {
     struct kt_instant last;
     struct page pages[PAGE_LIMIT];
     size_t page_count, oldest, busy;
+    struct kt_spare_texts spares;
 };
 
-static void put_data_lines(struct page *page, struct kt_scratch *scratch)
+static void put_data_lines(const struct page *page, struct kt_scratch *scratch, struct kt_buffer *text)
 {
     const struct kt_printer *printer = &page->report->printer;
     for (size_t i = 0; i < page->block.rows.count; i++) {
         kt_event event;
+        kt_row_prefetch(&page->block.rows.items[i]);
         kt_row_event(&page->block.rows.items[i], scratch, &event);
-        (printer->options.style == KT_STYLE_JSON ? kt_put_json_line : kt_put_csv_line)(printer, &event,
-                                                                                       &page->text);
+        (printer->options.style == KT_STYLE_JSON ? kt_put_json_line : kt_put_csv_line)(printer, &event, text);
     }
 }
 
@@ -45,18 +48,21 @@ static void format_page(struct kt_job *job, unsigned worker_index)
     const struct kt_printer *printer = &page->report->printer;
     struct kt_results *results = page->report->results;
     struct kt_worker *worker = kt_scan_worker(results->scan, worker_index);
-    page->text.size = page->warnings.size = 0;
+    /* Not in the page, which shares a cache line with the one that the merge is filling. */
+    struct kt_buffer text = kt_take_spare_text(&page->report->spares, worker_index);
+    page->warnings.size = 0;
     if (kt_style_is_text(printer->options.style))
         kt_put_text_block(printer, &page->block, page->notes.count ? page->notes.items : NULL,
-                          &worker->scratch, &page->text);
+                          &worker->scratch, &text);
     else if (printer->options.style == KT_STYLE_BABELTRACE)
-        kt_put_babeltrace_block(printer, &page->block, page->before, &worker->scratch, &page->text,
-                                printer->options.warn ? &page->warnings : &page->text);
+        kt_put_babeltrace_block(printer, &page->block, page->before, &worker->scratch, &text,
+                                printer->options.warn ? &page->warnings : &text);
     else
-        put_data_lines(page, &worker->scratch);
-    page->error = page->text.failed || page->warnings.failed
-                      ? kt_no_memory()
-                      : kt_worker_check(worker, &results->trace->notices);
+        put_data_lines(page, &worker->scratch, &text);
+    page->text = text;
+    page->writer = worker_index;
+    page->error = text.failed || page->warnings.failed ? kt_no_memory()
+                                                       : kt_worker_check(worker, &results->trace->notices);
 }
 
 static void pass_on_time(struct report *report, struct page *page)
@@ -99,6 +105,7 @@ static kt_error *deliver_oldest(struct report *report)
     kt_error *error = page->error;
     page->error = NULL;
     KT_TRY(error ? error : report->sink(kt_buffer_since(&page->text, 0), report->data));
+    kt_keep_spare_text(&report->spares, page->writer, &page->text);
     return page->warnings.size
                ? report->printer.options.warn(kt_buffer_since(&page->warnings, 0), report->data)
                : NULL;
@@ -150,7 +157,7 @@ static kt_error *look_for_graphs(struct report *report)
 static kt_error *deliver_buffer(struct report *report, struct kt_buffer *text)
 {
     kt_error *error = text->failed ? kt_no_memory() : report->sink(kt_buffer_since(text, 0), report->data);
-    text->size = 0;
+    kt_buffer_free(text);
     return error;
 }
 
@@ -237,6 +244,7 @@ kt_error *kt_report_live(struct kt_results *results, struct kt_line_options opti
                               .refill = refill,
                               .data = data,
                               .page_count = threads == 1 ? 1 : KT_MIN(2 * threads + 2, PAGE_LIMIT)};
+    kt_spare_texts_init(&report->spares);
     kt_error *error = run(report, options);
     for (struct page *page = report->pages; page < report->pages + report->page_count; page++) {
         kt_pool_cancel(kt_scan_pool(results->scan), &page->job);
@@ -246,6 +254,7 @@ kt_error *kt_report_live(struct kt_results *results, struct kt_line_options opti
         kt_error_free(page->error);
         free(page->notes.items);
     }
+    kt_spare_texts_free(&report->spares);
     kt_printer_free(&report->printer);
     free(report);
     return error;

@@ -80,6 +80,22 @@ KT_HOT_INLINE void kt_row_event(const struct kt_row *row, struct kt_scratch *scr
     event->marks = row->marks;
 }
 
+/* For a reader that goes on through a block: asks for what it needs some dozens of rows later. */
+KT_HOT_INLINE void kt_row_prefetch(const struct kt_row *row)
+{
+    const struct kt_batch *batch = &row->load->batch;
+    size_t ordinal = row->ordinal;
+    kt_prefetch(row, 4096);
+    kt_prefetch(batch->bytes.data, (size_t)batch->offset[ordinal] + 4096);
+    if ((uintptr_t)row / sizeof(*row) % 4)
+        return;
+    kt_prefetch(batch->time + ordinal, 1024);
+    kt_prefetch(batch->offset + ordinal, 512);
+    kt_prefetch(batch->size + ordinal, 512);
+    kt_prefetch(batch->pid + ordinal, 512);
+    kt_prefetch(batch->type + ordinal, 256);
+}
+
 /* The ordinal of the next event of the row's stream, or else the batch's count. */
 static inline uint32_t kt_row_successor(const struct kt_row *row)
 {

@@ -5,7 +5,6 @@
 #define RUN_SLOTS 256
 #define LAYOUT_SLOTS 128
 #define OWN_PID UINT32_MAX
-#define PICKS_AHEAD 12
 
 struct stored_name {
     uint64_t words[2];
@@ -30,7 +29,7 @@ struct layout {
 };
 
 /* Zeroed, it knows nothing. */
-struct memory {
+struct recent {
     struct run runs[RUN_SLOTS];
     struct layout layouts[LAYOUT_SLOTS];
 };
@@ -108,9 +107,9 @@ static bool find_stored_name(const kt_event *event, enum kt_role role, struct st
 }
 
 /* If it does, the run now lasts until `key`. */
-KT_HOT_INLINE bool continues_run(struct memory *memory, int32_t pid, struct stored_name name, int64_t key)
+KT_HOT_INLINE bool continues_run(struct recent *recent, int32_t pid, struct stored_name name, int64_t key)
 {
-    const struct run *run = &memory->runs[(uint32_t)pid % RUN_SLOTS];
+    const struct run *run = &recent->runs[(uint32_t)pid % RUN_SLOTS];
     if (KT_UNLIKELY(run->pid != pid || run->name.words[0] != name.words[0] ||
                     run->name.words[1] != name.words[1]))
         return false;
@@ -119,11 +118,11 @@ KT_HOT_INLINE bool continues_run(struct memory *memory, int32_t pid, struct stor
 }
 
 /* Whether this part of the event tells nothing new. */
-static bool repeats(struct memory *memory, const kt_event *event, enum kt_role role, int64_t key)
+static bool repeats(struct recent *recent, const kt_event *event, enum kt_role role, int64_t key)
 {
     struct stored_name name;
     int32_t pid = sighted_pid(event, role);
-    return !pid || (find_stored_name(event, role, &name) && continues_run(memory, pid, name, key));
+    return !pid || (find_stored_name(event, role, &name) && continues_run(recent, pid, name, key));
 }
 
 static bool add_spot(struct layout *layout, const kt_type *type, enum kt_role role)
@@ -151,7 +150,7 @@ static void lay_out(struct layout *layout, const kt_type *type)
         layout->least_size = UINT32_MAX;
 }
 
-KT_HOT_INLINE bool spot_repeats(struct memory *memory, const struct spot *spot, const char *payload,
+KT_HOT_INLINE bool spot_repeats(struct recent *recent, const struct spot *spot, const char *payload,
                                 int32_t own_pid, int64_t key)
 {
     int32_t pid =
@@ -160,30 +159,48 @@ KT_HOT_INLINE bool spot_repeats(struct memory *memory, const struct spot *spot, 
     if (pid <= 0)
         return true;
     if (!spot->is_linked)
-        return continues_run(memory, pid, load_name(name), key);
+        return continues_run(recent, pid, load_name(name), key);
     struct kt_reach link;
     memcpy(&link, name, sizeof(link));
     return link.count < STORED_NAME_SIZE &&
-           continues_run(memory, pid, pad_name((struct kt_span){name + link.distance, link.count}), key);
+           continues_run(recent, pid, pad_name((struct kt_span){name + link.distance, link.count}), key);
 }
 
 /* What repeats() says of the whole event, but quicker, and false where it cannot tell. */
-KT_HOT_INLINE bool plainly_repeats(struct memory *memory, const struct kt_load *load,
+KT_HOT_INLINE bool plainly_repeats(struct recent *recent, const struct kt_load *load,
                                    const struct kt_pick *pick)
 {
     const struct kt_batch *batch = &load->batch;
     uint32_t type = batch->type[pick->ordinal];
-    struct layout *layout = &memory->layouts[type % LAYOUT_SLOTS];
+    struct layout *layout = &recent->layouts[type % LAYOUT_SLOTS];
     if (KT_UNLIKELY(layout->type != type + 1))
         lay_out(layout, &load->plan->source->types[type]);
     const char *payload = batch->bytes.data + batch->offset[pick->ordinal];
     int32_t pid = batch->pid[pick->ordinal];
     return batch->size[pick->ordinal] >= layout->least_size &&
-           spot_repeats(memory, &layout->spots[0], payload, pid, pick->key) &&
-           (layout->count == 1 || spot_repeats(memory, &layout->spots[1], payload, pid, pick->key));
+           spot_repeats(recent, &layout->spots[0], payload, pid, pick->key) &&
+           (layout->count == 1 || spot_repeats(recent, &layout->spots[1], payload, pid, pick->key));
 }
 
-static kt_error *sight_one(struct memory *memory, const kt_event *event, enum kt_role role, int64_t key,
+/* Interning takes a lock that the other threads want too, so each thread remembers the copies. */
+static const char *intern(const kt_event *event, struct kt_span name)
+{
+    struct kt_task_names *names = &event->type->source->task_names;
+    if (!event->scratch)
+        return kt_task_name_intern(names, name);
+    uint64_t hash = kt_hash_span(0, name);
+    struct kt_memo *memo = kt_memo_for(event->scratch, names, hash);
+    const char *copy = NULL;
+    if (kt_memo_holds(memo, names, hash))
+        memcpy((void *)&copy, memo->text, sizeof(copy));
+    if (copy && kt_span_is(name, copy))
+        return copy;
+    if ((copy = kt_task_name_intern(names, name)))
+        kt_memo_keep(memo, names, hash, (struct kt_span){(const char *)&copy, sizeof(copy)});
+    return copy;
+}
+
+static kt_error *sight_one(struct recent *recent, const kt_event *event, enum kt_role role, int64_t key,
                            struct kt_sighting *sighting)
 {
     int32_t pid = sighted_pid(event, role);
@@ -192,35 +209,35 @@ static kt_error *sight_one(struct memory *memory, const kt_event *event, enum kt
     *sighting = (struct kt_sighting){.pid = name.size ? pid : 0, .until = key};
     if (!sighting->pid)
         return NULL;
-    KT_NEED(sighting->name = kt_task_name_intern(&event->type->source->task_names, name));
-    if (memory) {
-        struct run *run = &memory->runs[pid % RUN_SLOTS];
+    KT_NEED(sighting->name = intern(event, name));
+    if (recent) {
+        struct run *run = &recent->runs[pid % RUN_SLOTS];
         run->first = sighting;
         run->pid = find_stored_name(event, role, &run->name) ? pid : 0;
     }
     return NULL;
 }
 
-/* Fills in the event's two sightings, and starts runs with them unless `memory` is NULL. */
-static kt_error *sight(struct memory *memory, const kt_event *event, int64_t key,
+/* Fills in the event's two sightings, and starts runs with them unless `recent` is NULL. */
+static kt_error *sight(struct recent *recent, const kt_event *event, int64_t key,
                        struct kt_sighting *sightings)
 {
-    KT_TRY(sight_one(memory, event, KT_PID, key, &sightings[0]));
-    return sight_one(memory, event, KT_OTHER_PID, key, &sightings[1]);
+    KT_TRY(sight_one(recent, event, KT_PID, key, &sightings[0]));
+    return sight_one(recent, event, KT_OTHER_PID, key, &sightings[1]);
 }
 
-static kt_error *examine(struct memory *memory, struct kt_load *load, struct kt_pick *pick,
+static kt_error *examine(struct recent *recent, struct kt_load *load, struct kt_pick *pick,
                          struct kt_scratch *scratch)
 {
     kt_event event;
     kt_load_event(load, pick->ordinal, scratch, &event);
     KT_ASSUME(event.type);
-    if (repeats(memory, &event, KT_PID, pick->key) && repeats(memory, &event, KT_OTHER_PID, pick->key)) {
+    if (repeats(recent, &event, KT_PID, pick->key) && repeats(recent, &event, KT_OTHER_PID, pick->key)) {
         pick->actions &= (uint16_t)~KT_NAMES;
         return NULL;
     }
     load->sightings.count += 2;
-    return sight(memory, &event, pick->key, &load->sightings.items[load->sightings.count - 2]);
+    return sight(recent, &event, pick->key, &load->sightings.items[load->sightings.count - 2]);
 }
 
 kt_error *kt_find_sightings(struct kt_load *load, const uint32_t *places, size_t count,
@@ -232,15 +249,15 @@ kt_error *kt_find_sightings(struct kt_load *load, const uint32_t *places, size_t
         return NULL;
     /* Runs point at them, and the merge may yet recall every one. */
     KT_NEED(KT_RESERVE(&load->sightings, 2 * count));
-    struct memory memory = {0};
+    struct recent recent = {0};
     for (size_t i = 0; i < count; i++) {
         struct kt_pick *pick = &picks[places[i]];
-        if (i + PICKS_AHEAD < count)
-            kt_load_prefetch_payload(load, picks[places[i + PICKS_AHEAD]].ordinal);
-        if (KT_LIKELY(plainly_repeats(&memory, load, pick)))
+        if (i + KT_PICKS_AHEAD < count)
+            kt_load_prefetch_payload(load, picks[places[i + KT_PICKS_AHEAD]].ordinal);
+        if (KT_LIKELY(plainly_repeats(&recent, load, pick)))
             pick->actions &= (uint16_t)~KT_NAMES;
         else
-            KT_TRY(examine(&memory, load, pick, scratch));
+            KT_TRY(examine(&recent, load, pick, scratch));
     }
     return NULL;
 }

@@ -6,6 +6,7 @@
 #include "engine/text_block.h"
 
 #include "base/escape.h"
+#include "base/wide.h"
 #include "render/calls.h"
 #include "render/text_lines.h"
 
@@ -88,9 +89,6 @@ KT_HOT_INLINE struct begun_line *begin_lines(const struct page *shared, const st
     const struct page page = *shared;
     const struct kt_row *row = *rows;
     for (; row < end; row++) {
-        kt_prefetch(row, 2 * GROUP_SIZE * sizeof(*row));
-        if ((uintptr_t)row / sizeof(*row) % 4 == 0)
-            kt_load_prefetch(row->load, row->ordinal);
         if (KT_UNLIKELY(row->flags & KT_ROW_BREAK) || !begin_line(&page, row, has_options, line))
             break;
         line += !(row->flags & page.hidden_flags);
@@ -123,6 +121,8 @@ KT_HOT_INLINE void finish_lines(const struct page *page, const struct begun_line
     for (; line < end; line++) {
         const struct kt_line_form *form = line->form;
         const struct kt_stroke *stroke = NULL;
+        /* Here, where there is work to do meanwhile. */
+        kt_row_prefetch(line->row);
         memcpy(at, line->start, USUAL_START_SIZE);
         if (KT_UNLIKELY(line->start_size > USUAL_START_SIZE))
             memcpy(at, line->start, sizeof(line->start));
@@ -160,13 +160,10 @@ KT_HOT_INLINE void put_page(struct page *page, const struct kt_row *end)
     }
 }
 
-#ifdef __x86_64__
-__attribute__((target("avx2,bmi,bmi2,lzcnt"))) static void put_page_wide(struct page *page,
-                                                                         const struct kt_row *end)
+KT_WIDE static void put_page_wide(struct page *page, const struct kt_row *end)
 {
     put_page(page, end);
 }
-#endif
 
 void kt_put_text_block(const struct kt_printer *printer, const struct kt_block *block,
                        const struct kt_line_note *notes, struct kt_scratch *scratch, struct kt_buffer *out)
@@ -177,11 +174,8 @@ void kt_put_text_block(const struct kt_printer *printer, const struct kt_block *
                         .scratch = scratch,
                         .out = out,
                         .hidden_flags = kt_shows_calls(printer) ? KT_ROW_LEAF_END : 0};
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
+    if (kt_runs_wide())
         put_page_wide(&page, page.rows + block->rows.count);
-        return;
-    }
-#endif
-    put_page(&page, page.rows + block->rows.count);
+    else
+        put_page(&page, page.rows + block->rows.count);
 }

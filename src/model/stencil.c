@@ -61,10 +61,9 @@ void kt_stencil_add(struct kt_stencil_draft *draft, struct kt_stroke stroke)
 bool kt_stencil_finish(struct kt_stencil_draft *draft, struct kt_arena *arena, struct kt_stencil *stencil)
 {
     push(draft, (struct kt_stroke){.kind = KT_STROKE_END}, 0);
-    struct kt_stroke *strokes =
-        draft->failed || draft->literal.failed ? NULL : KT_NEW(arena, struct kt_stroke, draft->strokes.count);
-    if (strokes)
-        memcpy(strokes, draft->strokes.items, draft->strokes.count * sizeof(*strokes));
+    size_t size = draft->strokes.count * sizeof(*draft->strokes.items);
+    const struct kt_stroke *strokes =
+        draft->failed || draft->literal.failed ? NULL : kt_arena_copy(arena, draft->strokes.items, size);
     *stencil = (struct kt_stencil){strokes, draft->room, draft->least_size};
     free(draft->strokes.items);
     kt_buffer_free(&draft->literal);

@@ -52,7 +52,8 @@ struct kt_printer {
     const char **source_names;
     size_t widest_label;
 
-    /* What notes are made from. */
+    /* What notes are made from. Other threads read the above meanwhile, so it starts a cache line later. */
+    char apart[64];
     struct kt_call_state *calls; /* for each stream */
     bool *graph_buffers, any_graph;
     struct kt_map function_starts;

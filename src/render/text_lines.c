@@ -48,7 +48,7 @@ static char *write_time(const struct kt_line_options *options, const kt_event *e
                         struct kt_second *second, char *at)
 {
     bool negative = event->time < 0;
-    uint64_t time = negative ? -(uint64_t)event->time : (uint64_t)event->time;
+    uint64_t time = kt_magnitude(event->time);
     *at = ' ';
     if (event->stream->counts_ticks)
         return write_right_aligned(at + (options->style == KT_STYLE_KERNEL), negative, time, 12);

@@ -1,0 +1,35 @@
+#include "cli/heap.h"
+
+#include "base/util.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+
+#define SCAN_HEAP (64 * KT_MIB)
+#define HUGE_PAGE (2 * KT_MIB)
+/* A larger block has a mapping of its own, so that it can grow without being copied. */
+#define LARGEST_HEAP_BLOCK (4 * KT_MIB)
+#define USUAL_MAPPING_LIMIT 65536
+
+void share_one_heap(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
+void use_huge_pages(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 2 * SCAN_HEAP);
+    /* One block, taken from the heap and given back, leaves the advice on what comes next. Nothing is
+     * touched. */
+    mallopt(M_MMAP_MAX, 0);
+    char *block = malloc(SCAN_HEAP);
+    mallopt(M_MMAP_MAX, USUAL_MAPPING_LIMIT);
+    if (block)
+        madvise(block + -(uintptr_t)block % HUGE_PAGE, SCAN_HEAP - HUGE_PAGE, MADV_HUGEPAGE);
+    free(block);
+#endif
+}
