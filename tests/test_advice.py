@@ -71,13 +71,9 @@ def test_other_selections_are_quiet(kt, sample, selection):
     assert kt.run("report", sample, *selection.split()).err == ""
 
 
-def test_only_a_guest_is_said_to_be_shifted(kt, sample, tmp_path):
+def test_unix_time_is_not_called_a_hosts_clock(kt, sample, tmp_path):
     folder = tmp_path / "ctf"
     kt.run("convert", sample, "--limit", "5", "-o", folder, "--format", "ctf", "--lttng-names")
-    metadata = folder / "metadata"
-    metadata.write_text(
-        re.sub(r"absolute = \w+;", "", metadata.read_text()).replace("clock {", "clock { absolute = true;")
-    )
     assert "shifted" not in kt.run("info", folder).out
 
 
