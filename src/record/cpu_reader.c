@@ -13,7 +13,7 @@
 
 #define STATISTICS_SIZE 1024
 /* A smaller buffer can overflow between a look at its statistics and the splice. */
-#define LEAST_SIZE_TO_SPLICE_KB 1024
+#define SMALL_SIZE_KB 1024
 #define COUNT_SIZE 8
 #define READ_PAGE_LIMIT 64
 
@@ -46,8 +46,8 @@ kt_error *kt_cpu_reader_open(struct kt_cpu_reader *reader, const struct kt_sessi
     const char *file = info->is_snapshot ? "snapshot_raw" : "trace_pipe_raw";
     *reader = (struct kt_cpu_reader){
         .buffer = info, .buffer_number = (uint8_t)buffer, .cpu = cpu, .statistics_fd = -1};
-    reader->splices = !info->is_snapshot && info->page_size == (uint32_t)getpagesize() &&
-                      info->size_kb >= LEAST_SIZE_TO_SPLICE_KB;
+    reader->splices =
+        !info->is_snapshot && info->page_size == (uint32_t)getpagesize() && info->size_kb >= SMALL_SIZE_KB;
     if ((reader->fd = open_file(reader, session, file)) < 0 ||
         (reader->statistics_fd = open_file(reader, session, file = "stats")) < 0)
         return kt_fail_errno("cannot open %s/%sper_cpu/cpu%u/%s", session->tracefs.root, info->folder, cpu,
@@ -129,6 +129,9 @@ kt_error *kt_cpu_reader_take(struct kt_cpu_reader *reader, struct kt_taking *tak
     uint64_t overwritten = reader->statistics.overwritten;
     KT_TRY(kt_cpu_reader_statistics(reader, &taking->pages));
     reader->statistics = kt_cpu_statistics_parse(kt_buffer_since(&taking->pages, 0));
+    reader->was_late = reader->buffer->size_kb < SMALL_SIZE_KB &&
+                       (reader->statistics.overwritten != overwritten ||
+                        reader->statistics.unread_bytes > reader->buffer->size_kb * KT_KIB / 2);
     taking->pages.size = 0;
     if (!reader->statistics.unread && !reader->buffer->is_snapshot)
         return NULL;

@@ -21,6 +21,7 @@ struct kt_cpu_reader {
     int fd, statistics_fd;
     bool splices;
     bool is_absent;                      /* the CPU has never been online, so it cannot be polled */
+    bool was_late;                       /* the last take found a small buffer half full, or overflowed */
     struct kt_cpu_statistics statistics; /* just before the last take */
 };
 

@@ -1,5 +1,6 @@
 #include "record/drain.h"
 
+#include "base/now.h"
 #include "base/pool.h"
 
 #include <errno.h>
@@ -17,12 +18,15 @@
 /* For a tiny buffer, and before 6.1 for any, the kernel wakes a reader at every event. */
 #define FEW_EVENTS 32
 #define NAP_MS 5
+/* A thread that takes this long to flush may be tied to a CPU that a real-time task keeps from it. */
+#define PATIENCE_MS 100
 
 struct drainer {
     struct kt_drain *drain;
     size_t first, count; /* its readers */
     pthread_t thread;
     bool is_started;
+    atomic_bool was_tied; /* to one CPU */
     int wake_fd;
     struct pollfd *polled;
     struct kt_taking taking;
@@ -33,6 +37,7 @@ struct kt_drain {
     struct kt_drain_setup setup;
     struct drainer drainers[THREAD_LIMIT];
     size_t drainer_count;
+    cpu_set_t allowed;      /* to the process; empty if that is not known */
     _Atomic uint64_t taken; /* since the last flush */
     atomic_bool has_failed, ends;
     _Atomic uint64_t flushes_asked;
@@ -81,6 +86,30 @@ static bool may_take(const struct kt_drain *drain)
            (!drain->setup.budget || drain->taken < drain->setup.budget);
 }
 
+/*
+ * On another CPU, the thread can be held up while the buffer fills: by that CPU's waking from idle, or by a
+ * hypervisor. On the buffer's own it cannot, but it takes time from the traced tasks, so it goes only if it
+ * must.
+ */
+static void tie_to_cpu(struct drainer *drainer, unsigned cpu)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    CPU_AND(&one, &one, &drainer->drain->allowed);
+    if (!CPU_COUNT(&one))
+        return;
+    drainer->was_tied = true;
+    sched_setaffinity(0, sizeof(one), &one);
+}
+
+static void untie_threads(const struct kt_drain *drain)
+{
+    for (size_t i = 0; i < drain->drainer_count; i++)
+        if (drain->drainers[i].was_tied)
+            pthread_setaffinity_np(drain->drainers[i].thread, sizeof(drain->allowed), &drain->allowed);
+}
+
 /* Each reader that is ready gets one turn. `*pause` is how long to leave them alone after it. */
 static kt_error *serve(struct drainer *drainer, int *pause)
 {
@@ -102,6 +131,8 @@ static kt_error *serve(struct drainer *drainer, int *pause)
             continue;
         reader->is_absent = polled[1 + i].revents & POLLERR;
         KT_TRY(take(drainer, drainer->first + i));
+        if (reader->was_late)
+            tie_to_cpu(drainer, reader->cpu);
         found_little = true;
         found_much |= reader->statistics.unread >= FEW_EVENTS && drainer->taking.pages.size;
     }
@@ -184,6 +215,7 @@ kt_error *kt_drain_start(const struct kt_drain_setup *setup, struct kt_drain **m
     struct kt_drain *drain = *made = calloc(1, sizeof(*drain));
     KT_NEED(drain);
     drain->setup = *setup;
+    sched_getaffinity(0, sizeof(drain->allowed), &drain->allowed);
     pthread_mutex_init(&drain->lock, NULL);
     pthread_cond_init(&drain->answered, NULL);
     size_t cores = kt_core_count(), total = setup->reader_count,
@@ -199,6 +231,15 @@ static void wake_all(struct kt_drain *drain)
         kt_wake(drain->drainers[i].wake_fd);
 }
 
+/* Under the lock. */
+static void await_answer(struct kt_drain *drain)
+{
+    int64_t until = kt_wall_time() + PATIENCE_MS * KT_NS_PER_MS;
+    if (pthread_cond_timedwait(&drain->answered, &drain->lock,
+                               &(struct timespec){until / KT_NS_PER_SECOND, until % KT_NS_PER_SECOND}) != 0)
+        untie_threads(drain);
+}
+
 kt_error *kt_drain_flush(struct kt_drain *drain)
 {
     pthread_mutex_lock(&drain->lock);
@@ -206,7 +247,7 @@ kt_error *kt_drain_flush(struct kt_drain *drain)
     drain->flushes_asked++;
     wake_all(drain);
     while (drain->answers < drain->drainer_count)
-        pthread_cond_wait(&drain->answered, &drain->lock);
+        await_answer(drain);
     kt_error *error = drain->error;
     drain->error = NULL;
     pthread_mutex_unlock(&drain->lock);
@@ -220,6 +261,7 @@ void kt_drain_free(struct kt_drain *drain)
 {
     if (!drain)
         return;
+    untie_threads(drain);
     drain->ends = true;
     wake_all(drain);
     for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count;
