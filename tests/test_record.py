@@ -174,6 +174,7 @@ def test_a_signal_ends_a_recording_that_nobody_reads(kt, tracefs):
         (["record", *TOP, "-C", "wall"], 2, "no clock 'wall'"),
         (["record", *TOP, "--preset", "all"], 2, "there are sched, latency and io"),
         (["record", *TOP, "--set", "nothing=1"], 2, "no file 'nothing'"),
+        (["record", *TOP, "--set", "set_event=sched:*"], 2, "cannot fill set_event; use -e"),
         (["record", *TOP, "--", "/no/such/program"], 1, "cannot run '/no/such/program'"),
         (["record", "--probe", "/bin/sh:no_such_function"], 2, "has no function 'no_such_function'"),
         (["record", "--probe", "/etc/passwd:main"], 2, "is not a program"),

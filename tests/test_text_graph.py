@@ -1,5 +1,6 @@
 """The text of function_graph."""
 
+import json
 import time
 
 import pytest
@@ -41,6 +42,14 @@ def test_a_graph_with_any_columns(kt, columns):
         assert [one["ts"] % 10**9 for one in events] == (
             [0, 5000, 6500, 10000, 15000] if has_time else [0, 0, 1500, 1500, 12250]
         )
+
+
+def test_a_column_that_cannot_be_read_is_no_part_of_a_name(kt):
+    lines = [f"   64.00000{n}{gap}|   3)   1.500 us    |  leaf();\n" for n, gap in enumerate([" ", "    ", " ? "])]
+    result = kt.run("report", "--style", "json", save(kt, "# tracer: function_graph\n" + "".join(lines)))
+    entries = [one for one in map(json.loads, result.out.splitlines()) if one["event"] == "funcgraph_entry"]
+    assert [(one["cpu"], one["fields"]["func"]) for one in entries] == [(3, "leaf")] * 2
+    assert "1 line" in result.err
 
 
 @pytest.mark.threaded

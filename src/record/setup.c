@@ -231,8 +231,22 @@ static kt_error *add_to_list(struct setup *setup, const char *file, enum kt_wish
     return NULL;
 }
 
-static kt_error *set_functions(struct setup *setup, const char *file, enum kt_wish_kind kind)
+/* The list is about to be written afresh. */
+static kt_error *refuse_setting(const struct setup *setup, const char *list, const char *option)
 {
+    for (const struct kt_wish *wish = NULL;
+         (wish = kt_next_wish(setup->request, setup->buffer.wishes, KT_WISH_SETTING, wish));) {
+        struct kt_span text = kt_span_of(wish->text);
+        if (kt_span_is(kt_span_cut(&text, '='), list))
+            return kt_fail(KT_BAD_USAGE, "--set cannot fill %s; use %s", list, option);
+    }
+    return NULL;
+}
+
+static kt_error *set_functions(struct setup *setup, const char *file, const char *option,
+                               enum kt_wish_kind kind)
+{
+    KT_TRY(refuse_setting(setup, file, option));
     KT_TRY(clear_list(setup, file, wished(setup, kind)));
     return add_to_list(setup, file, kind);
 }
@@ -250,9 +264,9 @@ static kt_error *set_tracer(struct setup *setup, const char *tracer)
 {
     if (strcmp(tracer, "nop") == 0)
         return NULL;
-    KT_TRY(set_functions(setup, "set_ftrace_filter", KT_WISH_FUNCTIONS));
-    KT_TRY(set_functions(setup, "set_ftrace_notrace", KT_WISH_NOT_FUNCTIONS));
-    KT_TRY(set_functions(setup, "set_graph_function", KT_WISH_GRAPH_ROOTS));
+    KT_TRY(set_functions(setup, "set_ftrace_filter", "-l", KT_WISH_FUNCTIONS));
+    KT_TRY(set_functions(setup, "set_ftrace_notrace", "-n", KT_WISH_NOT_FUNCTIONS));
+    KT_TRY(set_functions(setup, "set_graph_function", "-g", KT_WISH_GRAPH_ROOTS));
     if (has(setup, "set_ftrace_pid"))
         KT_TRY(set_pids(setup, "set_ftrace_pid"));
     if (!setup->buffer.is_new && has(setup, "tracing_max_latency")) {
@@ -305,6 +319,7 @@ static kt_error *set_up_buffer(struct setup *setup)
 {
     const char *tracer = kt_wished_tracer(setup->request, setup->buffer.wishes);
     KT_TRY(check_word(setup, "available_tracers", "tracer", tracer));
+    KT_TRY(refuse_setting(setup, "set_event", "-e"));
     KT_TRY(choose_buffer(setup, tracer));
     KT_TRY(set_basics(setup));
     if (has(setup, "set_event_pid") || setup->program || wished(setup, KT_WISH_PIDS))

@@ -22,7 +22,7 @@ KT_HOT_INLINE void take_time(struct kt_span *rest, struct kt_text_line *line)
     uint64_t microseconds;
     kt_take_spaces(&after);
     if (kt_take_seconds(&after, &line->time).size) {
-        if (!kt_take(&after, " |  "))
+        if (!kt_take_spaces(&after) || !kt_take(&after, "|  "))
             return;
         line->clock = KT_CLOCK_SECONDS;
     } else {
@@ -106,12 +106,20 @@ static bool looks_like_call(struct kt_span body)
            kt_span_ends(body, " */");
 }
 
+/* What would be a function's name is then a column that could not be read. */
+static bool has_stray_bar(struct kt_span body)
+{
+    struct kt_span name = kt_span_cut(&body, '(');
+    return name.size && memchr(name.data, '|', name.size);
+}
+
 bool kt_graph_line_parse(struct kt_span text, bool bare_calls, struct kt_text_line *line)
 {
     struct kt_span rest = text;
     take_time(&rest, line);
     take_cpu(&rest, &line->cpu);
-    while (!take_duration(&rest, &line->duration) && take_context(&rest, line))
+    bool is_past_columns;
+    while (!(is_past_columns = take_duration(&rest, &line->duration)) && take_context(&rest, line))
         continue;
     if (rest.data == text.data && !bare_calls)
         return false;
@@ -125,6 +133,8 @@ bool kt_graph_line_parse(struct kt_span text, bool bare_calls, struct kt_text_li
         line->role = KT_LINE_LAYOUT;
         return true;
     }
+    if (!is_past_columns && has_stray_bar(line->body))
+        return false;
     line->role = KT_LINE_CALL;
     if (looks_like_call(line->body) && (rest.data != text.data || !kt_span_after(text, ": ").data))
         return true;
