@@ -378,7 +378,7 @@ kt_error *kt_condition_bind(struct kt_conditions *store, struct kt_term *term, c
     KT_NEED(kt_type_load(type));
     *condition = bind_condition(&binding, term);
     KT_NEED(!binding.no_memory);
-    return NULL;
+    return kt_notices_check(type->source->notices);
 }
 
 kt_error *kt_term_check_use(const struct kt_term *term)

@@ -112,6 +112,7 @@ static void put_event(struct kt_buffer *out, const kt_event *event, size_t text_
     kt_put_json_member(out, "comm", event->type ? event->task : NULL);
     kt_put_json_member(out, "event", event->type ? event->type->name : NULL);
     put_event_text(out, event, text_limit);
+    out->failed |= kt_scratch_failed(event->scratch) || event->stream->source->notices->lacked_memory;
 }
 
 /* To before the time `at` or the event `ref`, or to after the event `after`. */
