@@ -56,24 +56,30 @@ def kernel_trace(steps=150, **options):
     return trace
 
 
-def tracefs_files(trace):
+def files_of(trace, schedviz=False):
     """Path to contents, as copying tracefs would give them."""
     blocks = trace.metadata()
-    files = {"events/header_page": blocks[0][20 : blocks[0].index(b"header_event")]}
+    events = "formats" if schedviz else "events"
+    files = {f"{events}/header_page": blocks[0][20 : blocks[0].index(b"header_event")]}
     for one in trace.known_formats():
-        files[f"events/{one.system}/{one.name}/format"] = trace.format_text(one, trace.ids[id(one)])
+        files[f"{events}/{one.system}/{one.name}/format"] = trace.format_text(one, trace.ids[id(one)])
     files |= {"kallsyms": blocks[3][4:], "printk_formats": blocks[4][4:], "saved_cmdlines": blocks[5][8:]}
-    return files | {f"per_cpu/cpu{cpu}/trace_pipe_raw": trace.pages(records) for cpu, records in trace.cpus.items()}
+    for name, cpus in {"": trace.cpus, **trace.instances}.items():
+        below = f"instances/{name}/" if name else ""
+        files[f"{below}trace_clock"] = f"global [{trace.clock}] x\n".encode()
+        for cpu, records in cpus.items():
+            path = f"traces/cpu{cpu}" if schedviz else f"{below}per_cpu/cpu{cpu}/trace_pipe_raw"
+            files[path] = trace.pages(records)
+    return files
 
 
-def as_tar(files):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
+def as_tar(path, files, prefix="./", form=tarfile.GNU_FORMAT):
+    with tarfile.open(path, "w", format=form) as archive:
         for name, data in files.items():
-            member = tarfile.TarInfo(name)
+            member = tarfile.TarInfo(prefix + name)
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
-    return packed.getvalue()
+    return path
 
 
 def stm_capture(trace):
@@ -126,9 +132,10 @@ def write_all(kt, folder, steps=150):
     """Gives each form's arguments, of which the last is the trace."""
     folder.mkdir()
     trace = kernel_trace(steps)
-    dat, files, capture = trace.write(folder / "dat6"), tracefs_files(trace), stm_capture(trace)
+    dat, files, capture = trace.write(folder / "dat6"), files_of(trace), stm_capture(trace)
     for name in "zstd", "zlib":
         kernel_trace(steps, version=7, compression=name, pages_per_block=2).write(folder / name)
+    as_tar(folder / "tar", files)
     text = kt.run("report", "--no-cache", "--style", "kernel", dat).stdout
     pages = {name: gzip.compress(data) for name, data in files.items() if name.startswith("per_cpu")}
     note = f"kestrace, log {PLACE.format(0)}\0".encode()
@@ -140,7 +147,6 @@ def write_all(kt, folder, steps=150):
             "00000002-20260101T000000Z-00000001.journal": journal(trace, log=PLACE.format(10**10)),
         },
         "tracefs": files | pages,
-        "tar": as_tar(files),
         "text": text,
         "gzip": gzip.compress(text),
         "unsorted": b"".join(sorted(text.splitlines(keepends=True), key=zlib.crc32)),
@@ -151,7 +157,7 @@ def write_all(kt, folder, steps=150):
     }
     formatless = {"pages": trace.pages(trace.cpus[0]), "stm": capture, "coresight": frames([(0x20, capture)])}
     return (
-        {name: [folder / name] for name in ("dat6", "zstd", "zlib")}
+        {name: [folder / name] for name in ("dat6", "zstd", "zlib", "tar")}
         | {name: [save(folder / name, contents)] for name, contents in alone.items()}
         | {name: ["--formats", dat, save(folder / name, contents)] for name, contents in formatless.items()}
     )

@@ -13,7 +13,7 @@ import pytest
 from datfile import LONG, Event, Format, Loss, Trace
 from events import MARK_WRITE, MARKER, MODULE_WORK, RARE, SCHEDULE, STEXT, SYMBOLS, TICK, ticks, workload
 from journalfile import STATS, contents, encode
-from test_raw_input import as_folder, files_of
+from specimens import files_of, save
 
 FORMS = [[], ["--compression", "none"], ["--file-version", "6"]]
 MACHINES = [{}, {"order": ">", "version": 7, "compression": "zlib"}, {"word": 4}, {"order": ">", "word": 4}]
@@ -65,7 +65,7 @@ def test_any_container_of_the_kernels_records_will_do(kt, container, selection):
         frames = contents(trace)
         path.write_bytes(b"".join(encode([*frames[:-2], (STATS, statistics, 0, 1), *frames[-2:]])))
     else:
-        as_folder(path, files_of(trace) | {"per_cpu/cpu1/stats": statistics})
+        save(path, files_of(trace) | {"per_cpu/cpu1/stats": statistics})
     result = convert(kt, path, *selection)
     assert without("comm", kt.events(result)) == without("comm", kt.events(path, *selection))
     assert kt.lines(result)[-1].endswith("tracing_mark_write: hello")

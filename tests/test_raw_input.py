@@ -1,7 +1,6 @@
 """Copies of tracefs, SchedViz's layout and bare pages read as the trace.dat with the same pages does."""
 
 import gzip
-import io
 import random
 import re
 import struct
@@ -11,41 +10,9 @@ import pytest
 import zstandard
 from datfile import Event, Loss, Trace
 from events import TICK, workload
+from specimens import as_tar, files_of, save
 
 LAYOUTS = [{"order": order, "word": word} for order in "<>" for word in (8, 4)]
-
-
-def files_of(trace, schedviz=False):
-    """Path to contents, as copying tracefs would give them."""
-    blocks = trace.metadata()
-    events = "formats" if schedviz else "events"
-    files = {f"{events}/header_page": blocks[0][20 : blocks[0].index(b"header_event")]}
-    for one in trace.known_formats():
-        files[f"{events}/{one.system}/{one.name}/format"] = trace.format_text(one, trace.ids[id(one)])
-    files |= {"kallsyms": blocks[3][4:], "printk_formats": blocks[4][4:], "saved_cmdlines": blocks[5][8:]}
-    for name, cpus in {"": trace.cpus, **trace.instances}.items():
-        below = f"instances/{name}/" if name else ""
-        files[f"{below}trace_clock"] = f"global [{trace.clock}] x\n".encode()
-        for cpu, records in cpus.items():
-            path = f"traces/cpu{cpu}" if schedviz else f"{below}per_cpu/cpu{cpu}/trace_pipe_raw"
-            files[path] = trace.pages(records)
-    return files
-
-
-def as_folder(path, files):
-    for name, data in files.items():
-        (path / name).parent.mkdir(parents=True, exist_ok=True)
-        (path / name).write_bytes(data)
-    return path
-
-
-def as_tar(path, files, prefix="./", form=tarfile.GNU_FORMAT):
-    with tarfile.open(path, "w", format=form) as archive:
-        for name, data in files.items():
-            member = tarfile.TarInfo(prefix + name)
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return path
 
 
 @pytest.mark.threaded
@@ -53,7 +20,7 @@ def as_tar(path, files, prefix="./", form=tarfile.GNU_FORMAT):
 def test_a_copy_reads_as_its_trace(kt, layout):
     trace = workload(1, 3000, **layout)
     expected = kt.lines("--style", "kernel", trace)
-    assert kt.lines("--style", "kernel", as_folder(kt.folder / "copy", files_of(trace))) == expected
+    assert kt.lines("--style", "kernel", save(kt.folder / "copy", files_of(trace))) == expected
     assert kt.lines("--style", "kernel", as_tar(kt.folder / "copy.tar", files_of(trace))) == expected
 
 
@@ -66,7 +33,7 @@ def test_archives_with_long_paths(kt, form):
 
 def test_schedviz_layout_in_a_wrapping_folder(kt):
     trace = Trace({0: [Event(5, TICK, (1,))], 3: [Event(7, TICK, (2,))]})
-    as_folder(kt.folder / "outer/inner", files_of(trace, schedviz=True))
+    save(kt.folder / "outer/inner", files_of(trace, schedviz=True))
     assert kt.events(kt.folder / "outer") == kt.events(trace)
 
 
@@ -76,7 +43,7 @@ def test_instances_clocks_statistics_and_the_release(kt):
         "instances/side/per_cpu/cpu1/stats": b"entries: 1\r\ndropped events: 9\r\n",
         "version": b"Linux version 6.1.0-x (gcc) #1\n",
     }
-    copy = as_folder(kt.folder / "copy", files)
+    copy = save(kt.folder / "copy", files)
     assert kt.events(copy) == kt.events(trace)
     result = kt.run("info", copy)
     assert "6.1.0-x" in result.out and "counter" in result.out
@@ -89,12 +56,12 @@ def test_texts_with_crlf_and_compressed_pages(kt):
         name: zstandard.compress(data) if "raw" in name else b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")
         for name, data in files_of(trace).items()
     }
-    assert kt.lines(as_folder(kt.folder / "copy", files)) == kt.lines(trace)
+    assert kt.lines(save(kt.folder / "copy", files)) == kt.lines(trace)
 
 
 def test_a_changed_copy_is_not_answered_from_the_index(kt):
     trace = Trace({0: [Event(5, TICK, (1,))]})
-    copy = as_folder(kt.folder / "copy", files_of(trace))
+    copy = save(kt.folder / "copy", files_of(trace))
     assert kt.info(copy)["last_ns"] == 5
     (copy / "per_cpu/cpu0/trace_pipe_raw").write_bytes(trace.pages([Event(6, TICK, (1,))]))
     assert kt.info(copy)["last_ns"] == 6
@@ -102,7 +69,7 @@ def test_a_changed_copy_is_not_answered_from_the_index(kt):
 
 def test_more_cpus_than_descriptors(kt):
     trace = Trace({cpu: [Event(1 + cpu, TICK, (cpu,))] for cpu in range(1100)})
-    copy = as_folder(kt.folder / "copy", files_of(trace))
+    copy = save(kt.folder / "copy", files_of(trace))
     kt.program, kestrace = "sh", kt.program
     out = kt.run("-c", 'ulimit -n 512; exec "$0" report --count "$1"', kestrace, copy).out
     assert out == "1100\n"
@@ -133,8 +100,8 @@ def test_what_is_no_copy(kt):
 def test_bare_pages_with_each_kind_of_formats(kt, layout):
     trace = Trace({2: [Loss(3), *(Event(9 + 50 * n, TICK, (n,)) for n in range(3000))]}, **layout)
     files, expected = files_of(trace), kt.events(trace)
-    pages = as_folder(kt.folder / "pages", {"cpu2.raw": files["per_cpu/cpu2/trace_pipe_raw"], "cpu5.raw": b""})
-    copy = as_folder(kt.folder / "copy", files)
+    pages = save(kt.folder / "pages", {"cpu2.raw": files["per_cpu/cpu2/trace_pipe_raw"], "cpu5.raw": b""})
+    copy = save(kt.folder / "copy", files)
     for formats in (kt.save(trace), copy, copy / "events", as_tar(kt.folder / "copy.tar", files)):
         events = kt.events(pages / "cpu2.raw", "--formats", formats)
         assert events == expected or formats.name == "events" and len(events) == len(expected)
@@ -153,7 +120,7 @@ def test_pages_whose_time_looks_like_compression(kt, time):
 def test_formats_that_are_missing_or_wrong(kt):
     trace = Trace({0: [Event(time, TICK, (time,)) for time in range(1, 9)]})
     files = files_of(trace)
-    folder = as_folder(kt.folder / "in", {"raw": files["per_cpu/cpu0/trace_pipe_raw"], "other": b"name: x\nID: 77\n"})
+    folder = save(kt.folder / "in", {"raw": files["per_cpu/cpu0/trace_pipe_raw"], "other": b"name: x\nID: 77\n"})
     assert "--formats" in kt.run("report", folder / "raw", status=2).err
     assert "--formats: " in kt.run("report", folder / "raw", "--formats", folder / "raw", status=1).err
     assert "id 1 has no format" in kt.run("info", folder / "raw", "--formats", folder / "other", status=3).err

@@ -14,8 +14,9 @@ from datfile import Discarded, Event, Format, Loss, Stamp, Trace
 from events import ENTRY, EXIT, HELPER, MARK_WRITE, MARKER, RENAME, SAMPLE, SCHEDULE, SWITCH, SYMBOLS, TICK, ticks
 from inputs import PIECE_MARK, below, cases_of, pack
 from schedule import Machine
+from specimens import files_of
 from stp import Packet, frames, message, stp, sys_t_parts
-from test_raw_input import LAYOUTS, files_of
+from test_raw_input import LAYOUTS
 
 STRINGS = {0x9000: "listed %d %s %ps\n"}
 KINDS = (-3, 65535, -5, 2**64 - 2, b"abcd", [1, -2, 3], b"\1\2\xff", "far", "near", [7, 8], [0xF])
