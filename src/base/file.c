@@ -137,8 +137,41 @@ kt_error *kt_atomic_file_begin(const char *path, struct kt_atomic_file *file)
     return create_unique(path, "", file);
 }
 
+static bool is_nameless(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_nlink == 0;
+}
+
+static bool copy_contents(int from, int to)
+{
+    char piece[16 * KT_KIB];
+    size_t got = sizeof(piece);
+    for (uint64_t at = 0; got == sizeof(piece); at += got)
+        if (!kt_read_at(from, at, piece, sizeof(piece), &got) || !kt_write_at(to, at, piece, got))
+            return false;
+    return true;
+}
+
+bool kt_write_or_move(int fd, uint64_t offset, const void *from, size_t size)
+{
+    if (kt_write_at(fd, offset, from, size))
+        return true;
+    int cause = errno, scratch = -1;
+    if (!is_nameless(fd))
+        kt_error_free(kt_scratch_or_memory_file(&scratch));
+    /* The number stays the same, so other threads can go on reading. */
+    bool is_moved = scratch >= 0 && copy_contents(fd, scratch) && dup3(scratch, fd, O_CLOEXEC) >= 0;
+    if (scratch >= 0)
+        close(scratch);
+    errno = cause;
+    return is_moved && kt_write_at(fd, offset, from, size);
+}
+
 kt_error *kt_atomic_file_end(struct kt_atomic_file *file, const char *path)
 {
+    if (is_nameless(file->fd))
+        path = NULL;
     kt_error *error = path && rename(file->draft, path) != 0 ? kt_fail_errno("cannot write %s", path) : NULL;
     if (!path || error)
         unlink(file->draft);

@@ -52,6 +52,11 @@ struct kt_atomic_file {
 
 /* Creates missing folders. The draft is named after `path`, with a dot and six characters added. */
 kt_error *kt_atomic_file_begin(const char *path, struct kt_atomic_file *file);
+/*
+ * Writes to a draft whose contents are needed even if it cannot be kept. Where its disk is full, `fd` becomes
+ * a scratch file with the same contents, and the draft is never published.
+ */
+bool kt_write_or_move(int fd, uint64_t offset, const void *from, size_t size);
 /* Gives the draft its name, or removes it if `path` is NULL or the system refuses. `fd` stays open. */
 kt_error *kt_atomic_file_end(struct kt_atomic_file *file, const char *path);
 

@@ -80,7 +80,7 @@ static struct kt_item take_item(struct kt_span *rest, uint64_t key, int64_t befo
 static kt_error *append(struct kt_chart *chart, struct kt_buffer *bytes)
 {
     kt_error *error = bytes->failed ? kt_no_memory() : NULL;
-    if (!error && !kt_write_at(chart->fd, chart->size, bytes->data, bytes->size))
+    if (!error && !kt_write_or_move(chart->fd, chart->size, bytes->data, bytes->size))
         error = kt_fail_errno("cannot write the timeline's summaries");
     chart->size += bytes->size;
     kt_buffer_free(bytes);
@@ -197,7 +197,8 @@ kt_error *kt_chart_file_finish(struct kt_chart *chart, uint64_t identity)
     header.check = header_check(&header, kt_buffer_since(&tail, 0));
     KT_TRY(append(chart, &tail));
     /* Writing over an attempt that was given up may have left its end. */
-    if (ftruncate(chart->fd, (off_t)chart->size) != 0 || !kt_write_at(chart->fd, 0, &header, sizeof(header)))
+    if (ftruncate(chart->fd, (off_t)chart->size) != 0 ||
+        !kt_write_or_move(chart->fd, 0, &header, sizeof(header)))
         return kt_fail_errno("cannot write the timeline's summaries");
     return NULL;
 }

@@ -84,35 +84,13 @@ void kt_notes_begin(struct kt_text_file *text, struct kt_notes_writer *writer)
     text->notes = writer->file.draft ? writer->file.fd : -1;
 }
 
-static kt_error *fail_to_write(const struct kt_notes_writer *writer)
-{
-    return kt_fail_errno("%s: cannot write notes on it to a temporary file (TMPDIR chooses the folder)",
-                         writer->text->source->input.name);
-}
-
-/* The cache is full, so what it holds of the notes moves to a scratch file. */
-static kt_error *leave_cache(struct kt_notes_writer *writer)
-{
-    kt_error_free(kt_atomic_file_end(&writer->file, NULL));
-    int cached = writer->text->notes;
-    writer->text->notes = -1;
-    kt_error *error = kt_scratch_or_memory_file(&writer->text->notes);
-    char piece[16 * KT_KIB];
-    for (uint64_t at = 0; !error && at < writer->size; at += sizeof(piece)) {
-        size_t size = (size_t)KT_MIN(writer->size - at, sizeof(piece));
-        if (!kt_read_exactly(cached, at, piece, size) || !kt_write_at(writer->text->notes, at, piece, size))
-            error = fail_to_write(writer);
-    }
-    close(cached);
-    return error;
-}
-
 kt_error *kt_notes_add(struct kt_notes_writer *writer, struct kt_span state)
 {
     if (writer->text->notes < 0)
         KT_TRY(kt_scratch_or_memory_file(&writer->text->notes));
-    while (!kt_write_at(writer->text->notes, writer->size, state.data, state.size))
-        KT_TRY(writer->file.draft ? leave_cache(writer) : fail_to_write(writer));
+    if (!kt_write_or_move(writer->text->notes, writer->size, state.data, state.size))
+        return kt_fail_errno("%s: cannot write notes on it to a temporary file (TMPDIR chooses the folder)",
+                             writer->text->source->input.name);
     writer->size += state.size;
     writer->check = add_to_check(writer->check, state);
     return NULL;
