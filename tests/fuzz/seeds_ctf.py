@@ -1,9 +1,11 @@
 """Seeds for CTF's two metadata languages and its streams."""
 
 import struct
+from random import Random
 
 import test_ctf_fields as fields
 import test_ctf_metadata as metadata
+import test_ctf_shortcuts as shortcuts
 from ctffile import I32, I64, U8, U32, Struct, Text, Trace, packetize, sequence
 from inputs import below, cases_of, pack
 
@@ -43,13 +45,22 @@ def random(version, seed):
     return {"metadata": trace.metadata(), "chan_0": trace.packets(events, 3)}
 
 
+def plain(header):
+    """Events that the reader has shortcuts for."""
+    chance = Random(header)
+    trace = Trace({name: shortcuts.plain_payload(chance) for name in "ab"}, header=shortcuts.HEADERS[header])
+    events = [(n << 26, name, shortcuts.value_of(chance, trace.events[name])) for n, name in enumerate("abab")]
+    return {"metadata": trace.metadata(), "chan_0": trace.packet(events)}
+
+
 def whole_traces(version):
     return [nested(version), kernel(version), *(random(version, seed) for seed in range(4))]
 
 
 def tsdl_traces():
     bare = [(SMALL_TSDL, SMALL_STREAM), *(case[:2] for case in cases_of(metadata.test_tsdl))]
-    return [{"metadata": metadata.START + text, "s": data} for text, data in bare] + whole_traces(1)
+    traces = [{"metadata": metadata.START + text, "s": data} for text, data in bare]
+    return traces + whole_traces(1) + [plain(header) for header in shortcuts.HEADERS]
 
 
 def bare_ctf2(kind, data):
