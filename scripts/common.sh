@@ -24,6 +24,7 @@ is_present() {
     bsdextrautils) command -v hexdump ;;
     busybox-static) test -x /bin/busybox && ! ldd /bin/busybox ;;
     chromium-driver) command -v chromedriver ;;
+    chromium-sandbox) test -u /usr/lib/chromium/chrome-sandbox ;;
     libopencsd-bin) command -v trc_pkt_lister ;;
     e2fsprogs) PATH=$PATH:/usr/sbin:/sbin command -v mke2fs ;;
     rt-tests) command -v hackbench ;;
@@ -85,6 +86,10 @@ require_test_tools() {
   require python3-dev python3-pytest python3-pytest-xdist python3-zstandard python3-pyflakes python3-selenium \
     trace-cmd babeltrace babeltrace2 python3-babeltrace libbabeltrace-dev lttng-tools liblttng-ust-dev libopencsd-bin \
     protobuf-compiler zstd xxd bsdextrautils chromium chromium-driver
+  # For a user, Chromium starts only with this or with user namespaces, which a container may deny.
+  if ((EUID != 0)) && ! unshare -U true 2>/dev/null && [[ -e /etc/debian_version && -d /usr/lib/chromium ]]; then
+    require chromium-sandbox
+  fi
 }
 
 require_debian_tools() {
@@ -111,6 +116,8 @@ require_wheel_tools() {
 build() {
   local folder=$root/$1 target=$2
   shift 2
+  # Without dpkg-dev, Meson would install in a lib64 that Debian does not search.
+  [[ ! -e /etc/debian_version ]] || set -- --libdir "lib/$(cc -print-multiarch)" "$@"
   mkdir -p "$folder"
   (
     flock 9
