@@ -49,7 +49,7 @@ def as_ctf(bench: Bench, repeats: int, version: str = "ctf") -> Path:
 
 
 def recorded(bench: Bench) -> Path:
-    """By LTTng, with its default size of packets. The program waits for room, so that nothing is lost."""
+    """By LTTng, with its default size of packets. The program waits for room, so that little is lost."""
     path = bench.folder / "lttng"
     if not path.exists():
         with session(PROGRAM, "--blocking-timeout inf", "vpid vtid procname") as live:

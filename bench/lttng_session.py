@@ -39,7 +39,8 @@ class Session:
             "LTTNG_UST_REGISTER_TIMEOUT": "30000",
             "LTTNG_UST_ALLOW_BLOCKING": "1",
         }
-        subprocess.run([self.home / "speak"], check=True, timeout=300, **self.options | {"env": environment})
+        options: dict[str, Any] = {**self.options, "env": environment}
+        subprocess.run([self.home / "speak"], check=True, timeout=300, **options)
 
     def start(self, channel_options: str, contexts: str) -> None:
         deadline = time.monotonic() + 30

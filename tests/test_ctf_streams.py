@@ -65,6 +65,24 @@ def test_discarded_events_and_packets_are_gaps(kt, trace):
     ]
 
 
+@pytest.mark.parametrize("bits", [32, 64])
+def test_a_count_of_discards_that_lttng_left_at_zero_adds_no_loss(kt, bits):
+    context = Struct(**PACKET_CONTEXT.members | {"events_discarded": Int(bits)})
+    trace = Trace(TICK, packet_context=context, env={"tracer_name": "lttng-ust"})
+    counts = enumerate([0, 7, 0, 7, 0, 0, 9])
+    stream = b"".join(trace.packet(ticks(10 * n), number=n, events_discarded=count) for n, count in counts)
+    assert outline(kt.events(trace.write(kt.folder / "t", stream))) == [0, "lost 7", 10, 20, 30, 40, 50, "lost 2", 60]
+
+
+def test_counts_start_again_together(kt):
+    trace = Trace(TICK, packet_context=Struct(**PACKET_CONTEXT.members | {"events_discarded": Int(64)}))
+    counts = enumerate([(0, 0), (1, 7), (0, 0), (1, 3)])
+    stream = b"".join(
+        trace.packet(ticks(10 * n), number=number, events_discarded=count) for n, (number, count) in counts
+    )
+    assert outline(kt.events(trace.write(kt.folder / "t", stream))) == [0, "lost 7", 10, 20, "lost 3", 30]
+
+
 def test_an_undeclared_id_loses_the_rest_of_its_packet_only(kt, trace):
     first = trace.packet([*ticks(1), (2, 17, None), *ticks(3)])
     folder = trace.write(kt.folder / "t", first + trace.packet(ticks(4, 5), number=1))

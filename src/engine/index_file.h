@@ -11,7 +11,7 @@
 #include "engine/index.h"
 
 /* Raise this when the layout changes, or anything that decoding puts in it. */
-#define KT_INDEX_MAGIC "kestrace index 2"
+#define KT_INDEX_MAGIC "kestrace index 3"
 
 /* What must be the same for an index to be that of a source. */
 struct kt_index_identity {

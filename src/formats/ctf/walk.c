@@ -95,12 +95,22 @@ static uint64_t rise_of(const struct kt_ctf_walk *walk, enum kt_ctf_role role, u
     return kt_ctf_extend(before, now, bits) - before;
 }
 
+/* In a packet that goes on from the last, a count that falls is stale. A busy LTTng leaves some at 0. */
+static bool counts_discards(const struct kt_ctf_walk *walk, bool goes_on)
+{
+    uint64_t count = walk->packet.roles[KT_CTF_DISCARDED];
+    bool cannot_wrap = walk->machine.role_bits[KT_CTF_DISCARDED] == 64 || (walk->reader->is_lttng && !count);
+    return kt_ctf_has(&walk->packet, KT_CTF_DISCARDED) &&
+           !(goes_on && cannot_wrap && count < walk->place.discarded);
+}
+
 static kt_error *begin_packet(struct kt_ctf_walk *walk)
 {
     const struct kt_ctf_packet *packet = &walk->packet;
     struct kt_ctf_place *place = &walk->place;
     uint64_t step = place->follows_packet ? rise_of(walk, KT_CTF_PACKET_NUMBER, place->sequence) : 0;
-    uint64_t discarded = rise_of(walk, KT_CTF_DISCARDED, place->discarded);
+    bool is_counted = counts_discards(walk, step > 0);
+    uint64_t discarded = is_counted ? rise_of(walk, KT_CTF_DISCARDED, place->discarded) : 0;
     uint64_t since = place->follows_packet ? place->end_cycles : packet->begin;
     if (step > 1)
         KT_TRY(add_loss(walk, -1,
@@ -112,8 +122,7 @@ static kt_error *begin_packet(struct kt_ctf_walk *walk)
                         (struct kt_loss_detail){.from_cycles = since, .until_cycles = packet->end}));
     place->sequence =
         kt_ctf_has(packet, KT_CTF_PACKET_NUMBER) ? packet->roles[KT_CTF_PACKET_NUMBER] : place->sequence;
-    place->discarded =
-        kt_ctf_has(packet, KT_CTF_DISCARDED) ? packet->roles[KT_CTF_DISCARDED] : place->discarded;
+    place->discarded = is_counted ? packet->roles[KT_CTF_DISCARDED] : place->discarded;
     place->end_cycles = packet->end;
     place->follows_packet = true;
     return NULL;
