@@ -29,10 +29,10 @@
 #define CALLERS 9
 #define PAGE_OFFSET_MASK 0xfff
 
-#define REAL(name)                                    \
-    ({                                                \
-        static __typeof__(name) *real;                \
-        real = real ? real : dlsym(RTLD_NEXT, #name); \
+#define REAL(name)                                                      \
+    ({                                                                  \
+        static __typeof__(name) *real;                                  \
+        real = real ? real : (__typeof__(real))dlsym(RTLD_NEXT, #name); \
     })
 
 static const char *fault = "", *place = "";
