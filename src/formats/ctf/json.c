@@ -4,10 +4,10 @@
 #include "base/room.h"
 
 #define SEPARATOR '\x1e'
-/* A structure's member lies three levels of JSON below it. */
 /* In one fragment. json-c takes up to 800 bytes for each. */
 #define VALUE_LIMIT 500000
 #define VALUE_ROOM 800
+/* A structure's member lies three levels of JSON below it. */
 #define JSON_DEPTH_LIMIT (3 * KT_CTF_DEPTH_LIMIT + 16)
 #define BABELTRACE_NAMESPACE "babeltrace.org,2020"
 

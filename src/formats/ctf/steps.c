@@ -2,6 +2,7 @@
 #include "base/escape.h"
 #include "base/quote.h"
 #include "base/short_numbers.h"
+#include "base/wide.h"
 #include "formats/ctf/reader.h"
 
 #define LITERAL_SIZE 32
@@ -187,21 +188,14 @@ KT_HOT_INLINE bool put_lines(const struct kt_scoped_line *line, const struct kt_
     return printing.is_ascii;
 }
 
-#ifdef __x86_64__
-__attribute__((target("avx2,bmi,bmi2,lzcnt"))) static bool put_lines_wide(const struct kt_scoped_line *lines,
-                                                                          size_t count, struct kt_buffer *out)
+KT_WIDE static bool put_lines_wide(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out)
 {
     return put_lines(lines, lines + count, out);
 }
-#endif
 
 bool kt_ctf_put_lines(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out)
 {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
-        return put_lines_wide(lines, count, out);
-#endif
-    return put_lines(lines, lines + count, out);
+    return kt_runs_wide() ? put_lines_wide(lines, count, out) : put_lines(lines, lines + count, out);
 }
 
 struct compiler {
