@@ -152,6 +152,8 @@ def test_thousands_of_cpus_are_viewed(kt, wide):
 @pytest.mark.skipif(not CAPS_MEMORY, reason="this Python does not load the sanitizer")
 def test_thousands_of_streams_reach_python(kt, wide):
     kt.program, kt.environment["PYTHONPATH"] = sys.executable, str(BUILD / "python")
+    # As the page says for a program of the user's own. Else it depends on how many threads happen to start.
+    kt.environment["MALLOC_ARENA_MAX"] = "1"
     script = f"import kestrace; print(len({{one.cpu for one in kestrace.open('{wide}/ctf', threads=24)}}))"
     assert int(kt.run("-c", script).out) == STREAMS
 
