@@ -99,9 +99,9 @@ static struct start *copy_start(const struct kt_cell *cells, size_t count)
 static kt_error *take_start(struct pairing *pairing, const kt_event *event)
 {
     struct kt_cell cells[2 * KT_OPERAND_LIMIT];
-    size_t width = pairing->start_key.count;
-    for (size_t i = 0; i < pairing->hist.by.count; i++)
-        cells[width + i] = KT_NO_CELL;
+    size_t width = pairing->start_key.count, count = width + pairing->hist.by.count;
+    for (size_t i = 0; i < count; i++)
+        cells[i] = KT_NO_CELL;
     KT_TRY(read_cells(&pairing->start_key, NULL, false, event, cells));
     KT_TRY(read_cells(&pairing->hist.by, pairing->is_of_end, true, event, cells + width));
     if (pairing->waiting == WAITING_LIMIT)
@@ -113,7 +113,7 @@ static kt_error *take_start(struct pairing *pairing, const kt_event *event)
     struct start **link = link_of(pairing, hash, cells);
     if (*link)
         abandon(pairing, link);
-    struct start *start = copy_start(cells, width + pairing->hist.by.count);
+    struct start *start = copy_start(cells, count);
     KT_NEED(start);
     start->next = *link;
     start->hash = hash;

@@ -15,8 +15,8 @@ enum kt_severity { KT_WARNING, KT_DAMAGE };
 
 struct kt_notices {
     pthread_mutex_t lock;
-    atomic_bool
-        lacked_memory; /* set where there is no way to return that, and results are wrong from then on */
+    /* Set where there is no way to return that. Results are wrong from then on. */
+    atomic_bool lacked_memory;
     struct kt_arena texts;
     size_t count, counts[2];
     struct {

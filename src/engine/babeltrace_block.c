@@ -18,6 +18,7 @@ static void make_event(struct page *page, const struct kt_row *row, kt_event *ev
 {
     if (page->last_near) {
         kt_row_event(page->last_near, page->scratch, event);
+        KT_ASSUME(event->type);
         page->state.last = kt_instant_of(event);
         page->last_near = NULL;
     }

@@ -160,6 +160,7 @@ static void pair_calls(struct kt_load *load, uint32_t *places)
         kt_event entry, next;
         kt_load_event(load, pick->ordinal, NULL, &entry);
         kt_load_event(load, pick->ordinal + 1, NULL, &next);
+        KT_ASSUME(entry.type);
         if (entry.type->fact.kind != KT_FACT_ENTRY || !kt_is_leaf(&entry, &next))
             continue;
         pick->flags = KT_ROW_LEAF;

@@ -142,7 +142,8 @@ KT_HOT_INLINE char *write_duration(const kt_event *exit, bool as_kernel, char *a
         end = kt_write_fixed(end + 1, (uint32_t)(duration % 1000), 3);
         end = as_kernel ? KT_MIN(end, digits + 8) : end;
     }
-    memcpy(end, " us             ", 16);
+    static const char unit[16] = " us             ";
+    memcpy(end, unit, sizeof(unit));
     return KT_MAX(end, digits + (as_kernel ? 8 : 7)) + 4;
 }
 

@@ -74,6 +74,7 @@ static char *write_difference(const struct kt_line_options *options, const struc
 {
     char *end = at;
     memset(at, ' ', 9);
+    KT_ASSUME(line->note);
     if (!line->note->is_first) {
         bool exact = options->nanoseconds || line->event.stream->counts_ticks;
         int64_t difference = exact ? kt_wrapping_sub(line->event.time, line->note->previous_time)

@@ -31,7 +31,7 @@ static struct kt_query read_query(struct fuzz_case *one)
     require(filters);
     for (struct kt_span rest = one->filters; rest.size && count < FILTER_LIMIT;) {
         struct kt_span line = kt_span_cut(&rest, '\n');
-        const char *letter = line.size ? memchr(letters, line.data[0], strlen(letters)) : NULL;
+        const char *letter = line.size && line.data[0] ? strchr(letters, line.data[0]) : NULL;
         if (letter)
             filters[count++] = (struct kt_filter){(kt_filter_kind)(letter - letters),
                                                   kt_arena_text(&one->arena, kt_span_from(line, 1)), 0};

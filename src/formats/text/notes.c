@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Raise this when the layout changes, or anything that a survey finds. */
-#define MAGIC "kestrace text 3"
+#define MAGIC "kestrace text 4"
 /* A smaller file is surveyed as quickly as its notes are checked. */
 #define LEAST_INPUT KT_MIB
 
