@@ -14,6 +14,7 @@ core_sources += files(
   'findings.c',
   'index.c',
   'indexer.c',
+  'lanes.c',
   'load.c',
   'merge.c',
   'names.c',

@@ -1,5 +1,4 @@
-/* What the two halves of a scan share: scan.c keeps each lane supplied with chunks, and merge.c makes the
- * rows. */
+/* What the parts of a scan share: scan.c, lanes.c and merge.c. */
 #ifndef KT_ENGINE_SCAN_STATE_H
 #define KT_ENGINE_SCAN_STATE_H
 
@@ -55,10 +54,15 @@ struct kt_scan {
     void *watcher_data;
 };
 
+/* Gives each lane that has a source its first chunk. */
+kt_error *kt_lanes_start(struct kt_scan *scan);
+/* Drops its chunks. */
+void kt_lane_stop(struct kt_scan *scan, struct kt_lane_scan *lane);
 /* Makes the lane's next chunk its current one, or leaves it with none. */
 kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane);
 /* The chunk directly after the current one, decoded; NULL if the pass does not read it. */
 kt_error *kt_lane_peek(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_load **load);
+
 /* Reports findings and writes indexes. */
 kt_error *kt_scan_finish(struct kt_scan *scan);
 /* An index that was only a side effect is given up quietly; otherwise the error stands. */
