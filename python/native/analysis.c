@@ -195,7 +195,7 @@ static PyObject *describe_answer(struct kt_answer *answer)
                          PyBool_FromLong(answer->exceeds_threshold));
 }
 
-static bool parse_settings(struct pass *pass, PyObject *given, struct kt_request *request)
+static bool parse_settings(struct pass *pass, PyObject *given, struct kt_analysis_request *request)
 {
     request->setting_count = (size_t)PyTuple_Size(given);
     struct kt_setting *settings = KT_NEW(&pass->arena, struct kt_setting, request->setting_count + 1);
@@ -208,7 +208,7 @@ static bool parse_settings(struct pass *pass, PyObject *given, struct kt_request
     return true;
 }
 
-static PyObject *analyse(const char *name, const struct kt_request *request)
+static PyObject *analyse(const char *name, const struct kt_analysis_request *request)
 {
     const struct kt_analysis *analysis;
     struct kt_answer *answer = calloc(1, sizeof(*answer));
@@ -226,7 +226,7 @@ PyObject *trace_analyse(PyObject *trace, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "OsO!O", &query, &name, &PyTuple_Type, &settings, &other))
         return NULL;
     struct pass pass = {0};
-    struct kt_request request = {0};
+    struct kt_analysis_request request = {0};
     struct handle *second = PyObject_TypeCheck(other, trace_class) ? handle_of(other) : NULL;
     if (!PyErr_Occurred() && pass_open(&pass, trace, query) && parse_settings(&pass, settings, &request)) {
         request.trace = pass.handle->trace;

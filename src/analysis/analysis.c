@@ -15,7 +15,7 @@ static kt_error *check_setting(const struct kt_analysis *analysis, struct kt_set
     return kt_fail(KT_BAD_USAGE, "%s has no option '%s'", analysis->name, setting.name);
 }
 
-kt_error *kt_analyse(const struct kt_analysis *analysis, const struct kt_request *request,
+kt_error *kt_analyse(const struct kt_analysis *analysis, const struct kt_analysis_request *request,
                      struct kt_answer *answer)
 {
     for (size_t i = 0; i < request->setting_count; i++)
@@ -25,7 +25,7 @@ kt_error *kt_analyse(const struct kt_analysis *analysis, const struct kt_request
     return kt_notices_check(&request->trace->notices);
 }
 
-const char *kt_setting(const struct kt_request *request, const char *name)
+const char *kt_setting(const struct kt_analysis_request *request, const char *name)
 {
     for (size_t i = request->setting_count; i-- > 0;)
         if (strcmp(request->settings[i].name, name) == 0)

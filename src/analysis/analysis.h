@@ -10,7 +10,7 @@ struct kt_setting {
     const char *name, *value;
 };
 
-struct kt_request {
+struct kt_analysis_request {
     kt_trace *trace;
     kt_trace *other; /* the second run, for an analysis that compares two; else NULL */
     struct kt_query query;
@@ -22,15 +22,15 @@ struct kt_analysis {
     const char *name;
     /* Those that it takes, ending with NULL. One that needs a value has '=' after its name. */
     const char *const *settings;
-    kt_error *(*run)(const struct kt_request *request, struct kt_answer *answer);
+    kt_error *(*run)(const struct kt_analysis_request *request, struct kt_answer *answer);
 };
 
 /* Checks the settings, and fills a zeroed answer, which the caller frees after an error too. */
-kt_error *kt_analyse(const struct kt_analysis *analysis, const struct kt_request *request,
+kt_error *kt_analyse(const struct kt_analysis *analysis, const struct kt_analysis_request *request,
                      struct kt_answer *answer);
 
 /* The value given last, "" for a flag, or NULL if the setting is not there. */
-const char *kt_setting(const struct kt_request *request, const char *name);
+const char *kt_setting(const struct kt_analysis_request *request, const char *name);
 bool kt_trace_counts_ticks(const kt_trace *trace);
 
 /* Tells apart the pids and CPUs of several inputs. With one input it is absent, so text leaves it out. */

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 kt_error *kt_delay_filter_open(struct kt_delay_filter *filter, struct kt_subject *subject,
-                               const struct kt_request *request)
+                               const struct kt_analysis_request *request)
 {
     const char *kind = kt_setting(request, "kind");
     *filter = (struct kt_delay_filter){.subject = subject,

@@ -15,7 +15,7 @@ struct kt_delay_filter {
 };
 
 kt_error *kt_delay_filter_open(struct kt_delay_filter *filter, struct kt_subject *subject,
-                               const struct kt_request *request);
+                               const struct kt_analysis_request *request);
 
 /* A delay belongs to the time at which it begins, to the CPU where it ends, and to its task's name then. */
 KT_HOT_INLINE bool kt_delay_is_chosen(const struct kt_delay_filter *filter, const struct kt_delay *delay)

@@ -30,7 +30,7 @@ struct diff {
     struct kt_answer *answer;
 };
 
-static kt_error *parse_limit(const struct kt_request *request, size_t measure, bool ticks,
+static kt_error *parse_limit(const struct kt_analysis_request *request, size_t measure, bool ticks,
                              struct limit *limit)
 {
     const char *name = limit_names[measure], *text = kt_setting(request, name);
@@ -263,7 +263,7 @@ static kt_error *add_verdict(const struct diff *diff)
                             : kt_answer_say(diff->answer, "No change is over its limit.");
 }
 
-static kt_error *compare(struct diff *diff, const struct kt_request *request)
+static kt_error *compare(struct diff *diff, const struct kt_analysis_request *request)
 {
     if (!request->other)
         return kt_fail(KT_BAD_USAGE, "diff compares two traces");
@@ -288,7 +288,7 @@ static kt_error *compare(struct diff *diff, const struct kt_request *request)
     return add_verdict(diff);
 }
 
-static kt_error *run(const struct kt_request *request, struct kt_answer *answer)
+static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     struct diff *diff = calloc(1, sizeof(*diff));
     KT_NEED(diff);

@@ -114,7 +114,7 @@ static kt_error *count_events(struct kt_run *run, kt_trace *trace, const struct 
     return error;
 }
 
-kt_error *kt_run_measure(struct kt_run *run, kt_trace *trace, const struct kt_request *request)
+kt_error *kt_run_measure(struct kt_run *run, kt_trace *trace, const struct kt_analysis_request *request)
 {
     KT_TRY(kt_subject_open(&run->subject, trace, &request->query));
     KT_TRY(kt_delay_filter_open(&run->filter, &run->subject, request));

@@ -33,7 +33,7 @@ struct kt_run {
 };
 
 /* Free the run after an error too. */
-kt_error *kt_run_measure(struct kt_run *run, kt_trace *trace, const struct kt_request *request);
+kt_error *kt_run_measure(struct kt_run *run, kt_trace *trace, const struct kt_analysis_request *request);
 void kt_run_free(struct kt_run *run);
 /* NULL if the run has nothing of this name. */
 struct kt_figures *kt_figures_find(const struct kt_figures_by_name *figures, const char *name);

@@ -10,7 +10,8 @@ struct explaining {
     struct kt_explanation explanation;
 };
 
-static kt_error *explain(struct explaining *state, const struct kt_request *request, struct kt_answer *answer)
+static kt_error *explain(struct explaining *state, const struct kt_analysis_request *request,
+                         struct kt_answer *answer)
 {
     const char *at_text = kt_setting(request, "at");
     int64_t at = 0;
@@ -34,7 +35,7 @@ static kt_error *explain(struct explaining *state, const struct kt_request *requ
     return kt_say_commands(&state->explanation, request, answer);
 }
 
-static kt_error *run(const struct kt_request *request, struct kt_answer *answer)
+static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     struct explaining *state = calloc(1, sizeof(*state));
     KT_NEED(state);

@@ -142,7 +142,7 @@ int64_t kt_stall_margin(const struct kt_stall *stall);
 /* explain_text.c, explain_origin.c and explain_commands.c add the parts of the answer. */
 kt_error *kt_say_causes(struct kt_explanation *explanation, const kt_trace *trace, struct kt_answer *answer);
 kt_error *kt_say_origin(const struct kt_explanation *explanation, kt_trace *trace, struct kt_answer *answer);
-kt_error *kt_say_commands(const struct kt_explanation *explanation, const struct kt_request *request,
+kt_error *kt_say_commands(const struct kt_explanation *explanation, const struct kt_analysis_request *request,
                           struct kt_answer *answer);
 
 /* These are returned by value, so that `kt_who_text(...).text` can be an argument. */

@@ -14,7 +14,7 @@ void kt_put_shell_word(struct kt_buffer *out, const char *word)
     kt_put_text(out, is_plain ? "" : "'");
 }
 
-static void put_inputs(struct kt_buffer *out, const struct kt_request *request)
+static void put_inputs(struct kt_buffer *out, const struct kt_analysis_request *request)
 {
     const char *words = kt_setting(request, "inputs");
     if (words)
@@ -24,7 +24,7 @@ static void put_inputs(struct kt_buffer *out, const struct kt_request *request)
 }
 
 /* The ones that decide what counts as evidence. */
-static void put_evidence_options(struct kt_buffer *out, const struct kt_request *request)
+static void put_evidence_options(struct kt_buffer *out, const struct kt_analysis_request *request)
 {
     for (size_t i = 0; i < request->query.filter_count; i++) {
         if (request->query.filters[i].kind == KT_FILTER_BUFFER) {
@@ -71,9 +71,9 @@ struct window {
     int64_t from, cut_from, to;
 };
 
-static kt_error *write_commands(const struct kt_explanation *explanation, const struct kt_request *request,
-                                const struct kt_answer *answer, struct window window,
-                                struct kt_buffer *commands)
+static kt_error *write_commands(const struct kt_explanation *explanation,
+                                const struct kt_analysis_request *request, const struct kt_answer *answer,
+                                struct window window, struct kt_buffer *commands)
 {
     const struct kt_stall *stall = &explanation->stall;
     const char *cut = cut_name(request->trace);
@@ -117,7 +117,7 @@ static kt_error *add_commands(const struct kt_buffer *commands, struct window wi
     return NULL;
 }
 
-kt_error *kt_say_commands(const struct kt_explanation *explanation, const struct kt_request *request,
+kt_error *kt_say_commands(const struct kt_explanation *explanation, const struct kt_analysis_request *request,
                           struct kt_answer *answer)
 {
     const struct kt_stall *stall = &explanation->stall;

@@ -49,7 +49,7 @@ static kt_error *tabulate_calls(struct kt_functions *functions, enum kt_call_det
 }
 
 static kt_error *analyse_calls(struct kt_pass *pass, struct kt_functions *functions,
-                               const struct kt_request *request, struct kt_answer *answer)
+                               const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     static const struct kt_column stack_columns[] = {{"stack", "stack", KT_COLUMN_TEXT},
                                                      {"self_ns", "self", KT_COLUMN_DURATION},
@@ -75,7 +75,8 @@ static kt_error *analyse_calls(struct kt_pass *pass, struct kt_functions *functi
         "Only exits were recorded, as under tracing_thresh, so there are no self times and no stacks.");
 }
 
-static kt_error *attempt(struct kt_pass *pass, const struct kt_request *request, struct kt_answer *answer)
+static kt_error *attempt(struct kt_pass *pass, const struct kt_analysis_request *request,
+                         struct kt_answer *answer)
 {
     struct kt_functions functions;
     kt_error *error = kt_functions_init(&functions, request->trace);
@@ -86,7 +87,7 @@ static kt_error *attempt(struct kt_pass *pass, const struct kt_request *request,
 }
 
 static kt_error *analyse_stacks(struct kt_pass *pass, struct kt_functions *functions,
-                                const struct kt_request *request, struct kt_answer *answer)
+                                const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     static const struct kt_column columns[] = {{"count", "stacks", KT_COLUMN_INTEGER},
                                                {"percent", "share", KT_COLUMN_PERCENT},
@@ -115,7 +116,7 @@ static kt_error *analyse_stacks(struct kt_pass *pass, struct kt_functions *funct
     return kt_report_gaps(pass->gaps, answer);
 }
 
-static kt_error *run(const struct kt_request *request, struct kt_answer *answer)
+static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     bool wants_stacks = kt_setting(request, "stacks"), has_calls = false;
     KT_TRY(wants_stacks ? NULL : kt_find_events(request->trace, call_kinds, &has_calls));

@@ -14,8 +14,8 @@ struct counting {
     uint64_t unusable, gaps;
 };
 
-bool kt_setting_next(const struct kt_request *request, const char *name, struct kt_setting_list *list,
-                     struct kt_span *item)
+bool kt_setting_next(const struct kt_analysis_request *request, const char *name,
+                     struct kt_setting_list *list, struct kt_span *item)
 {
     if (!list->rest.size) {
         while (list->next < request->setting_count && strcmp(request->settings[list->next].name, name) != 0)
@@ -51,7 +51,8 @@ kt_error *kt_operand_require(struct kt_operand *operand, const kt_trace *trace, 
     return any ? NULL : kt_fail_unknown(&suggestion, "field");
 }
 
-kt_error *kt_hist_open(struct kt_hist *hist, const struct kt_request *request, struct kt_answer *answer)
+kt_error *kt_hist_open(struct kt_hist *hist, const struct kt_analysis_request *request,
+                       struct kt_answer *answer)
 {
     struct kt_setting_list list = {0};
     hist->request = request;
@@ -94,7 +95,7 @@ static kt_error *bind(struct counting *counting, struct kt_operands *operands)
     return NULL;
 }
 
-static kt_error *prepare(struct counting *counting, const struct kt_request *request,
+static kt_error *prepare(struct counting *counting, const struct kt_analysis_request *request,
                          struct kt_answer *answer)
 {
     static const struct kt_filter every_event = {KT_FILTER_EVENT, "*", 0};
@@ -171,7 +172,7 @@ static kt_error *count_events(struct counting *counting)
     return NULL;
 }
 
-static kt_error *analyse(struct counting *counting, const struct kt_request *request,
+static kt_error *analyse(struct counting *counting, const struct kt_analysis_request *request,
                          struct kt_answer *answer)
 {
     static const struct kt_column columns[] = {{"without_value", NULL, KT_COLUMN_INTEGER},
@@ -194,7 +195,7 @@ static kt_error *analyse(struct counting *counting, const struct kt_request *req
     return kt_report_gaps(counting->gaps, answer);
 }
 
-static kt_error *run(const struct kt_request *request, struct kt_answer *answer)
+static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     if (kt_setting(request, "start") || kt_setting(request, "end") || kt_setting(request, "key"))
         return kt_hist_pairs(request, answer);

@@ -203,7 +203,7 @@ static kt_error *bind(struct pairing *pairing, bool *needs_names)
     return NULL;
 }
 
-static kt_error *pair_events(struct pairing *pairing, const struct kt_request *request,
+static kt_error *pair_events(struct pairing *pairing, const struct kt_analysis_request *request,
                              struct kt_answer *answer)
 {
     struct kt_pass *pass = pairing->pass;
@@ -230,7 +230,8 @@ static kt_error *pair_events(struct pairing *pairing, const struct kt_request *r
     }
 }
 
-static kt_error *report(struct pairing *pairing, const struct kt_request *request, struct kt_answer *answer)
+static kt_error *report(struct pairing *pairing, const struct kt_analysis_request *request,
+                        struct kt_answer *answer)
 {
     const char *lacking = !pairing->saw_start ? "start" : !pairing->saw_end ? "end" : NULL;
     if (lacking && !request->query.filter_count && request->query.limit == KT_NO_LIMIT)
@@ -240,7 +241,8 @@ static kt_error *report(struct pairing *pairing, const struct kt_request *reques
     return kt_pass_report(pairing->pass, "pairs", answer);
 }
 
-static kt_error *attempt(struct kt_pass *pass, const struct kt_request *request, struct kt_answer *answer)
+static kt_error *attempt(struct kt_pass *pass, const struct kt_analysis_request *request,
+                         struct kt_answer *answer)
 {
     struct pairing pairing = {.pass = pass};
     kt_error *error = pair_events(&pairing, request, answer);
@@ -256,7 +258,7 @@ static kt_error *attempt(struct kt_pass *pass, const struct kt_request *request,
     return error;
 }
 
-kt_error *kt_hist_pairs(const struct kt_request *request, struct kt_answer *answer)
+kt_error *kt_hist_pairs(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     struct kt_filter ends[] = {{KT_FILTER_EXPRESSION, kt_setting(request, "start"), MISSES_START},
                                {KT_FILTER_EXPRESSION, kt_setting(request, "end"), MISSES_END}};

@@ -98,7 +98,7 @@ static kt_error *tabulate_cpus(const struct irq *irq, struct kt_answer *answer)
     return kt_table_sort(table, 0, false);
 }
 
-static kt_error *analyse(struct irq *irq, const struct kt_request *request, struct kt_answer *answer)
+static kt_error *analyse(struct irq *irq, const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     static const struct kt_column histogram_columns[] = {KEY_COLUMNS, KT_HISTOGRAM_COLUMNS};
     struct kt_pass *pass = &irq->interrupts.pass;
@@ -119,7 +119,7 @@ static kt_error *analyse(struct irq *irq, const struct kt_request *request, stru
     return kt_pass_report(pass, "interrupts", answer);
 }
 
-static kt_error *run(const struct kt_request *request, struct kt_answer *answer)
+static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     struct irq irq = {.interrupts = {.take = add_interrupt, .data = &irq},
                       .groups.width = KEY_WIDTH,

@@ -255,7 +255,7 @@ static kt_error *add_verdict(const struct latency *latency, struct kt_answer *an
                : kt_answer_say(answer, "None is over the limit of %s.", limit.text);
 }
 
-static kt_error *add_tables(struct latency *latency, const struct kt_request *request,
+static kt_error *add_tables(struct latency *latency, const struct kt_analysis_request *request,
                             struct kt_answer *answer)
 {
     bool only_samples = latency->samples.count && !latency->tasks.count;
@@ -277,7 +277,8 @@ static kt_error *add_tables(struct latency *latency, const struct kt_request *re
     return kt_setting(request, "max") ? add_verdict(latency, answer) : NULL;
 }
 
-static kt_error *measure(struct latency *latency, const struct kt_request *request, struct kt_answer *answer)
+static kt_error *measure(struct latency *latency, const struct kt_analysis_request *request,
+                         struct kt_answer *answer)
 {
     struct kt_subject *subject = &latency->subject;
     struct kt_replay *replay = &latency->replay;
@@ -301,7 +302,7 @@ static kt_error *measure(struct latency *latency, const struct kt_request *reque
     return add_tables(latency, request, answer);
 }
 
-static kt_error *run(const struct kt_request *request, struct kt_answer *answer)
+static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     struct latency latency = {.limit = INT64_MAX};
     kt_error *error = measure(&latency, request, answer);

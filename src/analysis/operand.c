@@ -9,7 +9,7 @@
 enum conversion { AS_IT_IS, AS_SYMBOL, AS_HEX, AS_LABEL, IN_POWERS, IN_BUCKETS };
 
 /* A name is a member's if it meets a structure, and a conversion if it meets an integer. */
-struct kt_step {
+struct kt_operand_step {
     struct kt_span name; /* its data is NULL for an index */
     uint64_t number;     /* the index, or the size of a bucket */
     enum conversion conversion;
@@ -82,14 +82,14 @@ static bool parse_bucket(const char *text, uint64_t *size)
     return value > 0;
 }
 
-static bool take_step(struct kt_span *rest, struct kt_step *step)
+static bool take_step(struct kt_span *rest, struct kt_operand_step *step)
 {
     static const char *const names[] = {
         [AS_SYMBOL] = "sym", [AS_HEX] = "hex", [AS_LABEL] = "label", [IN_POWERS] = "log2"};
     bool is_index = rest->data[0] == '[';
     if (kt_span_starts(*rest, ".buckets=")) {
         const char *size = strchr(rest->data, '=') + 1;
-        *step = (struct kt_step){*rest, 0, IN_BUCKETS};
+        *step = (struct kt_operand_step){*rest, 0, IN_BUCKETS};
         rest->size = 0;
         return parse_bucket(size, &step->number);
     }
@@ -111,7 +111,7 @@ kt_error *kt_operand_parse(struct kt_operand *operand, const char *text, const k
     *operand = (struct kt_operand){.text = text, .name = take_name(&rest)};
     KT_NEED(operand->fields = (const kt_field **)calloc(trace->type_count + 1, sizeof(void *)));
     while (rest.size) {
-        struct kt_step step = {0};
+        struct kt_operand_step step = {0};
         if (!take_step(&rest, &step))
             return kt_fail(KT_BAD_USAGE,
                            "'%s' is not a field, such as size, args[2], point.x, ip.sym or size.buckets=100",
@@ -169,7 +169,7 @@ kt_kind kt_operand_kind(const struct kt_operand *operand, const kt_field *field)
 {
     kt_kind kind = field->kind;
     for (size_t i = 0; i < operand->steps.count; i++) {
-        const struct kt_step *step = &operand->steps.items[i];
+        const struct kt_operand_step *step = &operand->steps.items[i];
         const kt_field *part = field && kind == KT_ARRAY && field->member_count ? field->members : NULL;
         if (step->conversion && kind != KT_STRUCT)
             return step->conversion >= IN_POWERS ? kind : KT_STRING;
@@ -182,7 +182,7 @@ kt_kind kt_operand_kind(const struct kt_operand *operand, const kt_field *field)
     return kind;
 }
 
-static struct kt_cell bin_of(const struct kt_step *step, const kt_value *value)
+static struct kt_cell bin_of(const struct kt_operand_step *step, const kt_value *value)
 {
     bool is_negative = value->kind == KT_SIGNED && value->as.i < 0;
     uint64_t size = is_negative ? -value->as.u : value->as.u;
@@ -195,8 +195,8 @@ static struct kt_cell bin_of(const struct kt_step *step, const kt_value *value)
     return size > INT64_MAX ? kt_unsigned_cell(size) : kt_count_cell(size);
 }
 
-static struct kt_cell convert(const struct kt_step *step, const kt_event *event, const kt_value *value,
-                              struct kt_buffer *text)
+static struct kt_cell convert(const struct kt_operand_step *step, const kt_event *event,
+                              const kt_value *value, struct kt_buffer *text)
 {
     struct kt_source *source = event->stream->source;
     const kt_field *field = value->field;
@@ -246,7 +246,7 @@ struct kt_cell kt_operand_read(struct kt_operand *operand, const kt_event *event
         value = (kt_value){.kind = KT_SIGNED, .as.i = cell.i};
     }
     for (size_t i = 0; i < operand->steps.count; i++) {
-        const struct kt_step *step = &operand->steps.items[i];
+        const struct kt_operand_step *step = &operand->steps.items[i];
         if (step->conversion && (value.kind == KT_SIGNED || value.kind == KT_UNSIGNED))
             return convert(step, event, &value, &operand->result);
         /* Text traces give a symbol or a label as it was printed. */

@@ -25,7 +25,7 @@ struct kt_cell kt_value_cell(const kt_value *value, struct kt_buffer *text);
 struct kt_operand {
     const char *text;
     struct kt_span name;
-    KT_VECTOR(struct kt_step) steps;
+    KT_VECTOR(struct kt_operand_step) steps;
     enum kt_builtin builtin; /* for the types that have no field of that name */
     const kt_field **fields; /* for each type */
     bool is_ordered;         /* it puts numbers in bins */

@@ -112,8 +112,8 @@ static bool has_bounds(const struct kt_pass *pass)
     return kt_position_before(KT_START, pass->first) || kt_position_before(pass->last, KT_END);
 }
 
-static kt_error *make_attempts(struct kt_pass *pass, kt_attempt *attempt, const struct kt_request *request,
-                               struct kt_answer *answer)
+static kt_error *make_attempts(struct kt_pass *pass, kt_attempt *attempt,
+                               const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     /* A pass that stops early may not get to the end of a gap that has begun. */
     bool reads_all = pass->window.first == INT64_MIN && pass->window.last == INT64_MAX && !has_bounds(pass);
@@ -129,8 +129,8 @@ static kt_error *make_attempts(struct kt_pass *pass, kt_attempt *attempt, const 
     return attempt(pass, request, answer);
 }
 
-kt_error *kt_pass_run(const struct kt_request *request, const struct kt_filter *own, size_t own_count,
-                      kt_attempt *attempt, struct kt_answer *answer)
+kt_error *kt_pass_run(const struct kt_analysis_request *request, const struct kt_filter *own,
+                      size_t own_count, kt_attempt *attempt, struct kt_answer *answer)
 {
     struct kt_pass pass;
     kt_error *error = kt_pass_open(&pass, request->trace, &request->query, own, own_count);

@@ -58,10 +58,10 @@ kt_error *kt_pass_start(struct kt_pass *pass, bool needs_names);
  * where there is no index, so the first attempt hopes that there are none. If it ends with `met_gap`, it must
  * leave the answer alone, and is made again.
  */
-typedef kt_error *kt_attempt(struct kt_pass *pass, const struct kt_request *request,
+typedef kt_error *kt_attempt(struct kt_pass *pass, const struct kt_analysis_request *request,
                              struct kt_answer *answer);
-kt_error *kt_pass_run(const struct kt_request *request, const struct kt_filter *own, size_t own_count,
-                      kt_attempt *attempt, struct kt_answer *answer);
+kt_error *kt_pass_run(const struct kt_analysis_request *request, const struct kt_filter *own,
+                      size_t own_count, kt_attempt *attempt, struct kt_answer *answer);
 
 kt_error *kt_pass_refill(struct kt_pass *pass);
 

@@ -215,7 +215,8 @@ static kt_error *tabulate(struct syscalls *state, struct kt_answer *answer)
     return NULL;
 }
 
-static kt_error *analyse(struct syscalls *state, const struct kt_request *request, struct kt_answer *answer)
+static kt_error *analyse(struct syscalls *state, const struct kt_analysis_request *request,
+                         struct kt_answer *answer)
 {
     static const enum kt_fact_kind kinds[] = {KT_FACT_SYSCALL_ENTRY, KT_FACT_SYSCALL_EXIT, KT_FACT_NONE};
     static const struct kt_column histogram_columns[] = {KEY_COLUMNS, KT_HISTOGRAM_COLUMNS};
@@ -239,7 +240,8 @@ static kt_error *analyse(struct syscalls *state, const struct kt_request *reques
     return kt_pass_report(state->pass, "calls", answer);
 }
 
-static kt_error *attempt(struct kt_pass *pass, const struct kt_request *request, struct kt_answer *answer)
+static kt_error *attempt(struct kt_pass *pass, const struct kt_analysis_request *request,
+                         struct kt_answer *answer)
 {
     struct syscalls *state = calloc(1, sizeof(*state));
     KT_NEED(state);
@@ -258,7 +260,7 @@ static kt_error *attempt(struct kt_pass *pass, const struct kt_request *request,
     return error;
 }
 
-static kt_error *run(const struct kt_request *request, struct kt_answer *answer)
+static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     const char *architecture = kt_setting(request, "arch");
     if (architecture && !kt_syscall_numbering(architecture))

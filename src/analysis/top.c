@@ -298,7 +298,7 @@ static kt_error *add_power(struct top *top, bool is_frequency, struct kt_answer 
     return kt_table_sort(table, table->column_count - 1, false);
 }
 
-static kt_error *measure(struct top *top, const struct kt_request *request, struct kt_answer *answer)
+static kt_error *measure(struct top *top, const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     struct kt_replay *replay = &top->replay;
     KT_TRY(kt_subject_open(&top->subject, request->trace, &request->query));
@@ -327,7 +327,7 @@ static kt_error *measure(struct top *top, const struct kt_request *request, stru
                          has_idle ? "" : " -e cpu_idle", has_frequency ? "" : " -e cpu_frequency");
 }
 
-static kt_error *run(const struct kt_request *request, struct kt_answer *answer)
+static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     struct top top = {0};
     kt_error *error = measure(&top, request, answer);

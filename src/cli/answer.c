@@ -41,13 +41,13 @@ kt_error *take_answer_option(struct invocation *invocation, int option, const ch
     }
 }
 
-struct kt_request request_of(const struct invocation *invocation)
+struct kt_analysis_request request_of(const struct invocation *invocation)
 {
     const struct answer_options *options = invocation->settings;
-    return (struct kt_request){.trace = invocation->trace,
-                               .query = invocation->query,
-                               .settings = options->settings,
-                               .setting_count = options->setting_count};
+    return (struct kt_analysis_request){.trace = invocation->trace,
+                                        .query = invocation->query,
+                                        .settings = options->settings,
+                                        .setting_count = options->setting_count};
 }
 
 static kt_error *find_table(const struct kt_answer *answer, const char *name, const struct kt_table **found)
@@ -109,7 +109,7 @@ static kt_error *print_answer(struct invocation *invocation, struct kt_answer *a
 }
 
 kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis *analysis,
-                         const struct kt_request *request)
+                         const struct kt_analysis_request *request)
 {
     struct kt_answer answer = {0};
     kt_error *error = kt_analyse(analysis, request, &answer);
@@ -122,6 +122,6 @@ kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis
 
 kt_error *run_analysis(struct invocation *invocation, const struct kt_analysis *analysis)
 {
-    struct kt_request request = request_of(invocation);
+    struct kt_analysis_request request = request_of(invocation);
     return print_analysis(invocation, analysis, &request);
 }

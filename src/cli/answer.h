@@ -42,10 +42,10 @@ struct answer_options {
 
 kt_error *take_answer_option(struct invocation *invocation, int option, const char *argument);
 /* For the invocation's trace, selection and settings. */
-struct kt_request request_of(const struct invocation *invocation);
+struct kt_analysis_request request_of(const struct invocation *invocation);
 /* Runs the analysis, prints what it found, and notes a threshold that was exceeded for the exit status. */
 kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis *analysis,
-                         const struct kt_request *request);
+                         const struct kt_analysis_request *request);
 /* The same, for request_of(). */
 kt_error *run_analysis(struct invocation *invocation, const struct kt_analysis *analysis);
 

@@ -34,7 +34,7 @@ static kt_error *run(struct invocation *invocation)
     kt_error *error = open_trace(invocation, 0, 1);
     if (!error)
         error = open_trace(&second, 1, 1);
-    struct kt_request request = request_of(invocation);
+    struct kt_analysis_request request = request_of(invocation);
     request.other = second.trace;
     if (!error)
         error = print_analysis(invocation, &kt_diff_analysis, &request);

@@ -47,7 +47,7 @@ void put_inputs(const struct invocation *invocation, struct kt_buffer *out)
 
 static kt_error *run(struct invocation *invocation)
 {
-    struct kt_request request = request_of(invocation);
+    struct kt_analysis_request request = request_of(invocation);
     struct kt_setting settings[SETTING_LIMIT + 1];
     struct kt_buffer inputs = {0};
     put_inputs(invocation, &inputs);

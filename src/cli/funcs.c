@@ -116,7 +116,7 @@ static kt_error *run(struct invocation *invocation)
         settings->answer.table = "stacks";
     if (!settings->svg && (!settings->folded || settings->answer.form != KT_FORM_TEXT))
         return run_analysis(invocation, &kt_funcs_analysis);
-    struct kt_request request = request_of(invocation);
+    struct kt_analysis_request request = request_of(invocation);
     struct kt_answer answer = {0};
     struct kt_buffer text = {0};
     kt_error *error = kt_analyse(&kt_funcs_analysis, &request, &answer);

@@ -85,10 +85,10 @@ kt_error *kt_route_explain(struct kt_call *call)
     KT_TRY(kt_call_select(call, true));
     struct kt_setting settings[] = {{"at", kt_call_time_text(call, time)}, {"inputs", call->viewer->inputs}};
     KT_NEED(settings[0].value);
-    struct kt_request request = {.trace = call->viewer->trace,
-                                 .query = kt_call_query(call),
-                                 .settings = settings,
-                                 .setting_count = KT_COUNT(settings)};
+    struct kt_analysis_request request = {.trace = call->viewer->trace,
+                                          .query = kt_call_query(call),
+                                          .settings = settings,
+                                          .setting_count = KT_COUNT(settings)};
     return give(call, &answer, kt_analyse(&kt_explain_analysis, &request, &answer));
 }
 
@@ -135,9 +135,10 @@ static kt_error *describe_range(struct kt_call *call, struct kt_answer *answer)
         switches += kt_tally_count_facts(&totals->tallies[i], KT_FACT_SWITCH);
     KT_TRY(kt_call_select(call, true));
     if (switches)
-        KT_TRY(kt_analyse(&kt_top_analysis,
-                          &(struct kt_request){.trace = call->viewer->trace, .query = kt_call_query(call)},
-                          answer));
+        KT_TRY(kt_analyse(
+            &kt_top_analysis,
+            &(struct kt_analysis_request){.trace = call->viewer->trace, .query = kt_call_query(call)},
+            answer));
     return count_events(call, answer);
 }
 

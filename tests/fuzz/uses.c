@@ -147,8 +147,8 @@ static kt_error *analyse(const struct use *use)
     struct kt_answer answer = {0};
     struct kt_buffer text = {0};
     require(!kt_find_analysis(names[use->variant], &analysis));
-    kt_error *error =
-        kt_analyse(analysis, &(struct kt_request){.trace = use->trace, .query = use->query}, &answer);
+    kt_error *error = kt_analyse(
+        analysis, &(struct kt_analysis_request){.trace = use->trace, .query = use->query}, &answer);
     if (!error)
         kt_put_answer(&text, &answer, NULL, KT_FORM_TEXT);
     kt_buffer_free(&text);

@@ -16,24 +16,25 @@ struct unpacking {
     bool overrun;
 };
 
-static struct kt_operand take_number(struct unpacking *state, size_t size)
+static struct kt_print_operand take_number(struct unpacking *state, size_t size)
 {
     size_t alignment = KT_MIN(size, 4), at = (state->at + alignment - 1) / alignment * alignment;
     state->at = at + size;
     state->overrun |= state->at > state->words.size;
-    return state->overrun ? (struct kt_operand){0}
+    return state->overrun ? (struct kt_print_operand){0}
                           : kt_number(kt_load(state->words.data + at, size, state->ftrace->big_endian));
 }
 
-static struct kt_operand take_string(struct unpacking *state)
+static struct kt_print_operand take_string(struct unpacking *state)
 {
     struct kt_span rest = kt_span_from(state->words, state->at);
     state->at += strnlen(rest.data, rest.size) + 1;
     state->overrun |= state->at > state->words.size;
-    return state->overrun ? (struct kt_operand){0} : kt_memory(rest);
+    return state->overrun ? (struct kt_print_operand){0} : kt_memory(rest);
 }
 
-static void put_argument(struct unpacking *state, struct kt_conversion conversion, struct kt_buffer *out)
+static void put_argument(struct unpacking *state, struct kt_print_conversion conversion,
+                         struct kt_buffer *out)
 {
     if (conversion.width_is_argument)
         kt_conversion_set_width(&conversion, (int32_t)take_number(state, 4).bits);
@@ -44,11 +45,11 @@ static void put_argument(struct unpacking *state, struct kt_conversion conversio
     bool stored_as_text = conversion.suffix.size && !strchr("SsFfxKe", conversion.suffix.data[0]) &&
                           state->packing != POINTERS_AS_ADDRESSES;
     if (stored_as_text)
-        conversion = (struct kt_conversion){.letter = 's', .width = -1, .precision = -1};
+        conversion = (struct kt_print_conversion){.letter = 's', .width = -1, .precision = -1};
     size_t size = state->packing == SHORTS_AS_INTS ? KT_MAX(conversion.size, 4) : conversion.size;
-    struct kt_operand value = conversion.letter == 's'
-                                  ? take_string(state)
-                                  : take_number(state, conversion.letter == 'c' ? 1 : size);
+    struct kt_print_operand value = conversion.letter == 's'
+                                        ? take_string(state)
+                                        : take_number(state, conversion.letter == 'c' ? 1 : size);
     kt_conversion_put(state->ftrace, &conversion, value, out);
 }
 
@@ -58,7 +59,7 @@ static bool put_as(const struct kt_helper_call *call, struct kt_span format, enu
 {
     struct unpacking state = {.ftrace = call->ftrace, .packing = packing, .words = call->arguments[1].memory};
     while (format.size) {
-        struct kt_conversion conversion;
+        struct kt_print_conversion conversion;
         kt_put_span(out, kt_span_cut(&format, '%'));
         /* The kernel too stops at a conversion that it does not have. */
         if (!format.size || !kt_conversion_parse(&format, call->ftrace->long_size, &conversion))

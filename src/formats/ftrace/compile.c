@@ -53,7 +53,7 @@ static const kt_field *plain_integer(struct kt_parser *parser, const struct kt_n
 
 static struct kt_stroke choose_stroke(struct kt_parser *parser, const struct kt_step *step)
 {
-    const struct kt_conversion *conversion = &step->conversion;
+    const struct kt_print_conversion *conversion = &step->conversion;
     const struct kt_node *source = without_casts(step->value, conversion->size);
     bool is_fixed = !step->width && !step->precision;
     struct kt_stroke stroke = {.size = conversion->size,
@@ -85,7 +85,8 @@ static bool assemble(struct kt_parser *parser, const struct kt_step *step, struc
     struct kt_stencil_draft draft = {0};
     for (; kt_put_span(&draft.literal, step->literal), step->value; step++) {
         if (is_same_for_all(step))
-            kt_conversion_put(parser->ftrace, &step->conversion, (struct kt_operand){0}, &draft.literal);
+            kt_conversion_put(parser->ftrace, &step->conversion, (struct kt_print_operand){0},
+                              &draft.literal);
         else
             kt_stencil_add(&draft, choose_stroke(parser, step));
     }

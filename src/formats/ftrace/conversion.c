@@ -19,7 +19,7 @@ static int32_t take_count(struct kt_span *rest, int32_t otherwise)
     return kt_span_take_digits(rest, 10, &count) ? (int32_t)KT_MIN(count, INT32_MAX) : otherwise;
 }
 
-static void take_flags(struct kt_span *rest, struct kt_conversion *conversion)
+static void take_flags(struct kt_span *rest, struct kt_print_conversion *conversion)
 {
     for (size_t before = 0; before != rest->size;) {
         before = rest->size;
@@ -42,9 +42,9 @@ static unsigned take_size(struct kt_span *rest, unsigned long_size)
     return take(rest, 'L') ? 8 : 4;
 }
 
-bool kt_conversion_parse(struct kt_span *rest, unsigned long_size, struct kt_conversion *conversion)
+bool kt_conversion_parse(struct kt_span *rest, unsigned long_size, struct kt_print_conversion *conversion)
 {
-    *conversion = (struct kt_conversion){.precision = -1};
+    *conversion = (struct kt_print_conversion){.precision = -1};
     take_flags(rest, conversion);
     conversion->width_is_argument = take(rest, '*');
     conversion->width = take_count(rest, -1);
@@ -67,7 +67,7 @@ bool kt_conversion_parse(struct kt_span *rest, unsigned long_size, struct kt_con
     return true;
 }
 
-void kt_conversion_set_width(struct kt_conversion *conversion, int32_t width)
+void kt_conversion_set_width(struct kt_print_conversion *conversion, int32_t width)
 {
     conversion->left |= width < 0;
     conversion->width = width == INT32_MIN ? INT32_MAX : abs(width);
@@ -89,7 +89,7 @@ static size_t write_digits(char *digits, uint64_t value, char letter)
 
 /* Unlike C's: %#x of 0 has its prefix, a precision does not turn off zero padding, and 0 always has a digit.
  */
-static void put_integer(const struct kt_conversion *conversion, uint64_t bits, struct kt_buffer *out)
+static void put_integer(const struct kt_print_conversion *conversion, uint64_t bits, struct kt_buffer *out)
 {
     bool is_signed = kt_conversion_is_signed(conversion);
     uint64_t value = kt_narrow(bits, conversion->size, is_signed);
@@ -115,7 +115,7 @@ static void put_integer(const struct kt_conversion *conversion, uint64_t bits, s
         kt_put_repeated(out, ' ', padding);
 }
 
-static void put_address(struct kt_conversion conversion, uint64_t address, struct kt_buffer *out)
+static void put_address(struct kt_print_conversion conversion, uint64_t address, struct kt_buffer *out)
 {
     conversion.letter = 'x';
     if (conversion.width < 0) {
@@ -139,7 +139,7 @@ static void fit_text(int32_t width, int32_t precision, bool left, size_t start, 
     }
 }
 
-static bool put_string(struct kt_ftrace *ftrace, struct kt_operand value, struct kt_buffer *out)
+static bool put_string(struct kt_ftrace *ftrace, struct kt_print_operand value, struct kt_buffer *out)
 {
     if (value.state == KT_OPERAND_MEMORY) {
         kt_put(out, value.memory.data, strnlen(value.memory.data, value.memory.size));
@@ -158,8 +158,8 @@ static bool put_string(struct kt_ftrace *ftrace, struct kt_operand value, struct
     return true;
 }
 
-void kt_conversion_put(struct kt_ftrace *ftrace, const struct kt_conversion *conversion,
-                       struct kt_operand value, struct kt_buffer *out)
+void kt_conversion_put(struct kt_ftrace *ftrace, const struct kt_print_conversion *conversion,
+                       struct kt_print_operand value, struct kt_buffer *out)
 {
     bool is_number = value.state == KT_OPERAND_NUMBER, known = false;
     int32_t width = conversion->width;

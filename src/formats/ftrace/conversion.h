@@ -15,24 +15,24 @@ enum kt_operand_state {
     KT_OPERAND_SEQUENCE, /* a position in what trace_seq_printf() writes */
 };
 
-struct kt_operand {
+struct kt_print_operand {
     enum kt_operand_state state;
     uint64_t bits;
     struct kt_span memory; /* from the pointer to the end of its object */
 };
 
-static inline struct kt_operand kt_number(uint64_t bits)
+static inline struct kt_print_operand kt_number(uint64_t bits)
 {
-    return (struct kt_operand){.state = KT_OPERAND_NUMBER, .bits = bits};
+    return (struct kt_print_operand){.state = KT_OPERAND_NUMBER, .bits = bits};
 }
 
 /* Unknown if the span has no data. */
-static inline struct kt_operand kt_memory(struct kt_span memory)
+static inline struct kt_print_operand kt_memory(struct kt_span memory)
 {
-    return (struct kt_operand){memory.data ? KT_OPERAND_MEMORY : KT_OPERAND_UNKNOWN, 1, memory};
+    return (struct kt_print_operand){memory.data ? KT_OPERAND_MEMORY : KT_OPERAND_UNKNOWN, 1, memory};
 }
 
-struct kt_conversion {
+struct kt_print_conversion {
     char letter;
     uint8_t size; /* of the integer that it takes */
     bool left, plus, space, alternate, zero;
@@ -42,35 +42,35 @@ struct kt_conversion {
 };
 
 /* Takes what follows a '%' off `rest`. False for a conversion that the kernel does not have. */
-bool kt_conversion_parse(struct kt_span *rest, unsigned long_size, struct kt_conversion *conversion);
-void kt_conversion_set_width(struct kt_conversion *conversion, int32_t width);
-void kt_conversion_put(struct kt_ftrace *ftrace, const struct kt_conversion *conversion,
-                       struct kt_operand value, struct kt_buffer *out);
+bool kt_conversion_parse(struct kt_span *rest, unsigned long_size, struct kt_print_conversion *conversion);
+void kt_conversion_set_width(struct kt_print_conversion *conversion, int32_t width);
+void kt_conversion_put(struct kt_ftrace *ftrace, const struct kt_print_conversion *conversion,
+                       struct kt_print_operand value, struct kt_buffer *out);
 
-static inline bool kt_conversion_is_integer(const struct kt_conversion *conversion)
+static inline bool kt_conversion_is_integer(const struct kt_print_conversion *conversion)
 {
     return conversion->letter && strchr("diuxXo", conversion->letter);
 }
 
-static inline bool kt_conversion_is_signed(const struct kt_conversion *conversion)
+static inline bool kt_conversion_is_signed(const struct kt_print_conversion *conversion)
 {
     return conversion->letter == 'd' || conversion->letter == 'i';
 }
 
 /* Whether it prints the address itself, rather than what lies there or what it is called. */
-static inline bool kt_conversion_is_address(const struct kt_conversion *conversion)
+static inline bool kt_conversion_is_address(const struct kt_print_conversion *conversion)
 {
     return conversion->letter == 'p' &&
            (!conversion->suffix.size || strchr("Kx", conversion->suffix.data[0]));
 }
 
-static inline bool kt_conversion_is_hex(const struct kt_conversion *conversion)
+static inline bool kt_conversion_is_hex(const struct kt_print_conversion *conversion)
 {
     return conversion->letter == 'x' || kt_conversion_is_address(conversion);
 }
 
 /* For a number that is at most padded with zeros, to how many digits; 0 if the conversion asks for more. */
-static inline unsigned kt_conversion_plain_digits(const struct kt_conversion *conversion)
+static inline unsigned kt_conversion_plain_digits(const struct kt_print_conversion *conversion)
 {
     bool is_hex = kt_conversion_is_hex(conversion);
     if (!(is_hex || kt_conversion_is_signed(conversion) || conversion->letter == 'u') || conversion->plus ||

@@ -4,9 +4,9 @@
 /* Text can be printed into text, and so double at each statement. The kernel has a few KiB for an event. */
 #define PIECES_LIMIT KT_MIB
 
-static const struct kt_operand unknown = {.state = KT_OPERAND_UNKNOWN};
+static const struct kt_print_operand unknown = {.state = KT_OPERAND_UNKNOWN};
 
-static struct kt_operand convert(struct kt_operand value, struct kt_ctype type)
+static struct kt_print_operand convert(struct kt_print_operand value, struct kt_ctype type)
 {
     if (type.kind == KT_CTYPE_OPAQUE || value.state == KT_OPERAND_UNKNOWN)
         return value;
@@ -17,13 +17,13 @@ static struct kt_operand convert(struct kt_operand value, struct kt_ctype type)
     return kt_number(kt_narrow(value.bits, type.size, type.is_signed));
 }
 
-static struct kt_operand evaluate_binary(struct kt_evaluation *evaluation, const struct kt_node *node)
+static struct kt_print_operand evaluate_binary(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
-    struct kt_operand a = kt_evaluate(evaluation, node->a);
+    struct kt_print_operand a = kt_evaluate(evaluation, node->a);
     bool logical = node->operation >= KT_OP_AND;
     if (logical && a.state != KT_OPERAND_UNKNOWN && !!a.bits == (node->operation == KT_OP_OR))
         return kt_number(!!a.bits);
-    struct kt_operand b = kt_evaluate(evaluation, node->b);
+    struct kt_print_operand b = kt_evaluate(evaluation, node->b);
     if (a.state == KT_OPERAND_UNKNOWN || b.state == KT_OPERAND_UNKNOWN)
         return unknown;
     /* We do not know where in the kernel a record lay, only that its address was not null. */
@@ -41,9 +41,10 @@ static struct kt_operand evaluate_binary(struct kt_evaluation *evaluation, const
     return convert(kt_number(result), node->type);
 }
 
-static struct kt_operand evaluate_offset(struct kt_evaluation *evaluation, const struct kt_node *node)
+static struct kt_print_operand evaluate_offset(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
-    struct kt_operand pointer = kt_evaluate(evaluation, node->a), count = kt_evaluate(evaluation, node->b);
+    struct kt_print_operand pointer = kt_evaluate(evaluation, node->a),
+                            count = kt_evaluate(evaluation, node->b);
     uint64_t distance = count.bits * node->number;
     if (count.state != KT_OPERAND_NUMBER)
         return unknown;
@@ -54,18 +55,18 @@ static struct kt_operand evaluate_offset(struct kt_evaluation *evaluation, const
     return kt_memory(kt_span_from(pointer.memory, (size_t)distance));
 }
 
-static struct kt_operand evaluate_load(struct kt_evaluation *evaluation, const struct kt_node *node)
+static struct kt_print_operand evaluate_load(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
-    struct kt_operand pointer = kt_evaluate(evaluation, node->a);
+    struct kt_print_operand pointer = kt_evaluate(evaluation, node->a);
     if (pointer.state != KT_OPERAND_MEMORY || !node->type.size || pointer.memory.size < node->type.size)
         return unknown;
     return convert(kt_number(kt_load(pointer.memory.data, node->type.size, evaluation->ftrace->big_endian)),
                    node->type);
 }
 
-static struct kt_operand evaluate_choice(struct kt_evaluation *evaluation, const struct kt_node *node)
+static struct kt_print_operand evaluate_choice(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
-    struct kt_operand condition = kt_evaluate(evaluation, node->a);
+    struct kt_print_operand condition = kt_evaluate(evaluation, node->a);
     if (condition.state == KT_OPERAND_UNKNOWN) {
         /* Either branch may have assigned to any variable. */
         for (size_t i = 0; i < node->number; i++)
@@ -76,9 +77,9 @@ static struct kt_operand evaluate_choice(struct kt_evaluation *evaluation, const
     return convert(chosen ? kt_evaluate(evaluation, chosen) : condition, node->type);
 }
 
-static struct kt_operand evaluate_pick(struct kt_evaluation *evaluation, const struct kt_node *node)
+static struct kt_print_operand evaluate_pick(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
-    struct kt_operand index = kt_evaluate(evaluation, node->b);
+    struct kt_print_operand index = kt_evaluate(evaluation, node->b);
     const struct kt_node *item = node->a->a;
     for (uint64_t left = index.bits; item && left; left--)
         item = item->next;
@@ -92,7 +93,7 @@ static bool has_room(const struct kt_evaluation *evaluation)
 }
 
 /* Moves what was written since `start` to where it will stay put until the event's text is done. */
-static struct kt_operand keep_piece(struct kt_evaluation *evaluation, size_t start, bool wanted)
+static struct kt_print_operand keep_piece(struct kt_evaluation *evaluation, size_t start, bool wanted)
 {
     struct kt_scratch *scratch = evaluation->event->scratch;
     evaluation->kept_pieces = true;
@@ -105,7 +106,7 @@ static struct kt_operand keep_piece(struct kt_evaluation *evaluation, size_t sta
     return kt_memory(text);
 }
 
-static struct kt_operand evaluate_call(struct kt_evaluation *evaluation, const struct kt_node *node)
+static struct kt_print_operand evaluate_call(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
     /* Clearing the arguments that a helper does not have would cost more than most helpers. */
     struct kt_helper_call call;
@@ -129,19 +130,20 @@ static struct kt_operand evaluate_call(struct kt_evaluation *evaluation, const s
     return keep_piece(evaluation, start, has_room(evaluation) && node->helper->put(&call, &scratch->piece));
 }
 
-static struct kt_operand run_statements(struct kt_evaluation *evaluation, const struct kt_node *statement)
+static struct kt_print_operand run_statements(struct kt_evaluation *evaluation,
+                                              const struct kt_node *statement)
 {
-    struct kt_operand value = unknown;
+    struct kt_print_operand value = unknown;
     for (; statement && !evaluation->breaking; statement = statement->next)
         value = kt_evaluate(evaluation, statement);
     return value;
 }
 
-static struct kt_operand evaluate_block(struct kt_evaluation *evaluation, const struct kt_node *node)
+static struct kt_print_operand evaluate_block(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
     struct kt_scratch *scratch = evaluation->event->scratch;
     size_t start = scratch->piece.size;
-    struct kt_operand value = run_statements(evaluation, node->a);
+    struct kt_print_operand value = run_statements(evaluation, node->a);
     /* Only the block that took the position turns it into text. */
     if (value.state != KT_OPERAND_SEQUENCE || value.bits <= start || value.bits > scratch->piece.size + 1 ||
         !node->number)
@@ -151,14 +153,14 @@ static struct kt_operand evaluate_block(struct kt_evaluation *evaluation, const 
 
 static void run_switch(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
-    struct kt_operand value = kt_evaluate(evaluation, node->a);
+    struct kt_print_operand value = kt_evaluate(evaluation, node->a);
     const struct kt_node *entry = NULL;
     if (value.state != KT_OPERAND_NUMBER)
         return;
     for (const struct kt_node *label = node->b->a; label; label = label->next) {
         if (label->kind != KT_NODE_CASE)
             continue;
-        struct kt_operand wanted =
+        struct kt_print_operand wanted =
             label->a ? convert(kt_evaluate(evaluation, label->a), node->operand_type) : value;
         /* A case that we cannot tell might be the one, so the default is not sure either. */
         if (wanted.state != KT_OPERAND_NUMBER)
@@ -183,7 +185,7 @@ static void run_print(struct kt_evaluation *evaluation, const struct kt_step *st
     }
 }
 
-struct kt_operand kt_evaluate(struct kt_evaluation *evaluation, const struct kt_node *node)
+struct kt_print_operand kt_evaluate(struct kt_evaluation *evaluation, const struct kt_node *node)
 {
     switch (node->kind) {
     case KT_NODE_NUMBER:
@@ -216,8 +218,8 @@ struct kt_operand kt_evaluate(struct kt_evaluation *evaluation, const struct kt_
         return evaluate_block(evaluation, node);
     case KT_NODE_SEQUENCE:
         /* One more than the position, so that it is never null. */
-        return (struct kt_operand){.state = KT_OPERAND_SEQUENCE,
-                                   .bits = evaluation->event->scratch->piece.size + 1};
+        return (struct kt_print_operand){.state = KT_OPERAND_SEQUENCE,
+                                         .bits = evaluation->event->scratch->piece.size + 1};
     case KT_NODE_SWITCH:
         run_switch(evaluation, node);
         break;
@@ -237,10 +239,11 @@ struct kt_operand kt_evaluate(struct kt_evaluation *evaluation, const struct kt_
 
 void kt_step_put(struct kt_evaluation *evaluation, const struct kt_step *step, struct kt_buffer *out)
 {
-    struct kt_conversion conversion = step->conversion;
-    struct kt_operand width = step->width ? kt_evaluate(evaluation, step->width) : kt_number(0);
-    struct kt_operand precision = step->precision ? kt_evaluate(evaluation, step->precision) : kt_number(0);
-    struct kt_operand value = kt_evaluate(evaluation, step->value);
+    struct kt_print_conversion conversion = step->conversion;
+    struct kt_print_operand width = step->width ? kt_evaluate(evaluation, step->width) : kt_number(0);
+    struct kt_print_operand precision =
+        step->precision ? kt_evaluate(evaluation, step->precision) : kt_number(0);
+    struct kt_print_operand value = kt_evaluate(evaluation, step->value);
     if (width.state != KT_OPERAND_NUMBER || precision.state != KT_OPERAND_NUMBER) {
         kt_put_text(out, KT_UNKNOWN_TEXT);
         return;

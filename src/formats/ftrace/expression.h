@@ -50,7 +50,7 @@ struct kt_node {
 /* A piece of a format string: literal text, then one conversion. The last step has no conversion. */
 struct kt_step {
     struct kt_span literal;
-    struct kt_conversion conversion;
+    struct kt_print_conversion conversion;
     const struct kt_node *value, *width, *precision;
     const kt_field *sole_field; /* if what it prints depends on one integer field and nothing else */
     const char **labels;        /* the strings in its arguments */
@@ -60,12 +60,12 @@ struct kt_step {
 struct kt_evaluation {
     struct kt_ftrace *ftrace;
     const kt_event *event;
-    struct kt_operand *locals;
+    struct kt_print_operand *locals;
     size_t kept_size; /* of the pieces of text that it has made */
     bool breaking, kept_pieces;
 };
 
-struct kt_operand kt_evaluate(struct kt_evaluation *evaluation, const struct kt_node *node);
+struct kt_print_operand kt_evaluate(struct kt_evaluation *evaluation, const struct kt_node *node);
 /* Prints the step's conversion, without its literal. */
 void kt_step_put(struct kt_evaluation *evaluation, const struct kt_step *step, struct kt_buffer *out);
 

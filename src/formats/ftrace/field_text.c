@@ -17,7 +17,7 @@ static void put_integer(const kt_event *event, const kt_field *field, const stru
     uint64_t value = kt_field_load(field, event->payload.data);
     if (step && !kt_conversion_is_address(&step->conversion)) {
         struct kt_span literal = step->literal;
-        struct kt_conversion conversion = step->conversion;
+        struct kt_print_conversion conversion = step->conversion;
         size_t start = out->size;
         /* Spaces would come between a name and its value. */
         if (!conversion.zero || conversion.left)
@@ -79,7 +79,7 @@ void kt_program_put_fields(const kt_event *event, struct kt_buffer *out)
 
 static bool prints_label(const struct kt_step *step, const kt_field *field)
 {
-    const struct kt_conversion *conversion = &step->conversion;
+    const struct kt_print_conversion *conversion = &step->conversion;
     return step->value && step->sole_field == field && !kt_conversion_is_integer(conversion) &&
            !kt_conversion_is_address(conversion);
 }

@@ -6,7 +6,7 @@
 
 enum { DUMP_WITH_ADDRESS = 1, DUMP_WITH_OFFSET = 2 };
 
-static void put_string(struct kt_buffer *out, struct kt_operand string)
+static void put_string(struct kt_buffer *out, struct kt_print_operand string)
 {
     if (string.state == KT_OPERAND_MEMORY)
         kt_put(out, string.memory.data, strnlen(string.memory.data, string.memory.size));
@@ -14,10 +14,10 @@ static void put_string(struct kt_buffer *out, struct kt_operand string)
 
 /* Steps to the next pair whose value we know. A null name ends the table. */
 static bool next_pair(const struct kt_helper_call *call, const struct kt_node **pair, size_t size,
-                      uint64_t *value, struct kt_operand *name)
+                      uint64_t *value, struct kt_print_operand *name)
 {
     while (*pair && (*pair)->kind == KT_NODE_LIST && (*pair)->a && (*pair)->a->next) {
-        struct kt_operand key = kt_evaluate(call->evaluation, (*pair)->a);
+        struct kt_print_operand key = kt_evaluate(call->evaluation, (*pair)->a);
         *name = kt_evaluate(call->evaluation, (*pair)->a->next);
         *value = kt_narrow(key.bits, size, false);
         *pair = (*pair)->next;
@@ -33,7 +33,7 @@ static bool put_symbolic_sized(const struct kt_helper_call *call, size_t size, s
 {
     uint64_t wanted = kt_narrow(call->arguments[0].bits, size, false), value;
     size_t start = out->size;
-    struct kt_operand name;
+    struct kt_print_operand name;
     for (const struct kt_node *pair = call->table; next_pair(call, &pair, size, &value, &name);) {
         if (value == wanted) {
             put_string(out, name);
@@ -51,7 +51,7 @@ static bool put_symbolic_sized(const struct kt_helper_call *call, size_t size, s
 static bool put_flags_sized(const struct kt_helper_call *call, size_t size, struct kt_buffer *out)
 {
     uint64_t flags = kt_narrow(call->arguments[0].bits, size, false), mask;
-    struct kt_operand separator = {0}, name;
+    struct kt_print_operand separator = {0}, name;
     for (const struct kt_node *pair = call->table; flags && next_pair(call, &pair, size, &mask, &name);) {
         if ((flags & mask) != mask)
             continue;
@@ -89,12 +89,12 @@ static bool put_flags_u64(const struct kt_helper_call *call, struct kt_buffer *o
 }
 
 /* Counts are ints, and a negative one means none. */
-static size_t count_of(struct kt_operand count)
+static size_t count_of(struct kt_print_operand count)
 {
     return (size_t)KT_MAX((int32_t)count.bits, 0);
 }
 
-static bool put_bytes(const struct kt_operand *arguments, char separator, struct kt_buffer *out)
+static bool put_bytes(const struct kt_print_operand *arguments, char separator, struct kt_buffer *out)
 {
     size_t count = count_of(arguments[1]);
     if (count > arguments[0].memory.size)
@@ -200,18 +200,18 @@ static bool put_bitmask(const struct kt_helper_call *call, struct kt_buffer *out
     return kt_put_bitmap(call->ftrace, memory, 8 * memory.size, out);
 }
 
-static struct kt_operand first_argument(const struct kt_helper_call *call)
+static struct kt_print_operand first_argument(const struct kt_helper_call *call)
 {
     return call->arguments[0];
 }
 
-static struct kt_operand size_of_memory(const struct kt_helper_call *call)
+static struct kt_print_operand size_of_memory(const struct kt_helper_call *call)
 {
     return kt_number(call->arguments[0].memory.size);
 }
 
 /* One string of a probe's array, from the word that locates it. */
-static struct kt_operand located_memory(const struct kt_helper_call *call)
+static struct kt_print_operand located_memory(const struct kt_helper_call *call)
 {
     struct kt_span payload = call->evaluation->event->payload;
     size_t start = call->arguments[0].bits & 0xffff, size = call->arguments[0].bits >> 16 & 0xffff;
@@ -219,27 +219,27 @@ static struct kt_operand located_memory(const struct kt_helper_call *call)
                                                   : (struct kt_span){0});
 }
 
-static struct kt_operand swap16(const struct kt_helper_call *call)
+static struct kt_print_operand swap16(const struct kt_helper_call *call)
 {
     return kt_number(__builtin_bswap16((uint16_t)call->arguments[0].bits));
 }
 
-static struct kt_operand swap32(const struct kt_helper_call *call)
+static struct kt_print_operand swap32(const struct kt_helper_call *call)
 {
     return kt_number(__builtin_bswap32((uint32_t)call->arguments[0].bits));
 }
 
-static struct kt_operand swap64(const struct kt_helper_call *call)
+static struct kt_print_operand swap64(const struct kt_helper_call *call)
 {
     return kt_number(__builtin_bswap64(call->arguments[0].bits));
 }
 
-static struct kt_operand whole_seconds(const struct kt_helper_call *call)
+static struct kt_print_operand whole_seconds(const struct kt_helper_call *call)
 {
     return kt_number(call->arguments[0].bits / KT_NS_PER_SECOND);
 }
 
-static struct kt_operand spare_nanoseconds(const struct kt_helper_call *call)
+static struct kt_print_operand spare_nanoseconds(const struct kt_helper_call *call)
 {
     return kt_number(call->arguments[0].bits % KT_NS_PER_SECOND);
 }

@@ -7,7 +7,7 @@
 struct kt_helper_call {
     struct kt_evaluation *evaluation;
     struct kt_ftrace *ftrace;
-    struct kt_operand arguments[KT_HELPER_ARGUMENT_LIMIT];
+    struct kt_print_operand arguments[KT_HELPER_ARGUMENT_LIMIT];
     const struct kt_node *table; /* the first of its { value, "name" } pairs */
 };
 
@@ -17,7 +17,7 @@ struct kt_helper {
     const char *parameters;
     /* One of these. The first writes text, and returns false if the trace cannot tell. */
     bool (*put)(const struct kt_helper_call *call, struct kt_buffer *out);
-    struct kt_operand (*compute)(const struct kt_helper_call *call);
+    struct kt_print_operand (*compute)(const struct kt_helper_call *call);
     const char *result_type; /* of `compute` */
 };
 

@@ -105,7 +105,7 @@ static struct kt_node *fold(struct kt_parser *parser, struct kt_node node)
 {
     if (!is_settled(node.a) || !is_settled(node.b))
         return kt_node_make(parser, node);
-    struct kt_operand value = kt_evaluate(&(struct kt_evaluation){.ftrace = parser->ftrace}, &node);
+    struct kt_print_operand value = kt_evaluate(&(struct kt_evaluation){.ftrace = parser->ftrace}, &node);
     enum kt_node_kind kind = value.state == KT_OPERAND_NUMBER ? KT_NODE_NUMBER : KT_NODE_UNKNOWN;
     return kt_node_make(parser, (struct kt_node){.kind = kind, .type = node.type, .number = value.bits});
 }

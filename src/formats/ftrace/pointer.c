@@ -270,8 +270,8 @@ static bool put_pointed_to(const struct kt_ftrace *ftrace, struct kt_span suffix
     return true;
 }
 
-bool kt_put_pointer(struct kt_ftrace *ftrace, struct kt_span suffix, int32_t *width, struct kt_operand value,
-                    struct kt_buffer *out)
+bool kt_put_pointer(struct kt_ftrace *ftrace, struct kt_span suffix, int32_t *width,
+                    struct kt_print_operand value, struct kt_buffer *out)
 {
     char form = suffix.data[0];
     int32_t length = *width;

@@ -2,10 +2,10 @@
 
 void kt_program_put_step(const kt_event *event, const void *step, struct kt_buffer *out)
 {
-    struct kt_operand locals[KT_LOCAL_LIMIT];
+    struct kt_print_operand locals[KT_LOCAL_LIMIT];
     /* A jump to a case may pass over a declaration. */
     for (size_t i = 0; i < ((const struct kt_step *)step)->local_count; i++)
-        locals[i] = (struct kt_operand){.state = KT_OPERAND_UNKNOWN};
+        locals[i] = (struct kt_print_operand){.state = KT_OPERAND_UNKNOWN};
     struct kt_evaluation evaluation = {
         .ftrace = kt_ftrace_of(event->type->source), .event = event, .locals = locals};
     kt_step_put(&evaluation, step, out);

@@ -88,21 +88,21 @@ static void put_details(const kt_event *event, struct kt_buffer *out)
     kt_put_char(out, '}');
 }
 
-static void put_stroke(const struct kt_stroke *stroke, const kt_event *event, struct kt_viewer_part *part)
+static void put_stroke(const struct kt_pen_stroke *stroke, const kt_event *event, struct kt_viewer_part *part)
 {
     struct kt_buffer *out = &part->out;
-    if (stroke->kind == KT_STROKE_NEW_TRACK)
+    if (stroke->kind == KT_PEN_NEW_TRACK)
         return;
-    char phase = stroke->kind == KT_STROKE_BEGIN ? 'B' : stroke->kind == KT_STROKE_END ? 'E' : 'i';
+    char phase = stroke->kind == KT_PEN_BEGIN ? 'B' : stroke->kind == KT_PEN_END ? 'E' : 'i';
     begin_entry(out, phase, stroke->time, process_of(stroke->track), thread_of(stroke->track));
-    if (stroke->kind != KT_STROKE_END) {
+    if (stroke->kind != KT_PEN_END) {
         part->name.size = 0;
         kt_put_stroke_name(stroke, event, &part->name);
         put_name(out, kt_buffer_since(&part->name, 0));
     }
     if (stroke->is_event)
         put_details(event, out);
-    else if (stroke->kind == KT_STROKE_BEGIN && stroke->track->kind == KT_TRACK_TASKS)
+    else if (stroke->kind == KT_PEN_BEGIN && stroke->track->kind == KT_TRACK_TASKS)
         kt_put_format(out, ",\"args\":{\"pid\":%d}", (int32_t)kt_event_role(event, KT_OTHER_PID));
     kt_put_text(out, phase == 'i' ? ",\"s\":\"t\"}" : "}");
 }
@@ -219,7 +219,7 @@ static kt_error *put_ending(struct kt_viewer_file *file, struct kt_viewer_part *
     struct kt_timeline *timeline = &file->timeline;
     KT_TRY(kt_timeline_finish(timeline, &part->drawing));
     for (size_t i = 0; i < part->drawing.strokes.count; i++) {
-        const struct kt_stroke *stroke = &part->drawing.strokes.items[i];
+        const struct kt_pen_stroke *stroke = &part->drawing.strokes.items[i];
         begin_entry(&part->out, 'E', stroke->time, process_of(stroke->track), thread_of(stroke->track));
         kt_put_char(&part->out, '}');
     }

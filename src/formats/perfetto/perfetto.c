@@ -190,12 +190,12 @@ static void put_track_event(const struct kt_track *track, int64_t time, unsigned
     end_both(out, packet, message);
 }
 
-static void put_stroke(const struct kt_stroke *stroke, const kt_event *event, bool is_bundled,
+static void put_stroke(const struct kt_pen_stroke *stroke, const kt_event *event, bool is_bundled,
                        struct kt_viewer_part *part)
 {
-    unsigned type = stroke->kind == KT_STROKE_BEGIN ? SLICE_BEGIN
-                    : stroke->kind == KT_STROKE_END ? SLICE_END
-                                                    : INSTANT;
+    unsigned type = stroke->kind == KT_PEN_BEGIN ? SLICE_BEGIN
+                    : stroke->kind == KT_PEN_END ? SLICE_END
+                                                 : INSTANT;
     part->name.size = 0;
     if (type != SLICE_END)
         kt_put_stroke_name(stroke, event, &part->name);
@@ -218,8 +218,8 @@ static kt_error *encode_event(const struct kt_timeline *timeline, struct part *p
     }
     for (; *next_stroke < drawing->strokes.count && drawing->strokes.items[*next_stroke].event == index;
          ++*next_stroke) {
-        const struct kt_stroke *stroke = &drawing->strokes.items[*next_stroke];
-        if (stroke->kind != KT_STROKE_NEW_TRACK)
+        const struct kt_pen_stroke *stroke = &drawing->strokes.items[*next_stroke];
+        if (stroke->kind != KT_PEN_NEW_TRACK)
             put_stroke(stroke, event, is_bundled, &part->common);
         else if (stroke->track->kind != KT_TRACK_THREAD)
             put_track(stroke->track, NULL, &part->common.out);

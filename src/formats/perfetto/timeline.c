@@ -75,7 +75,7 @@ void kt_drawing_free(struct kt_drawing *drawing)
 }
 
 /* A track's time never steps back, whatever the clock did. */
-static kt_error *add_stroke(const struct pen *pen, struct kt_track *track, struct kt_stroke stroke)
+static kt_error *add_stroke(const struct pen *pen, struct kt_track *track, struct kt_pen_stroke stroke)
 {
     stroke.track = track;
     stroke.time = track->latest = KT_MAX(track->latest, stroke.time);
@@ -132,13 +132,13 @@ static kt_error *find_track(const struct pen *pen, enum kt_track_kind kind, int3
                                .task = pid == pen->event->pid ? pen->event->task : NULL,
                                .latest = INT64_MIN};
     *found = slot->pointer = track;
-    return add_stroke(pen, track, (struct kt_stroke){.kind = KT_STROKE_NEW_TRACK, .time = INT64_MIN});
+    return add_stroke(pen, track, (struct kt_pen_stroke){.kind = KT_PEN_NEW_TRACK, .time = INT64_MIN});
 }
 
 static kt_error *end_down_to(const struct pen *pen, struct kt_track *track, size_t depth, int64_t time)
 {
     for (; track->open.count > depth; track->open.count--)
-        KT_TRY(add_stroke(pen, track, (struct kt_stroke){.kind = KT_STROKE_END, .time = time}));
+        KT_TRY(add_stroke(pen, track, (struct kt_pen_stroke){.kind = KT_PEN_END, .time = time}));
     return NULL;
 }
 
@@ -151,7 +151,8 @@ static size_t depth_of(const struct kt_track *track, uint64_t key)
     return depth;
 }
 
-static kt_error *begin(const struct pen *pen, struct kt_track *track, uint64_t key, struct kt_stroke stroke)
+static kt_error *begin(const struct pen *pen, struct kt_track *track, uint64_t key,
+                       struct kt_pen_stroke stroke)
 {
     size_t same = key == INNERMOST ? 0 : depth_of(track, key);
     if (same || track->open.count == DEPTH_LIMIT)
@@ -159,7 +160,7 @@ static kt_error *begin(const struct pen *pen, struct kt_track *track, uint64_t k
     KT_NEED(KT_PUSH(&track->open, key) && (track->is_listed || KT_PUSH(&pen->timeline->with_slices, track)));
     track->is_listed = true;
     track->stream = pen->event->stream;
-    stroke.kind = KT_STROKE_BEGIN;
+    stroke.kind = KT_PEN_BEGIN;
     stroke.time = pen->event->time;
     return add_stroke(pen, track, stroke);
 }
@@ -179,14 +180,14 @@ static kt_error *draw_edge(const struct pen *pen, enum kt_track_kind kind, bool 
     track->task = pen->event->task;
     track->stream = pen->event->stream;
     if (begins)
-        return begin(pen, track, key, (struct kt_stroke){.is_event = true});
+        return begin(pen, track, key, (struct kt_pen_stroke){.is_event = true});
     size_t depth = depth_of(track, key);
     if (!depth)
         return NULL;
     KT_TRY(end_down_to(pen, track, depth, pen->event->time));
     track->open.count--;
     return add_stroke(pen, track,
-                      (struct kt_stroke){.kind = KT_STROKE_END, .time = pen->event->time, .is_event = true});
+                      (struct kt_pen_stroke){.kind = KT_PEN_END, .time = pen->event->time, .is_event = true});
 }
 
 /* A hash that is never INNERMOST. */
@@ -226,7 +227,7 @@ static kt_error *draw_state(const struct pen *pen, enum kt_role role, enum kt_ta
         return NULL;
     KT_TRY(end_down_to(pen, track, 0, event->time));
     return state == KT_TASK_DEAD ? NULL
-                                 : begin(pen, track, state, (struct kt_stroke){.state = (uint8_t)state});
+                                 : begin(pen, track, state, (struct kt_pen_stroke){.state = (uint8_t)state});
 }
 
 static kt_error *draw_switch(const struct pen *pen)
@@ -238,7 +239,7 @@ static kt_error *draw_switch(const struct pen *pen)
         return NULL;
     KT_TRY(find_track(pen, KT_TRACK_TASKS, 0, &track));
     KT_TRY(end_down_to(pen, track, 0, pen->event->time));
-    return kt_event_role(pen->event, KT_OTHER_PID) ? begin(pen, track, INNERMOST, (struct kt_stroke){0})
+    return kt_event_role(pen->event, KT_OTHER_PID) ? begin(pen, track, INNERMOST, (struct kt_pen_stroke){0})
                                                    : NULL;
 }
 
@@ -314,11 +315,11 @@ static kt_error *end_slices(const struct pen *pen, const struct kt_stream *lossy
     return NULL;
 }
 
-static kt_error *draw_loss(const struct pen *pen, enum kt_stroke_kind kind)
+static kt_error *draw_loss(const struct pen *pen, enum kt_pen_stroke_kind kind)
 {
     struct kt_track *track;
     KT_TRY(find_track(pen, KT_TRACK_LOSS, 0, &track));
-    return add_stroke(pen, track, (struct kt_stroke){.kind = (uint8_t)kind, .time = pen->event->time});
+    return add_stroke(pen, track, (struct kt_pen_stroke){.kind = (uint8_t)kind, .time = pen->event->time});
 }
 
 static kt_error *draw_event(const struct pen *pen)
@@ -326,11 +327,11 @@ static kt_error *draw_event(const struct pen *pen)
     const kt_event *event = pen->event;
     struct kt_track *thread;
     if (!pen->source->has_begun && event->stream->source->dropped)
-        KT_TRY(draw_loss(pen, KT_STROKE_DROPPED));
+        KT_TRY(draw_loss(pen, KT_PEN_DROPPED));
     pen->source->has_begun = true;
     if (!event->type) {
         KT_TRY(end_slices(pen, event->stream));
-        return draw_loss(pen, KT_STROKE_LOSS);
+        return draw_loss(pen, KT_PEN_LOSS);
     }
     pen->timeline->stream_times[kt_stream_number(event->stream)] = event->time;
     KT_TRY(find_track(pen, KT_TRACK_THREAD, event->pid, &thread));

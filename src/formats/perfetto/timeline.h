@@ -40,15 +40,15 @@ struct kt_track {
     bool is_listed;
 };
 
-enum kt_stroke_kind {
-    KT_STROKE_NEW_TRACK,
-    KT_STROKE_BEGIN,
-    KT_STROKE_END,
-    KT_STROKE_LOSS,    /* of a gap */
-    KT_STROKE_DROPPED, /* the source's dropped events, which have no time */
+enum kt_pen_stroke_kind {
+    KT_PEN_NEW_TRACK,
+    KT_PEN_BEGIN,
+    KT_PEN_END,
+    KT_PEN_LOSS,    /* of a gap */
+    KT_PEN_DROPPED, /* the source's dropped events, which have no time */
 };
 
-struct kt_stroke {
+struct kt_pen_stroke {
     const struct kt_track *track;
     int64_t time;
     uint32_t event; /* the one that led to it */
@@ -66,8 +66,8 @@ struct kt_placing {
 
 /* For one part. A zeroed struct is empty. */
 struct kt_drawing {
-    KT_VECTOR(struct kt_placing) placings; /* for each event */
-    KT_VECTOR(struct kt_stroke) strokes;   /* in the order of their events */
+    KT_VECTOR(struct kt_placing) placings;   /* for each event */
+    KT_VECTOR(struct kt_pen_stroke) strokes; /* in the order of their events */
 };
 
 struct kt_timeline_source {

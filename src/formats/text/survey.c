@@ -99,7 +99,7 @@ static void run_job(struct kt_job *job, unsigned worker)
     block->error = survey_block(block, &block->survey->surveyors[worker]);
 }
 
-static kt_error *learn_name(struct kt_text_file *text, const struct kt_noted_task *noted)
+static kt_error *learn_name(struct kt_text_file *text, const struct kt_block_task *noted)
 {
     struct kt_task_notes *task = kt_text_task_notes(text, noted->pid);
     KT_NEED(task);

@@ -44,7 +44,7 @@ static kt_error *note_task(struct kt_walk *walk, struct kt_text_task task)
     if (!walk->notes || task.pid <= 0 || !task.name.size ||
         (last->pid == task.pid && kt_span_equal(last->name, task.name)))
         return NULL;
-    struct kt_noted_task noted = {.pid = task.pid};
+    struct kt_block_task noted = {.pid = task.pid};
     memcpy(noted.name, task.name.data, KT_MIN(task.name.size, sizeof(noted.name) - 1));
     *last = task;
     KT_NEED(KT_PUSH(&walk->notes->tasks, noted));
@@ -67,7 +67,7 @@ static kt_error *note_switch(struct kt_walk *walk, const struct kt_text_kind *ki
 {
     struct kt_stored_tasks stored;
     kt_text_store_tasks(kind, text, (char *)&stored);
-    struct kt_noted_task noted = {.pid = stored.tasks[0].pid, .is_from_switch = true};
+    struct kt_block_task noted = {.pid = stored.tasks[0].pid, .is_from_switch = true};
     memcpy(noted.name, stored.tasks[0].name, sizeof(stored.tasks[0].name));
     KT_NEED(noted.pid <= 0 || KT_PUSH(&walk->notes->tasks, noted));
     return NULL;

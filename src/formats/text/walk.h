@@ -6,7 +6,7 @@
 
 #define KT_TEXT_HEADER_LIMIT (8 * KT_KIB)
 
-struct kt_noted_task {
+struct kt_block_task {
     int32_t pid;
     bool is_from_switch;
     char name[KT_TASK_NAME_SIZE];
@@ -16,7 +16,7 @@ struct kt_noted_task {
 struct kt_block_notes {
     struct kt_text_totals totals;
     struct kt_buffer header;
-    KT_VECTOR(struct kt_noted_task) tasks;
+    KT_VECTOR(struct kt_block_task) tasks;
 };
 
 /* The caller sets the first part, and zeroes the rest. */

@@ -6,7 +6,7 @@
 
 struct copy {
     struct kt_raw_lanes lanes;
-    struct kt_members members;
+    struct kt_member_list members;
     struct kt_buffer text; /* the last that was read while opening */
 };
 
@@ -40,7 +40,7 @@ static kt_error *fetch_text(struct kt_source *source, enum kt_ftrace_text which,
 
 static kt_error *find_layout(struct kt_source *source, struct kt_page_layout *layout)
 {
-    const struct kt_members *members = &((struct copy *)source->format_data)->members;
+    const struct kt_member_list *members = &((struct copy *)source->format_data)->members;
     unsigned sense = 0;
     *layout = kt_lender_layout(source);
     for (size_t i = 0; i < members->list.count && sense < KT_SURELY_A_PAGE; i++)
@@ -51,7 +51,7 @@ static kt_error *find_layout(struct kt_source *source, struct kt_page_layout *la
 
 static kt_error *add_formats(struct kt_source *source)
 {
-    const struct kt_members *members = &((struct copy *)source->format_data)->members;
+    const struct kt_member_list *members = &((struct copy *)source->format_data)->members;
     for (size_t i = 0; i < members->list.count; i++) {
         const struct kt_member *member = &members->list.items[i];
         struct kt_span text;
@@ -114,7 +114,7 @@ static kt_error *add_cpu(struct kt_source *source, const struct kt_member *membe
 /* Its members start at `*at`, which is moved past them. */
 static kt_error *add_buffer(struct kt_source *source, const char *name, size_t *at)
 {
-    const struct kt_members *members = &((struct copy *)source->format_data)->members;
+    const struct kt_member_list *members = &((struct copy *)source->format_data)->members;
     struct kt_span text;
     uint32_t page_size;
     KT_TRY(find_page_size(source, name, &page_size));

@@ -15,7 +15,7 @@
 
 struct gathering {
     struct kt_source *source;
-    struct kt_members *members;
+    struct kt_member_list *members;
     size_t root_length;
 };
 
@@ -128,7 +128,7 @@ static int compare_members(const void *a, const void *b)
 }
 
 /* Texts are read once, by their paths, but an index depends on them too. */
-static kt_error *register_files(struct kt_source *source, struct kt_members *members)
+static kt_error *register_files(struct kt_source *source, struct kt_member_list *members)
 {
     for (struct kt_member *member = members->list.items; member < members->list.items + members->list.count;
          member++) {
@@ -143,7 +143,7 @@ static kt_error *register_files(struct kt_source *source, struct kt_members *mem
     return NULL;
 }
 
-kt_error *kt_list_members(struct kt_source *source, struct kt_members *members)
+kt_error *kt_list_members(struct kt_source *source, struct kt_member_list *members)
 {
     struct gathering gathering = {source, members, 0};
     if (source->part)
@@ -203,7 +203,7 @@ kt_error *kt_read_member(const struct kt_member *member, struct kt_buffer *text)
     return NULL;
 }
 
-const struct kt_member *kt_find_member(const struct kt_members *members, const char *buffer,
+const struct kt_member *kt_find_member(const struct kt_member_list *members, const char *buffer,
                                        enum kt_member_kind kind)
 {
     const struct kt_member *list = members->list.items, wanted = {.buffer = buffer, .kind = kind};

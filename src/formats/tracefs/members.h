@@ -27,18 +27,18 @@ struct kt_member {
 };
 
 /* Sorted by buffer, kind, CPU and path. */
-struct kt_members {
+struct kt_member_list {
     KT_VECTOR(struct kt_member) list;
 };
 
 /* The format's find_parts(). */
 kt_error *kt_find_tracefs_copy(const char *folder, struct kt_parts *parts);
 /* Of the source's folder or archive. Free the list after an error too. */
-kt_error *kt_list_members(struct kt_source *source, struct kt_members *members);
+kt_error *kt_list_members(struct kt_source *source, struct kt_member_list *members);
 /* Replaces the contents of `text`, with plain newlines. */
 kt_error *kt_read_member(const struct kt_member *member, struct kt_buffer *text);
 /* NULL if that buffer has none. */
-const struct kt_member *kt_find_member(const struct kt_members *members, const char *buffer,
+const struct kt_member *kt_find_member(const struct kt_member_list *members, const char *buffer,
                                        enum kt_member_kind kind);
 
 #endif
