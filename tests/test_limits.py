@@ -158,6 +158,25 @@ def test_thousands_of_streams_reach_python(kt, wide):
     assert int(kt.run("-c", script).out) == STREAMS
 
 
+@pytest.mark.skipif(not CAPS_MEMORY, reason="this Python does not load the sanitizer")
+def test_looking_for_captures_leaves_no_memory_behind(kt):
+    """libopencsd keeps the name of every decoder that it has made."""
+    formats = kt.save(Trace({0: [Event(1, TICK, (1,))]}))
+    (kt.folder / "noise").write_bytes(bytes(range(1, 200)))
+    kt.program, kt.environment["PYTHONPATH"] = sys.executable, str(BUILD / "python")
+    script = f"""if True:
+        import kestrace, resource
+        for _ in range(200):
+            try:
+                kestrace.open('{kt.folder}/noise', formats='{formats}')
+            except kestrace.InputError as error:
+                assert 'no STPv2 sync' in str(error)
+                print(int(open('/proc/self/statm').read().split()[1]) * resource.getpagesize())
+    """
+    sizes = [int(line) for line in kt.run("-c", script).out.split()]
+    assert len(sizes) == 200 and sizes[-1] - sizes[9] < 4 * MIB
+
+
 def zstd_of(start, filler, mebibytes):
     """It costs a moment to make, because the same frame is repeated."""
     return zstandard.compress(start) + zstandard.compress(filler * (MIB // len(filler))) * mebibytes

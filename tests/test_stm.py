@@ -251,6 +251,15 @@ def test_the_trace_id_is_found_or_chosen(rig, kt):
     assert "they do under 0x10, 0x21" in kt.run("info", *rig.arguments(data), "--stm-id", "0x11", status=2).err
 
 
+def test_a_capture_does_not_inherit_the_trace_id_of_the_last(rig, kt):
+    data = stp(flat(rig.messages()[:10]))
+    first = frames([(0x20, data + bytes(-len(data) % 14))])
+    without_ids = bytes(0 if at % 16 == 0 else byte for at, byte in enumerate(first))
+    assert len(bare(rig.events(first))) == 10
+    both = [*rig.arguments(first), rig.arguments(without_ids)[-1]]
+    assert "no STPv2 sync" in kt.run("info", *both, status=1).err
+
+
 def test_the_wrong_formats_are_named_as_the_cause(rig, kt):
     data = stp(flat(rig.messages()))
     assert "--formats" in kt.run("report", rig.arguments(data)[-1], status=2).err

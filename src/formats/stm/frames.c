@@ -15,42 +15,42 @@
 /* Linux puts this many full syncs in place of a frame where a buffer has wrapped. */
 #define BARRIER_SYNCS 4
 
-/* What the library knows as the decoder of one trace id. */
-struct receiver {
-    struct deformatter *deformatter;
-    uint8_t id;
-    unsigned ones;
-};
-
 struct deformatter {
-    dcd_tree_handle_t tree;
-    struct receiver receivers[KT_LAST_TRACE_ID + 1];
     struct kt_trace_ids *ids; /* one of these two is set */
     struct kt_stp_stream *stream;
+    unsigned ones[KT_LAST_TRACE_ID + 1]; /* bytes of 0xff in a row */
     struct kt_buffer raw, frames, bytes;
     ocsd_trc_index_t index; /* how much the library has had, which it checks */
     unsigned syncs;         /* in a row */
     bool is_port;           /* a trace port's syncs are only padding */
 };
 
-/* The library keeps its decoders, and a list of its trees, for the whole process. */
-static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+/*
+ * The library registers decoders for the whole process, and never frees their names. So one tree, with a
+ * decoder for each trace id, serves every capture in turn.
+ */
+static struct {
+    pthread_mutex_t lock;
+    dcd_tree_handle_t tree;
+    uint8_t ids[KT_LAST_TRACE_ID + 1]; /* each decoder's handle points at its own */
+    struct deformatter *user;
+} library = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static ocsd_datapath_resp_t receive(const void *handle, const ocsd_datapath_op_t operation,
                                     const ocsd_trc_index_t index, const uint32_t size, const uint8_t *bytes,
                                     uint32_t *used)
 {
-    struct receiver *receiver = (struct receiver *)handle;
-    struct kt_trace_ids *ids = receiver->deformatter->ids;
+    struct deformatter *user = library.user;
+    uint8_t id = *(const uint8_t *)handle;
     (void)index;
     if (operation != OCSD_OP_DATA)
         return OCSD_RESP_CONT;
     *used = size;
-    if (!ids)
-        kt_put(&receiver->deformatter->bytes, bytes, size);
-    for (uint32_t i = 0; ids && i < size; i++) {
-        receiver->ones = bytes[i] == 0xff ? receiver->ones + 1 : 0;
-        ids->has_async[receiver->id] |= receiver->ones >= KT_ASYNC_BYTES;
+    if (user->stream && id == user->stream->trace_id)
+        kt_put(&user->bytes, bytes, size);
+    for (uint32_t i = 0; user->ids && i < size; i++) {
+        user->ones[id] = bytes[i] == 0xff ? user->ones[id] + 1 : 0;
+        user->ids->has_async[id] |= user->ones[id] >= KT_ASYNC_BYTES;
     }
     return OCSD_RESP_CONT;
 }
@@ -65,7 +65,7 @@ static ocsd_err_t create_receiver(const int flags, const void *receiver, const o
 {
     (void)flags, (void)calls;
     *instance = (ocsd_extern_dcd_inst_t){receive, ignore_flags, (void *)receiver, (char *)DECODER_NAME,
-                                         ((const struct receiver *)receiver)->id};
+                                         *(const uint8_t *)receiver};
     return OCSD_OK;
 }
 
@@ -77,26 +77,34 @@ static ocsd_err_t destroy_receiver(const void *receiver)
 
 static ocsd_err_t tell_id(const void *receiver, unsigned char *id)
 {
-    *id = ((const struct receiver *)receiver)->id;
+    *id = *(const uint8_t *)receiver;
     return OCSD_OK;
 }
 
-static bool create_tree(struct deformatter *deformatter)
+static kt_error *create_tree(const struct kt_input *input)
 {
     static ocsd_extern_dcd_fact_t factory = {create_receiver, destroy_receiver, tell_id, NULL,
                                              OCSD_PROTOCOL_END};
+    KT_NEED(kt_has_room(LIBRARY_ROOM));
     /* Should this fail, so does making a decoder. */
     if (factory.protocol_id == OCSD_PROTOCOL_END)
         ocsd_register_custom_decoder(DECODER_NAME, &factory);
-    bool is_made =
-        (deformatter->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_FRAME_FORMATTED, OCSD_DFRMTR_FRAME_MEM_ALIGN));
-    for (uint8_t id = 1, made_id; is_made && id <= KT_LAST_TRACE_ID; id++) {
-        deformatter->receivers[id] = (struct receiver){deformatter, id, 0};
-        if (deformatter->ids || id == deformatter->stream->trace_id)
-            is_made = ocsd_dt_create_decoder(deformatter->tree, DECODER_NAME, OCSD_CREATE_FLG_PACKET_PROC,
-                                             &deformatter->receivers[id], &made_id) == OCSD_OK;
+    dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_FRAME_FORMATTED, OCSD_DFRMTR_FRAME_MEM_ALIGN);
+    for (uint8_t id = 1, made_id; tree && id <= KT_LAST_TRACE_ID; id++) {
+        library.ids[id] = id;
+        if (ocsd_dt_create_decoder(tree, DECODER_NAME, OCSD_CREATE_FLG_PACKET_PROC, &library.ids[id],
+                                   &made_id) != OCSD_OK) {
+            ocsd_destroy_dcd_tree(tree);
+            tree = NULL;
+        }
     }
-    return is_made;
+    library.tree = tree;
+    return tree ? NULL : kt_fail(KT_SYSTEM, "%s: libopencsd cannot make a decoder", input->name);
+}
+
+static void reset_tree(void)
+{
+    ocsd_dt_process_data(library.tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
 }
 
 /* Hands over the whole frames, and keeps the part of one. */
@@ -107,8 +115,8 @@ static kt_error *unpack_frames(struct deformatter *deformatter)
     uint32_t size = (uint32_t)(frames->size - frames->size % KT_FRAME_SIZE), used = 0;
     if (!size)
         return NULL;
-    ocsd_datapath_resp_t response = ocsd_dt_process_data(deformatter->tree, OCSD_OP_DATA, deformatter->index,
-                                                         size, (const uint8_t *)frames->data, &used);
+    ocsd_datapath_resp_t response = ocsd_dt_process_data(library.tree, OCSD_OP_DATA, deformatter->index, size,
+                                                         (const uint8_t *)frames->data, &used);
     if (OCSD_DATA_RESP_IS_FATAL(response) || used != size)
         return kt_fail(KT_BAD_INPUT, "libopencsd cannot take its CoreSight frames apart (error %d)",
                        (int)response);
@@ -131,7 +139,7 @@ static kt_error *end_syncs(struct deformatter *deformatter)
     if (deformatter->is_port)
         return NULL;
     KT_TRY(unpack_frames(deformatter));
-    ocsd_dt_process_data(deformatter->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+    reset_tree();
     KT_NEED(!deformatter->stream || KT_PUSH(&deformatter->stream->breaks, deformatter->stream->file.size));
     return NULL;
 }
@@ -181,21 +189,18 @@ static kt_error *take_piece(struct deformatter *deformatter, size_t size, size_t
 static kt_error *deformat(struct deformatter *deformatter, const struct kt_input *input, uint64_t offset,
                           uint64_t limit)
 {
-    KT_NEED(kt_has_room(LIBRARY_ROOM));
-    pthread_mutex_lock(&library_lock);
-    kt_error *error = create_tree(deformatter)
-                          ? NULL
-                          : kt_fail(KT_SYSTEM, "%s: libopencsd cannot make a decoder", input->name);
-    pthread_mutex_unlock(&library_lock);
+    pthread_mutex_lock(&library.lock);
+    library.user = deformatter;
+    kt_error *error = library.tree ? NULL : create_tree(input);
     for (size_t taken = 0; !error && offset + 2 <= KT_MIN(limit, input->size); offset += taken) {
         deformatter->raw.size = 0;
         if (!(error = kt_input_read(input, offset, PIECE_SIZE + 2, &deformatter->raw)))
             error = take_piece(deformatter, KT_MIN(deformatter->raw.size, PIECE_SIZE), &taken);
     }
-    pthread_mutex_lock(&library_lock);
-    if (deformatter->tree)
-        ocsd_destroy_dcd_tree(deformatter->tree);
-    pthread_mutex_unlock(&library_lock);
+    if (library.tree)
+        reset_tree();
+    library.user = NULL;
+    pthread_mutex_unlock(&library.lock);
     kt_buffer_free(&deformatter->raw);
     kt_buffer_free(&deformatter->frames);
     kt_buffer_free(&deformatter->bytes);
