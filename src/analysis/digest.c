@@ -38,7 +38,8 @@ static kt_error *take_notes(struct kt_digester *digester, struct kt_load *load, 
     for (struct kt_pick *pick = load->picks.items, *end = pick + load->picks.count; pick < end; pick++) {
         kt_event event;
         if (end - pick > KT_PICKS_AHEAD)
-            kt_prefetch(load->batch.bytes.data, (size_t)load->batch.offset[pick[KT_PICKS_AHEAD].ordinal] + 32);
+            kt_prefetch(load->batch.bytes.data,
+                        (size_t)load->batch.offset[pick[KT_PICKS_AHEAD].ordinal] + 32);
         kt_load_event(load, pick->ordinal, &worker->scratch, &event);
         if (event.type && kt_sched_needs(event.type->fact.kind) && buffers[event.stream->buffer]) {
             KT_NEED(kt_sched_note(&event, &names, note++));
