@@ -70,7 +70,12 @@ static kt_error *read_pieces(struct kt_index *index, uint64_t offset, void *piec
     return error;
 }
 
-static bool parse_head(struct kt_index *index, struct kt_span head, uint64_t chunk_count)
+static kt_error *unreadable(const struct kt_index *index)
+{
+    return kt_fail(KT_SYSTEM, "%s: its index cannot be read", index->source->input.name);
+}
+
+static kt_error *parse_head(struct kt_index *index, struct kt_span head, uint64_t chunk_count)
 {
     struct kt_reader reader = {head, KT_HOST_BIG_ENDIAN, false};
     const struct kt_source *source = index->source;
@@ -85,21 +90,19 @@ static bool parse_head(struct kt_index *index, struct kt_span head, uint64_t chu
     for (uint64_t bit = 0, count = kt_read_number(&reader, 2); bit < count; bit++) {
         uint64_t type = kt_read_number(&reader, 2);
         if (type >= source->type_count)
-            return false;
+            return unreadable(index);
         index->bit_of_type[type] = (uint16_t)(bit + 1);
     }
     while (reader.rest.size > CHECK_SIZE && !reader.overrun) {
         uint64_t lane = kt_read_number(&reader, 2);
         if (lane >= source->lanes.count)
-            return false;
-        kt_error *error = kt_findings_add_damage(&index->findings, (uint32_t)lane, kt_read_text(&reader));
-        reader.overrun |= !!error;
-        kt_error_free(error);
+            return unreadable(index);
+        KT_TRY(kt_findings_add_damage(&index->findings, (uint32_t)lane, kt_read_text(&reader)));
     }
-    return !reader.overrun && chunks == chunk_count;
+    return !reader.overrun && chunks == chunk_count ? NULL : unreadable(index);
 }
 
-static bool load(struct kt_index *index)
+static kt_error *load(struct kt_index *index)
 {
     struct kt_index_identity identity = kt_index_identify(index->source);
     struct kt_index_header header;
@@ -107,21 +110,25 @@ static bool load(struct kt_index *index)
     index->seed = kt_index_seed(&identity);
     if (fstat(index->fd, &file) != 0 || !read_sound(index, 0, &header, sizeof(header), 1) ||
         memcmp(&header.identity, &identity, sizeof(identity)) != 0)
-        return false;
+        return unreadable(index);
     index->size = (uint64_t)file.st_size;
     if ((header.head_size | header.chunk_count | header.name_count | header.totals_size) / 2 > index->size)
-        return false;
+        return unreadable(index);
     index->chunks_at = sizeof(header) + header.head_size;
     index->names_at = index->chunks_at + header.chunk_count * sizeof(struct kt_chunk_record);
     index->name_count = header.name_count;
     index->totals_at = index->names_at + header.name_count * sizeof(struct kt_name_record);
     index->totals_size = header.totals_size;
-    char *head =
-        index->totals_at + index->totals_size == index->size ? malloc((size_t)header.head_size + 1) : NULL;
-    bool sound = head && read_sound(index, sizeof(header), head, (size_t)header.head_size, 1) &&
-                 parse_head(index, (struct kt_span){head, (size_t)header.head_size}, header.chunk_count);
+    if (index->totals_at + index->totals_size != index->size)
+        return unreadable(index);
+    char *head = malloc((size_t)header.head_size + 1);
+    KT_NEED(head);
+    kt_error *error =
+        read_sound(index, sizeof(header), head, (size_t)header.head_size, 1)
+            ? parse_head(index, (struct kt_span){head, (size_t)header.head_size}, header.chunk_count)
+            : unreadable(index);
     free(head);
-    return sound;
+    return error;
 }
 
 static kt_error *prepare(struct kt_index *index)
@@ -131,7 +138,7 @@ static kt_error *prepare(struct kt_index *index)
     index->lanes = KT_NEW(&index->findings.arena, struct kt_lane_record, source->lanes.count);
     index->bit_of_type = KT_NEW(&index->findings.arena, uint16_t, source->type_count);
     KT_NEED(index->lanes && index->bit_of_type);
-    return load(index) ? NULL : kt_fail(KT_SYSTEM, "%s: its index cannot be read", source->input.name);
+    return load(index);
 }
 
 kt_error *kt_index_adopt(kt_trace *trace, struct kt_source *source, int fd)
