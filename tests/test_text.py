@@ -85,6 +85,21 @@ def test_wrapped_text_reads_as_the_clean_one(kt, name):
     assert read(kt, WRAPPINGS[name](CLEAN)) == read(kt, CLEAN)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("shift", ["", "a"])
+def test_utf16_keeps_every_character_across_reads(kt, encoding, shift):
+    note = "\u00e9\u20ac" + "\U0001f985" * 400
+    text = HEADER + shift + "\n" + line(f"tracing_mark_write: {note}", 10) * 400
+    expected = read(kt, text)
+    assert len(expected) == 400 and note in str(expected[-1])
+    assert read(kt, text.encode(encoding)) == expected
+
+
+def test_half_a_surrogate_pair_is_the_replacement_character(kt):
+    text = HEADER + line("tracing_mark_write: a\ud83eb", 10)
+    assert read(kt, text.encode("utf-16", "surrogatepass")) == read(kt, text.replace("\ud83e", "\ufffd"))
+
+
 def test_spaces_at_line_ends_are_in_no_field(kt):
     padded, clean = (
         [(one["event"], one["fields"]) for one in read(kt, text)] for text in (CLEAN.replace("\n", "  \n"), CLEAN)

@@ -26,4 +26,5 @@ core_sources += files(
   'suggest.c',
   'tar.c',
   'unpack.c',
+  'wide_text.c',
 )

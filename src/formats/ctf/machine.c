@@ -1,8 +1,8 @@
 /* Runs decoding programs. Every event of a trace passes through here. */
 #include "base/digits.h"
+#include "base/wide_text.h"
 #include "formats/ctf/program.h"
 
-#define REPLACEMENT_CHARACTER 0xfffd
 #define LONGEST_LEB128 10
 
 #define RUN(call)                          \
@@ -131,17 +131,6 @@ KT_HOT_INLINE enum kt_ctf_status take_string(struct kt_ctf_machine *machine, siz
     return keep_bytes(machine, to, text, size);
 }
 
-static char *write_utf8(char *at, uint32_t code)
-{
-    if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-        code = REPLACEMENT_CHARACTER;
-    unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *at++ = (char)(more ? (0xff80U >> more | code >> 6 * more) & 0xff : code);
-    while (more--)
-        *at++ = (char)(0x80 | (code >> 6 * more & 0x3f));
-    return at;
-}
-
 static enum kt_ctf_status keep_wide_text(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
                                          size_t to, struct kt_span text)
 {
@@ -149,17 +138,8 @@ static enum kt_ctf_status keep_wide_text(struct kt_ctf_machine *machine, const s
     if (!kt_ctf_allocate(machine, (uint64_t)2 * text.size, &target))
         return KT_CTF_TOO_LARGE;
     char *at = machine->out->data + target;
-    for (size_t i = 0; i + unit <= text.size; i += unit) {
-        uint32_t code = (uint32_t)kt_load(text.data + i, unit, class->big_endian);
-        uint32_t next = unit == 2 && i + 4 <= text.size ? kt_load16(text.data + i + 2, class->big_endian) : 0;
-        if (!code)
-            break;
-        if (code >> 10 == 0xd800 >> 10 && next >> 10 == 0xdc00 >> 10) {
-            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
-            i += unit;
-        }
-        at = write_utf8(at, code);
-    }
+    for (uint32_t code; text.size >= unit && (code = kt_take_wide(&text, unit, class->big_endian));)
+        at = kt_write_utf8(at, code);
     kt_buffer_commit(machine->out, at);
     store_link(machine, to, target, machine->out->size - target);
     return KT_CTF_OK;

@@ -1,10 +1,9 @@
 #include "formats/text/unwrap.h"
 
 #include "base/file.h"
+#include "base/wide_text.h"
 #include "formats/text/take.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <inttypes.h>
 #include <strings.h>
 #include <unistd.h>
@@ -21,7 +20,7 @@ struct unwrapping {
     struct kt_buffer in, out;
     bool has_ended;
 
-    iconv_t converter;
+    bool big_endian;
     struct kt_unpacker unpacker;
     unsigned added_returns; /* adb's terminal puts these before each newline, even in binary data */
     bool has_started;
@@ -42,35 +41,31 @@ static kt_error *flush(struct unwrapping *unwrapping)
     return NULL;
 }
 
-/* By its mark, or by the zeros between the characters of ASCII. NULL if it is not UTF-16. */
-static const char *utf16_name(struct kt_span start)
+enum utf16 { NOT_UTF16, UTF16_LITTLE, UTF16_BIG };
+
+/* By its mark, or by the zeros between the characters of ASCII. */
+static enum utf16 utf16_of(struct kt_span start)
 {
     size_t zeros[2] = {0}, size = KT_MIN(start.size, 128) / 2 * 2;
     for (size_t i = 0; i < size; i++)
         zeros[i % 2] += !start.data[i];
     if (kt_span_starts(start, "\xff\xfe") ? !zeros[0] && zeros[1]
                                           : size >= 16 && !zeros[0] && zeros[1] == size / 2)
-        return "UTF-16LE";
+        return UTF16_LITTLE;
     if (kt_span_starts(start, "\xfe\xff") ? !zeros[1] && zeros[0]
                                           : size >= 16 && !zeros[1] && zeros[0] == size / 2)
-        return "UTF-16BE";
-    return NULL;
+        return UTF16_BIG;
+    return NOT_UTF16;
 }
 
 static kt_error *from_utf16(struct unwrapping *unwrapping, struct kt_span *in, bool is_last)
 {
-    char *from = (char *)in->data, *to = kt_buffer_reserve(&unwrapping->out, 2 * in->size);
-    size_t room = 2 * in->size;
+    char *to = kt_buffer_reserve(&unwrapping->out, 2 * in->size);
     KT_NEED(to);
-    /* Half of a surrogate pair. */
-    while (iconv(unwrapping->converter, &from, &in->size, &to, &room) == (size_t)-1 && errno == EILSEQ) {
-        *to++ = '?';
-        room--;
-        from += 2;
-        in->size -= 2;
-    }
+    /* A piece can end within a surrogate pair. */
+    while (in->size >= (is_last ? 2 : 4))
+        to = kt_write_utf8(to, kt_take_wide(in, 2, unwrapping->big_endian));
     kt_buffer_commit(&unwrapping->out, to);
-    *in = (struct kt_span){from, is_last ? 0 : in->size};
     return NULL;
 }
 
@@ -214,7 +209,7 @@ static kt_error *from_page(struct unwrapping *unwrapping, struct kt_span *in, bo
 static unwrap_step *step_for(struct kt_span start)
 {
     unsigned added_returns;
-    return utf16_name(start)                          ? from_utf16
+    return utf16_of(start)                            ? from_utf16
            : packed_trace(start, &added_returns).data ? from_atrace
            : has_only_returns(start)                  ? from_returns
            : has_hard_spaces(start)                   ? from_hard_spaces
@@ -252,13 +247,8 @@ static kt_error *unwrap_once(struct unwrapping *unwrapping, bool *was_wrapped)
     unwrap_step *step = step_for(start);
     if (!(*was_wrapped = step))
         return NULL;
-    if (step == from_utf16 &&
-        (intptr_t)(unwrapping->converter = iconv_open("UTF-8", utf16_name(start))) == -1)
-        return kt_fail_errno("%s: cannot convert it from UTF-16", input->name);
-    kt_error *error = convert(unwrapping, step);
-    if (step == from_utf16)
-        iconv_close(unwrapping->converter);
-    KT_TRY(error);
+    unwrapping->big_endian = utf16_of(start) == UTF16_BIG;
+    KT_TRY(convert(unwrapping, step));
     int replaced = input->fd;
     input->fd = unwrapping->fd;
     input->size = unwrapping->size;
