@@ -188,7 +188,7 @@ executable('floor', 'bench/floor.c')
 if kshark.found()
   executable('kshark-load', 'bench/kshark-load.c', dependencies: kshark)
 endif
-babeltrace = compiler.find_library('babeltrace-ctf', has_headers: 'babeltrace/ctf-writer/writer.h', required: false)
+babeltrace = compiler.find_library('babeltrace-ctf', required: false)
 if babeltrace.found()
   executable('babeltrace-writer', 'bench/babeltrace-writer.c', dependencies: [public_api, babeltrace])
 endif

@@ -125,7 +125,7 @@ build() {
       if [[ ! -e $folder/build.ninja ]]; then
         echo "Building in $folder" >&3
         meson setup "$@" "$folder" "$root"
-      elif [[ $target == all && ! -e $folder/plugins/kernelshark/input-kestrace.so ]]; then
+      elif [[ $target == all && ! (-e $folder/kshark-load && -e $folder/babeltrace-writer) ]]; then
         # The optional libraries may have been installed since.
         meson setup --reconfigure "$folder" "$root"
       fi && ninja -C "$folder" "$target"
