@@ -89,8 +89,11 @@ class Bench:
         ) as server:
             try:
                 address = server.stdout.readline().decode().strip()
-                while address and (status := fetch(f"{address}api/status?wait=1")):
-                    if json.loads(status)["ready"] or json.loads(status)["error"]:
+                dropped = 0
+                while address and dropped < 2:
+                    status = json.loads(fetch(f"{address}api/status?wait=1") or "{}")
+                    dropped += not status
+                    if status.get("ready") or status.get("error"):
                         break
                 answers = [fetch(f"{address}api/{request}") for request in requests if address]
             finally:

@@ -43,6 +43,7 @@ QUESTIONS = [
     ("dat6", "pages"),
     ("dat6", "latency", "--json"),
     ("text", "latency"),
+    ("dat6", "top", "--comm", "task[12]", "-e", "sched_*"),
     ("dat6", "explain"),
     ("dat6", "explain", "--json"),
     ("dat6", "irq", "--histogram"),
@@ -242,7 +243,8 @@ def test_the_recorder_keeps_only_what_can_be_read(kt, bench, fault):
     whole = events_in(kt.run("report", "--style", "json", result).stdout)
     for at in choose_calls(clean.log, 8, set()):
         outcome = bench.run(arguments, fault, place, at)
-        assert outcome.status == 0 or (outcome.status == 1 and re.search("memory|space", outcome.err)), str(outcome)
+        refused = outcome.status == 1 and re.search("memory|space|start a thread", outcome.err)
+        assert outcome.status == 0 or refused, str(outcome)
         assert set(outcome.files) <= {"out/result", "out/new.dat"}, str(outcome)
         if outcome.status == 0 or result.exists():
             kept = events_in(kt.run("report", "--style", "json", result, status=(0, 3)).stdout)

@@ -63,6 +63,8 @@ kt_error *kt_subject_open(struct kt_subject *subject, kt_trace *trace, const str
                                    .chooses_cpus = has_filter(query, KT_FILTER_CPU),
                                    .chooses_names = has_filter(query, KT_FILTER_COMM)};
     subject->chooses_tasks = subject->chooses_names || has_filter(query, KT_FILTER_PID);
+    /* Tasks are tested where no error can be returned. */
+    KT_NEED(!subject->chooses_names || kt_matcher_prepare(&subject->scratch.matcher));
     KT_TRY(compile_part(trace, query, true, &subject->places));
     KT_TRY(compile_part(trace, query, false, &subject->events));
     if (subject->places) {

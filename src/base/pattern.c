@@ -110,17 +110,23 @@ void kt_pattern_free(struct kt_pattern *pattern)
     pcre2_code_free((pcre2_code *)pattern);
 }
 
+bool kt_matcher_prepare(struct kt_matcher *matcher)
+{
+    if (!matcher->state)
+        matcher->state = pcre2_match_data_create(1, NULL);
+    return matcher->state;
+}
+
 bool kt_pattern_matches(const struct kt_pattern *pattern, struct kt_span text, struct kt_matcher *matcher)
 {
     const pcre2_code *code = (const pcre2_code *)pattern;
-    if (!matcher->state)
-        matcher->state = pcre2_match_data_create(1, NULL);
     int result = PCRE2_ERROR_NOMEMORY;
-    if (matcher->state)
+    if (kt_matcher_prepare(matcher))
         result = pcre2_match(code, (PCRE2_SPTR)text.data, text.size, 0, 0, matcher->state, NULL);
     if (result == PCRE2_ERROR_JIT_STACKLIMIT)
         result = pcre2_match(code, (PCRE2_SPTR)text.data, text.size, 0, PCRE2_NO_JIT, matcher->state, NULL);
-    matcher->gave_up |= result < 0 && result != PCRE2_ERROR_NOMATCH;
+    matcher->lacked_memory |= result == PCRE2_ERROR_NOMEMORY;
+    matcher->gave_up |= result < 0 && result != PCRE2_ERROR_NOMATCH && result != PCRE2_ERROR_NOMEMORY;
     return result >= 0;
 }
 

@@ -17,11 +17,14 @@ struct kt_pattern;
 struct kt_matcher {
     void *state;
     bool gave_up; /* on a text that would have taken too long */
+    bool lacked_memory;
 };
 
 kt_error *kt_pattern_compile(struct kt_span text, enum kt_syntax syntax, struct kt_pattern **pattern);
 void kt_pattern_free(struct kt_pattern *pattern);
 bool kt_pattern_matches(const struct kt_pattern *pattern, struct kt_span text, struct kt_matcher *matcher);
+/* Allocates now what the first match would. */
+bool kt_matcher_prepare(struct kt_matcher *matcher);
 void kt_matcher_free(struct kt_matcher *matcher);
 
 #endif

@@ -74,6 +74,9 @@ static kt_error *mark_fitting(const kt_trace *trace, struct name_test *system, s
                 found = named[id] = true;
         }
     }
+    KT_NEED(!system->matcher.lacked_memory && !name->matcher.lacked_memory);
+    if (system->matcher.gave_up || name->matcher.gave_up)
+        return kt_fail(KT_BAD_USAGE, "a pattern is too costly to try on the events' names");
     return found ? NULL : fail_unknown(trace, system, name);
 }
 

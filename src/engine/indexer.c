@@ -244,9 +244,10 @@ static kt_error *write_to_cache(struct kt_indexer *indexer, struct kt_buffer *he
                                 const char *path, int *fd)
 {
     const struct kt_input *input = &indexer->source->input;
-    if (!path)
+    if (!input->has_identity || !indexer->trace->cache_folder)
         return kt_fail(KT_BAD_USAGE, "its index cannot be kept, as %s",
                        input->has_identity ? "there is no cache folder" : "it is not a file");
+    KT_NEED(path);
     outwait_file_clock(input);
     if (!kt_input_unchanged(input))
         return kt_fail(KT_SYSTEM, "the file changed while it was being read");

@@ -19,7 +19,7 @@ bool kt_memo_take_back(struct kt_memo *memo, const void *question, uint64_t valu
 bool kt_scratch_failed(const struct kt_scratch *scratch)
 {
     return scratch->piece.failed || scratch->text.failed || scratch->answers[0].failed ||
-           scratch->answers[1].failed;
+           scratch->answers[1].failed || scratch->matcher.lacked_memory;
 }
 
 void kt_scratch_forget(struct kt_scratch *scratch)

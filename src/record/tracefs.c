@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <tracefs.h>
@@ -50,8 +51,10 @@ static const char *join(char *path, const char *folder, const char *file)
 
 bool kt_tracefs_has(const struct kt_tracefs *tracefs, const char *folder, const char *file)
 {
-    const char *path = JOINED(folder, file);
-    return tracefs_file_exists(tracefs->top, path) || tracefs_dir_exists(tracefs->top, path);
+    /* libtracefs would allocate, and answer no if it could not. */
+    char path[PATH_MAX];
+    int size = snprintf(path, sizeof(path), "%s/%s%s", tracefs->root, folder, file);
+    return size < (int)sizeof(path) && access(path, F_OK) == 0;
 }
 
 int kt_tracefs_open_file(const struct kt_tracefs *tracefs, const char *folder, const char *file, int flags)

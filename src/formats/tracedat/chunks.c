@@ -184,6 +184,29 @@ static kt_error *skip_block(const struct decoding *job, uint64_t offset, uint64_
     return error;
 }
 
+/* Unpacks as much of a block as was read, whatever its stated packed size. Moves `*at` past it if it is
+ * whole. */
+static kt_error *salvage_block(const struct decoding *job, struct kt_dat_block block, struct kt_span packed,
+                               uint64_t *at)
+{
+    struct kt_buffer *bytes = &job->batch->bytes;
+    struct kt_span rest = kt_span_from(packed, KT_BLOCK_HEADER_SIZE);
+    char *to = kt_buffer_reserve(bytes, block.unpacked);
+    KT_NEED(to);
+    size_t size = 0;
+    kt_unpacker_reset(&job->scratch->unpacker);
+    kt_error *error =
+        kt_unpack_piece(&job->scratch->unpacker, job->dat->packing, &rest, to, block.unpacked, &size);
+    if (error && kt_error_cause(error) != KT_BAD_INPUT)
+        return error;
+    size = error ? 0 : size;
+    kt_error_free(error);
+    bytes->size += size;
+    KT_TRY(decode_pages(job, size, *at));
+    *at += size && size == block.unpacked ? packed.size - rest.size : 0;
+    return NULL;
+}
+
 static kt_error *unpack_blocks(const struct decoding *job, const struct kt_chunk *chunk)
 {
     struct kt_buffer *packed = &job->scratch->packed, *bytes = &job->batch->bytes;
@@ -191,7 +214,7 @@ static kt_error *unpack_blocks(const struct decoding *job, const struct kt_chunk
         uint64_t offset = chunk->offset + (packed->size - rest.size);
         struct kt_dat_block block = parse_block_header(job->dat, rest, rest.size, job->lane->page_size);
         if (!block.is_sound && packed->size < chunk->size)
-            break;
+            return salvage_block(job, block, rest, &offset);
         if (!block.is_sound || bytes->size > BLOCK_LIMIT)
             return skip_bytes(job, offset, rest.size, "the file changed while it was being read");
         char *to = kt_buffer_reserve(bytes, block.unpacked);
@@ -214,28 +237,6 @@ static kt_error *decode_blocks(const struct decoding *job, const struct kt_chunk
     return kt_either_error(unpack_blocks(job, chunk), shortfall);
 }
 
-/* Unpacks as much of a block as was read, whatever its stated packed size. Moves `*at` past it if it is
- * whole. */
-static kt_error *salvage_block(const struct decoding *job, struct kt_dat_block block, uint64_t *at)
-{
-    struct kt_buffer *packed = &job->scratch->packed, *bytes = &job->batch->bytes;
-    struct kt_span rest = kt_span_from(kt_buffer_since(packed, 0), KT_BLOCK_HEADER_SIZE);
-    char *to = kt_buffer_reserve(bytes, block.unpacked);
-    KT_NEED(to);
-    size_t size = 0;
-    kt_unpacker_reset(&job->scratch->unpacker);
-    kt_error *error =
-        kt_unpack_piece(&job->scratch->unpacker, job->dat->packing, &rest, to, block.unpacked, &size);
-    if (error && kt_error_cause(error) != KT_BAD_INPUT)
-        return error;
-    size = error ? 0 : size;
-    kt_error_free(error);
-    bytes->size += size;
-    KT_TRY(decode_pages(job, size, *at));
-    *at += size && size == block.unpacked ? packed->size - rest.size : 0;
-    return NULL;
-}
-
 static kt_error *decode_suspect(const struct decoding *job, const struct kt_chunk *chunk)
 {
     uint64_t at = chunk->offset, end = at + chunk->size;
@@ -248,7 +249,8 @@ static kt_error *decode_suspect(const struct decoding *job, const struct kt_chun
         kt_error *shortfall =
             kt_input_read(&job->dat->source->input, at, KT_MIN(end - at, 2 * block.unpacked + KT_KIB),
                           &job->scratch->packed);
-        KT_TRY(kt_either_error(salvage_block(job, block, &at), shortfall));
+        struct kt_span packed = kt_buffer_since(&job->scratch->packed, 0);
+        KT_TRY(kt_either_error(salvage_block(job, block, packed, &at), shortfall));
     }
     if (block.is_too_large) {
         char cause[96];
