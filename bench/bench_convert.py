@@ -9,6 +9,7 @@ REPEATS = (5, 50)
 
 
 def convert_memory(bench: Bench) -> None:
+    """peak resident memory of convert to each format, at two sizes"""
     folder = bench.folder / "converted"
     for target in ("dat", "ctf", "ctf2", "perfetto", "chrome"):
         for repeats in REPEATS:

@@ -12,6 +12,7 @@ RUNS = 3
 
 
 def record(bench: Bench) -> None:
+    """the recorder's CPU time and losses, against trace-cmd and trace_pipe, in a guest"""
     folder = bench.folder / "guest"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()

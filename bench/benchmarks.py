@@ -2,10 +2,17 @@
 
 import argparse
 import importlib
+import os
 import tempfile
+import time
 from pathlib import Path
 
 from harness import BUILD, Bench
+
+
+def stolen_seconds() -> float:
+    """CPU time that a virtual machine's host has given to others. It slows two threads more than one."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def main() -> None:
@@ -19,7 +26,11 @@ def main() -> None:
         parser.error(f"no benchmark {unknown.pop()!r}")
     with tempfile.TemporaryDirectory(dir=BUILD) as folder:
         for name in names:
+            start, stolen = time.monotonic(), stolen_seconds()
             benchmarks[name](Bench(Path(folder)))
+            share = (stolen_seconds() - stolen) / (time.monotonic() - start)
+            if share > 0.02:
+                print(f"{name}: the host took {share:.0%} of a core meanwhile, which skews the ratios", flush=True)
 
 
 if __name__ == "__main__":
