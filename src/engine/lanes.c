@@ -13,7 +13,7 @@
 void kt_scan_let_go(struct kt_scan *scan, struct kt_load *load)
 {
     if (load && !--load->holders)
-        kt_load_retire(load, KT_MIN(SPARE_LIMIT, scan->queue_limit) / scan->trace->threads + 1);
+        kt_load_retire(load, KT_MAX(KT_MIN(SPARE_LIMIT, scan->queue_limit) / scan->trace->threads, 1U));
 }
 
 static struct kt_load *dequeue(struct kt_scan *scan, struct kt_lane_scan *lane)

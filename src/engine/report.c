@@ -5,7 +5,8 @@
 #include "engine/babeltrace_block.h"
 #include "engine/text_block.h"
 
-#define PAGE_LIMIT 20
+/* Formatting a block takes a few times as long as merging it, so more would only use memory. */
+#define PAGE_LIMIT 12
 
 /* A block of rows on its way to becoming text. */
 struct page {
