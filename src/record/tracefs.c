@@ -54,7 +54,7 @@ bool kt_tracefs_has(const struct kt_tracefs *tracefs, const char *folder, const 
     /* libtracefs would allocate, and answer no if it could not. */
     char path[PATH_MAX];
     int size = snprintf(path, sizeof(path), "%s/%s%s", tracefs->root, folder, file);
-    return size < (int)sizeof(path) && access(path, F_OK) == 0;
+    return size < (int)sizeof(path) && stat(path, &(struct stat){0}) == 0;
 }
 
 int kt_tracefs_open_file(const struct kt_tracefs *tracefs, const char *folder, const char *file, int flags)
