@@ -78,13 +78,12 @@ foreach folder : [
   'formats/text',
   'formats/stm',
   'formats/ctf',
-  'formats/perfetto',
-  'render',
   'engine',
+  'timeline',
+  'output',
   'analysis',
-  'chart',
   'record',
-  'serve',
+  'viewer',
   'cli',
 ]
   if has_command or folder != 'record'

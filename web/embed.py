@@ -11,7 +11,7 @@ def source_of(paths: list[Path]) -> str:
     ]
     entries = [f'    {{"{path.name}", file{n}, sizeof(file{n})}},' for n, path in enumerate(paths)]
     return "\n".join(
-        ['#include "serve/http.h"', *arrays, "const struct kt_asset kt_assets[] = {", *entries, "    {0},", "};", ""]
+        ['#include "viewer/serve/http.h"', *arrays, "const struct kt_asset kt_assets[] = {", *entries, "    {0},", "};", ""]
     )
 
 

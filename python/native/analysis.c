@@ -5,7 +5,7 @@
 #include "native/module.h"
 #include "native/stream.h"
 #include "native/values.h"
-#include "render/table_output.h"
+#include "output/tables/table_output.h"
 
 static const char answer_name[] = "kestrace.answer";
 

@@ -1,7 +1,7 @@
 /* What a trace declares and holds, as plain Python values. */
 #include "native/pass.h"
 
-#include "engine/summary.h"
+#include "engine/query/summary.h"
 #include "native/module.h"
 #include "native/values.h"
 

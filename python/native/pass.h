@@ -4,7 +4,7 @@
 
 #include "native/trace.h"
 
-#include "engine/query.h"
+#include "engine/query/query.h"
 
 /* In the order of GAP_POLICIES in _selection.py. */
 enum gap_policy { GAPS_IGNORE, GAPS_WARN, GAPS_RAISE, GAPS_YIELD };

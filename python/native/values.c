@@ -1,6 +1,6 @@
 #include "native/values.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 
 /* How many leading bytes are ASCII, or how many are not. */
 static size_t run_length(struct kt_span text, bool ascii)

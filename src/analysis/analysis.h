@@ -2,8 +2,8 @@
 #ifndef KT_ANALYSIS_ANALYSIS_H
 #define KT_ANALYSIS_ANALYSIS_H
 
-#include "engine/query.h"
-#include "render/table.h"
+#include "engine/query/query.h"
+#include "output/tables/table.h"
 
 /* A long option of the command, without its dashes. The value of a flag is NULL. */
 struct kt_setting {

@@ -1,10 +1,10 @@
-#include "analysis/funcs.h"
-#include "analysis/gaps.h"
-#include "analysis/hist.h"
-#include "analysis/interrupts.h"
-#include "analysis/scheduling.h"
-#include "analysis/syscalls.h"
-#include "base/suggest.h"
+#include "analysis/funcs/funcs.h"
+#include "analysis/hist/hist.h"
+#include "analysis/reports/gaps.h"
+#include "analysis/reports/interrupts.h"
+#include "analysis/reports/scheduling.h"
+#include "analysis/reports/syscalls.h"
+#include "base/text/suggest.h"
 
 const struct kt_provider *const kt_providers[] = {&kt_slices_provider, &kt_task_states_provider,
                                                   &kt_delays_provider, &kt_interrupts_provider,

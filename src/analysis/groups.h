@@ -3,7 +3,7 @@
 #define KT_ANALYSIS_GROUPS_H
 
 #include "base/map.h"
-#include "render/histogram.h"
+#include "output/tables/histogram.h"
 
 #define KT_GROUP_LIMIT 1000000
 

@@ -1,7 +1,7 @@
 #include "base/error.h"
 
 #include "base/buffer.h"
-#include "base/escape.h"
+#include "base/text/escape.h"
 
 #include <errno.h>
 #include <inttypes.h>

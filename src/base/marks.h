@@ -2,7 +2,7 @@
 #ifndef KT_BASE_MARKS_H
 #define KT_BASE_MARKS_H
 
-#include "base/digits.h"
+#include "base/text/digits.h"
 
 KT_HOT_INLINE kt_bytes16 kt_load_bytes16(const char *at)
 {

@@ -1,6 +1,6 @@
 #include "base/notices.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 
 void kt_notices_init(struct kt_notices *notices)
 {

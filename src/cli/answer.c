@@ -1,6 +1,6 @@
 #include "cli/answer.h"
 
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "cli/output.h"
 
 static kt_error *add_setting(struct invocation *invocation, int option, const char *argument)

@@ -7,7 +7,7 @@
 
 #include "analysis/analysis.h"
 #include "cli/cli.h"
-#include "render/table_output.h"
+#include "output/tables/table_output.h"
 
 #define SETTING_LIMIT 64
 

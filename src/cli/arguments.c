@@ -1,7 +1,7 @@
-#include "base/file.h"
-#include "base/suggest.h"
+#include "base/io/file.h"
+#include "base/text/suggest.h"
 #include "cli/cli.h"
-#include "cli/habits.h"
+#include "cli/hints.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef KT_CLI_CLI_H
 #define KT_CLI_CLI_H
 
-#include "engine/query.h"
+#include "engine/query/query.h"
 
 #include <getopt.h>
 

@@ -1,7 +1,7 @@
-#include "base/suggest.h"
+#include "base/text/suggest.h"
 #include "cli/cli.h"
-#include "cli/habits.h"
 #include "cli/heap.h"
+#include "cli/hints.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 

@@ -2,7 +2,7 @@
 #ifndef KT_CLI_OVERVIEW_H
 #define KT_CLI_OVERVIEW_H
 
-#include "engine/summary.h"
+#include "engine/query/summary.h"
 
 struct named_count {
     const char *name; /* may be NULL for a task */

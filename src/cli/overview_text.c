@@ -1,4 +1,4 @@
-#include "base/escape.h"
+#include "base/text/escape.h"
 #include "cli/overview.h"
 #include "model/clock.h"
 

@@ -1,6 +1,6 @@
 #include "cli/python_script.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 
 #define IDENTIFIER_LIMIT 60
 

@@ -1,6 +1,6 @@
 #include "cli/recording.h"
 
-#include "base/amounts.h"
+#include "base/text/amounts.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Finds each input's format, and opens it as one source or several. Only this file knows the formats. */
-#include "base/folder.h"
+#include "base/cache/folder.h"
+#include "base/io/folder.h"
 #include "base/pool.h"
-#include "engine/cache.h"
-#include "engine/index.h"
+#include "engine/index/index.h"
 #include "formats/ctf/ctf.h"
 #include "formats/journal/journal.h"
 #include "formats/stm/stm.h"

@@ -1,6 +1,6 @@
 #include "engine/trace.h"
 
-#include "engine/index.h"
+#include "engine/index/index.h"
 
 void kt_trace_close(kt_trace *trace)
 {

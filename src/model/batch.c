@@ -1,6 +1,6 @@
 #include "model/batch.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 
 #define WIDEN(column) kt_grow(&batch->column, &(size_t){0}, capacity, sizeof(*batch->column))
 

@@ -1,6 +1,6 @@
 #include "model/clock.h"
 
-#include "base/digits.h"
+#include "base/text/digits.h"
 
 char *kt_write_time(char *at, int64_t time, bool ticks)
 {

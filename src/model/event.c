@@ -1,6 +1,6 @@
 #include "model/event.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 #include "model/clock.h"
 
 const kt_type *kt_event_type(const kt_event *event)

@@ -4,8 +4,8 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
-#include "base/pattern.h"
-#include "base/unpack.h"
+#include "base/io/unpack.h"
+#include "base/text/pattern.h"
 
 #define KT_MEMO_BITS 12
 /* Whole steps of kt_copy_padded(). */

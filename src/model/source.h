@@ -8,7 +8,7 @@
 #ifndef KT_MODEL_SOURCE_H
 #define KT_MODEL_SOURCE_H
 
-#include "base/input.h"
+#include "base/io/input.h"
 #include "model/batch.h"
 #include "model/chunk.h"
 #include "model/scratch.h"

@@ -1,6 +1,6 @@
 #include "model/spool.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <unistd.h>
 

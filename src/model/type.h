@@ -3,7 +3,7 @@
 #define KT_MODEL_TYPE_H
 
 #include "base/buffer.h"
-#include "model/facts.h"
+#include "model/facts/facts.h"
 
 #include <kestrace/trace.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "model/value_json.h"
 
-#include "base/digits.h"
+#include "base/text/digits.h"
 #include "model/type.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef KT_MODEL_VALUE_JSON_H
 #define KT_MODEL_VALUE_JSON_H
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 #include "model/scratch.h"
 
 #include <kestrace/event.h>

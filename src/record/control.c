@@ -1,6 +1,6 @@
 #include "record/control.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 
 #include <errno.h>
 #include <pthread.h>

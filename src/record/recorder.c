@@ -1,7 +1,7 @@
 #include "record/recorder.h"
 
-#include "base/folder.h"
-#include "record/capture.h"
+#include "base/io/folder.h"
+#include "record/capture/capture.h"
 #include "record/destination.h"
 
 #include <stdio.h>

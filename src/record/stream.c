@@ -1,6 +1,6 @@
 #include "record/stream.h"
 
-#include "record/live.h"
+#include "record/capture/live.h"
 
 #define FLUSH_INTERVAL (100 * KT_NS_PER_MS)
 

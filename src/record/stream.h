@@ -2,7 +2,7 @@
 #ifndef KT_RECORD_STREAM_H
 #define KT_RECORD_STREAM_H
 
-#include "engine/report.h"
+#include "output/report.h"
 #include "record/control.h"
 #include "record/request.h"
 

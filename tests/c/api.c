@@ -1,4 +1,4 @@
-/* The public API. Every case gets the paths of the sample and of two traces made by tests/events.py's
+/* The public API. Every case gets the paths of the sample and of two traces made by tests/support/events.py's
  * workload(). */
 #include "check.h"
 

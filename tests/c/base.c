@@ -1,9 +1,9 @@
 /* The tuned helpers, against plain ways of doing the same. */
 #include "check.h"
 
-#include "base/digits.h"
-#include "base/escape.h"
-#include "base/pattern.h"
+#include "base/text/digits.h"
+#include "base/text/escape.h"
+#include "base/text/pattern.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -4,8 +4,8 @@
  */
 #include "check.h"
 
-#include "engine/indexer.h"
-#include "engine/report.h"
+#include "engine/index/indexer.h"
+#include "output/report.h"
 
 #define CHUNK_EVENTS 65536
 

@@ -1,5 +1,5 @@
 /*
- * Preloaded into the command by tests/faults.py, to make one of its calls go wrong.
+ * Preloaded into the command by tests/support/faults.py, to make one of its calls go wrong.
  *
  *   FAULT        memory: an allocation or a new thread is refused
  *                threads: only a new thread is

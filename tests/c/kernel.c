@@ -1,4 +1,4 @@
-/* The kernel's events and tracers, from the folder that tests/test_record.py makes. */
+/* The kernel's events and tracers, from the folder that tests/record/test_record.py makes. */
 #include "check.h"
 
 #include <kestrace/kernel.h>

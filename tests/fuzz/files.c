@@ -1,6 +1,6 @@
 /* Turns an input into files, and supplies the wrappers that a mutation would only break. */
-#include "base/file.h"
-#include "base/folder.h"
+#include "base/io/file.h"
+#include "base/io/folder.h"
 #include "formats/journal/frame.h"
 #include "fuzz.h"
 

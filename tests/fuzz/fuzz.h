@@ -18,7 +18,7 @@
 #ifndef KT_FUZZ_FUZZ_H
 #define KT_FUZZ_FUZZ_H
 
-#include "engine/query.h"
+#include "engine/query/query.h"
 
 #define FILE_MARK "\n<file>"
 #define PIECE_MARK "<piece>"

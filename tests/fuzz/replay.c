@@ -1,5 +1,5 @@
 /* Runs saved inputs, each with every use, and needs no libFuzzer. */
-#include "base/file.h"
+#include "base/io/file.h"
 #include "fuzz.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Calls the viewer's routes, with no socket. */
 #include "fuzz.h"
-#include "serve/request.h"
+#include "viewer/serve/request.h"
 
 #define REQUEST_LIMIT 8
 #define TILE_EVENTS 16

@@ -1,7 +1,7 @@
 /* One input, from its bytes to the last use of its trace. */
-#include "base/draft.h"
-#include "base/file.h"
-#include "base/folder.h"
+#include "base/io/draft.h"
+#include "base/io/file.h"
+#include "base/io/folder.h"
 #include "base/reader.h"
 #include "formats/tracefs/tracefs.h"
 #include "fuzz.h"

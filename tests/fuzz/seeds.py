@@ -5,7 +5,8 @@ import re
 import sys
 from pathlib import Path
 
-sys.path.extend(str(Path(__file__).resolve().parents[2] / folder) for folder in ("tests", "bench"))
+FOLDERS = ("tests", "tests/support", "tests/formats", "tests/engine", "tests/analysis", "bench")
+sys.path.extend(str(Path(__file__).resolve().parents[2] / folder) for folder in FOLDERS)
 
 import seeds_ctf
 import seeds_ftrace
@@ -16,19 +17,19 @@ from conftest import ROOT
 # Each has its seeds, and the sources whose strings are its dictionary.
 TARGETS = {
     "tracedat": (seeds_ftrace.tracedat, "formats/tracedat/[mov]*.c formats/ftrace/status_files.c"),
-    "pages": (seeds_ftrace.pages, "model/marker.c"),
-    "formats": (seeds_ftrace.formats, "formats/ftrace/[fo]*.c formats/ftrace/ctype.c model/facts.c"),
-    "print-formats": (seeds_ftrace.print_formats, "formats/ftrace/[ch]*.c formats/ftrace/parse*.c base/lexer.c"),
-    "filters": (seeds_questions.filters, "engine/condition*.c engine/selection*.c base/lexer.c model/clock.c"),
-    "tsdl": (seeds_ctf.tsdl, "formats/ctf/tsdl*.c formats/ctf/resolve.c formats/ctf/environment.c base/lexer.c"),
+    "pages": (seeds_ftrace.pages, "model/facts/marker.c"),
+    "formats": (seeds_ftrace.formats, "formats/ftrace/[fo]*.c formats/ftrace/printfmt/ctype.c model/facts/facts.c"),
+    "print-formats": (seeds_ftrace.print_formats, "formats/ftrace/[ch]*.c formats/ftrace/parse*.c base/text/lexer.c"),
+    "filters": (seeds_questions.filters, "engine/condition*.c engine/selection*.c base/text/lexer.c model/clock.c"),
+    "tsdl": (seeds_ctf.tsdl, "formats/ctf/tsdl*.c formats/ctf/metadata/resolve.c formats/ctf/environment.c base/text/lexer.c"),
     "ctf2": (seeds_ctf.ctf2, "formats/ctf/json*.c formats/ctf/environment.c"),
     "ctf-streams": (seeds_ctf.streams, ""),
     "text": (seeds_text.texts, "formats/text/*.c"),
     "stm": (seeds_ftrace.stm, ""),
     "index": (seeds_questions.index, ""),
-    "http": (seeds_questions.http, "serve/*routes.c serve/request.c serve/cut.c"),
+    "http": (seeds_questions.http, "serve/*routes.c viewer/serve/request.c viewer/serve/cut.c"),
     "journal": (seeds_ftrace.journal, "formats/journal/*.c"),
-    "tracefs": (seeds_ftrace.tracefs, "formats/tracefs/*.c base/tar.c"),
+    "tracefs": (seeds_ftrace.tracefs, "formats/tracefs/*.c base/io/tar.c"),
     "caches": (seeds_questions.caches, ""),
 }
 NUMBERS = [

@@ -1,16 +1,16 @@
 /* What is done with a trace that opened. Errors are expected; only crashes, leaks and excess are findings. */
 #include "analysis/provider.h"
-#include "base/folder.h"
-#include "engine/convert.h"
-#include "engine/report.h"
-#include "engine/summary.h"
+#include "base/io/folder.h"
+#include "engine/query/summary.h"
 #include "formats/ctf/writer/sink.h"
 #include "formats/ftrace/format_file.h"
-#include "formats/ftrace/page_explain.h"
-#include "formats/perfetto/perfetto.h"
+#include "formats/ftrace/ring/page_explain.h"
 #include "formats/tracedat/tracedat.h"
 #include "fuzz.h"
-#include "render/table_output.h"
+#include "output/convert.h"
+#include "output/export/perfetto.h"
+#include "output/report.h"
+#include "output/tables/table_output.h"
 
 #include <kestrace/cursor.h>
 

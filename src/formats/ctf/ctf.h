@@ -3,7 +3,7 @@
 #ifndef KT_FORMATS_CTF_CTF_H
 #define KT_FORMATS_CTF_CTF_H
 
-#include "formats/ctf/values.h"
+#include "formats/ctf/decode/values.h"
 
 extern const struct kt_format kt_ctf_format;
 

@@ -1,5 +1,5 @@
 /* Shows an event class as a type of the model: contexts as its common fields, and the payload as its own. */
-#include "base/digits.h"
+#include "base/text/digits.h"
 #include "formats/ctf/reader.h"
 
 static const enum kt_ctf_scope field_scopes[] = {KT_CTF_PACKET_CONTEXT, KT_CTF_COMMON_CONTEXT,

@@ -1,6 +1,6 @@
 /* Finds the traces under a folder, and puts together the folders that are chunks of one trace. */
-#include "base/digits.h"
-#include "base/folder.h"
+#include "base/io/folder.h"
+#include "base/text/digits.h"
 #include "formats/ctf/reader.h"
 
 #define METADATA "metadata"

@@ -3,8 +3,8 @@
 #define KT_FORMATS_CTF_READER_H
 
 #include "formats/ctf/ctf.h"
-#include "formats/ctf/print.h"
-#include "formats/ctf/shortcut.h"
+#include "formats/ctf/decode/shortcut.h"
+#include "formats/ctf/print/print.h"
 
 /* Any other number in a field is no CPU. */
 #define KT_CTF_CPU_LIMIT 65536

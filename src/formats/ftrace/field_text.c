@@ -1,6 +1,6 @@
 /* One field at a time as text. The print format says how the kernel would show it. */
-#include "base/digits.h"
-#include "formats/ftrace/program.h"
+#include "base/text/digits.h"
+#include "formats/ftrace/printfmt/program.h"
 
 /* The step that prints the field just as it is, if there is one. */
 static const struct kt_step *plain_step(const struct kt_program *program, const kt_field *field)

@@ -1,7 +1,7 @@
 #include "formats/ftrace/format_file.h"
 
-#include "formats/ftrace/ctype.h"
 #include "formats/ftrace/own_events.h"
+#include "formats/ftrace/printfmt/ctype.h"
 
 #include <stdio.h>
 

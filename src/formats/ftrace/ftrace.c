@@ -1,7 +1,7 @@
 #include "formats/ftrace/ftrace.h"
 
 #include "formats/ftrace/format_file.h"
-#include "formats/ftrace/program.h"
+#include "formats/ftrace/printfmt/program.h"
 
 enum {
     IRQS_OFF = 0x01,

@@ -2,7 +2,7 @@
 #ifndef KT_FTRACE_FTRACE_H
 #define KT_FTRACE_FTRACE_H
 
-#include "formats/ftrace/page_layout.h"
+#include "formats/ftrace/ring/page_layout.h"
 #include "formats/ftrace/symbols.h"
 #include "model/event.h"
 

@@ -1,7 +1,7 @@
 #include "formats/ftrace/own_events.h"
 
-#include "base/digits.h"
-#include "formats/ftrace/pointer.h"
+#include "base/text/digits.h"
+#include "formats/ftrace/printfmt/pointer.h"
 
 #include <inttypes.h>
 

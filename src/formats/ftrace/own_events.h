@@ -3,7 +3,7 @@
 #ifndef KT_FTRACE_OWN_EVENTS_H
 #define KT_FTRACE_OWN_EVENTS_H
 
-#include "formats/ftrace/helpers.h"
+#include "formats/ftrace/printfmt/helpers.h"
 
 /* Whether the kernel leaves out the event's name. */
 bool kt_is_self_named(const kt_type *type);

@@ -1,5 +1,5 @@
 /* Which pieces of which segments make up each CPU's data. */
-#include "base/file.h"
+#include "base/io/file.h"
 #include "formats/journal/segments.h"
 
 #include <errno.h>

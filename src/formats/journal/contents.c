@@ -1,6 +1,6 @@
 #include "formats/journal/contents.h"
 
-#include "formats/ftrace/page.h"
+#include "formats/ftrace/ring/page.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 
 #include "formats/journal/frame.h"
 #include "formats/journal/log_folder.h"
-#include "formats/tracedat/writer.h"
+#include "formats/tracedat/writer/writer.h"
 #include "model/tasks.h"
 
 struct kt_journal_buffer {

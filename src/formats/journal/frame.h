@@ -2,8 +2,8 @@
 #ifndef KT_JOURNAL_FRAME_H
 #define KT_JOURNAL_FRAME_H
 
-#include "base/input.h"
-#include "base/unpack.h"
+#include "base/io/input.h"
+#include "base/io/unpack.h"
 
 /* The line ending shows whether a terminal has rewritten the stream. */
 #define KT_JOURNAL_SIGNATURE "\x89KTJOURNAL"

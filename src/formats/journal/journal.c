@@ -1,6 +1,6 @@
 #include "formats/journal/journal.h"
 
-#include "base/folder.h"
+#include "base/io/folder.h"
 #include "formats/journal/segments.h"
 
 #include <errno.h>

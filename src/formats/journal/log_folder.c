@@ -1,6 +1,6 @@
 #include "formats/journal/log_folder.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "formats/journal/frame.h"
 
 #include <inttypes.h>

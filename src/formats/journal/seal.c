@@ -1,6 +1,6 @@
 #include "formats/journal/seal.h"
 
-#include "base/draft.h"
+#include "base/io/draft.h"
 #include "formats/journal/contents.h"
 
 #include <fcntl.h>

@@ -6,8 +6,8 @@
 #ifndef KT_JOURNAL_SEGMENTS_H
 #define KT_JOURNAL_SEGMENTS_H
 
-#include "base/spill.h"
-#include "formats/ftrace/page.h"
+#include "base/io/spill.h"
+#include "formats/ftrace/ring/page.h"
 #include "formats/journal/contents.h"
 
 enum kt_piece_kind {

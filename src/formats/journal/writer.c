@@ -1,6 +1,6 @@
 #include "formats/journal/writer.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <errno.h>
 #include <limits.h>

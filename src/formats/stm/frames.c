@@ -1,6 +1,6 @@
 #include "formats/stm/frames.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/marks.h"
 #include "base/room.h"
 

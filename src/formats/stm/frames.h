@@ -2,7 +2,7 @@
 #ifndef KT_STM_FRAMES_H
 #define KT_STM_FRAMES_H
 
-#include "base/input.h"
+#include "base/io/input.h"
 #include "formats/stm/packets.h"
 
 #define KT_FRAME_SIZE 16

@@ -1,6 +1,6 @@
 /* The messages of other masters and channels: a console, a heartbeat, programs, firmware. */
-#include "base/digits.h"
-#include "base/escape.h"
+#include "base/text/digits.h"
+#include "base/text/escape.h"
 #include "formats/stm/records.h"
 #include "model/clock.h"
 

@@ -5,7 +5,7 @@
 #ifndef KT_STM_PACKETS_H
 #define KT_STM_PACKETS_H
 
-#include "base/file_set.h"
+#include "base/io/file_set.h"
 
 /* An ASYNC has at least this many bytes that are all ones. */
 #define KT_ASYNC_BYTES 10

@@ -1,6 +1,6 @@
 #include "formats/text/fields.h"
 
-#include "formats/text/pairs.h"
+#include "formats/text/infer/pairs.h"
 
 static const struct kt_text_kind *kind_of(const kt_event *event)
 {

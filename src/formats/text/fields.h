@@ -2,7 +2,7 @@
 #ifndef KT_TEXT_FIELDS_H
 #define KT_TEXT_FIELDS_H
 
-#include "formats/text/catalogue.h"
+#include "formats/text/survey/catalogue.h"
 #include "model/event.h"
 
 #define KT_NO_HOLE (-1)

@@ -1,6 +1,6 @@
 #include "formats/text/symbols.h"
 
-#include "formats/text/take.h"
+#include "formats/text/parse/consume.h"
 
 #define NAME_LIMIT 512
 

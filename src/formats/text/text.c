@@ -1,10 +1,10 @@
 #include "formats/text/text.h"
 
 #include "formats/text/fields.h"
-#include "formats/text/graph.h"
-#include "formats/text/header.h"
-#include "formats/text/notes.h"
-#include "formats/text/survey.h"
+#include "formats/text/parse/graph.h"
+#include "formats/text/parse/header.h"
+#include "formats/text/survey/cache.h"
+#include "formats/text/survey/survey.h"
 #include "formats/text/unwrap.h"
 #include "model/spool.h"
 

@@ -1,8 +1,8 @@
 #include "formats/text/unwrap.h"
 
-#include "base/file.h"
-#include "base/wide_text.h"
-#include "formats/text/take.h"
+#include "base/io/file.h"
+#include "base/text/wide_text.h"
+#include "formats/text/parse/consume.h"
 
 #include <inttypes.h>
 #include <strings.h>

@@ -3,7 +3,7 @@
 #define KT_TRACEDAT_CONTAINER_H
 
 #include "base/reader.h"
-#include "formats/ftrace/page.h"
+#include "formats/ftrace/ring/page.h"
 #include "formats/tracedat/layout.h"
 #include "formats/tracedat/time_correction.h"
 

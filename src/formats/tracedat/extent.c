@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/io/file.h"
 #include "formats/tracedat/container.h"
 
 /* Metadata compresses to a thirtieth at best, and what is made of it takes several times its size. */

@@ -1,8 +1,8 @@
 /* Pages with nothing around them: in a file, a folder of files, or a hex dump. */
-#include "base/file.h"
-#include "base/folder.h"
-#include "base/hex_dump.h"
-#include "base/plain_text.h"
+#include "base/io/file.h"
+#include "base/io/folder.h"
+#include "base/io/hex_dump.h"
+#include "base/text/plain_text.h"
 #include "formats/tracefs/raw_lanes.h"
 #include "formats/tracefs/tracefs.h"
 

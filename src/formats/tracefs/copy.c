@@ -1,5 +1,5 @@
 /* A copy of tracefs as a source. */
-#include "base/tar.h"
+#include "base/io/tar.h"
 #include "formats/ftrace/format_file.h"
 #include "formats/tracefs/members.h"
 #include "formats/tracefs/tracefs.h"

@@ -1,5 +1,5 @@
 /* One format file, or several joined end to end, as a source with no events. */
-#include "base/plain_text.h"
+#include "base/text/plain_text.h"
 #include "formats/ftrace/format_file.h"
 #include "formats/tracefs/tracefs.h"
 

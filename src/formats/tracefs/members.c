@@ -1,9 +1,9 @@
 #include "formats/tracefs/members.h"
 
-#include "base/file.h"
-#include "base/folder.h"
-#include "base/plain_text.h"
-#include "base/tar.h"
+#include "base/io/file.h"
+#include "base/io/folder.h"
+#include "base/io/tar.h"
+#include "base/text/plain_text.h"
 
 #include <inttypes.h>
 

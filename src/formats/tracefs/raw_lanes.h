@@ -2,7 +2,7 @@
 #ifndef KT_TRACEFS_RAW_LANES_H
 #define KT_TRACEFS_RAW_LANES_H
 
-#include "formats/ftrace/page.h"
+#include "formats/ftrace/ring/page.h"
 
 /* Some bytes of a file. */
 struct kt_file_range {

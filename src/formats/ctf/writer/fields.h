@@ -3,8 +3,8 @@
 #define KT_FORMATS_CTF_WRITER_FIELDS_H
 
 #include "base/arena.h"
-#include "base/digits.h"
 #include "base/error.h"
+#include "base/text/digits.h"
 
 #include <kestrace/ctf_writer.h>
 

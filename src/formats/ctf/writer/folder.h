@@ -2,7 +2,7 @@
 #ifndef KT_FORMATS_CTF_WRITER_FOLDER_H
 #define KT_FORMATS_CTF_WRITER_FOLDER_H
 
-#include "base/draft.h"
+#include "base/io/draft.h"
 
 struct kt_out_folder {
     struct kt_draft draft;

@@ -1,8 +1,8 @@
 /* The metadata of CTF 2. */
 #include "formats/ctf/writer/trace.h"
 
-#include "base/digits.h"
-#include "base/json.h"
+#include "base/text/digits.h"
+#include "base/text/json.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "formats/ctf/writer/lttng.h"
 
-#include "model/fact_values.h"
+#include "model/facts/values.h"
 
 #define REAL_TIME_PRIORITIES 100
 

@@ -1,6 +1,6 @@
 #include "formats/ctf/writer/packets.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

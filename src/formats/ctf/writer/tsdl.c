@@ -1,7 +1,7 @@
 /* The metadata of CTF 1.8. */
 #include "formats/ctf/writer/trace.h"
 
-#include "base/digits.h"
+#include "base/text/digits.h"
 
 #include <inttypes.h>
 

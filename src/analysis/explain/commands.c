@@ -1,0 +1,136 @@
+/* The last part of an explanation: the commands that show its window and cut it out. */
+#include "analysis/explain/explain.h"
+
+enum { SHOW, CUT, AGAIN, COMMAND_COUNT };
+
+void kt_put_shell_word(struct kt_buffer *out, const char *word)
+{
+    bool is_plain = *word;
+    for (const char *at = word; *at; at++)
+        is_plain &= kt_is_word(*at) || strchr("-+./,:@=", *at);
+    kt_put_text(out, is_plain ? " " : " '");
+    for (; *word; word++)
+        kt_put_span(out, *word == '\'' ? kt_span_of("'\\''") : (struct kt_span){word, 1});
+    kt_put_text(out, is_plain ? "" : "'");
+}
+
+static void put_inputs(struct kt_buffer *out, const struct kt_analysis_request *request)
+{
+    const char *words = kt_setting(request, "inputs");
+    if (words)
+        kt_put_text(out, words);
+    for (size_t i = 0; !words && i < request->trace->source_count; i++)
+        kt_put_shell_word(out, request->trace->sources[i].input.name);
+}
+
+/* The ones that decide what counts as evidence. */
+static void put_evidence_options(struct kt_buffer *out, const struct kt_analysis_request *request)
+{
+    for (size_t i = 0; i < request->query.filter_count; i++) {
+        if (request->query.filters[i].kind == KT_FILTER_BUFFER) {
+            kt_put_text(out, " --buffer");
+            kt_put_shell_word(out, request->query.filters[i].text);
+        }
+    }
+    kt_put_text(out, kt_setting(request, "pinned") ? " --pinned" : "");
+}
+
+static kt_error *note_cpu(struct kt_map *seen, int32_t cpu, struct kt_buffer *out)
+{
+    if (cpu < 0 || kt_map_find(seen, (uint32_t)cpu))
+        return NULL;
+    kt_put_format(out, "%s%d", seen->count ? "," : " --cpu ", cpu);
+    KT_NEED(kt_map_insert(seen, (uint32_t)cpu));
+    return NULL;
+}
+
+static kt_error *put_cpus(struct kt_buffer *out, const struct kt_explanation *explanation,
+                          struct kt_map *seen)
+{
+    KT_TRY(note_cpu(seen, explanation->stall.cpu, out));
+    KT_TRY(note_cpu(seen, explanation->stall.first_cpu, out));
+    for (size_t i = 0; i < explanation->moves.count; i++)
+        KT_TRY(note_cpu(seen, explanation->moves.items[i].to, out));
+    for (size_t i = 0; i < explanation->chain.count; i++)
+        KT_TRY(note_cpu(seen, explanation->chain.links[i].cpu, out));
+    return NULL;
+}
+
+/* A trace.dat holds only the kernel's binary records, which are those that have print formats. */
+static const char *cut_name(const kt_trace *trace)
+{
+    for (size_t i = 0; i < trace->source_count; i++)
+        if (!trace->sources[i].dialect->print_format ||
+            trace->sources[i].word_size != trace->sources[0].word_size ||
+            trace->sources[i].big_endian != trace->sources[0].big_endian)
+            return "stall.ctf";
+    return "stall.dat";
+}
+
+struct window {
+    int64_t from, cut_from, to;
+};
+
+static kt_error *write_commands(const struct kt_explanation *explanation,
+                                const struct kt_analysis_request *request, const struct kt_answer *answer,
+                                struct window window, struct kt_buffer *commands)
+{
+    const struct kt_stall *stall = &explanation->stall;
+    const char *cut = cut_name(request->trace);
+    struct kt_map cpus = {0};
+    kt_put_text(&commands[SHOW], "kestrace report");
+    put_inputs(&commands[SHOW], request);
+    kt_put_format(&commands[SHOW], " -t --from %s --to %s", kt_time_text(window.from, answer).text,
+                  kt_time_text(window.to, answer).text);
+    kt_error *error = put_cpus(&commands[SHOW], explanation, &cpus);
+    kt_map_free(&cpus);
+    kt_put_text(&commands[CUT], "kestrace convert");
+    put_inputs(&commands[CUT], request);
+    kt_put_format(&commands[CUT], " --from %s --to %s -o %s", kt_time_text(window.cut_from, answer).text,
+                  kt_time_text(window.to, answer).text, cut);
+    kt_put_format(&commands[AGAIN], "kestrace explain %s", cut);
+    if (stall->task.pid > 0)
+        kt_put_format(&commands[AGAIN], " --pid %d", stall->task.pid);
+    kt_put_format(&commands[AGAIN], " --at %s", kt_time_text(stall->start, answer).text);
+    put_evidence_options(&commands[AGAIN], request);
+    return error;
+}
+
+static kt_error *add_commands(const struct kt_buffer *commands, struct window window,
+                              struct kt_answer *answer)
+{
+    static const struct kt_column window_columns[] = {{"from_ns", "from", KT_COLUMN_TIME},
+                                                      {"to_ns", "to", KT_COLUMN_TIME},
+                                                      {"cut_from_ns", "cut from", KT_COLUMN_TIME}};
+    static const struct kt_column line[] = {{"command", "command", KT_COLUMN_TEXT}};
+    struct kt_table *bounds = KT_ADD_TABLE(answer, .name = "window", KT_COLUMNS(window_columns),
+                                           .shape = KT_SHAPE_RECORD, .is_hidden = true);
+    struct kt_table *list = KT_ADD_TABLE(answer, .name = "commands", KT_COLUMNS(line), .shape = KT_SHAPE_LIST,
+                                         .title = "To see these events, cut them out, and explain the cut");
+    KT_NEED(bounds && list);
+    KT_TRY(KT_ADD_ROW(bounds, kt_integer_cell(window.from), kt_integer_cell(window.to),
+                      kt_integer_cell(window.cut_from)));
+    for (size_t i = 0; i < COMMAND_COUNT; i++) {
+        KT_NEED(!commands[i].failed);
+        KT_TRY(KT_ADD_ROW(list, kt_span_cell(kt_buffer_since(&commands[i], 0))));
+    }
+    return NULL;
+}
+
+kt_error *kt_say_commands(const struct kt_explanation *explanation, const struct kt_analysis_request *request,
+                          struct kt_answer *answer)
+{
+    const struct kt_stall *stall = &explanation->stall;
+    const struct kt_chain *chain = &explanation->chain;
+    int64_t margin = kt_stall_margin(stall);
+    struct window window = {
+        kt_clamped_add(chain->count ? chain->links[chain->count - 1].time : stall->start, -margin),
+        kt_clamped_add(explanation->evidence_from, -margin), kt_clamped_add(stall->end, margin)};
+    struct kt_buffer commands[COMMAND_COUNT] = {0};
+    kt_error *error = write_commands(explanation, request, answer, window, commands);
+    if (!error)
+        error = add_commands(commands, window, answer);
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        kt_buffer_free(&commands[i]);
+    return error;
+}

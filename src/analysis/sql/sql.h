@@ -1,0 +1,16 @@
+/* One read-only SQL query over a trace. Its tables are virtual: they read the trace as they are asked. */
+#ifndef KT_ANALYSIS_SQL_SQL_H
+#define KT_ANALYSIS_SQL_SQL_H
+
+#include "analysis/analysis.h"
+
+struct kt_sql;
+
+/* The query's filters narrow every table, and must outlive it. Close it after an error too. */
+kt_error *kt_sql_open(kt_trace *trace, const struct kt_query *query, const char *statement,
+                      struct kt_sql **sql);
+/* The next rows of the result, which last until the next call. */
+kt_error *kt_sql_next(struct kt_sql *sql, const struct kt_table **page, bool *is_last);
+void kt_sql_close(struct kt_sql *sql);
+
+#endif

@@ -1,0 +1,41 @@
+#include "base/protobuf.h"
+
+#include "base/text/escape.h"
+
+void kt_pb_end_long(struct kt_buffer *out, size_t start)
+{
+    char varint[KT_VARINT_MAX];
+    size_t size = out->size - start, width = (size_t)(kt_write_varint(varint, size) - varint);
+    if (out->failed || !kt_buffer_reserve(out, width))
+        return;
+    memmove(out->data + start - 1 + width, out->data + start, size);
+    memcpy(out->data + start - 1, varint, width);
+    out->size += width - 1;
+}
+
+void kt_pb_double(struct kt_buffer *out, unsigned field, double value)
+{
+    uint64_t bits = kt_load64(&value, false);
+    char *at = kt_buffer_reserve(out, KT_VARINT_MAX + sizeof(bits));
+    if (at)
+        kt_buffer_commit(out,
+                         mempcpy(kt_write_varint(at, field << 3 | KT_WIRE_EIGHT_BYTES), &bits, sizeof(bits)));
+}
+
+void kt_pb_end_text(struct kt_buffer *out, size_t start)
+{
+    /* Most texts are a few plain letters. */
+    size_t at = start;
+    while (at < out->size && out->data[at] >= ' ' && out->data[at] <= '~')
+        at++;
+    if (at < out->size)
+        kt_escape_controls(out, at);
+    kt_pb_end(out, start);
+}
+
+void kt_pb_text(struct kt_buffer *out, unsigned field, struct kt_span text)
+{
+    size_t start = kt_pb_begin(out, field);
+    kt_put_span(out, text);
+    kt_pb_end_text(out, start);
+}

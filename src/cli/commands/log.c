@@ -1,0 +1,164 @@
+#include "base/text/amounts.h"
+#include "cli/recording.h"
+#include "record/log/logger.h"
+
+#define DEFAULT_BUDGET (1024 * (uint64_t)KT_MIB)
+#define DEFAULT_SEGMENT_SIZE (64 * KT_MIB)
+#define DEFAULT_MEMORY (64 * KT_MIB)
+#define LEAST_SIZE (4 * KT_KIB)
+#define SECOND ((int64_t)KT_NS_PER_SECOND)
+
+/* From FLIGHT on, each makes it a flight recorder. */
+enum {
+    BUDGET = FIRST_UNSHARED_OPTION,
+    SEGMENT_SIZE,
+    SEGMENT_AGE,
+    PID,
+    COMM,
+    FLIGHT,
+    TRIGGER,
+    LATENCY,
+    BEFORE,
+    AFTER,
+    MEMORY
+};
+
+struct settings {
+    struct recording recording;
+    struct kt_logging logging;
+    bool has_before, has_after, has_trigger;
+};
+
+static const char help[] =
+    "Logs the running kernel to a folder of compressed segments, until it is stopped. Every command reads the\n"
+    "folder as one trace, also meanwhile and after a crash. SIGUSR1 ends the open segment.\n\n"
+    "  -o, --output FOLDER\n"
+    "      --budget SIZE    the most that the segments take; the oldest go (1G)\n"
+    "      --segment-size SIZE, --segment-age T\n"
+    "                       when a segment ends (64M or an eighth of the budget; 1h)\n"
+    "  -F                   only the command's events; with -c, its children's too\n\n"
+    "As a flight recorder it keeps the recent past in memory, and saves it on SIGUSR1 or a trigger:\n"
+    "      --flight         be one; each of these options implies it\n"
+    "      --trigger FILTER 'events: expression', as for report -F; those events are recorded too\n"
+    "      --trigger-latency T\n"
+    "                       when a task waits longer than this for a CPU\n"
+    "      --pid LIST, --comm GLOB\n"
+    "                       the tasks that the triggers watch\n"
+    "      --before T, --after T\n"
+    "                       how much to save around a trigger (10s, 1s)\n"
+    "      --memory SIZE    the most that the past takes, compressed (64M)\n\n" RECORDING_HELP "Examples:\n"
+    "  kestrace log -o /var/log/kestrace --preset sched --budget 4G\n"
+    "  kestrace log -o stalls --preset latency --trigger-latency 500us --comm cyclictest\n"
+    "  kestrace log -o errors --preset io --trigger 'block_rq_complete: error != 0' --before 30s\n";
+
+static const struct option options[] = {
+    RECORDING_OPTIONS,
+    {"output", required_argument, NULL, 'o'},
+    {"budget", required_argument, NULL, BUDGET},
+    {"segment-size", required_argument, NULL, SEGMENT_SIZE},
+    {"segment-age", required_argument, NULL, SEGMENT_AGE},
+    {"flight", no_argument, NULL, FLIGHT},
+    {"trigger", required_argument, NULL, TRIGGER},
+    {"trigger-latency", required_argument, NULL, LATENCY},
+    {"pid", required_argument, NULL, PID},
+    {"comm", required_argument, NULL, COMM},
+    {"before", required_argument, NULL, BEFORE},
+    {"after", required_argument, NULL, AFTER},
+    {"memory", required_argument, NULL, MEMORY},
+    {0},
+};
+
+static kt_error *parse_size(const char *option, const char *text, uint64_t *size)
+{
+    if (kt_parse_size(text, size) && *size >= LEAST_SIZE)
+        return NULL;
+    return kt_fail(KT_BAD_USAGE, "%s takes a size of at least 4K, such as 500M or 2G, not '%s'", option,
+                   text);
+}
+
+static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+{
+    struct settings *settings = invocation->settings;
+    struct kt_logging *logging = &settings->logging;
+    logging->folder = option == 'o' ? argument : logging->folder;
+    logging->is_flight_recorder |= option >= FLIGHT;
+    settings->has_trigger |= option == TRIGGER || option == LATENCY;
+    settings->has_before |= option == BEFORE;
+    settings->has_after |= option == AFTER;
+    switch (option) {
+    case BUDGET:
+        return parse_size("--budget", argument, &logging->budget);
+    case SEGMENT_SIZE:
+        return parse_size("--segment-size", argument, &logging->segment_size);
+    case MEMORY:
+        return parse_size("--memory", argument, &logging->memory);
+    case SEGMENT_AGE:
+        return parse_span_of_time("--segment-age", argument, false, &logging->segment_age);
+    case LATENCY:
+        return parse_span_of_time("--trigger-latency", argument, false, &logging->trigger.latency);
+    case BEFORE:
+        return parse_span_of_time("--before", argument, true, &logging->before);
+    case AFTER:
+        return parse_span_of_time("--after", argument, true, &logging->after);
+    case TRIGGER:
+        return add_filter(invocation, KT_FILTER_EXPRESSION, argument);
+    case PID:
+    case COMM:
+        return add_filter(invocation, option == PID ? KT_FILTER_PID : KT_FILTER_COMM, argument);
+    default:
+        return take_recording_option(invocation, option, argument);
+    }
+}
+
+static kt_error *check(struct invocation *invocation)
+{
+    struct settings *settings = invocation->settings;
+    struct kt_logging *logging = &settings->logging;
+    if (!logging->folder || strcmp(logging->folder, "-") == 0)
+        return kt_fail(KT_BAD_USAGE, "log needs a folder: -o FOLDER");
+    if (invocation->filters.count && !settings->has_trigger)
+        return kt_fail(KT_BAD_USAGE,
+                       "--pid and --comm choose the tasks of a trigger; -P chooses those that are recorded");
+    if (!logging->budget)
+        logging->budget = KT_MAX(DEFAULT_BUDGET, KT_MIN(logging->segment_size, UINT64_MAX / 4) * 4);
+    if (!logging->segment_size)
+        logging->segment_size = KT_MIN(DEFAULT_SEGMENT_SIZE, logging->budget / 8);
+    if (logging->segment_size > logging->budget / 3)
+        return kt_fail(
+            KT_BAD_USAGE,
+            "--budget must hold three segments: the open one, and one in both forms while it is sealed");
+    logging->segment_age = logging->segment_age ? logging->segment_age : 3600 * SECOND;
+    logging->memory = logging->memory ? logging->memory : DEFAULT_MEMORY;
+    logging->before = settings->has_before ? logging->before : 10 * SECOND;
+    logging->after = settings->has_after ? logging->after : SECOND;
+    logging->trigger.filters = invocation->filters.items;
+    logging->trigger.filter_count = invocation->filters.count;
+    return check_recording(invocation);
+}
+
+static kt_error *run(struct invocation *invocation)
+{
+    struct settings *settings = invocation->settings;
+    struct kt_control *control;
+    KT_TRY(record_events_of_filters(invocation));
+    if (settings->logging.trigger.latency)
+        KT_TRY(kt_request_add(&settings->recording.request, KT_WISH_EVENTS, KT_LATENCY_EVENTS));
+    KT_TRY(begin_recording(invocation, false, &control));
+    return kt_log(&settings->recording.request, &settings->logging, control);
+}
+
+const struct command log_command = {
+    .name = "log",
+    .summary = "log the running kernel for days, or be its flight recorder",
+    .help = help,
+    .operands = "-o FOLDER [-- COMMAND]",
+    .opening = OPENS_NOTHING,
+    .runs_program = true,
+    .short_options = RECORDING_LETTERS "Fo:",
+    .long_options = options,
+    .settings_size = sizeof(struct settings),
+    .take_option = take_option,
+    .check = check,
+    .run = run,
+    .clean_up = end_recording,
+};

@@ -1,0 +1,150 @@
+#include "output/report.h"
+#include "base/text/digits.h"
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "engine/query/summary.h"
+#include "model/clock.h"
+
+#include <unistd.h>
+
+enum {
+    STYLE = FIRST_OWN_OPTION,
+    TS_DIFF,
+    CONTEXT,
+    COUNT,
+    CLOCK_CYCLES,
+    CLOCK_SECONDS,
+    CLOCK_DATE,
+    CLOCK_GMT,
+    CLOCK_OFFSET,
+    CLOCK_OFFSET_NS,
+    CLOCK_FORCE_CORRELATE,
+    NO_DELTA
+};
+
+struct settings {
+    struct kt_line_options lines;
+    bool counts, has_style;
+    int64_t clock_offset, clock_offset_ns;
+};
+
+static const char help[] =
+    "Prints events in time order.\n\n"
+    "      --style STYLE    trace-cmd (the default), babeltrace (for CTF), kernel, json or csv\n"
+    "  -t                   times to the nanosecond\n"
+    "  -l                   latency flags, in the trace-cmd style\n"
+    "  -R                   raw fields in place of the event's text\n"
+    "  -N                   no short forms for sched_switch, wake-ups and functions\n"
+    "      --ts-diff        the time since the line before\n"
+    "      --context N      also N events before and after each selected one\n"
+    "      --count          only the number of selected events\n\n"
+    "In the babeltrace style:\n"
+    "      --clock-seconds  times as seconds\n"
+    "      --clock-cycles   times as the clock's own count\n"
+    "      --clock-date     the date before the time of day\n"
+    "      --clock-gmt      UTC instead of local time\n"
+    "      --clock-offset SECONDS, --clock-offset-ns NS\n"
+    "                       added to all times, in any style\n"
+    "      --no-delta       no time since the line before\n\n"
+    "Examples:\n"
+    "  kestrace report trace.dat\n"
+    "  kestrace report trace.dat --cpu 1 --from 15.689 --to 15.805 -t\n"
+    "  kestrace report trace.dat -F 'sched_switch: prev_state == \"D\"' --context 3\n"
+    "  kestrace report trace.dat -e 'irq:*' --style json --tail 10\n"
+    "  kestrace report lttng-session --clock-gmt -F '*: $ctx.vtid == 589'\n"
+    "  kestrace report host.dat guest.dat\n";
+
+static const struct option options[] = {
+    {"style", required_argument, NULL, STYLE},
+    {"ts-diff", no_argument, NULL, TS_DIFF},
+    {"context", required_argument, NULL, CONTEXT},
+    {"count", no_argument, NULL, COUNT},
+    {"clock-cycles", no_argument, NULL, CLOCK_CYCLES},
+    {"clock-seconds", no_argument, NULL, CLOCK_SECONDS},
+    {"clock-date", no_argument, NULL, CLOCK_DATE},
+    {"clock-gmt", no_argument, NULL, CLOCK_GMT},
+    {"clock-offset", required_argument, NULL, CLOCK_OFFSET},
+    {"clock-offset-ns", required_argument, NULL, CLOCK_OFFSET_NS},
+    /* Clocks are always merged. */
+    {"clock-force-correlate", no_argument, NULL, CLOCK_FORCE_CORRELATE},
+    {"no-delta", no_argument, NULL, NO_DELTA},
+    {0},
+};
+
+static kt_error *take_clock_option(struct settings *settings, int option, const char *argument)
+{
+    settings->lines.clock_cycles |= option == CLOCK_CYCLES;
+    settings->lines.clock_seconds |= option == CLOCK_SECONDS;
+    settings->lines.clock_date |= option == CLOCK_DATE;
+    settings->lines.clock_gmt |= option == CLOCK_GMT;
+    settings->lines.no_delta |= option == NO_DELTA;
+    if (option != CLOCK_OFFSET && option != CLOCK_OFFSET_NS)
+        return NULL;
+    bool in_ns = option == CLOCK_OFFSET_NS;
+    kt_error *error =
+        kt_parse_time(argument, in_ns, in_ns ? &settings->clock_offset_ns : &settings->clock_offset);
+    return error ? kt_error_at(error, "--clock-offset%s", in_ns ? "-ns" : "") : NULL;
+}
+
+static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+{
+    struct settings *settings = invocation->settings;
+    uint64_t context = invocation->query.context;
+    settings->lines.nanoseconds |= option == 't';
+    settings->lines.latency_flags |= option == 'l';
+    settings->lines.raw_fields |= option == 'R';
+    settings->lines.no_short_forms |= option == 'N';
+    settings->lines.time_differences |= option == TS_DIFF;
+    settings->counts |= option == COUNT;
+    if (option == CONTEXT)
+        KT_TRY(parse_count("--context", argument, 0, KT_CONTEXT_LIMIT, &context));
+    invocation->query.context = (uint32_t)context;
+    settings->has_style |= option == STYLE;
+    return option == STYLE ? kt_parse_style(argument, &settings->lines.style)
+                           : take_clock_option(settings, option, argument);
+}
+
+static kt_error *warn(struct kt_span text, void *output)
+{
+    (void)output;
+    fwrite(text.data, 1, text.size, stderr);
+    return NULL;
+}
+
+static kt_error *run(struct invocation *invocation)
+{
+    const struct settings *settings = invocation->settings;
+    kt_trace *trace = invocation->trace;
+    struct kt_line_options lines = settings->lines;
+    if (!settings->has_style)
+        lines.style = kt_default_style(trace->sources, trace->source_count);
+    /* A pager would hide standard error. */
+    lines.warn = isatty(STDOUT_FILENO) ? NULL : warn;
+    for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++)
+        source->time_offset = kt_wrapping_add(
+            source->time_offset, kt_wrapping_add(settings->clock_offset, settings->clock_offset_ns));
+    if (!settings->counts) {
+        KT_TRY(kt_report(&invocation->results, lines, output_write, invocation->output));
+        warn_if_nothing_selected(invocation);
+        return NULL;
+    }
+    uint64_t count;
+    struct kt_buffer text = {0};
+    KT_TRY(kt_count_results(&invocation->results, &count));
+    kt_put_unsigned(&text, count);
+    kt_put_char(&text, '\n');
+    invocation->output->may_page = false;
+    return output_flush(invocation->output, &text);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "print events, as text, JSON or CSV",
+    .help = help,
+    .selects = true,
+    .short_options = "tlRN",
+    .long_options = options,
+    .settings_size = sizeof(struct settings),
+    .take_option = take_option,
+    .run = run,
+};

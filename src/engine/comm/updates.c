@@ -1,0 +1,324 @@
+#include "engine/comm/updates.h"
+
+/* The kernel's room for a name, which ends in a NUL. */
+#define STORED_NAME_SIZE 16
+#define RUN_SLOTS 256
+#define LAYOUT_SLOTS 128
+#define OWN_PID UINT32_MAX
+
+struct stored_name {
+    uint64_t words[2];
+};
+
+/* The last sighting of some pid in this chunk. */
+struct run {
+    struct stored_name name;
+    struct kt_sighting *first;
+    int32_t pid;
+};
+
+/* Where a type's events name tasks, if that is plain enough to be read with no more than this. */
+struct layout {
+    uint32_t type; /* plus one */
+    uint32_t least_size;
+    uint32_t count;
+    struct spot {
+        uint32_t pid_at, name_at;
+        bool is_linked;
+    } spots[2];
+};
+
+/* Zeroed, it knows nothing. */
+struct recent {
+    struct run runs[RUN_SLOTS];
+    struct layout layouts[LAYOUT_SLOTS];
+};
+
+/*
+ * `role` is KT_PID or KT_OTHER_PID. The name of the event's own task takes the second place if that is free,
+ * unless the event changes it. NULL if the type names no such task.
+ */
+static const kt_field *sighted_name(const kt_type *type, enum kt_role role)
+{
+    const kt_field *name = type->fact.fields[role + (KT_NAME - KT_PID)];
+    if (KT_LIKELY(name || role == KT_PID || !type->task_name))
+        return name;
+    return type->fact.kind == KT_FACT_EXEC || type->fact.kind == KT_FACT_RENAME ? NULL : type->task_name;
+}
+
+/* Returns 0 if the event names no such task. */
+static int32_t sighted_pid(const kt_event *event, enum kt_role role)
+{
+    const kt_field *const *fields = &event->type->fact.fields[role];
+    int32_t pid = fields[KT_NAME - KT_PID] && fields[0] ? (int32_t)kt_event_integer(event, fields[0])
+                  : sighted_name(event->type, role)     ? event->pid
+                                                        : 0;
+    return KT_MAX(pid, 0);
+}
+
+/* The kernel names a task after the last part of the path that it runs. A descriptor's path does not tell. */
+static struct kt_span program_name(struct kt_span path)
+{
+    const char *slash = memrchr(path.data, '/', path.size);
+    struct kt_span name = kt_span_from(path, slash ? (size_t)(slash + 1 - path.data) : 0);
+    name.size = kt_span_starts(path, "/dev/fd/") ? 0 : KT_MIN(name.size, STORED_NAME_SIZE - 1);
+    return name;
+}
+
+/* `text` has at most STORED_NAME_SIZE bytes, and lies in a batch, which has slack. */
+KT_HOT_INLINE struct stored_name pad_name(struct kt_span text)
+{
+    struct stored_name name;
+    for (size_t i = 0; i < KT_COUNT(name.words); i++) {
+        size_t size = text.size - KT_MIN(text.size, 8 * i);
+        name.words[i] =
+            kt_load64(text.data + 8 * i, false) & (size >= 8 ? UINT64_MAX : ((uint64_t)1 << 8 * size) - 1);
+    }
+    return name;
+}
+
+/* With whatever follows its NUL, which seldom changes. */
+KT_HOT_INLINE struct stored_name load_name(const char *at)
+{
+    return (struct stored_name){{kt_load64(at, false), kt_load64(at + 8, false)}};
+}
+
+static bool has_room_for_name(const kt_field *field)
+{
+    return field->placement == KT_AT_OFFSET && field->size >= STORED_NAME_SIZE;
+}
+
+/* False if the event's name cannot be compared in this form. */
+static bool find_stored_name(const kt_event *event, enum kt_role role, struct stored_name *name)
+{
+    const kt_field *field = sighted_name(event->type, role);
+    if (event->type->fact.kind == KT_FACT_EXEC)
+        return false;
+    if (has_room_for_name(field) && field->offset + (size_t)field->size <= event->payload.size) {
+        *name = load_name(event->payload.data + field->offset);
+        return name->words[1] >> 56 == 0;
+    }
+    struct kt_span text = kt_event_string(event, field);
+    char room[STORED_NAME_SIZE] = "";
+    if (text.size >= STORED_NAME_SIZE)
+        return false;
+    *name = load_name(memcpy(room, text.data, text.size));
+    return true;
+}
+
+/* If it does, the run now lasts until `key`. */
+KT_HOT_INLINE bool continues_run(struct recent *recent, int32_t pid, struct stored_name name, int64_t key)
+{
+    const struct run *run = &recent->runs[(uint32_t)pid % RUN_SLOTS];
+    if (KT_UNLIKELY(run->pid != pid || run->name.words[0] != name.words[0] ||
+                    run->name.words[1] != name.words[1]))
+        return false;
+    run->first->until = key;
+    return true;
+}
+
+/* Whether this part of the event tells nothing new. */
+static bool repeats(struct recent *recent, const kt_event *event, enum kt_role role, int64_t key)
+{
+    struct stored_name name;
+    int32_t pid = sighted_pid(event, role);
+    return !pid || (find_stored_name(event, role, &name) && continues_run(recent, pid, name, key));
+}
+
+static bool add_spot(struct layout *layout, const kt_type *type, enum kt_role role)
+{
+    const kt_field *name = sighted_name(type, role);
+    const kt_field *pid = type->fact.fields[role + (KT_NAME - KT_PID)] ? type->fact.fields[role] : NULL;
+    if (!name)
+        return true;
+    if (!has_room_for_name(name) && name->placement != KT_LINKED)
+        return false;
+    if (pid &&
+        (!kt_field_is_direct(pid) || pid->size != sizeof(int32_t) || pid->big_endian != KT_HOST_BIG_ENDIAN))
+        return false;
+    bool is_linked = name->placement == KT_LINKED;
+    layout->spots[layout->count++] = (struct spot){pid ? pid->offset : OWN_PID, name->offset, is_linked};
+    layout->least_size = KT_MAX(layout->least_size, is_linked ? 0 : name->offset + name->size);
+    return true;
+}
+
+static void lay_out(struct layout *layout, const kt_type *type)
+{
+    *layout = (struct layout){.type = type->index + 1};
+    if (type->fact.kind == KT_FACT_EXEC || !add_spot(layout, type, KT_PID) ||
+        !add_spot(layout, type, KT_OTHER_PID) || !layout->count)
+        layout->least_size = UINT32_MAX;
+}
+
+KT_HOT_INLINE bool spot_repeats(struct recent *recent, const struct spot *spot, const char *payload,
+                                int32_t own_pid, int64_t key)
+{
+    int32_t pid =
+        spot->pid_at == OWN_PID ? own_pid : (int32_t)kt_load32(payload + spot->pid_at, KT_HOST_BIG_ENDIAN);
+    const char *name = payload + spot->name_at;
+    if (pid <= 0)
+        return true;
+    if (!spot->is_linked)
+        return continues_run(recent, pid, load_name(name), key);
+    struct kt_reach link;
+    memcpy(&link, name, sizeof(link));
+    return link.count < STORED_NAME_SIZE &&
+           continues_run(recent, pid, pad_name((struct kt_span){name + link.distance, link.count}), key);
+}
+
+/* What repeats() says of the whole event, but quicker, and false where it cannot tell. */
+KT_HOT_INLINE bool plainly_repeats(struct recent *recent, const struct kt_load *load,
+                                   const struct kt_pick *pick)
+{
+    const struct kt_batch *batch = &load->batch;
+    uint32_t type = batch->type[pick->ordinal];
+    struct layout *layout = &recent->layouts[type % LAYOUT_SLOTS];
+    if (KT_UNLIKELY(layout->type != type + 1))
+        lay_out(layout, &load->plan->source->types[type]);
+    const char *payload = batch->bytes.data + batch->offset[pick->ordinal];
+    int32_t pid = batch->pid[pick->ordinal];
+    return batch->size[pick->ordinal] >= layout->least_size &&
+           spot_repeats(recent, &layout->spots[0], payload, pid, pick->key) &&
+           (layout->count == 1 || spot_repeats(recent, &layout->spots[1], payload, pid, pick->key));
+}
+
+/* Interning takes a lock that the other threads want too, so each thread remembers the copies. */
+static const char *intern(const kt_event *event, struct kt_span name)
+{
+    struct kt_task_names *names = &event->type->source->task_names;
+    if (!event->scratch)
+        return kt_task_name_intern(names, name);
+    uint64_t hash = kt_hash_span(0, name);
+    struct kt_memo *memo = kt_memo_for(event->scratch, names, hash);
+    const char *copy = NULL;
+    if (kt_memo_holds(memo, names, hash))
+        memcpy((void *)&copy, memo->text, sizeof(copy));
+    if (copy && kt_span_is(name, copy))
+        return copy;
+    if ((copy = kt_task_name_intern(names, name)))
+        kt_memo_keep(memo, names, hash, (struct kt_span){(const char *)&copy, sizeof(copy)});
+    return copy;
+}
+
+static kt_error *sight_one(struct recent *recent, const kt_event *event, enum kt_role role, int64_t key,
+                           struct kt_sighting *sighting)
+{
+    int32_t pid = sighted_pid(event, role);
+    struct kt_span name = pid ? kt_event_string(event, sighted_name(event->type, role)) : kt_span_of("");
+    name = event->type->fact.kind == KT_FACT_EXEC ? program_name(name) : name;
+    *sighting = (struct kt_sighting){.pid = name.size ? pid : 0, .until = key};
+    if (!sighting->pid)
+        return NULL;
+    KT_NEED(sighting->name = intern(event, name));
+    if (recent) {
+        struct run *run = &recent->runs[pid % RUN_SLOTS];
+        run->first = sighting;
+        run->pid = find_stored_name(event, role, &run->name) ? pid : 0;
+    }
+    return NULL;
+}
+
+/* Fills in the event's two sightings, and starts runs with them unless `recent` is NULL. */
+static kt_error *sight(struct recent *recent, const kt_event *event, int64_t key,
+                       struct kt_sighting *sightings)
+{
+    KT_TRY(sight_one(recent, event, KT_PID, key, &sightings[0]));
+    return sight_one(recent, event, KT_OTHER_PID, key, &sightings[1]);
+}
+
+static kt_error *examine(struct recent *recent, struct kt_load *load, struct kt_pick *pick,
+                         struct kt_scratch *scratch)
+{
+    kt_event event;
+    kt_load_event(load, pick->ordinal, scratch, &event);
+    KT_ASSUME(event.type);
+    if (repeats(recent, &event, KT_PID, pick->key) && repeats(recent, &event, KT_OTHER_PID, pick->key)) {
+        pick->actions &= (uint16_t)~KT_NAMES;
+        return NULL;
+    }
+    load->sightings.count += 2;
+    return sight(recent, &event, pick->key, &load->sightings.items[load->sightings.count - 2]);
+}
+
+kt_error *kt_find_sightings(struct kt_load *load, const uint32_t *places, size_t count,
+                            struct kt_scratch *scratch)
+{
+    struct kt_pick *picks = load->picks.items;
+    load->sightings.count = 0;
+    if (!count)
+        return NULL;
+    /* Runs point at them, and the merge may yet recall every one. */
+    KT_NEED(KT_RESERVE(&load->sightings, 2 * count));
+    struct recent recent = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct kt_pick *pick = &picks[places[i]];
+        if (i + KT_PICKS_AHEAD < count)
+            kt_load_prefetch_payload(load, picks[places[i + KT_PICKS_AHEAD]].ordinal);
+        if (KT_LIKELY(plainly_repeats(&recent, load, pick)))
+            pick->actions &= (uint16_t)~KT_NAMES;
+        else
+            KT_TRY(examine(&recent, load, pick, scratch));
+    }
+    return NULL;
+}
+
+static kt_error *insert_sighting(struct kt_load *load, struct kt_pick wanted, const kt_event *event)
+{
+    struct kt_pick *pick = load->picks.items;
+    struct kt_sighting *sighting = load->sightings.items;
+    for (; pick->ordinal < wanted.ordinal; pick++)
+        sighting += pick->actions & KT_NAMES ? 2 : 0;
+    if (pick->ordinal != wanted.ordinal) {
+        memmove(pick + 1, pick, (size_t)(load->picks.items + ++load->picks.count - pick) * sizeof(*pick));
+        *pick = wanted;
+    } else if (pick->actions & KT_NAMES) {
+        return NULL;
+    }
+    pick->actions |= KT_NAMES;
+    memmove(sighting + 2, sighting,
+            (size_t)(load->sightings.items + load->sightings.count - sighting) * sizeof(*sighting));
+    load->sightings.count += 2;
+    return sight(NULL, event, wanted.key, sighting);
+}
+
+static bool names_task(const kt_event *event, int32_t pid, kt_error **error)
+{
+    struct kt_sighting sightings[2];
+    if (!event->type || (sighted_pid(event, KT_PID) != pid && sighted_pid(event, KT_OTHER_PID) != pid))
+        return false;
+    *error = sight(NULL, event, 0, sightings);
+    return *error || sightings[0].pid == pid || sightings[1].pid == pid;
+}
+
+/* Whether a run of sightings of the task began before `after`, and has repeats that may lie past it. */
+static bool has_open_run(const struct kt_load *load, const struct kt_sighting *next, int32_t pid,
+                         struct kt_position after)
+{
+    for (const struct kt_sighting *sighting = load->sightings.items; sighting && sighting < next; sighting++)
+        if (sighting->pid == pid && KT_MAX(sighting->until, load->floor) >= after.key)
+            return true;
+    return false;
+}
+
+kt_error *kt_load_recall_sighting(struct kt_load *load, const struct kt_pick *next_pick,
+                                  const struct kt_sighting *next, int32_t pid, struct kt_position after)
+{
+    const struct kt_batch *batch = &load->batch;
+    if (!has_open_run(load, next, pid, after))
+        return NULL;
+    struct kt_pick last =
+        next_pick > load->picks.items ? next_pick[-1] : (struct kt_pick){.key = load->floor};
+    int64_t key = last.key;
+    for (uint32_t i = last.ordinal; i < batch->count; i++) {
+        key = KT_MAX(key, batch->time[i]);
+        if (!(load->plan->actions[(uint16_t)(batch->type[i] + 1)] & KT_NAMES) ||
+            kt_position_before((struct kt_position){key, load->first_ref + i}, after))
+            continue;
+        kt_event event;
+        kt_error *error = NULL;
+        kt_load_event(load, i, NULL, &event);
+        if (names_task(&event, pid, &error))
+            return error ? error : insert_sighting(load, (struct kt_pick){.key = key, .ordinal = i}, &event);
+    }
+    return NULL;
+}

@@ -1,0 +1,209 @@
+/* Keeps each lane of a pass supplied with decoded chunks. */
+#include "engine/scan/freelist.h"
+#include "engine/scan/merge_entries.h"
+#include "engine/scan/scan_state.h"
+
+#include <inttypes.h>
+
+/* Chunks that are decoded ahead, over all lanes. With the ones in use, that bounds a scan's memory. */
+#define QUEUE_LIMIT 32
+#define QUEUE_BYTES (32 * KT_MIB)
+#define SPARE_LIMIT 24
+
+void kt_scan_let_go(struct kt_scan *scan, struct kt_load *load)
+{
+    if (load && !--load->holders)
+        kt_load_retire(load, KT_MAX(KT_MIN(SPARE_LIMIT, scan->queue_limit) / scan->trace->threads, 1U));
+}
+
+static struct kt_load *dequeue(struct kt_scan *scan, struct kt_lane_scan *lane)
+{
+    struct kt_load *load = lane->queue;
+    lane->queue = load->next;
+    lane->queued--;
+    scan->queued--;
+    return load;
+}
+
+void kt_lane_stop(struct kt_scan *scan, struct kt_lane_scan *lane)
+{
+    while (lane->queue) {
+        kt_pool_cancel(scan->pool, &lane->queue->job);
+        kt_scan_let_go(scan, dequeue(scan, lane));
+    }
+    kt_scan_let_go(scan, lane->current);
+    *lane = (struct kt_lane_scan){.feed.window = lane->feed.window};
+}
+
+static void run_load(struct kt_job *job, unsigned worker)
+{
+    struct kt_load *load = (struct kt_load *)job;
+    kt_load_borrow_memory(load, &load->workers[worker]);
+    load->error = kt_load_run(load, &load->workers[worker]);
+}
+
+static kt_error *queue_chunk(struct kt_scan *scan, struct kt_lane_scan *lane)
+{
+    uint32_t number = 0;
+    KT_TRY(kt_feed_advance(&lane->feed, &number));
+    if (lane->feed.ended)
+        return NULL;
+    struct kt_load *load = calloc(1, sizeof(*load));
+    KT_NEED(load);
+    kt_load_aim(load, &lane->source->plan, lane->feed.lane, number, &lane->feed.taken.chunk);
+    load->job.run = run_load;
+    load->workers = scan->workers;
+    load->floor = lane->feed.taken.floor;
+    load->holders = 1;
+    *(lane->queue ? &lane->queue_end->next : &lane->queue) = load;
+    lane->queue_end = load;
+    lane->queued++;
+    scan->queued++;
+    kt_pool_submit(scan->pool, &load->job);
+    return NULL;
+}
+
+static kt_error *await_chunk(struct kt_scan *scan, struct kt_lane_scan *lane)
+{
+    if (!lane->queue && !lane->feed.ended)
+        KT_TRY(queue_chunk(scan, lane));
+    if (!lane->queue)
+        return NULL;
+    kt_pool_wait(scan->pool, &lane->queue->job);
+    kt_error *error = lane->queue->error;
+    lane->queue->error = NULL;
+    return error;
+}
+
+kt_error *kt_lane_peek(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_load **load)
+{
+    KT_TRY(await_chunk(scan, lane));
+    bool adjacent = lane->queue && lane->queue->first_ref == lane->current->first_ref + kt_ref(0, 1, 0);
+    *load = adjacent ? lane->queue : NULL;
+    return NULL;
+}
+
+static kt_error *learn_from_chunk(struct kt_scan *scan, struct kt_lane_scan *lane, int64_t floor)
+{
+    struct kt_source_scan *source = lane->source;
+    const struct kt_load *load = lane->current;
+    uint64_t *lag = &source->findings.lags[lane->feed.lane];
+    *lag = KT_MAX(*lag, load->lag);
+    for (size_t i = 0; i < load->batch.gaps.count; i++)
+        if (load->batch.gaps.items[i].damage)
+            KT_TRY(kt_findings_add_damage(&source->findings, lane->feed.lane,
+                                          kt_span_of(load->batch.gaps.items[i].cause)));
+    if (scan->options.indexed && scan->trace->progress)
+        scan->trace->progress(KT_MIN(scan->bytes_done, scan->bytes_total - 1), scan->bytes_total,
+                              scan->trace->progress_data);
+    return source->indexer
+               ? kt_scan_indexing_failed(scan, source, kt_indexer_add_chunk(source->indexer, load, floor))
+               : NULL;
+}
+
+/* Leaves out the picks on the wrong side of the start, and turns the rest round for a backward pass. */
+static void choose_picks(struct kt_scan *scan, struct kt_lane_scan *lane)
+{
+    struct kt_load *load = lane->current;
+    struct kt_pick *picks = load->picks.items;
+    size_t before = 0;
+    for (size_t end = load->picks.count - 1; before < end;) {
+        size_t middle = before + (end - before) / 2;
+        if (kt_position_before(
+                (struct kt_position){picks[middle].key, load->first_ref + picks[middle].ordinal},
+                scan->start))
+            before = middle + 1;
+        else
+            end = middle;
+    }
+    lane->sighting = load->sightings.items;
+    lane->pick = scan->options.backwards ? picks : picks + before;
+    if (!scan->options.backwards)
+        return;
+    for (size_t i = 0; i < (before + 1) / 2; i++) {
+        struct kt_pick low = picks[i], high = picks[before - 1 - i];
+        low.key = ~low.key;
+        high.key = ~high.key;
+        picks[i] = high;
+        picks[before - 1 - i] = low;
+    }
+    picks[before] = kt_last_pick(~load->floor);
+}
+
+/* A file may have pages, or compressed blocks, far larger than a chunk is meant to be. */
+static kt_error *allow_for_size(struct kt_scan *scan, const struct kt_load *load)
+{
+    scan->queue_limit = (unsigned)KT_MIN(scan->queue_limit, QUEUE_BYTES / (load->batch.bytes.size + 1));
+    scan->held_bytes += load->batch.bytes.size;
+    if (scan->held_bytes <= scan->held_limit)
+        return NULL;
+    return kt_fail(KT_BAD_INPUT,
+                   "%s: its streams' chunks unpack to more than the limit of %" PRIu64 " MiB together",
+                   load->plan->source->input.name, scan->held_limit / KT_MIB);
+}
+
+kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
+{
+    if (scan->trace->poll)
+        KT_TRY(scan->trace->poll());
+    bool is_first = !lane->current;
+    scan->held_bytes -= is_first ? 0 : lane->current->batch.bytes.size;
+    kt_scan_let_go(scan, lane->current);
+    lane->current = NULL;
+    /* Reading ahead begins only once a lane has got through a chunk, so a short look stays cheap. */
+    lane->depth += !is_first && lane->depth < scan->greatest_depth;
+    while (lane->queued <= lane->depth && scan->queued < scan->queue_limit && !lane->feed.ended)
+        KT_TRY(queue_chunk(scan, lane));
+    KT_TRY(await_chunk(scan, lane));
+    if (!lane->queue)
+        return NULL;
+    struct kt_load *load = lane->current = dequeue(scan, lane);
+    KT_TRY(allow_for_size(scan, load));
+    bool is_indexed = lane->source->feed_plan.index;
+    int64_t floor = is_indexed ? load->floor : lane->floor;
+    KT_TRY(kt_load_settle(load, floor, &scan->workers[0]));
+    lane->floor = KT_MAX(floor, load->latest);
+    choose_picks(scan, lane);
+    scan->bytes_done += load->chunk.size;
+    if (scan->watcher)
+        KT_TRY(scan->watcher(KT_MIN(scan->bytes_done, scan->bytes_total), scan->bytes_total,
+                             scan->watcher_data));
+    return is_indexed ? NULL : learn_from_chunk(scan, lane, floor);
+}
+
+static kt_error *count_events_before(struct kt_scan *scan, const struct kt_lane_scan *lane)
+{
+    struct kt_index *index = lane->source->feed_plan.index;
+    const struct kt_load *load = lane->current;
+    if (!load) {
+        scan->events_before += index->lanes[lane->feed.lane].events;
+        return NULL;
+    }
+    struct kt_chunk_record record;
+    KT_TRY(kt_index_chunks(index, lane->feed.lane, kt_ref_chunk(load->first_ref), 1, &record));
+    scan->events_before += record.events_before;
+    for (const struct kt_pick *pick = load->picks.items; pick < lane->pick; pick++)
+        scan->events_before += load->batch.type[pick->ordinal] != KT_GAP;
+    return NULL;
+}
+
+kt_error *kt_lanes_start(struct kt_scan *scan)
+{
+    size_t count = scan->trace->lane_count, active = 0, queued_up_to = 0;
+    for (size_t i = 0; i < count; i++)
+        active += !!scan->lanes[i].source;
+    scan->queue_limit = QUEUE_LIMIT;
+    unsigned share = (unsigned)(QUEUE_LIMIT / KT_MAX(active, 1));
+    scan->greatest_depth = scan->trace->threads == 1 ? 0 : KT_MAX(1, KT_MIN(share, scan->trace->threads));
+    for (size_t i = 0; i < count; i++) {
+        for (; queued_up_to < count && scan->queued < scan->queue_limit; queued_up_to++)
+            if (scan->lanes[queued_up_to].source && queued_up_to >= i)
+                KT_TRY(queue_chunk(scan, &scan->lanes[queued_up_to]));
+        if (!scan->lanes[i].source)
+            continue;
+        KT_TRY(kt_lane_advance(scan, &scan->lanes[i]));
+        if (scan->options.start && !scan->options.selection && !scan->options.backwards)
+            KT_TRY(count_events_before(scan, &scan->lanes[i]));
+    }
+    return NULL;
+}

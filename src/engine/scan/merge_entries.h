@@ -1,0 +1,25 @@
+/* Picks the events of a decoded chunk that the merge has to see, and settles all that it can about them. */
+#ifndef KT_ENGINE_SCAN_MERGE_ENTRIES_H
+#define KT_ENGINE_SCAN_MERGE_ENTRIES_H
+
+#include "engine/scan/chunk_job.h"
+
+/* `actions` must have room for the source's types and one more. */
+void kt_plan_fill(struct kt_plan *plan, bool learns_names);
+
+/* After the last pick lies one more key, for the merge to peek at. */
+kt_error *kt_make_picks(struct kt_load *load, struct kt_worker *worker);
+
+static inline struct kt_pick kt_last_pick(int64_t key)
+{
+    return (struct kt_pick){.key = key, .ordinal = KT_LAST_ORDINAL, .actions = KT_LAST};
+}
+
+/* Whether the event after a function's entry is its exit. */
+KT_HOT_INLINE bool kt_is_leaf(const kt_event *entry, const kt_event *next)
+{
+    return next->type && next->type->fact.kind == KT_FACT_EXIT && next->pid == entry->pid &&
+           kt_event_role(next, KT_FUNCTION) == kt_event_role(entry, KT_FUNCTION);
+}
+
+#endif

@@ -1,0 +1,70 @@
+#include "formats/tracedat/writer/format_set.h"
+
+static kt_error *choose_id(struct kt_dat_format_set *set, const kt_type *type, uint16_t *id)
+{
+    *id = (uint16_t)type->native_id;
+    /* From the top, where no kernel's own are. */
+    for (uint32_t next = KT_FTRACE_IDS - 1; kt_map_find(&set->ids, *id); next--) {
+        if (!next)
+            return kt_fail(KT_BAD_INPUT, "the inputs have more event types than a trace.dat can number");
+        *id = (uint16_t)next;
+    }
+    KT_NEED(kt_map_insert(&set->ids, *id));
+    return NULL;
+}
+
+static kt_error *renumber(struct kt_dat_format_set *set, const kt_type *type, uint16_t id,
+                          struct kt_span body, struct kt_span *text)
+{
+    struct kt_buffer made = {0};
+    kt_put_format(&made, "name: %s\nID: %u\n", type->name, id);
+    kt_put_span(&made, body);
+    *text =
+        (struct kt_span){made.failed ? NULL : kt_arena_copy(&set->arena, made.data, made.size), made.size};
+    kt_buffer_free(&made);
+    KT_NEED(text->data);
+    return NULL;
+}
+
+kt_error *kt_dat_format_set_add(struct kt_dat_format_set *set, const kt_type *type, uint16_t *id)
+{
+    struct kt_dat_format_file file = {type->system, ((const struct kt_ftrace_type *)type->format_data)->text};
+    struct kt_span body = kt_span_after(file.text, "name:");
+    kt_span_cut(&body, '\n');
+    kt_span_cut(&body, '\n');
+    uint64_t key =
+        kt_hash_span(kt_hash_span(kt_hash_span(0, body), kt_span_of(type->name)), kt_span_of(type->system));
+    const struct kt_map_slot *same = kt_map_find(&set->by_key, key);
+    if (same) {
+        *id = (uint16_t)same->number;
+        return NULL;
+    }
+    KT_TRY(choose_id(set, type, id));
+    if (*id != type->native_id)
+        KT_TRY(renumber(set, type, *id, body, &file.text));
+    KT_NEED(kt_map_add(&set->by_key, key, *id) && KT_PUSH(&set->files, file));
+    return NULL;
+}
+
+static int compare_files(const void *a, const void *b)
+{
+    const struct kt_dat_format_file *x = a, *y = b;
+    int order = strcmp(x->system, y->system);
+    order = order ? order : memcmp(x->text.data, y->text.data, KT_MIN(x->text.size, y->text.size));
+    return order ? order : KT_COMPARE(x->text.size, y->text.size);
+}
+
+void kt_dat_format_set_list(struct kt_dat_format_set *set, struct kt_dat_metadata *metadata)
+{
+    KT_SORT(&set->files, compare_files);
+    metadata->formats = set->files.items;
+    metadata->format_count = set->files.count;
+}
+
+void kt_dat_format_set_free(struct kt_dat_format_set *set)
+{
+    free(set->files.items);
+    kt_map_free(&set->ids);
+    kt_map_free(&set->by_key);
+    kt_arena_free(&set->arena);
+}

@@ -1,0 +1,56 @@
+/* What the parts of the trace.dat sink share. sink.c makes pages, and the others describe them. */
+#ifndef KT_TRACEDAT_WRITER_SINK_STATE_H
+#define KT_TRACEDAT_WRITER_SINK_STATE_H
+
+#include "formats/tracedat/writer/format_set.h"
+#include "formats/tracedat/writer/needs.h"
+#include "formats/tracedat/writer/page_encoder.h"
+#include "model/sink.h"
+
+struct kt_dat_sink_stream {
+    struct kt_page_encoder encoder;
+    bool has_lane;
+    uint32_t lane;
+    int64_t first, latest;
+    /* Of its last event. */
+    int32_t pid;
+    const char *task;
+};
+
+struct kt_dat_sink_source {
+    struct kt_dat_needs *needs; /* NULL until it has a row in the result */
+    struct kt_map tasks;        /* by pid: its last name */
+};
+
+struct kt_dat_sink {
+    const struct kt_sink_setup *setup;
+    struct kt_dat_setup file;
+    struct kt_dat_writer *writer;
+    bool keeps_all, records_names;
+    size_t block_size;
+
+    struct kt_dat_sink_source *sources;
+    struct kt_dat_sink_stream *streams;
+    uint32_t *ids; /* for each type that has come: its id in the result, plus one */
+    struct kt_dat_format_set formats;
+    struct kt_task_names names; /* as the result will have them */
+    uint64_t damaged_places;
+    uint64_t tables_size; /* with `keeps_all`, once it has been measured */
+};
+
+/* sink.c */
+kt_error *kt_dat_sink_use_source(struct kt_dat_sink *sink, struct kt_source *source);
+/* Gives the stream a lane, with one page that is empty. */
+kt_error *kt_dat_sink_add_empty_page(struct kt_dat_sink *sink, const struct kt_stream *stream);
+
+/* sink_metadata.c */
+/* Once all the pages are with the writer. */
+kt_error *kt_dat_sink_describe_and_finish(struct kt_dat_sink *sink);
+/* At most how large the file would be with only the pages that are with the writer. */
+kt_error *kt_dat_sink_measure_written(struct kt_dat_sink *sink, uint64_t *size);
+
+/* sink_buffers.c */
+/* Adds the buffers of the sources in use, with their statistics and reports, and gives them their lanes. */
+kt_error *kt_dat_sink_add_buffers(struct kt_dat_sink *sink);
+
+#endif

@@ -1,0 +1,33 @@
+/* Messages that programs write to the trace. Android's atrace gave some a meaning, which viewers know. */
+#ifndef KT_MODEL_FACTS_MARKER_H
+#define KT_MODEL_FACTS_MARKER_H
+
+#include "model/event.h"
+
+enum kt_marker_kind {
+    KT_MARKER_PLAIN,
+    KT_MARKER_BEGIN = 'B',
+    KT_MARKER_END = 'E',
+    KT_MARKER_INSTANT = 'I',
+    KT_MARKER_COUNTER = 'C',
+    KT_MARKER_ASYNC_BEGIN = 'S',
+    KT_MARKER_ASYNC_END = 'F',
+};
+
+struct kt_marker {
+    enum kt_marker_kind kind;
+    int32_t process;
+    struct kt_span text; /* all of it, with no final newline */
+    struct kt_span name;
+    struct kt_span number; /* a counter's value, or the cookie of an asynchronous slice, as valid JSON */
+};
+
+static inline bool kt_is_marker(const kt_type *type)
+{
+    return type->fact.kind == KT_FACT_MESSAGE || type->fact.kind == KT_FACT_MARKER;
+}
+
+/* It may point into the text of the event's scratch. */
+struct kt_marker kt_marker_of(const kt_event *event);
+
+#endif

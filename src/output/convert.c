@@ -1,0 +1,308 @@
+#include "output/pieces.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#define SLOT_LIMIT 12
+/* At most what a sink that can measure adds to an event's payload. */
+#define EVENT_OVERHEAD 24
+/* A piece is full when less than one part in so many is free. */
+#define FULL_WITHIN 32
+
+/* Some rows of a block on their way through the sink. */
+struct slot {
+    struct kt_job job;
+    struct converter *converter;
+    struct kt_block block;
+    size_t first;
+    KT_VECTOR(kt_event) events;
+    struct kt_sink_part part;
+    kt_error *error;
+};
+
+struct converter {
+    struct kt_results *results;
+    const struct kt_conversion *conversion;
+    const struct kt_sink_format *format;
+    struct slot slots[SLOT_LIMIT];
+    size_t slot_count, oldest, busy;
+
+    struct kt_pieces pieces;
+    struct kt_draft *draft;
+    struct kt_sink_setup setup;
+    void *sink;
+    bool has_rows;
+    int64_t piece_start;
+    uint64_t allowance; /* so many more bytes of events are sure to fit in the piece */
+};
+
+static kt_error *check_stop(const struct converter *converter)
+{
+    if (!converter->conversion->stop || !atomic_load(converter->conversion->stop))
+        return NULL;
+    errno = EINTR;
+    return kt_fail_errno("cannot write %s", converter->conversion->path);
+}
+
+static kt_error *watch(uint64_t done, uint64_t total, void *data)
+{
+    const struct converter *converter = data;
+    if (converter->conversion->progress)
+        converter->conversion->progress(KT_MIN(done, total), total + 1, converter->conversion->data);
+    return check_stop(converter);
+}
+
+static void make_events(struct slot *slot, struct kt_scratch *scratch)
+{
+    const struct kt_row *rows = slot->block.rows.items + slot->first;
+    kt_event *events = slot->events.items;
+    for (size_t i = 0; i < slot->part.count; i++) {
+        kt_row_prefetch(&rows[i]);
+        kt_row_event(&rows[i], scratch, &events[i]);
+    }
+    slot->part.events = events;
+    slot->part.scratch = scratch;
+}
+
+static void encode(struct kt_job *job, unsigned worker_index)
+{
+    struct slot *slot = (struct slot *)job;
+    const struct converter *converter = slot->converter;
+    struct kt_worker *worker = kt_scan_worker(converter->results->scan, worker_index);
+    make_events(slot, &worker->scratch);
+    slot->error = converter->format->encode(converter->sink, &slot->part);
+    if (!slot->error)
+        slot->error = kt_worker_check(worker, converter->setup.notices);
+}
+
+static kt_error *write_oldest(struct converter *converter)
+{
+    struct slot *slot = &converter->slots[converter->oldest];
+    if (converter->format->encode)
+        kt_pool_wait(kt_scan_pool(converter->results->scan), &slot->job);
+    if (slot->first + slot->part.count == slot->block.rows.count)
+        kt_block_release(converter->results->scan, &slot->block);
+    converter->oldest = (converter->oldest + 1) % converter->slot_count;
+    converter->busy--;
+    kt_error *error = slot->error;
+    slot->error = NULL;
+    return error || !converter->format->write ? error
+                                              : converter->format->write(converter->sink, &slot->part);
+}
+
+static kt_error *drain(struct converter *converter)
+{
+    while (converter->busy)
+        KT_TRY(write_oldest(converter));
+    return NULL;
+}
+
+static kt_error *submit(struct converter *converter, struct slot *slot, size_t first, size_t count)
+{
+    struct kt_scan *scan = converter->results->scan;
+    KT_NEED(KT_RESERVE(&slot->events, count));
+    slot->first = first;
+    slot->part.count = count;
+    if (converter->format->prepare) {
+        make_events(slot, &kt_scan_worker(scan, 0)->scratch);
+        KT_TRY(converter->format->prepare(converter->sink, &slot->part));
+    }
+    if (!converter->busy++)
+        converter->oldest = (size_t)(slot - converter->slots);
+    if (converter->format->encode)
+        kt_pool_submit(kt_scan_pool(scan), &slot->job);
+    return NULL;
+}
+
+static void close_sink(struct converter *converter)
+{
+    const struct kt_sink_format *format = converter->format;
+    for (struct slot *slot = converter->slots; slot < converter->slots + converter->slot_count; slot++) {
+        kt_pool_cancel(kt_scan_pool(converter->results->scan), &slot->job);
+        if (!slot->part.data)
+            continue;
+        if (format->free_part)
+            format->free_part(slot->part.data);
+        memset(slot->part.data, 0, format->part_size);
+    }
+    if (converter->sink)
+        format->close(converter->sink);
+    converter->sink = NULL;
+}
+
+/* Sets the allowance, to 0 if the piece is full. Half is kept for the metadata that the events bring. */
+static kt_error *measure(struct converter *converter)
+{
+    uint64_t limit = converter->conversion->piece_size, size;
+    KT_TRY(converter->format->measure(converter->sink, &size));
+    converter->allowance = size < limit - limit / FULL_WITHIN ? (limit - size) / 2 : 0;
+    if (converter->allowance || converter->has_rows)
+        return NULL;
+    return kt_fail(KT_BAD_USAGE,
+                   "%s: pieces of %" PRIu64 " bytes are too small: %" PRIu64 " are needed before any event",
+                   converter->conversion->path, limit, size);
+}
+
+static kt_error *begin_piece(struct converter *converter)
+{
+    KT_TRY(kt_pieces_begin(&converter->pieces, &converter->draft));
+    converter->setup.name = converter->draft->path;
+    converter->setup.draft = converter->draft->name;
+    converter->setup.fd = converter->draft->fd;
+    converter->has_rows = false;
+    KT_TRY(converter->format->open(&converter->setup, &converter->sink));
+    return converter->conversion->piece_size ? measure(converter) : NULL;
+}
+
+static kt_error *end_piece(struct converter *converter)
+{
+    KT_TRY(drain(converter));
+    KT_TRY(converter->format->finish(converter->sink));
+    close_sink(converter);
+    KT_TRY(check_stop(converter));
+    KT_TRY(kt_notices_check(converter->setup.notices));
+    uint64_t limit = converter->conversion->piece_size;
+    if (limit && (uint64_t)lseek(converter->draft->fd, 0, SEEK_END) > limit)
+        kt_notice(converter->setup.notices, KT_WARNING,
+                  "%s is larger than was asked, for the metadata that it needs", converter->draft->path);
+    return kt_draft_close(converter->draft);
+}
+
+static uint64_t cost_of(const struct kt_row *row)
+{
+    return EVENT_OVERHEAD + (kt_row_is_gap(row) ? 0 : row->load->batch.size[row->ordinal]);
+}
+
+static bool is_too_late(const struct converter *converter, const struct kt_row *row)
+{
+    uint64_t duration = (uint64_t)converter->conversion->piece_duration;
+    return duration && converter->piece_start != KT_NO_TIME &&
+           (uint64_t)row->key - (uint64_t)converter->piece_start >= duration;
+}
+
+/* How many of the rows go into the piece before it has to be looked at again. Its first always does. */
+static size_t take_fitting(struct converter *converter, const struct kt_row *rows, size_t count)
+{
+    for (size_t i = 0; kt_conversion_splits(converter->conversion) && i < count; i++) {
+        uint64_t cost = converter->conversion->piece_size ? cost_of(&rows[i]) : 0;
+        if (converter->piece_start == KT_NO_TIME)
+            converter->piece_start = rows[i].key;
+        if (converter->has_rows && (cost > converter->allowance || is_too_late(converter, &rows[i])))
+            return i;
+        converter->allowance -= KT_MIN(cost, converter->allowance);
+        converter->has_rows = true;
+    }
+    return count;
+}
+
+static kt_error *make_room_for(struct converter *converter, const struct kt_row *row)
+{
+    KT_TRY(drain(converter));
+    if (is_too_late(converter, row)) {
+        uint64_t late = ((uint64_t)row->key - (uint64_t)converter->piece_start) %
+                        (uint64_t)converter->conversion->piece_duration;
+        converter->piece_start = kt_wrapping_sub(row->key, (int64_t)late);
+    } else {
+        KT_TRY(measure(converter));
+        if (cost_of(row) <= converter->allowance)
+            return NULL;
+    }
+    KT_TRY(end_piece(converter));
+    return begin_piece(converter);
+}
+
+static kt_error *submit_block(struct converter *converter, struct slot *slot)
+{
+    const struct kt_row *rows = slot->block.rows.items;
+    for (size_t done = 0, total = slot->block.rows.count;;) {
+        size_t count = take_fitting(converter, rows + done, total - done);
+        if (count)
+            KT_TRY(submit(converter, slot, done, count));
+        if ((done += count) == total)
+            return NULL;
+        KT_TRY(make_room_for(converter, &rows[done]));
+    }
+}
+
+static void warn_of_reports(const struct converter *converter)
+{
+    const struct kt_sink_setup *setup = &converter->setup;
+    for (struct kt_source *source = setup->sources; source < setup->sources + setup->source_count; source++)
+        if (source->has_report && !(setup->is_whole && converter->format->holds_reports))
+            KT_SOURCE_NOTICE(source, KT_WARNING,
+                             "its latency report is text, not events, and was left out: only a trace.dat "
+                             "made with no selection keeps it");
+}
+
+static kt_error *run(struct converter *converter)
+{
+    for (struct slot *slot = converter->slots; slot < converter->slots + converter->slot_count; slot++) {
+        *slot = (struct slot){.job.run = encode, .converter = converter};
+        KT_NEED(slot->part.data = calloc(1, converter->format->part_size + 1));
+    }
+    KT_TRY(begin_piece(converter));
+    warn_of_reports(converter);
+    KT_TRY(kt_results_start(converter->results, true, false));
+    for (;;) {
+        while (converter->busy == converter->slot_count ||
+               (converter->busy && kt_job_done(&converter->slots[converter->oldest].job)))
+            KT_TRY(write_oldest(converter));
+        struct slot *slot = &converter->slots[(converter->oldest + converter->busy) % converter->slot_count];
+        KT_TRY(check_stop(converter));
+        KT_TRY(kt_results_next(converter->results, &slot->block));
+        if (!slot->block.rows.count)
+            return end_piece(converter);
+        KT_TRY(submit_block(converter, slot));
+    }
+}
+
+static struct kt_sink_setup make_setup(const struct kt_results *results,
+                                       const struct kt_conversion *conversion)
+{
+    kt_trace *trace = results->trace;
+    return (struct kt_sink_setup){
+        .sources = trace->sources,
+        .source_count = trace->source_count,
+        .type_count = trace->type_count,
+        .stream_count = trace->stream_count,
+        .streams = results->selection ? results->selection->layers[0].streams : NULL,
+        .notices = &trace->notices,
+        .stop = conversion->stop,
+        .is_whole = kt_results_are_everything(results) && !kt_conversion_splits(conversion),
+        .options = conversion->options};
+}
+
+kt_error *kt_convert(struct kt_results *results, const struct kt_conversion *conversion)
+{
+    if (conversion->piece_size && !conversion->format->measure)
+        return kt_fail(KT_BAD_USAGE, "%s can be split by duration, but not by size",
+                       conversion->format->name);
+    struct converter *converter = calloc(1, sizeof(*converter));
+    KT_NEED(converter);
+    unsigned threads = results->trace->threads;
+    *converter = (struct converter){.results = results,
+                                    .conversion = conversion,
+                                    .format = conversion->format,
+                                    .slot_count = threads == 1 ? 1 : KT_MIN(2 * threads + 2, SLOT_LIMIT),
+                                    .pieces = {.trace = results->trace, .conversion = conversion},
+                                    .setup = make_setup(results, conversion),
+                                    .piece_start = KT_NO_TIME};
+    kt_scan_watch(results->scan, watch, converter);
+    kt_error *error = run(converter);
+    kt_scan_watch(results->scan, NULL, NULL);
+    if (conversion->progress)
+        conversion->progress(1, 1, conversion->data);
+    close_sink(converter);
+    for (struct slot *slot = converter->slots; slot < converter->slots + converter->slot_count; slot++) {
+        kt_block_free(results->scan, &slot->block);
+        kt_error_free(slot->error);
+        free(slot->events.items);
+        free(slot->part.data);
+    }
+    if (!error)
+        error = kt_pieces_publish(&converter->pieces);
+    kt_pieces_free(&converter->pieces);
+    free(converter);
+    return error;
+}

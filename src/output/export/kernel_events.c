@@ -1,0 +1,295 @@
+/* The numbers here are those of Perfetto's protos/perfetto/trace/ftrace. */
+#include "output/export/kernel_events.h"
+
+#include "base/protobuf.h"
+#include "model/facts/marker.h"
+#include "model/facts/values.h"
+#include "output/export/labels.h"
+
+enum { TIMESTAMP = 1, PID = 2 };
+enum {
+    PRINT = 3,
+    SCHED_SWITCH = 4,
+    CPU_FREQUENCY = 11,
+    CPU_FREQUENCY_LIMITS = 12,
+    CPU_IDLE = 13,
+    SCHED_WAKEUP = 17,
+    SCHED_WAKING = 20,
+    SOFTIRQ_ENTRY = 24,
+    SOFTIRQ_EXIT = 25,
+    SOFTIRQ_RAISE = 26,
+    IRQ_HANDLER_ENTRY = 36,
+    IRQ_HANDLER_EXIT = 37,
+    SCHED_WAKEUP_NEW = 114,
+    TASK_NEWTASK = 235,
+    TASK_RENAME = 236,
+    SCHED_PROCESS_FREE = 240,
+    GENERIC = 327,
+    FUNCGRAPH_ENTRY = 437,
+    FUNCGRAPH_EXIT = 438,
+};
+enum { GENERIC_NAME = 1, GENERIC_FIELD = 2 };
+enum { FIELD_NAME = 1, FIELD_TEXT = 3, FIELD_SIGNED = 4, FIELD_UNSIGNED = 5 };
+
+/* The bits of prev_state since Linux 4.14. */
+enum { SLEEPING = 1, BLOCKED = 2, DEAD = 16, ZOMBIE = 32, IDLE_THREAD = 128, PREEMPTED = 256 };
+
+#define MESSAGE_FIELDS 7
+#define NO_ROLE KT_ROLE_COUNT
+
+/* Each lists what its fields hold, from number 1 on. */
+struct message {
+    unsigned number, count;
+    enum kt_role roles[MESSAGE_FIELDS];
+    const char *names[MESSAGE_FIELDS]; /* for what is no role */
+};
+
+#define WAKE(number)                                                          \
+    {                                                                         \
+        number, 5, {KT_NAME, KT_PID, KT_PRIORITY, KT_SUCCESS, KT_TARGET_CPU}, \
+        {                                                                     \
+            0                                                                 \
+        }                                                                     \
+    }
+
+static const struct message switches = {
+    SCHED_SWITCH,
+    7,
+    {KT_NAME, KT_PID, KT_PRIORITY, KT_STATE, KT_OTHER_NAME, KT_OTHER_PID, KT_OTHER_PRIORITY},
+    {0}};
+static const struct message waking = WAKE(SCHED_WAKING);
+static const struct message wakeup = WAKE(SCHED_WAKEUP);
+static const struct message wakeup_new = WAKE(SCHED_WAKEUP_NEW);
+static const struct message irq_entry = {IRQ_HANDLER_ENTRY, 2, {KT_NUMBER, KT_TEXT}, {0}};
+static const struct message irq_exit = {IRQ_HANDLER_EXIT, 2, {KT_NUMBER, KT_RESULT}, {0}};
+static const struct message softirq_entry = {SOFTIRQ_ENTRY, 1, {KT_NUMBER}, {0}};
+static const struct message softirq_exit = {SOFTIRQ_EXIT, 1, {KT_NUMBER}, {0}};
+static const struct message softirq_raise = {SOFTIRQ_RAISE, 1, {KT_NUMBER}, {0}};
+static const struct message idle = {CPU_IDLE, 2, {KT_VALUE, KT_TARGET_CPU}, {0}};
+static const struct message frequency = {CPU_FREQUENCY, 2, {KT_VALUE, KT_TARGET_CPU}, {0}};
+static const struct message function_entry = {FUNCGRAPH_ENTRY, 2, {KT_DEPTH, KT_FUNCTION}, {0}};
+static const struct message function_exit = {
+    FUNCGRAPH_EXIT, 5, {KT_ENTRY_TIME, KT_DEPTH, KT_FUNCTION, NO_ROLE, KT_EXIT_TIME}, {[3] = "overrun"}};
+
+/* These are no facts to us, but Perfetto follows threads and limits by them. */
+static const struct named_message {
+    const char *event;
+    struct message message;
+} named_messages[] = {
+    {"task_newtask", {TASK_NEWTASK, 4, {0}, {"pid", "comm", "clone_flags", "oom_score_adj"}}},
+    {"task_rename", {TASK_RENAME, 4, {0}, {"pid", "oldcomm", "newcomm", "oom_score_adj"}}},
+    {"sched_process_free", {SCHED_PROCESS_FREE, 3, {0}, {"comm", "pid", "prio"}}},
+    {"cpu_frequency_limits", {CPU_FREQUENCY_LIMITS, 3, {0}, {"min_freq", "max_freq", "cpu_id"}}},
+};
+
+static const kt_field *field_for(const struct message *message, size_t at, const kt_type *type)
+{
+    return message->names[at] ? kt_type_field_named(type, kt_span_of(message->names[at]))
+                              : type->fact.fields[message->roles[at]];
+}
+
+static const struct message *find_named_message(const kt_type *type)
+{
+    for (const struct named_message *named = named_messages;
+         named < named_messages + KT_COUNT(named_messages); named++) {
+        bool fits = strcmp(named->event, type->name) == 0;
+        for (size_t at = 0; fits && at < named->message.count; at++) {
+            const kt_field *field = field_for(&named->message, at, type);
+            fits = field &&
+                   (strstr(field->name, "comm") ? field->kind == KT_STRING : kt_field_is_integer(field));
+        }
+        if (fits)
+            return &named->message;
+    }
+    return NULL;
+}
+
+static const struct message *find_message(const kt_type *type, const struct kt_placing *placing)
+{
+    const struct kt_fact *fact = &type->fact;
+    bool is_hard = fact->irq == KT_IRQ_HARD, is_soft = fact->irq == KT_IRQ_SOFT;
+    if (placing->is_repeat)
+        return NULL;
+    switch (fact->kind) {
+    case KT_FACT_SWITCH:
+        return &switches;
+    case KT_FACT_WAKING:
+        return &waking;
+    case KT_FACT_WAKEUP:
+        /* Only sched_waking makes a thread runnable there. */
+        return fact->label ? &wakeup_new : placing->starts_waking ? &waking : &wakeup;
+    case KT_FACT_IRQ_ENTRY:
+        return is_hard ? &irq_entry : is_soft ? &softirq_entry : NULL;
+    case KT_FACT_IRQ_EXIT:
+        return is_hard ? &irq_exit : is_soft ? &softirq_exit : NULL;
+    case KT_FACT_SOFTIRQ_RAISE:
+        return &softirq_raise;
+    case KT_FACT_IDLE:
+        return &idle;
+    case KT_FACT_FREQUENCY:
+        return &frequency;
+    case KT_FACT_ENTRY:
+        return &function_entry;
+    case KT_FACT_EXIT:
+        return &function_exit;
+    default:
+        return find_named_message(type);
+    }
+}
+
+/* The state as today's kernels give it, whatever this one did. */
+static uint64_t modern_state(const kt_event *event)
+{
+    static const char letters[] = "SDTtXZPI";
+    const kt_field *field = event->type->fact.fields[KT_STATE];
+    uint64_t bits = kt_field_is_integer(field) ? kt_event_integer(event, field) : 0;
+    struct kt_span text = kt_field_is_integer(field) ? kt_span_of("") : kt_event_string(event, field);
+    const char *letter = text.size ? strchr(letters, text.data[0]) : NULL;
+    bits = letter ? (uint64_t)1 << (letter - letters) : bits;
+    switch (kt_fact_state(event)) {
+    case KT_TASK_RUNNABLE:
+        return bits || text.size > 1 ? PREEMPTED : 0;
+    case KT_TASK_BLOCKED:
+        return BLOCKED;
+    case KT_TASK_DEAD:
+        return bits == ZOMBIE ? ZOMBIE : DEAD;
+    default:
+        return bits & BLOCKED                                        ? IDLE_THREAD
+               : bits && bits <= IDLE_THREAD && !(bits & (bits - 1)) ? bits
+                                                                     : SLEEPING;
+    }
+}
+
+uint64_t kt_function_key(const kt_event *event)
+{
+    const kt_field *field = event->type->fact.fields[KT_FUNCTION];
+    uint64_t key = kt_field_is_integer(field) ? kt_event_integer(event, field)
+                                              : kt_hash_span(0, kt_event_string(event, field));
+    /* Inputs may have the same address for different functions. */
+    return event->type->source->index ? kt_hash_more(key, event->type->source->index) : key;
+}
+
+static void put_message_field(const kt_event *event, const kt_field *field, enum kt_role role,
+                              unsigned number, struct kt_buffer *out)
+{
+    if (role == KT_STATE)
+        kt_pb_number(out, number, modern_state(event));
+    else if (role == KT_FUNCTION)
+        kt_pb_number(out, number, kt_function_key(event));
+    else if (role == KT_PRIORITY || role == KT_OTHER_PRIORITY)
+        kt_pb_number(out, number, (uint64_t)(int64_t)kt_fact_priority(event, role));
+    else if (role == KT_VALUE)
+        kt_pb_number(out, number, (uint32_t)kt_event_integer(event, field));
+    else if (field->kind == KT_STRING)
+        kt_pb_text(out, number, kt_event_string(event, field));
+    else if (role != KT_TEXT && kt_field_is_integer(field))
+        kt_pb_number(out, number, kt_event_integer(event, field));
+}
+
+static bool has_place(const struct message *message, const kt_field *field)
+{
+    for (size_t at = 0; at < message->count; at++) {
+        const kt_field *placed = field_for(message, at, field->type);
+        if (placed && strcmp(placed->name, field->name) == 0)
+            return true;
+    }
+    return !kt_field_is_shown(field) || kt_field_is_process(field);
+}
+
+/* Says, once for each thread and type, which fields the message has no place for. */
+static void report_spare_fields(const kt_event *event, const struct message *message)
+{
+    const kt_type *type = event->type;
+    struct kt_buffer *names = &event->scratch->text;
+    struct kt_memo *memo = kt_memo_for(event->scratch, &type->fields, 0);
+    if (memo->question == &type->fields)
+        return;
+    kt_memo_keep(memo, &type->fields, 0, kt_span_of(""));
+    names->size = 0;
+    for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++)
+        if (!has_place(message, field))
+            kt_put_format(names, "%s%s", names->size ? ", " : "", field->name);
+    if (names->size)
+        KT_SOURCE_NOTICE(type->source, KT_WARNING, "Perfetto's %s has no place for these fields: %s",
+                         type->name, kt_buffer_text(names));
+}
+
+static void put_message(const kt_event *event, const struct message *message, struct kt_buffer *out)
+{
+    size_t start = kt_pb_begin(out, message->number);
+    for (unsigned at = 0; at < message->count; at++) {
+        const kt_field *field = field_for(message, at, event->type);
+        if (field)
+            put_message_field(event, field, message->names[at] ? NO_ROLE : message->roles[at], at + 1, out);
+    }
+    kt_pb_end(out, start);
+    report_spare_fields(event, message);
+}
+
+/* Any text but atrace's would count as an error of the import, and show nowhere. */
+static void put_marker(const kt_event *event, struct kt_buffer *out)
+{
+    const kt_field *function = event->type->fact.fields[KT_FUNCTION];
+    struct kt_marker marker = kt_marker_of(event);
+    size_t start = kt_pb_begin(out, PRINT);
+    if (function && kt_field_is_integer(function))
+        kt_pb_number(out, 1, kt_event_integer(event, function));
+    size_t text = kt_pb_begin(out, 2);
+    if (marker.kind == KT_MARKER_PLAIN)
+        kt_put_format(out, "I|%d|%s", KT_MAX(event->pid, 0), marker.text.size ? "" : "(empty)");
+    kt_put_span(out, marker.text);
+    kt_put_char(out, '\n');
+    kt_pb_end_text(out, text);
+    kt_pb_end(out, start);
+}
+
+static void put_generic_field(const kt_event *event, const kt_field *field, struct kt_buffer *out)
+{
+    kt_value value = kt_event_value(event, field);
+    size_t start = kt_pb_begin(out, GENERIC_FIELD);
+    kt_pb_bytes(out, FIELD_NAME, kt_span_of(field->name));
+    if (value.kind == KT_SIGNED || value.kind == KT_UNSIGNED) {
+        kt_pb_number(out, value.kind == KT_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED, value.as.u);
+    } else {
+        size_t text = kt_pb_begin(out, FIELD_TEXT);
+        kt_put_viewer_text(&value, out);
+        kt_pb_end_text(out, text);
+    }
+    kt_pb_end(out, start);
+}
+
+static void put_generic(const kt_event *event, struct kt_buffer *out)
+{
+    const kt_type *type = event->type;
+    const char *buffer = type->source->buffers.items[event->stream->buffer].name;
+    size_t start = kt_pb_begin(out, GENERIC);
+    kt_pb_text(out, GENERIC_NAME, kt_span_of(type->name));
+    for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++)
+        if (kt_field_is_shown(field))
+            put_generic_field(event, field, out);
+    struct kt_span extras[][2] = {{kt_span_of("(buffer)"), kt_span_of(buffer)},
+                                  {kt_span_of("(text)"), kt_needed_text(event)}};
+    for (size_t i = 0; i < KT_COUNT(extras); i++) {
+        if (!extras[i][1].size)
+            continue;
+        size_t field = kt_pb_begin(out, GENERIC_FIELD);
+        kt_pb_bytes(out, FIELD_NAME, extras[i][0]);
+        kt_pb_text(out, FIELD_TEXT, extras[i][1]);
+        kt_pb_end(out, field);
+    }
+    kt_pb_end(out, start);
+}
+
+void kt_put_ftrace_event(const kt_event *event, const struct kt_placing *placing, struct kt_buffer *out)
+{
+    const kt_type *type = event->type;
+    const struct message *message = find_message(type, placing);
+    kt_pb_number(out, TIMESTAMP, kt_perfetto_time(event->time));
+    kt_pb_number(out, PID, (uint32_t)KT_MAX(event->pid, 0));
+    if (message)
+        put_message(event, message, out);
+    else if (kt_is_marker(type))
+        put_marker(event, out);
+    else
+        put_generic(event, out);
+}

@@ -1,0 +1,102 @@
+#include "output/export/labels.h"
+
+#include "base/text/digits.h"
+#include "model/facts/marker.h"
+#include "model/facts/values.h"
+#include "model/value_json.h"
+
+#include <inttypes.h>
+
+const char *kt_track_kind_name(enum kt_track_kind kind)
+{
+    static const char *const names[] = {
+        [KT_TRACK_THREAD] = "Events",           [KT_TRACK_STATE] = "Thread states",
+        [KT_TRACK_CALLS] = "Kernel functions",  [KT_TRACK_USER_CALLS] = "Functions",
+        [KT_TRACK_TASKS] = "Scheduling",        [KT_TRACK_IRQ] = "Interrupts",
+        [KT_TRACK_VECTOR] = "Vectors and IPIs", [KT_TRACK_SOFTIRQ] = "Softirqs",
+        [KT_TRACK_LOSS] = "Lost events"};
+    return names[kind];
+}
+
+void kt_put_track_place(const struct kt_track *track, struct kt_buffer *out)
+{
+    const struct kt_stream *stream = track->first_stream;
+    if (stream->cpu >= 0)
+        kt_put_format(out, "CPU %d", stream->cpu);
+    else
+        kt_put_format(out, "stream %zu", kt_stream_number(stream));
+}
+
+static void put_loss(const struct kt_gap *gap, struct kt_buffer *out)
+{
+    if (gap->damage)
+        kt_put_format(out, "damaged: %s", gap->cause);
+    else if (gap->lost < 0)
+        kt_put_text(out, "events lost");
+    else
+        kt_put_format(out, "%" PRId64 " events lost", gap->lost);
+}
+
+void kt_put_stroke_name(const struct kt_pen_stroke *stroke, const kt_event *event, struct kt_buffer *out)
+{
+    enum kt_track_kind kind = stroke->track->kind;
+    if (stroke->kind == KT_PEN_DROPPED)
+        kt_put_format(out, "%" PRIu64 " events dropped, at times unknown", event->stream->source->dropped);
+    else if (stroke->kind == KT_PEN_LOSS)
+        put_loss(event->gap, out);
+    else if (kind == KT_TRACK_THREAD)
+        kt_put_span(out, kt_marker_of(event).name);
+    else if (kind == KT_TRACK_STATE)
+        kt_put_text(out, kt_task_state_name(stroke->state));
+    else if (kind == KT_TRACK_CALLS || kind == KT_TRACK_USER_CALLS)
+        kt_fact_put_function(event, KT_FUNCTION, out);
+    else if (kind == KT_TRACK_TASKS)
+        kt_put_span(out, kt_event_string(event, event->type->fact.fields[KT_OTHER_NAME]));
+    else
+        kt_fact_put_irq_name(event, out);
+}
+
+static bool prints_symbols(const kt_type *type)
+{
+    const char *problem;
+    const struct kt_dialect *dialect = type->source->dialect;
+    struct kt_span format = dialect->print_format ? dialect->print_format(type, &problem) : kt_span_of("");
+    while ((format = kt_span_after(format, "%p")).data)
+        if (format.size && strchr("sSfFB", format.data[0]))
+            return true;
+    return kt_type_field_named(type, kt_span_of("__probe_ip")) ||
+           kt_type_field_named(type, kt_span_of("__probe_func"));
+}
+
+static bool needs_text(const kt_type *type, struct kt_scratch *scratch)
+{
+    const void *question = &type->refers_to_text;
+    struct kt_memo *memo = kt_memo_for(scratch, question, 0);
+    if (memo->question != question) {
+        enum kt_fact_kind kind = type->fact.kind;
+        /* Those that are drawn are named after what their addresses mean. */
+        bool is_drawn = kind == KT_FACT_ENTRY || kind == KT_FACT_EXIT || kt_is_marker(type);
+        bool needs = !is_drawn && (type->refers_to_text || kind == KT_FACT_STACK || prints_symbols(type));
+        kt_memo_keep(memo, question, 0, kt_span_of(needs ? "y" : ""));
+    }
+    return memo->size;
+}
+
+struct kt_span kt_needed_text(const kt_event *event)
+{
+    struct kt_buffer *text = &event->scratch->text;
+    text->size = 0;
+    if (needs_text(event->type, event->scratch))
+        kt_event_put_text(event, text);
+    return kt_buffer_since(text, 0);
+}
+
+void kt_put_viewer_text(const kt_value *value, struct kt_buffer *out)
+{
+    if (value->kind == KT_STRING)
+        kt_put(out, value->data, value->size);
+    else if (value->kind == KT_BYTES)
+        kt_put_hex_bytes(out, value->data, value->size, '\0');
+    else
+        kt_put_json_value_for_doubles(value, out);
+}

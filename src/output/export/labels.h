@@ -1,0 +1,26 @@
+/* What both formats call tracks and slices, and how they show an event's fields. */
+#ifndef KT_OUTPUT_EXPORT_LABELS_H
+#define KT_OUTPUT_EXPORT_LABELS_H
+
+#include "output/export/tracks.h"
+
+/* As in "Interrupts". */
+const char *kt_track_kind_name(enum kt_track_kind kind);
+/* The CPU, or else the stream, of a track that is no task's. */
+void kt_put_track_place(const struct kt_track *track, struct kt_buffer *out);
+/* For any stroke but an end or a new track. */
+void kt_put_stroke_name(const struct kt_pen_stroke *stroke, const kt_event *event, struct kt_buffer *out);
+
+/* The type's own fields are shown, and contexts. */
+static inline bool kt_field_is_shown(const kt_field *field)
+{
+    return field->is_context || field >= field->type->fields + field->type->common_count;
+}
+
+/* The event's text, in its scratch, if its fields are addresses that only the trace explains; else empty. */
+struct kt_span kt_needed_text(const kt_event *event);
+
+/* For where only text will do: a string as it is, bytes in hex, and anything else as JSON. */
+void kt_put_viewer_text(const kt_value *value, struct kt_buffer *out);
+
+#endif

@@ -1,0 +1,300 @@
+#include "output/lines/calls.h"
+
+#include "base/text/digits.h"
+#include "base/text/escape.h"
+
+/* The kernel follows calls 50 deep. A depth comes from a record, so it has a bound. */
+#define DEPTH_LIMIT 256
+#define DURATION_ROOM 64
+#define INDENT_STEP KT_BUFFER_SLACK
+#define TASK_COLUMN 14
+#define TASK_NAME_CUT 7
+
+KT_HOT_INLINE int16_t depth_of(const kt_event *event)
+{
+    int32_t depth = (int32_t)kt_event_role(event, KT_DEPTH);
+    return (int16_t)KT_MAX(0, KT_MIN(depth, DEPTH_LIMIT - 1));
+}
+
+static bool find_symbol(const kt_event *event, uint64_t address, struct kt_symbol *symbol)
+{
+    struct kt_source *source = event->type->source;
+    return source->dialect->find_symbol && source->dialect->find_symbol(source, address, symbol);
+}
+
+/* 0 if the function is not known. */
+static kt_error *function_start(struct kt_printer *printer, const kt_event *event, enum kt_role role,
+                                uint64_t *start)
+{
+    uint64_t address = kt_event_role(event, role);
+    struct kt_map_slot *slot =
+        kt_map_insert(&printer->function_starts, address + kt_hash64(event->type->source->index));
+    KT_NEED(slot);
+    struct kt_symbol symbol;
+    if (!slot->number)
+        slot->number = 1 + (find_symbol(event, address, &symbol) ? address - symbol.offset : 0);
+    *start = slot->number - 1;
+    return NULL;
+}
+
+/* The function tracer records no depth, so trace-cmd indents a call under the outermost sighting of its
+ * caller. */
+static kt_error *note_indent(struct kt_printer *printer, const kt_event *event, struct kt_call_state *state,
+                             struct kt_line_note *note)
+{
+    uint64_t function = 0, caller = 0;
+    KT_TRY(function_start(printer, event, KT_FUNCTION, &function));
+    KT_TRY(function_start(printer, event, KT_CALLER, &caller));
+    if (!function || !caller)
+        return NULL;
+    size_t depth = 0;
+    while (depth < state->function_count && state->functions[depth] != caller)
+        depth++;
+    if (depth == state->function_count || depth == DEPTH_LIMIT - 1)
+        state->functions[depth = 0] = caller;
+    state->functions[depth + 1] = function;
+    state->function_count = KT_MAX(state->function_count, depth + 2);
+    note->indent = (int16_t)depth;
+    return NULL;
+}
+
+void kt_printer_expect_graph(struct kt_printer *printer, const kt_event *event)
+{
+    enum kt_fact_kind kind = event->type ? event->type->fact.kind : KT_FACT_NONE;
+    if ((kind == KT_FACT_ENTRY || kind == KT_FACT_EXIT) && kt_shows_calls(printer))
+        printer->any_graph = printer->graph_buffers[kt_event_buffer(event)] = true;
+}
+
+static void note_graph(const struct kt_line *line, struct kt_call_state *state, struct kt_line_note *note)
+{
+    const kt_event *event = &line->event;
+    enum kt_fact_kind kind = event->type->fact.kind;
+    note->in_graph = true;
+    note->changes_task = state->has_task && state->pid != event->pid;
+    note->previous_pid = state->pid;
+    note->previous_task = state->task;
+    state->has_task = true;
+    state->pid = event->pid;
+    state->task = event->task;
+    if (kind != KT_FACT_ENTRY && kind != KT_FACT_EXIT) {
+        note->indent = (int16_t)(state->depth > 0 ? state->depth + 1 : 0);
+        return;
+    }
+    int16_t depth = depth_of(event);
+    uint64_t function = kt_event_role(event, KT_FUNCTION);
+    bool opens = kind == KT_FACT_ENTRY && !line->exit;
+    note->entry_unseen = state->functions[depth] != function;
+    state->functions[depth] = opens ? function : 0;
+    state->depth = (int16_t)(depth - !opens);
+}
+
+kt_error *kt_note_call(struct kt_printer *printer, const struct kt_line *line, struct kt_line_note *note)
+{
+    const kt_event *event = &line->event;
+    struct kt_call_state *state = &printer->calls[kt_stream_number(event->stream)];
+    enum kt_fact_kind kind = event->type->fact.kind;
+    if (kt_fact_is_call(kind) && !state->functions)
+        KT_NEED(state->functions = KT_NEW(&printer->arena, uint64_t, DEPTH_LIMIT));
+    if (printer->options.style == KT_STYLE_TRACE_CMD)
+        return kind == KT_FACT_CALL ? note_indent(printer, event, state, note) : NULL;
+    kt_printer_expect_graph(printer, event);
+    if (printer->graph_buffers[kt_event_buffer(event)] && kind != KT_FACT_CALL && kind != KT_FACT_STACK)
+        note_graph(line, state, note);
+    return NULL;
+}
+
+static void put_new_function(const kt_event *event, uint64_t address, bool with_module, struct kt_buffer *out)
+{
+    struct kt_symbol symbol;
+    if (!find_symbol(event, address, &symbol)) {
+        kt_put_text(out, "0x");
+        kt_put_hex(out, address, 1);
+        return;
+    }
+    kt_put_span(out, symbol.name);
+    if (with_module && symbol.module.size)
+        kt_put_format(out, " [%.*s]", (int)symbol.module.size, symbol.module.data);
+}
+
+KT_HOT_INLINE void put_function(const kt_event *event, bool with_module, struct kt_buffer *out)
+{
+    uint64_t address = kt_event_role(event, KT_FUNCTION);
+    const void *question = &event->type->fact.fields[with_module];
+    struct kt_memo *memo = kt_memo_for(event->scratch, question, address);
+    if (kt_memo_recall(memo, question, address, out))
+        return;
+    size_t start = out->size;
+    put_new_function(event, address, with_module, out);
+    kt_memo_keep(memo, question, address, kt_buffer_since(out, start));
+}
+
+/* The kernel grades more finely than trace-cmd, and keeps to seven digits. `at` has spaces. */
+KT_HOT_INLINE char *write_duration(const kt_event *exit, bool as_kernel, char *at)
+{
+    uint64_t duration = kt_event_role(exit, KT_EXIT_TIME) - kt_event_role(exit, KT_ENTRY_TIME);
+    size_t grade = 0;
+    for (uint64_t bound = 10000; bound <= KT_NS_PER_SECOND; bound *= 10)
+        grade += duration > bound;
+    *at = (as_kernel ? " +!#*@$" : " +!###$")[grade];
+    char *digits = at + 2, *end = kt_write_unsigned(digits, duration / 1000);
+    if (!as_kernel || end - digits < 7) {
+        *end = '.';
+        end = kt_write_fixed(end + 1, (uint32_t)(duration % 1000), 3);
+        end = as_kernel ? KT_MIN(end, digits + 8) : end;
+    }
+    static const char unit[16] = " us             ";
+    memcpy(end, unit, sizeof(unit));
+    return KT_MAX(end, digits + (as_kernel ? 8 : 7)) + 4;
+}
+
+/* From the duration column on. */
+KT_HOT_INLINE void put_nested_call(const struct kt_line *line, bool as_kernel, struct kt_buffer *out)
+{
+    const kt_event *event = &line->event;
+    bool is_exit = event->type->fact.kind == KT_FACT_EXIT;
+    size_t indent = (size_t)2 * (size_t)depth_of(event);
+    char *at = kt_buffer_reserve(out, DURATION_ROOM + indent);
+    if (!at)
+        return;
+    memset(at, ' ', 16);
+    at = is_exit || line->exit ? write_duration(is_exit ? event : line->exit, as_kernel, at)
+                               : at + 13 + as_kernel;
+    *at++ = '|';
+    for (size_t done = 0; done < indent + 2; done += INDENT_STEP)
+        memset(at + done, ' ', INDENT_STEP);
+    kt_buffer_commit(out, at + indent + 2);
+    if (!is_exit) {
+        put_function(event, as_kernel, out);
+        if ((at = kt_buffer_reserve(out, 4)))
+            kt_buffer_commit(out, (char *)mempcpy(at, line->exit ? "(); " : "() {", 4) - !!line->exit);
+    } else if (as_kernel && line->note->entry_unseen) {
+        kt_put_text(out, "} /* ");
+        put_function(event, true, out);
+        kt_put_text(out, " */");
+    } else {
+        kt_put_char(out, '}');
+    }
+}
+
+void kt_put_short_call(const struct kt_line *line, struct kt_buffer *out)
+{
+    if (line->event.type->fact.kind != KT_FACT_CALL) {
+        put_nested_call(line, false, out);
+        return;
+    }
+    kt_put_repeated(out, ' ', (ptrdiff_t)3 * line->note->indent);
+    put_function(&line->event, false, out);
+}
+
+static void put_centred_task(const kt_event *event, struct kt_buffer *out)
+{
+    /* Any address that is this task's alone serves as the question. */
+    const char *name = kt_shown_task(event), *question = name + 1;
+    struct kt_memo *memo = kt_memo_for(event->scratch, question, (uint32_t)event->pid);
+    if (kt_memo_recall(memo, question, (uint32_t)event->pid, out))
+        return;
+    char digits[KT_NUMBER_MAX + 8];
+    struct kt_span pid = {digits, (size_t)(kt_write_signed(digits, event->pid) - digits)};
+    size_t start = out->size, size = strnlen(name, TASK_NAME_CUT);
+    ptrdiff_t spare = TASK_COLUMN - (ptrdiff_t)(size + 1 + pid.size);
+    kt_put_repeated(out, ' ', spare / 2);
+    kt_put_one_line(out, (struct kt_span){name, size});
+    kt_put_char(out, '-');
+    kt_put_span(out, pid);
+    kt_put_repeated(out, ' ', spare - spare / 2);
+    kt_memo_keep(memo, question, (uint32_t)event->pid, kt_buffer_since(out, start));
+}
+
+static void put_padded(struct kt_buffer *out, uint64_t number, unsigned width)
+{
+    char digits[KT_NUMBER_MAX + 8];
+    ptrdiff_t size = kt_write_unsigned(digits, number) - digits;
+    kt_put_repeated(out, ' ', (ptrdiff_t)width - size);
+    kt_put(out, digits, (size_t)size);
+}
+
+static void put_cpu(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
+{
+    put_padded(out, (uint32_t)event->stream->cpu,
+               1 + printer->streams[kt_stream_number(event->stream)].cpu_digits);
+    kt_put_text(out, ") ");
+}
+
+/* Here the kernel cuts the time instead of rounding it. */
+static void put_columns(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
+{
+    uint64_t time = event->time < 0 ? -(uint64_t)event->time : (uint64_t)event->time;
+    kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
+    if (event->time < 0)
+        kt_put_char(out, '-');
+    put_padded(out, time / KT_NS_PER_SECOND, event->time < 0 ? 0 : 5);
+    char *at = kt_buffer_reserve(out, 16);
+    if (at) {
+        *at = '.';
+        at = kt_write_fixed(at + 1, (uint32_t)(time % KT_NS_PER_SECOND / 1000), 6);
+        at = printer->options.nanoseconds ? kt_write_fixed(at, (uint32_t)(time % 1000), 3) : at;
+        kt_buffer_commit(out, mempcpy(at, " |  ", 4));
+    }
+    put_cpu(printer, event, out);
+    put_centred_task(event, out);
+    kt_put_text(out, " | ");
+}
+
+static void put_task_change(const struct kt_printer *printer, const struct kt_line *line,
+                            struct kt_buffer *out)
+{
+    static const char rule[] = " ------------------------------------------\n";
+    kt_event before = line->event;
+    before.pid = line->note->previous_pid;
+    before.task = line->note->previous_task;
+    kt_put_text(out, rule);
+    put_cpu(printer, &line->event, out);
+    put_centred_task(&before, out);
+    kt_put_text(out, " => ");
+    put_centred_task(&line->event, out);
+    kt_put_char(out, '\n');
+    kt_put_text(out, rule);
+    kt_put_char(out, '\n');
+}
+
+static void put_comment(const struct kt_line *line, struct kt_buffer *out)
+{
+    const kt_event *event = &line->event;
+    struct kt_buffer *text = &event->scratch->text;
+    text->size = 0;
+    if (!event->type->self_named)
+        kt_put_format(text, "%s: ", event->type->name);
+    kt_event_put_text(event, text);
+    struct kt_span comment = kt_buffer_since(text, 0), message = kt_span_after(comment, ": ");
+    kt_put_text(out, "              |  ");
+    kt_put_repeated(out, ' ', (ptrdiff_t)2 * line->note->indent);
+    kt_put_text(out, "/* ");
+    kt_put_span(out, event->type->fact.kind == KT_FACT_MESSAGE && message.data ? message : comment);
+    kt_put_text(out, " */");
+}
+
+void kt_put_graph_lines(const struct kt_printer *printer, const struct kt_line *line, struct kt_buffer *out)
+{
+    const kt_event *event = &line->event;
+    struct kt_source *source = event->type->source;
+    bool enters = event->type->fact.kind == KT_FACT_ENTRY,
+         leaves = event->type->fact.kind == KT_FACT_EXIT || line->exit;
+    bool is_interrupt = (enters || leaves) && source->dialect->is_interrupt_entry &&
+                        source->dialect->is_interrupt_entry(source, kt_event_role(event, KT_FUNCTION));
+    if (line->note->changes_task)
+        put_task_change(printer, line, out);
+    if (is_interrupt && enters) {
+        put_columns(printer, event, out);
+        kt_put_text(out, "  ==========> |\n");
+    }
+    put_columns(printer, event, out);
+    if (enters || leaves)
+        put_nested_call(line, true, out);
+    else
+        put_comment(line, out);
+    kt_put_char(out, '\n');
+    if (is_interrupt && leaves) {
+        put_columns(printer, event, out);
+        kt_put_text(out, "  <========== |\n");
+    }
+}

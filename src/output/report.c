@@ -1,0 +1,262 @@
+#include "output/report.h"
+
+#include "base/text/escape.h"
+#include "base/text_freelist.h"
+#include "output/babeltrace_block.h"
+#include "output/text_block.h"
+
+/* Formatting a block takes a few times as long as merging it, so more would only use memory. */
+#define PAGE_LIMIT 12
+
+/* A block of rows on its way to becoming text. */
+struct page {
+    struct kt_job job;
+    struct report *report;
+    struct kt_block block;
+    KT_VECTOR(struct kt_line_note) notes;
+    struct kt_instant before; /* in Babeltrace's style, the last time before its first line */
+    struct kt_buffer text, warnings;
+    unsigned writer; /* the worker that wrote the text */
+    kt_error *error;
+};
+
+struct report {
+    struct kt_results *results;
+    struct kt_printer printer;
+    kt_report_sink *sink;
+    kt_report_refill *refill;
+    void *data;
+    struct kt_instant last;
+    struct page pages[PAGE_LIMIT];
+    size_t page_count, oldest, busy;
+    struct kt_spare_texts spares;
+};
+
+static void put_data_lines(const struct page *page, struct kt_scratch *scratch, struct kt_buffer *text)
+{
+    const struct kt_printer *printer = &page->report->printer;
+    for (size_t i = 0; i < page->block.rows.count; i++) {
+        kt_event event;
+        kt_row_prefetch(&page->block.rows.items[i]);
+        kt_row_event(&page->block.rows.items[i], scratch, &event);
+        (printer->options.style == KT_STYLE_JSON ? kt_put_json_line : kt_put_csv_line)(printer, &event, text);
+    }
+}
+
+static void format_page(struct kt_job *job, unsigned worker_index)
+{
+    struct page *page = (struct page *)job;
+    const struct kt_printer *printer = &page->report->printer;
+    struct kt_results *results = page->report->results;
+    struct kt_worker *worker = kt_scan_worker(results->scan, worker_index);
+    /* Not in the page, which shares a cache line with the one that the merge is filling. */
+    struct kt_buffer text = kt_take_spare_text(&page->report->spares, worker_index);
+    page->warnings.size = 0;
+    if (kt_style_is_text(printer->options.style))
+        kt_put_text_block(printer, &page->block, page->notes.count ? page->notes.items : NULL,
+                          &worker->scratch, &text);
+    else if (printer->options.style == KT_STYLE_BABELTRACE)
+        kt_put_babeltrace_block(printer, &page->block, page->before, &worker->scratch, &text,
+                                printer->options.warn ? &page->warnings : &text);
+    else
+        put_data_lines(page, &worker->scratch, &text);
+    page->text = text;
+    page->writer = worker_index;
+    page->error = text.failed || page->warnings.failed ? kt_no_memory()
+                                                       : kt_worker_check(worker, &results->trace->notices);
+}
+
+static void pass_on_time(struct report *report, struct page *page)
+{
+    page->before = report->last;
+    for (size_t i = page->block.rows.count; i-- > 0;) {
+        kt_event event;
+        kt_row_event(&page->block.rows.items[i], NULL, &event);
+        if (event.type && !event.type->is_timeless) {
+            report->last = kt_instant_of(&event);
+            return;
+        }
+    }
+}
+
+static kt_error *make_notes(struct report *report, struct page *page)
+{
+    const struct kt_block *block = &page->block;
+    page->notes.count = 0;
+    if (!kt_printer_needs_notes(&report->printer, block->actions & KT_CALL,
+                                block->actions & (KT_ENTERS | KT_LEAVES)))
+        return NULL;
+    KT_NEED(KT_RESERVE(&page->notes, block->rows.count));
+    for (size_t i = 0; i < block->rows.count; i++) {
+        struct kt_line line;
+        kt_event exit;
+        kt_row_line(&block->rows.items[i], NULL, &line, &exit);
+        KT_TRY(kt_printer_note(&report->printer, &line, &page->notes.items[page->notes.count++]));
+    }
+    return NULL;
+}
+
+static kt_error *deliver_oldest(struct report *report)
+{
+    struct page *page = &report->pages[report->oldest];
+    kt_pool_wait(kt_scan_pool(report->results->scan), &page->job);
+    kt_block_release(report->results->scan, &page->block);
+    report->oldest = (report->oldest + 1) % report->page_count;
+    report->busy--;
+    kt_error *error = page->error;
+    page->error = NULL;
+    KT_TRY(error ? error : report->sink(kt_buffer_since(&page->text, 0), report->data));
+    kt_keep_spare_text(&report->spares, page->writer, &page->text);
+    return page->warnings.size
+               ? report->printer.options.warn(kt_buffer_since(&page->warnings, 0), report->data)
+               : NULL;
+}
+
+static kt_error *run_pages(struct report *report)
+{
+    for (;;) {
+        while (report->busy == report->page_count ||
+               (report->busy && kt_job_done(&report->pages[report->oldest].job)))
+            KT_TRY(deliver_oldest(report));
+        struct page *page = &report->pages[(report->oldest + report->busy) % report->page_count];
+        KT_TRY(kt_results_next(report->results, &page->block));
+        if (!page->block.rows.count)
+            break;
+        if (report->printer.options.style == KT_STYLE_BABELTRACE)
+            pass_on_time(report, page);
+        KT_TRY(make_notes(report, page));
+        page->job.run = format_page;
+        page->report = report;
+        report->busy++;
+        kt_pool_submit(kt_scan_pool(report->results->scan), &page->job);
+    }
+    while (report->busy)
+        KT_TRY(deliver_oldest(report));
+    return NULL;
+}
+
+/* A file does not say which tracer was on, so the first events, whatever the selection, have to. */
+static kt_error *look_for_graphs(struct report *report)
+{
+    struct kt_scan *scan = report->results->scan;
+    struct kt_block *block = &report->pages[0].block;
+    KT_TRY(kt_scan_start(scan, &(struct kt_scan_options){.only_looks = true}));
+    for (size_t left = KT_BLOCK_ROWS; left; left -= block->rows.count) {
+        KT_TRY(kt_scan_next(scan, block, left));
+        if (!block->rows.count)
+            break;
+        for (size_t i = 0; i < block->rows.count; i++) {
+            kt_event event;
+            kt_row_event(&block->rows.items[i], NULL, &event);
+            kt_printer_expect_graph(&report->printer, &event);
+        }
+    }
+    kt_block_release(scan, block);
+    return NULL;
+}
+
+static kt_error *deliver_buffer(struct report *report, struct kt_buffer *text)
+{
+    kt_error *error = text->failed ? kt_no_memory() : report->sink(kt_buffer_since(text, 0), report->data);
+    kt_buffer_free(text);
+    return error;
+}
+
+static kt_error *take_report_text(struct kt_span text, void *data)
+{
+    struct report *report = data;
+    kt_put_span(&report->pages[0].text, text);
+    kt_escape_controls(&report->pages[0].text, 0);
+    return deliver_buffer(report, &report->pages[0].text);
+}
+
+static kt_error *put_opening(struct report *report)
+{
+    kt_trace *trace = report->results->trace;
+    kt_put_header(&report->printer, &report->pages[0].text);
+    KT_TRY(deliver_buffer(report, &report->pages[0].text));
+    for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++) {
+        if (source->has_report && kt_style_is_text(report->printer.options.style) &&
+            kt_results_are_everything(report->results))
+            KT_TRY(source->format->read_report(source, take_report_text, report));
+        else if (source->has_report)
+            KT_SOURCE_NOTICE(
+                source, KT_WARNING,
+                "its latency report is text, not events: only a text style with no selection shows it");
+    }
+    return NULL;
+}
+
+/* With one type selected, a table can have a column for each of its fields. */
+static const kt_type *only_type(const struct kt_results *results)
+{
+    const kt_type *only = NULL;
+    for (size_t id = 0; results->selection && !results->query.context && id < results->trace->type_count;
+         id++) {
+        if (!results->selection->layers[0].types[id])
+            continue;
+        if (only)
+            return NULL;
+        only = kt_trace_type(results->trace, id);
+    }
+    return only;
+}
+
+/* Babeltrace prints a CTF event's own fields and nothing else. */
+static bool shows_names(const kt_trace *trace, enum kt_style style)
+{
+    return style != KT_STYLE_BABELTRACE || kt_default_style(trace->sources, trace->source_count) != style;
+}
+
+static kt_error *run(struct report *report, struct kt_line_options options)
+{
+    struct kt_results *results = report->results;
+    kt_trace *trace = results->trace;
+    options.selected_streams = results->selection ? results->selection->layers[0].streams : NULL;
+    options.csv_type = only_type(results);
+    KT_TRY(kt_printer_init(&report->printer, trace->sources, trace->source_count, &options));
+    KT_TRY(put_opening(report));
+    for (bool more = true; more;) {
+        if (options.style == KT_STYLE_KERNEL)
+            KT_TRY(look_for_graphs(report));
+        KT_TRY(kt_results_start(results, shows_names(trace, options.style), kt_style_is_text(options.style)));
+        KT_TRY(run_pages(report));
+        more = report->refill;
+        if (more)
+            KT_TRY(report->refill(report->data, &more));
+    }
+    return NULL;
+}
+
+kt_error *kt_report(struct kt_results *results, struct kt_line_options options, kt_report_sink *sink,
+                    void *data)
+{
+    return kt_report_live(results, options, sink, NULL, data);
+}
+
+kt_error *kt_report_live(struct kt_results *results, struct kt_line_options options, kt_report_sink *sink,
+                         kt_report_refill *refill, void *data)
+{
+    struct report *report = calloc(1, sizeof(*report));
+    KT_NEED(report);
+    unsigned threads = results->trace->threads;
+    *report = (struct report){.results = results,
+                              .sink = sink,
+                              .refill = refill,
+                              .data = data,
+                              .page_count = threads == 1 ? 1 : KT_MIN(2 * threads + 2, PAGE_LIMIT)};
+    kt_spare_texts_init(&report->spares);
+    kt_error *error = run(report, options);
+    for (struct page *page = report->pages; page < report->pages + report->page_count; page++) {
+        kt_pool_cancel(kt_scan_pool(results->scan), &page->job);
+        kt_block_free(results->scan, &page->block);
+        kt_buffer_free(&page->text);
+        kt_buffer_free(&page->warnings);
+        kt_error_free(page->error);
+        free(page->notes.items);
+    }
+    kt_spare_texts_free(&report->spares);
+    kt_printer_free(&report->printer);
+    free(report);
+    return error;
+}

@@ -1,0 +1,70 @@
+/*
+ * What it takes to decode the pages: formats, symbols and task names. Reading all of that from the kernel
+ * costs more than most recordings do, so formats and symbols are fetched as the events come to need them.
+ */
+#ifndef KT_RECORD_CAPTURE_METADATA_H
+#define KT_RECORD_CAPTURE_METADATA_H
+
+#include "base/map.h"
+#include "formats/ftrace/ftrace.h"
+#include "formats/journal/frame.h"
+#include "record/kernel/session.h"
+
+enum kt_symbol_need { KT_NO_SYMBOLS, KT_MARKER_SYMBOL, KT_ALL_SYMBOLS };
+
+struct kt_kernel_format {
+    const char *system;
+    struct kt_span text;
+    enum kt_symbol_need need;
+};
+
+struct kt_saved_name {
+    int32_t pid;
+    bool is_written;
+    int64_t seen; /* when the kernel last listed it, by kt_steady_time() */
+    char text[KT_TASK_NAME_SIZE];
+};
+
+struct kt_metadata {
+    struct kt_session *session;
+    unsigned long_size;
+    struct kt_buffer header_page, header_event, symbols, printk_formats, text;
+
+    KT_VECTOR(struct kt_kernel_format) formats;
+    struct kt_map format_of_id;
+    atomic_bool *seen; /* by id */
+    atomic_bool has_news;
+    enum kt_symbol_need need;
+    uint64_t modules; /* a hash of their names, when the symbols were read */
+
+    KT_VECTOR(struct kt_saved_name) names;
+    struct kt_map name_of_pid;
+
+    /* What has been written. */
+    size_t formats_written;
+    bool has_written_start, has_written_symbols, has_written_printk;
+};
+
+/* Takes a frame's payload. */
+typedef kt_error *kt_frame_sink(struct kt_frame_label label, struct kt_span payload, void *data);
+
+/* Starts with ftrace's own formats and those of the events enabled. Free it after an error too. */
+kt_error *kt_metadata_init(struct kt_metadata *metadata, struct kt_session *session);
+void kt_metadata_free(struct kt_metadata *metadata);
+
+/* Notes which events the pages hold, and returns how many. Any thread may call. */
+uint64_t kt_metadata_survey(struct kt_metadata *metadata, struct kt_span pages, uint32_t page_size);
+/* Fetches what the events surveyed since the last call need, and the task names. */
+kt_error *kt_metadata_refresh(struct kt_metadata *metadata);
+/* Fetches the symbols again if a module has come or gone. */
+kt_error *kt_metadata_follow_modules(struct kt_metadata *metadata);
+/* Ahead of need: what markers take, and all there is. */
+void kt_metadata_expect_markers(struct kt_metadata *metadata);
+kt_error *kt_metadata_fetch_everything(struct kt_metadata *metadata);
+
+/* Writes what is new. */
+kt_error *kt_metadata_write(struct kt_metadata *metadata, kt_frame_sink *sink, void *data);
+/* For a new journal: all counts as new again, but for the names not seen since then, which are dropped. */
+kt_error *kt_metadata_restart(struct kt_metadata *metadata, int64_t since);
+
+#endif

@@ -1,0 +1,157 @@
+#include "record/kernel/session.h"
+
+#include "base/io/folder.h"
+#include "formats/ftrace/ring/page.h"
+#include "record/kernel/statistics.h"
+
+#include <unistd.h>
+
+static int compare_cpus(const void *a, const void *b)
+{
+    return KT_COMPARE(*(const uint16_t *)a, *(const uint16_t *)b);
+}
+
+static kt_error *add_cpus(struct kt_session *session, const struct kt_listing *listing)
+{
+    for (size_t i = 0; i < listing->entries.count; i++) {
+        struct kt_span name = kt_span_of(listing->entries.items[i].name), number = kt_span_from(name, 3);
+        uint64_t cpu;
+        if (!kt_span_starts(name, "cpu") || !kt_span_take_digits(&number, 10, &cpu) || cpu >= KT_LANE_LIMIT)
+            continue;
+        KT_NEED(KT_PUSH(&session->cpus, (uint16_t)cpu));
+        session->cpu_count = KT_MAX(session->cpu_count, (uint32_t)cpu + 1);
+    }
+    KT_SORT(&session->cpus, compare_cpus);
+    return session->cpus.count ? NULL : kt_fail(KT_SYSTEM, "%s/per_cpu has no CPU", session->tracefs.root);
+}
+
+kt_error *kt_session_open(struct kt_session *session, const struct kt_control *control)
+{
+    *session = (struct kt_session){.control = control};
+    KT_TRY(kt_tracefs_open(&session->tracefs, NULL));
+    struct kt_listing listing = {0};
+    const char *folder = kt_tracefs_text(&session->tracefs, "%s/per_cpu", session->tracefs.root);
+    kt_error *error = folder ? kt_list_folder(folder, &listing) : kt_no_memory();
+    if (!error)
+        error = add_cpus(session, &listing);
+    kt_listing_free(&listing);
+    return error;
+}
+
+void kt_session_close(struct kt_session *session)
+{
+    kt_undo_end(&session->undo);
+    kt_event_list_free(&session->offered);
+    free(session->buffers.items);
+    free(session->cpus.items);
+    free(session->enabled.items);
+    kt_tracefs_close(&session->tracefs);
+    *session = (struct kt_session){0};
+}
+
+/* Some files show more than they take: "[local] global", or "7 (expanded: 1408)" for a buffer never used. */
+static const char *as_written(struct kt_tracefs *tracefs, const char *shown)
+{
+    struct kt_span all = kt_span_of(shown), chosen = kt_ftrace_chosen_clock(all),
+                   size = kt_span_after(all, "(expanded: ");
+    return kt_arena_text(&tracefs->arena, chosen.data ? chosen : size.data ? kt_span_cut(&size, ')') : all);
+}
+
+static kt_error *read_number(struct kt_tracefs *tracefs, const char *folder, const char *file,
+                             uint64_t *number)
+{
+    const char *text;
+    KT_TRY(kt_tracefs_value(tracefs, folder, file, &text));
+    struct kt_span digits = kt_span_of(text);
+    kt_span_take_digits(&digits, 10, number);
+    return NULL;
+}
+
+kt_error *kt_session_describe(struct kt_session *session, struct kt_live_buffer *buffer)
+{
+    struct kt_tracefs *tracefs = &session->tracefs;
+    const char *clocks;
+    uint64_t page_kb = (uint64_t)getpagesize() / KT_KIB;
+    KT_TRY(kt_tracefs_value(tracefs, buffer->folder, "current_tracer", &buffer->tracer));
+    KT_TRY(kt_tracefs_value(tracefs, buffer->folder, "trace_clock", &clocks));
+    KT_NEED(buffer->clock = as_written(tracefs, clocks));
+    KT_TRY(read_number(tracefs, buffer->folder, "buffer_size_kb", &buffer->size_kb));
+    if (kt_tracefs_has(tracefs, buffer->folder, "buffer_subbuf_size_kb"))
+        KT_TRY(read_number(tracefs, buffer->folder, "buffer_subbuf_size_kb", &page_kb));
+    if (!kt_is_page_size(page_kb * KT_KIB))
+        return kt_fail(KT_SYSTEM, "%s/%s has an impossible page size", tracefs->root, buffer->folder);
+    buffer->page_size = (uint32_t)(page_kb * KT_KIB);
+    buffer->has_report =
+        kt_has_word("wakeup wakeup_rt wakeup_dl irqsoff preemptoff preemptirqsoff", buffer->tracer);
+    return NULL;
+}
+
+kt_error *kt_session_find(struct kt_session *session, const char *instance, bool snapshot)
+{
+    struct kt_tracefs *tracefs = &session->tracefs;
+    bool is_top = strcmp(instance, KT_TOP_BUFFER) == 0;
+    struct kt_live_buffer buffer = {.folder =
+                                        is_top ? "" : kt_tracefs_text(tracefs, "instances/%s/", instance),
+                                    .name = is_top ? "" : kt_tracefs_text(tracefs, "%s", instance),
+                                    .is_snapshot = snapshot};
+    KT_NEED(buffer.folder && buffer.name);
+    if (!kt_tracefs_has(tracefs, buffer.folder, "tracing_on"))
+        return kt_fail(KT_BAD_USAGE, "no instance '%s' in %s/instances", instance, tracefs->root);
+    if (snapshot && !kt_tracefs_has(tracefs, buffer.folder, "snapshot"))
+        return kt_fail(KT_SYSTEM, "this kernel has no snapshot buffer");
+    KT_TRY(kt_session_describe(session, &buffer));
+    KT_NEED(KT_PUSH(&session->buffers, buffer));
+    return NULL;
+}
+
+kt_error *kt_session_find_use(struct kt_session *session, const char *folder, struct kt_buffer_use *use)
+{
+    struct kt_tracefs *tracefs = &session->tracefs;
+    *use = (struct kt_buffer_use){0};
+    KT_TRY(kt_tracefs_value(tracefs, folder, "current_tracer", &use->tracer));
+    KT_TRY(kt_tracefs_value(tracefs, folder, "set_event", &use->events));
+    use->is_busy = strcmp(use->tracer, "nop") != 0 || *use->events;
+    for (size_t i = 0; i < session->cpus.count; i++) {
+        const char *text, *file = kt_tracefs_text(tracefs, "per_cpu/cpu%u/stats", session->cpus.items[i]);
+        KT_NEED(file);
+        KT_TRY(kt_tracefs_value(tracefs, folder, file, &text));
+        struct kt_cpu_statistics statistics = kt_cpu_statistics_parse(kt_span_of(text));
+        use->unread += statistics.unread;
+        use->overwritten += statistics.overwritten;
+    }
+    return NULL;
+}
+
+bool kt_session_has_top(const struct kt_session *session)
+{
+    for (size_t i = 0; i < session->buffers.count; i++)
+        if (!*session->buffers.items[i].folder)
+            return true;
+    return false;
+}
+
+kt_error *kt_session_switch(struct kt_session *session, bool on)
+{
+    for (size_t i = 0; i < session->buffers.count; i++)
+        KT_TRY(kt_tracefs_write(&session->tracefs, session->buffers.items[i].folder, "tracing_on",
+                                on ? "1" : "0"));
+    return NULL;
+}
+
+kt_error *kt_session_set(struct kt_session *session, const struct kt_live_buffer *buffer, const char *file,
+                         const char *value)
+{
+    struct kt_tracefs *tracefs = &session->tracefs;
+    if (!buffer->is_new) {
+        const char *shown, *before;
+        KT_TRY(kt_tracefs_value(tracefs, buffer->folder, file, &shown));
+        KT_NEED(before = as_written(tracefs, shown));
+        if (strchr(before, '\n') || strcmp(before, "X") == 0)
+            return kt_fail(KT_BAD_USAGE, "%s%s does not hold one value, so it could not be put back",
+                           buffer->folder, file);
+        if (strcmp(before, value) == 0 && !strchr(shown, '('))
+            return NULL;
+        KT_TRY(kt_undo_add(&session->undo, KT_UNDO_WRITE, buffer->folder, file, before));
+    }
+    return kt_tracefs_write(tracefs, buffer->folder, file, value);
+}

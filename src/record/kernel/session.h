@@ -1,0 +1,69 @@
+/* The kernel's buffers that one command uses: set up as was wished, or just found, and in the end put back.
+ */
+#ifndef KT_RECORD_KERNEL_SESSION_H
+#define KT_RECORD_KERNEL_SESSION_H
+
+#include "record/kernel/event_list.h"
+#include "record/kernel/undo.h"
+#include "record/request.h"
+
+/* A recording's own instance is called this and its pid. */
+#define KT_OWN_INSTANCE "kestrace-"
+
+struct kt_live_buffer {
+    const char *folder; /* in tracefs */
+    const char *name;   /* in the recording: "" for its main buffer */
+    const char *clock, *tracer;
+    uint32_t page_size;
+    uint64_t size_kb; /* for each CPU */
+    unsigned wishes;  /* its number in the request */
+    bool is_new;      /* it goes at the end, so nothing in it needs putting back */
+    bool is_snapshot;
+    bool has_report; /* its tracer keeps only a worst case, which is read as text */
+    bool has_saved_report, found_worst_case;
+};
+
+struct kt_session {
+    const struct kt_control *control;
+    struct kt_tracefs tracefs;
+    struct kt_undo undo;
+    struct kt_event_list offered;
+    KT_VECTOR(struct kt_live_buffer) buffers;
+    KT_VECTOR(uint16_t) cpus;
+    uint32_t cpu_count;                         /* their numbers are below this */
+    KT_VECTOR(struct kt_offered_event) enabled; /* in any buffer; one may be listed twice */
+};
+
+/* It changes nothing. Close the session after an error too. */
+kt_error *kt_session_open(struct kt_session *session, const struct kt_control *control);
+/* Close every file of its buffers first. */
+void kt_session_close(struct kt_session *session);
+
+/* Sets the buffers up, and leaves them empty and switched off. */
+kt_error *kt_session_set_up(struct kt_session *session, const struct kt_request *request);
+/* Instead: takes a buffer as it is. */
+kt_error *kt_session_find(struct kt_session *session, const char *instance, bool snapshot);
+bool kt_session_has_top(const struct kt_session *session);
+kt_error *kt_session_switch(struct kt_session *session, bool on);
+
+/* What somebody is doing with a buffer. */
+struct kt_buffer_use {
+    const char *tracer, *events; /* as in current_tracer and set_event */
+    bool is_busy;
+    uint64_t unread, overwritten;
+};
+
+kt_error *kt_session_find_use(struct kt_session *session, const char *folder, struct kt_buffer_use *use);
+
+/* For setup.c and enable.c */
+
+/* Fills in what the kernel says of the buffer. */
+kt_error *kt_session_describe(struct kt_session *session, struct kt_live_buffer *buffer);
+/* For a file that holds one value. The old one is put back at the end. */
+kt_error *kt_session_set(struct kt_session *session, const struct kt_live_buffer *buffer, const char *file,
+                         const char *value);
+/* `probes` has the event of each wish that is a probe, by the wish's number. */
+kt_error *kt_session_enable(struct kt_session *session, const struct kt_live_buffer *buffer,
+                            const struct kt_request *request, const char *const *probes);
+
+#endif

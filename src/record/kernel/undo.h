@@ -1,0 +1,33 @@
+/*
+ * What must be done to leave tracefs as it was found. Each step goes to a locked file before the change that
+ * it undoes, so a later run can tell that its owner was killed, and take the steps in its place.
+ */
+#ifndef KT_RECORD_KERNEL_UNDO_H
+#define KT_RECORD_KERNEL_UNDO_H
+
+#include "record/control.h"
+#include "record/kernel/tracefs.h"
+
+enum kt_undo_kind {
+    KT_UNDO_WRITE = 'w',
+    KT_UNDO_LIST = 'l', /* empty the file, and append the text's lines */
+    KT_UNDO_APPEND = 'a',
+    KT_UNDO_INSTANCE = 'i', /* remove the folder */
+};
+
+struct kt_undo {
+    struct kt_tracefs *tracefs;
+    const struct kt_control *control;
+    struct kt_buffer steps;
+    const char *path; /* NULL if the steps are only in memory */
+    int fd;
+};
+
+/* Clears up after the runs that were killed. */
+kt_error *kt_undo_begin(struct kt_undo *undo, struct kt_tracefs *tracefs, const struct kt_control *control);
+kt_error *kt_undo_add(struct kt_undo *undo, enum kt_undo_kind kind, const char *folder, const char *file,
+                      const char *text);
+/* Takes the steps, the last first. A zeroed struct is fine. */
+void kt_undo_end(struct kt_undo *undo);
+
+#endif

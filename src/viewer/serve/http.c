@@ -1,0 +1,227 @@
+#include "viewer/serve/http.h"
+
+#include "base/text/digits.h"
+#include "base/text/json.h"
+#include "viewer/serve/request.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <microhttpd.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define CONNECTION_LIMIT 64U
+#define REQUEST_SIZE_LIMIT (64 * KT_KIB)
+#define IDLE_SECONDS 120U
+
+static const char *const fixed_headers[][2] = {
+    {"Content-Security-Policy",
+     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+    {"X-Content-Type-Options", "nosniff"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    /* The address holds the token. */
+    {"Referrer-Policy", "no-referrer"},
+    {"Cache-Control", "no-store"},
+};
+
+/* Takes over the response, which is NULL if it could not be made. */
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
+                               struct MHD_Response *response)
+{
+    bool is_whole = response && MHD_add_response_header(response, "Content-Type", type);
+    for (size_t i = 0; is_whole && i < KT_COUNT(fixed_headers); i++)
+        is_whole = MHD_add_response_header(response, fixed_headers[i][0], fixed_headers[i][1]);
+    enum MHD_Result result = is_whole ? MHD_queue_response(connection, status, response) : MHD_NO;
+    if (response)
+        MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result send_json(struct MHD_Connection *connection, unsigned status, struct kt_buffer *json)
+{
+    struct MHD_Response *response =
+        json->failed ? NULL : MHD_create_response_from_buffer(json->size, json->data, MHD_RESPMEM_MUST_FREE);
+    if (response)
+        *json = (struct kt_buffer){0};
+    kt_buffer_free(json);
+    return respond(connection, status, "application/json", response);
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *message)
+{
+    struct kt_buffer json = {0};
+    kt_put_text(&json, "{\"refusal\":");
+    kt_put_json_text(&json, message);
+    kt_put_char(&json, '}');
+    return send_json(connection, status, &json);
+}
+
+static enum MHD_Result send_file(struct MHD_Connection *connection, struct kt_call *call)
+{
+    struct stat status;
+    char disposition[128];
+    snprintf(disposition, sizeof(disposition), "attachment; filename=\"%s\"", call->file_name);
+    struct MHD_Response *response = fstat(call->file, &status) == 0
+                                        ? MHD_create_response_from_fd64((uint64_t)status.st_size, call->file)
+                                        : NULL;
+    if (response) {
+        call->file = -1;
+        MHD_add_response_header(response, "Content-Disposition", disposition);
+    }
+    return respond(connection, MHD_HTTP_OK, "application/octet-stream", response);
+}
+
+struct parameters {
+    struct kt_parameter items[KT_PARAMETER_LIMIT];
+    size_t count;
+};
+
+static enum MHD_Result keep_parameter(void *data, enum MHD_ValueKind kind, const char *key, const char *value)
+{
+    (void)kind;
+    struct parameters *parameters = data;
+    if (parameters->count == KT_PARAMETER_LIMIT)
+        return MHD_NO;
+    parameters->items[parameters->count++] = (struct kt_parameter){key, value ? value : ""};
+    return MHD_YES;
+}
+
+static enum MHD_Result serve_route(struct kt_server *server, struct MHD_Connection *connection,
+                                   const char *route)
+{
+    struct parameters parameters = {.count = 0};
+    if (MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, keep_parameter, &parameters) >
+        KT_PARAMETER_LIMIT)
+        return refuse(connection, MHD_HTTP_BAD_REQUEST, "the request has too many parameters");
+    const union MHD_ConnectionInfo *socket =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    struct kt_call call = {.viewer = server->viewer,
+                           .parameters = parameters.items,
+                           .parameter_count = parameters.count,
+                           .file = -1};
+    kt_error *error = kt_call_route(&call, route, socket ? socket->connect_fd : -1);
+    enum MHD_Result result;
+    if (error) {
+        bool is_ours = kt_error_cause(error) == KT_SYSTEM || kt_error_cause(error) == KT_NO_MEMORY;
+        result = refuse(connection, is_ours ? MHD_HTTP_INTERNAL_SERVER_ERROR : MHD_HTTP_BAD_REQUEST,
+                        kt_error_message(error));
+    } else {
+        result =
+            call.file >= 0 ? send_file(connection, &call) : send_json(connection, MHD_HTTP_OK, &call.out);
+    }
+    kt_error_free(error);
+    kt_call_free(&call);
+    return result;
+}
+
+static enum MHD_Result serve_asset(struct MHD_Connection *connection, const char *name)
+{
+    static const char *const types[][2] = {{".html", "text/html; charset=utf-8"},
+                                           {".js", "text/javascript; charset=utf-8"},
+                                           {".css", "text/css; charset=utf-8"},
+                                           {".svg", "image/svg+xml"}};
+    for (const struct kt_asset *asset = kt_assets; asset->name; asset++)
+        for (size_t i = 0; i < KT_COUNT(types) && strcmp(asset->name, name) == 0; i++)
+            if (strcmp(strrchr(name, '.'), types[i][0]) == 0)
+                return respond(connection, MHD_HTTP_OK, types[i][1],
+                               MHD_create_response_from_buffer(asset->size, (void *)asset->data,
+                                                               MHD_RESPMEM_PERSISTENT));
+    return refuse(connection, MHD_HTTP_NOT_FOUND, "there is nothing here");
+}
+
+/* A page elsewhere can point a name of its own at this machine. Any port will do, since a tunnel changes it.
+ */
+static bool is_local_host(const char *host)
+{
+    static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
+    for (size_t i = 0; host && i < KT_COUNT(names); i++) {
+        const char *port = kt_span_starts(kt_span_of(host), names[i]) ? host + strlen(names[i]) : NULL;
+        if (port && (!*port || (*port == ':' && !port[1 + strspn(port + 1, "0123456789")])))
+            return true;
+    }
+    return false;
+}
+
+/* It takes the same time wherever the first difference is. */
+static bool has_token(const struct kt_server *server, const char *path)
+{
+    if (strlen(path) < KT_TOKEN_DIGITS + 2)
+        return false;
+    unsigned difference = (unsigned)(path[0] ^ '/') | (unsigned)(path[KT_TOKEN_DIGITS + 1] ^ '/');
+    for (size_t i = 0; i < KT_TOKEN_DIGITS; i++)
+        difference |= (unsigned)(path[1 + i] ^ server->token[i]);
+    return !difference;
+}
+
+static enum MHD_Result serve(void *data, struct MHD_Connection *connection, const char *path,
+                             const char *method, const char *version, const char *body, size_t *body_size,
+                             void **state) /* NOLINT(readability-non-const-parameter) */
+{
+    (void)version, (void)body;
+    struct kt_server *server = data;
+    if (*body_size)
+        return MHD_NO;
+    if (!is_local_host(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
+        return refuse(connection, MHD_HTTP_FORBIDDEN, "the host must be 127.0.0.1 or localhost");
+    if (!has_token(server, path))
+        return refuse(connection, MHD_HTTP_FORBIDDEN, "use the whole address that kestrace printed");
+    if (strcmp(method, "GET") != 0)
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
+    /* The first call has only the headers. Answering it would close the connection. */
+    if (!*state) {
+        *state = server;
+        return MHD_YES;
+    }
+    const char *rest = path + KT_TOKEN_DIGITS + 2;
+    if (kt_span_starts(kt_span_of(rest), "api/"))
+        return serve_route(server, connection, rest + strlen("api/"));
+    return serve_asset(connection, *rest ? rest : "index.html");
+}
+
+static kt_error *listen_on(int fd, uint16_t *port)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(*port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof(address);
+    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        bind(fd, (struct sockaddr *)&address, size) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &size) != 0)
+        return kt_fail_errno("cannot listen on port %u of 127.0.0.1", *port);
+    *port = ntohs(address.sin_port);
+    return NULL;
+}
+
+kt_error *kt_server_start(struct kt_server *server, struct kt_viewer *viewer, uint16_t port)
+{
+    uint8_t secret[KT_TOKEN_DIGITS / 2];
+    *server = (struct kt_server){.viewer = viewer};
+    if (getrandom(secret, sizeof(secret), 0) != (ssize_t)sizeof(secret))
+        return kt_fail_errno("cannot make a random token");
+    for (size_t i = 0; i < sizeof(secret); i++)
+        snprintf(server->token + 2 * i, 3, "%02x", secret[i]);
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return kt_fail_errno("cannot make a socket");
+    kt_error *error = listen_on(fd, &port);
+    if (error) {
+        close(fd);
+        return error;
+    }
+    snprintf(server->address, sizeof(server->address), "http://127.0.0.1:%u/%s/", port, server->token);
+    server->daemon = MHD_start_daemon(
+        MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL | MHD_USE_ITC, 0, NULL,
+        NULL, serve, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTION_LIMIT,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_SIZE_LIMIT, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+        MHD_OPTION_END);
+    return server->daemon ? NULL : kt_fail_errno("cannot start the server");
+}
+
+void kt_server_stop(struct kt_server *server)
+{
+    if (!server->daemon)
+        return;
+    kt_viewer_interrupt(server->viewer);
+    MHD_stop_daemon(server->daemon);
+}

@@ -1,0 +1,258 @@
+#include "viewer/serve/viewer.h"
+
+#include "base/now.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <time.h>
+#include <unistd.h>
+
+#define JOBS_AT_ONCE 4
+#define JOB_SECONDS 60
+#define TURN_WAIT_MS 20
+/* A page that opens asks for its tracks in a burst. */
+#define GATHER_MS 30
+
+/* A trace has one hook for all its scans, so each thread says here whom it works for. */
+static _Thread_local struct {
+    const struct kt_viewer *viewer;
+    int socket;
+    int64_t deadline; /* or 0 */
+} job;
+
+static kt_error *check_job(void)
+{
+    struct pollfd peer = {.fd = job.socket, .events = POLLRDHUP};
+    if (job.viewer && (atomic_load(&job.viewer->is_stopping) || (peer.fd >= 0 && poll(&peer, 1, 0) > 0))) {
+        errno = ECANCELED;
+        return kt_fail_errno("the request was abandoned");
+    }
+    if (job.deadline && kt_steady_time() > job.deadline)
+        return kt_fail(KT_BAD_USAGE, "that takes more than %d seconds; narrow it, or use the command line",
+                       JOB_SECONDS);
+    return NULL;
+}
+
+/* Under the viewer's lock. False if the time ran out. */
+static bool wait_for(struct kt_viewer *viewer, pthread_cond_t *condition, unsigned milliseconds)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += (long)milliseconds * 1000000;
+    until.tv_sec += until.tv_nsec / KT_NS_PER_SECOND;
+    until.tv_nsec %= KT_NS_PER_SECOND;
+    return pthread_cond_timedwait(condition, &viewer->lock, &until) == 0;
+}
+
+kt_error *kt_viewer_begin_job(struct kt_viewer *viewer, int socket)
+{
+    kt_error *error = NULL;
+    job.viewer = viewer;
+    job.socket = socket;
+    job.deadline = kt_steady_time() + (int64_t)JOB_SECONDS * KT_NS_PER_SECOND;
+    pthread_mutex_lock(&viewer->lock);
+    while (viewer->busy_requests >= JOBS_AT_ONCE && !(error = check_job()))
+        wait_for(viewer, &viewer->has_turn, TURN_WAIT_MS);
+    viewer->busy_requests += !error;
+    pthread_mutex_unlock(&viewer->lock);
+    return error;
+}
+
+void kt_viewer_end_job(struct kt_viewer *viewer)
+{
+    pthread_mutex_lock(&viewer->lock);
+    viewer->busy_requests--;
+    pthread_cond_signal(&viewer->has_turn);
+    pthread_mutex_unlock(&viewer->lock);
+}
+
+static void note_progress(uint64_t done, uint64_t total, void *viewer)
+{
+    atomic_store(&((struct kt_viewer *)viewer)->index_permille,
+                 total ? (unsigned)(1000 * (double)done / (double)total) : 0);
+}
+
+static kt_error *build_first(struct kt_viewer *viewer)
+{
+    struct kt_results everything = {.trace = viewer->trace,
+                                    .query = {.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}};
+    KT_TRY(kt_chart_build(&viewer->chart, viewer->tile_events));
+    KT_TRY(kt_index_require(viewer->trace));
+    KT_TRY(kt_summarise(&everything, &viewer->totals));
+    struct kt_stream_tally sum = {0};
+    for (size_t i = 0; i < viewer->totals.count; i++)
+        kt_tally_sum(&viewer->totals.tallies[i], &sum);
+    viewer->events = sum.events;
+    return NULL;
+}
+
+/* Under the viewer's lock. NULL if memory ran out. */
+static struct kt_extra_chart *begin_extra(struct kt_viewer *viewer)
+{
+    size_t count = viewer->orders.count - viewer->orders_begun;
+    struct kt_extra_chart *extra = KT_NEW(&viewer->arena, struct kt_extra_chart, 1);
+    struct kt_order *orders =
+        kt_arena_copy(&viewer->arena, viewer->orders.items + viewer->orders_begun, count * sizeof(*orders));
+    if (!extra || !orders || !KT_PUSH(&viewer->extras, extra))
+        return NULL;
+    kt_chart_init(&extra->chart, viewer->trace, orders, count);
+    viewer->orders_begun += count;
+    return extra;
+}
+
+static void *build(void *data)
+{
+    struct kt_viewer *viewer = data;
+    job.viewer = viewer;
+    job.socket = -1;
+    kt_error *error = build_first(viewer);
+    pthread_mutex_lock(&viewer->lock);
+    viewer->failure = error;
+    viewer->is_ready = !error;
+    pthread_cond_broadcast(&viewer->changed);
+    while (!error && !atomic_load(&viewer->is_stopping)) {
+        if (viewer->orders_begun == viewer->orders.count) {
+            pthread_cond_wait(&viewer->changed, &viewer->lock);
+            continue;
+        }
+        struct kt_extra_chart *extra =
+            wait_for(viewer, &viewer->changed, GATHER_MS) ? NULL : begin_extra(viewer);
+        if (!extra)
+            continue;
+        pthread_mutex_unlock(&viewer->lock);
+        kt_error *failure = kt_chart_build(&extra->chart, viewer->tile_events);
+        pthread_mutex_lock(&viewer->lock);
+        extra->failure = failure;
+    }
+    pthread_mutex_unlock(&viewer->lock);
+    return NULL;
+}
+
+kt_error *kt_viewer_start(struct kt_viewer *viewer, kt_trace *trace, const char *inputs, uint64_t tile_events)
+{
+    *viewer =
+        (struct kt_viewer){.trace = trace, .inputs = inputs, .tile_events = tile_events, .checkpoints = -1};
+    pthread_mutex_init(&viewer->lock, NULL);
+    pthread_cond_init(&viewer->changed, NULL);
+    pthread_cond_init(&viewer->has_turn, NULL);
+    kt_chart_init(&viewer->chart, trace, NULL, 0);
+    trace->kept_checkpoints = &viewer->checkpoints;
+    trace->poll = check_job;
+    trace->progress = note_progress;
+    trace->progress_data = viewer;
+    viewer->has_builder = (errno = pthread_create(&viewer->builder, NULL, build, viewer)) == 0;
+    return viewer->has_builder ? NULL : kt_fail_errno("cannot start a thread");
+}
+
+void kt_viewer_interrupt(struct kt_viewer *viewer)
+{
+    pthread_mutex_lock(&viewer->lock);
+    atomic_store(&viewer->is_stopping, true);
+    pthread_cond_broadcast(&viewer->changed);
+    pthread_mutex_unlock(&viewer->lock);
+}
+
+void kt_viewer_stop(struct kt_viewer *viewer)
+{
+    kt_viewer_interrupt(viewer);
+    if (viewer->has_builder)
+        pthread_join(viewer->builder, NULL);
+    if (viewer->checkpoints >= 0)
+        close(viewer->checkpoints);
+    viewer->trace->kept_checkpoints = NULL;
+    viewer->trace->poll = NULL;
+    viewer->trace->progress = NULL;
+    for (size_t i = 0; i < viewer->extras.count; i++) {
+        kt_chart_free(&viewer->extras.items[i]->chart);
+        kt_error_free(viewer->extras.items[i]->failure);
+    }
+    free((void *)viewer->extras.items);
+    free(viewer->orders.items);
+    kt_arena_free(&viewer->arena);
+    kt_error_free(viewer->failure);
+    kt_summary_free(&viewer->totals);
+    kt_chart_free(&viewer->chart);
+    pthread_cond_destroy(&viewer->changed);
+    pthread_cond_destroy(&viewer->has_turn);
+    pthread_mutex_destroy(&viewer->lock);
+}
+
+bool kt_viewer_await(struct kt_viewer *viewer, unsigned milliseconds)
+{
+    pthread_mutex_lock(&viewer->lock);
+    while (milliseconds && !viewer->is_ready && !viewer->failure && !atomic_load(&viewer->is_stopping) &&
+           wait_for(viewer, &viewer->changed, milliseconds))
+        continue;
+    bool is_ready = viewer->is_ready;
+    pthread_mutex_unlock(&viewer->lock);
+    return is_ready;
+}
+
+static bool is_same_order(const struct kt_order *a, const struct kt_order *b)
+{
+    if (!a->event || !b->event)
+        return a->track == b->track;
+    return kt_key_source(a->track) == kt_key_source(b->track) && strcmp(a->event, b->event) == 0 &&
+           strcmp(a->field, b->field) == 0;
+}
+
+static kt_error *add_order(struct kt_viewer *viewer, struct kt_order order)
+{
+    if (viewer->orders.count >= KT_ORDER_LIMIT)
+        return kt_fail(KT_BAD_USAGE, "one run of the viewer makes up to %d tracks for tasks and fields",
+                       KT_ORDER_LIMIT);
+    if (order.event) {
+        order.track = kt_track_key(KT_CHART_FIELD, kt_key_source(order.track), (int32_t)viewer->orders.count);
+        KT_NEED((order.event = kt_arena_text(&viewer->arena, kt_span_of(order.event))) &&
+                (order.field = kt_arena_text(&viewer->arena, kt_span_of(order.field))));
+    }
+    KT_NEED(KT_PUSH(&viewer->orders, order));
+    pthread_cond_broadcast(&viewer->changed);
+    return NULL;
+}
+
+static kt_error *find_order(struct kt_viewer *viewer, struct kt_order *order, struct kt_chart **chart)
+{
+    size_t at = 0;
+    while (at < viewer->orders.count && !is_same_order(&viewer->orders.items[at], order))
+        at++;
+    if (at == viewer->orders.count)
+        KT_TRY(add_order(viewer, *order));
+    *order = viewer->orders.items[at];
+    for (size_t i = 0; i < viewer->extras.count; at -= viewer->extras.items[i++]->chart.order_count) {
+        struct kt_extra_chart *extra = viewer->extras.items[i];
+        if (at < extra->chart.order_count) {
+            *chart = &extra->chart;
+            return extra->failure
+                       ? kt_fail(kt_error_cause(extra->failure), "%s", kt_error_message(extra->failure))
+                       : NULL;
+        }
+    }
+    return NULL;
+}
+
+kt_error *kt_viewer_order(struct kt_viewer *viewer, struct kt_order *order, struct kt_chart **chart)
+{
+    *chart = NULL;
+    pthread_mutex_lock(&viewer->lock);
+    kt_error *error = find_order(viewer, order, chart);
+    pthread_mutex_unlock(&viewer->lock);
+    return error;
+}
+
+double kt_viewer_progress(struct kt_viewer *viewer, struct kt_chart *chart)
+{
+    uint64_t total = 0;
+    bool is_indexed = true;
+    for (size_t i = 0; i < viewer->trace->source_count; i++) {
+        const struct kt_index *index = kt_index_of(viewer->trace, &viewer->trace->sources[i]);
+        is_indexed &= index != NULL;
+        total += index ? kt_index_event_count(index) : 0;
+    }
+    pthread_mutex_lock(&chart->lock);
+    double share = is_indexed ? (double)chart->events / (double)KT_MAX(total, 1)
+                              : atomic_load(&viewer->index_permille) / 1000.0;
+    share = chart->is_complete ? 1 : KT_MIN(share, 0.99);
+    pthread_mutex_unlock(&chart->lock);
+    return share;
+}
