@@ -48,7 +48,7 @@ const struct kt_ctf_value *convert_values(struct stream_object *stream, const kt
                                           PyObject *given);
 
 /* stream.c. Python code and other threads may run while a stream is in use, and must keep off it. */
-bool take_stream(struct stream_object *stream);
+bool handle_stream(struct stream_object *stream);
 void release_stream(struct stream_object *stream);
 
 /* table.c */

@@ -1,6 +1,6 @@
 #include "ctf_writer/module.h"
 
-bool take_stream(struct stream_object *stream)
+bool handle_stream(struct stream_object *stream)
 {
     if (!check_open(stream->owner))
         return false;
@@ -24,7 +24,7 @@ static PyObject *append(struct stream_object *self, PyObject *const *arguments, 
         return PyErr_Format(PyExc_TypeError, "append() takes a type, a time and values");
     const kt_ctf_event_type *type = event_type_of(arguments[0], self->owner);
     long long time = type ? PyLong_AsLongLong(arguments[1]) : -1;
-    if ((time == -1 && PyErr_Occurred()) || !type || !take_stream(self))
+    if ((time == -1 && PyErr_Occurred()) || !type || !handle_stream(self))
         return NULL;
     const struct kt_ctf_value *values = convert_values(self, type, arguments[2]);
     kt_error *error =
@@ -37,7 +37,7 @@ static PyObject *append(struct stream_object *self, PyObject *const *arguments, 
 static PyObject *discard(struct stream_object *self, PyObject *arguments)
 {
     long long time, count;
-    if (!PyArg_ParseTuple(arguments, "LL", &time, &count) || !take_stream(self))
+    if (!PyArg_ParseTuple(arguments, "LL", &time, &count) || !handle_stream(self))
         return NULL;
     kt_error *error = kt_ctf_stream_discard(self->stream, time, count);
     release_stream(self);
@@ -47,7 +47,7 @@ static PyObject *discard(struct stream_object *self, PyObject *arguments)
 static PyObject *flush(struct stream_object *self, PyObject *nothing)
 {
     (void)nothing;
-    if (!take_stream(self))
+    if (!handle_stream(self))
         return NULL;
     kt_error *error = WITHOUT_GIL(kt_ctf_stream_flush(self->stream));
     release_stream(self);

@@ -161,7 +161,7 @@ static bool add_stream(struct table *table)
     struct stream_object *stream = (struct stream_object *)object;
     bool is_stream =
         Py_IS_TYPE(object, stream_class) || PyErr_Format(PyExc_TypeError, "%R is no stream", object);
-    if (is_stream && event_type_of(table->type_object, stream->owner) && take_stream(stream)) {
+    if (is_stream && event_type_of(table->type_object, stream->owner) && handle_stream(stream)) {
         struct kt_map_slot *slot = kt_map_insert(&table->streams, table->cpu);
         if (slot)
             return (slot->pointer = stream);

@@ -122,7 +122,7 @@ PyObject *trace_provider_stream(PyObject *trace, PyObject *arguments)
     return stream_capsule(&self->base);
 }
 
-static kt_error *take_batch(struct stream *stream, struct ArrowArray *batch)
+static kt_error *handle_batch(struct stream *stream, struct ArrowArray *batch)
 {
     struct answer_stream *self = (struct answer_stream *)stream;
     *batch = self->batch;
@@ -148,7 +148,7 @@ PyObject *answer_stream(PyObject *module, PyObject *arguments)
     struct answer_stream *self = answer ? calloc(1, sizeof(*self)) : NULL;
     if (!self)
         return raise_error(kt_no_memory());
-    self->base = (struct stream){.next = take_batch, .stop = drop_batch};
+    self->base = (struct stream){.next = handle_batch, .stop = drop_batch};
     bool parsed = parse_shape(shape, &self->base.arena, &self->base.shape);
     for (size_t i = 0; parsed && !self->batch.release && !self->base.error && i < answer->tables.count; i++)
         if (kt_table_is_named(answer->tables.items[i]) && strcmp(answer->tables.items[i]->name, name) == 0)

@@ -26,12 +26,12 @@ static bool is_wanted(const struct cutting *cutting, const struct kt_source *sou
 }
 
 /* With an index, the feed leaves out the chunks that hold nothing of the selection. */
-static kt_error *cut_lane(struct cutting *cutting, kt_trace *trace, struct kt_feed *feed)
+static kt_error *cut_lane(struct cutting *cutting, kt_trace *trace, struct kt_chunk_iter *feed)
 {
     for (struct run *run = NULL;;) {
         uint32_t number = 0;
         KT_TRY(trace->poll());
-        KT_TRY(kt_feed_advance(feed, &number));
+        KT_TRY(kt_chunk_iter_advance(feed, &number));
         if (feed->ended)
             return NULL;
         if (!run || run->size >= cutting->run_size) {
@@ -48,16 +48,16 @@ static kt_error *cut_lane(struct cutting *cutting, kt_trace *trace, struct kt_fe
 static kt_error *cut(struct cutting *cutting, kt_trace *trace)
 {
     for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++) {
-        struct kt_feed_plan plan = {.source = source, .index = kt_index_of(trace, source)};
-        kt_feed_plan_fill(&plan, cutting->selection);
+        struct kt_chunk_iter_plan plan = {.source = source, .index = kt_index_of(trace, source)};
+        kt_chunk_iter_plan_fill(&plan, cutting->selection);
         for (uint32_t lane = 0; lane < source->lanes.count; lane++) {
             if (!is_wanted(cutting, source, lane))
                 continue;
-            struct kt_feed feed = {0};
-            kt_error *error = kt_feed_start(&feed, &plan, lane, KT_START);
+            struct kt_chunk_iter feed = {0};
+            kt_error *error = kt_chunk_iter_start(&feed, &plan, lane, KT_START);
             if (!error)
                 error = cut_lane(cutting, trace, &feed);
-            kt_feed_free(&feed);
+            kt_chunk_iter_free(&feed);
             KT_TRY(error);
         }
     }

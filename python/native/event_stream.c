@@ -196,7 +196,7 @@ static kt_error *submit_page(struct event_stream *self)
     return NULL;
 }
 
-static kt_error *take_oldest(struct event_stream *self, struct ArrowArray *batch)
+static kt_error *pop_oldest(struct event_stream *self, struct ArrowArray *batch)
 {
     struct kt_scan *scan = self->base.pass.results.scan;
     struct page *page = &self->pages[self->oldest];
@@ -219,7 +219,7 @@ static kt_error *next(struct stream *stream, struct ArrowArray *batch)
         KT_TRY(kt_results_start(&stream->pass.results, self->needs_names, false));
     self->has_started = true;
     while (!batch->release && (self->busy || !self->is_drained))
-        KT_TRY(self->is_drained || self->busy == self->page_count ? take_oldest(self, batch)
+        KT_TRY(self->is_drained || self->busy == self->page_count ? pop_oldest(self, batch)
                                                                   : submit_page(self));
     return NULL;
 }

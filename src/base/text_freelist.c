@@ -1,48 +1,49 @@
 #include "base/text_freelist.h"
 
-void kt_spare_texts_init(struct kt_spare_texts *spares)
+void kt_text_freelist_init(struct kt_text_freelist *freelist)
 {
-    spares->count = 0;
-    pthread_mutex_init(&spares->lock, NULL);
+    freelist->count = 0;
+    pthread_mutex_init(&freelist->lock, NULL);
 }
 
-void kt_spare_texts_free(struct kt_spare_texts *spares)
+void kt_text_freelist_free(struct kt_text_freelist *freelist)
 {
-    for (size_t i = 0; i < spares->count; i++)
-        kt_buffer_free(&spares->items[i].text);
-    pthread_mutex_destroy(&spares->lock);
+    for (size_t i = 0; i < freelist->count; i++)
+        kt_buffer_free(&freelist->items[i].text);
+    pthread_mutex_destroy(&freelist->lock);
 }
 
-static struct kt_buffer remove_at(struct kt_spare_texts *spares, size_t at)
+static struct kt_buffer remove_at(struct kt_text_freelist *freelist, size_t at)
 {
-    struct kt_buffer text = spares->items[at].text;
-    memmove(&spares->items[at], &spares->items[at + 1], (--spares->count - at) * sizeof(spares->items[0]));
+    struct kt_buffer text = freelist->items[at].text;
+    memmove(&freelist->items[at], &freelist->items[at + 1],
+            (--freelist->count - at) * sizeof(freelist->items[0]));
     return text;
 }
 
-struct kt_buffer kt_take_spare_text(struct kt_spare_texts *spares, unsigned worker)
+struct kt_buffer kt_text_freelist_get(struct kt_text_freelist *freelist, unsigned worker)
 {
     struct kt_buffer text = {0};
-    pthread_mutex_lock(&spares->lock);
-    size_t after = spares->count;
-    while (after && spares->items[after - 1].worker != worker)
+    pthread_mutex_lock(&freelist->lock);
+    size_t after = freelist->count;
+    while (after && freelist->items[after - 1].worker != worker)
         after--;
-    if (after || spares->count == KT_SPARE_TEXT_LIMIT)
-        text = remove_at(spares, after ? after - 1 : 0);
-    pthread_mutex_unlock(&spares->lock);
+    if (after || freelist->count == KT_TEXT_FREELIST_LIMIT)
+        text = remove_at(freelist, after ? after - 1 : 0);
+    pthread_mutex_unlock(&freelist->lock);
     return text;
 }
 
-void kt_keep_spare_text(struct kt_spare_texts *spares, unsigned worker, struct kt_buffer *text)
+void kt_text_freelist_put(struct kt_text_freelist *freelist, unsigned worker, struct kt_buffer *text)
 {
     struct kt_buffer dropped = {0};
     text->size = 0;
-    pthread_mutex_lock(&spares->lock);
-    if (spares->count == KT_SPARE_TEXT_LIMIT)
-        dropped = remove_at(spares, 0);
-    spares->items[spares->count].text = *text;
-    spares->items[spares->count++].worker = worker;
-    pthread_mutex_unlock(&spares->lock);
+    pthread_mutex_lock(&freelist->lock);
+    if (freelist->count == KT_TEXT_FREELIST_LIMIT)
+        dropped = remove_at(freelist, 0);
+    freelist->items[freelist->count].text = *text;
+    freelist->items[freelist->count++].worker = worker;
+    pthread_mutex_unlock(&freelist->lock);
     *text = (struct kt_buffer){0};
     kt_buffer_free(&dropped);
 }

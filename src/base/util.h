@@ -118,7 +118,7 @@ static inline struct kt_span kt_span_after(struct kt_span span, const char *need
 }
 
 /* Takes digits of this base off the front. False if there are none, or they exceed 64 bits. */
-static inline bool kt_span_take_digits(struct kt_span *rest, unsigned base, uint64_t *value)
+static inline bool kt_span_parse_digits(struct kt_span *rest, unsigned base, uint64_t *value)
 {
     size_t at = 0;
     for (*value = 0; at < rest->size && kt_is_alnum(rest->data[at]); at++) {
@@ -134,21 +134,21 @@ static inline bool kt_span_take_digits(struct kt_span *rest, unsigned base, uint
 }
 
 /* As above, with the base taken from C's prefixes. */
-static inline bool kt_span_take_c_number(struct kt_span *rest, uint64_t *value)
+static inline bool kt_span_parse_c_number(struct kt_span *rest, uint64_t *value)
 {
     if (kt_span_starts(*rest, "0x") || kt_span_starts(*rest, "0X")) {
         *rest = kt_span_from(*rest, 2);
-        return kt_span_take_digits(rest, 16, value);
+        return kt_span_parse_digits(rest, 16, value);
     }
-    return kt_span_take_digits(rest, kt_span_starts(*rest, "0") ? 8 : 10, value);
+    return kt_span_parse_digits(rest, kt_span_starts(*rest, "0") ? 8 : 10, value);
 }
 
 /* The same, after a sign if there is one. A negative number is given as its 64 bits. */
-static inline bool kt_span_take_signed(struct kt_span *rest, uint64_t *value)
+static inline bool kt_span_parse_signed(struct kt_span *rest, uint64_t *value)
 {
     bool negative = kt_span_starts(*rest, "-");
     *rest = kt_span_from(*rest, negative || kt_span_starts(*rest, "+"));
-    if (!kt_span_take_c_number(rest, value))
+    if (!kt_span_parse_c_number(rest, value))
         return false;
     *value = negative ? -*value : *value;
     return true;

@@ -16,7 +16,7 @@ static kt_error *add_setting(struct invocation *invocation, int option, const ch
     return NULL;
 }
 
-kt_error *take_answer_option(struct invocation *invocation, int option, const char *argument)
+kt_error *handle_answer_option(struct invocation *invocation, int option, const char *argument)
 {
     struct answer_options *options = invocation->settings;
     enum kt_form form = option == AS_JSON ? KT_FORM_JSON : KT_FORM_CSV;

@@ -40,7 +40,7 @@ struct answer_options {
     size_t setting_count;
 };
 
-kt_error *take_answer_option(struct invocation *invocation, int option, const char *argument);
+kt_error *handle_answer_option(struct invocation *invocation, int option, const char *argument);
 /* For the invocation's trace, selection and settings. */
 struct kt_analysis_request request_of(const struct invocation *invocation);
 /* Runs the analysis, prints what it found, and notes a threshold that was exceeded for the exit status. */
@@ -52,6 +52,6 @@ kt_error *run_analysis(struct invocation *invocation, const struct kt_analysis *
 /* The rest of a struct command, for one that has no other settings. */
 #define ANALYSIS_COMMAND(options)                                    \
     .selects = true, .short_options = "", .long_options = (options), \
-    .settings_size = sizeof(struct answer_options), .take_option = take_answer_option
+    .settings_size = sizeof(struct answer_options), .handle_option = handle_answer_option
 
 #endif

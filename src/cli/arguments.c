@@ -81,7 +81,7 @@ kt_error *parse_count(const char *option, const char *text, uint64_t lowest, uin
 {
     struct kt_span rest = kt_span_of(text);
     bool is_hex = kt_span_starts(rest, "0x");
-    if ((is_hex ? kt_span_take_c_number(&rest, count) : kt_span_take_digits(&rest, 10, count)) &&
+    if ((is_hex ? kt_span_parse_c_number(&rest, count) : kt_span_parse_digits(&rest, 10, count)) &&
         !rest.size && *count >= lowest && *count <= highest)
         return NULL;
     if (highest >= INT64_MAX)
@@ -111,26 +111,26 @@ static kt_error *add_input(struct invocation *invocation, const char *path)
     return NULL;
 }
 
-static kt_error *take_word(struct parsing *parsing, const char *word)
+static kt_error *handle_word(struct parsing *parsing, const char *word)
 {
     struct invocation *invocation = parsing->invocation;
     if (!invocation->command->first_word_is_own || parsing->has_own_word)
         return add_input(invocation, word);
     parsing->has_own_word = true;
-    return invocation->command->take_option(invocation, OWN_WORD, word);
+    return invocation->command->handle_option(invocation, OWN_WORD, word);
 }
 
-static kt_error *take_option(struct parsing *parsing, int option, const char *argument)
+static kt_error *handle_option(struct parsing *parsing, int option, const char *argument)
 {
     struct invocation *invocation = parsing->invocation;
     const struct command *command = invocation->command;
     uint64_t number;
     /* A command's own letters come before the shared ones. */
     if (option < FILTER_OPTION && strchr(command->short_options, option))
-        return command->take_option(invocation, option, argument);
+        return command->handle_option(invocation, option, argument);
     switch (option) {
     case POSITIONAL:
-        return take_word(parsing, argument);
+        return handle_word(parsing, argument);
     case 'i':
         return add_input(invocation, argument);
     case FORMATS:
@@ -170,7 +170,7 @@ static kt_error *take_option(struct parsing *parsing, int option, const char *ar
     default:
         if (option >= FILTER_OPTION && option < LIMIT_OPTION)
             return add_filter(invocation, (kt_filter_kind)(option - FILTER_OPTION), argument);
-        return command->take_option(invocation, option, argument);
+        return command->handle_option(invocation, option, argument);
     }
 }
 
@@ -272,10 +272,10 @@ static kt_error *parse(struct parsing *parsing, int argc, char **argv, bool *wan
         if ((*wants_help = option == 'h'))
             return NULL;
         KT_TRY(option == '?' || option == ':' ? bad_option(parsing, option, argv[word])
-                                              : take_option(parsing, option, optarg));
+                                              : handle_option(parsing, option, optarg));
     }
     while (optind < argc)
-        KT_TRY(take_word(parsing, argv[optind++]));
+        KT_TRY(handle_word(parsing, argv[optind++]));
     if (!invocation->inputs.count && has_inputs)
         KT_TRY(add_input(invocation, default_input()));
     for (size_t i = 0; i < parsing->offsets.count; i++)

@@ -60,11 +60,11 @@ struct command {
     bool selects;
     enum opening opening;
     bool runs_program;      /* its first word ends the options */
-    bool first_word_is_own; /* it goes to take_option() as OWN_WORD, and is no input */
+    bool first_word_is_own; /* it goes to handle_option() as OWN_WORD, and is no input */
     const char *short_options;
     const struct option *long_options;
     size_t settings_size;
-    kt_error *(*take_option)(struct invocation *invocation, int option, const char *argument);
+    kt_error *(*handle_option)(struct invocation *invocation, int option, const char *argument);
     /* Optional: judges the options as a whole, before anything is opened. */
     kt_error *(*check)(struct invocation *invocation);
     kt_error *(*run)(struct invocation *invocation);

@@ -6,11 +6,11 @@
 #define READERS "report convert"
 
 /* Lists are of words with spaces between them. */
-struct habit {
+struct hint {
     const char *commands, *options, *advice;
 };
 
-static const struct habit habits[] = {
+static const struct hint hints[] = {
     {"start restart set", NULL,
      "'kestrace record' traces until Ctrl-C, and 'kestrace log --flight' keeps the recent past in memory"},
     {"stop reset clear", NULL,
@@ -72,16 +72,16 @@ static const struct habit habits[] = {
 
 const char *advice_on_command(const char *name)
 {
-    for (const struct habit *habit = habits; habit < habits + KT_COUNT(habits); habit++)
-        if (!habit->options && kt_has_word(habit->commands, name))
-            return habit->advice;
+    for (const struct hint *hint = hints; hint < hints + KT_COUNT(hints); hint++)
+        if (!hint->options && kt_has_word(hint->commands, name))
+            return hint->advice;
     return NULL;
 }
 
 const char *advice_on_option(const char *command, const char *option)
 {
-    for (const struct habit *habit = habits; habit < habits + KT_COUNT(habits); habit++)
-        if (habit->options && kt_has_word(habit->commands, command) && kt_has_word(habit->options, option))
-            return habit->advice;
+    for (const struct hint *hint = hints; hint < hints + KT_COUNT(hints); hint++)
+        if (hint->options && kt_has_word(hint->commands, command) && kt_has_word(hint->options, option))
+            return hint->advice;
     return NULL;
 }

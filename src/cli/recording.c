@@ -25,7 +25,7 @@ static kt_error *check_pids(const char *text)
     do {
         struct kt_span item = kt_span_cut(&rest, ',');
         uint64_t pid;
-        if (!kt_span_take_digits(&item, 10, &pid) || item.size || pid > INT32_MAX)
+        if (!kt_span_parse_digits(&item, 10, &pid) || item.size || pid > INT32_MAX)
             return kt_fail(KT_BAD_USAGE, "-P takes pids, with commas between them, not '%s'", text);
     } while (rest.size);
     return NULL;
@@ -45,16 +45,16 @@ static kt_error *check_value(int option, const char *text)
     return option == 'P' ? check_pids(text) : NULL;
 }
 
-kt_error *take_recording_option(struct invocation *invocation, int option, const char *argument)
+kt_error *handle_recording_option(struct invocation *invocation, int option, const char *argument)
 {
     static const struct {
         int option;
-        enum kt_wish_kind kind;
-    } wishes[] = {{'e', KT_WISH_EVENTS},    {'f', KT_WISH_FILTER},      {'p', KT_WISH_TRACER},
-                  {'l', KT_WISH_FUNCTIONS}, {'g', KT_WISH_GRAPH_ROOTS}, {'n', KT_WISH_NOT_FUNCTIONS},
-                  {'P', KT_WISH_PIDS},      {'b', KT_WISH_SIZE},        {'B', KT_WISH_INSTANCE},
-                  {'C', KT_WISH_CLOCK},     {'M', KT_WISH_CPU_MASK},    {'T', KT_WISH_STACKS},
-                  {PROBE, KT_WISH_PROBE},   {PRESET, KT_WISH_PRESET},   {SET, KT_WISH_SETTING}};
+        enum kt_record_option_kind kind;
+    } options[] = {{'e', KT_OPTION_EVENTS},    {'f', KT_OPTION_FILTER},      {'p', KT_OPTION_TRACER},
+                   {'l', KT_OPTION_FUNCTIONS}, {'g', KT_OPTION_GRAPH_ROOTS}, {'n', KT_OPTION_NOT_FUNCTIONS},
+                   {'P', KT_OPTION_PIDS},      {'b', KT_OPTION_SIZE},        {'B', KT_OPTION_INSTANCE},
+                   {'C', KT_OPTION_CLOCK},     {'M', KT_OPTION_CPU_MASK},    {'T', KT_OPTION_STACKS},
+                   {PROBE, KT_OPTION_PROBE},   {PRESET, KT_OPTION_PRESET},   {SET, KT_OPTION_SETTING}};
     struct recording *recording = invocation->settings;
     struct kt_request *request = &recording->request;
     KT_TRY(check_value(option, argument));
@@ -63,10 +63,10 @@ kt_error *take_recording_option(struct invocation *invocation, int option, const
     request->with_children |= option == 'c';
     request->forces |= option == FORCE;
     if (option == 'e' && recording->inverts)
-        return kt_request_add(request, KT_WISH_NOT_EVENTS, argument);
-    for (size_t i = 0; i < KT_COUNT(wishes); i++)
-        if (wishes[i].option == option)
-            return kt_request_add(request, wishes[i].kind, argument ? argument : "");
+        return kt_request_add(request, KT_OPTION_NOT_EVENTS, argument);
+    for (size_t i = 0; i < KT_COUNT(options); i++)
+        if (options[i].option == option)
+            return kt_request_add(request, options[i].kind, argument ? argument : "");
     return option == DURATION ? parse_span_of_time("--duration", argument, false, &request->duration) : NULL;
 }
 
@@ -74,8 +74,8 @@ kt_error *check_recording(struct invocation *invocation)
 {
     struct kt_request *request = &((struct recording *)invocation->settings)->request;
     bool has_pids = false;
-    for (size_t i = 0; i < request->wishes.count; i++)
-        has_pids |= request->wishes.items[i].kind == KT_WISH_PIDS;
+    for (size_t i = 0; i < request->options.count; i++)
+        has_pids |= request->options.items[i].kind == KT_OPTION_PIDS;
     /* With no pids to follow, -c can only mean the command's. */
     request->only_program |= request->with_children && !has_pids;
     if (request->only_program && !invocation->inputs.count)
@@ -97,7 +97,7 @@ static kt_error *record_events_of(struct recording *recording, const char *filte
         return NULL;
     const char *text = kt_arena_text(&recording->texts, events);
     KT_NEED(text);
-    return kt_request_add(&recording->request, KT_WISH_EVENTS, text);
+    return kt_request_add(&recording->request, KT_OPTION_EVENTS, text);
 }
 
 kt_error *record_events_of_filters(struct invocation *invocation)
@@ -108,7 +108,7 @@ kt_error *record_events_of_filters(struct invocation *invocation)
     return NULL;
 }
 
-static void take_signal(int number)
+static void handle_signal(int number)
 {
     if (number == SIGUSR1)
         the_control.saves = true;
@@ -118,10 +118,10 @@ static void take_signal(int number)
 }
 
 /* Under nohup a hang-up stays ignored. */
-static void take_over_signals(void)
+static void install_signal_handlers(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGCHLD, SIGPIPE, SIGXFSZ};
-    struct sigaction action = {.sa_handler = take_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP}, before;
+    struct sigaction action = {.sa_handler = handle_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP}, before;
     for (size_t i = 0; i < KT_COUNT(numbers); i++)
         if (numbers[i] != SIGHUP || (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN))
             sigaction(numbers[i], &action, NULL);
@@ -151,7 +151,7 @@ kt_error *begin_recording(struct invocation *invocation, bool hides_output, stru
     the_control.tell = tell;
     if ((the_control.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return kt_fail_errno("cannot begin");
-    take_over_signals();
+    install_signal_handlers();
     /* Each CPU of each buffer takes two. */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
@@ -163,6 +163,6 @@ void end_recording(struct invocation *invocation)
 {
     struct recording *recording = invocation->settings;
     kt_program_stop(&recording->program);
-    free(recording->request.wishes.items);
+    free(recording->request.options.items);
     kt_arena_free(&recording->texts);
 }

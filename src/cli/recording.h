@@ -47,7 +47,7 @@ struct recording {
 };
 
 /* Takes the shared options, and 'F' as trace-cmd has it. */
-kt_error *take_recording_option(struct invocation *invocation, int option, const char *argument);
+kt_error *handle_recording_option(struct invocation *invocation, int option, const char *argument);
 /* The command's check(). */
 kt_error *check_recording(struct invocation *invocation);
 /* After that: also records the events that the filter expressions name. */

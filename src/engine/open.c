@@ -12,7 +12,7 @@
 
 /* Past this, more threads add memory and no speed: the merge is the limit. */
 #define DEFAULT_THREAD_LIMIT 24
-#define NOTES_VARIANT 0x6e6f746573
+#define SURVEY_CACHE_VARIANT 0x6e6f746573
 
 /* Those with a signature come before those that are known by their looks. */
 static const struct kt_format *const known_formats[] = {&kt_tracedat_format,
@@ -135,16 +135,16 @@ static void identify_reading(struct kt_source *source)
 static kt_error *open_format(const struct opening *opening, struct kt_source *source)
 {
     struct kt_input notes = source->input;
-    notes.variant += NOTES_VARIANT;
-    char *notes_path = kt_cache_path(opening->trace->cache_folder, &notes);
-    source->notes_path = notes_path;
+    notes.variant += SURVEY_CACHE_VARIANT;
+    char *survey_cache_path = kt_cache_path(opening->trace->cache_folder, &notes);
+    source->survey_cache_path = survey_cache_path;
     source->threads = opening->trace->threads;
     identify_reading(source);
     kt_error *error = source->format->open(source);
     if (!error && source->input.is_folder)
         kt_input_settle_folder(&source->input);
-    free(notes_path);
-    source->notes_path = NULL;
+    free(survey_cache_path);
+    source->survey_cache_path = NULL;
     source->options = NULL;
     source->part = NULL;
     return error;

@@ -35,7 +35,7 @@ static bool parse_magnitude(struct kt_span rest, bool ticks, uint64_t *size)
 {
     struct kt_span fraction = {rest.data, 0};
     *size = 0;
-    if (!kt_span_starts(rest, ".") && !kt_span_take_digits(&rest, 10, size))
+    if (!kt_span_starts(rest, ".") && !kt_span_parse_digits(&rest, 10, size))
         return false;
     if (kt_span_starts(rest, ".")) {
         fraction = (struct kt_span){rest.data + 1, strspn(rest.data + 1, "0123456789")};

@@ -1,121 +1,123 @@
 #include "model/print_program.h"
 
-static enum kt_stroke_kind number_kind(const struct kt_stroke *stroke)
+static enum kt_print_op_kind number_kind(const struct kt_print_op *op)
 {
-    const kt_field *field = stroke->field;
+    const kt_field *field = op->field;
     bool is_wide = field->size == 8;
     /* Widening changes nothing if the sign stays. */
     bool keeps_value =
-        field->size == stroke->size || (field->size < stroke->size && field->is_signed == stroke->is_signed);
+        field->size == op->size || (field->size < op->size && field->is_signed == op->is_signed);
     if (field->big_endian != KT_HOST_BIG_ENDIAN || field->size < 4 || !keeps_value)
-        return stroke->kind;
-    if (stroke->kind == KT_STROKE_HEX)
-        return is_wide ? KT_STROKE_HEX64 : KT_STROKE_HEX32;
-    if (stroke->width > 1)
-        return KT_STROKE_DECIMAL;
-    if (stroke->is_signed)
-        return is_wide ? KT_STROKE_S64 : KT_STROKE_S32;
-    return is_wide ? KT_STROKE_U64 : KT_STROKE_U32;
+        return op->kind;
+    if (op->kind == KT_PRINT_HEX)
+        return is_wide ? KT_PRINT_HEX64 : KT_PRINT_HEX32;
+    if (op->width > 1)
+        return KT_PRINT_DECIMAL;
+    if (op->is_signed)
+        return is_wide ? KT_PRINT_S64 : KT_PRINT_S32;
+    return is_wide ? KT_PRINT_U64 : KT_PRINT_U32;
 }
 
-static enum kt_stroke_kind best_kind(const struct kt_stroke *stroke)
+static enum kt_print_op_kind best_kind(const struct kt_print_op *op)
 {
-    const kt_field *field = stroke->field;
-    if (stroke->kind == KT_STROKE_CALL || field->placement == KT_COMPUTED)
-        return KT_STROKE_CALL;
-    if (stroke->kind == KT_STROKE_STRING)
-        return field->placement == KT_AT_OFFSET && field->size == sizeof(kt_bytes16) ? KT_STROKE_NAME
-                                                                                     : KT_STROKE_STRING;
+    const kt_field *field = op->field;
+    if (op->kind == KT_PRINT_CALL || field->placement == KT_COMPUTED)
+        return KT_PRINT_CALL;
+    if (op->kind == KT_PRINT_STRING)
+        return field->placement == KT_AT_OFFSET && field->size == sizeof(kt_bytes16) ? KT_PRINT_NAME
+                                                                                     : KT_PRINT_STRING;
     if (field->placement != KT_AT_OFFSET || !kt_is_integer_size(field->size))
-        return KT_STROKE_CALL;
-    return stroke->kind == KT_STROKE_RECALL ? KT_STROKE_RECALL : number_kind(stroke);
+        return KT_PRINT_CALL;
+    return op->kind == KT_PRINT_MEMOISED ? KT_PRINT_MEMOISED : number_kind(op);
 }
 
-/* A long literal takes strokes of its own. */
-static void push(struct kt_stencil_draft *draft, struct kt_stroke stroke, size_t room)
+/* A long literal takes operations of its own. */
+static void push(struct kt_print_program_draft *draft, struct kt_print_op op, size_t room)
 {
     struct kt_span rest = kt_buffer_since(&draft->literal, 0);
     draft->room += rest.size + room;
     do {
-        struct kt_stroke piece =
-            rest.size > sizeof(stroke.literal) ? (struct kt_stroke){.kind = KT_STROKE_NO_VALUE} : stroke;
+        struct kt_print_op piece =
+            rest.size > sizeof(op.literal) ? (struct kt_print_op){.kind = KT_PRINT_NO_VALUE} : op;
         piece.literal_size = (uint8_t)KT_MIN(rest.size, sizeof(piece.literal));
         memcpy(piece.literal, rest.data, piece.literal_size);
-        draft->failed |= !KT_PUSH(&draft->strokes, piece);
+        draft->failed |= !KT_PUSH(&draft->ops, piece);
         rest = kt_span_from(rest, piece.literal_size);
     } while (rest.size);
     draft->literal.size = 0;
 }
 
-void kt_stencil_add(struct kt_stencil_draft *draft, struct kt_stroke stroke)
+void kt_print_program_add(struct kt_print_program_draft *draft, struct kt_print_op op)
 {
-    stroke.kind = best_kind(&stroke);
-    if (stroke.kind != KT_STROKE_CALL && stroke.kind != KT_STROKE_STRING) {
-        stroke.offset = stroke.field->offset;
-        draft->least_size = KT_MAX(draft->least_size, (size_t)stroke.offset + stroke.field->size);
+    op.kind = best_kind(&op);
+    if (op.kind != KT_PRINT_CALL && op.kind != KT_PRINT_STRING) {
+        op.offset = op.field->offset;
+        draft->least_size = KT_MAX(draft->least_size, (size_t)op.offset + op.field->size);
     }
-    push(draft, stroke,
-         stroke.kind == KT_STROKE_RECALL ? KT_MEMO_TEXT_SIZE : KT_MAX(KT_NUMBER_MAX, (size_t)stroke.width));
+    push(draft, op,
+         op.kind == KT_PRINT_MEMOISED ? KT_MEMO_TEXT_SIZE : KT_MAX(KT_NUMBER_MAX, (size_t)op.width));
 }
 
-bool kt_stencil_finish(struct kt_stencil_draft *draft, struct kt_arena *arena, struct kt_stencil *stencil)
+bool kt_print_program_finish(struct kt_print_program_draft *draft, struct kt_arena *arena,
+                             struct kt_print_program *print_program)
 {
-    push(draft, (struct kt_stroke){.kind = KT_STROKE_END}, 0);
-    size_t size = draft->strokes.count * sizeof(*draft->strokes.items);
-    const struct kt_stroke *strokes =
-        draft->failed || draft->literal.failed ? NULL : kt_arena_copy(arena, draft->strokes.items, size);
-    *stencil = (struct kt_stencil){strokes, draft->room, draft->least_size};
-    free(draft->strokes.items);
+    push(draft, (struct kt_print_op){.kind = KT_PRINT_END}, 0);
+    size_t size = draft->ops.count * sizeof(*draft->ops.items);
+    const struct kt_print_op *ops =
+        draft->failed || draft->literal.failed ? NULL : kt_arena_copy(arena, draft->ops.items, size);
+    *print_program = (struct kt_print_program){ops, draft->room, draft->least_size};
+    free(draft->ops.items);
     kt_buffer_free(&draft->literal);
-    return strokes;
+    return ops;
 }
 
-static void put_value(const struct kt_stroke *stroke, const kt_event *event, struct kt_buffer *out)
+static void put_value(const struct kt_print_op *op, const kt_event *event, struct kt_buffer *out)
 {
-    if (stroke->kind != KT_STROKE_RECALL) {
-        stroke->put(event, stroke->detail, out);
+    if (op->kind != KT_PRINT_MEMOISED) {
+        op->put(event, op->detail, out);
         return;
     }
-    uint64_t key = kt_stroke_key(stroke, event->payload.data);
-    struct kt_memo *memo = kt_memo_for(event->scratch, stroke->detail, key);
+    uint64_t key = kt_print_op_key(op, event->payload.data);
+    struct kt_memo *memo = kt_memo_for(event->scratch, op->detail, key);
     size_t start = out->size;
-    if (kt_memo_recall(memo, stroke->detail, key, out))
+    if (kt_memo_recall(memo, op->detail, key, out))
         return;
-    stroke->put(event, stroke->detail, out);
-    kt_memo_keep(memo, stroke->detail, key, kt_buffer_since(out, start));
+    op->put(event, op->detail, out);
+    kt_memo_keep(memo, op->detail, key, kt_buffer_since(out, start));
 }
 
-static void put_from(const struct kt_stencil *stencil, const struct kt_stroke *stroke, const kt_event *event,
-                     struct kt_buffer *out)
+static void put_from(const struct kt_print_program *print_program, const struct kt_print_op *op,
+                     const kt_event *event, struct kt_buffer *out)
 {
-    for (char *at; (at = kt_buffer_reserve(out, stencil->room)); stroke++) {
-        stroke = kt_draw(stroke, event->payload, event->scratch, &at);
+    for (char *at; (at = kt_buffer_reserve(out, print_program->room)); op++) {
+        op = kt_run_print_ops(op, event->payload, event->scratch, &at);
         kt_buffer_commit(out, at);
-        if (!stroke)
+        if (!op)
             return;
-        put_value(stroke, event, out);
+        put_value(op, event, out);
     }
 }
 
-void kt_stencil_resume(const struct kt_stencil *stencil, const struct kt_stroke *stroke,
-                       const kt_event *event, struct kt_buffer *out)
+void kt_print_program_resume(const struct kt_print_program *print_program, const struct kt_print_op *op,
+                             const kt_event *event, struct kt_buffer *out)
 {
-    put_value(stroke, event, out);
-    put_from(stencil, stroke + 1, event, out);
+    put_value(op, event, out);
+    put_from(print_program, op + 1, event, out);
 }
 
-void kt_stencil_put(const struct kt_stencil *stencil, const kt_event *event, struct kt_buffer *out)
+void kt_print_program_put(const struct kt_print_program *print_program, const kt_event *event,
+                          struct kt_buffer *out)
 {
-    if (KT_LIKELY(event->payload.size >= stencil->least_size)) {
-        put_from(stencil, stencil->strokes, event, out);
+    if (KT_LIKELY(event->payload.size >= print_program->least_size)) {
+        put_from(print_program, print_program->ops, event, out);
         return;
     }
     /* The record lacks part of an array. */
-    for (const struct kt_stroke *stroke = stencil->strokes;; stroke++) {
-        kt_put(out, stroke->literal, stroke->literal_size);
-        if (stroke->kind == KT_STROKE_END)
+    for (const struct kt_print_op *op = print_program->ops;; op++) {
+        kt_put(out, op->literal, op->literal_size);
+        if (op->kind == KT_PRINT_END)
             return;
-        if (stroke->put)
-            stroke->put(event, stroke->detail, out);
+        if (op->put)
+            op->put(event, op->detail, out);
     }
 }

@@ -6,7 +6,7 @@ struct kt_memo *kt_scratch_first_memo(struct kt_scratch *scratch)
     return scratch->spare_memos;
 }
 
-bool kt_memo_take_back(struct kt_memo *memo, const void *question, uint64_t value)
+bool kt_memo_restore(struct kt_memo *memo, const void *question, uint64_t value)
 {
     if (!kt_memo_holds(memo + 1, question, value))
         return false;

@@ -55,13 +55,13 @@ KT_HOT_INLINE bool kt_memo_holds(const struct kt_memo *memo, const void *questio
 
 /* An answer that is pushed out moves next door, so that two which share a place do not keep being worked out.
  */
-bool kt_memo_take_back(struct kt_memo *memo, const void *question, uint64_t value);
+bool kt_memo_restore(struct kt_memo *memo, const void *question, uint64_t value);
 
 /* Appends the answer if it is remembered. */
 KT_HOT_INLINE bool kt_memo_recall(struct kt_memo *memo, const void *question, uint64_t value,
                                   struct kt_buffer *out)
 {
-    if (!kt_memo_holds(memo, question, value) && !kt_memo_take_back(memo, question, value))
+    if (!kt_memo_holds(memo, question, value) && !kt_memo_restore(memo, question, value))
         return false;
     char *at = kt_buffer_reserve(out, sizeof(memo->text));
     if (at)

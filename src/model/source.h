@@ -92,7 +92,7 @@ struct kt_symbol {
     uint64_t offset, size;
 };
 
-struct kt_stencil;
+struct kt_print_program;
 
 struct kt_dialect {
     /* Fills in the fields, under the source's lock. False if memory ran out. */
@@ -108,8 +108,8 @@ struct kt_dialect {
 
     /* The rest are optional. */
 
-    /* That text as a stencil, or NULL if there is more to it. It lasts as long as the source. */
-    const struct kt_stencil *(*stencil)(const kt_type *type);
+    /* That text as a print program, or NULL if there is more to it. It lasts as long as the source. */
+    const struct kt_print_program *(*print_program)(const kt_type *type);
     /* Up to KT_FLAGS_MAX characters on the event's context; `basic` keeps to those that trace-cmd knows. */
     char *(*write_flags)(const kt_event *event, bool basic, char *at);
     /* Visits the words in which the tracer prints an integer field. False if it prints no words for it. */
@@ -137,9 +137,9 @@ struct kt_source {
     /* For open(). */
     const struct kt_open_options *options;
     unsigned threads;
-    const char *notes_path;     /* in the cache, for what only reading the whole input can tell; or NULL */
-    const struct kt_part *part; /* if the input is a folder */
-    struct kt_source *formats;  /* what the options name as such, open; or NULL. It outlives this source. */
+    const char *survey_cache_path; /* in the cache, for what only reading the whole input can tell; or NULL */
+    const struct kt_part *part;    /* if the input is a folder */
+    struct kt_source *formats; /* what the options name as such, open; or NULL. It outlives this source. */
 
     /* Guards `arena`, and whatever the format loads lazily, once the source is open. */
     pthread_mutex_t lock;

@@ -36,8 +36,8 @@ __attribute__((noinline)) static char *write_far_times(struct page *page, const 
 KT_HOT_INLINE bool begin_line(struct page *page, const struct kt_row *row,
                               struct kt_scoped_line *restrict line)
 {
-    const struct kt_batch *batch = &row->load->batch;
-    const struct kt_stream *stream = kt_load_stream(row->load, row->ordinal);
+    const struct kt_batch *batch = &row->job->batch;
+    const struct kt_stream *stream = kt_chunk_job_stream(row->job, row->ordinal);
     size_t ordinal = row->ordinal, index = batch->type[ordinal];
     if (KT_UNLIKELY(index == KT_GAP || (row->flags & KT_ROW_BREAK)))
         return false;

@@ -171,7 +171,7 @@ static kt_error *end_piece(struct converter *converter)
 
 static uint64_t cost_of(const struct kt_row *row)
 {
-    return EVENT_OVERHEAD + (kt_row_is_gap(row) ? 0 : row->load->batch.size[row->ordinal]);
+    return EVENT_OVERHEAD + (kt_row_is_gap(row) ? 0 : row->job->batch.size[row->ordinal]);
 }
 
 static bool is_too_late(const struct converter *converter, const struct kt_row *row)
@@ -182,7 +182,7 @@ static bool is_too_late(const struct converter *converter, const struct kt_row *
 }
 
 /* How many of the rows go into the piece before it has to be looked at again. Its first always does. */
-static size_t take_fitting(struct converter *converter, const struct kt_row *rows, size_t count)
+static size_t handle_fitting(struct converter *converter, const struct kt_row *rows, size_t count)
 {
     for (size_t i = 0; kt_conversion_splits(converter->conversion) && i < count; i++) {
         uint64_t cost = converter->conversion->piece_size ? cost_of(&rows[i]) : 0;
@@ -216,7 +216,7 @@ static kt_error *submit_block(struct converter *converter, struct slot *slot)
 {
     const struct kt_row *rows = slot->block.rows.items;
     for (size_t done = 0, total = slot->block.rows.count;;) {
-        size_t count = take_fitting(converter, rows + done, total - done);
+        size_t count = handle_fitting(converter, rows + done, total - done);
         if (count)
             KT_TRY(submit(converter, slot, done, count));
         if ((done += count) == total)

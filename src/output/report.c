@@ -6,14 +6,14 @@
 #include "output/text_block.h"
 
 /* Formatting a block takes a few times as long as merging it, so more would only use memory. */
-#define PAGE_LIMIT 12
+#define OUTPUT_LIMIT 12
 
 /* A block of rows on its way to becoming text. */
-struct page {
+struct output_block {
     struct kt_job job;
     struct report *report;
     struct kt_block block;
-    KT_VECTOR(struct kt_line_note) notes;
+    KT_VECTOR(struct kt_line_state) line_states;
     struct kt_instant before; /* in Babeltrace's style, the last time before its first line */
     struct kt_buffer text, warnings;
     unsigned writer; /* the worker that wrote the text */
@@ -27,51 +27,54 @@ struct report {
     kt_report_refill *refill;
     void *data;
     struct kt_instant last;
-    struct page pages[PAGE_LIMIT];
-    size_t page_count, oldest, busy;
-    struct kt_spare_texts spares;
+    struct output_block outputs[OUTPUT_LIMIT];
+    size_t output_count, oldest, busy;
+    struct kt_text_freelist freelist;
 };
 
-static void put_data_lines(const struct page *page, struct kt_scratch *scratch, struct kt_buffer *text)
+static void put_data_lines(const struct output_block *output, struct kt_scratch *scratch,
+                           struct kt_buffer *text)
 {
-    const struct kt_printer *printer = &page->report->printer;
-    for (size_t i = 0; i < page->block.rows.count; i++) {
+    const struct kt_printer *printer = &output->report->printer;
+    for (size_t i = 0; i < output->block.rows.count; i++) {
         kt_event event;
-        kt_row_prefetch(&page->block.rows.items[i]);
-        kt_row_event(&page->block.rows.items[i], scratch, &event);
+        kt_row_prefetch(&output->block.rows.items[i]);
+        kt_row_event(&output->block.rows.items[i], scratch, &event);
         (printer->options.style == KT_STYLE_JSON ? kt_put_json_line : kt_put_csv_line)(printer, &event, text);
     }
 }
 
-static void format_page(struct kt_job *job, unsigned worker_index)
+static void format_block(struct kt_job *job, unsigned worker_index)
 {
-    struct page *page = (struct page *)job;
-    const struct kt_printer *printer = &page->report->printer;
-    struct kt_results *results = page->report->results;
+    struct output_block *output = (struct output_block *)job;
+    const struct kt_printer *printer = &output->report->printer;
+    struct kt_results *results = output->report->results;
     struct kt_worker *worker = kt_scan_worker(results->scan, worker_index);
     /* Not in the page, which shares a cache line with the one that the merge is filling. */
-    struct kt_buffer text = kt_take_spare_text(&page->report->spares, worker_index);
-    page->warnings.size = 0;
+    struct kt_buffer text = kt_text_freelist_get(&output->report->freelist, worker_index);
+    output->warnings.size = 0;
     if (kt_style_is_text(printer->options.style))
-        kt_put_text_block(printer, &page->block, page->notes.count ? page->notes.items : NULL,
-                          &worker->scratch, &text);
+        kt_put_text_block(printer, &output->block,
+                          output->line_states.count ? output->line_states.items : NULL, &worker->scratch,
+                          &text);
     else if (printer->options.style == KT_STYLE_BABELTRACE)
-        kt_put_babeltrace_block(printer, &page->block, page->before, &worker->scratch, &text,
-                                printer->options.warn ? &page->warnings : &text);
+        kt_put_babeltrace_block(printer, &output->block, output->before, &worker->scratch, &text,
+                                printer->options.warn ? &output->warnings : &text);
     else
-        put_data_lines(page, &worker->scratch, &text);
-    page->text = text;
-    page->writer = worker_index;
-    page->error = text.failed || page->warnings.failed ? kt_no_memory()
-                                                       : kt_worker_check(worker, &results->trace->notices);
+        put_data_lines(output, &worker->scratch, &text);
+    output->text = text;
+    output->writer = worker_index;
+    output->error = text.failed || output->warnings.failed
+                        ? kt_no_memory()
+                        : kt_worker_check(worker, &results->trace->notices);
 }
 
-static void pass_on_time(struct report *report, struct page *page)
+static void pass_on_time(struct report *report, struct output_block *output)
 {
-    page->before = report->last;
-    for (size_t i = page->block.rows.count; i-- > 0;) {
+    output->before = report->last;
+    for (size_t i = output->block.rows.count; i-- > 0;) {
         kt_event event;
-        kt_row_event(&page->block.rows.items[i], NULL, &event);
+        kt_row_event(&output->block.rows.items[i], NULL, &event);
         if (event.type && !event.type->is_timeless) {
             report->last = kt_instant_of(&event);
             return;
@@ -79,56 +82,58 @@ static void pass_on_time(struct report *report, struct page *page)
     }
 }
 
-static kt_error *make_notes(struct report *report, struct page *page)
+static kt_error *make_line_states(struct report *report, struct output_block *output)
 {
-    const struct kt_block *block = &page->block;
-    page->notes.count = 0;
-    if (!kt_printer_needs_notes(&report->printer, block->actions & KT_CALL,
-                                block->actions & (KT_ENTERS | KT_LEAVES)))
+    const struct kt_block *block = &output->block;
+    output->line_states.count = 0;
+    if (!kt_printer_needs_line_states(&report->printer, block->actions & KT_CALL,
+                                      block->actions & (KT_ENTERS | KT_LEAVES)))
         return NULL;
-    KT_NEED(KT_RESERVE(&page->notes, block->rows.count));
+    KT_NEED(KT_RESERVE(&output->line_states, block->rows.count));
     for (size_t i = 0; i < block->rows.count; i++) {
         struct kt_line line;
         kt_event exit;
         kt_row_line(&block->rows.items[i], NULL, &line, &exit);
-        KT_TRY(kt_printer_note(&report->printer, &line, &page->notes.items[page->notes.count++]));
+        KT_TRY(kt_printer_line_state(&report->printer, &line,
+                                     &output->line_states.items[output->line_states.count++]));
     }
     return NULL;
 }
 
 static kt_error *deliver_oldest(struct report *report)
 {
-    struct page *page = &report->pages[report->oldest];
-    kt_pool_wait(kt_scan_pool(report->results->scan), &page->job);
-    kt_block_release(report->results->scan, &page->block);
-    report->oldest = (report->oldest + 1) % report->page_count;
+    struct output_block *output = &report->outputs[report->oldest];
+    kt_pool_wait(kt_scan_pool(report->results->scan), &output->job);
+    kt_block_release(report->results->scan, &output->block);
+    report->oldest = (report->oldest + 1) % report->output_count;
     report->busy--;
-    kt_error *error = page->error;
-    page->error = NULL;
-    KT_TRY(error ? error : report->sink(kt_buffer_since(&page->text, 0), report->data));
-    kt_keep_spare_text(&report->spares, page->writer, &page->text);
-    return page->warnings.size
-               ? report->printer.options.warn(kt_buffer_since(&page->warnings, 0), report->data)
+    kt_error *error = output->error;
+    output->error = NULL;
+    KT_TRY(error ? error : report->sink(kt_buffer_since(&output->text, 0), report->data));
+    kt_text_freelist_put(&report->freelist, output->writer, &output->text);
+    return output->warnings.size
+               ? report->printer.options.warn(kt_buffer_since(&output->warnings, 0), report->data)
                : NULL;
 }
 
-static kt_error *run_pages(struct report *report)
+static kt_error *run_blocks(struct report *report)
 {
     for (;;) {
-        while (report->busy == report->page_count ||
-               (report->busy && kt_job_done(&report->pages[report->oldest].job)))
+        while (report->busy == report->output_count ||
+               (report->busy && kt_job_done(&report->outputs[report->oldest].job)))
             KT_TRY(deliver_oldest(report));
-        struct page *page = &report->pages[(report->oldest + report->busy) % report->page_count];
-        KT_TRY(kt_results_next(report->results, &page->block));
-        if (!page->block.rows.count)
+        struct output_block *output =
+            &report->outputs[(report->oldest + report->busy) % report->output_count];
+        KT_TRY(kt_results_next(report->results, &output->block));
+        if (!output->block.rows.count)
             break;
         if (report->printer.options.style == KT_STYLE_BABELTRACE)
-            pass_on_time(report, page);
-        KT_TRY(make_notes(report, page));
-        page->job.run = format_page;
-        page->report = report;
+            pass_on_time(report, output);
+        KT_TRY(make_line_states(report, output));
+        output->job.run = format_block;
+        output->report = report;
         report->busy++;
-        kt_pool_submit(kt_scan_pool(report->results->scan), &page->job);
+        kt_pool_submit(kt_scan_pool(report->results->scan), &output->job);
     }
     while (report->busy)
         KT_TRY(deliver_oldest(report));
@@ -139,7 +144,7 @@ static kt_error *run_pages(struct report *report)
 static kt_error *look_for_graphs(struct report *report)
 {
     struct kt_scan *scan = report->results->scan;
-    struct kt_block *block = &report->pages[0].block;
+    struct kt_block *block = &report->outputs[0].block;
     KT_TRY(kt_scan_start(scan, &(struct kt_scan_options){.only_looks = true}));
     for (size_t left = KT_BLOCK_ROWS; left; left -= block->rows.count) {
         KT_TRY(kt_scan_next(scan, block, left));
@@ -162,23 +167,23 @@ static kt_error *deliver_buffer(struct report *report, struct kt_buffer *text)
     return error;
 }
 
-static kt_error *take_report_text(struct kt_span text, void *data)
+static kt_error *handle_report_text(struct kt_span text, void *data)
 {
     struct report *report = data;
-    kt_put_span(&report->pages[0].text, text);
-    kt_escape_controls(&report->pages[0].text, 0);
-    return deliver_buffer(report, &report->pages[0].text);
+    kt_put_span(&report->outputs[0].text, text);
+    kt_escape_controls(&report->outputs[0].text, 0);
+    return deliver_buffer(report, &report->outputs[0].text);
 }
 
 static kt_error *put_opening(struct report *report)
 {
     kt_trace *trace = report->results->trace;
-    kt_put_header(&report->printer, &report->pages[0].text);
-    KT_TRY(deliver_buffer(report, &report->pages[0].text));
+    kt_put_header(&report->printer, &report->outputs[0].text);
+    KT_TRY(deliver_buffer(report, &report->outputs[0].text));
     for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++) {
         if (source->has_report && kt_style_is_text(report->printer.options.style) &&
             kt_results_are_everything(report->results))
-            KT_TRY(source->format->read_report(source, take_report_text, report));
+            KT_TRY(source->format->read_report(source, handle_report_text, report));
         else if (source->has_report)
             KT_SOURCE_NOTICE(
                 source, KT_WARNING,
@@ -220,7 +225,7 @@ static kt_error *run(struct report *report, struct kt_line_options options)
         if (options.style == KT_STYLE_KERNEL)
             KT_TRY(look_for_graphs(report));
         KT_TRY(kt_results_start(results, shows_names(trace, options.style), kt_style_is_text(options.style)));
-        KT_TRY(run_pages(report));
+        KT_TRY(run_blocks(report));
         more = report->refill;
         if (more)
             KT_TRY(report->refill(report->data, &more));
@@ -244,18 +249,19 @@ kt_error *kt_report_live(struct kt_results *results, struct kt_line_options opti
                               .sink = sink,
                               .refill = refill,
                               .data = data,
-                              .page_count = threads == 1 ? 1 : KT_MIN(2 * threads + 2, PAGE_LIMIT)};
-    kt_spare_texts_init(&report->spares);
+                              .output_count = threads == 1 ? 1 : KT_MIN(2 * threads + 2, OUTPUT_LIMIT)};
+    kt_text_freelist_init(&report->freelist);
     kt_error *error = run(report, options);
-    for (struct page *page = report->pages; page < report->pages + report->page_count; page++) {
-        kt_pool_cancel(kt_scan_pool(results->scan), &page->job);
-        kt_block_free(results->scan, &page->block);
-        kt_buffer_free(&page->text);
-        kt_buffer_free(&page->warnings);
-        kt_error_free(page->error);
-        free(page->notes.items);
+    for (struct output_block *output = report->outputs; output < report->outputs + report->output_count;
+         output++) {
+        kt_pool_cancel(kt_scan_pool(results->scan), &output->job);
+        kt_block_free(results->scan, &output->block);
+        kt_buffer_free(&output->text);
+        kt_buffer_free(&output->warnings);
+        kt_error_free(output->error);
+        free(output->line_states.items);
     }
-    kt_spare_texts_free(&report->spares);
+    kt_text_freelist_free(&report->freelist);
     kt_printer_free(&report->printer);
     free(report);
     return error;

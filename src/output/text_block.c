@@ -1,7 +1,7 @@
 /*
  * Lines are made a few dozen at a time, in two steps. The first gathers what they need from the chunks, which
  * often lie in another core's cache; it has no branch that is hard to predict, so those loads overlap. The
- * second does have such branches, on each type's strokes, but finds all that decides them close at hand.
+ * second does have such branches, on each type's operations, but finds all that decides them close at hand.
  */
 #include "output/text_block.h"
 
@@ -17,7 +17,7 @@
 struct page {
     const struct kt_printer *printer;
     const struct kt_row *rows;
-    const struct kt_line_note *notes;
+    const struct kt_line_state *line_states;
     struct kt_scratch *scratch;
     struct kt_buffer *out;
     struct kt_second second;
@@ -35,7 +35,7 @@ struct begun_line {
 static void make_line(const struct page *page, const struct kt_row *row, struct kt_line *line, kt_event *exit)
 {
     kt_row_line(row, page->scratch, line, exit);
-    line->note = page->notes ? &page->notes[row - page->rows] : NULL;
+    line->line_state = page->line_states ? &page->line_states[row - page->rows] : NULL;
 }
 
 __attribute__((noinline)) static void put_any_line(struct page *page, const struct kt_row *row)
@@ -53,9 +53,9 @@ KT_HOT_INLINE bool begin_line(const struct page *page, const struct kt_row *row,
                               struct begun_line *line)
 {
     const struct kt_line_options *options = &page->printer->options;
-    const struct kt_batch *batch = &row->load->batch;
+    const struct kt_batch *batch = &row->job->batch;
     size_t ordinal = row->ordinal;
-    const struct kt_stream *stream = kt_load_stream(row->load, row->ordinal);
+    const struct kt_stream *stream = kt_chunk_job_stream(row->job, row->ordinal);
     uint16_t type = batch->type[ordinal];
     int64_t time = batch->time[ordinal];
     struct kt_origin_key key = kt_origin_key(stream, row->task, batch->pid[ordinal]);
@@ -97,16 +97,16 @@ KT_HOT_INLINE struct begun_line *begin_lines(const struct page *shared, const st
     return line;
 }
 
-/* From the stroke at which drawing stopped, or else after the type's name. */
+/* From the operation at which drawing stopped, or else after the type's name. */
 __attribute__((noinline)) static char *finish_line(const struct page *page, const struct begun_line *begun,
-                                                   const struct kt_stroke *stroke, const char *at)
+                                                   const struct kt_print_op *op, const char *at)
 {
     struct kt_line line;
     kt_event exit;
     make_line(page, begun->row, &line, &exit);
     kt_buffer_commit(page->out, at);
-    if (stroke)
-        kt_stencil_resume(&begun->form->stencil, stroke, &line.event, page->out);
+    if (op)
+        kt_print_program_resume(&begun->form->print_program, op, &line.event, page->out);
     else
         kt_put_line_body(page->printer, begun->form, &line, page->out);
     return kt_buffer_reserve(page->out, GROUP_ROOM);
@@ -120,18 +120,18 @@ KT_HOT_INLINE void finish_lines(const struct page *page, const struct begun_line
         return;
     for (; line < end; line++) {
         const struct kt_line_form *form = line->form;
-        const struct kt_stroke *stroke = NULL;
+        const struct kt_print_op *op = NULL;
         /* Here, where there is work to do meanwhile. */
         kt_row_prefetch(line->row);
         memcpy(at, line->start, USUAL_START_SIZE);
         if (KT_UNLIKELY(line->start_size > USUAL_START_SIZE))
             memcpy(at, line->start, sizeof(line->start));
         at = kt_copy_padded(at + line->start_size, form->name.data, form->name.size);
-        if (KT_UNLIKELY(
-                line->payload_size < form->stencil.least_size ||
-                (stroke = kt_draw(form->stencil.strokes, (struct kt_span){line->payload, line->payload_size},
-                                  page->scratch, &at))) &&
-            !(at = finish_line(page, line, stroke, at)))
+        if (KT_UNLIKELY(line->payload_size < form->print_program.least_size ||
+                        (op = kt_run_print_ops(form->print_program.ops,
+                                               (struct kt_span){line->payload, line->payload_size},
+                                               page->scratch, &at))) &&
+            !(at = finish_line(page, line, op, at)))
             return;
         *at++ = '\n';
     }
@@ -141,7 +141,8 @@ KT_HOT_INLINE void finish_lines(const struct page *page, const struct begun_line
 KT_HOT_INLINE void put_page(struct page *page, const struct kt_row *end)
 {
     const struct kt_line_options *options = &page->printer->options;
-    bool starts_need_notes = page->notes && (options->style == KT_STYLE_KERNEL || options->time_differences);
+    bool starts_need_notes =
+        page->line_states && (options->style == KT_STYLE_KERNEL || options->time_differences);
     bool has_options = kt_shows_flags(options) || options->nanoseconds;
     struct begun_line lines[GROUP_SIZE];
     for (const struct kt_row *row = page->rows; row < end;) {
@@ -166,11 +167,12 @@ KT_WIDE static void put_page_wide(struct page *page, const struct kt_row *end)
 }
 
 void kt_put_text_block(const struct kt_printer *printer, const struct kt_block *block,
-                       const struct kt_line_note *notes, struct kt_scratch *scratch, struct kt_buffer *out)
+                       const struct kt_line_state *line_states, struct kt_scratch *scratch,
+                       struct kt_buffer *out)
 {
     struct page page = {.printer = printer,
                         .rows = block->rows.items,
-                        .notes = notes,
+                        .line_states = line_states,
                         .scratch = scratch,
                         .out = out,
                         .hidden_flags = kt_shows_calls(printer) ? KT_ROW_LEAF_END : 0};

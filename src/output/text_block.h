@@ -12,7 +12,7 @@ KT_HOT_INLINE void kt_row_line(const struct kt_row *row, struct kt_scratch *scra
 {
     kt_row_event(row, scratch, &line->event);
     line->exit = NULL;
-    line->note = NULL;
+    line->line_state = NULL;
     line->closes_leaf = row->flags & KT_ROW_LEAF_END;
     line->starts_stream = (line->event.ref & (kt_ref(1, 0, 0) - 1)) == 0;
     if (row->flags & KT_ROW_LEAF) {
@@ -21,8 +21,9 @@ KT_HOT_INLINE void kt_row_line(const struct kt_row *row, struct kt_scratch *scra
     }
 }
 
-/* `notes` has one for each row, or is NULL where kt_printer_needs_notes() says so. */
+/* `notes` has one for each row, or is NULL where kt_printer_needs_line_states() says so. */
 void kt_put_text_block(const struct kt_printer *printer, const struct kt_block *block,
-                       const struct kt_line_note *notes, struct kt_scratch *scratch, struct kt_buffer *out);
+                       const struct kt_line_state *line_states, struct kt_scratch *scratch,
+                       struct kt_buffer *out);
 
 #endif

@@ -14,7 +14,7 @@ struct recorder {
     bool has_started;
 };
 
-static kt_error *take_pages(size_t reader, struct kt_span pages, struct kt_packer *packer, void *data)
+static kt_error *handle_pages(size_t reader, struct kt_span pages, struct kt_packer *packer, void *data)
 {
     struct recorder *recorder = data;
     return kt_destination_add(&recorder->destination, packer,
@@ -27,7 +27,7 @@ static kt_error *capture_all(struct recorder *recorder)
     struct kt_capture *capture = &recorder->capture;
     struct kt_destination *destination = &recorder->destination;
     KT_TRY(kt_capture_write_start(capture, NULL, kt_destination_write, destination));
-    KT_TRY(kt_capture_start(capture, FLUSH_INTERVAL, 0, take_pages, recorder));
+    KT_TRY(kt_capture_start(capture, FLUSH_INTERVAL, 0, handle_pages, recorder));
     recorder->has_started = true;
     if (capture->request && !capture->request->program)
         kt_tell(capture->control, "recording in %s/%s; Ctrl-C ends it", capture->session.tracefs.root,

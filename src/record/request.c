@@ -9,7 +9,7 @@ static kt_error *check_instance(const struct kt_request *request, const char *na
     if (!*name || *name == '.' || strlen(name) > NAME_MAX || strpbrk(name, "/\n"))
         return kt_fail(KT_BAD_USAGE, "'%s' cannot be the name of an instance", name);
     for (unsigned buffer = 1; buffer <= request->instances; buffer++)
-        if (strcmp(kt_wished(request, buffer, KT_WISH_INSTANCE), name) == 0)
+        if (strcmp(kt_option_value(request, buffer, KT_OPTION_INSTANCE), name) == 0)
             return kt_fail(KT_BAD_USAGE, "the instance '%s' is named twice", name);
     if (request->instances + 1 >= KT_JOURNAL_BUFFER_LIMIT)
         return kt_fail(KT_BAD_USAGE, "a recording has at most %d instances", KT_JOURNAL_BUFFER_LIMIT - 1);
@@ -18,28 +18,30 @@ static kt_error *check_instance(const struct kt_request *request, const char *na
 
 static bool takes_filter(const struct kt_request *request)
 {
-    enum kt_wish_kind last =
-        request->wishes.count ? request->wishes.items[request->wishes.count - 1].kind : KT_WISH_TRACER;
-    return last == KT_WISH_EVENTS || last == KT_WISH_NOT_EVENTS || last == KT_WISH_PROBE ||
-           last == KT_WISH_FILTER;
+    enum kt_record_option_kind last =
+        request->options.count ? request->options.items[request->options.count - 1].kind : KT_OPTION_TRACER;
+    return last == KT_OPTION_EVENTS || last == KT_OPTION_NOT_EVENTS || last == KT_OPTION_PROBE ||
+           last == KT_OPTION_FILTER;
 }
 
-kt_error *kt_request_add(struct kt_request *request, enum kt_wish_kind kind, const char *text)
+kt_error *kt_request_add(struct kt_request *request, enum kt_record_option_kind kind, const char *text)
 {
-    if (kind == KT_WISH_INSTANCE)
+    if (kind == KT_OPTION_INSTANCE)
         KT_TRY(check_instance(request, text));
-    if (kind == KT_WISH_FILTER && !takes_filter(request))
+    if (kind == KT_OPTION_FILTER && !takes_filter(request))
         return kt_fail(KT_BAD_USAGE, "-f must come straight after the -e or --probe that it filters");
-    KT_NEED(KT_RESERVE(&request->wishes, request->wishes.count + 1));
-    request->instances += kind == KT_WISH_INSTANCE;
-    request->wishes.items[request->wishes.count++] = (struct kt_wish){kind, text, request->instances};
+    KT_NEED(KT_RESERVE(&request->options, request->options.count + 1));
+    request->instances += kind == KT_OPTION_INSTANCE;
+    request->options.items[request->options.count++] =
+        (struct kt_record_option){kind, text, request->instances};
     return NULL;
 }
 
 static bool makes_events(const struct kt_request *request, unsigned buffer)
 {
-    for (size_t i = 0; i < request->wishes.count; i++)
-        if (request->wishes.items[i].buffer == buffer && request->wishes.items[i].kind < KT_WISH_NOT_EVENTS)
+    for (size_t i = 0; i < request->options.count; i++)
+        if (request->options.items[i].buffer == buffer &&
+            request->options.items[i].kind < KT_OPTION_NOT_EVENTS)
             return true;
     return false;
 }
@@ -47,8 +49,8 @@ static bool makes_events(const struct kt_request *request, unsigned buffer)
 void kt_request_settle(struct kt_request *request)
 {
     bool is_one = request->instances == 1 && !(makes_events(request, 0) && makes_events(request, 1));
-    for (size_t i = 0; is_one && i < request->wishes.count; i++)
-        request->wishes.items[i].buffer = 1;
+    for (size_t i = 0; is_one && i < request->options.count; i++)
+        request->options.items[i].buffer = 1;
 }
 
 bool kt_request_uses_own_buffer(const struct kt_request *request)
@@ -56,34 +58,39 @@ bool kt_request_uses_own_buffer(const struct kt_request *request)
     return !request->instances || makes_events(request, 0);
 }
 
-const struct kt_wish *kt_next_wish(const struct kt_request *request, unsigned buffer, enum kt_wish_kind kind,
-                                   const struct kt_wish *after)
+const struct kt_record_option *kt_next_option(const struct kt_request *request, unsigned buffer,
+                                              enum kt_record_option_kind kind,
+                                              const struct kt_record_option *after)
 {
-    bool is_shared = kind >= KT_WISH_PIDS;
-    for (size_t i = after ? (size_t)(after - request->wishes.items) + 1 : 0; i < request->wishes.count; i++) {
-        const struct kt_wish *wish = &request->wishes.items[i];
-        if (wish->kind == kind && (wish->buffer == buffer || (is_shared && !wish->buffer)))
-            return wish;
+    bool is_shared = kind >= KT_OPTION_PIDS;
+    for (size_t i = after ? (size_t)(after - request->options.items) + 1 : 0; i < request->options.count;
+         i++) {
+        const struct kt_record_option *option = &request->options.items[i];
+        if (option->kind == kind && (option->buffer == buffer || (is_shared && !option->buffer)))
+            return option;
     }
     return NULL;
 }
 
-const char *kt_wished(const struct kt_request *request, unsigned buffer, enum kt_wish_kind kind)
+const char *kt_option_value(const struct kt_request *request, unsigned buffer,
+                            enum kt_record_option_kind kind)
 {
     const char *text = NULL;
-    for (const struct kt_wish *wish = NULL; (wish = kt_next_wish(request, buffer, kind, wish));)
-        text = wish->text;
+    for (const struct kt_record_option *option = NULL;
+         (option = kt_next_option(request, buffer, kind, option));)
+        text = option->text;
     return text;
 }
 
-const char *kt_wished_tracer(const struct kt_request *request, unsigned buffer)
+const char *kt_requested_tracer(const struct kt_request *request, unsigned buffer)
 {
-    const char *named = kt_wished(request, buffer, KT_WISH_TRACER);
+    const char *named = kt_option_value(request, buffer, KT_OPTION_TRACER);
     if (named)
         return named;
-    if (kt_wished(request, buffer, KT_WISH_GRAPH_ROOTS))
+    if (kt_option_value(request, buffer, KT_OPTION_GRAPH_ROOTS))
         return "function_graph";
-    return kt_wished(request, buffer, KT_WISH_FUNCTIONS) || kt_wished(request, buffer, KT_WISH_NOT_FUNCTIONS)
+    return kt_option_value(request, buffer, KT_OPTION_FUNCTIONS) ||
+                   kt_option_value(request, buffer, KT_OPTION_NOT_FUNCTIONS)
                ? "function"
                : "nop";
 }

@@ -11,7 +11,7 @@ struct stream {
     struct kt_results results;
 };
 
-static kt_error *take_pages(size_t reader, struct kt_span pages, struct kt_packer *packer, void *data)
+static kt_error *handle_pages(size_t reader, struct kt_span pages, struct kt_packer *packer, void *data)
 {
     (void)packer;
     return kt_live_add(((struct stream *)data)->live, reader, pages);
@@ -41,7 +41,7 @@ static kt_error *run(struct stream *stream)
     KT_TRY(kt_capture_require_flow(capture, "stream"));
     KT_TRY(kt_live_create(capture, &stream->live));
     KT_TRY(kt_results_open(&stream->results, kt_live_trace(stream->live), stream->streaming->query));
-    KT_TRY(kt_capture_start(capture, FLUSH_INTERVAL, KT_LIVE_BUDGET, take_pages, stream));
+    KT_TRY(kt_capture_start(capture, FLUSH_INTERVAL, KT_LIVE_BUDGET, handle_pages, stream));
     KT_TRY(kt_report_live(&stream->results, stream->streaming->lines, put_text, refill, stream));
     KT_TRY(kt_capture_stop(capture));
     return kt_capture_tell_totals(capture, true);

@@ -46,7 +46,7 @@ static uint64_t check_of(const struct header *header, const struct kt_checkpoint
                        checkpoints->list.count * sizeof(struct kt_checkpoint));
 }
 
-static bool load(struct kt_checkpoints *checkpoints, struct kt_coverage *coverage)
+static bool job(struct kt_checkpoints *checkpoints, struct kt_coverage *coverage)
 {
     struct header header;
     struct stat file;
@@ -79,7 +79,7 @@ static void forget_file(struct kt_checkpoints *checkpoints)
 /* Takes the descriptor, which may be -1. */
 static bool try_file(struct kt_checkpoints *checkpoints, int fd, struct kt_coverage *coverage)
 {
-    if ((checkpoints->fd = fd) >= 0 && load(checkpoints, coverage))
+    if ((checkpoints->fd = fd) >= 0 && job(checkpoints, coverage))
         return true;
     forget_file(checkpoints);
     coverage->steps.count = 0;

@@ -64,7 +64,7 @@ static int compare_steps(const void *a, const void *b)
 
 static kt_error *survey_row(struct survey *survey, const struct kt_row *row)
 {
-    const struct kt_stream *stream = kt_load_stream(row->load, row->ordinal);
+    const struct kt_stream *stream = kt_chunk_job_stream(row->job, row->ordinal);
     const struct kt_source *source = stream->source;
     struct stream_survey *seen = &survey->streams[kt_stream_number(stream)];
     struct kt_position at = kt_row_position(row);
@@ -75,7 +75,7 @@ static kt_error *survey_row(struct survey *survey, const struct kt_row *row)
                                      seen->after_last.key);
     seen->after_last = (struct kt_position){at.key, at.ref + 1};
     survey->carries[source->first_buffer + stream->buffer] |=
-        is_on_scheduling(source->types[row->load->batch.type[row->ordinal]].fact.kind);
+        is_on_scheduling(source->types[row->job->batch.type[row->ordinal]].fact.kind);
     return was_broken ? add_step(survey->coverage, stream, KT_RECORD_RESUMES, at, at.key) : NULL;
 }
 

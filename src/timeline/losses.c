@@ -37,22 +37,22 @@ static kt_error *add_loss(struct search *search, struct stream_state *state, int
     return NULL;
 }
 
-static kt_error *take_row(struct search *search, const struct kt_row *row)
+static kt_error *handle_row(struct search *search, const struct kt_row *row)
 {
-    const struct kt_stream *stream = kt_load_stream(row->load, row->ordinal);
+    const struct kt_stream *stream = kt_chunk_job_stream(row->job, row->ordinal);
     struct stream_state *state = &search->streams[kt_stream_number(stream)];
     state->stream = stream;
     if (kt_row_is_gap(row)) {
         kt_event gap;
         kt_row_event(row, NULL, &gap);
-        state->is_broken |= !row->load->batch.mixes_streams || stream->cpu >= 0;
+        state->is_broken |= !row->job->batch.mixes_streams || stream->cpu >= 0;
 
-        for (size_t i = 0; row->load->batch.mixes_streams && i < search->trace->stream_count; i++)
+        for (size_t i = 0; row->job->batch.mixes_streams && i < search->trace->stream_count; i++)
             search->streams[i].is_broken |=
                 search->streams[i].has_events && kt_gap_hits(&gap, search->streams[i].stream);
         return NULL;
     }
-    int64_t time = row->load->batch.time[row->ordinal];
+    int64_t time = row->job->batch.time[row->ordinal];
     if (KT_UNLIKELY(state->is_broken))
         KT_TRY(add_loss(search, state, time));
     state->last_time = time;
@@ -68,7 +68,7 @@ static kt_error *follow_streams(struct search *search)
     do {
         KT_TRY(kt_scan_next(search->scan, &search->block, KT_BLOCK_ROWS));
         for (size_t i = 0; i < search->block.rows.count; i++)
-            KT_TRY(take_row(search, &search->block.rows.items[i]));
+            KT_TRY(handle_row(search, &search->block.rows.items[i]));
     } while (search->block.rows.count);
     for (size_t i = 0; i < search->trace->stream_count; i++)
         if (search->streams[i].is_broken ||

@@ -75,7 +75,7 @@ static kt_error *start(struct kt_replay *replay)
     kt_block_release(replay->scan, &replay->block);
     return kt_scan_start(replay->scan,
                          &(struct kt_scan_options){.selection = replay->evidence,
-                                                   .digester = &replay->note_taker.digester,
+                                                   .hook = &replay->note_taker.hook,
                                                    .needs_names = replay->options.needs_names ||
                                                                   (marking && marking->tests_names),
                                                    .start = checkpoint ? &checkpoint->resume_at : NULL});
@@ -132,7 +132,7 @@ void kt_replay_close(struct kt_replay *replay)
 }
 
 /* Takes the steps that are due before the event at this position, and gives the key of the next. */
-static kt_error *take_steps(struct kt_replay *replay, struct kt_position position, int64_t *next_key)
+static kt_error *handle_steps(struct kt_replay *replay, struct kt_position position, int64_t *next_key)
 {
     for (*next_key = INT64_MAX; replay->steps_taken < replay->coverage.steps.count; replay->steps_taken++) {
         const struct kt_record_step *step = &replay->coverage.steps.items[replay->steps_taken];
@@ -146,7 +146,7 @@ static kt_error *take_steps(struct kt_replay *replay, struct kt_position positio
 }
 
 /* For a row that needs more than its note. */
-static kt_error *take_event(struct kt_replay *replay, const struct kt_row *row, struct kt_sched_note *note)
+static kt_error *handle_event(struct kt_replay *replay, const struct kt_row *row, struct kt_sched_event *note)
 {
     const struct kt_subject *subject = replay->subject;
     const struct kt_replay_options *options = &replay->options;
@@ -163,7 +163,7 @@ static kt_error *take_event(struct kt_replay *replay, const struct kt_row *row, 
 }
 
 /* Stops at a gap that was hoped against. */
-static kt_error *take_rows(struct kt_replay *replay, bool *met_gap)
+static kt_error *handle_rows(struct kt_replay *replay, bool *met_gap)
 {
     const struct kt_replay_options *options = &replay->options;
     uint64_t needs_event = replay->subject->events ? KT_EVERY_EVENT : options->facts;
@@ -174,17 +174,17 @@ static kt_error *take_rows(struct kt_replay *replay, bool *met_gap)
          row < end; row++) {
         kt_fetch_rows_ahead(row, end, spared);
         if (KT_UNLIKELY(row->key >= next_key))
-            KT_TRY(take_steps(replay, kt_row_position(row), &next_key));
-        struct kt_sched_note *note = kt_row_note(row);
+            KT_TRY(handle_steps(replay, kt_row_position(row), &next_key));
+        struct kt_sched_event *note = kt_row_note(row);
         if (!note && (*met_gap = replay->is_hoping && kt_row_is_gap(row)))
             return NULL;
         if (options->row)
             KT_TRY(options->row(row, note, options->listener.data));
         if (!note || (needs_event & KT_FACT_BIT(note->kind)))
-            KT_TRY(take_event(replay, row, note));
-        const struct kt_stream *stream = kt_load_stream(row->load, row->ordinal);
+            KT_TRY(handle_event(replay, row, note));
+        const struct kt_stream *stream = kt_chunk_job_stream(row->job, row->ordinal);
         if (note)
-            KT_TRY(kt_sched_take(replay->models[stream->source->index], stream, note));
+            KT_TRY(kt_sched_handle(replay->models[stream->source->index], stream, note));
     }
     return kt_worker_check(kt_scan_worker(replay->scan, 0), &replay->subject->trace->notices);
 }
@@ -247,7 +247,7 @@ static kt_error *reach_end(struct kt_replay *replay)
             return start_again(replay);
     }
     int64_t next_key;
-    KT_TRY(take_steps(replay, KT_END, &next_key));
+    KT_TRY(handle_steps(replay, KT_END, &next_key));
     kt_checkpoints_publish(&replay->checkpoints, &replay->coverage);
     return finish(replay, INT64_MAX);
 }
@@ -266,7 +266,7 @@ kt_error *kt_replay_step(struct kt_replay *replay)
     KT_TRY(kt_scan_next(replay->scan, &replay->block, KT_BLOCK_ROWS));
     if (!replay->block.rows.count)
         return reach_end(replay);
-    KT_TRY(take_rows(replay, &met_gap));
+    KT_TRY(handle_rows(replay, &met_gap));
     if (met_gap) {
         KT_TRY(find_coverage(replay));
         return start_again(replay);

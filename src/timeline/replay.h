@@ -25,7 +25,7 @@ struct kt_replay_options {
      * Optional: gets every row before anything else does, with its note or NULL. Each chunk's first event
      * from `from` on, and its last, are then rows too, and the chunk can be read between the two.
      */
-    kt_error *(*row)(const struct kt_row *row, const struct kt_sched_note *note, void *data);
+    kt_error *(*row)(const struct kt_row *row, const struct kt_sched_event *note, void *data);
     /*
      * Optional: forgets all that was heard. Gaps must be known in advance, which takes a pass of its own
      * where there is no index. With this, the replay hopes for none, and starts again if it was wrong.

@@ -15,7 +15,7 @@ KT_HOT_INLINE void kt_fetch_rows_ahead(const struct kt_row *row, const struct kt
         return;
     const struct kt_row *far = row + KT_COLUMNS_AHEAD, *near = row + KT_PAYLOAD_AHEAD;
     if (!(far->marks & spared)) {
-        const struct kt_batch *batch = &far->load->batch;
+        const struct kt_batch *batch = &far->job->batch;
         kt_prefetch(batch->offset + far->ordinal, 0);
         kt_prefetch(batch->time + far->ordinal, 0);
         kt_prefetch(batch->size + far->ordinal, 0);
@@ -23,7 +23,7 @@ KT_HOT_INLINE void kt_fetch_rows_ahead(const struct kt_row *row, const struct kt
         kt_prefetch(batch->type + far->ordinal, 0);
     }
     if (!(near->marks & spared)) {
-        const struct kt_batch *batch = &near->load->batch;
+        const struct kt_batch *batch = &near->job->batch;
         size_t offset = batch->offset[near->ordinal];
         kt_prefetch(batch->bytes.data, offset);
         kt_prefetch(batch->bytes.data, offset + batch->size[near->ordinal] - 1);

@@ -1,49 +1,50 @@
 #include "timeline/sched_hook.h"
 
-static void show(struct kt_load *load, uint32_t ordinal, int64_t key)
+static void show(struct kt_chunk_job *job, uint32_t ordinal, int64_t key)
 {
-    struct kt_pick *end = load->picks.items + load->picks.count, *pick = end;
-    while (pick > load->picks.items && pick[-1].ordinal >= ordinal)
-        pick--;
-    if (pick == end || pick->ordinal != ordinal) {
-        memmove(pick + 1, pick, (size_t)(end - pick) * sizeof(*pick));
-        *pick = (struct kt_pick){.key = key, .ordinal = ordinal};
-        load->picks.count++;
+    struct kt_merge_entry *end = job->entries.items + job->entries.count, *entry = end;
+    while (entry > job->entries.items && entry[-1].ordinal >= ordinal)
+        entry--;
+    if (entry == end || entry->ordinal != ordinal) {
+        memmove(entry + 1, entry, (size_t)(end - entry) * sizeof(*entry));
+        *entry = (struct kt_merge_entry){.key = key, .ordinal = ordinal};
+        job->entries.count++;
     }
-    pick->actions |= KT_SHOW;
+    entry->actions |= KT_SHOW;
 }
 
-static void show_bounds(struct kt_load *load, int64_t from)
+static void show_bounds(struct kt_chunk_job *job, int64_t from)
 {
-    const int64_t *times = load->batch.time;
-    uint32_t first = 0, last = (uint32_t)load->batch.count - 1;
-    while (load->floor < from && first < last && times[first] < from)
+    const int64_t *times = job->batch.time;
+    uint32_t first = 0, last = (uint32_t)job->batch.count - 1;
+    while (job->floor < from && first < last && times[first] < from)
         first++;
-    show(load, last, load->latest);
-    show(load, first, times[first]);
+    show(job, last, job->latest);
+    show(job, first, times[first]);
 }
 
-static kt_error *take_notes(struct kt_digester *digester, struct kt_load *load, struct kt_worker *worker)
+static kt_error *handle_notes(struct kt_chunk_hook *hook, struct kt_chunk_job *job, struct kt_worker *worker)
 {
-    const struct kt_note_taker *taker = (struct kt_note_taker *)digester;
-    const bool *buffers = taker->buffers + load->plan->source->first_buffer;
+    const struct kt_note_taker *taker = (struct kt_note_taker *)hook;
+    const bool *buffers = taker->buffers + job->plan->source->first_buffer;
     struct kt_recent_names names = {0};
-    if (digester->needs_every_chunk && load->batch.count)
-        show_bounds(load, taker->from);
+    if (hook->needs_every_chunk && job->batch.count)
+        show_bounds(job, taker->from);
     struct kt_notes *notes = (struct kt_notes *)kt_buffer_reserve(
-        &load->digest, sizeof(*notes) + load->picks.count * sizeof(*notes->items));
+        &job->hook_data, sizeof(*notes) + job->entries.count * sizeof(*notes->items));
     KT_NEED(notes);
     notes->passed = 0;
-    struct kt_sched_note *note = notes->items;
-    for (struct kt_pick *pick = load->picks.items, *end = pick + load->picks.count; pick < end; pick++) {
+    struct kt_sched_event *note = notes->items;
+    for (struct kt_merge_entry *entry = job->entries.items, *end = entry + job->entries.count; entry < end;
+         entry++) {
         kt_event event;
-        if (end - pick > KT_PICKS_AHEAD)
-            kt_prefetch(load->batch.bytes.data,
-                        (size_t)load->batch.offset[pick[KT_PICKS_AHEAD].ordinal] + 32);
-        kt_load_event(load, pick->ordinal, &worker->scratch, &event);
+        if (end - entry > KT_ENTRIES_AHEAD)
+            kt_prefetch(job->batch.bytes.data,
+                        (size_t)job->batch.offset[entry[KT_ENTRIES_AHEAD].ordinal] + 32);
+        kt_chunk_job_event(job, entry->ordinal, &worker->scratch, &event);
         if (event.type && kt_sched_needs(event.type->fact.kind) && buffers[event.stream->buffer]) {
-            KT_NEED(kt_sched_note(&event, &names, note++));
-            pick->marks = KT_HAS_NOTE;
+            KT_NEED(kt_sched_event(&event, &names, note++));
+            entry->marks = KT_HAS_NOTE;
         }
     }
     return NULL;
@@ -51,5 +52,5 @@ static kt_error *take_notes(struct kt_digester *digester, struct kt_load *load, 
 
 struct kt_note_taker kt_note_taker(const bool *buffers, bool shows_bounds, int64_t from)
 {
-    return (struct kt_note_taker){{.run = take_notes, .needs_every_chunk = shows_bounds}, buffers, from};
+    return (struct kt_note_taker){{.run = handle_notes, .needs_every_chunk = shows_bounds}, buffers, from};
 }

@@ -167,17 +167,17 @@ static void index_without_decoding(kt_trace *trace)
     struct kt_findings findings;
     struct kt_count all = {0, CHUNK_EVENTS}, no_pid = {-1, CHUNK_EVENTS};
     static uint16_t types[CHUNK_EVENTS];
-    struct kt_load load = {.batch = {.count = CHUNK_EVENTS, .type = types},
-                           .type_counts = {&all, 1, 1},
-                           .pid_counts = {&no_pid, 1, 1}};
+    struct kt_chunk_job job = {.batch = {.count = CHUNK_EVENTS, .type = types},
+                               .type_counts = {&all, 1, 1},
+                               .pid_counts = {&no_pid, 1, 1}};
     OK(kt_indexer_create(trace, source, &indexer));
     OK(kt_findings_init(&findings, source));
     for (uint32_t number = 0; number < source->lanes.items[0].size; number++) {
-        kt_load_aim(&load, &(struct kt_plan){.source = source}, 0, number,
-                    &(struct kt_chunk){.offset = number, .size = 1});
-        load.earliest = (int64_t)2 * CHUNK_EVENTS * number;
-        load.latest = load.earliest + (int64_t)2 * (CHUNK_EVENTS - 1);
-        OK(kt_indexer_add_chunk(indexer, &load, number ? load.earliest - 2 : KT_NO_TIME));
+        kt_chunk_job_init(&job, &(struct kt_plan){.source = source}, 0, number,
+                          &(struct kt_chunk){.offset = number, .size = 1});
+        job.earliest = (int64_t)2 * CHUNK_EVENTS * number;
+        job.latest = job.earliest + (int64_t)2 * (CHUNK_EVENTS - 1);
+        OK(kt_indexer_add_chunk(indexer, &job, number ? job.earliest - 2 : KT_NO_TIME));
     }
     OK(kt_indexer_finish(indexer, &findings, KT_INDEX_ANYWHERE));
     kt_findings_free(&findings);

@@ -16,7 +16,7 @@
 
 enum { TAR_BLOCK = 512, TAR_NAME_SIZE = 100, TAR_SIZE_AT = 124, TAR_SUM_AT = 148, TAR_TYPE_AT = 156 };
 
-static struct kt_span take_until(struct kt_span *rest, const char *mark)
+static struct kt_span parse_until(struct kt_span *rest, const char *mark)
 {
     struct kt_span after = kt_span_after(*rest, mark), head = *rest;
     if (after.data)
@@ -31,7 +31,7 @@ static void put_journal(struct kt_buffer *out, struct kt_span pieces)
     struct kt_packer packer = {0};
     kt_put(out, KT_JOURNAL_OPENING, KT_JOURNAL_OPENING_SIZE);
     for (uint32_t sequence = 0; pieces.size; sequence++) {
-        struct kt_span piece = take_until(&pieces, PIECE_MARK);
+        struct kt_span piece = parse_until(&pieces, PIECE_MARK);
         if (piece.size < 4 || !piece.data[0]) {
             kt_put_span(out, kt_span_from(piece, 1));
             continue;
@@ -67,7 +67,7 @@ static void put_member(struct kt_buffer *out, struct kt_span piece)
 static void put_archive(struct kt_buffer *out, struct kt_span pieces)
 {
     while (pieces.size) {
-        struct kt_span piece = take_until(&pieces, PIECE_MARK);
+        struct kt_span piece = parse_until(&pieces, PIECE_MARK);
         if (piece.size)
             put_member(out, piece);
     }
@@ -137,7 +137,7 @@ static void add_long_text(struct fuzz_case *one, struct kt_span text)
 void unpack_files(struct fuzz_case *one, struct kt_span input)
 {
     for (unsigned count = 0; input.size && count < FILE_LIMIT; count++) {
-        struct kt_span bytes = take_until(&input, FILE_MARK), name = kt_span_cut(&bytes, '\n');
+        struct kt_span bytes = parse_until(&input, FILE_MARK), name = kt_span_cut(&bytes, '\n');
         if (kt_span_is(name, "filters"))
             one->filters = bytes;
         else if (kt_span_is(name, "requests"))

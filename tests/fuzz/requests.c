@@ -20,11 +20,11 @@ static void ask(struct kt_viewer *viewer, struct kt_arena *arena, struct kt_span
 }
 
 /* The viewer's thread would do this after a wait, which a fuzzer has no time for. */
-static void chart_orders(struct kt_viewer *viewer)
+static void chart_requests(struct kt_viewer *viewer)
 {
-    for (size_t i = 0; i < KT_MIN(viewer->orders.count, 2); i++) {
+    for (size_t i = 0; i < KT_MIN(viewer->requests.count, 2); i++) {
         struct kt_chart chart;
-        kt_chart_init(&chart, viewer->trace, &viewer->orders.items[i], 1);
+        kt_chart_init(&chart, viewer->trace, &viewer->requests.items[i], 1);
         kt_error_free(kt_chart_build(&chart, TILE_EVENTS));
         kt_chart_free(&chart);
     }
@@ -38,6 +38,6 @@ void ask_viewer(struct fuzz_case *one, kt_trace *trace)
     kt_viewer_await(&viewer, 60000);
     for (unsigned count = 0; rest.size && count < REQUEST_LIMIT; count++)
         ask(&viewer, &one->arena, kt_span_cut(&rest, '\n'));
-    chart_orders(&viewer);
+    chart_requests(&viewer);
     kt_viewer_stop(&viewer);
 }

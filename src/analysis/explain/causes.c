@@ -52,7 +52,7 @@ static kt_error *charge(struct kt_stall_walk *walk, struct kt_stall_cause cause,
 }
 
 /* Takes the time from the last charge up to `time`. */
-static int64_t take_time(struct kt_stall_walk *walk, int64_t time)
+static int64_t handle_time(struct kt_stall_walk *walk, int64_t time)
 {
     time = KT_MIN(time, walk->stall->end);
     if (time <= walk->charged_until)
@@ -66,7 +66,7 @@ static kt_error *advance(struct kt_stall_walk *walk, int64_t time)
 {
     const struct kt_walk_cpu *cpu = kt_walk_cpu(walk, walk->queue_cpu);
     KT_NEED(cpu);
-    int64_t length = take_time(walk, time);
+    int64_t length = handle_time(walk, time);
     /* A timer's function stands for its interrupt where that was not recorded. */
     const struct kt_irq_frame *frame = kt_walk_irq(cpu) ?: cpu->depth ? &cpu->frames[cpu->depth - 1] : NULL;
     if (!frame || !length) {
@@ -119,7 +119,7 @@ static kt_error *claim_for_occupant(struct kt_stall_walk *walk)
     return claim(walk, kt_who_is(kt_sched_occupant(walk->sched, walk->queue_cpu, NULL)), KT_NO_PRIORITY);
 }
 
-static kt_error *take_switch(struct kt_stall_walk *walk, const kt_event *event)
+static kt_error *handle_switch(struct kt_stall_walk *walk, const kt_event *event)
 {
     struct kt_who occupant = kt_who_is(kt_sched_occupant(walk->sched, walk->queue_cpu, NULL));
     struct kt_who leaver = kt_who_named(event, KT_PID);
@@ -153,7 +153,7 @@ static kt_error *start_afresh(struct kt_stall_walk *walk)
     memset(walk->counted_frames, 0, sizeof(walk->counted_frames));
     walk->unclaimed = (struct kt_unclaimed){0};
     walk->charged_until = stall->start;
-    return stall->slept_as ? charge(walk, self, take_time(walk, stall->slept_at), false) : NULL;
+    return stall->slept_as ? charge(walk, self, handle_time(walk, stall->slept_at), false) : NULL;
 }
 
 kt_error *kt_causes_begin(struct kt_stall_walk *walk)
@@ -164,7 +164,7 @@ kt_error *kt_causes_begin(struct kt_stall_walk *walk)
     return start_afresh(walk);
 }
 
-static kt_error *take_migration(struct kt_stall_walk *walk, const kt_event *event)
+static kt_error *handle_migration(struct kt_stall_walk *walk, const kt_event *event)
 {
     struct kt_move move = {event->time, (int32_t)kt_event_role(event, KT_SOURCE_CPU),
                            (int32_t)kt_event_role(event, KT_TARGET_CPU)};
@@ -179,11 +179,11 @@ static kt_error *take_migration(struct kt_stall_walk *walk, const kt_event *even
         return NULL;
     /* The wake-up has only now chosen this CPU, so what ran here before was not in the way. */
     KT_TRY(start_afresh(walk));
-    return charge(walk, plain_cause(KT_CAUSE_MIGRATION), take_time(walk, event->time), true);
+    return charge(walk, plain_cause(KT_CAUSE_MIGRATION), handle_time(walk, event->time), true);
 }
 
 /* The first part of a timerlat sample passed before its interrupt came. */
-static kt_error *take_timer_sample(struct kt_stall_walk *walk, const kt_event *event)
+static kt_error *handle_timer_sample(struct kt_stall_walk *walk, const kt_event *event)
 {
     const struct kt_stall *stall = walk->stall;
     if (stall->kind || kt_fact_timerlat_context(event) ||
@@ -194,11 +194,11 @@ static kt_error *take_timer_sample(struct kt_stall_walk *walk, const kt_event *e
     walk->explanation->lateness = (int64_t)kt_event_role(event, KT_DURATION);
     KT_TRY(start_afresh(walk));
     return charge(walk, plain_cause(KT_CAUSE_TIMER),
-                  take_time(walk, kt_clamped_add(stall->start, walk->explanation->lateness)), false);
+                  handle_time(walk, kt_clamped_add(stall->start, walk->explanation->lateness)), false);
 }
 
 /* For an interrupt that is recorded only once it is over, with its length. */
-static kt_error *take_past_irq(struct kt_stall_walk *walk, const kt_event *event)
+static kt_error *handle_past_irq(struct kt_stall_walk *walk, const kt_event *event)
 {
     int64_t length = KT_MIN(KT_MAX((int64_t)kt_event_role(event, KT_DURATION), 0), walk->unclaimed.time);
     enum kt_irq_kind irq = event->type->fact.irq;
@@ -210,28 +210,28 @@ static kt_error *take_past_irq(struct kt_stall_walk *walk, const kt_event *event
     return charge(walk, irq_cause(irq, name, -1), length, true);
 }
 
-static kt_error *take_nmi(struct kt_stall_walk *walk, const kt_event *event)
+static kt_error *handle_nmi(struct kt_stall_walk *walk, const kt_event *event)
 {
     int64_t length = KT_MAX((int64_t)kt_event_role(event, KT_DURATION), 0);
     KT_TRY(advance(walk, kt_clamped_add(event->time, -length)));
     kt_fact_put_irq_name(event, &walk->text);
     const char *name = kt_walk_keep_text(walk);
     KT_NEED(name);
-    return charge(walk, irq_cause(KT_IRQ_NMI, name, -1), take_time(walk, event->time), true);
+    return charge(walk, irq_cause(KT_IRQ_NMI, name, -1), handle_time(walk, event->time), true);
 }
 
-static kt_error *take_on_queue_cpu(struct kt_stall_walk *walk, const kt_event *event)
+static kt_error *handle_on_queue_cpu(struct kt_stall_walk *walk, const kt_event *event)
 {
     enum kt_fact_kind kind = event->type->fact.kind;
     if (kind == KT_FACT_NMI)
-        return take_nmi(walk, event);
+        return handle_nmi(walk, event);
     KT_TRY(advance(walk, event->time));
     if (kind == KT_FACT_SWITCH)
-        return take_switch(walk, event);
+        return handle_switch(walk, event);
     if (kind == KT_FACT_TIMERLAT)
-        return take_timer_sample(walk, event);
+        return handle_timer_sample(walk, event);
     if (kind == KT_FACT_IRQ_NOISE && !walk->has_irq_entries)
-        return take_past_irq(walk, event);
+        return handle_past_irq(walk, event);
     if (kind != KT_FACT_TASK_NOISE || walk->has_switches)
         return NULL;
     struct kt_who task = kt_who_named(event, KT_PID);
@@ -240,19 +240,19 @@ static kt_error *take_on_queue_cpu(struct kt_stall_walk *walk, const kt_event *e
     return claim(walk, task, KT_NO_PRIORITY);
 }
 
-kt_error *kt_causes_take(struct kt_stall_walk *walk, const kt_event *event)
+kt_error *kt_causes_handle(struct kt_stall_walk *walk, const kt_event *event)
 {
     enum kt_fact_kind kind = event->type->fact.kind;
     bool is_on_task = (kind == KT_FACT_WAKEUP || kind == KT_FACT_MIGRATE) &&
                       (int32_t)kt_event_role(event, KT_PID) == walk->stall->task.pid;
     if (is_on_task && kind == KT_FACT_MIGRATE)
-        return take_migration(walk, event);
+        return handle_migration(walk, event);
     if (is_on_task) {
         KT_TRY(advance(walk, event->time));
         walk->is_being_woken = false;
         return NULL;
     }
-    return event->stream->cpu == walk->queue_cpu ? take_on_queue_cpu(walk, event) : NULL;
+    return event->stream->cpu == walk->queue_cpu ? handle_on_queue_cpu(walk, event) : NULL;
 }
 
 kt_error *kt_causes_end(struct kt_stall_walk *walk)

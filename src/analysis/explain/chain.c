@@ -11,7 +11,7 @@ static bool is_thread_of(const char *name, const struct kt_irq_frame *irq)
     struct kt_span rest = kt_span_of(name);
     uint64_t number;
     return irq->name && irq->irq == KT_IRQ_HARD && kt_span_is(kt_span_cut(&rest, '/'), "irq") &&
-           kt_span_take_digits(&rest, 10, &number) && number == (uint64_t)irq->number;
+           kt_span_parse_digits(&rest, 10, &number) && number == (uint64_t)irq->number;
 }
 
 static void find_context(struct kt_link *link, const struct kt_walk_cpu *cpu, const kt_event *event)
@@ -43,7 +43,7 @@ static bool is_by_task(const struct kt_link *link)
     return !link->irq.name && !link->timer.name && !link->context && link->waker.pid > 0;
 }
 
-static kt_error *take_wakeup(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
+static kt_error *handle_wakeup(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
 {
     struct kt_link link = {.time = event->time, .evidence_from = event->time, .cpu = event->stream->cpu};
     link.woken = kt_who_named(event, KT_PID);
@@ -72,7 +72,7 @@ static kt_error *take_wakeup(struct kt_stall_walk *walk, const kt_event *event, 
     return NULL;
 }
 
-static kt_error *take_switch(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
+static kt_error *handle_switch(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
 {
     const struct kt_stall *stall = walk->stall;
     int32_t pid = (int32_t)kt_event_role(event, KT_PID);
@@ -107,7 +107,7 @@ static kt_error *add_contention(struct kt_stall_walk *walk, struct kt_who task,
     return NULL;
 }
 
-static kt_error *take_lock_event(struct kt_stall_walk *walk, const kt_event *event)
+static kt_error *handle_lock_event(struct kt_stall_walk *walk, const kt_event *event)
 {
     int64_t known_since = event->time;
     struct kt_who who = kt_walk_current(walk, event, &known_since);
@@ -139,7 +139,7 @@ static kt_error *take_lock_event(struct kt_stall_walk *walk, const kt_event *eve
     return NULL;
 }
 
-static kt_error *take_boost(struct kt_stall_walk *walk, const kt_event *event)
+static kt_error *handle_boost(struct kt_stall_walk *walk, const kt_event *event)
 {
     struct kt_explanation *explanation = walk->explanation;
     int64_t known_since = event->time;
@@ -167,25 +167,25 @@ static kt_error *take_boost(struct kt_stall_walk *walk, const kt_event *event)
     return NULL;
 }
 
-kt_error *kt_chain_take(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
+kt_error *kt_chain_handle(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu)
 {
     switch (event->type->fact.kind) {
     case KT_FACT_WAKING:
     case KT_FACT_WAKEUP:
-        return take_wakeup(walk, event, cpu);
+        return handle_wakeup(walk, event, cpu);
     case KT_FACT_SWITCH:
-        return take_switch(walk, event, cpu);
+        return handle_switch(walk, event, cpu);
     case KT_FACT_LOCK_WAIT:
     case KT_FACT_LOCK_TAKEN:
-        return take_lock_event(walk, event);
+        return handle_lock_event(walk, event);
     case KT_FACT_INHERIT:
-        return take_boost(walk, event);
+        return handle_boost(walk, event);
     default:
         return NULL;
     }
 }
 
-kt_error *kt_chain_take_delay(struct kt_stall_walk *walk, const struct kt_delay *delay, bool is_the_stall)
+kt_error *kt_chain_handle_delay(struct kt_stall_walk *walk, const struct kt_delay *delay, bool is_the_stall)
 {
     struct kt_explanation *explanation = walk->explanation;
     struct kt_walk_task *task = kt_walk_task(walk, delay->task->is.pid);

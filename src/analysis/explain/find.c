@@ -39,7 +39,7 @@ static bool is_better(const struct search *search, const struct kt_stall *stall,
     return fit != SLEEPS_THROUGH && kt_stall_length(stall) > kt_stall_length(search->best);
 }
 
-static kt_error *take_delay(const struct kt_delay *delay, void *data)
+static kt_error *handle_delay(const struct kt_delay *delay, void *data)
 {
     struct search *search = data;
     const struct kt_task *task = delay->task;
@@ -65,7 +65,7 @@ static kt_error *take_delay(const struct kt_delay *delay, void *data)
     return NULL;
 }
 
-static kt_error *take_sample(const kt_event *event, struct kt_sched *sched, void *data)
+static kt_error *handle_sample(const kt_event *event, struct kt_sched *sched, void *data)
 {
     struct search *search = data;
     int64_t length = (int64_t)kt_event_role(event, KT_DURATION);
@@ -104,9 +104,9 @@ static struct kt_replay_options options_for(struct search *search, int64_t from,
 {
     return (struct kt_replay_options){.from = from,
                                       .to = to,
-                                      .listener = {.delay = take_delay, .data = search},
+                                      .listener = {.delay = handle_delay, .data = search},
                                       .facts = KT_FACT_BIT(KT_FACT_TIMERLAT),
-                                      .event = take_sample,
+                                      .event = handle_sample,
                                       .needs_names = search->filter->subject->chooses_names,
                                       .forget = search->at ? NULL : forget};
 }

@@ -145,7 +145,7 @@ static kt_error *follow_frames(struct kt_stall_walk *walk, struct kt_walk_cpu *c
     return NULL;
 }
 
-static void take_stack(struct kt_walk_cpu *cpu, const kt_event *event)
+static void handle_stack(struct kt_walk_cpu *cpu, const kt_event *event)
 {
     if (!cpu->stacks_to)
         return;
@@ -173,7 +173,7 @@ static bool is_the_sample(const struct kt_stall *stall, const kt_event *event)
            event->stream->cpu == stall->cpu && kt_fact_timerlat_context(event) == 1;
 }
 
-static kt_error *take_event(const kt_event *event, struct kt_sched *sched, void *data)
+static kt_error *handle_event(const kt_event *event, struct kt_sched *sched, void *data)
 {
     struct kt_stall_walk *walk = data;
     enum kt_fact_kind kind = event->type->fact.kind;
@@ -183,7 +183,7 @@ static kt_error *take_event(const kt_event *event, struct kt_sched *sched, void 
     KT_NEED(cpu);
     walk->sched = sched;
     if (kind == KT_FACT_STACK || kind == KT_FACT_USER_STACK) {
-        take_stack(cpu, event);
+        handle_stack(cpu, event);
         return NULL;
     }
     cpu->stacks_to = NULL;
@@ -192,18 +192,18 @@ static kt_error *take_event(const kt_event *event, struct kt_sched *sched, void 
     if (!walk->has_begun && event->time >= walk->stall->start)
         KT_TRY(begin(walk));
     if (walk->has_begun)
-        KT_TRY(kt_causes_take(walk, event));
+        KT_TRY(kt_causes_handle(walk, event));
     if (is_the_sample(walk->stall, event)) {
         walk->has_ended = true;
         walk->explanation->stall.task.name = event->task;
         cpu->stacks_to = &walk->explanation->stacks;
         return kt_causes_end(walk);
     }
-    KT_TRY(kt_chain_take(walk, event, cpu));
+    KT_TRY(kt_chain_handle(walk, event, cpu));
     return follow_frames(walk, cpu, event);
 }
 
-static kt_error *take_delay(const struct kt_delay *delay, void *data)
+static kt_error *handle_delay(const struct kt_delay *delay, void *data)
 {
     struct kt_stall_walk *walk = data;
     const struct kt_stall *stall = walk->stall;
@@ -211,7 +211,7 @@ static kt_error *take_delay(const struct kt_delay *delay, void *data)
         return NULL;
     walk->has_ended = delay->task->is.pid == stall->task.pid && delay->kind == stall->kind &&
                       delay->start == stall->start && delay->end == stall->end;
-    KT_TRY(kt_chain_take_delay(walk, delay, walk->has_ended));
+    KT_TRY(kt_chain_handle_delay(walk, delay, walk->has_ended));
     return walk->has_ended ? kt_causes_end(walk) : NULL;
 }
 
@@ -225,9 +225,9 @@ static kt_error *run_walk(struct kt_stall_walk *walk, struct kt_subject *subject
     walk->explanation->evidence_from = stall->slept_as ? KT_MIN(stall->slept_at, stall->start) : stall->start;
     struct kt_replay_options options = {.from = walk->from,
                                         .to = walk->to,
-                                        .listener = {.delay = take_delay, .data = walk},
+                                        .listener = {.delay = handle_delay, .data = walk},
                                         .facts = KT_EVERY_EVENT,
-                                        .event = take_event,
+                                        .event = handle_event,
                                         .needs_names = true};
     KT_TRY(kt_replay_open(&walk->replay, subject, &options));
     const struct kt_tally *tally = &walk->replay.totals.tallies[stall->source->index];

@@ -68,13 +68,13 @@ static inline void kt_walk_rests_on(struct kt_stall_walk *walk, int64_t time)
 
 /* explain_causes.c: who had the CPU that the task was waiting for. */
 kt_error *kt_causes_begin(struct kt_stall_walk *walk);
-kt_error *kt_causes_take(struct kt_stall_walk *walk, const kt_event *event);
+kt_error *kt_causes_handle(struct kt_stall_walk *walk, const kt_event *event);
 kt_error *kt_causes_end(struct kt_stall_walk *walk);
 
 /* explain_chain.c: wakers, locks and lent priorities. */
-kt_error *kt_chain_take(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu);
+kt_error *kt_chain_handle(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu);
 /* At each switch-in. */
-kt_error *kt_chain_take_delay(struct kt_stall_walk *walk, const struct kt_delay *delay, bool is_the_stall);
+kt_error *kt_chain_handle_delay(struct kt_stall_walk *walk, const struct kt_delay *delay, bool is_the_stall);
 /* After the walk. */
 kt_error *kt_chain_finish(struct kt_stall_walk *walk);
 

@@ -178,7 +178,7 @@ static int64_t own_time_of(const kt_event *exit)
     return (int64_t)(kt_event_role(exit, KT_EXIT_TIME) - kt_event_role(exit, KT_ENTRY_TIME));
 }
 
-static kt_error *take_lone_exit(struct calls *calls, const kt_event *event)
+static kt_error *handle_lone_exit(struct calls *calls, const kt_event *event)
 {
     const struct kt_function *function;
     if (!kt_pass_settle(calls->pass, event->marks, event->marks, KT_WITHOUT_START) ||
@@ -242,7 +242,7 @@ static kt_error *leave(struct calls *calls, struct task *task, const kt_event *e
     const struct frame *top = top_of(task);
     if (!top || top->depth != depth || (address && top->address != address)) {
         abandon_from_depth(calls, task, depth);
-        return take_lone_exit(calls, event);
+        return handle_lone_exit(calls, event);
     }
     int64_t total = has_own_times(event) ? own_time_of(event) : kt_wrapping_sub(event->time, top->start);
     if (KT_LIKELY(total >= 0))
@@ -251,7 +251,7 @@ static kt_error *leave(struct calls *calls, struct task *task, const kt_event *e
     return NULL;
 }
 
-static void take_irq_event(struct task *task, const kt_event *event)
+static void handle_irq_event(struct task *task, const kt_event *event)
 {
     struct frame *top = top_of(task);
     if (!top || top->in_interrupt)
@@ -276,7 +276,7 @@ static void take_irq_event(struct task *task, const kt_event *event)
     }
 }
 
-static void take_switch(struct calls *calls, const kt_event *event)
+static void handle_switch(struct calls *calls, const kt_event *event)
 {
     int32_t pid = (int32_t)kt_event_role(event, KT_OTHER_PID);
     struct task *next = kt_map_pointer(&calls->tasks, kt_task_key(event->stream, pid));
@@ -285,7 +285,7 @@ static void take_switch(struct calls *calls, const kt_event *event)
         see(calls, next, event);
 }
 
-static void take_gap(struct calls *calls, const kt_event *gap)
+static void handle_gap(struct calls *calls, const kt_event *gap)
 {
     const struct kt_source *source = gap->stream->source;
     for (size_t i = 0; i < source->streams.count; i++) {
@@ -295,11 +295,11 @@ static void take_gap(struct calls *calls, const kt_event *gap)
     }
 }
 
-static kt_error *take_event(struct calls *calls, const kt_event *event)
+static kt_error *handle_event(struct calls *calls, const kt_event *event)
 {
     struct task *task;
     if (KT_UNLIKELY(!event->type)) {
-        take_gap(calls, event);
+        handle_gap(calls, event);
         return NULL;
     }
     enum kt_fact_kind kind = event->type->fact.kind;
@@ -310,9 +310,9 @@ static kt_error *take_event(struct calls *calls, const kt_event *event)
         return leave(calls, task, event);
     see(calls, task, event);
     if (kind == KT_FACT_SWITCH)
-        take_switch(calls, event);
+        handle_switch(calls, event);
     else if (kind != KT_FACT_NONE)
-        take_irq_event(task, event);
+        handle_irq_event(task, event);
     return NULL;
 }
 
@@ -326,7 +326,7 @@ static kt_error *follow(struct calls *calls)
     for (bool found = true; found;) {
         kt_event event;
         KT_TRY(kt_pass_next(calls->pass, &event, &found));
-        KT_TRY(found ? take_event(calls, &event) : NULL);
+        KT_TRY(found ? handle_event(calls, &event) : NULL);
     }
     return NULL;
 }

@@ -54,7 +54,7 @@ static kt_error *add_frames(struct counter *counter, struct sample *sample, cons
     return NULL;
 }
 
-static kt_error *take_event(struct counter *counter, const kt_event *event)
+static kt_error *handle_event(struct counter *counter, const kt_event *event)
 {
     struct sample *sample = &counter->samples[kt_stream_number(event->stream)];
     enum kt_fact_kind kind = event->type ? event->type->fact.kind : KT_FACT_NONE;
@@ -83,7 +83,7 @@ static kt_error *count(struct counter *counter)
     for (bool found = true; found;) {
         kt_event event;
         KT_TRY(kt_pass_next(pass, &event, &found));
-        KT_TRY(found ? take_event(counter, &event) : NULL);
+        KT_TRY(found ? handle_event(counter, &event) : NULL);
     }
     for (size_t i = 0; i < pass->trace->stream_count; i++)
         KT_TRY(flush(counter, &counter->samples[i]));

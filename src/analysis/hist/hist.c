@@ -130,7 +130,7 @@ static bool scale(const struct kt_cell *cell, enum kt_hist_unit unit, int64_t *v
     return fits;
 }
 
-static kt_error *take_event(struct counting *counting, const kt_event *event)
+static kt_error *handle_event(struct counting *counting, const kt_event *event)
 {
     struct kt_hist *hist = &counting->hist;
     struct kt_cell key[KT_OPERAND_LIMIT];
@@ -166,7 +166,7 @@ static kt_error *count_events(struct counting *counting)
             kt_event event;
             kt_row_event(&counting->block.rows.items[i], scratch, &event);
             counting->gaps += !event.type;
-            KT_TRY(event.type ? take_event(counting, &event) : NULL);
+            KT_TRY(event.type ? handle_event(counting, &event) : NULL);
         }
     } while (counting->block.rows.count);
     return NULL;

@@ -65,7 +65,7 @@ struct kt_cell kt_value_cell(const kt_value *value, struct kt_buffer *text)
     }
 }
 
-static struct kt_span take_name(struct kt_span *rest)
+static struct kt_span parse_name(struct kt_span *rest)
 {
     struct kt_span name = {rest->data, strcspn(rest->data, ".[")};
     *rest = kt_span_from(*rest, name.size);
@@ -82,7 +82,7 @@ static bool parse_bucket(const char *text, uint64_t *size)
     return value > 0;
 }
 
-static bool take_step(struct kt_span *rest, struct kt_operand_step *step)
+static bool parse_step(struct kt_span *rest, struct kt_operand_step *step)
 {
     static const char *const names[] = {
         [AS_SYMBOL] = "sym", [AS_HEX] = "hex", [AS_LABEL] = "label", [IN_POWERS] = "log2"};
@@ -97,9 +97,9 @@ static bool take_step(struct kt_span *rest, struct kt_operand_step *step)
         return false;
     *rest = kt_span_from(*rest, 1);
     if (is_index)
-        return kt_span_take_digits(rest, 10, &step->number) && kt_span_starts(*rest, "]") &&
+        return kt_span_parse_digits(rest, 10, &step->number) && kt_span_starts(*rest, "]") &&
                !kt_span_cut(rest, ']').size;
-    step->name = take_name(rest);
+    step->name = parse_name(rest);
     for (enum conversion conversion = AS_SYMBOL; conversion < KT_COUNT(names); conversion++)
         step->conversion = kt_span_is(step->name, names[conversion]) ? conversion : step->conversion;
     return step->name.size;
@@ -108,11 +108,11 @@ static bool take_step(struct kt_span *rest, struct kt_operand_step *step)
 kt_error *kt_operand_parse(struct kt_operand *operand, const char *text, const kt_trace *trace)
 {
     struct kt_span rest = kt_span_of(text);
-    *operand = (struct kt_operand){.text = text, .name = take_name(&rest)};
+    *operand = (struct kt_operand){.text = text, .name = parse_name(&rest)};
     KT_NEED(operand->fields = (const kt_field **)calloc(trace->type_count + 1, sizeof(void *)));
     while (rest.size) {
         struct kt_operand_step step = {0};
-        if (!take_step(&rest, &step))
+        if (!parse_step(&rest, &step))
             return kt_fail(KT_BAD_USAGE,
                            "'%s' is not a field, such as size, args[2], point.x, ip.sym or size.buckets=100",
                            text);

@@ -96,7 +96,7 @@ static struct start *copy_start(const struct kt_cell *cells, size_t count)
 }
 
 /* As in the kernel's own histograms, a second start takes the place of the first. */
-static kt_error *take_start(struct pairing *pairing, const kt_event *event)
+static kt_error *handle_start(struct pairing *pairing, const kt_event *event)
 {
     struct kt_cell cells[2 * KT_OPERAND_LIMIT];
     size_t width = pairing->start_key.count, count = width + pairing->hist.by.count;
@@ -142,7 +142,7 @@ static kt_error *measure(struct pairing *pairing, const struct start *start, con
     return NULL;
 }
 
-static kt_error *take_end(struct pairing *pairing, const kt_event *event)
+static kt_error *handle_end(struct pairing *pairing, const kt_event *event)
 {
     struct kt_cell key[KT_OPERAND_LIMIT];
     KT_TRY(read_cells(&pairing->end_key, NULL, false, event, key));
@@ -225,8 +225,8 @@ static kt_error *pair_events(struct pairing *pairing, const struct kt_analysis_r
              starts = event.type && !(event.marks & MISSES_START);
         pairing->saw_end |= ends;
         pairing->saw_start |= starts;
-        KT_TRY(ends ? take_end(pairing, &event) : NULL);
-        KT_TRY(starts ? take_start(pairing, &event) : NULL);
+        KT_TRY(ends ? handle_end(pairing, &event) : NULL);
+        KT_TRY(starts ? handle_start(pairing, &event) : NULL);
     }
 }
 

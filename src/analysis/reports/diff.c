@@ -42,7 +42,7 @@ static kt_error *parse_limit(const struct kt_analysis_request *request, size_t m
         return kt_parse_duration_setting(name, text, ticks, &limit->duration);
     struct kt_span rest = kt_span_of(text);
     uint64_t whole = 0;
-    bool is_number = kt_span_take_digits(&rest, 10, &whole);
+    bool is_number = kt_span_parse_digits(&rest, 10, &whole);
     limit->percent = (double)whole;
     double place = 1;
     if (kt_span_starts(rest, "."))

@@ -38,7 +38,7 @@ KT_HOT_INLINE struct kt_figures *figures_of_task(struct kt_run *run, const char 
     return slot ? slot->pointer : NULL;
 }
 
-static kt_error *take_slice(const struct kt_slice *slice, void *data)
+static kt_error *handle_slice(const struct kt_slice *slice, void *data)
 {
     struct kt_run *run = data;
     struct kt_subject *subject = &run->subject;
@@ -53,7 +53,7 @@ static kt_error *take_slice(const struct kt_slice *slice, void *data)
     return NULL;
 }
 
-static kt_error *take_delay(const struct kt_delay *delay, void *data)
+static kt_error *handle_delay(const struct kt_delay *delay, void *data)
 {
     struct kt_run *run = data;
     if (!kt_delay_counts(&run->filter, delay))
@@ -118,10 +118,11 @@ kt_error *kt_run_measure(struct kt_run *run, kt_trace *trace, const struct kt_an
 {
     KT_TRY(kt_subject_open(&run->subject, trace, &request->query));
     KT_TRY(kt_delay_filter_open(&run->filter, &run->subject, request));
-    struct kt_replay_options options = {.from = run->subject.from,
-                                        .to = run->subject.to,
-                                        .listener = {.slice = take_slice, .delay = take_delay, .data = run},
-                                        .forget = forget};
+    struct kt_replay_options options = {
+        .from = run->subject.from,
+        .to = run->subject.to,
+        .listener = {.slice = handle_slice, .delay = handle_delay, .data = run},
+        .forget = forget};
     KT_TRY(kt_replay_run(&run->replay, &run->subject, &options));
     run->duration = kt_replay_duration(&run->replay, NULL);
     run->has_switches = kt_replay_has(&run->replay, KT_FACT_SWITCH);

@@ -56,7 +56,7 @@ static kt_error *look_back(struct kt_pass *pass, size_t stream, int64_t from, si
         KT_TRY(kt_scan_next(pass->scan, &pass->block, count));
         for (size_t i = 0; i < pass->block.rows.count; i++, count--) {
             const struct kt_row *row = &pass->block.rows.items[i];
-            *time = KT_MIN(*time, row->load->batch.time[row->ordinal]);
+            *time = KT_MIN(*time, row->job->batch.time[row->ordinal]);
         }
     } while (count && pass->block.rows.count);
     return NULL;

@@ -126,8 +126,8 @@ static kt_error *leave(struct kt_interrupts *interrupts, struct kt_interrupt_sta
 }
 
 /* It is recorded once it is over, with its length. */
-static kt_error *take_nmi(struct kt_interrupts *interrupts, struct kt_interrupt_stack *stack,
-                          const kt_event *event)
+static kt_error *handle_nmi(struct kt_interrupts *interrupts, struct kt_interrupt_stack *stack,
+                            const kt_event *event)
 {
     KT_TRY(enter(interrupts, stack, event));
     struct kt_interrupt *nmi = &stack->open[stack->depth - 1];
@@ -169,7 +169,7 @@ static kt_error *abandon_all(struct kt_interrupts *interrupts, const kt_event *g
     return NULL;
 }
 
-static kt_error *take_event(struct kt_interrupts *interrupts, const kt_event *event)
+static kt_error *handle_event(struct kt_interrupts *interrupts, const kt_event *event)
 {
     if (KT_UNLIKELY(!event->type))
         return abandon_all(interrupts, event);
@@ -181,7 +181,7 @@ static kt_error *take_event(struct kt_interrupts *interrupts, const kt_event *ev
     if (!*stack)
         KT_NEED(*stack = calloc(1, sizeof(**stack)));
     if (kind == KT_FACT_NMI)
-        return take_nmi(interrupts, *stack, event);
+        return handle_nmi(interrupts, *stack, event);
     return kind == KT_FACT_IRQ_ENTRY ? enter(interrupts, *stack, event) : leave(interrupts, *stack, event);
 }
 
@@ -192,7 +192,7 @@ kt_error *kt_interrupts_step(struct kt_interrupts *interrupts)
         bool found;
         KT_TRY(kt_pass_next(&interrupts->pass, &event, &found));
         interrupts->has_ended = !found;
-        KT_TRY(found ? take_event(interrupts, &event) : abandon_all(interrupts, NULL));
+        KT_TRY(found ? handle_event(interrupts, &event) : abandon_all(interrupts, NULL));
     }
     return NULL;
 }

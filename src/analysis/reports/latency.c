@@ -45,7 +45,7 @@ struct latency {
     struct kt_buffer text;
 };
 
-static kt_error *take_delay(const struct kt_delay *delay, void *data)
+static kt_error *handle_delay(const struct kt_delay *delay, void *data)
 {
     struct latency *latency = data;
     struct task_delays *task = delay->task->data;
@@ -74,7 +74,7 @@ static int64_t microseconds(const kt_event *event, enum kt_role role)
     return (int64_t)(kt_event_role(event, role) * NS_PER_US);
 }
 
-static kt_error *take_sample(const kt_event *event, struct kt_sched *sched, void *data)
+static kt_error *handle_sample(const kt_event *event, struct kt_sched *sched, void *data)
 {
     struct latency *latency = data;
     enum kt_fact_kind fact = event->type->fact.kind;
@@ -289,10 +289,10 @@ static kt_error *measure(struct latency *latency, const struct kt_analysis_reque
     KT_TRY(kt_delay_filter_open(&latency->filter, subject, request));
     struct kt_replay_options options = {.from = subject->from,
                                         .to = subject->to,
-                                        .listener = {.delay = take_delay, .data = latency},
+                                        .listener = {.delay = handle_delay, .data = latency},
                                         .facts = KT_FACT_BIT(KT_FACT_TIMERLAT) |
                                                  KT_FACT_BIT(KT_FACT_OSNOISE) | KT_FACT_BIT(KT_FACT_HWLAT),
-                                        .event = take_sample,
+                                        .event = handle_sample,
                                         .needs_names = subject->chooses_names,
                                         .forget = forget};
     KT_TRY(kt_replay_run(replay, subject, &options));

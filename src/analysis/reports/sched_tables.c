@@ -61,7 +61,7 @@ static kt_error *add_span(struct reader *reader, const struct span *span, const 
     return kt_table_add(reader->page, cells, count);
 }
 
-static kt_error *take_slice(const struct kt_slice *slice, void *data)
+static kt_error *handle_slice(const struct kt_slice *slice, void *data)
 {
     struct reader *reader = data;
     struct kt_cell own[] = {kt_priority_cell(slice->priority),
@@ -72,14 +72,14 @@ static kt_error *take_slice(const struct kt_slice *slice, void *data)
                     own);
 }
 
-static kt_error *take_state(const struct kt_state_span *state, void *data)
+static kt_error *handle_state(const struct kt_state_span *state, void *data)
 {
     struct kt_cell own[] = {kt_text_cell(kt_task_state_name(state->state))};
     return add_span(
         data, &(struct span){state->start, state->end, state->cpu, state->task, state->task->source}, own);
 }
 
-static kt_error *take_delay(const struct kt_delay *delay, void *data)
+static kt_error *handle_delay(const struct kt_delay *delay, void *data)
 {
     struct kt_cell own[] = {kt_text_cell(kt_delay_kind_name(delay->kind)), kt_priority_cell(delay->priority)};
     if (delay->doubt != KT_SURE || !delay->chosen)
@@ -108,17 +108,17 @@ static kt_error *open_reader(kt_trace *trace, const struct kt_filter *filters, s
 
 static kt_error *open_slices(kt_trace *trace, const struct kt_filter *filters, size_t count, void **reader)
 {
-    return open_reader(trace, filters, count, (struct kt_sched_listener){.slice = take_slice}, reader);
+    return open_reader(trace, filters, count, (struct kt_sched_listener){.slice = handle_slice}, reader);
 }
 
 static kt_error *open_states(kt_trace *trace, const struct kt_filter *filters, size_t count, void **reader)
 {
-    return open_reader(trace, filters, count, (struct kt_sched_listener){.state = take_state}, reader);
+    return open_reader(trace, filters, count, (struct kt_sched_listener){.state = handle_state}, reader);
 }
 
 static kt_error *open_delays(kt_trace *trace, const struct kt_filter *filters, size_t count, void **reader)
 {
-    return open_reader(trace, filters, count, (struct kt_sched_listener){.delay = take_delay}, reader);
+    return open_reader(trace, filters, count, (struct kt_sched_listener){.delay = handle_delay}, reader);
 }
 
 static kt_error *next_page(void *data, struct kt_table *page)

@@ -172,7 +172,7 @@ static kt_error *leave(struct syscalls *state, struct call *call, const kt_event
                                                                                  : NULL;
 }
 
-static kt_error *take_event(struct syscalls *state, const kt_event *event)
+static kt_error *handle_event(struct syscalls *state, const kt_event *event)
 {
     if (!event->type || !event->type->fact.kind)
         return NULL;
@@ -225,7 +225,7 @@ static kt_error *analyse(struct syscalls *state, const struct kt_analysis_reques
     for (bool found = true; found;) {
         kt_event event;
         KT_TRY(kt_pass_next(state->pass, &event, &found));
-        KT_TRY(found ? take_event(state, &event) : NULL);
+        KT_TRY(found ? handle_event(state, &event) : NULL);
     }
     if (state->pass->met_gap)
         return NULL;

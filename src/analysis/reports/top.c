@@ -99,7 +99,7 @@ KT_HOT_INLINE kt_error *charge_task(struct top *top, struct kt_task *task, int32
     return NULL;
 }
 
-static kt_error *take_slice(const struct kt_slice *slice, void *data)
+static kt_error *handle_slice(const struct kt_slice *slice, void *data)
 {
     struct top *top = data;
     const struct kt_subject *subject = &top->subject;
@@ -126,7 +126,7 @@ static kt_error *take_slice(const struct kt_slice *slice, void *data)
                : NULL;
 }
 
-static kt_error *take_migration(const struct kt_migration *migration, void *data)
+static kt_error *handle_migration(const struct kt_migration *migration, void *data)
 {
     struct top *top = data;
     const struct kt_source *source = migration->task->source;
@@ -141,7 +141,7 @@ static kt_error *take_migration(const struct kt_migration *migration, void *data
                : NULL;
 }
 
-static kt_error *take_power(const struct kt_power_span *span, void *data)
+static kt_error *handle_power(const struct kt_power_span *span, void *data)
 {
     struct top *top = data;
     struct use use = {.time = kt_subject_overlap(&top->subject, span->start, span->end),
@@ -302,11 +302,13 @@ static kt_error *measure(struct top *top, const struct kt_analysis_request *requ
 {
     struct kt_replay *replay = &top->replay;
     KT_TRY(kt_subject_open(&top->subject, request->trace, &request->query));
-    struct kt_replay_options options = {
-        .from = top->subject.from,
-        .to = top->subject.to,
-        .listener = {.slice = take_slice, .power = take_power, .migration = take_migration, .data = top},
-        .forget = forget};
+    struct kt_replay_options options = {.from = top->subject.from,
+                                        .to = top->subject.to,
+                                        .listener = {.slice = handle_slice,
+                                                     .power = handle_power,
+                                                     .migration = handle_migration,
+                                                     .data = top},
+                                        .forget = forget};
     KT_TRY(kt_replay_run(replay, &top->subject, &options));
     bool has_idle = kt_replay_has(replay, KT_FACT_IDLE),
          has_frequency = kt_replay_has(replay, KT_FACT_FREQUENCY);

@@ -93,7 +93,7 @@ static sqlite3_value *fixed_value(sqlite3_index_info *info, int constraint)
 }
 
 /* Returns whether any of their values may change. SQLite checks them all again. */
-static bool take_constraints(struct kt_sql_plan *plan, sqlite3_index_info *info, sqlite3_str *summary)
+static bool handle_constraints(struct kt_sql_plan *plan, sqlite3_index_info *info, sqlite3_str *summary)
 {
     bool changes = false;
     for (int i = 0; i < info->nConstraint && plan->constraint_count < KT_SQL_CONSTRAINT_LIMIT; i++) {
@@ -147,7 +147,7 @@ static kt_error *is_in_time_order(kt_trace *trace, bool *is_in_order)
 }
 
 /* With it, min(ts) and ORDER BY ts LIMIT 1 stop at the first row. */
-static kt_error *take_order(struct kt_sql_plan *plan, sqlite3_index_info *info, bool values_change)
+static kt_error *handle_order(struct kt_sql_plan *plan, sqlite3_index_info *info, bool values_change)
 {
     const struct kt_sql_table *table = plan->table;
     int column = info->nOrderBy == 1 ? info->aOrderBy[0].iColumn : KT_SQL_NO_COLUMN;
@@ -179,11 +179,11 @@ int kt_sql_choose_plan(sqlite3_vtab *vtab, sqlite3_index_info *info)
                                  .used_columns = info->colUsed,
                                  .order = KT_SQL_NO_COLUMN};
     sqlite3_str *summary = sqlite3_str_new(table->sql->db);
-    bool values_change = take_constraints(plan, info, summary);
+    bool values_change = handle_constraints(plan, info, summary);
     info->idxNum = (int)table->plans.count - 1;
     info->idxStr = sqlite3_str_finish(summary);
     info->needToFreeIdxStr = 1;
     info->estimatedCost = estimate_rows(plan);
     info->estimatedRows = (sqlite3_int64)info->estimatedCost;
-    return kt_sql_raise(table->sql, take_order(plan, info, values_change));
+    return kt_sql_raise(table->sql, handle_order(plan, info, values_change));
 }

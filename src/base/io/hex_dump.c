@@ -29,7 +29,7 @@ static bool is_separator(char c)
     return kt_is_space(c) || c == ',' || c == '"' || c == '\\' || c == '{' || c == '}' || c == ';';
 }
 
-static struct kt_span take_word(struct kt_span *line)
+static struct kt_span parse_word(struct kt_span *line)
 {
     while (line->size && is_separator(line->data[0]))
         *line = kt_span_from(*line, 1);
@@ -53,7 +53,7 @@ static struct kt_span digits_of(struct kt_span word)
 
 static bool value_of(struct kt_span digits, unsigned base, uint64_t *value)
 {
-    return kt_span_take_digits(&digits, base, value) && !digits.size;
+    return kt_span_parse_digits(&digits, base, value) && !digits.size;
 }
 
 /* Splits off an address that ends in a colon, and the column of characters at the other end. */
@@ -68,7 +68,7 @@ static struct kt_span cut_margins(struct kt_span line, struct kt_span *address)
         return kt_span_cut(&line, '>');
     }
     struct kt_span head = kt_span_cut(&line, ':');
-    *address = digits_of(take_word(&head));
+    *address = digits_of(parse_word(&head));
     line = kt_span_trim(line);
     struct kt_span characters = kt_span_after(line, "  ");
     line.size -= characters.data ? characters.size : 0;
@@ -77,16 +77,16 @@ static struct kt_span cut_margins(struct kt_span line, struct kt_span *address)
 
 static bool is_data(struct kt_span line)
 {
-    struct kt_span word = take_word(&line);
+    struct kt_span word = parse_word(&line);
     bool has_words = word.size;
     while (word.size && digits_of(word).size)
-        word = take_word(&line);
+        word = parse_word(&line);
     return has_words && !word.size;
 }
 
 static void settle_layout(struct parsing *parsing, struct kt_span address, struct kt_span line)
 {
-    struct kt_span first = take_word(&line), second = take_word(&line);
+    struct kt_span first = parse_word(&line), second = parse_word(&line);
     parsing->started = true;
     parsing->has_colons = address.size;
     bool has_bare_offset =
@@ -101,7 +101,7 @@ static void settle_layout(struct parsing *parsing, struct kt_span address, struc
     parsing->has_words = (has_bare_offset || kt_span_starts(group, "0x")) != parsing->swapped;
 }
 
-static kt_error *take_group(struct parsing *parsing, struct kt_span digits)
+static kt_error *parse_group(struct parsing *parsing, struct kt_span digits)
 {
     size_t size = parsing->is_octal ? digits.size / OCTAL_BYTE_DIGITS : (digits.size + 1) / 2;
     uint64_t value;
@@ -132,7 +132,7 @@ static void repeat_last_line(struct parsing *parsing, size_t size)
 }
 
 /* The last offset stands alone, and cuts off what only filled the last group. */
-static kt_error *take_offset(struct parsing *parsing, struct kt_span digits, bool is_last)
+static kt_error *parse_offset(struct parsing *parsing, struct kt_span digits, bool is_last)
 {
     struct kt_buffer *bytes = parsing->bytes;
     size_t spare = is_last ? parsing->group_digits / 2 : 1;
@@ -157,7 +157,7 @@ static kt_error *take_offset(struct parsing *parsing, struct kt_span digits, boo
                           (int)KT_MIN(digits.size, 80), digits.data, bytes->size);
 }
 
-static kt_error *take_line(struct parsing *parsing, struct kt_span line)
+static kt_error *parse_line(struct parsing *parsing, struct kt_span line)
 {
     /* Mail quotes it like this. */
     while (kt_span_starts(line = kt_span_trim(line), ">"))
@@ -180,12 +180,12 @@ static kt_error *take_line(struct parsing *parsing, struct kt_span line)
     if (!parsing->started)
         settle_layout(parsing, address, line);
     if (parsing->has_offsets && !parsing->has_colons)
-        address = digits_of(take_word(&line));
+        address = digits_of(parse_word(&line));
     if (parsing->has_offsets)
-        KT_TRY(take_offset(parsing, address, !kt_span_trim(line).size));
+        KT_TRY(parse_offset(parsing, address, !kt_span_trim(line).size));
     parsing->line_start = parsing->bytes->size;
-    for (struct kt_span word; (word = take_word(&line)).size;)
-        KT_TRY(take_group(parsing, digits_of(word)));
+    for (struct kt_span word; (word = parse_word(&line)).size;)
+        KT_TRY(parse_group(parsing, digits_of(word)));
     return NULL;
 }
 
@@ -194,7 +194,7 @@ kt_error *kt_parse_hex_dump(struct kt_span text, bool swapped, struct kt_buffer 
     struct parsing parsing = {.bytes = bytes, .swapped = swapped};
     while (text.size) {
         parsing.line_number++;
-        kt_error *error = take_line(&parsing, kt_span_cut(&text, '\n'));
+        kt_error *error = parse_line(&parsing, kt_span_cut(&text, '\n'));
         if (error)
             return kt_error_at(error, "line %zu", parsing.line_number);
     }

@@ -146,8 +146,8 @@ static kt_error *spool_input(struct kt_input *input, struct flow *flow, struct k
     return NULL;
 }
 
-static kt_error *take_flow(struct kt_input *input, struct flow *flow, kt_input_check *check, const void *data,
-                           struct kt_notices *notices)
+static kt_error *parse_flow(struct kt_input *input, struct flow *flow, kt_input_check *check,
+                            const void *data, struct kt_notices *notices)
 {
     if (flow->fd < 0 || fstat(flow->fd, &input->identity) != 0)
         return kt_fail_errno("cannot open");
@@ -179,7 +179,7 @@ kt_error *kt_input_open(struct kt_input *input, const char *path, kt_input_check
     struct flow *flow = input->name ? calloc(1, sizeof(*flow)) : NULL;
     KT_NEED(flow);
     flow->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-    kt_error *error = take_flow(input, flow, check, data, notices);
+    kt_error *error = parse_flow(input, flow, check, data, notices);
     free_flow(flow);
     return error ? kt_error_at(error, "%s", input->name) : NULL;
 }

@@ -39,7 +39,7 @@ static bool parse_number(const char *at, size_t size, uint64_t *number)
         return *number <= INT64_MAX;
     }
     struct kt_span text = kt_span_trim((struct kt_span){at, size});
-    return kt_span_take_digits(&text, 8, number);
+    return kt_span_parse_digits(&text, 8, number);
 }
 
 static unsigned sum_of(const char *header)
@@ -59,11 +59,11 @@ bool kt_tar_probe(struct kt_span start)
 }
 
 /* Records are "LENGTH key=value\n". */
-static void take_pax_records(struct walk *walk, struct kt_span text)
+static void parse_pax_records(struct walk *walk, struct kt_span text)
 {
     for (uint64_t length; text.size;) {
         struct kt_span record = text;
-        if (!kt_span_take_digits(&record, 10, &length) || length > text.size ||
+        if (!kt_span_parse_digits(&record, 10, &length) || length > text.size ||
             length < text.size - record.size + 2)
             return;
         record = (struct kt_span){record.data + 1, (size_t)length - (text.size - record.size) - 2};
@@ -72,19 +72,19 @@ static void take_pax_records(struct walk *walk, struct kt_span text)
             walk->path.size = 0;
             kt_put_span(&walk->path, record);
         } else if (kt_span_is(key, "size")) {
-            walk->has_size = kt_span_take_digits(&record, 10, &walk->size) && walk->size <= INT64_MAX;
+            walk->has_size = kt_span_parse_digits(&record, 10, &walk->size) && walk->size <= INT64_MAX;
         }
         text = kt_span_from(text, (size_t)length);
     }
 }
 
-static kt_error *take_extension(struct walk *walk, char type, uint64_t offset, uint64_t size)
+static kt_error *parse_extension(struct walk *walk, char type, uint64_t offset, uint64_t size)
 {
     walk->extension.size = 0;
     KT_TRY(kt_input_read(walk->input, offset, KT_MIN(size, EXTENSION_LIMIT), &walk->extension));
     struct kt_span text = kt_buffer_since(&walk->extension, 0);
     if (type == 'x') {
-        take_pax_records(walk, text);
+        parse_pax_records(walk, text);
     } else if (type == 'L') {
         walk->path.size = 0;
         kt_put_span(&walk->path, kt_span_cut(&text, '\0'));
@@ -92,7 +92,7 @@ static kt_error *take_extension(struct walk *walk, char type, uint64_t offset, u
     return NULL;
 }
 
-static void take_plain_path(struct walk *walk)
+static void parse_plain_path(struct walk *walk)
 {
     const char *header = walk->header.data;
     /* GNU's magic ends in a space, and its headers hold times in place of the prefix. */
@@ -117,12 +117,12 @@ static kt_error *walk_members(struct walk *walk, kt_tar_visitor *visit, void *da
             return kt_fail(KT_BAD_INPUT, "at byte %" PRIu64 ": a tar header is damaged or cut short", at);
         char type = header[TYPE_AT];
         if (type && strchr("xgLK", type)) {
-            KT_TRY(take_extension(walk, type, at + BLOCK, size));
+            KT_TRY(parse_extension(walk, type, at + BLOCK, size));
             continue;
         }
         size = walk->has_size ? walk->size : size;
         if (!walk->path.size)
-            take_plain_path(walk);
+            parse_plain_path(walk);
         KT_NEED(!walk->path.failed);
         if (type == '0' || !type)
             KT_TRY(visit(kt_buffer_since(&walk->path, 0), at + BLOCK, size, data));

@@ -16,7 +16,7 @@ static bool scale(const char *text, uint64_t unit, uint64_t *amount)
     struct kt_span whole = kt_span_cut(&rest, '.');
     uint64_t fraction = 0;
     *amount = 0;
-    if (whole.size ? !kt_span_take_digits(&whole, 10, amount) : !rest.size)
+    if (whole.size ? !kt_span_parse_digits(&whole, 10, amount) : !rest.size)
         return false;
     for (size_t at = rest.size; at-- > 0;) {
         if (!kt_is_digit(rest.data[at]))

@@ -72,7 +72,7 @@ bool kt_lexer_at(const struct kt_lexer *lexer, const char *token)
     return lexer->token.size && lexer->token.data[0] == token[0] && kt_span_is(lexer->token, token);
 }
 
-bool kt_lexer_take(struct kt_lexer *lexer, const char *token)
+bool kt_lexer_accept(struct kt_lexer *lexer, const char *token)
 {
     bool found = kt_lexer_at(lexer, token);
     if (found)
@@ -81,14 +81,14 @@ bool kt_lexer_take(struct kt_lexer *lexer, const char *token)
 }
 
 /* Takes what follows a backslash. */
-static char take_escape(struct kt_span *rest)
+static char parse_escape(struct kt_span *rest)
 {
     static const char names[] = "abefnrtv", meanings[] = "\a\b\033\f\n\r\t\v";
     char first = rest->data[0];
     bool hex = first == 'x';
     struct kt_span digits = {rest->data + hex, KT_MIN(rest->size - hex, hex ? 2U : 3U)};
     uint64_t code;
-    if (kt_span_take_digits(&digits, hex ? 16 : 8, &code)) {
+    if (kt_span_parse_digits(&digits, hex ? 16 : 8, &code)) {
         *rest = kt_span_from(*rest, (size_t)(digits.data - rest->data));
         return (char)code;
     }
@@ -102,7 +102,7 @@ void kt_put_unquoted(struct kt_buffer *out, struct kt_span token)
     for (struct kt_span rest = {token.data + 1, token.size - 2}; rest.size;) {
         kt_put_span(out, kt_span_cut(&rest, '\\'));
         if (rest.size)
-            kt_put_char(out, take_escape(&rest));
+            kt_put_char(out, parse_escape(&rest));
     }
 }
 

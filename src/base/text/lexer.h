@@ -26,7 +26,7 @@ void kt_lexer_advance(struct kt_lexer *lexer);
 /* Whether it stands on this word or symbol. */
 bool kt_lexer_at(const struct kt_lexer *lexer, const char *token);
 /* The same, and steps past it. */
-bool kt_lexer_take(struct kt_lexer *lexer, const char *token);
+bool kt_lexer_accept(struct kt_lexer *lexer, const char *token);
 /* Appends what a string or character token stands for in C. */
 void kt_put_unquoted(struct kt_buffer *out, struct kt_span token);
 

@@ -2,7 +2,7 @@
 
 #define REPLACEMENT_CHARACTER 0xfffd
 
-uint32_t kt_take_wide(struct kt_span *text, size_t unit, bool big_endian)
+uint32_t kt_decode_wide(struct kt_span *text, size_t unit, bool big_endian)
 {
     uint32_t code = (uint32_t)kt_load(text->data, unit, big_endian);
     *text = kt_span_from(*text, unit);

@@ -90,7 +90,7 @@ static kt_error *guess_format(const char *path, const struct kt_sink_format **fo
                    path);
 }
 
-static kt_error *take_dat_option(struct settings *settings, int option, const char *argument)
+static kt_error *handle_dat_option(struct settings *settings, int option, const char *argument)
 {
     struct kt_sink_options *chosen = &settings->conversion.options;
     uint64_t version;
@@ -110,7 +110,7 @@ static kt_error *take_dat_option(struct settings *settings, int option, const ch
     return NULL;
 }
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     switch (option) {
@@ -129,7 +129,7 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
         settings->conversion.options.lttng_names = true;
         return NULL;
     default:
-        return take_dat_option(settings, option, argument);
+        return handle_dat_option(settings, option, argument);
     }
 }
 
@@ -155,7 +155,7 @@ static kt_error *parse_split(const char *text, bool ticks, struct kt_conversion 
     struct kt_span rest = kt_span_of(text);
     uint64_t count;
     bool has_unit = *text && !kt_is_digit(text[rest.size - 1]);
-    if (ticks && kt_span_take_digits(&rest, 10, &count) && kt_span_is(rest, "ticks")) {
+    if (ticks && kt_span_parse_digits(&rest, 10, &count) && kt_span_is(rest, "ticks")) {
         conversion->piece_duration = (int64_t)KT_MIN(count, INT64_MAX);
     } else if (has_unit && kt_parse_size(text, &count)) {
         conversion->piece_size = count;
@@ -233,7 +233,7 @@ const struct command convert_command = {
     .short_options = "o:",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .check = check,
     .run = run,
 };

@@ -31,7 +31,7 @@ static const struct option options[] = {
     {0},
 };
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     struct kt_extraction *extraction = &settings->extraction;
@@ -42,7 +42,7 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
     if (option != 'B')
         return NULL;
     /* For its checks of the name. */
-    KT_TRY(kt_request_add(&settings->recording.request, KT_WISH_INSTANCE, argument));
+    KT_TRY(kt_request_add(&settings->recording.request, KT_OPTION_INSTANCE, argument));
     KT_NEED(KT_PUSH(&extraction->instances, argument));
     return NULL;
 }
@@ -73,7 +73,7 @@ const struct command extract_command = {
     .short_options = "o:B:as",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .run = run,
     .clean_up = clean_up,
 };

@@ -26,7 +26,7 @@ static const char *const kind_names[] = {
     [KT_STRING] = "string", [KT_BYTES] = "bytes",   [KT_ARRAY] = "array",       [KT_STRUCT] = "struct",
 };
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     (void)argument;
     ((struct settings *)invocation->settings)->as_json |= option == JSON;
@@ -131,6 +131,6 @@ const struct command formats_command = {
     .short_options = "",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .run = run,
 };

@@ -39,14 +39,14 @@ static const struct option options[] = {
     {0},
 };
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     settings->svg = option == SVG ? argument : settings->svg;
     settings->folded |= option == FOLDED;
     settings->asleep |= option == ASLEEP;
     return option == ASLEEP ? NULL
-                            : take_answer_option(invocation, option == SVG ? FOLDED : option, argument);
+                            : handle_answer_option(invocation, option == SVG ? FOLDED : option, argument);
 }
 
 /* `--svg trace.dat`, with the file's name forgotten, must not cost the trace. */
@@ -138,7 +138,7 @@ const struct command funcs_command = {
     .short_options = "",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .check = check,
     .run = run,
 };

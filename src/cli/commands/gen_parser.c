@@ -43,7 +43,7 @@ static const struct option options[] = {
     {"all", no_argument, NULL, ALL},          {"api", required_argument, NULL, API},
     {"force", no_argument, NULL, FORCE},      {0}};
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     settings->path = option == 'o' ? argument : settings->path;
@@ -161,7 +161,7 @@ const struct command gen_parser_command = {
     .short_options = "o:q",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .check = check,
     .run = run,
     .clean_up = clean_up,

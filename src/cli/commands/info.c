@@ -26,7 +26,7 @@ static const struct option options[] = {{"json", no_argument, NULL, JSON},
                                         {"skipped", no_argument, NULL, SKIPPED},
                                         {0}};
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     (void)argument;
@@ -156,6 +156,6 @@ const struct command info_command = {
     .short_options = "",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .run = run,
 };

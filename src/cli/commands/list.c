@@ -29,7 +29,7 @@ static const struct option options[] = {{"tracers", no_argument, NULL, 't'},
                                         {"json", no_argument, NULL, JSON},
                                         {0}};
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     (void)argument;
@@ -122,7 +122,7 @@ const struct command list_command = {
     .short_options = "te",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .run = run,
     .clean_up = clean_up,
 };

@@ -76,7 +76,7 @@ static kt_error *parse_size(const char *option, const char *text, uint64_t *size
                    text);
 }
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     struct kt_logging *logging = &settings->logging;
@@ -106,7 +106,7 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
     case COMM:
         return add_filter(invocation, option == PID ? KT_FILTER_PID : KT_FILTER_COMM, argument);
     default:
-        return take_recording_option(invocation, option, argument);
+        return handle_recording_option(invocation, option, argument);
     }
 }
 
@@ -142,7 +142,7 @@ static kt_error *run(struct invocation *invocation)
     struct kt_control *control;
     KT_TRY(record_events_of_filters(invocation));
     if (settings->logging.trigger.latency)
-        KT_TRY(kt_request_add(&settings->recording.request, KT_WISH_EVENTS, KT_LATENCY_EVENTS));
+        KT_TRY(kt_request_add(&settings->recording.request, KT_OPTION_EVENTS, KT_LATENCY_EVENTS));
     KT_TRY(begin_recording(invocation, false, &control));
     return kt_log(&settings->recording.request, &settings->logging, control);
 }
@@ -157,7 +157,7 @@ const struct command log_command = {
     .short_options = RECORDING_LETTERS "Fo:",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .check = check,
     .run = run,
     .clean_up = end_recording,

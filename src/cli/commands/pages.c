@@ -51,7 +51,7 @@ static const struct option options[] = {
     {"all", no_argument, NULL, ALL},         {0},
 };
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     settings->has_cpu |= option == CPU;
@@ -183,7 +183,7 @@ const struct command pages_command = {
     .short_options = "",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .check = check,
     .run = run,
 };

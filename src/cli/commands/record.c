@@ -20,11 +20,11 @@ static const char help[] =
 
 static const struct option options[] = {RECORDING_OPTIONS, {"output", required_argument, NULL, 'o'}, {0}};
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     if (option == 'o')
         ((struct settings *)invocation->settings)->path = argument;
-    return take_recording_option(invocation, option, argument);
+    return handle_recording_option(invocation, option, argument);
 }
 
 static kt_error *run(struct invocation *invocation)
@@ -46,7 +46,7 @@ const struct command record_command = {
     .short_options = RECORDING_LETTERS "Fo:",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .check = check_recording,
     .run = run,
     .clean_up = end_recording,

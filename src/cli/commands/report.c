@@ -71,7 +71,7 @@ static const struct option options[] = {
     {0},
 };
 
-static kt_error *take_clock_option(struct settings *settings, int option, const char *argument)
+static kt_error *handle_clock_option(struct settings *settings, int option, const char *argument)
 {
     settings->lines.clock_cycles |= option == CLOCK_CYCLES;
     settings->lines.clock_seconds |= option == CLOCK_SECONDS;
@@ -86,7 +86,7 @@ static kt_error *take_clock_option(struct settings *settings, int option, const 
     return error ? kt_error_at(error, "--clock-offset%s", in_ns ? "-ns" : "") : NULL;
 }
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     uint64_t context = invocation->query.context;
@@ -101,7 +101,7 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
     invocation->query.context = (uint32_t)context;
     settings->has_style |= option == STYLE;
     return option == STYLE ? kt_parse_style(argument, &settings->lines.style)
-                           : take_clock_option(settings, option, argument);
+                           : handle_clock_option(settings, option, argument);
 }
 
 static kt_error *warn(struct kt_span text, void *output)
@@ -145,6 +145,6 @@ const struct command report_command = {
     .short_options = "tlRN",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .run = run,
 };

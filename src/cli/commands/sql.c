@@ -24,11 +24,11 @@ static const char help[] =
 
 static const struct option options[] = {FORM_OPTIONS, {0}};
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     if (option != OWN_WORD)
-        return take_answer_option(invocation, option, argument);
+        return handle_answer_option(invocation, option, argument);
     settings->statement = argument;
     return NULL;
 }
@@ -85,7 +85,7 @@ const struct command sql_command = {
     .short_options = "",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .check = check,
     .run = run,
 };

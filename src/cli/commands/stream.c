@@ -31,7 +31,7 @@ static const struct option options[] = {
     {0},
 };
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     settings->lines.nanoseconds |= option == 't';
@@ -43,7 +43,7 @@ static kt_error *take_option(struct invocation *invocation, int option, const ch
                           settings->recording.inverts ? KT_FILTER_NOT_EXPRESSION : KT_FILTER_EXPRESSION,
                           argument);
     return option == STYLE ? kt_parse_style(argument, &settings->lines.style)
-                           : take_recording_option(invocation, option, argument);
+                           : handle_recording_option(invocation, option, argument);
 }
 
 static kt_error *run(struct invocation *invocation)
@@ -70,7 +70,7 @@ const struct command stream_command = {
     .short_options = RECORDING_LETTERS "F:tRN",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .check = check_recording,
     .run = run,
     .clean_up = end_recording,

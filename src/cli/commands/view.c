@@ -34,7 +34,7 @@ static const struct option options[] = {
     {0},
 };
 
-static kt_error *take_option(struct invocation *invocation, int option, const char *argument)
+static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     settings->no_browser |= option == NO_BROWSER;
@@ -135,7 +135,7 @@ const struct command view_command = {
     .short_options = "",
     .long_options = options,
     .settings_size = sizeof(struct settings),
-    .take_option = take_option,
+    .handle_option = handle_option,
     .run = run,
     .clean_up = clean_up,
 };

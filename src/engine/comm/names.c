@@ -17,7 +17,7 @@ struct kt_named_task *kt_names_add(struct kt_names *names, int32_t pid)
     *task = (struct kt_named_task){.pid = pid,
                                    .name = kt_task_saved_name(&names->source->task_names, pid),
                                    .history = history,
-                                   .sighted_until = INT64_MIN,
+                                   .named_until = INT64_MIN,
                                    .from = KT_START,
                                    .until = history || (names->index && pid > 0) ? KT_START : KT_END};
     return slot->pointer = task;

@@ -8,10 +8,10 @@
 struct kt_named_task {
     int32_t pid;
     const char *name;
-    const struct kt_name_history *history; /* if the source has one for it, which overrules sightings */
+    const struct kt_name_history *history; /* if the source has one for it, which overrules comm updates */
     struct kt_position from, until;
-    int64_t sighted_until; /* with no index: how long the sightings so far last */
-    uint64_t next_record;  /* where the index's search for a later name can start */
+    int64_t named_until;  /* with no index: how long the comm updates so far last */
+    uint64_t next_record; /* where the index's search for a later name can start */
 };
 
 /* A zeroed struct with its source set is ready. */

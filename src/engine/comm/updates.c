@@ -10,10 +10,10 @@ struct stored_name {
     uint64_t words[2];
 };
 
-/* The last sighting of some pid in this chunk. */
+/* The last comm update of some pid in this chunk. */
 struct run {
     struct stored_name name;
-    struct kt_sighting *first;
+    struct kt_comm_update *first;
     int32_t pid;
 };
 
@@ -38,7 +38,7 @@ struct recent {
  * `role` is KT_PID or KT_OTHER_PID. The name of the event's own task takes the second place if that is free,
  * unless the event changes it. NULL if the type names no such task.
  */
-static const kt_field *sighted_name(const kt_type *type, enum kt_role role)
+static const kt_field *comm_field(const kt_type *type, enum kt_role role)
 {
     const kt_field *name = type->fact.fields[role + (KT_NAME - KT_PID)];
     if (KT_LIKELY(name || role == KT_PID || !type->task_name))
@@ -47,11 +47,11 @@ static const kt_field *sighted_name(const kt_type *type, enum kt_role role)
 }
 
 /* Returns 0 if the event names no such task. */
-static int32_t sighted_pid(const kt_event *event, enum kt_role role)
+static int32_t named_pid(const kt_event *event, enum kt_role role)
 {
     const kt_field *const *fields = &event->type->fact.fields[role];
     int32_t pid = fields[KT_NAME - KT_PID] && fields[0] ? (int32_t)kt_event_integer(event, fields[0])
-                  : sighted_name(event->type, role)     ? event->pid
+                  : comm_field(event->type, role)       ? event->pid
                                                         : 0;
     return KT_MAX(pid, 0);
 }
@@ -91,7 +91,7 @@ static bool has_room_for_name(const kt_field *field)
 /* False if the event's name cannot be compared in this form. */
 static bool find_stored_name(const kt_event *event, enum kt_role role, struct stored_name *name)
 {
-    const kt_field *field = sighted_name(event->type, role);
+    const kt_field *field = comm_field(event->type, role);
     if (event->type->fact.kind == KT_FACT_EXEC)
         return false;
     if (has_room_for_name(field) && field->offset + (size_t)field->size <= event->payload.size) {
@@ -121,13 +121,13 @@ KT_HOT_INLINE bool continues_run(struct recent *recent, int32_t pid, struct stor
 static bool repeats(struct recent *recent, const kt_event *event, enum kt_role role, int64_t key)
 {
     struct stored_name name;
-    int32_t pid = sighted_pid(event, role);
+    int32_t pid = named_pid(event, role);
     return !pid || (find_stored_name(event, role, &name) && continues_run(recent, pid, name, key));
 }
 
 static bool add_spot(struct layout *layout, const kt_type *type, enum kt_role role)
 {
-    const kt_field *name = sighted_name(type, role);
+    const kt_field *name = comm_field(type, role);
     const kt_field *pid = type->fact.fields[role + (KT_NAME - KT_PID)] ? type->fact.fields[role] : NULL;
     if (!name)
         return true;
@@ -167,19 +167,19 @@ KT_HOT_INLINE bool spot_repeats(struct recent *recent, const struct spot *spot, 
 }
 
 /* What repeats() says of the whole event, but quicker, and false where it cannot tell. */
-KT_HOT_INLINE bool plainly_repeats(struct recent *recent, const struct kt_load *load,
-                                   const struct kt_pick *pick)
+KT_HOT_INLINE bool plainly_repeats(struct recent *recent, const struct kt_chunk_job *job,
+                                   const struct kt_merge_entry *entry)
 {
-    const struct kt_batch *batch = &load->batch;
-    uint32_t type = batch->type[pick->ordinal];
+    const struct kt_batch *batch = &job->batch;
+    uint32_t type = batch->type[entry->ordinal];
     struct layout *layout = &recent->layouts[type % LAYOUT_SLOTS];
     if (KT_UNLIKELY(layout->type != type + 1))
-        lay_out(layout, &load->plan->source->types[type]);
-    const char *payload = batch->bytes.data + batch->offset[pick->ordinal];
-    int32_t pid = batch->pid[pick->ordinal];
-    return batch->size[pick->ordinal] >= layout->least_size &&
-           spot_repeats(recent, &layout->spots[0], payload, pid, pick->key) &&
-           (layout->count == 1 || spot_repeats(recent, &layout->spots[1], payload, pid, pick->key));
+        lay_out(layout, &job->plan->source->types[type]);
+    const char *payload = batch->bytes.data + batch->offset[entry->ordinal];
+    int32_t pid = batch->pid[entry->ordinal];
+    return batch->size[entry->ordinal] >= layout->least_size &&
+           spot_repeats(recent, &layout->spots[0], payload, pid, entry->key) &&
+           (layout->count == 1 || spot_repeats(recent, &layout->spots[1], payload, pid, entry->key));
 }
 
 /* Interning takes a lock that the other threads want too, so each thread remembers the copies. */
@@ -200,125 +200,129 @@ static const char *intern(const kt_event *event, struct kt_span name)
     return copy;
 }
 
-static kt_error *sight_one(struct recent *recent, const kt_event *event, enum kt_role role, int64_t key,
-                           struct kt_sighting *sighting)
+static kt_error *read_update(struct recent *recent, const kt_event *event, enum kt_role role, int64_t key,
+                             struct kt_comm_update *comm_update)
 {
-    int32_t pid = sighted_pid(event, role);
-    struct kt_span name = pid ? kt_event_string(event, sighted_name(event->type, role)) : kt_span_of("");
+    int32_t pid = named_pid(event, role);
+    struct kt_span name = pid ? kt_event_string(event, comm_field(event->type, role)) : kt_span_of("");
     name = event->type->fact.kind == KT_FACT_EXEC ? program_name(name) : name;
-    *sighting = (struct kt_sighting){.pid = name.size ? pid : 0, .until = key};
-    if (!sighting->pid)
+    *comm_update = (struct kt_comm_update){.pid = name.size ? pid : 0, .until = key};
+    if (!comm_update->pid)
         return NULL;
-    KT_NEED(sighting->name = intern(event, name));
+    KT_NEED(comm_update->name = intern(event, name));
     if (recent) {
         struct run *run = &recent->runs[pid % RUN_SLOTS];
-        run->first = sighting;
+        run->first = comm_update;
         run->pid = find_stored_name(event, role, &run->name) ? pid : 0;
     }
     return NULL;
 }
 
-/* Fills in the event's two sightings, and starts runs with them unless `recent` is NULL. */
-static kt_error *sight(struct recent *recent, const kt_event *event, int64_t key,
-                       struct kt_sighting *sightings)
+/* Fills in the event's two comm updates, and starts runs with them unless `recent` is NULL. */
+static kt_error *read_updates(struct recent *recent, const kt_event *event, int64_t key,
+                              struct kt_comm_update *comm_updates)
 {
-    KT_TRY(sight_one(recent, event, KT_PID, key, &sightings[0]));
-    return sight_one(recent, event, KT_OTHER_PID, key, &sightings[1]);
+    KT_TRY(read_update(recent, event, KT_PID, key, &comm_updates[0]));
+    return read_update(recent, event, KT_OTHER_PID, key, &comm_updates[1]);
 }
 
-static kt_error *examine(struct recent *recent, struct kt_load *load, struct kt_pick *pick,
+static kt_error *examine(struct recent *recent, struct kt_chunk_job *job, struct kt_merge_entry *entry,
                          struct kt_scratch *scratch)
 {
     kt_event event;
-    kt_load_event(load, pick->ordinal, scratch, &event);
+    kt_chunk_job_event(job, entry->ordinal, scratch, &event);
     KT_ASSUME(event.type);
-    if (repeats(recent, &event, KT_PID, pick->key) && repeats(recent, &event, KT_OTHER_PID, pick->key)) {
-        pick->actions &= (uint16_t)~KT_NAMES;
+    if (repeats(recent, &event, KT_PID, entry->key) && repeats(recent, &event, KT_OTHER_PID, entry->key)) {
+        entry->actions &= (uint16_t)~KT_NAMES;
         return NULL;
     }
-    load->sightings.count += 2;
-    return sight(recent, &event, pick->key, &load->sightings.items[load->sightings.count - 2]);
+    job->comm_updates.count += 2;
+    return read_updates(recent, &event, entry->key, &job->comm_updates.items[job->comm_updates.count - 2]);
 }
 
-kt_error *kt_find_sightings(struct kt_load *load, const uint32_t *places, size_t count,
-                            struct kt_scratch *scratch)
+kt_error *kt_find_comm_updates(struct kt_chunk_job *job, const uint32_t *places, size_t count,
+                               struct kt_scratch *scratch)
 {
-    struct kt_pick *picks = load->picks.items;
-    load->sightings.count = 0;
+    struct kt_merge_entry *entries = job->entries.items;
+    job->comm_updates.count = 0;
     if (!count)
         return NULL;
     /* Runs point at them, and the merge may yet recall every one. */
-    KT_NEED(KT_RESERVE(&load->sightings, 2 * count));
+    KT_NEED(KT_RESERVE(&job->comm_updates, 2 * count));
     struct recent recent = {0};
     for (size_t i = 0; i < count; i++) {
-        struct kt_pick *pick = &picks[places[i]];
-        if (i + KT_PICKS_AHEAD < count)
-            kt_load_prefetch_payload(load, picks[places[i + KT_PICKS_AHEAD]].ordinal);
-        if (KT_LIKELY(plainly_repeats(&recent, load, pick)))
-            pick->actions &= (uint16_t)~KT_NAMES;
+        struct kt_merge_entry *entry = &entries[places[i]];
+        if (i + KT_ENTRIES_AHEAD < count)
+            kt_chunk_job_prefetch_payload(job, entries[places[i + KT_ENTRIES_AHEAD]].ordinal);
+        if (KT_LIKELY(plainly_repeats(&recent, job, entry)))
+            entry->actions &= (uint16_t)~KT_NAMES;
         else
-            KT_TRY(examine(&recent, load, pick, scratch));
+            KT_TRY(examine(&recent, job, entry, scratch));
     }
     return NULL;
 }
 
-static kt_error *insert_sighting(struct kt_load *load, struct kt_pick wanted, const kt_event *event)
+static kt_error *insert_update(struct kt_chunk_job *job, struct kt_merge_entry wanted, const kt_event *event)
 {
-    struct kt_pick *pick = load->picks.items;
-    struct kt_sighting *sighting = load->sightings.items;
-    for (; pick->ordinal < wanted.ordinal; pick++)
-        sighting += pick->actions & KT_NAMES ? 2 : 0;
-    if (pick->ordinal != wanted.ordinal) {
-        memmove(pick + 1, pick, (size_t)(load->picks.items + ++load->picks.count - pick) * sizeof(*pick));
-        *pick = wanted;
-    } else if (pick->actions & KT_NAMES) {
+    struct kt_merge_entry *entry = job->entries.items;
+    struct kt_comm_update *comm_update = job->comm_updates.items;
+    for (; entry->ordinal < wanted.ordinal; entry++)
+        comm_update += entry->actions & KT_NAMES ? 2 : 0;
+    if (entry->ordinal != wanted.ordinal) {
+        memmove(entry + 1, entry,
+                (size_t)(job->entries.items + ++job->entries.count - entry) * sizeof(*entry));
+        *entry = wanted;
+    } else if (entry->actions & KT_NAMES) {
         return NULL;
     }
-    pick->actions |= KT_NAMES;
-    memmove(sighting + 2, sighting,
-            (size_t)(load->sightings.items + load->sightings.count - sighting) * sizeof(*sighting));
-    load->sightings.count += 2;
-    return sight(NULL, event, wanted.key, sighting);
+    entry->actions |= KT_NAMES;
+    memmove(comm_update + 2, comm_update,
+            (size_t)(job->comm_updates.items + job->comm_updates.count - comm_update) * sizeof(*comm_update));
+    job->comm_updates.count += 2;
+    return read_updates(NULL, event, wanted.key, comm_update);
 }
 
 static bool names_task(const kt_event *event, int32_t pid, kt_error **error)
 {
-    struct kt_sighting sightings[2];
-    if (!event->type || (sighted_pid(event, KT_PID) != pid && sighted_pid(event, KT_OTHER_PID) != pid))
+    struct kt_comm_update comm_updates[2];
+    if (!event->type || (named_pid(event, KT_PID) != pid && named_pid(event, KT_OTHER_PID) != pid))
         return false;
-    *error = sight(NULL, event, 0, sightings);
-    return *error || sightings[0].pid == pid || sightings[1].pid == pid;
+    *error = read_updates(NULL, event, 0, comm_updates);
+    return *error || comm_updates[0].pid == pid || comm_updates[1].pid == pid;
 }
 
-/* Whether a run of sightings of the task began before `after`, and has repeats that may lie past it. */
-static bool has_open_run(const struct kt_load *load, const struct kt_sighting *next, int32_t pid,
+/* Whether a run of comm updates of the task began before `after`, and has repeats that may lie past it. */
+static bool has_open_run(const struct kt_chunk_job *job, const struct kt_comm_update *next, int32_t pid,
                          struct kt_position after)
 {
-    for (const struct kt_sighting *sighting = load->sightings.items; sighting && sighting < next; sighting++)
-        if (sighting->pid == pid && KT_MAX(sighting->until, load->floor) >= after.key)
+    for (const struct kt_comm_update *comm_update = job->comm_updates.items;
+         comm_update && comm_update < next; comm_update++)
+        if (comm_update->pid == pid && KT_MAX(comm_update->until, job->floor) >= after.key)
             return true;
     return false;
 }
 
-kt_error *kt_load_recall_sighting(struct kt_load *load, const struct kt_pick *next_pick,
-                                  const struct kt_sighting *next, int32_t pid, struct kt_position after)
+kt_error *kt_chunk_job_restore_comm_update(struct kt_chunk_job *job, const struct kt_merge_entry *next_entry,
+                                           const struct kt_comm_update *next, int32_t pid,
+                                           struct kt_position after)
 {
-    const struct kt_batch *batch = &load->batch;
-    if (!has_open_run(load, next, pid, after))
+    const struct kt_batch *batch = &job->batch;
+    if (!has_open_run(job, next, pid, after))
         return NULL;
-    struct kt_pick last =
-        next_pick > load->picks.items ? next_pick[-1] : (struct kt_pick){.key = load->floor};
+    struct kt_merge_entry last =
+        next_entry > job->entries.items ? next_entry[-1] : (struct kt_merge_entry){.key = job->floor};
     int64_t key = last.key;
     for (uint32_t i = last.ordinal; i < batch->count; i++) {
         key = KT_MAX(key, batch->time[i]);
-        if (!(load->plan->actions[(uint16_t)(batch->type[i] + 1)] & KT_NAMES) ||
-            kt_position_before((struct kt_position){key, load->first_ref + i}, after))
+        if (!(job->plan->actions[(uint16_t)(batch->type[i] + 1)] & KT_NAMES) ||
+            kt_position_before((struct kt_position){key, job->first_ref + i}, after))
             continue;
         kt_event event;
         kt_error *error = NULL;
-        kt_load_event(load, i, NULL, &event);
+        kt_chunk_job_event(job, i, NULL, &event);
         if (names_task(&event, pid, &error))
-            return error ? error : insert_sighting(load, (struct kt_pick){.key = key, .ordinal = i}, &event);
+            return error ? error
+                         : insert_update(job, (struct kt_merge_entry){.key = key, .ordinal = i}, &event);
     }
     return NULL;
 }

@@ -78,7 +78,7 @@ static struct kt_term *as_condition(struct parser *parser, struct kt_term *term)
 }
 
 /* Only a quote or a backslash loses the backslash before it, and not even that in a pattern. */
-static bool take_string(struct parser *parser, bool is_pattern, struct kt_span *text)
+static bool parse_string(struct parser *parser, bool is_pattern, struct kt_span *text)
 {
     struct kt_span token = parser->lexer.token;
     if (parser->lexer.kind != KT_TOKEN_STRING && parser->lexer.kind != KT_TOKEN_CHARACTER)
@@ -113,12 +113,12 @@ static struct kt_term *parse_enclosed(struct parser *parser, const char *closing
     if (!term)
         return NULL;
     term->is_bracketed = true;
-    return kt_lexer_take(&parser->lexer, closing)
+    return kt_lexer_accept(&parser->lexer, closing)
                ? term
                : fail(parser, *closing == ')' ? "expected ')'" : "expected ']'");
 }
 
-static bool take_name(struct parser *parser, struct kt_span *name)
+static bool parse_name(struct parser *parser, struct kt_span *name)
 {
     struct kt_span token = parser->lexer.token;
     /* An option with no name has its number. */
@@ -133,17 +133,17 @@ static struct kt_term *parse_path(struct parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
     struct kt_term step = {.kind = KT_TERM_NAME};
-    if (kt_lexer_take(lexer, "$")) {
+    if (kt_lexer_accept(lexer, "$")) {
         step.kind = KT_TERM_CONTEXT;
-        if (!kt_lexer_take(lexer, "ctx") || !kt_lexer_take(lexer, "."))
+        if (!kt_lexer_accept(lexer, "ctx") || !kt_lexer_accept(lexer, "."))
             return fail(parser, "expected $ctx. and a context's name");
     }
-    bool has_step = take_name(parser, &step.text);
+    bool has_step = parse_name(parser, &step.text);
     for (struct kt_term *path; has_step && (path = make(parser, step));) {
         step = (struct kt_term){.kind = kt_lexer_at(lexer, ".") ? KT_TERM_MEMBER : KT_TERM_ITEM, .a = path};
-        if (kt_lexer_take(lexer, "."))
-            has_step = take_name(parser, &step.text);
-        else if (kt_lexer_take(lexer, "["))
+        if (kt_lexer_accept(lexer, "."))
+            has_step = parse_name(parser, &step.text);
+        else if (kt_lexer_accept(lexer, "["))
             has_step = (step.b = parse_enclosed(parser, "]"));
         else
             return path;
@@ -156,7 +156,7 @@ static struct kt_term *parse_real(struct parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
     double digits = 0, scale = 1;
-    for (int part = 0; part < 2; part++, kt_lexer_take(lexer, ".")) {
+    for (int part = 0; part < 2; part++, kt_lexer_accept(lexer, ".")) {
         for (size_t i = 0; i < KT_MAX(lexer->token.size, 1); i++) {
             if (!lexer->token.size || !kt_is_digit(lexer->token.data[i]))
                 return fail(parser, "expected a decimal number, such as 0.25");
@@ -172,7 +172,7 @@ static struct kt_term *parse_integer(struct parser *parser)
 {
     struct kt_span token = parser->lexer.token;
     struct kt_term value = {.kind = KT_TERM_NUMBER};
-    if (!kt_span_take_c_number(&token, &value.number) || token.size)
+    if (!kt_span_parse_c_number(&token, &value.number) || token.size)
         return fail(parser, "not a whole number of up to 64 bits");
     kt_lexer_advance(&parser->lexer);
     return make(parser, value);
@@ -181,7 +181,7 @@ static struct kt_term *parse_integer(struct parser *parser)
 static struct kt_term *parse_value(struct parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
-    if (kt_lexer_take(lexer, "("))
+    if (kt_lexer_accept(lexer, "("))
         return parse_enclosed(parser, ")");
     if (lexer->kind == KT_TOKEN_WORD || kt_lexer_at(lexer, "$"))
         return parse_path(parser);
@@ -190,7 +190,7 @@ static struct kt_term *parse_value(struct parser *parser)
     if (lexer->kind != KT_TOKEN_STRING && lexer->kind != KT_TOKEN_CHARACTER)
         return fail(parser, "expected a field, a number or a string");
     struct kt_term value = {.kind = KT_TERM_STRING};
-    return take_string(parser, false, &value.text) ? make(parser, value) : NULL;
+    return parse_string(parser, false, &value.text) ? make(parser, value) : NULL;
 }
 
 /* After `-` if it `negates`, else after `~`. */
@@ -216,26 +216,26 @@ static struct kt_term *parse_inverted(struct parser *parser, bool negates)
 
 static struct kt_term *parse_prefixed(struct parser *parser)
 {
-    if (kt_lexer_take(&parser->lexer, "!")) {
+    if (kt_lexer_accept(&parser->lexer, "!")) {
         struct kt_term *operand = as_condition(parser, parse_level(parser, NOT_LEVEL));
         return operand ? make(parser, (struct kt_term){.kind = KT_TERM_NOT, .a = operand}) : NULL;
     }
-    bool negates = kt_lexer_take(&parser->lexer, "-");
-    return negates || kt_lexer_take(&parser->lexer, "~") ? parse_inverted(parser, negates)
-                                                         : parse_value(parser);
+    bool negates = kt_lexer_accept(&parser->lexer, "-");
+    return negates || kt_lexer_accept(&parser->lexer, "~") ? parse_inverted(parser, negates)
+                                                           : parse_value(parser);
 }
 
 /* `~ glob`, `=~ regex` or `!~ regex`. Returns `subject` itself if none of them follows. */
 static struct kt_term *parse_match(struct parser *parser, struct kt_term *subject)
 {
     struct kt_lexer ahead = parser->lexer;
-    bool negated = kt_lexer_take(&ahead, "!"), is_regex = negated || kt_lexer_take(&ahead, "=");
-    if (!kt_lexer_take(&ahead, "~"))
+    bool negated = kt_lexer_accept(&ahead, "!"), is_regex = negated || kt_lexer_accept(&ahead, "=");
+    if (!kt_lexer_accept(&ahead, "~"))
         return subject;
     parser->lexer = ahead;
     struct kt_term match = {
         .kind = KT_TERM_MATCH, .operation = negated ? KT_OP_UNEQUAL : KT_OP_EQUAL, .a = subject};
-    if (!take_string(parser, true, &match.text))
+    if (!parse_string(parser, true, &match.text))
         return NULL;
     parser->error = kt_conditions_pattern(parser->store, match.text,
                                           is_regex ? KT_SYNTAX_BASIC : KT_SYNTAX_GLOB, &match.pattern);

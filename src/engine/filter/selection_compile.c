@@ -16,16 +16,16 @@ struct compiling {
 };
 
 /* Takes "3" or "3-7", and the comma or colon after it. */
-static bool take_range(struct kt_span *rest, struct kt_range *range)
+static bool handle_range(struct kt_span *rest, struct kt_range *range)
 {
     uint64_t first, last;
     *rest = kt_span_trim(*rest);
-    if (!kt_span_take_digits(rest, 10, &first))
+    if (!kt_span_parse_digits(rest, 10, &first))
         return false;
     last = first;
     if (kt_span_starts(*rest, "-")) {
         *rest = kt_span_from(*rest, 1);
-        if (!kt_span_take_digits(rest, 10, &last))
+        if (!kt_span_parse_digits(rest, 10, &last))
             return false;
     }
     *range = (struct kt_range){(int64_t)first, (int64_t)last};
@@ -56,7 +56,7 @@ static kt_error *add_list(struct compiling *state, const struct kt_filter *filte
     struct kt_span rest = kt_span_trim(kt_span_of(filter->text));
     do {
         struct kt_range range;
-        if (!take_range(&rest, &range))
+        if (!handle_range(&rest, &range))
             return kt_fail(KT_BAD_USAGE, "'%s' is not a list of %s, such as 0,2,4-7", filter->text,
                            filter->kind == KT_FILTER_CPU ? "CPUs" : "pids");
         if (filter->kind == KT_FILTER_CPU)

@@ -102,7 +102,7 @@ static kt_error *parse_head(struct kt_index *index, struct kt_span head, uint64_
     return !reader.overrun && chunks == chunk_count ? NULL : unreadable(index);
 }
 
-static kt_error *load(struct kt_index *index)
+static kt_error *job(struct kt_index *index)
 {
     struct kt_index_identity identity = kt_index_identify(index->source);
     struct kt_index_header header;
@@ -138,7 +138,7 @@ static kt_error *prepare(struct kt_index *index)
     index->lanes = KT_NEW(&index->findings.arena, struct kt_lane_record, source->lanes.count);
     index->bit_of_type = KT_NEW(&index->findings.arena, uint16_t, source->type_count);
     KT_NEED(index->lanes && index->bit_of_type);
-    return load(index);
+    return job(index);
 }
 
 kt_error *kt_index_adopt(kt_trace *trace, struct kt_source *source, int fd)

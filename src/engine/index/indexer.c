@@ -54,11 +54,11 @@ void kt_indexer_free(struct kt_indexer *indexer)
     free(indexer);
 }
 
-static kt_error *add_members(struct kt_indexer *indexer, const struct kt_load *load,
+static kt_error *add_members(struct kt_indexer *indexer, const struct kt_chunk_job *job,
                              struct kt_members *members)
 {
-    for (size_t i = 0; i < load->type_counts.count; i++) {
-        struct kt_count counted = load->type_counts.items[i];
+    for (size_t i = 0; i < job->type_counts.count; i++) {
+        struct kt_count counted = job->type_counts.items[i];
         uint16_t *bit = &indexer->bit_of_type[counted.of];
         if (!*bit) {
             KT_NEED(KT_PUSH(&indexer->types, (uint16_t)counted.of));
@@ -67,8 +67,8 @@ static kt_error *add_members(struct kt_indexer *indexer, const struct kt_load *l
         kt_members_add_type(members, *bit - 1U);
         indexer->tally.by_type[counted.of] += (uint64_t)counted.events;
     }
-    for (size_t i = 0; i < load->pid_counts.count; i++) {
-        struct kt_count counted = load->pid_counts.items[i];
+    for (size_t i = 0; i < job->pid_counts.count; i++) {
+        struct kt_count counted = job->pid_counts.items[i];
         struct kt_task_tally *task = kt_tally_task(&indexer->tally, counted.of);
         KT_NEED(task);
         task->events += (uint64_t)counted.events;
@@ -77,17 +77,17 @@ static kt_error *add_members(struct kt_indexer *indexer, const struct kt_load *l
     return NULL;
 }
 
-static void add_to_streams(struct kt_indexer *indexer, const struct kt_load *load)
+static void add_to_streams(struct kt_indexer *indexer, const struct kt_chunk_job *job)
 {
-    const struct kt_batch *batch = &load->batch;
+    const struct kt_batch *batch = &job->batch;
     struct kt_stream_tally *streams = indexer->tally.by_stream;
     const struct kt_stream *first = indexer->source->streams.items;
     if (!batch->gaps.count && !batch->mixes_streams) {
-        kt_stream_tally_add(&streams[load->stream - first], batch->count, load->earliest, load->latest);
+        kt_stream_tally_add(&streams[job->stream - first], batch->count, job->earliest, job->latest);
         return;
     }
     for (uint32_t i = 0; i < batch->count; i++) {
-        struct kt_stream_tally *stream = &streams[kt_load_stream(load, i) - first];
+        struct kt_stream_tally *stream = &streams[kt_chunk_job_stream(job, i) - first];
         if (batch->type[i] == KT_GAP)
             kt_stream_tally_add_gap(stream, &batch->gaps.items[batch->offset[i]]);
         else
@@ -96,12 +96,12 @@ static void add_to_streams(struct kt_indexer *indexer, const struct kt_load *loa
 }
 
 /* Whether the last event of one of the chunk's streams may be a function's entry. */
-static bool may_end_in_entry(const struct kt_load *load)
+static bool may_end_in_entry(const struct kt_chunk_job *job)
 {
-    const struct kt_batch *batch = &load->batch;
-    const kt_type *types = load->plan->source->types;
-    for (size_t i = 0; i < load->type_counts.count; i++) {
-        int32_t type = load->type_counts.items[i].of;
+    const struct kt_batch *batch = &job->batch;
+    const kt_type *types = job->plan->source->types;
+    for (size_t i = 0; i < job->type_counts.count; i++) {
+        int32_t type = job->type_counts.items[i].of;
         if ((batch->mixes_streams || batch->type[batch->count - 1] == type) && types[type].loaded &&
             types[type].fact.kind == KT_FACT_ENTRY)
             return true;
@@ -109,20 +109,20 @@ static bool may_end_in_entry(const struct kt_load *load)
     return false;
 }
 
-kt_error *kt_indexer_add_chunk(struct kt_indexer *indexer, const struct kt_load *load, int64_t floor)
+kt_error *kt_indexer_add_chunk(struct kt_indexer *indexer, const struct kt_chunk_job *job, int64_t floor)
 {
-    const struct kt_batch *batch = &load->batch;
-    uint32_t lane = kt_ref_lane(load->first_ref) - indexer->source->first_lane;
-    struct kt_chunk_record record = {.chunk = load->chunk,
-                                     .earliest = load->earliest,
-                                     .latest = load->latest,
+    const struct kt_batch *batch = &job->batch;
+    uint32_t lane = kt_ref_lane(job->first_ref) - indexer->source->first_lane;
+    struct kt_chunk_record record = {.chunk = job->chunk,
+                                     .earliest = job->earliest,
+                                     .latest = job->latest,
                                      .floor = floor,
                                      .events_before = indexer->lanes[lane].events,
                                      .events = (uint32_t)(batch->count - batch->gaps.count),
                                      .flags = batch->gaps.count ? KT_CHUNK_HAS_GAPS : 0};
-    record.flags |= may_end_in_entry(load) ? KT_CHUNK_ENDS_IN_ENTRY : 0;
-    KT_TRY(add_members(indexer, load, &record.members));
-    add_to_streams(indexer, load);
+    record.flags |= may_end_in_entry(job) ? KT_CHUNK_ENDS_IN_ENTRY : 0;
+    KT_TRY(add_members(indexer, job, &record.members));
+    add_to_streams(indexer, job);
     indexer->lanes[lane].chunks++;
     indexer->lanes[lane].events += record.events;
     kt_shift_chunk_record(&record, kt_wrapping_sub(0, indexer->source->time_offset));

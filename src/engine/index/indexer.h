@@ -10,7 +10,7 @@ kt_error *kt_indexer_create(kt_trace *trace, struct kt_source *source, struct kt
 void kt_indexer_free(struct kt_indexer *indexer);
 
 /* Each lane's chunks in order, once settled; `floor` is the lane's latest time before this one. */
-kt_error *kt_indexer_add_chunk(struct kt_indexer *indexer, const struct kt_load *load, int64_t floor);
+kt_error *kt_indexer_add_chunk(struct kt_indexer *indexer, const struct kt_chunk_job *job, int64_t floor);
 /* In order of position. */
 kt_error *kt_indexer_add_name(struct kt_indexer *indexer, int32_t pid, struct kt_position from,
                               const char *name);

@@ -52,7 +52,7 @@ static kt_error *store_value(kt_cursor *cursor, const struct kt_field_column *co
     return NULL;
 }
 
-/* Names are looked up once for each type in a load. */
+/* Names are looked up once for each type in a job. */
 static kt_error *store_fields(kt_cursor *cursor, const struct kt_columns *columns, size_t row,
                               const kt_event *event, struct kt_map *fields_of_type)
 {
@@ -69,8 +69,8 @@ static kt_error *store_fields(kt_cursor *cursor, const struct kt_columns *column
     return NULL;
 }
 
-static kt_error *load(kt_cursor *cursor, const struct kt_columns *columns, size_t capacity, size_t *count,
-                      struct kt_map *fields_of_type)
+static kt_error *job(kt_cursor *cursor, const struct kt_columns *columns, size_t capacity, size_t *count,
+                     struct kt_map *fields_of_type)
 {
     for (const kt_event *event; *count < capacity; ++*count) {
         KT_TRY(kt_cursor_next(cursor, &event));
@@ -93,7 +93,7 @@ kt_error *kt_cursor_load_columns(kt_cursor *cursor, const struct kt_columns *giv
         return kt_fail(KT_BAD_USAGE, "the size of the columns is not set");
     memcpy(&columns, given, KT_MIN(given->size, sizeof(columns)));
     kt_arena_reset(&cursor->strings);
-    kt_error *error = load(cursor, &columns, capacity, count, &fields_of_type);
+    kt_error *error = job(cursor, &columns, capacity, count, &fields_of_type);
     kt_map_free(&fields_of_type);
     return error;
 }

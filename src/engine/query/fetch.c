@@ -11,7 +11,7 @@ struct kt_fetcher {
     struct kt_arena arena;
     struct kt_plan *plans;  /* for each source */
     struct kt_names *names; /* the same */
-    struct kt_load loads[KEPT_CHUNKS];
+    struct kt_chunk_job loads[KEPT_CHUNKS];
     bool is_loaded[KEPT_CHUNKS];
 };
 
@@ -51,7 +51,7 @@ void kt_fetcher_free(struct kt_fetcher *fetcher)
     if (!fetcher)
         return;
     for (size_t i = 0; i < KEPT_CHUNKS; i++)
-        kt_load_free(&fetcher->loads[i]);
+        kt_chunk_job_free(&fetcher->loads[i]);
     for (size_t i = 0; fetcher->names && i < fetcher->trace->source_count; i++)
         kt_names_free(&fetcher->names[i]);
     kt_arena_free(&fetcher->arena);
@@ -64,7 +64,7 @@ static kt_error *no_such_event(uint64_t ref)
 }
 
 static kt_error *load_chunk(struct kt_fetcher *fetcher, uint64_t ref, struct kt_worker *worker,
-                            struct kt_load *load)
+                            struct kt_chunk_job *job)
 {
     if (kt_ref_lane(ref) >= fetcher->trace->lane_count)
         return no_such_event(ref);
@@ -75,27 +75,27 @@ static kt_error *load_chunk(struct kt_fetcher *fetcher, uint64_t ref, struct kt_
     if (kt_ref_chunk(ref) >= index->lanes[lane].chunks)
         return no_such_event(ref);
     KT_TRY(kt_index_chunks(index, lane, kt_ref_chunk(ref), 1, &record));
-    kt_load_aim(load, &fetcher->plans[source->index], lane, kt_ref_chunk(ref), &record.chunk);
-    KT_TRY(kt_load_run(load, worker));
-    return kt_load_settle(load, record.floor, worker);
+    kt_chunk_job_init(job, &fetcher->plans[source->index], lane, kt_ref_chunk(ref), &record.chunk);
+    KT_TRY(kt_chunk_job_run(job, worker));
+    return kt_chunk_job_apply_floor(job, record.floor, worker);
 }
 
 kt_error *kt_fetch(struct kt_fetcher *fetcher, uint64_t ref, struct kt_worker *worker, struct kt_row *row)
 {
     /* With few lanes, each keeps two chunks, for a reader that goes to and fro across their border. */
     size_t slot = (kt_ref_lane(ref) + (kt_ref_chunk(ref) & 1) * KEPT_CHUNKS / 2) % KEPT_CHUNKS;
-    struct kt_load *load = &fetcher->loads[slot];
+    struct kt_chunk_job *job = &fetcher->loads[slot];
     uint32_t ordinal = kt_ref_ordinal(ref);
-    if (!fetcher->is_loaded[slot] || load->first_ref != ref - ordinal) {
+    if (!fetcher->is_loaded[slot] || job->first_ref != ref - ordinal) {
         fetcher->is_loaded[slot] = false;
-        KT_TRY(load_chunk(fetcher, ref, worker, load));
+        KT_TRY(load_chunk(fetcher, ref, worker, job));
         fetcher->is_loaded[slot] = true;
     }
-    if (ordinal >= load->batch.count)
+    if (ordinal >= job->batch.count)
         return no_such_event(ref);
-    *row = (struct kt_row){.load = load, .key = load->picks.items[ordinal].key, .ordinal = ordinal};
-    struct kt_names *names = &fetcher->names[load->stream->source->index];
-    struct kt_named_task *task = kt_names_task(names, load->batch.pid[ordinal]);
+    *row = (struct kt_row){.job = job, .key = job->entries.items[ordinal].key, .ordinal = ordinal};
+    struct kt_names *names = &fetcher->names[job->stream->source->index];
+    struct kt_named_task *task = kt_names_task(names, job->batch.pid[ordinal]);
     KT_NEED(task);
-    return kt_name_at(names, task, kt_load_stream(load, ordinal), kt_row_position(row), &row->task);
+    return kt_name_at(names, task, kt_chunk_job_stream(job, ordinal), kt_row_position(row), &row->task);
 }

@@ -40,8 +40,8 @@ static void drop_oldest_waiting(struct kt_results *results)
 {
     const struct kt_row *row = oldest_waiting(results);
     if (kt_row_needs_following(row))
-        kt_scan_let_go(results->scan, row->load->following);
-    kt_scan_let_go(results->scan, row->load);
+        kt_scan_let_go(results->scan, row->job->following);
+    kt_scan_let_go(results->scan, row->job);
     if (++results->first_waiting == results->query.context)
         results->first_waiting = 0;
     results->waiting_count--;
@@ -140,9 +140,9 @@ static kt_error *sift(struct kt_results *results, const struct kt_row *row, stru
         KT_TRY(retire_oldest_waiting(results, false, block));
     size_t place = results->first_waiting + results->waiting_count++;
     results->waiting[place < context ? place : place - context] = *row;
-    row->load->holders++;
+    row->job->holders++;
     if (kt_row_needs_following(row))
-        row->load->following->holders++;
+        row->job->following->holders++;
     return NULL;
 }
 

@@ -2,7 +2,7 @@
 
 #define WINDOW_RECORDS 32
 
-void kt_feed_plan_fill(struct kt_feed_plan *plan, const struct kt_selection *selection)
+void kt_chunk_iter_plan_fill(struct kt_chunk_iter_plan *plan, const struct kt_selection *selection)
 {
     const struct kt_source *source = plan->source;
     const struct kt_layer *layer = selection ? &selection->layers[0] : NULL;
@@ -26,56 +26,56 @@ void kt_feed_plan_fill(struct kt_feed_plan *plan, const struct kt_selection *sel
 }
 
 /* No time in this chunk or a later one is below the floor by more than the lane's lag. */
-static int64_t last_floor_of_use(const struct kt_feed *feed)
+static int64_t last_floor_of_use(const struct kt_chunk_iter *iter)
 {
-    uint64_t lag = feed->plan->index->findings.lags[feed->lane];
-    uint64_t room = (uint64_t)INT64_MAX - (uint64_t)feed->plan->last_time;
-    return lag > room ? INT64_MAX : kt_wrapping_add(feed->plan->last_time, (int64_t)lag);
+    uint64_t lag = iter->plan->index->findings.lags[iter->lane];
+    uint64_t room = (uint64_t)INT64_MAX - (uint64_t)iter->plan->last_time;
+    return lag > room ? INT64_MAX : kt_wrapping_add(iter->plan->last_time, (int64_t)lag);
 }
 
-kt_error *kt_feed_start(struct kt_feed *feed, const struct kt_feed_plan *plan, uint32_t lane,
-                        struct kt_position start)
+kt_error *kt_chunk_iter_start(struct kt_chunk_iter *iter, const struct kt_chunk_iter_plan *plan,
+                              uint32_t lane, struct kt_position start)
 {
-    *feed = (struct kt_feed){.plan = plan, .lane = lane, .window = feed->window};
+    *iter = (struct kt_chunk_iter){.plan = plan, .lane = lane, .window = iter->window};
     if (!plan->index)
         return NULL;
-    struct kt_position bound = plan->backwards ? (struct kt_position){last_floor_of_use(feed), UINT64_MAX}
+    struct kt_position bound = plan->backwards ? (struct kt_position){last_floor_of_use(iter), UINT64_MAX}
                                                : (struct kt_position){plan->first_time, 0};
     if (plan->backwards == kt_position_before(bound, start))
         start = bound;
-    KT_TRY(kt_index_search(plan->index, lane, start, &feed->number));
-    if (plan->backwards && feed->number < plan->index->lanes[lane].chunks)
-        feed->number++;
+    KT_TRY(kt_index_search(plan->index, lane, start, &iter->number));
+    if (plan->backwards && iter->number < plan->index->lanes[lane].chunks)
+        iter->number++;
     return NULL;
 }
 
-void kt_feed_limit(struct kt_feed *feed, const struct kt_chunk_range *range)
+void kt_chunk_iter_limit(struct kt_chunk_iter *iter, const struct kt_chunk_range *range)
 {
-    feed->range = range;
-    feed->number = KT_MAX(feed->number, range->first);
+    iter->range = range;
+    iter->number = KT_MAX(iter->number, range->first);
 }
 
-static bool is_past_range(const struct kt_feed *feed)
+static bool is_past_range(const struct kt_chunk_iter *iter)
 {
-    return feed->range && feed->number >= feed->range->end;
+    return iter->range && iter->number >= iter->range->end;
 }
 
-static kt_error *read_record(struct kt_feed *feed, uint64_t number)
+static kt_error *read_record(struct kt_chunk_iter *iter, uint64_t number)
 {
-    if (number - feed->window_first >= feed->window_count) {
-        if (!feed->window)
-            KT_NEED(feed->window = malloc(WINDOW_RECORDS * sizeof(*feed->window)));
+    if (number - iter->window_first >= iter->window_count) {
+        if (!iter->window)
+            KT_NEED(iter->window = malloc(WINDOW_RECORDS * sizeof(*iter->window)));
         /* A short look needs few, so the window opens as the pass goes on. */
-        uint64_t count = KT_MIN(WINDOW_RECORDS, 2 * feed->window_count + 2);
-        count = KT_MIN(count, feed->plan->backwards ? number + 1
-                                                    : feed->plan->index->lanes[feed->lane].chunks - number);
-        feed->window_first = feed->plan->backwards ? number + 1 - count : number;
-        feed->window_count = 0;
+        uint64_t count = KT_MIN(WINDOW_RECORDS, 2 * iter->window_count + 2);
+        count = KT_MIN(count, iter->plan->backwards ? number + 1
+                                                    : iter->plan->index->lanes[iter->lane].chunks - number);
+        iter->window_first = iter->plan->backwards ? number + 1 - count : number;
+        iter->window_count = 0;
         KT_TRY(
-            kt_index_chunks(feed->plan->index, feed->lane, feed->window_first, (size_t)count, feed->window));
-        feed->window_count = (size_t)count;
+            kt_index_chunks(iter->plan->index, iter->lane, iter->window_first, (size_t)count, iter->window));
+        iter->window_count = (size_t)count;
     }
-    feed->taken = feed->window[number - feed->window_first];
+    iter->taken = iter->window[number - iter->window_first];
     return NULL;
 }
 
@@ -87,7 +87,7 @@ static bool overlap(const uint64_t *a, const uint64_t *b, size_t words)
     return shared;
 }
 
-static bool may_hold_selected(const struct kt_feed_plan *plan, const struct kt_chunk_record *record)
+static bool may_hold_selected(const struct kt_chunk_iter_plan *plan, const struct kt_chunk_record *record)
 {
     if (record->latest < plan->first_time || record->earliest > plan->last_time)
         return false;
@@ -96,44 +96,44 @@ static bool may_hold_selected(const struct kt_feed_plan *plan, const struct kt_c
             overlap(record->members.pids, plan->wanted.pids, KT_PID_WORDS));
 }
 
-static kt_error *advance_by_index(struct kt_feed *feed, uint32_t *number)
+static kt_error *advance_by_index(struct kt_chunk_iter *iter, uint32_t *number)
 {
-    const struct kt_feed_plan *plan = feed->plan;
-    while (plan->backwards ? feed->number > 0
-                           : feed->number < plan->index->lanes[feed->lane].chunks && !is_past_range(feed)) {
-        *number = (uint32_t)(plan->backwards ? --feed->number : feed->number++);
-        KT_TRY(read_record(feed, *number));
-        bool wanted = may_hold_selected(plan, &feed->taken), holds_exit = feed->wants_exit;
-        feed->wants_exit = wanted && plan->pairs_calls && (feed->taken.flags & KT_CHUNK_ENDS_IN_ENTRY);
+    const struct kt_chunk_iter_plan *plan = iter->plan;
+    while (plan->backwards ? iter->number > 0
+                           : iter->number < plan->index->lanes[iter->lane].chunks && !is_past_range(iter)) {
+        *number = (uint32_t)(plan->backwards ? --iter->number : iter->number++);
+        KT_TRY(read_record(iter, *number));
+        bool wanted = may_hold_selected(plan, &iter->taken), holds_exit = iter->wants_exit;
+        iter->wants_exit = wanted && plan->pairs_calls && (iter->taken.flags & KT_CHUNK_ENDS_IN_ENTRY);
         if (wanted || holds_exit)
             return NULL;
-        if (plan->backwards ? kt_chunk_ceiling(&feed->taken) < plan->first_time
-                            : feed->taken.floor > last_floor_of_use(feed))
+        if (plan->backwards ? kt_chunk_ceiling(&iter->taken) < plan->first_time
+                            : iter->taken.floor > last_floor_of_use(iter))
             break;
     }
-    feed->ended = true;
+    iter->ended = true;
     return NULL;
 }
 
-kt_error *kt_feed_advance(struct kt_feed *feed, uint32_t *number)
+kt_error *kt_chunk_iter_advance(struct kt_chunk_iter *iter, uint32_t *number)
 {
-    const struct kt_source *source = feed->plan->source;
-    if (feed->plan->index)
-        return advance_by_index(feed, number);
-    bool found = !is_past_range(feed);
-    if (feed->range && feed->number == feed->range->first)
-        feed->taken.chunk = feed->range->chunk;
+    const struct kt_source *source = iter->plan->source;
+    if (iter->plan->index)
+        return advance_by_index(iter, number);
+    bool found = !is_past_range(iter);
+    if (iter->range && iter->number == iter->range->first)
+        iter->taken.chunk = iter->range->chunk;
     else if (found)
-        KT_TRY(source->format->next_chunk(source, feed->lane, &feed->taken.chunk, &found));
-    if (found && feed->number == KT_CHUNK_LIMIT)
+        KT_TRY(source->format->next_chunk(source, iter->lane, &iter->taken.chunk, &found));
+    if (found && iter->number == KT_CHUNK_LIMIT)
         return kt_fail(KT_BAD_INPUT, "%s: one stream has more than %u chunks", source->input.name,
                        KT_CHUNK_LIMIT);
-    feed->ended = !found;
-    *number = (uint32_t)feed->number++;
+    iter->ended = !found;
+    *number = (uint32_t)iter->number++;
     return NULL;
 }
 
-void kt_feed_free(struct kt_feed *feed)
+void kt_chunk_iter_free(struct kt_chunk_iter *iter)
 {
-    free(feed->window);
+    free(iter->window);
 }

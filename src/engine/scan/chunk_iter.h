@@ -7,7 +7,7 @@
 #include "engine/index/index.h"
 
 /* What the lanes of one source share. */
-struct kt_feed_plan {
+struct kt_chunk_iter_plan {
     struct kt_source *source;
     struct kt_index *index; /* NULL to read everything from the start */
     struct kt_members wanted;
@@ -21,8 +21,8 @@ struct kt_chunk_range {
     struct kt_chunk chunk;
 };
 
-struct kt_feed {
-    const struct kt_feed_plan *plan;
+struct kt_chunk_iter {
+    const struct kt_chunk_iter_plan *plan;
     const struct kt_chunk_range *range; /* NULL for the whole lane */
     uint32_t lane;
     bool ended;
@@ -35,13 +35,14 @@ struct kt_feed {
     size_t window_count;
 };
 
-void kt_feed_plan_fill(struct kt_feed_plan *plan, const struct kt_selection *selection);
-kt_error *kt_feed_start(struct kt_feed *feed, const struct kt_feed_plan *plan, uint32_t lane,
-                        struct kt_position start);
+void kt_chunk_iter_plan_fill(struct kt_chunk_iter_plan *plan, const struct kt_selection *selection);
+kt_error *kt_chunk_iter_start(struct kt_chunk_iter *iter, const struct kt_chunk_iter_plan *plan,
+                              uint32_t lane, struct kt_position start);
 /* Just after a forward start. The range must outlive the pass. */
-void kt_feed_limit(struct kt_feed *feed, const struct kt_chunk_range *range);
-/* Unless that ends the feed, `taken` is its next chunk. With no index, only the place of the chunk is set. */
-kt_error *kt_feed_advance(struct kt_feed *feed, uint32_t *number);
-void kt_feed_free(struct kt_feed *feed);
+void kt_chunk_iter_limit(struct kt_chunk_iter *iter, const struct kt_chunk_range *range);
+/* Unless that ends the iterator, `taken` is its next chunk. With no index, only the place of the chunk is
+ * set. */
+kt_error *kt_chunk_iter_advance(struct kt_chunk_iter *iter, uint32_t *number);
+void kt_chunk_iter_free(struct kt_chunk_iter *iter);
 
 #endif

@@ -1,47 +1,47 @@
 #include "engine/scan/freelist.h"
 
 /* Only the worker takes from its stack, so what it sees on top cannot go away and come back. */
-static struct kt_load *take_spare(struct kt_worker *worker)
+static struct kt_chunk_job *pop_free_job(struct kt_worker *worker)
 {
-    struct kt_load *spare = atomic_load(&worker->spares);
-    while (spare && !atomic_compare_exchange_weak(&worker->spares, &spare, spare->next))
+    struct kt_chunk_job *spare = atomic_load(&worker->freelist);
+    while (spare && !atomic_compare_exchange_weak(&worker->freelist, &spare, spare->next))
         continue;
-    worker->spare_count -= !!spare;
+    worker->free_count -= !!spare;
     return spare;
 }
 
-void kt_load_borrow_memory(struct kt_load *load, struct kt_worker *worker)
+void kt_chunk_job_reuse_memory(struct kt_chunk_job *job, struct kt_worker *worker)
 {
-    struct kt_load *spare = take_spare(worker);
-    load->runner = worker;
+    struct kt_chunk_job *spare = pop_free_job(worker);
+    job->runner = worker;
     if (!spare)
         return;
-    load->batch = spare->batch;
-    load->picks = spare->picks;
-    load->sightings = spare->sightings;
-    load->type_counts = spare->type_counts;
-    load->pid_counts = spare->pid_counts;
-    load->digest = spare->digest;
+    job->batch = spare->batch;
+    job->entries = spare->entries;
+    job->comm_updates = spare->comm_updates;
+    job->type_counts = spare->type_counts;
+    job->pid_counts = spare->pid_counts;
+    job->hook_data = spare->hook_data;
     kt_error_free(spare->error);
     free(spare);
 }
 
-void kt_load_retire(struct kt_load *load, unsigned limit)
+void kt_chunk_job_retire(struct kt_chunk_job *job, unsigned limit)
 {
-    struct kt_worker *worker = load->runner;
-    if (!worker || worker->spare_count >= limit) {
-        kt_load_free(load);
-        free(load);
+    struct kt_worker *worker = job->runner;
+    if (!worker || worker->free_count >= limit) {
+        kt_chunk_job_free(job);
+        free(job);
         return;
     }
-    worker->spare_count++;
-    load->next = atomic_load(&worker->spares);
-    while (!atomic_compare_exchange_weak(&worker->spares, &load->next, load))
+    worker->free_count++;
+    job->next = atomic_load(&worker->freelist);
+    while (!atomic_compare_exchange_weak(&worker->freelist, &job->next, job))
         continue;
 }
 
-void kt_worker_drop_spares(struct kt_worker *worker)
+void kt_worker_drop_freelist(struct kt_worker *worker)
 {
-    for (struct kt_load *spare; (spare = take_spare(worker));)
-        kt_load_retire(spare, 0);
+    for (struct kt_chunk_job *spare; (spare = pop_free_job(worker));)
+        kt_chunk_job_retire(spare, 0);
 }

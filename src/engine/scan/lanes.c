@@ -8,138 +8,139 @@
 /* Chunks that are decoded ahead, over all lanes. With the ones in use, that bounds a scan's memory. */
 #define QUEUE_LIMIT 32
 #define QUEUE_BYTES (32 * KT_MIB)
-#define SPARE_LIMIT 24
+#define FREELIST_LIMIT 24
 
-void kt_scan_let_go(struct kt_scan *scan, struct kt_load *load)
+void kt_scan_let_go(struct kt_scan *scan, struct kt_chunk_job *job)
 {
-    if (load && !--load->holders)
-        kt_load_retire(load, KT_MAX(KT_MIN(SPARE_LIMIT, scan->queue_limit) / scan->trace->threads, 1U));
+    if (job && !--job->holders)
+        kt_chunk_job_retire(job,
+                            KT_MAX(KT_MIN(FREELIST_LIMIT, scan->queue_limit) / scan->trace->threads, 1U));
 }
 
-static struct kt_load *dequeue(struct kt_scan *scan, struct kt_lane_scan *lane)
+static struct kt_chunk_job *dequeue(struct kt_scan *scan, struct kt_lane_scan *lane)
 {
-    struct kt_load *load = lane->queue;
-    lane->queue = load->next;
+    struct kt_chunk_job *job = lane->queue;
+    lane->queue = job->next;
     lane->queued--;
     scan->queued--;
-    return load;
+    return job;
 }
 
 void kt_lane_stop(struct kt_scan *scan, struct kt_lane_scan *lane)
 {
     while (lane->queue) {
-        kt_pool_cancel(scan->pool, &lane->queue->job);
+        kt_pool_cancel(scan->pool, &lane->queue->work);
         kt_scan_let_go(scan, dequeue(scan, lane));
     }
     kt_scan_let_go(scan, lane->current);
-    *lane = (struct kt_lane_scan){.feed.window = lane->feed.window};
+    *lane = (struct kt_lane_scan){.iter.window = lane->iter.window};
 }
 
-static void run_load(struct kt_job *job, unsigned worker)
+static void run_chunk_job(struct kt_job *work, unsigned worker)
 {
-    struct kt_load *load = (struct kt_load *)job;
-    kt_load_borrow_memory(load, &load->workers[worker]);
-    load->error = kt_load_run(load, &load->workers[worker]);
+    struct kt_chunk_job *job = (struct kt_chunk_job *)work;
+    kt_chunk_job_reuse_memory(job, &job->workers[worker]);
+    job->error = kt_chunk_job_run(job, &job->workers[worker]);
 }
 
 static kt_error *queue_chunk(struct kt_scan *scan, struct kt_lane_scan *lane)
 {
     uint32_t number = 0;
-    KT_TRY(kt_feed_advance(&lane->feed, &number));
-    if (lane->feed.ended)
+    KT_TRY(kt_chunk_iter_advance(&lane->iter, &number));
+    if (lane->iter.ended)
         return NULL;
-    struct kt_load *load = calloc(1, sizeof(*load));
-    KT_NEED(load);
-    kt_load_aim(load, &lane->source->plan, lane->feed.lane, number, &lane->feed.taken.chunk);
-    load->job.run = run_load;
-    load->workers = scan->workers;
-    load->floor = lane->feed.taken.floor;
-    load->holders = 1;
-    *(lane->queue ? &lane->queue_end->next : &lane->queue) = load;
-    lane->queue_end = load;
+    struct kt_chunk_job *job = calloc(1, sizeof(*job));
+    KT_NEED(job);
+    kt_chunk_job_init(job, &lane->source->plan, lane->iter.lane, number, &lane->iter.taken.chunk);
+    job->work.run = run_chunk_job;
+    job->workers = scan->workers;
+    job->floor = lane->iter.taken.floor;
+    job->holders = 1;
+    *(lane->queue ? &lane->queue_end->next : &lane->queue) = job;
+    lane->queue_end = job;
     lane->queued++;
     scan->queued++;
-    kt_pool_submit(scan->pool, &load->job);
+    kt_pool_submit(scan->pool, &job->work);
     return NULL;
 }
 
 static kt_error *await_chunk(struct kt_scan *scan, struct kt_lane_scan *lane)
 {
-    if (!lane->queue && !lane->feed.ended)
+    if (!lane->queue && !lane->iter.ended)
         KT_TRY(queue_chunk(scan, lane));
     if (!lane->queue)
         return NULL;
-    kt_pool_wait(scan->pool, &lane->queue->job);
+    kt_pool_wait(scan->pool, &lane->queue->work);
     kt_error *error = lane->queue->error;
     lane->queue->error = NULL;
     return error;
 }
 
-kt_error *kt_lane_peek(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_load **load)
+kt_error *kt_lane_peek(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_chunk_job **job)
 {
     KT_TRY(await_chunk(scan, lane));
     bool adjacent = lane->queue && lane->queue->first_ref == lane->current->first_ref + kt_ref(0, 1, 0);
-    *load = adjacent ? lane->queue : NULL;
+    *job = adjacent ? lane->queue : NULL;
     return NULL;
 }
 
 static kt_error *learn_from_chunk(struct kt_scan *scan, struct kt_lane_scan *lane, int64_t floor)
 {
     struct kt_source_scan *source = lane->source;
-    const struct kt_load *load = lane->current;
-    uint64_t *lag = &source->findings.lags[lane->feed.lane];
-    *lag = KT_MAX(*lag, load->lag);
-    for (size_t i = 0; i < load->batch.gaps.count; i++)
-        if (load->batch.gaps.items[i].damage)
-            KT_TRY(kt_findings_add_damage(&source->findings, lane->feed.lane,
-                                          kt_span_of(load->batch.gaps.items[i].cause)));
+    const struct kt_chunk_job *job = lane->current;
+    uint64_t *lag = &source->findings.lags[lane->iter.lane];
+    *lag = KT_MAX(*lag, job->lag);
+    for (size_t i = 0; i < job->batch.gaps.count; i++)
+        if (job->batch.gaps.items[i].damage)
+            KT_TRY(kt_findings_add_damage(&source->findings, lane->iter.lane,
+                                          kt_span_of(job->batch.gaps.items[i].cause)));
     if (scan->options.indexed && scan->trace->progress)
         scan->trace->progress(KT_MIN(scan->bytes_done, scan->bytes_total - 1), scan->bytes_total,
                               scan->trace->progress_data);
     return source->indexer
-               ? kt_scan_indexing_failed(scan, source, kt_indexer_add_chunk(source->indexer, load, floor))
+               ? kt_scan_indexing_failed(scan, source, kt_indexer_add_chunk(source->indexer, job, floor))
                : NULL;
 }
 
-/* Leaves out the picks on the wrong side of the start, and turns the rest round for a backward pass. */
-static void choose_picks(struct kt_scan *scan, struct kt_lane_scan *lane)
+/* Leaves out the entries on the wrong side of the start, and turns the rest round for a backward pass. */
+static void choose_entries(struct kt_scan *scan, struct kt_lane_scan *lane)
 {
-    struct kt_load *load = lane->current;
-    struct kt_pick *picks = load->picks.items;
+    struct kt_chunk_job *job = lane->current;
+    struct kt_merge_entry *entries = job->entries.items;
     size_t before = 0;
-    for (size_t end = load->picks.count - 1; before < end;) {
+    for (size_t end = job->entries.count - 1; before < end;) {
         size_t middle = before + (end - before) / 2;
         if (kt_position_before(
-                (struct kt_position){picks[middle].key, load->first_ref + picks[middle].ordinal},
+                (struct kt_position){entries[middle].key, job->first_ref + entries[middle].ordinal},
                 scan->start))
             before = middle + 1;
         else
             end = middle;
     }
-    lane->sighting = load->sightings.items;
-    lane->pick = scan->options.backwards ? picks : picks + before;
+    lane->comm_update = job->comm_updates.items;
+    lane->entry = scan->options.backwards ? entries : entries + before;
     if (!scan->options.backwards)
         return;
     for (size_t i = 0; i < (before + 1) / 2; i++) {
-        struct kt_pick low = picks[i], high = picks[before - 1 - i];
+        struct kt_merge_entry low = entries[i], high = entries[before - 1 - i];
         low.key = ~low.key;
         high.key = ~high.key;
-        picks[i] = high;
-        picks[before - 1 - i] = low;
+        entries[i] = high;
+        entries[before - 1 - i] = low;
     }
-    picks[before] = kt_last_pick(~load->floor);
+    entries[before] = kt_last_entry(~job->floor);
 }
 
 /* A file may have pages, or compressed blocks, far larger than a chunk is meant to be. */
-static kt_error *allow_for_size(struct kt_scan *scan, const struct kt_load *load)
+static kt_error *allow_for_size(struct kt_scan *scan, const struct kt_chunk_job *job)
 {
-    scan->queue_limit = (unsigned)KT_MIN(scan->queue_limit, QUEUE_BYTES / (load->batch.bytes.size + 1));
-    scan->held_bytes += load->batch.bytes.size;
+    scan->queue_limit = (unsigned)KT_MIN(scan->queue_limit, QUEUE_BYTES / (job->batch.bytes.size + 1));
+    scan->held_bytes += job->batch.bytes.size;
     if (scan->held_bytes <= scan->held_limit)
         return NULL;
     return kt_fail(KT_BAD_INPUT,
                    "%s: its streams' chunks unpack to more than the limit of %" PRIu64 " MiB together",
-                   load->plan->source->input.name, scan->held_limit / KT_MIB);
+                   job->plan->source->input.name, scan->held_limit / KT_MIB);
 }
 
 kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
@@ -152,19 +153,19 @@ kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
     lane->current = NULL;
     /* Reading ahead begins only once a lane has got through a chunk, so a short look stays cheap. */
     lane->depth += !is_first && lane->depth < scan->greatest_depth;
-    while (lane->queued <= lane->depth && scan->queued < scan->queue_limit && !lane->feed.ended)
+    while (lane->queued <= lane->depth && scan->queued < scan->queue_limit && !lane->iter.ended)
         KT_TRY(queue_chunk(scan, lane));
     KT_TRY(await_chunk(scan, lane));
     if (!lane->queue)
         return NULL;
-    struct kt_load *load = lane->current = dequeue(scan, lane);
-    KT_TRY(allow_for_size(scan, load));
-    bool is_indexed = lane->source->feed_plan.index;
-    int64_t floor = is_indexed ? load->floor : lane->floor;
-    KT_TRY(kt_load_settle(load, floor, &scan->workers[0]));
-    lane->floor = KT_MAX(floor, load->latest);
-    choose_picks(scan, lane);
-    scan->bytes_done += load->chunk.size;
+    struct kt_chunk_job *job = lane->current = dequeue(scan, lane);
+    KT_TRY(allow_for_size(scan, job));
+    bool is_indexed = lane->source->iter_plan.index;
+    int64_t floor = is_indexed ? job->floor : lane->floor;
+    KT_TRY(kt_chunk_job_apply_floor(job, floor, &scan->workers[0]));
+    lane->floor = KT_MAX(floor, job->latest);
+    choose_entries(scan, lane);
+    scan->bytes_done += job->chunk.size;
     if (scan->watcher)
         KT_TRY(scan->watcher(KT_MIN(scan->bytes_done, scan->bytes_total), scan->bytes_total,
                              scan->watcher_data));
@@ -173,17 +174,17 @@ kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
 
 static kt_error *count_events_before(struct kt_scan *scan, const struct kt_lane_scan *lane)
 {
-    struct kt_index *index = lane->source->feed_plan.index;
-    const struct kt_load *load = lane->current;
-    if (!load) {
-        scan->events_before += index->lanes[lane->feed.lane].events;
+    struct kt_index *index = lane->source->iter_plan.index;
+    const struct kt_chunk_job *job = lane->current;
+    if (!job) {
+        scan->events_before += index->lanes[lane->iter.lane].events;
         return NULL;
     }
     struct kt_chunk_record record;
-    KT_TRY(kt_index_chunks(index, lane->feed.lane, kt_ref_chunk(load->first_ref), 1, &record));
+    KT_TRY(kt_index_chunks(index, lane->iter.lane, kt_ref_chunk(job->first_ref), 1, &record));
     scan->events_before += record.events_before;
-    for (const struct kt_pick *pick = load->picks.items; pick < lane->pick; pick++)
-        scan->events_before += load->batch.type[pick->ordinal] != KT_GAP;
+    for (const struct kt_merge_entry *entry = job->entries.items; entry < lane->entry; entry++)
+        scan->events_before += job->batch.type[entry->ordinal] != KT_GAP;
     return NULL;
 }
 

@@ -42,53 +42,53 @@ static bool is_in_order(const int64_t *times, size_t count)
     return signs >> 63 == 0;
 }
 
-/* Gives each pick the latest time so far as its key. */
-static void follow_clock(struct kt_load *load)
+/* Gives each entry the latest time so far as its key. */
+static void follow_clock(struct kt_chunk_job *job)
 {
-    const int64_t *times = load->batch.time;
-    size_t count = load->batch.count;
-    load->earliest = count ? times[0] : KT_NO_TIME;
-    load->latest = count ? times[count - 1] : KT_NO_TIME;
-    load->lag = 0;
+    const int64_t *times = job->batch.time;
+    size_t count = job->batch.count;
+    job->earliest = count ? times[0] : KT_NO_TIME;
+    job->latest = count ? times[count - 1] : KT_NO_TIME;
+    job->lag = 0;
     if (is_in_order(times, count))
         return;
-    struct kt_pick *pick = load->picks.items, *end = pick + load->picks.count;
-    load->latest = KT_NO_TIME;
+    struct kt_merge_entry *entry = job->entries.items, *end = entry + job->entries.count;
+    job->latest = KT_NO_TIME;
     for (size_t i = 0; i < count; i++) {
-        load->latest = KT_MAX(load->latest, times[i]);
-        load->earliest = KT_MIN(load->earliest, times[i]);
-        load->lag = KT_MAX(load->lag, (uint64_t)load->latest - (uint64_t)times[i]);
-        if (pick < end && pick->ordinal == i)
-            pick++->key = load->latest;
+        job->latest = KT_MAX(job->latest, times[i]);
+        job->earliest = KT_MIN(job->earliest, times[i]);
+        job->lag = KT_MAX(job->lag, (uint64_t)job->latest - (uint64_t)times[i]);
+        if (entry < end && entry->ordinal == i)
+            entry++->key = job->latest;
     }
 }
 
 /* Of all the events if there are no `ordinals`. */
-KT_HOT_INLINE void pick_events(struct kt_load *load, const uint32_t *ordinals, size_t count)
+KT_HOT_INLINE void add_entries(struct kt_chunk_job *job, const uint32_t *ordinals, size_t count)
 {
-    const int64_t *times = load->batch.time;
-    const uint16_t *types = load->batch.type;
-    const uint8_t *actions = load->plan->actions;
-    struct kt_pick *picks = load->picks.items;
+    const int64_t *times = job->batch.time;
+    const uint16_t *types = job->batch.type;
+    const uint8_t *actions = job->plan->actions;
+    struct kt_merge_entry *entries = job->entries.items;
     unsigned all = 0;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         uint32_t ordinal = ordinals ? ordinals[i] : (uint32_t)i;
         uint16_t action = actions[(uint16_t)(types[ordinal] + 1)];
-        picks[i] = (struct kt_pick){.key = times[ordinal], .ordinal = ordinal, .actions = action};
+        entries[i] = (struct kt_merge_entry){.key = times[ordinal], .ordinal = ordinal, .actions = action};
         all |= action;
     }
-    load->picks.count = count;
-    load->actions = all;
+    job->entries.count = count;
+    job->actions = all;
 }
 
-static void pick_by_type(struct kt_load *load, uint32_t *ordinals)
+static void select_by_type(struct kt_chunk_job *job, uint32_t *ordinals)
 {
-    const uint16_t *types = load->batch.type;
-    const uint8_t *actions = load->plan->actions;
-    size_t count = 0, total = load->batch.count;
-    if (!load->plan->selection && !load->plan->only_names) {
-        pick_events(load, NULL, total);
+    const uint16_t *types = job->batch.type;
+    const uint8_t *actions = job->plan->actions;
+    size_t count = 0, total = job->batch.count;
+    if (!job->plan->selection && !job->plan->only_names) {
+        add_entries(job, NULL, total);
         return;
     }
 #pragma GCC unroll 4
@@ -97,95 +97,95 @@ static void pick_by_type(struct kt_load *load, uint32_t *ordinals)
         count += actions[(uint16_t)(types[i] + 1)] != 0;
     }
     KT_ASSUME(ordinals);
-    pick_events(load, ordinals, count);
+    add_entries(job, ordinals, count);
 }
 
-/* Lists the picks that have this action, and returns how many. */
-static size_t list_picks(const struct kt_load *load, unsigned action, uint32_t *places)
+/* Lists the entries that have this action, and returns how many. */
+static size_t list_entries(const struct kt_chunk_job *job, unsigned action, uint32_t *places)
 {
-    const struct kt_pick *picks = load->picks.items;
-    size_t count = 0, total = load->actions & action ? load->picks.count : 0;
+    const struct kt_merge_entry *entries = job->entries.items;
+    size_t count = 0, total = job->actions & action ? job->entries.count : 0;
 #pragma GCC unroll 4
     for (size_t i = 0; i < total; i++) {
         places[count] = (uint32_t)i;
-        count += (picks[i].actions & action) != 0;
+        count += (entries[i].actions & action) != 0;
     }
     return count;
 }
 
-static void test_picks(struct kt_load *load, struct kt_worker *worker)
+static void test_entries(struct kt_chunk_job *job, struct kt_worker *worker)
 {
-    const struct kt_selection *selection = load->plan->selection;
+    const struct kt_selection *selection = job->plan->selection;
     const uint32_t *places = worker->places.items;
-    struct kt_pick *picks = load->picks.items;
-    for (size_t i = 0, count = list_picks(load, KT_TEST, worker->places.items); i < count; i++) {
-        struct kt_pick *pick = &picks[places[i]];
+    struct kt_merge_entry *entries = job->entries.items;
+    for (size_t i = 0, count = list_entries(job, KT_TEST, worker->places.items); i < count; i++) {
+        struct kt_merge_entry *entry = &entries[places[i]];
         kt_event event;
-        if (i + KT_PICKS_AHEAD < count)
-            kt_load_prefetch_payload(load, picks[places[i + KT_PICKS_AHEAD]].ordinal);
-        kt_load_event(load, pick->ordinal, &worker->scratch, &event);
+        if (i + KT_ENTRIES_AHEAD < count)
+            kt_chunk_job_prefetch_payload(job, entries[places[i + KT_ENTRIES_AHEAD]].ordinal);
+        kt_chunk_job_event(job, entry->ordinal, &worker->scratch, &event);
         /* A gap with no time at all lies before every other. */
-        event.time = load->batch.time[pick->ordinal];
-        bool shown = kt_selection_test(selection, &event, &pick->marks);
-        pick->actions &= (uint16_t)(shown ? ~KT_TEST : KT_NAMES);
-        pick->actions |= shown && event.type && selection->tests_names ? KT_TEST_NAME : 0;
+        event.time = job->batch.time[entry->ordinal];
+        bool shown = kt_selection_test(selection, &event, &entry->marks);
+        entry->actions &= (uint16_t)(shown ? ~KT_TEST : KT_NAMES);
+        entry->actions |= shown && event.type && selection->tests_names ? KT_TEST_NAME : 0;
     }
 }
 
-static void drop_idle_picks(struct kt_load *load)
+static void drop_idle_entries(struct kt_chunk_job *job)
 {
-    struct kt_pick *kept = load->picks.items;
-    for (const struct kt_pick *pick = kept, *end = pick + load->picks.count; pick < end; pick++) {
-        *kept = *pick;
-        kept += pick->actions != 0;
+    struct kt_merge_entry *kept = job->entries.items;
+    for (const struct kt_merge_entry *entry = kept, *end = entry + job->entries.count; entry < end; entry++) {
+        *kept = *entry;
+        kept += entry->actions != 0;
     }
-    load->picks.count = (size_t)(kept - load->picks.items);
+    job->entries.count = (size_t)(kept - job->entries.items);
 }
 
 /* This leaves to the merge only an exit that starts the chunk, and an entry that ends it. */
-static void pair_calls(struct kt_load *load, uint32_t *places)
+static void pair_calls(struct kt_chunk_job *job, uint32_t *places)
 {
-    const uint16_t *types = load->batch.type;
-    struct kt_pick *picks = load->picks.items;
-    size_t count = 0, total = load->picks.count, last = load->batch.count - 1;
+    const uint16_t *types = job->batch.type;
+    struct kt_merge_entry *entries = job->entries.items;
+    size_t count = 0, total = job->entries.count, last = job->batch.count - 1;
     for (size_t i = 0; i < total; i++) {
-        size_t ordinal = picks[i].ordinal;
+        size_t ordinal = entries[i].ordinal;
         unsigned settled = (ordinal < last ? KT_ENTERS : 0) | (ordinal ? KT_LEAVES : 0);
         places[count] = (uint32_t)i;
-        count += !!(picks[i].actions & KT_ENTERS) & (types[ordinal] != types[KT_MIN(ordinal + 1, last)]);
-        picks[i].actions &= (uint16_t)~settled;
+        count += !!(entries[i].actions & KT_ENTERS) & (types[ordinal] != types[KT_MIN(ordinal + 1, last)]);
+        entries[i].actions &= (uint16_t)~settled;
     }
     for (size_t i = 0; i < count; i++) {
-        struct kt_pick *pick = &picks[places[i]];
-        kt_event entry, next;
-        kt_load_event(load, pick->ordinal, NULL, &entry);
-        kt_load_event(load, pick->ordinal + 1, NULL, &next);
-        KT_ASSUME(entry.type);
-        if (entry.type->fact.kind != KT_FACT_ENTRY || !kt_is_leaf(&entry, &next))
+        struct kt_merge_entry *entry = &entries[places[i]];
+        kt_event call, next;
+        kt_chunk_job_event(job, entry->ordinal, NULL, &call);
+        kt_chunk_job_event(job, entry->ordinal + 1, NULL, &next);
+        KT_ASSUME(call.type);
+        if (call.type->fact.kind != KT_FACT_ENTRY || !kt_is_leaf(&call, &next))
             continue;
-        pick->flags = KT_ROW_LEAF;
-        if (places[i] + 1 < total && pick[1].ordinal == pick->ordinal + 1)
-            pick[1].flags = KT_ROW_LEAF_END;
+        entry->flags = KT_ROW_LEAF;
+        if (places[i] + 1 < total && entry[1].ordinal == entry->ordinal + 1)
+            entry[1].flags = KT_ROW_LEAF_END;
     }
 }
 
-kt_error *kt_make_picks(struct kt_load *load, struct kt_worker *worker)
+kt_error *kt_make_entries(struct kt_chunk_job *job, struct kt_worker *worker)
 {
-    const struct kt_plan *plan = load->plan;
-    KT_NEED(KT_RESERVE(&load->picks, load->batch.count + 2) &&
-            KT_RESERVE(&worker->places, load->batch.count + 1));
+    const struct kt_plan *plan = job->plan;
+    KT_NEED(KT_RESERVE(&job->entries, job->batch.count + 2) &&
+            KT_RESERVE(&worker->places, job->batch.count + 1));
     uint32_t *places = worker->places.items;
-    pick_by_type(load, places);
-    follow_clock(load);
-    KT_TRY(kt_find_sightings(load, places, list_picks(load, KT_NAMES, places), &worker->scratch));
-    test_picks(load, worker);
+    select_by_type(job, places);
+    follow_clock(job);
+    KT_TRY(kt_find_comm_updates(job, places, list_entries(job, KT_NAMES, places), &worker->scratch));
+    test_entries(job, worker);
     if (plan->selection || plan->only_names)
-        drop_idle_picks(load);
-    if ((load->actions & (KT_ENTERS | KT_LEAVES)) && plan->shows_all_picks && !load->batch.mixes_streams)
-        pair_calls(load, places);
-    if (plan->digester)
-        KT_TRY(plan->digester->run(plan->digester, load, worker));
-    struct kt_pick *end = &load->picks.items[load->picks.count++];
-    end[0] = end[1] = kt_last_pick(load->latest);
+        drop_idle_entries(job);
+    if ((job->actions & (KT_ENTERS | KT_LEAVES)) && plan->shows_all_entries && !job->batch.mixes_streams)
+        pair_calls(job, places);
+    if (plan->hook)
+        KT_TRY(plan->hook->run(plan->hook, job, worker));
+    struct kt_merge_entry *end = &job->entries.items[job->entries.count++];
+    end[0] = end[1] = kt_last_entry(job->latest);
     return kt_worker_check(worker, plan->source->notices);
 }

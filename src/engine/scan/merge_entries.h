@@ -7,12 +7,12 @@
 /* `actions` must have room for the source's types and one more. */
 void kt_plan_fill(struct kt_plan *plan, bool learns_names);
 
-/* After the last pick lies one more key, for the merge to peek at. */
-kt_error *kt_make_picks(struct kt_load *load, struct kt_worker *worker);
+/* After the last entry lies one more key, for the merge to peek at. */
+kt_error *kt_make_entries(struct kt_chunk_job *job, struct kt_worker *worker);
 
-static inline struct kt_pick kt_last_pick(int64_t key)
+static inline struct kt_merge_entry kt_last_entry(int64_t key)
 {
-    return (struct kt_pick){.key = key, .ordinal = KT_LAST_ORDINAL, .actions = KT_LAST};
+    return (struct kt_merge_entry){.key = key, .ordinal = KT_LAST_ORDINAL, .actions = KT_LAST};
 }
 
 /* Whether the event after a function's entry is its exit. */

@@ -68,7 +68,7 @@ void kt_scan_free(struct kt_scan *scan)
     stop(scan);
     kt_pool_free(scan->pool);
     for (size_t i = 0; scan->workers && i < scan->trace->threads; i++) {
-        kt_worker_drop_spares(&scan->workers[i]);
+        kt_worker_drop_freelist(&scan->workers[i]);
         kt_worker_free(&scan->workers[i]);
     }
     for (size_t i = 0; scan->sources && i < scan->trace->source_count; i++) {
@@ -76,7 +76,7 @@ void kt_scan_free(struct kt_scan *scan)
         free(scan->sources[i].plan.actions);
     }
     for (size_t i = 0; scan->lanes && i < scan->trace->lane_count; i++)
-        kt_feed_free(&scan->lanes[i].feed);
+        kt_chunk_iter_free(&scan->lanes[i].iter);
     free(scan->workers);
     free(scan->sources);
     free(scan->lanes);
@@ -140,15 +140,15 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
         .only_names = options->indexed,
         .counts = builds,
         .pairs_calls = options->pairs_calls,
-        .shows_all_picks = !options->start && !(options->selection && options->selection->tests_names),
-        .digester = options->digester};
+        .shows_all_entries = !options->start && !(options->selection && options->selection->tests_names),
+        .hook = options->hook};
     kt_plan_fill(&state->plan, !index && (builds || options->needs_names));
-    state->feed_plan = (struct kt_feed_plan){.source = source,
-                                             .index = index,
-                                             .backwards = options->backwards,
-                                             .pairs_calls = options->pairs_calls};
-    kt_feed_plan_fill(&state->feed_plan,
-                      options->digester && options->digester->needs_every_chunk ? NULL : options->selection);
+    state->iter_plan = (struct kt_chunk_iter_plan){.source = source,
+                                                   .index = index,
+                                                   .backwards = options->backwards,
+                                                   .pairs_calls = options->pairs_calls};
+    kt_chunk_iter_plan_fill(&state->iter_plan,
+                            options->hook && options->hook->needs_every_chunk ? NULL : options->selection);
     /* What was looked up in an index still holds. What was learnt by reading does not. */
     if (!index || state->names.index != index) {
         kt_names_free(&state->names);
@@ -169,9 +169,9 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
         lane->source = state;
         lane->floor = KT_NO_TIME;
         scan->bytes_total += source->lanes.items[i].size;
-        KT_TRY(kt_feed_start(&lane->feed, &state->feed_plan, i, scan->start));
+        KT_TRY(kt_chunk_iter_start(&lane->iter, &state->iter_plan, i, scan->start));
         if (range)
-            kt_feed_limit(&lane->feed, range);
+            kt_chunk_iter_limit(&lane->iter, range);
     }
     return NULL;
 }
@@ -205,7 +205,7 @@ kt_error *kt_scan_finish(struct kt_scan *scan)
     scan->finished = true;
     for (size_t i = 0; i < trace->source_count; i++) {
         struct kt_source_scan *state = &scan->sources[i];
-        const struct kt_index *index = state->feed_plan.index;
+        const struct kt_index *index = state->iter_plan.index;
         if (!options->indexed && !options->only_looks)
             kt_findings_report(index ? &index->findings : &state->findings, &trace->sources[i],
                                scan->wanted_lanes + trace->sources[i].first_lane);

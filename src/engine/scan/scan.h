@@ -12,7 +12,7 @@
 #define KT_BLOCK_ROWS 4096
 
 struct kt_row {
-    struct kt_load *load;
+    struct kt_chunk_job *job;
     const char *task;
     int64_t key;
     uint32_t ordinal;
@@ -22,14 +22,14 @@ struct kt_row {
 /* Rows in order, and a hold on the chunks that they lie in. A zeroed struct is empty. */
 struct kt_block {
     KT_VECTOR(struct kt_row) rows;
-    KT_VECTOR(struct kt_load *) pins;
+    KT_VECTOR(struct kt_chunk_job *) pins;
     uint64_t number;
     unsigned actions; /* all that came up in those chunks */
 };
 
 struct kt_scan_options {
     const struct kt_selection *selection; /* NULL for every event; it must outlive the pass */
-    struct kt_digester *digester;         /* or NULL; the same */
+    struct kt_chunk_hook *hook;           /* or NULL; the same */
     bool needs_names, pairs_calls;
     bool only_looks; /* it builds no index and raises no notices */
     /* These two need the index. Forwards it yields what is at or after `start`; backwards, what is before. */
@@ -71,11 +71,11 @@ struct kt_worker *kt_scan_worker(struct kt_scan *scan, unsigned worker);
 kt_error *kt_block_add(struct kt_block *block, const struct kt_row *row);
 void kt_block_release(struct kt_scan *scan, struct kt_block *block);
 void kt_block_free(struct kt_scan *scan, struct kt_block *block);
-void kt_scan_let_go(struct kt_scan *scan, struct kt_load *load);
+void kt_scan_let_go(struct kt_scan *scan, struct kt_chunk_job *job);
 
 KT_HOT_INLINE void kt_row_event(const struct kt_row *row, struct kt_scratch *scratch, kt_event *event)
 {
-    kt_load_event(row->load, row->ordinal, scratch, event);
+    kt_chunk_job_event(row->job, row->ordinal, scratch, event);
     event->task = row->task;
     event->marks = row->marks;
 }
@@ -83,7 +83,7 @@ KT_HOT_INLINE void kt_row_event(const struct kt_row *row, struct kt_scratch *scr
 /* For a reader that goes on through a block: asks for what it needs some dozens of rows later. */
 KT_HOT_INLINE void kt_row_prefetch(const struct kt_row *row)
 {
-    const struct kt_batch *batch = &row->load->batch;
+    const struct kt_batch *batch = &row->job->batch;
     size_t ordinal = row->ordinal;
     kt_prefetch(row, 4096);
     kt_prefetch(batch->bytes.data, (size_t)batch->offset[ordinal] + 4096);
@@ -99,44 +99,44 @@ KT_HOT_INLINE void kt_row_prefetch(const struct kt_row *row)
 /* The ordinal of the next event of the row's stream, or else the batch's count. */
 static inline uint32_t kt_row_successor(const struct kt_row *row)
 {
-    return kt_load_find_stream(row->load, row->ordinal + 1, kt_load_stream(row->load, row->ordinal));
+    return kt_chunk_job_find_stream(row->job, row->ordinal + 1, kt_chunk_job_stream(row->job, row->ordinal));
 }
 
 static inline bool kt_row_needs_following(const struct kt_row *row)
 {
-    return (row->flags & KT_ROW_LEAF) && kt_row_successor(row) == row->load->batch.count;
+    return (row->flags & KT_ROW_LEAF) && kt_row_successor(row) == row->job->batch.count;
 }
 
 /* The exit that belongs to a KT_ROW_LEAF. */
 static inline void kt_row_exit(const struct kt_row *row, struct kt_scratch *scratch, kt_event *event)
 {
-    const struct kt_load *load = row->load;
+    const struct kt_chunk_job *job = row->job;
     uint32_t ordinal = kt_row_successor(row);
-    if (KT_UNLIKELY(ordinal == load->batch.count)) {
-        ordinal = kt_load_find_stream(load->following, 0, kt_load_stream(load, row->ordinal));
-        load = load->following;
+    if (KT_UNLIKELY(ordinal == job->batch.count)) {
+        ordinal = kt_chunk_job_find_stream(job->following, 0, kt_chunk_job_stream(job, row->ordinal));
+        job = job->following;
     }
-    kt_load_event(load, ordinal, scratch, event);
+    kt_chunk_job_event(job, ordinal, scratch, event);
 }
 
 static inline bool kt_row_is_gap(const struct kt_row *row)
 {
-    return row->load->batch.type[row->ordinal] == KT_GAP;
+    return row->job->batch.type[row->ordinal] == KT_GAP;
 }
 
 /* Damage is reported when its gap is handed over, and what never was, at the end of a pass. */
 static inline void kt_row_report_damage(const struct kt_row *row)
 {
-    const struct kt_batch *batch = &row->load->batch;
+    const struct kt_batch *batch = &row->job->batch;
     if (KT_UNLIKELY(batch->gaps.count) && kt_row_is_gap(row) &&
         batch->gaps.items[batch->offset[row->ordinal]].damage)
-        KT_SOURCE_NOTICE(row->load->stream->source, KT_DAMAGE, "%s",
+        KT_SOURCE_NOTICE(row->job->stream->source, KT_DAMAGE, "%s",
                          batch->gaps.items[batch->offset[row->ordinal]].cause);
 }
 
 static inline struct kt_position kt_row_position(const struct kt_row *row)
 {
-    return (struct kt_position){row->key, row->load->first_ref + row->ordinal};
+    return (struct kt_position){row->key, row->job->first_ref + row->ordinal};
 }
 
 #endif

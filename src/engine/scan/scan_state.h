@@ -8,7 +8,7 @@
 
 struct kt_source_scan {
     struct kt_plan plan;
-    struct kt_feed_plan feed_plan;
+    struct kt_chunk_iter_plan iter_plan;
     struct kt_names names;
     struct kt_findings findings; /* gathered where there is no index */
     struct kt_indexer *indexer;
@@ -16,14 +16,14 @@ struct kt_source_scan {
 
 struct kt_lane_scan {
     struct kt_source_scan *source;
-    struct kt_feed feed;
-    struct kt_load *queue, *queue_end;
+    struct kt_chunk_iter iter;
+    struct kt_chunk_job *queue, *queue_end;
     unsigned queued, depth;
     int64_t floor;
 
-    struct kt_load *current;
-    const struct kt_pick *pick; /* backwards, their order and their keys are inverted */
-    const struct kt_sighting *sighting;
+    struct kt_chunk_job *current;
+    const struct kt_merge_entry *entry; /* backwards, their order and their keys are inverted */
+    const struct kt_comm_update *comm_update;
     struct kt_named_task *task; /* of its last row */
     /* In this block, and before this key, that task's rows need nothing looked up. */
     int64_t alike_until;
@@ -47,7 +47,7 @@ struct kt_scan {
     uint64_t *leaf_exits; /* for each stream: the reference, plus one, of the exit that ends its last leaf */
     unsigned greatest_depth, queued, queue_limit;
     uint64_t held_bytes, held_limit;
-    struct kt_tournament tournament; /* of the lanes that have picks left */
+    struct kt_tournament tournament; /* of the lanes that have entries left */
     uint64_t events_before, bytes_done, bytes_total;
     uint64_t blocks;
     kt_scan_watcher *watcher;
@@ -61,7 +61,7 @@ void kt_lane_stop(struct kt_scan *scan, struct kt_lane_scan *lane);
 /* Makes the lane's next chunk its current one, or leaves it with none. */
 kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane);
 /* The chunk directly after the current one, decoded; NULL if the pass does not read it. */
-kt_error *kt_lane_peek(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_load **load);
+kt_error *kt_lane_peek(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_chunk_job **job);
 
 /* Reports findings and writes indexes. */
 kt_error *kt_scan_finish(struct kt_scan *scan);

@@ -13,8 +13,8 @@ static int32_t cpu_of(const struct kt_source *source, const struct kt_batch *bat
 }
 
 /* `seen` starts with the place for no CPU. */
-static kt_error *take_census(struct kt_source *source, uint32_t lane, struct kt_scratch *scratch,
-                             struct kt_batch *batch, bool *seen)
+static kt_error *parse_census(struct kt_source *source, uint32_t lane, struct kt_scratch *scratch,
+                              struct kt_batch *batch, bool *seen)
 {
     struct kt_chunk chunk = {0};
     for (bool found;;) {
@@ -34,7 +34,7 @@ kt_error *kt_ctf_add_event_cpus(struct kt_source *source, struct kt_ctf_lane *la
     struct kt_batch batch = {0};
     bool *seen = calloc(KT_CTF_CPU_LIMIT + 1, sizeof(*seen));
     KT_NEED(seen);
-    kt_error *error = take_census(source, (uint32_t)source->lanes.count, &scratch, &batch, seen);
+    kt_error *error = parse_census(source, (uint32_t)source->lanes.count, &scratch, &batch, seen);
     seen[0] |= !memchr(seen, true, KT_CTF_CPU_LIMIT + 1);
     lane->first_stream = source->streams.count;
     for (int32_t cpu = -1; !error && cpu < KT_CTF_CPU_LIMIT; cpu++)

@@ -66,8 +66,8 @@ static kt_error *read_symbols(struct kt_ctf_reader *reader)
                        size = kt_span_cut(&line, ' ');
         struct kt_ctf_symbol symbol = {.name = kt_span_cut(&line, ' ')};
         symbol.module = line;
-        if (kt_span_take_digits(&address, 16, &symbol.address) &&
-            kt_span_take_digits(&size, 16, &symbol.size))
+        if (kt_span_parse_digits(&address, 16, &symbol.address) &&
+            kt_span_parse_digits(&size, 16, &symbol.size))
             KT_NEED(KT_PUSH(&reader->symbols, symbol));
     }
     return NULL;

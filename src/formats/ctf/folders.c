@@ -169,7 +169,7 @@ static size_t class_count(const struct kt_ctf_schema *schema)
     return schema->streams.count + schema->events.count;
 }
 
-static kt_error *take_metadata(struct kt_source *source, struct kt_ctf_reader *reader, const char *folder)
+static kt_error *read_metadata(struct kt_source *source, struct kt_ctf_reader *reader, const char *folder)
 {
     struct kt_ctf_schema schema = {0};
     kt_error *error = parse_metadata(&source->input.files, folder, &schema);
@@ -213,7 +213,7 @@ kt_error *kt_ctf_open_folders(struct kt_source *source, struct kt_ctf_reader *re
     struct kt_listing listing = {0};
     kt_error *error = NULL;
     for (size_t i = 0; i < source->part->paths.count; i++)
-        if ((error = take_metadata(source, reader, source->part->paths.items[i])))
+        if ((error = read_metadata(source, reader, source->part->paths.items[i])))
             return give_up_trace(source, reader, error);
     for (size_t i = 0; !error && i < source->part->paths.count; i++)
         error = kt_list_folder(source->part->paths.items[i], &listing);

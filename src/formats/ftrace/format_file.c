@@ -17,7 +17,7 @@ static bool number_after(struct kt_span text, const char *key, uint64_t limit, u
     if (!rest.data)
         return false;
     rest = kt_span_trim(rest);
-    if (!kt_span_take_digits(&rest, 10, &value) || value > limit)
+    if (!kt_span_parse_digits(&rest, 10, &value) || value > limit)
         return false;
     *number = (uint32_t)value;
     return true;

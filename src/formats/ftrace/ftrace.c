@@ -61,7 +61,7 @@ static const struct kt_dialect dialect = {
     .load_type = kt_format_file_load,
     .put_text = kt_program_put_text,
     .put_fields = kt_program_put_fields,
-    .stencil = kt_program_stencil,
+    .print_program = kt_program_for_text,
     .write_flags = write_flags,
     .list_labels = kt_program_list_labels,
     .put_label = kt_program_put_label,
@@ -156,7 +156,7 @@ kt_error *kt_ftrace_add_task_names(struct kt_ftrace *ftrace, struct kt_span text
     while (text.size) {
         struct kt_span line = kt_span_cut(&text, '\n');
         uint64_t pid;
-        if (!kt_span_take_digits(&line, 10, &pid) || pid > INT32_MAX || !kt_span_starts(line, " "))
+        if (!kt_span_parse_digits(&line, 10, &pid) || pid > INT32_MAX || !kt_span_starts(line, " "))
             continue;
         struct kt_span name = kt_span_from(line, 1);
         if (name.size && !kt_span_is(name, "<...>"))
@@ -246,7 +246,7 @@ static bool index_strings(struct kt_map *strings, struct kt_buffer *text)
     for (struct kt_span rest = kt_buffer_since(text, 0); rest.size;) {
         struct kt_span line = kt_span_cut(&rest, '\n');
         uint64_t address;
-        if (!kt_span_take_c_number(&line, &address) || !kt_span_starts(line, " : \"") || line.size < 5)
+        if (!kt_span_parse_c_number(&line, &address) || !kt_span_starts(line, " : \"") || line.size < 5)
             continue;
         struct kt_map_slot *slot = kt_map_insert(strings, address);
         if (!slot)

@@ -23,7 +23,7 @@ uint64_t kt_ftrace_statistic(struct kt_span text, const char *key, uint64_t othe
 {
     struct kt_span rest = kt_span_after(text, key);
     uint64_t value;
-    return rest.data && kt_span_take_digits(&rest, 10, &value) ? value : otherwise;
+    return rest.data && kt_span_parse_digits(&rest, 10, &value) ? value : otherwise;
 }
 
 uint64_t kt_ftrace_dropped_in(struct kt_span text)

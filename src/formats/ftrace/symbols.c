@@ -43,13 +43,13 @@ static uint32_t eight_hex_digits(const char *text)
 }
 
 /* 0 unless a kind and a name follow. */
-static uint64_t take_address(struct kt_span *line)
+static uint64_t parse_address(struct kt_span *line)
 {
     uint64_t address;
     if (line->size > 16 && line->data[16] == ' ' && line->data[8] != ' ') {
         address = (uint64_t)eight_hex_digits(line->data) << 32 | eight_hex_digits(line->data + 8);
         *line = kt_span_from(*line, 16);
-    } else if (!kt_span_take_digits(line, 16, &address)) {
+    } else if (!kt_span_parse_digits(line, 16, &address)) {
         return 0;
     }
     return line->size > 3 && line->data[0] == ' ' && line->data[2] == ' ' ? address : 0;
@@ -84,7 +84,7 @@ bool kt_symbols_parse(struct kt_symbols *symbols, struct kt_span text)
     symbols->text = text;
     while (text.size) {
         struct kt_span line = kt_span_cut(&text, '\n');
-        uint64_t address = take_address(&line);
+        uint64_t address = parse_address(&line);
         if (!address || (line.data[1] | 0x20) == 'a')
             continue;
         struct kt_span name = kt_span_from(line, 3);

@@ -97,7 +97,7 @@ static kt_error *keep_setting(struct walk *walk, struct kt_span text, const char
     return NULL;
 }
 
-static kt_error *take_system(struct walk *walk, struct kt_span text)
+static kt_error *parse_system(struct walk *walk, struct kt_span text)
 {
     struct kt_journal_contents *contents = walk->contents;
     int64_t long_size = kt_setting_number(text, '\n', "long_size"),
@@ -117,7 +117,7 @@ static kt_error *take_system(struct walk *walk, struct kt_span text)
     return keep_setting(walk, text, "recorder", &contents->recorder);
 }
 
-static kt_error *take_buffer(struct walk *walk, struct kt_journal_buffer *buffer, struct kt_span text)
+static kt_error *parse_buffer(struct walk *walk, struct kt_journal_buffer *buffer, struct kt_span text)
 {
     int64_t page_size = kt_setting_number(text, '\n', "page_size");
     if (buffer->name)
@@ -129,7 +129,7 @@ static kt_error *take_buffer(struct walk *walk, struct kt_journal_buffer *buffer
     return keep_setting(walk, text, "name", &buffer->name);
 }
 
-static kt_error *take_formats(struct walk *walk, struct kt_span text)
+static kt_error *parse_formats(struct walk *walk, struct kt_span text)
 {
     KT_TRY(keep_text(walk, text, &text));
     while (text.size) {
@@ -142,36 +142,36 @@ static kt_error *take_formats(struct walk *walk, struct kt_span text)
     return NULL;
 }
 
-static kt_error *take_names(struct walk *walk, struct kt_span text)
+static kt_error *parse_names(struct walk *walk, struct kt_span text)
 {
     while (text.size) {
         struct kt_span line = kt_span_cut(&text, '\n');
         uint64_t pid;
-        if (kt_span_take_digits(&line, 10, &pid) && pid <= INT32_MAX && line.size > 1)
+        if (kt_span_parse_digits(&line, 10, &pid) && pid <= INT32_MAX && line.size > 1)
             KT_NEED(kt_task_name_save(&walk->contents->names, (int32_t)pid, kt_span_from(line, 1)));
     }
     return NULL;
 }
 
-static kt_error *take_text(struct walk *walk, struct kt_frame_label label, struct kt_span text)
+static kt_error *parse_text(struct walk *walk, struct kt_frame_label label, struct kt_span text)
 {
     struct kt_journal_contents *contents = walk->contents;
     switch (label.kind) {
     case KT_FRAME_SYSTEM:
-        return take_system(walk, text);
+        return parse_system(walk, text);
     case KT_FRAME_BUFFER:
-        return take_buffer(walk, &contents->buffers[label.buffer], text);
+        return parse_buffer(walk, &contents->buffers[label.buffer], text);
     case KT_FRAME_HEADER_PAGE:
         return keep_text(walk, text, &contents->header_page);
     case KT_FRAME_HEADER_EVENT:
         return keep_text(walk, text, &contents->header_event);
     case KT_FRAME_FORMATS:
-        return take_formats(walk, text);
+        return parse_formats(walk, text);
     case KT_FRAME_FLUSH:
         contents->place.end = kt_setting_number(text, '\n', "now");
         return NULL;
     default:
-        return take_names(walk, text);
+        return parse_names(walk, text);
     }
 }
 
@@ -191,12 +191,12 @@ static kt_error *read_text(struct walk *walk, const struct kt_frame *frame)
     walk->text.size = 0;
     KT_TRY(kt_frame_fetch(walk->input, frame->offset, frame->packed, &walk->bytes, &found));
     KT_TRY(kt_frame_unpack(&found, &walk->bytes, &walk->unpacker, &walk->text));
-    kt_error *error = take_text(walk, frame->label, kt_buffer_since(&walk->text, 0));
+    kt_error *error = parse_text(walk, frame->label, kt_buffer_since(&walk->text, 0));
     return error ? kt_error_at(error, "at byte %" PRIu64, frame->offset) : NULL;
 }
 
 /* For the kinds that belong to a buffer. */
-static kt_error *take_data(struct walk *walk, const struct kt_frame *frame)
+static kt_error *parse_data(struct walk *walk, const struct kt_frame *frame)
 {
     struct kt_journal_contents *contents = walk->contents;
     const struct kt_journal_buffer *buffer = &contents->buffers[frame->label.buffer];
@@ -213,7 +213,7 @@ static kt_error *take_data(struct walk *walk, const struct kt_frame *frame)
     return NULL;
 }
 
-static kt_error *take_frame(struct walk *walk, const struct kt_frame *frame)
+static kt_error *parse_frame(struct walk *walk, const struct kt_frame *frame)
 {
     struct kt_journal_contents *contents = walk->contents;
     switch (frame->label.kind) {
@@ -226,7 +226,7 @@ static kt_error *take_frame(struct walk *walk, const struct kt_frame *frame)
     case KT_FRAME_PAGES:
     case KT_FRAME_STATISTICS:
     case KT_FRAME_REPORT:
-        return take_data(walk, frame);
+        return parse_data(walk, frame);
     case KT_FRAME_SYMBOLS:
         contents->symbols = *frame;
         return NULL;
@@ -245,7 +245,7 @@ static kt_error *take_frame(struct walk *walk, const struct kt_frame *frame)
     }
 }
 
-static kt_error *take_first_frame(struct walk *walk, struct kt_frame *frame)
+static kt_error *parse_first_frame(struct walk *walk, struct kt_frame *frame)
 {
     uint64_t at = 0;
     KT_TRY(read_opening(walk, &at));
@@ -261,7 +261,7 @@ static kt_error *walk_frames(struct walk *walk)
 {
     struct kt_journal_contents *contents = walk->contents;
     struct kt_frame last = {0}, frame;
-    KT_TRY(take_first_frame(walk, &last));
+    KT_TRY(parse_first_frame(walk, &last));
     for (;; last = frame) {
         uint64_t at = contents->whole_until = kt_frame_end(&last);
         KT_TRY(find_frame(walk, at, &frame));
@@ -275,7 +275,7 @@ static kt_error *walk_frames(struct walk *walk)
             KT_TRY(walk->visitor->hole(at, frame.offset - at, walk->visitor->data));
         if (kt_frame_end(&frame) > walk->input->size)
             return NULL;
-        KT_TRY(take_frame(walk, &frame));
+        KT_TRY(parse_frame(walk, &frame));
     }
 }
 

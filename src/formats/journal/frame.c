@@ -117,5 +117,5 @@ int64_t kt_setting_number(struct kt_span list, char separator, const char *key)
 {
     struct kt_span text = kt_setting_text(list, separator, key);
     uint64_t value;
-    return text.data && kt_span_take_signed(&text, &value) ? (int64_t)value : 0;
+    return text.data && kt_span_parse_signed(&text, &value) ? (int64_t)value : 0;
 }

@@ -14,7 +14,7 @@ bool kt_segment_name_parse(const char *path, struct kt_segment_name *name)
 {
     struct kt_span rest = kt_span_of(kt_base_name(path));
     struct kt_span number = kt_span_cut(&rest, '-'), date = kt_span_cut(&rest, '-');
-    if (number.size < NUMBER_DIGITS || !kt_span_take_digits(&number, 10, &name->number) || number.size ||
+    if (number.size < NUMBER_DIGITS || !kt_span_parse_digits(&number, 10, &name->number) || number.size ||
         date.size != DATE_SIZE || strspn(rest.data, "0123456789abcdef") != LAYOUT_DIGITS)
         return false;
     name->layout = (struct kt_span){rest.data, LAYOUT_DIGITS};

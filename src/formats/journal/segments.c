@@ -155,7 +155,7 @@ static kt_error *add_sealed_lanes(struct kt_segments *all, const struct kt_sourc
     return NULL;
 }
 
-static kt_error *take_sealed(struct kt_segments *all, struct sealed *opened, bool is_next)
+static kt_error *parse_sealed(struct kt_segments *all, struct sealed *opened, bool is_next)
 {
     const struct kt_source *sealed = &opened->source;
     const struct kt_tracedat *dat = sealed->format_data;
@@ -189,7 +189,7 @@ kt_error *kt_segments_add_sealed(struct kt_segments *all, bool is_next)
     KT_TRY(kt_segment_borrow(all, newest(all), &input));
     kt_error *error = open_sealed(&sealed, &input);
     if (!error)
-        error = take_sealed(all, &sealed, is_next);
+        error = parse_sealed(all, &sealed, is_next);
     close_sealed(&sealed);
     kt_segment_return(all, newest(all), &input);
     return error;
@@ -222,7 +222,7 @@ static kt_error *begin_journal(struct journal *journal)
                                                is->long_size, is->cpu_count});
 }
 
-static kt_error *take_pages(const struct kt_frame *frame, void *data)
+static kt_error *parse_pages(const struct kt_frame *frame, void *data)
 {
     struct journal *journal = data;
     const struct kt_journal_buffer *info = &journal->contents.buffers[frame->label.buffer];
@@ -243,7 +243,7 @@ static kt_error *add_fault(struct journal *journal, uint64_t offset, const char 
     return NULL;
 }
 
-static kt_error *take_hole(uint64_t offset, uint64_t size, void *data)
+static kt_error *parse_hole(uint64_t offset, uint64_t size, void *data)
 {
     struct journal *journal = data;
     struct kt_piece hole = {
@@ -257,7 +257,7 @@ static kt_error *take_hole(uint64_t offset, uint64_t size, void *data)
     return error;
 }
 
-static kt_error *take_damage(uint64_t offset, kt_error *damage, void *data)
+static kt_error *parse_damage(uint64_t offset, kt_error *damage, void *data)
 {
     kt_error *error = add_fault(data, offset, kt_error_message(damage));
     kt_error_free(damage);
@@ -293,7 +293,7 @@ static kt_error *count_dropped(struct journal *journal)
         text.size = 0;
         error = kt_frame_read(&journal->input, frame, &text);
         if (error && kt_error_cause(error) == KT_BAD_INPUT)
-            error = take_damage(frame->offset, error, journal);
+            error = parse_damage(frame->offset, error, journal);
         dropped += kt_ftrace_dropped_in(kt_buffer_since(&text, 0));
     }
     kt_buffer_free(&text);
@@ -301,12 +301,12 @@ static kt_error *count_dropped(struct journal *journal)
     return error;
 }
 
-static kt_error *take_journal(struct journal *journal)
+static kt_error *parse_journal(struct journal *journal)
 {
     struct kt_segments *all = journal->all;
     struct kt_journal_contents *contents = &journal->contents;
     KT_TRY(kt_journal_walk(&journal->input,
-                           &(struct kt_journal_visitor){take_pages, take_hole, take_damage, journal},
+                           &(struct kt_journal_visitor){parse_pages, parse_hole, parse_damage, journal},
                            contents));
     KT_TRY(begin_journal(journal));
     if (kt_journal_may_be_torn(contents, contents->synced_until))
@@ -328,7 +328,7 @@ kt_error *kt_segments_add_journal(struct kt_segments *all, bool is_next)
 {
     struct journal journal = {.all = all, .is_next = is_next};
     KT_TRY(kt_segment_borrow(all, newest(all), &journal.input));
-    kt_error *error = take_journal(&journal);
+    kt_error *error = parse_journal(&journal);
     kt_journal_contents_free(&journal.contents);
     free(journal.faults.items);
     kt_segment_return(all, newest(all), &journal.input);

@@ -128,7 +128,7 @@ kt_error *kt_stm_capture_survey(struct kt_stm_capture *capture)
 {
     const struct kt_source *lender = capture->source->formats;
     struct kt_message_reader reader = {
-        .big_endian = capture->source->big_endian, .take_message = count_message, .data = capture};
+        .big_endian = capture->source->big_endian, .parse_message = count_message, .data = capture};
     KT_TRY(kt_stm_read_messages(&capture->stream, &reader, &capture->findings));
     uint32_t cpus =
         lender->buffers.count && lender->buffers.items[0].cpus ? lender->buffers.items[0].cpus : LEAST_WIDTH;

@@ -162,7 +162,7 @@ static size_t copy_up_to_sync(char *to, const char *from, size_t size)
 
 /* The library has to be told beforehand which syncs there are, so they are taken out here. Leaves `*at` where
  * it stopped. */
-static kt_error *take_piece(struct deformatter *deformatter, size_t size, size_t *at)
+static kt_error *parse_piece(struct deformatter *deformatter, size_t size, size_t *at)
 {
     struct kt_buffer *frames = &deformatter->frames;
     const char *raw = deformatter->raw.data;
@@ -195,7 +195,7 @@ static kt_error *deformat(struct deformatter *deformatter, const struct kt_input
     for (size_t taken = 0; !error && offset + 2 <= KT_MIN(limit, input->size); offset += taken) {
         deformatter->raw.size = 0;
         if (!(error = kt_input_read(input, offset, PIECE_SIZE + 2, &deformatter->raw)))
-            error = take_piece(deformatter, KT_MIN(deformatter->raw.size, PIECE_SIZE), &taken);
+            error = parse_piece(deformatter, KT_MIN(deformatter->raw.size, PIECE_SIZE), &taken);
     }
     if (library.tree)
         reset_tree();

@@ -55,11 +55,11 @@ static kt_error *close_message(struct assembler *assembler, struct sender *sende
                                      closed->is_timed,
                                      has_end,
                                      kt_buffer_since(&closed->bytes, 0)};
-    return assembler->reader->take_message(&message, assembler->reader->data);
+    return assembler->reader->parse_message(&message, assembler->reader->data);
 }
 
-static kt_error *take_data(struct assembler *assembler, struct sender *sender,
-                           const struct kt_stp_packet *packet)
+static kt_error *parse_data(struct assembler *assembler, struct sender *sender,
+                            const struct kt_stp_packet *packet)
 {
     if (packet->is_timed || !sender->depth) {
         /* The oldest must have lost its end. */
@@ -83,22 +83,22 @@ static kt_error *take_data(struct assembler *assembler, struct sender *sender,
                : NULL;
 }
 
-static kt_error *take_packet(const struct kt_stp_packet *packet, void *data)
+static kt_error *parse_packet(const struct kt_stp_packet *packet, void *data)
 {
     struct assembler *assembler = data;
     if (packet->kind > KT_STP_FLAG) {
         for (size_t i = 0; i < assembler->senders.count; i++)
             if (packet->kind != KT_STP_MASTER_LOSS || assembler->senders.items[i].master == packet->master)
                 assembler->senders.items[i].depth = 0;
-        return assembler->reader->take_gap ? assembler->reader->take_gap(packet, assembler->reader->data)
-                                           : NULL;
+        return assembler->reader->parse_gap ? assembler->reader->parse_gap(packet, assembler->reader->data)
+                                            : NULL;
     }
     if (!assembler->last || assembler->last->master != packet->master ||
         assembler->last->channel != packet->channel)
         KT_TRY(change_sender(assembler, packet));
     struct sender *sender = assembler->last;
     if (packet->kind == KT_STP_DATA)
-        return take_data(assembler, sender, packet);
+        return parse_data(assembler, sender, packet);
     return sender->depth ? close_message(assembler, sender, sender->depth - 1, true) : NULL;
 }
 
@@ -106,7 +106,7 @@ kt_error *kt_stm_read_messages(const struct kt_stp_stream *stream, const struct 
                                struct kt_stp_findings *findings)
 {
     struct assembler assembler = {.reader = reader};
-    kt_error *error = kt_stp_decode(stream, take_packet, &assembler, findings);
+    kt_error *error = kt_stp_decode(stream, parse_packet, &assembler, findings);
     for (size_t i = 0; i < assembler.senders.count; i++) {
         struct sender *sender = &assembler.senders.items[i];
         while (!error && sender->depth)

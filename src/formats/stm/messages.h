@@ -21,9 +21,9 @@ struct kt_stm_message {
 
 struct kt_message_reader {
     bool big_endian;
-    kt_error *(*take_message)(const struct kt_stm_message *message, void *data);
+    kt_error *(*parse_message)(const struct kt_stm_message *message, void *data);
     /* Optional: a loss or damage. The messages that it cut have been dropped. */
-    kt_error *(*take_gap)(const struct kt_stp_packet *packet, void *data);
+    kt_error *(*parse_gap)(const struct kt_stp_packet *packet, void *data);
     void *data;
 };
 

@@ -60,7 +60,7 @@ kt_error *kt_stm_list_others(const struct kt_stm_capture *capture, kt_report_sin
 {
     struct listing listing = {.capture = capture, .take = take, .data = data};
     struct kt_message_reader reader = {
-        .big_endian = capture->source->big_endian, .take_message = list_message, .data = &listing};
+        .big_endian = capture->source->big_endian, .parse_message = list_message, .data = &listing};
     kt_error *error = kt_stm_read_messages(&capture->stream, &reader, &(struct kt_stp_findings){0});
     if (!error)
         error = flush(&listing);

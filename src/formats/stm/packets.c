@@ -59,32 +59,32 @@ KT_HOT_INLINE kt_error *look_ahead(struct window *window)
 }
 
 /* Up to 15. */
-KT_HOT_INLINE uint64_t take_few(struct window *window, unsigned count)
+KT_HOT_INLINE uint64_t parse_few(struct window *window, unsigned count)
 {
     uint64_t bits = kt_load64(window->bytes.data + window->at / 2, true) << window->at % 2 * 4;
     window->at += count;
     return bits >> 1 >> (63 - 4 * count);
 }
 
-KT_HOT_INLINE uint64_t take_value(struct decoder *decoder, unsigned count)
+KT_HOT_INLINE uint64_t parse_value(struct decoder *decoder, unsigned count)
 {
-    uint64_t value = take_few(&decoder->window, count / 2) << 4 * (count - count / 2);
-    value |= take_few(&decoder->window, count - count / 2);
+    uint64_t value = parse_few(&decoder->window, count / 2) << 4 * (count - count / 2);
+    value |= parse_few(&decoder->window, count - count / 2);
     if (KT_LIKELY(!decoder->is_reversed) || !count)
         return value;
     value = __builtin_bswap64(value);
     return ((value & 0x0f0f0f0f0f0f0f0f) << 4 | (value >> 4 & 0x0f0f0f0f0f0f0f0f)) >> (64 - 4 * count);
 }
 
-static void take_timestamp(struct decoder *decoder)
+static void parse_timestamp(struct decoder *decoder)
 {
-    unsigned count = (unsigned)take_few(&decoder->window, 1);
+    unsigned count = (unsigned)parse_few(&decoder->window, 1);
     if (count == 0xf) {
         decoder->problem = "a timestamp has no valid length";
         return;
     }
     count = count == 0xd ? 14 : count == 0xe ? 16 : count;
-    uint64_t value = take_value(decoder, count), kept = count == 16 ? 0 : UINT64_MAX << 4 * count;
+    uint64_t value = parse_value(decoder, count), kept = count == 16 ? 0 : UINT64_MAX << 4 * count;
     uint64_t time = decoder->stamp =
         decoder->version == 2 && count < 16 ? decoder->stamp + value : (decoder->stamp & kept) | value;
     for (unsigned shift = 1; decoder->version == 4 && shift < 64; shift *= 2)
@@ -93,10 +93,10 @@ static void take_timestamp(struct decoder *decoder)
     decoder->findings->has_times = true;
 }
 
-static void take_version(struct decoder *decoder)
+static void parse_version(struct decoder *decoder)
 {
-    unsigned version = (unsigned)take_few(&decoder->window, 1);
-    decoder->is_reversed = (version & 8) && (take_few(&decoder->window, 2) & 0x80);
+    unsigned version = (unsigned)parse_few(&decoder->window, 1);
+    decoder->is_reversed = (version & 8) && (parse_few(&decoder->window, 2) & 0x80);
     decoder->version = version & 7;
     decoder->packet.master = decoder->packet.channel = 0;
     if (decoder->version < 2 || decoder->version > 4)
@@ -110,109 +110,109 @@ static kt_error *deliver(struct decoder *decoder, enum kt_stp_kind kind)
     return is_whole && !decoder->problem ? decoder->take(&decoder->packet, decoder->data) : NULL;
 }
 
-KT_HOT_INLINE kt_error *take_data(struct decoder *decoder, unsigned nibbles, bool is_timed, bool is_marked)
+KT_HOT_INLINE kt_error *parse_data(struct decoder *decoder, unsigned nibbles, bool is_timed, bool is_marked)
 {
-    decoder->packet.value = take_value(decoder, nibbles);
+    decoder->packet.value = parse_value(decoder, nibbles);
     decoder->packet.size = (nibbles + 1) / 2;
     decoder->packet.is_timed = is_timed;
     decoder->packet.is_marked = is_marked;
     if (is_timed)
-        take_timestamp(decoder);
+        parse_timestamp(decoder);
     return deliver(decoder, nibbles ? KT_STP_DATA : KT_STP_FLAG);
 }
 
 /* After the opcode F0. The odd ones have a timestamp. */
-static void take_rare_packet(struct decoder *decoder)
+static void parse_rare_packet(struct decoder *decoder)
 {
-    unsigned opcode = (unsigned)take_few(&decoder->window, 1);
+    unsigned opcode = (unsigned)parse_few(&decoder->window, 1);
     uint64_t hz = 0;
     if (opcode == 0xf)
-        opcode = 0xf0 | (unsigned)take_few(&decoder->window, 1);
+        opcode = 0xf0 | (unsigned)parse_few(&decoder->window, 1);
     if (opcode == 0)
-        take_version(decoder);
+        parse_version(decoder);
     else if (opcode / 2 == 3 || opcode / 2 == 5) /* TRIG and XSYNC */
-        take_value(decoder, 2);
+        parse_value(decoder, 2);
     else if (opcode / 2 == 4 || opcode / 2 == 0xf0 / 2)
-        hz = take_value(decoder, opcode > 0xf ? 10 : 8);
+        hz = parse_value(decoder, opcode > 0xf ? 10 : 8);
     else if (opcode != 1)
         decoder->problem = "a packet is of no known kind";
     if (opcode % 2 && !decoder->problem)
-        take_timestamp(decoder);
+        parse_timestamp(decoder);
     if (!decoder->findings->hz && !has_ended(&decoder->window))
         decoder->findings->hz = hz;
 }
 
 /* After the opcode FF. */
-static kt_error *take_async(struct decoder *decoder)
+static kt_error *parse_async(struct decoder *decoder)
 {
     size_t ones = 2;
     uint64_t nibble = 0xf;
     for (; nibble == 0xf && !has_ended(&decoder->window); ones += nibble == 0xf) {
         KT_TRY(look_ahead(&decoder->window));
-        nibble = take_few(&decoder->window, 1);
+        nibble = parse_few(&decoder->window, 1);
     }
     if (nibble != 0xf && (nibble || ones < ASYNC_NIBBLES))
         decoder->problem = "a sync packet is broken";
     return NULL;
 }
 
-static kt_error *take_long_packet(struct decoder *decoder)
+static kt_error *parse_long_packet(struct decoder *decoder)
 {
-    unsigned opcode = (unsigned)take_few(&decoder->window, 1);
+    unsigned opcode = (unsigned)parse_few(&decoder->window, 1);
     switch (opcode) {
     case 0x0:
-        take_rare_packet(decoder);
+        parse_rare_packet(decoder);
         return NULL;
     case 0x1:
-        decoder->packet.master = (uint16_t)take_value(decoder, 4);
+        decoder->packet.master = (uint16_t)parse_value(decoder, 4);
         decoder->packet.channel = 0;
         return NULL;
     case 0x2:
-        take_value(decoder, 2);
+        parse_value(decoder, 2);
         decoder->packet.master = decoder->packet.channel = 0;
         return deliver(decoder, KT_STP_LOSS);
     case 0x3:
-        decoder->packet.channel = (uint16_t)take_value(decoder, 4);
+        decoder->packet.channel = (uint16_t)parse_value(decoder, 4);
         return NULL;
     case 0xc:
     case 0xd:
-        return take_data(decoder, 1, opcode == 0xc, opcode == 0xd);
+        return parse_data(decoder, 1, opcode == 0xc, opcode == 0xd);
     case 0xe:
-        return take_data(decoder, 0, false, false);
+        return parse_data(decoder, 0, false, false);
     case 0xf:
-        return take_async(decoder);
+        return parse_async(decoder);
     default:
-        return take_data(decoder, 2U << opcode % 4, opcode < 8, opcode >= 8);
+        return parse_data(decoder, 2U << opcode % 4, opcode < 8, opcode >= 8);
     }
 }
 
-static kt_error *take_packet(struct decoder *decoder)
+static kt_error *parse_packet(struct decoder *decoder)
 {
     struct kt_stp_packet *packet = &decoder->packet;
-    unsigned opcode = (unsigned)take_few(&decoder->window, 1);
+    unsigned opcode = (unsigned)parse_few(&decoder->window, 1);
     switch (opcode) {
     case 0x0:
         return NULL;
     case 0x1:
-        packet->master = (uint16_t)((packet->master & 0xff00) | take_value(decoder, 2));
+        packet->master = (uint16_t)((packet->master & 0xff00) | parse_value(decoder, 2));
         packet->channel = 0;
         return NULL;
     case 0x2:
-        take_value(decoder, 2);
+        parse_value(decoder, 2);
         packet->channel = 0;
         return deliver(decoder, KT_STP_MASTER_LOSS);
     case 0x3:
-        packet->channel = (uint16_t)((packet->channel & 0xff00) | take_value(decoder, 2));
+        packet->channel = (uint16_t)((packet->channel & 0xff00) | parse_value(decoder, 2));
         return NULL;
     case 0xc:
     case 0xd:
-        return take_data(decoder, 1, opcode == 0xd, opcode == 0xd);
+        return parse_data(decoder, 1, opcode == 0xd, opcode == 0xd);
     case 0xe:
-        return take_data(decoder, 0, true, false);
+        return parse_data(decoder, 0, true, false);
     case 0xf:
-        return take_long_packet(decoder);
+        return parse_long_packet(decoder);
     default:
-        return take_data(decoder, 2U << opcode % 4, opcode >= 8, opcode >= 8);
+        return parse_data(decoder, 2U << opcode % 4, opcode >= 8, opcode >= 8);
     }
 }
 
@@ -221,9 +221,9 @@ static kt_error *find_sync(struct window *window, bool *skipped_data)
 {
     for (size_t ones = 0; !has_ended(window);) {
         KT_TRY(look_ahead(window));
-        uint64_t nibble = take_few(window, 1);
+        uint64_t nibble = parse_few(window, 1);
         struct window ahead = *window;
-        if (!nibble && ones >= ASYNC_NIBBLES && take_few(&ahead, 3) == VERSION_OPCODE)
+        if (!nibble && ones >= ASYNC_NIBBLES && parse_few(&ahead, 3) == VERSION_OPCODE)
             break;
         *skipped_data |= nibble != 0xf && (nibble || ones);
         ones = nibble == 0xf ? ones + 1 : 0;
@@ -239,7 +239,7 @@ static kt_error *decode_from_sync(struct decoder *decoder)
     for (decoder->problem = NULL; !decoder->problem && !has_ended(window);) {
         KT_TRY(look_ahead(window));
         start = position(window);
-        KT_TRY(take_packet(decoder));
+        KT_TRY(parse_packet(decoder));
         decoder->findings->has_sync |= !decoder->problem;
     }
     if (has_ended(window))

@@ -71,7 +71,7 @@ static void describe_damage(const struct kt_stp_stream *stream, const struct kt_
              packet->cause);
 }
 
-static kt_error *take_gap(const struct kt_stp_packet *packet, void *data)
+static kt_error *parse_gap(const struct kt_stp_packet *packet, void *data)
 {
     struct spooling *spooling = data;
     const struct kt_stm_capture *capture = spooling->capture;
@@ -139,8 +139,8 @@ static kt_error *flush(struct spooling *spooling)
     return error;
 }
 
-static kt_error *take_record(struct spooling *spooling, const struct kt_stm_sender *sender,
-                             const struct kt_framed *framed)
+static kt_error *parse_record(struct spooling *spooling, const struct kt_stm_sender *sender,
+                              const struct kt_framed *framed)
 {
     const kt_type *type = NULL;
     enum kt_fit fit;
@@ -159,7 +159,7 @@ static kt_error *take_record(struct spooling *spooling, const struct kt_stm_send
     return add_gap(spooling, sender->stream, 1, "");
 }
 
-static kt_error *take_message(const struct kt_stm_message *message, void *data)
+static kt_error *parse_message(const struct kt_stm_message *message, void *data)
 {
     struct spooling *spooling = data;
     const struct kt_stm_capture *capture = spooling->capture;
@@ -180,14 +180,14 @@ static kt_error *take_message(const struct kt_stm_message *message, void *data)
     spooling->time = capture->findings.has_times ? kt_stm_capture_time(capture, message->time)
                                                  : (int64_t)spooling->records;
     spooling->latest = KT_MAX(spooling->latest, spooling->time);
-    KT_TRY(take_record(spooling, sender, &framed));
+    KT_TRY(parse_record(spooling, sender, &framed));
     return spooling->batch.bytes.size + spooling->batch.gaps.count < BATCH_SIZE ? NULL : flush(spooling);
 }
 
 static kt_error *run_pass(struct spooling *spooling, struct kt_spool *spool)
 {
     const struct kt_source *source = spooling->capture->source;
-    struct kt_message_reader reader = {source->big_endian, take_message, take_gap, spooling};
+    struct kt_message_reader reader = {source->big_endian, parse_message, parse_gap, spooling};
     *spooling = (struct spooling){.capture = spooling->capture,
                                   .spool = spool,
                                   .batch = spooling->batch,

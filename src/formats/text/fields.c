@@ -71,10 +71,10 @@ static kt_value convert(const kt_field *field, enum kt_reading reading, struct k
 }
 
 /* A frame is "=> function", or from trace-cmd "=> function (address)". A user's is an address in <>. */
-static struct kt_span take_item(struct kt_span *rest, enum kt_reading reading)
+static struct kt_span parse_item(struct kt_span *rest, enum kt_reading reading)
 {
     struct kt_span item = kt_span_trim(kt_span_cut(rest, reading == KT_READ_FRAMES ? '\n' : ','));
-    if (reading == KT_READ_FRAMES && kt_take(&item, "=> "))
+    if (reading == KT_READ_FRAMES && kt_consume(&item, "=> "))
         item = kt_span_trim(kt_span_cut(&item, '('));
     return item;
 }
@@ -84,7 +84,7 @@ static kt_value array_value(const kt_field *field, enum kt_reading reading, stru
     text = kt_span_trim(text);
     kt_value value = {.kind = KT_ARRAY, .data = text.data, .size = text.size, .field = field};
     for (; text.size; value.count++)
-        take_item(&text, reading);
+        parse_item(&text, reading);
     return value;
 }
 
@@ -93,9 +93,9 @@ static kt_value read_item(const kt_value *value, size_t index)
     const struct kt_text_field *detail = value->field->format_data;
     struct kt_span rest = {value->data, value->size};
     for (; index; index--)
-        take_item(&rest, detail->reading);
+        parse_item(&rest, detail->reading);
     return convert(value->field->members, detail->reading == KT_READ_FRAMES ? KT_READ_FRAMES : KT_READ_HEX,
-                   take_item(&rest, detail->reading));
+                   parse_item(&rest, detail->reading));
 }
 
 static uint64_t bits_for(char mark, const char *marks, const uint8_t *bits)
@@ -212,7 +212,7 @@ static bool find_symbol(struct kt_source *source, uint64_t address, struct kt_sy
     struct kt_span name = kt_text_symbol_name(&kt_text_of(source)->symbols, address),
                    module = kt_span_after(name, " [");
     *symbol = (struct kt_symbol){.name = name, .module = {"", 0}};
-    if (module.data && kt_take_last(&module, "]"))
+    if (module.data && kt_consume_suffix(&module, "]"))
         *symbol = (struct kt_symbol){.name = kt_span_between(name.data, module.data - 2), .module = module};
     return name.data;
 }

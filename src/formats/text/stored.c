@@ -5,7 +5,7 @@
 
 #define NAME_SIZE 16
 
-KT_HOT_INLINE bool take_small(struct kt_span *rest, int32_t *value)
+KT_HOT_INLINE bool parse_small(struct kt_span *rest, int32_t *value)
 {
     uint64_t digits = kt_load64(rest->data, false) ^ KT_ASCII_ZEROS;
     uint64_t others = ((digits + 0x7676767676767676) | digits) & 0x8080808080808080;
@@ -19,19 +19,19 @@ KT_HOT_INLINE bool take_small(struct kt_span *rest, int32_t *value)
 }
 
 /* A name with no space in it, and the numbers after it. */
-KT_HOT_INLINE bool take_task(struct kt_span *rest, const char *pid_key, const char *priority_key,
-                             struct kt_stored_task *task)
+KT_HOT_INLINE bool parse_task(struct kt_span *rest, const char *pid_key, const char *priority_key,
+                              struct kt_stored_task *task)
 {
     kt_bytes16 name = kt_load_bytes16(rest->data);
     size_t size = (size_t)__builtin_ctzll(kt_bits_of(name == ' ') | 1 << NAME_SIZE);
     name &= kt_bytes_before(size, 0);
     memcpy(task->name, &name, sizeof(name));
     *rest = kt_span_from(*rest, size);
-    return kt_take(rest, pid_key) && take_small(rest, &task->pid) && kt_take(rest, priority_key) &&
-           take_small(rest, &task->priority);
+    return kt_consume(rest, pid_key) && parse_small(rest, &task->pid) && kt_consume(rest, priority_key) &&
+           parse_small(rest, &task->priority);
 }
 
-static bool take_state(struct kt_span *rest, int64_t *state)
+static bool parse_state(struct kt_span *rest, int64_t *state)
 {
     bool is_negative;
     if (rest->size > 1 && rest->data[1] == ' ' && (rest->data[0] == 'R' || rest->data[0] == 'S')) {
@@ -39,24 +39,25 @@ static bool take_state(struct kt_span *rest, int64_t *state)
         kt_advance(rest, 1);
         return true;
     }
-    return kt_read_integer(kt_take_token(rest), KT_READ_WORDS, (uint64_t *)state, &is_negative);
+    return kt_read_integer(kt_consume_token(rest), KT_READ_WORDS, (uint64_t *)state, &is_negative);
 }
 
 static bool read_plain_switch(struct kt_span rest, struct kt_stored_tasks *stored)
 {
-    if (!kt_take(&rest, "prev_comm=") || !take_task(&rest, " prev_pid=", " prev_prio=", &stored->tasks[0]) ||
-        !kt_take(&rest, " prev_state=") || !take_state(&rest, &stored->state))
+    if (!kt_consume(&rest, "prev_comm=") ||
+        !parse_task(&rest, " prev_pid=", " prev_prio=", &stored->tasks[0]) ||
+        !kt_consume(&rest, " prev_state=") || !parse_state(&rest, &stored->state))
         return false;
-    kt_take(&rest, " ==>");
-    return kt_take(&rest, " next_comm=") &&
-           take_task(&rest, " next_pid=", " next_prio=", &stored->tasks[1]) && !rest.size;
+    kt_consume(&rest, " ==>");
+    return kt_consume(&rest, " next_comm=") &&
+           parse_task(&rest, " next_pid=", " next_prio=", &stored->tasks[1]) && !rest.size;
 }
 
 static bool read_plain_wake(struct kt_span rest, struct kt_stored_tasks *stored)
 {
-    return kt_take(&rest, "comm=") && take_task(&rest, " pid=", " prio=", &stored->tasks[0]) &&
-           (!kt_take(&rest, " success=") || take_small(&rest, &stored->success)) &&
-           kt_take(&rest, " target_cpu=") && take_small(&rest, &stored->target_cpu) && !rest.size;
+    return kt_consume(&rest, "comm=") && parse_task(&rest, " pid=", " prio=", &stored->tasks[0]) &&
+           (!kt_consume(&rest, " success=") || parse_small(&rest, &stored->success)) &&
+           kt_consume(&rest, " target_cpu=") && parse_small(&rest, &stored->target_cpu) && !rest.size;
 }
 
 static int64_t integer_or(struct kt_span text, enum kt_reading reading, int64_t otherwise)
@@ -101,7 +102,7 @@ void kt_text_store_tasks(const struct kt_text_kind *kind, struct kt_span text, c
 {
     struct kt_stored_tasks stored = {.success = 1};
     /* trace-cmd -R puts a space before each field. */
-    kt_take(&text, " ");
+    kt_consume(&text, " ");
     if (!(kind->stored == KT_STORES_SWITCH ? read_plain_switch(text, &stored)
                                            : read_plain_wake(text, &stored))) {
         stored = (struct kt_stored_tasks){0};

@@ -39,7 +39,7 @@ uint64_t kt_text_symbol_address(struct kt_text_symbols *symbols, struct kt_span 
     struct kt_span digits = name;
     uint64_t address = 0;
     if (!name.size || kt_span_is(name, "0") ||
-        (kt_take(&digits, "0x") && kt_span_take_digits(&digits, 16, &address) && !digits.size))
+        (kt_consume(&digits, "0x") && kt_span_parse_digits(&digits, 16, &address) && !digits.size))
         return address;
     name.size = KT_MIN(name.size, NAME_LIMIT);
     address = hash_of(name);

@@ -15,10 +15,10 @@
 
 static bool has_trace_line(struct kt_span start)
 {
-    kt_take(&start, BYTE_ORDER_MARK);
+    kt_consume(&start, BYTE_ORDER_MARK);
     while (start.size) {
         struct kt_text_line line;
-        struct kt_span bytes = kt_take_line(&start);
+        struct kt_span bytes = kt_consume_line(&start);
         kt_text_line_parse(bytes, false, &line);
         if (line.role >= KT_LINE_LOSS ||
             (line.role == KT_LINE_HEADER &&
@@ -131,7 +131,7 @@ static kt_error *read_catalogue(struct kt_text_file *text, struct kt_buffer *byt
     text->start = kt_span_starts(start, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     text->bare_calls = kt_span_after(start, "# tracer: function_graph").data;
     bytes->size = 0;
-    if (!kt_notes_find(text, bytes))
+    if (!kt_survey_cache_find(text, bytes))
         KT_TRY(kt_text_survey(text, bytes));
     return kt_catalogue_read(text, kt_buffer_since(bytes, 0));
 }

@@ -64,7 +64,7 @@ static kt_error *from_utf16(struct unwrapping *unwrapping, struct kt_span *in, b
     KT_NEED(to);
     /* A piece can end within a surrogate pair. */
     while (in->size >= (is_last ? 2 : 4))
-        to = kt_write_utf8(to, kt_take_wide(in, 2, unwrapping->big_endian));
+        to = kt_write_utf8(to, kt_decode_wide(in, 2, unwrapping->big_endian));
     kt_buffer_commit(&unwrapping->out, to);
     return NULL;
 }
@@ -105,9 +105,9 @@ static kt_error *from_hard_spaces(struct unwrapping *unwrapping, struct kt_span 
 static struct kt_span packed_trace(struct kt_span start, unsigned *added_returns)
 {
     struct kt_span rest = kt_span_after(start, "TRACE:");
-    for (*added_returns = 0; kt_take(&rest, "\r");)
+    for (*added_returns = 0; kt_consume(&rest, "\r");)
         ++*added_returns;
-    return kt_take(&rest, "\n") && kt_packing_of(rest) == KT_PACKING_ZLIB ? rest : (struct kt_span){0};
+    return kt_consume(&rest, "\n") && kt_packing_of(rest) == KT_PACKING_ZLIB ? rest : (struct kt_span){0};
 }
 
 static kt_error *inflate_piece(struct unwrapping *unwrapping, struct kt_span packed)
@@ -141,7 +141,7 @@ static kt_error *from_atrace(struct unwrapping *unwrapping, struct kt_span *in, 
         struct kt_span piece = kt_span_cut(in, '\n');
         bool has_newline = piece.data + piece.size < end;
         for (unsigned i = 0; has_newline && i < unwrapping->added_returns; i++)
-            kt_take_last(&piece, "\r");
+            kt_consume_suffix(&piece, "\r");
         KT_TRY(inflate_piece(unwrapping, piece));
         KT_TRY(inflate_piece(unwrapping, (struct kt_span){"\n", has_newline}));
     }
@@ -152,8 +152,8 @@ static kt_error *from_atrace(struct unwrapping *unwrapping, struct kt_span *in, 
 
 static bool is_page(struct kt_span start)
 {
-    kt_take(&start, "\xef\xbb\xbf");
-    while (kt_take_spaces(&start) || kt_take(&start, "\r") || kt_take(&start, "\n"))
+    kt_consume(&start, "\xef\xbb\xbf");
+    while (kt_consume_spaces(&start) || kt_consume(&start, "\r") || kt_consume(&start, "\n"))
         continue;
     return start.size > 14 &&
            (strncasecmp(start.data, "<!DOCTYPE html", 14) == 0 || strncasecmp(start.data, "<html", 5) == 0);
@@ -162,9 +162,9 @@ static bool is_page(struct kt_span start)
 /* Old pages hold a string of JavaScript, each of whose lines ends in \n and a backslash. */
 static void put_string_line(struct unwrapping *unwrapping, struct kt_span line)
 {
-    if (!kt_take_last(&line, "\\") && kt_take_last(&line, "\";"))
+    if (!kt_consume_suffix(&line, "\\") && kt_consume_suffix(&line, "\";"))
         unwrapping->place = OUTSIDE;
-    kt_take_last(&line, "\\n");
+    kt_consume_suffix(&line, "\\n");
     kt_put_span(&unwrapping->out, line);
 }
 
@@ -202,7 +202,7 @@ static void put_page_line(struct unwrapping *unwrapping, struct kt_span line)
 static kt_error *from_page(struct unwrapping *unwrapping, struct kt_span *in, bool is_last)
 {
     while (in->size && (is_last || in->size > PIECE_SIZE || memchr(in->data, '\n', in->size)))
-        put_page_line(unwrapping, kt_take_line(in));
+        put_page_line(unwrapping, kt_consume_line(in));
     return NULL;
 }
 

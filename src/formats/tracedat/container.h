@@ -106,7 +106,7 @@ const char *kt_dat_metadata_name(enum kt_dat_id id);
 kt_error *kt_dat_load_metadata(struct kt_tracedat *dat);
 
 /* options.c */
-kt_error *kt_dat_take_option(struct kt_tracedat *dat, unsigned id, struct kt_span data, uint64_t offset);
+kt_error *kt_dat_parse_option(struct kt_tracedat *dat, unsigned id, struct kt_span data, uint64_t offset);
 /* The name in brackets in the text of trace_clock, or NULL. */
 const char *kt_dat_chosen_clock(struct kt_tracedat *dat, struct kt_span text);
 

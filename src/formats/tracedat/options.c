@@ -24,12 +24,12 @@ static void add_offset(struct kt_tracedat *dat, struct kt_reader *reader, uint64
 {
     struct kt_span text = kt_span_trim(until_nul(reader->rest));
     uint64_t amount;
-    reader->overrun = !kt_span_take_signed(&text, &amount);
+    reader->overrun = !kt_span_parse_signed(&text, &amount);
     if (!reader->overrun)
         dat->correction.offset = kt_wrapping_add(dat->correction.offset, (int64_t)(amount * unit));
 }
 
-static kt_error *take_statistics(struct kt_tracedat *dat, struct kt_span text)
+static kt_error *parse_statistics(struct kt_tracedat *dat, struct kt_span text)
 {
     if (kt_span_starts(kt_span_trim(text), "Buffer: "))
         return keep(dat, kt_span_trim(kt_span_after(text, "Buffer: ")), &dat->statistics_buffer);
@@ -45,7 +45,7 @@ static kt_error *take_statistics(struct kt_tracedat *dat, struct kt_span text)
 }
 
 /* "Linux HOST RELEASE MACHINE" */
-static kt_error *take_uname(struct kt_tracedat *dat, struct kt_span text)
+static kt_error *parse_uname(struct kt_tracedat *dat, struct kt_span text)
 {
     struct kt_source *source = dat->source;
     kt_span_cut(&text, ' ');
@@ -54,7 +54,7 @@ static kt_error *take_uname(struct kt_tracedat *dat, struct kt_span text)
     return keep(dat, kt_span_trim(text), &source->architecture);
 }
 
-static kt_error *take_buffer(struct kt_tracedat *dat, struct kt_reader *reader)
+static kt_error *parse_buffer(struct kt_tracedat *dat, struct kt_reader *reader)
 {
     struct kt_dat_buffer buffer = {.offset = kt_read_number(reader, 8)};
     KT_TRY(keep(dat, kt_read_text(reader), &buffer.name));
@@ -76,7 +76,7 @@ static kt_error *take_buffer(struct kt_tracedat *dat, struct kt_reader *reader)
     return NULL;
 }
 
-static kt_error *take_other_option(struct kt_tracedat *dat, unsigned id, struct kt_span data)
+static kt_error *parse_other_option(struct kt_tracedat *dat, unsigned id, struct kt_span data)
 {
     struct kt_dat_option option = {.id = id};
     if (id == KT_DAT_HOOK || id == KT_DAT_PROCESS_MAPS || id == KT_DAT_GUEST || id == KT_DAT_LAST_BOOT) {
@@ -87,7 +87,7 @@ static kt_error *take_other_option(struct kt_tracedat *dat, unsigned id, struct 
     return NULL;
 }
 
-static kt_error *take_option(struct kt_tracedat *dat, unsigned id, struct kt_reader *reader)
+static kt_error *parse_option(struct kt_tracedat *dat, unsigned id, struct kt_reader *reader)
 {
     struct kt_span text = until_nul(reader->rest);
     switch (id) {
@@ -96,15 +96,15 @@ static kt_error *take_option(struct kt_tracedat *dat, unsigned id, struct kt_rea
         add_offset(dat, reader, id == KT_DAT_DATE ? 1000 : 1);
         return NULL;
     case KT_DAT_CPU_STATISTICS:
-        return take_statistics(dat, text);
+        return parse_statistics(dat, text);
     case KT_DAT_BUFFER:
-        return take_buffer(dat, reader);
+        return parse_buffer(dat, reader);
     case KT_DAT_CLOCK:
         dat->has_clock_option = true;
         dat->clock = kt_dat_chosen_clock(dat, text);
         return NULL;
     case KT_DAT_UNAME:
-        return take_uname(dat, text);
+        return parse_uname(dat, text);
     case KT_DAT_CPU_COUNT:
         /* Before this number was given out, a vendor used it for a table of its own. */
         if (reader->rest.size == 4 && dat->version >= 7)
@@ -131,16 +131,16 @@ static kt_error *take_option(struct kt_tracedat *dat, unsigned id, struct kt_rea
         return NULL;
     default:
         if (id < KT_DAT_HEADERS || id > KT_DAT_TASK_NAMES || dat->version < 7)
-            return take_other_option(dat, id, reader->rest);
+            return parse_other_option(dat, id, reader->rest);
         dat->section_offsets[id] = kt_read_number(reader, 8);
         return NULL;
     }
 }
 
-kt_error *kt_dat_take_option(struct kt_tracedat *dat, unsigned id, struct kt_span data, uint64_t offset)
+kt_error *kt_dat_parse_option(struct kt_tracedat *dat, unsigned id, struct kt_span data, uint64_t offset)
 {
     struct kt_reader reader = kt_dat_reader(dat, data);
-    KT_TRY(take_option(dat, id, &reader));
+    KT_TRY(parse_option(dat, id, &reader));
     return reader.overrun
                ? kt_dat_tolerate(dat, KT_DAT_FAIL(offset, "option %u is malformed; ignoring it", id))
                : NULL;

@@ -11,8 +11,8 @@ static kt_error *ends_inside(const struct kt_tracedat *dat, uint64_t offset, con
                        dat->source->input.size, what);
 }
 
-static kt_error *take_number(const struct kt_tracedat *dat, uint64_t *offset, size_t size, const char *what,
-                             uint64_t *number)
+static kt_error *parse_number(const struct kt_tracedat *dat, uint64_t *offset, size_t size, const char *what,
+                              uint64_t *number)
 {
     char bytes[8];
     struct kt_reader reader;
@@ -49,7 +49,7 @@ static kt_error *locate_metadata(struct kt_tracedat *dat, uint64_t *offset, stru
             KT_TRY(measure_by_parsing(dat, id, start, bytes, &size));
         else
             KT_TRY(
-                take_number(dat, offset, id == KT_DAT_TASK_NAMES ? 8 : 4, kt_dat_metadata_name(id), &size));
+                parse_number(dat, offset, id == KT_DAT_TASK_NAMES ? 8 : 4, kt_dat_metadata_name(id), &size));
         if (size > dat->source->input.size - *offset)
             return ends_inside(dat, start, kt_dat_metadata_name(id));
         *offset += size;
@@ -58,16 +58,16 @@ static kt_error *locate_metadata(struct kt_tracedat *dat, uint64_t *offset, stru
     return NULL;
 }
 
-static kt_error *take_options(struct kt_tracedat *dat, uint64_t *offset, struct kt_buffer *bytes)
+static kt_error *parse_options(struct kt_tracedat *dat, uint64_t *offset, struct kt_buffer *bytes)
 {
     for (;;) {
         uint64_t start = *offset, id, size;
-        KT_TRY(take_number(dat, offset, 2, "the options", &id));
+        KT_TRY(parse_number(dat, offset, 2, "the options", &id));
         if (id == KT_DAT_OPTIONS)
             return NULL;
-        KT_TRY(take_number(dat, offset, 4, "the options", &size));
+        KT_TRY(parse_number(dat, offset, 4, "the options", &size));
         KT_TRY(kt_dat_read_extent(dat, (struct kt_extent){*offset, size, false}, "an option", bytes));
-        KT_TRY(kt_dat_take_option(dat, (unsigned)id, kt_buffer_since(bytes, 0), start));
+        KT_TRY(kt_dat_parse_option(dat, (unsigned)id, kt_buffer_since(bytes, 0), start));
         *offset += size;
     }
 }
@@ -81,7 +81,7 @@ static kt_error *has_tag(const struct kt_tracedat *dat, uint64_t offset, const c
     return NULL;
 }
 
-static kt_error *take_clock(struct kt_tracedat *dat, struct kt_dat_buffer *buffer, uint64_t offset)
+static kt_error *parse_clock(struct kt_tracedat *dat, struct kt_dat_buffer *buffer, uint64_t offset)
 {
     char bytes[CLOCK_TEXT_LIMIT];
     struct kt_reader reader;
@@ -90,8 +90,8 @@ static kt_error *take_clock(struct kt_tracedat *dat, struct kt_dat_buffer *buffe
     return NULL;
 }
 
-static kt_error *take_cpu_table(struct kt_tracedat *dat, struct kt_dat_buffer *buffer,
-                                struct kt_buffer *bytes)
+static kt_error *parse_cpu_table(struct kt_tracedat *dat, struct kt_dat_buffer *buffer,
+                                 struct kt_buffer *bytes)
 {
     bool found;
     KT_TRY(has_tag(dat, buffer->offset, "flyrecord", &found));
@@ -109,7 +109,7 @@ static kt_error *take_cpu_table(struct kt_tracedat *dat, struct kt_dat_buffer *b
         cpu->data.offset = kt_read_number(&reader, 8);
         cpu->data.size = kt_read_number(&reader, 8);
     }
-    return dat->has_clock_option ? take_clock(dat, buffer, table.offset + table.size) : NULL;
+    return dat->has_clock_option ? parse_clock(dat, buffer, table.offset + table.size) : NULL;
 }
 
 static kt_error *open_with(struct kt_tracedat *dat, uint64_t offset, struct kt_buffer *bytes)
@@ -117,7 +117,7 @@ static kt_error *open_with(struct kt_tracedat *dat, uint64_t offset, struct kt_b
     uint64_t cpu_count;
     bool found;
     KT_TRY(locate_metadata(dat, &offset, bytes));
-    KT_TRY(take_number(dat, &offset, 4, "the CPU count", &cpu_count));
+    KT_TRY(parse_number(dat, &offset, 4, "the CPU count", &cpu_count));
     if (cpu_count > KT_LANE_LIMIT)
         return KT_DAT_FAIL(offset - 4, "%" PRIu64 " CPUs are more than the limit of %d", cpu_count,
                            KT_LANE_LIMIT);
@@ -126,7 +126,7 @@ static kt_error *open_with(struct kt_tracedat *dat, uint64_t offset, struct kt_b
     KT_TRY(has_tag(dat, offset, "options  ", &found));
     if (found) {
         offset += TAG_SIZE;
-        KT_TRY(take_options(dat, &offset, bytes));
+        KT_TRY(parse_options(dat, &offset, bytes));
     }
     if ((uint64_t)dat->buffers.count * KT_MAX(cpu_count, 1) > KT_LANE_LIMIT)
         return KT_DAT_FAIL(offset, "its buffers have more than %d CPUs in all", KT_LANE_LIMIT);
@@ -137,9 +137,9 @@ static kt_error *open_with(struct kt_tracedat *dat, uint64_t offset, struct kt_b
             KT_PUSH(&dat->reports, (struct kt_extent){offset + TAG_SIZE,
                                                       dat->source->input.size - offset - TAG_SIZE, false}));
     else
-        KT_TRY(take_cpu_table(dat, &dat->buffers.items[0], bytes));
+        KT_TRY(parse_cpu_table(dat, &dat->buffers.items[0], bytes));
     for (size_t i = 1; i < dat->buffers.count; i++)
-        KT_TRY(kt_dat_tolerate(dat, take_cpu_table(dat, &dat->buffers.items[i], bytes)));
+        KT_TRY(kt_dat_tolerate(dat, parse_cpu_table(dat, &dat->buffers.items[i], bytes)));
     return NULL;
 }
 

@@ -44,7 +44,7 @@ static kt_error *find_section(const struct kt_tracedat *dat, uint64_t offset, un
     return NULL;
 }
 
-static kt_error *take_option_list(struct kt_tracedat *dat, uint64_t *offset, struct chain *chain)
+static kt_error *parse_option_list(struct kt_tracedat *dat, uint64_t *offset, struct chain *chain)
 {
     struct kt_buffer *bytes = &chain->bytes;
     struct kt_extent body = {0};
@@ -64,7 +64,7 @@ static kt_error *take_option_list(struct kt_tracedat *dat, uint64_t *offset, str
         }
         if (++chain->options > OPTION_LIMIT)
             return KT_DAT_FAIL(at, "there are more than %d options", OPTION_LIMIT);
-        KT_TRY(kt_dat_take_option(dat, id, data, at));
+        KT_TRY(kt_dat_parse_option(dat, id, data, at));
     }
 }
 
@@ -76,7 +76,7 @@ static kt_error *follow_option_lists(struct kt_tracedat *dat, uint64_t offset, s
         if (kt_map_find(&chain->seen, offset) || chain->seen.count == SECTION_LIMIT)
             return KT_DAT_FAIL(offset, "the lists of options form a loop");
         KT_NEED(kt_map_insert(&chain->seen, offset));
-        KT_TRY(take_option_list(dat, &offset, chain));
+        KT_TRY(parse_option_list(dat, &offset, chain));
     }
     return NULL;
 }

@@ -89,7 +89,7 @@ static kt_error *find_page_size(struct kt_source *source, const char *buffer, ui
     struct kt_field_line data;
     uint64_t bytes;
     KT_TRY(read_named(source, buffer, KT_MEMBER_PAGE_KIB, &text));
-    if (kt_span_take_digits(&text, 10, &bytes)) {
+    if (kt_span_parse_digits(&text, 10, &bytes)) {
         bytes *= KT_KIB;
     } else {
         KT_TRY(read_named(source, buffer, KT_MEMBER_PAGE_HEADER, &text));

@@ -19,7 +19,7 @@ struct gathering {
     size_t root_length;
 };
 
-static struct kt_span take_last_name(struct kt_span *path)
+static struct kt_span parse_last_name(struct kt_span *path)
 {
     const char *slash = path->size ? memrchr(path->data, '/', path->size) : NULL;
     struct kt_span name = kt_span_from(*path, slash ? (size_t)(slash - path->data) + 1 : 0);
@@ -41,19 +41,19 @@ static bool classify(struct kt_span *path, struct kt_member *member, struct kt_s
         [KT_MEMBER_PAGE_HEADER] = "header_page",   [KT_MEMBER_FORMAT] = "format",
         [KT_MEMBER_TASK_NAMES] = "saved_cmdlines", [KT_MEMBER_PRINTK_FORMATS] = "printk_formats",
         [KT_MEMBER_KALLSYMS] = "kallsyms",         [KT_MEMBER_VERSION] = "version"};
-    struct kt_span name = take_last_name(path);
+    struct kt_span name = parse_last_name(path);
     if (is_cpu_name(name, &member->cpu))
-        return kt_span_is(take_last_name(path), "traces");
+        return kt_span_is(parse_last_name(path), "traces");
     while (member->kind < KT_COUNT(names) && !kt_span_is(name, names[member->kind]))
         member->kind++;
     if (member->kind <= KT_MEMBER_STATISTICS)
-        return is_cpu_name(take_last_name(path), &member->cpu) && take_last_name(path).size;
+        return is_cpu_name(parse_last_name(path), &member->cpu) && parse_last_name(path).size;
     if (member->kind == KT_MEMBER_FORMAT) {
-        take_last_name(path);
-        *system = take_last_name(path);
+        parse_last_name(path);
+        *system = parse_last_name(path);
     }
     if (member->kind == KT_MEMBER_FORMAT || member->kind == KT_MEMBER_PAGE_HEADER)
-        take_last_name(path);
+        parse_last_name(path);
     return member->kind < KT_COUNT(names);
 }
 
@@ -64,8 +64,8 @@ static kt_error *add_member(struct gathering *gathering, struct kt_span path, st
     struct kt_span rest = kt_span_from(path, gathering->root_length), system = kt_span_of("");
     if (!classify(&rest, &member, &system))
         return NULL;
-    struct kt_span buffer = take_last_name(&rest);
-    if (!kt_span_is(take_last_name(&rest), "instances"))
+    struct kt_span buffer = parse_last_name(&rest);
+    if (!kt_span_is(parse_last_name(&rest), "instances"))
         buffer.size = 0;
     if (gathering->members->list.count >= MEMBER_LIMIT)
         return kt_fail(KT_BAD_INPUT, "it has more than %d files of tracefs", MEMBER_LIMIT);
@@ -76,7 +76,7 @@ static kt_error *add_member(struct gathering *gathering, struct kt_span path, st
     return NULL;
 }
 
-static kt_error *take_archived(struct kt_span path, uint64_t offset, uint64_t size, void *data)
+static kt_error *parse_archived(struct kt_span path, uint64_t offset, uint64_t size, void *data)
 {
     struct gathering *gathering = data;
     const struct kt_raw_lanes *lanes = gathering->source->format_data;
@@ -88,7 +88,7 @@ static kt_error *take_archived(struct kt_span path, uint64_t offset, uint64_t si
 
 static kt_error *gather_archive(struct gathering *gathering)
 {
-    kt_error *error = kt_tar_walk(&gathering->source->input, take_archived, gathering);
+    kt_error *error = kt_tar_walk(&gathering->source->input, parse_archived, gathering);
     if (!error || kt_error_cause(error) != KT_BAD_INPUT || !gathering->members->list.count)
         return error;
     KT_SOURCE_NOTICE(gathering->source, KT_DAMAGE, "%s; the files after it are missing",

@@ -77,7 +77,7 @@ int32_t kt_cpu_in_path(struct kt_span path)
 {
     int32_t cpu = -1;
     for (uint64_t number; (path = kt_span_after(path, "cpu")).data;)
-        if (kt_span_take_digits(&path, 10, &number))
+        if (kt_span_parse_digits(&path, 10, &number))
             cpu = (int32_t)KT_MIN(number, INT32_MAX);
     return cpu;
 }

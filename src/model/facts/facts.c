@@ -153,7 +153,7 @@ static const struct {
 uint32_t kt_version_number(struct kt_span text)
 {
     uint64_t parts[3] = {0};
-    for (size_t i = 0; i < 3 && kt_span_take_digits(&text, 10, &parts[i]) && kt_span_starts(text, "."); i++)
+    for (size_t i = 0; i < 3 && kt_span_parse_digits(&text, 10, &parts[i]) && kt_span_starts(text, "."); i++)
         text = kt_span_from(text, 1);
     return KT_VERSION_NUMBER(KT_MIN(parts[0], 1023), KT_MIN(parts[1], 1023), KT_MIN(parts[2], 1023));
 }

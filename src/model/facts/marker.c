@@ -16,11 +16,11 @@ static bool is_number(struct kt_span text, bool whole)
     uint64_t digits;
     text = kt_span_from(text, kt_span_starts(text, "-"));
     bool has_leading_zero = text.size > 1 && text.data[0] == '0' && text.data[1] != '.';
-    if (has_leading_zero || !kt_span_take_digits(&text, 10, &digits) || digits > INT64_MAX)
+    if (has_leading_zero || !kt_span_parse_digits(&text, 10, &digits) || digits > INT64_MAX)
         return false;
     struct kt_span fraction = kt_span_from(text, 1);
     return !text.size ||
-           (!whole && text.data[0] == '.' && kt_span_take_digits(&fraction, 10, &digits) && !fraction.size);
+           (!whole && text.data[0] == '.' && kt_span_parse_digits(&fraction, 10, &digits) && !fraction.size);
 }
 
 /* "B|PROCESS|NAME", "E", "C|PROCESS|NAME|VALUE" and so on. */
@@ -33,7 +33,7 @@ static enum kt_marker_kind parse(struct kt_span rest, struct kt_marker *marker)
     enum kt_marker_kind kind = (enum kt_marker_kind)letter.data[0];
     if (kind == KT_MARKER_END && !digits.size)
         return kind;
-    if (!kt_span_take_digits(&digits, 10, &process) || digits.size || process > INT32_MAX)
+    if (!kt_span_parse_digits(&digits, 10, &process) || digits.size || process > INT32_MAX)
         return KT_MARKER_PLAIN;
     marker->process = (int32_t)process;
     marker->name = rest;

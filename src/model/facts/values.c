@@ -115,7 +115,7 @@ uint64_t kt_fact_object(const kt_event *event)
     struct kt_span text = kt_event_string(event, field);
     text = kt_span_from(text, kt_span_starts(text, "0x") ? 2 : 0);
     uint64_t address;
-    return kt_span_take_digits(&text, 16, &address) ? address : 0;
+    return kt_span_parse_digits(&text, 16, &address) ? address : 0;
 }
 
 void kt_fact_put_function(const kt_event *event, enum kt_role role, struct kt_buffer *out)

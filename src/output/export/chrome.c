@@ -88,21 +88,21 @@ static void put_details(const kt_event *event, struct kt_buffer *out)
     kt_put_char(out, '}');
 }
 
-static void put_stroke(const struct kt_pen_stroke *stroke, const kt_event *event, struct kt_viewer_part *part)
+static void put_stroke(const struct kt_pen_stroke *op, const kt_event *event, struct kt_viewer_part *part)
 {
     struct kt_buffer *out = &part->out;
-    if (stroke->kind == KT_PEN_NEW_TRACK)
+    if (op->kind == KT_PEN_NEW_TRACK)
         return;
-    char phase = stroke->kind == KT_PEN_BEGIN ? 'B' : stroke->kind == KT_PEN_END ? 'E' : 'i';
-    begin_entry(out, phase, stroke->time, process_of(stroke->track), thread_of(stroke->track));
-    if (stroke->kind != KT_PEN_END) {
+    char phase = op->kind == KT_PEN_BEGIN ? 'B' : op->kind == KT_PEN_END ? 'E' : 'i';
+    begin_entry(out, phase, op->time, process_of(op->track), thread_of(op->track));
+    if (op->kind != KT_PEN_END) {
         part->name.size = 0;
-        kt_put_stroke_name(stroke, event, &part->name);
+        kt_put_stroke_name(op, event, &part->name);
         put_name(out, kt_buffer_since(&part->name, 0));
     }
-    if (stroke->is_event)
+    if (op->is_event)
         put_details(event, out);
-    else if (stroke->kind == KT_PEN_BEGIN && stroke->track->kind == KT_TRACK_TASKS)
+    else if (op->kind == KT_PEN_BEGIN && op->track->kind == KT_TRACK_TASKS)
         kt_put_format(out, ",\"args\":{\"pid\":%d}", (int32_t)kt_event_role(event, KT_OTHER_PID));
     kt_put_text(out, phase == 'i' ? ",\"s\":\"t\"}" : "}");
 }
@@ -166,8 +166,8 @@ static kt_error *encode(void *sink, const struct kt_sink_part *part)
         const struct kt_placing *placing = &drawing->placings.items[i];
         if (placing->thread && !placing->is_stroke)
             put_event(&part->events[i], placing, &own->out);
-        for (; next < drawing->strokes.count && drawing->strokes.items[next].event == i; next++)
-            put_stroke(&drawing->strokes.items[next], &part->events[i], own);
+        for (; next < drawing->ops.count && drawing->ops.items[next].event == i; next++)
+            put_stroke(&drawing->ops.items[next], &part->events[i], own);
     }
     return NULL;
 }
@@ -218,9 +218,9 @@ static kt_error *put_ending(struct kt_viewer_file *file, struct kt_viewer_part *
 {
     struct kt_timeline *timeline = &file->timeline;
     KT_TRY(kt_timeline_finish(timeline, &part->drawing));
-    for (size_t i = 0; i < part->drawing.strokes.count; i++) {
-        const struct kt_pen_stroke *stroke = &part->drawing.strokes.items[i];
-        begin_entry(&part->out, 'E', stroke->time, process_of(stroke->track), thread_of(stroke->track));
+    for (size_t i = 0; i < part->drawing.ops.count; i++) {
+        const struct kt_pen_stroke *op = &part->drawing.ops.items[i];
+        begin_entry(&part->out, 'E', op->time, process_of(op->track), thread_of(op->track));
         kt_put_char(&part->out, '}');
     }
     for (size_t i = 0; i < timeline->in_order.count; i++) {

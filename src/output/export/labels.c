@@ -37,17 +37,17 @@ static void put_loss(const struct kt_gap *gap, struct kt_buffer *out)
         kt_put_format(out, "%" PRId64 " events lost", gap->lost);
 }
 
-void kt_put_stroke_name(const struct kt_pen_stroke *stroke, const kt_event *event, struct kt_buffer *out)
+void kt_put_stroke_name(const struct kt_pen_stroke *op, const kt_event *event, struct kt_buffer *out)
 {
-    enum kt_track_kind kind = stroke->track->kind;
-    if (stroke->kind == KT_PEN_DROPPED)
+    enum kt_track_kind kind = op->track->kind;
+    if (op->kind == KT_PEN_DROPPED)
         kt_put_format(out, "%" PRIu64 " events dropped, at times unknown", event->stream->source->dropped);
-    else if (stroke->kind == KT_PEN_LOSS)
+    else if (op->kind == KT_PEN_LOSS)
         put_loss(event->gap, out);
     else if (kind == KT_TRACK_THREAD)
         kt_put_span(out, kt_marker_of(event).name);
     else if (kind == KT_TRACK_STATE)
-        kt_put_text(out, kt_task_state_name(stroke->state));
+        kt_put_text(out, kt_task_state_name(op->state));
     else if (kind == KT_TRACK_CALLS || kind == KT_TRACK_USER_CALLS)
         kt_fact_put_function(event, KT_FUNCTION, out);
     else if (kind == KT_TRACK_TASKS)

@@ -190,17 +190,15 @@ static void put_track_event(const struct kt_track *track, int64_t time, unsigned
     end_both(out, packet, message);
 }
 
-static void put_stroke(const struct kt_pen_stroke *stroke, const kt_event *event, bool is_bundled,
+static void put_stroke(const struct kt_pen_stroke *op, const kt_event *event, bool is_bundled,
                        struct kt_viewer_part *part)
 {
-    unsigned type = stroke->kind == KT_PEN_BEGIN ? SLICE_BEGIN
-                    : stroke->kind == KT_PEN_END ? SLICE_END
-                                                 : INSTANT;
+    unsigned type = op->kind == KT_PEN_BEGIN ? SLICE_BEGIN : op->kind == KT_PEN_END ? SLICE_END : INSTANT;
     part->name.size = 0;
     if (type != SLICE_END)
-        kt_put_stroke_name(stroke, event, &part->name);
-    put_track_event(stroke->track, stroke->time, type, kt_buffer_since(&part->name, 0),
-                    stroke->is_event && !is_bundled ? event : NULL, &part->out);
+        kt_put_stroke_name(op, event, &part->name);
+    put_track_event(op->track, op->time, type, kt_buffer_since(&part->name, 0),
+                    op->is_event && !is_bundled ? event : NULL, &part->out);
 }
 
 static kt_error *encode_event(const struct kt_timeline *timeline, struct part *part, const kt_event *event,
@@ -216,13 +214,13 @@ static kt_error *encode_event(const struct kt_timeline *timeline, struct part *p
         KT_NEED(kt_map_insert(&part->threads, placing->thread->number));
         put_track(placing->thread, event->task, &part->common.out);
     }
-    for (; *next_stroke < drawing->strokes.count && drawing->strokes.items[*next_stroke].event == index;
+    for (; *next_stroke < drawing->ops.count && drawing->ops.items[*next_stroke].event == index;
          ++*next_stroke) {
-        const struct kt_pen_stroke *stroke = &drawing->strokes.items[*next_stroke];
-        if (stroke->kind != KT_PEN_NEW_TRACK)
-            put_stroke(stroke, event, is_bundled, &part->common);
-        else if (stroke->track->kind != KT_TRACK_THREAD)
-            put_track(stroke->track, NULL, &part->common.out);
+        const struct kt_pen_stroke *op = &drawing->ops.items[*next_stroke];
+        if (op->kind != KT_PEN_NEW_TRACK)
+            put_stroke(op, event, is_bundled, &part->common);
+        else if (op->track->kind != KT_TRACK_THREAD)
+            put_track(op->track, NULL, &part->common.out);
     }
     if (is_bundled)
         return add_to_bundle(part, event, placing, known->machine);
@@ -330,8 +328,8 @@ static kt_error *finish(void *sink)
     struct kt_viewer_file *file = sink;
     struct kt_viewer_part part = {0};
     kt_error *error = kt_timeline_finish(&file->timeline, &part.drawing);
-    for (size_t i = 0; !error && i < part.drawing.strokes.count; i++)
-        put_track_event(part.drawing.strokes.items[i].track, part.drawing.strokes.items[i].time, SLICE_END,
+    for (size_t i = 0; !error && i < part.drawing.ops.count; i++)
+        put_track_event(part.drawing.ops.items[i].track, part.drawing.ops.items[i].time, SLICE_END,
                         kt_span_of(""), NULL, &part.out);
     for (size_t i = 0; !error && i < file->timeline.in_order.count; i++)
         put_thread(file->timeline.in_order.items[i], &part.out);

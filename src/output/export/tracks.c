@@ -71,18 +71,18 @@ void kt_timeline_free(struct kt_timeline *timeline)
 void kt_drawing_free(struct kt_drawing *drawing)
 {
     free(drawing->placings.items);
-    free(drawing->strokes.items);
+    free(drawing->ops.items);
 }
 
 /* A track's time never steps back, whatever the clock did. */
-static kt_error *add_stroke(const struct pen *pen, struct kt_track *track, struct kt_pen_stroke stroke)
+static kt_error *add_print_op(const struct pen *pen, struct kt_track *track, struct kt_pen_stroke op)
 {
-    stroke.track = track;
-    stroke.time = track->latest = KT_MAX(track->latest, stroke.time);
-    stroke.event = pen->index;
-    if (stroke.is_event)
+    op.track = track;
+    op.time = track->latest = KT_MAX(track->latest, op.time);
+    op.event = pen->index;
+    if (op.is_event)
         pen->placing->is_stroke = true;
-    KT_NEED(KT_PUSH(&pen->drawing->strokes, stroke));
+    KT_NEED(KT_PUSH(&pen->drawing->ops, op));
     return NULL;
 }
 
@@ -132,13 +132,13 @@ static kt_error *find_track(const struct pen *pen, enum kt_track_kind kind, int3
                                .task = pid == pen->event->pid ? pen->event->task : NULL,
                                .latest = INT64_MIN};
     *found = slot->pointer = track;
-    return add_stroke(pen, track, (struct kt_pen_stroke){.kind = KT_PEN_NEW_TRACK, .time = INT64_MIN});
+    return add_print_op(pen, track, (struct kt_pen_stroke){.kind = KT_PEN_NEW_TRACK, .time = INT64_MIN});
 }
 
 static kt_error *end_down_to(const struct pen *pen, struct kt_track *track, size_t depth, int64_t time)
 {
     for (; track->open.count > depth; track->open.count--)
-        KT_TRY(add_stroke(pen, track, (struct kt_pen_stroke){.kind = KT_PEN_END, .time = time}));
+        KT_TRY(add_print_op(pen, track, (struct kt_pen_stroke){.kind = KT_PEN_END, .time = time}));
     return NULL;
 }
 
@@ -151,8 +151,7 @@ static size_t depth_of(const struct kt_track *track, uint64_t key)
     return depth;
 }
 
-static kt_error *begin(const struct pen *pen, struct kt_track *track, uint64_t key,
-                       struct kt_pen_stroke stroke)
+static kt_error *begin(const struct pen *pen, struct kt_track *track, uint64_t key, struct kt_pen_stroke op)
 {
     size_t same = key == INNERMOST ? 0 : depth_of(track, key);
     if (same || track->open.count == DEPTH_LIMIT)
@@ -160,9 +159,9 @@ static kt_error *begin(const struct pen *pen, struct kt_track *track, uint64_t k
     KT_NEED(KT_PUSH(&track->open, key) && (track->is_listed || KT_PUSH(&pen->timeline->with_slices, track)));
     track->is_listed = true;
     track->stream = pen->event->stream;
-    stroke.kind = KT_PEN_BEGIN;
-    stroke.time = pen->event->time;
-    return add_stroke(pen, track, stroke);
+    op.kind = KT_PEN_BEGIN;
+    op.time = pen->event->time;
+    return add_print_op(pen, track, op);
 }
 
 static bool wants(const struct pen *pen, enum kt_track_kind kind)
@@ -186,8 +185,8 @@ static kt_error *draw_edge(const struct pen *pen, enum kt_track_kind kind, bool 
         return NULL;
     KT_TRY(end_down_to(pen, track, depth, pen->event->time));
     track->open.count--;
-    return add_stroke(pen, track,
-                      (struct kt_pen_stroke){.kind = KT_PEN_END, .time = pen->event->time, .is_event = true});
+    return add_print_op(
+        pen, track, (struct kt_pen_stroke){.kind = KT_PEN_END, .time = pen->event->time, .is_event = true});
 }
 
 /* A hash that is never INNERMOST. */
@@ -319,7 +318,7 @@ static kt_error *draw_loss(const struct pen *pen, enum kt_pen_stroke_kind kind)
 {
     struct kt_track *track;
     KT_TRY(find_track(pen, KT_TRACK_LOSS, 0, &track));
-    return add_stroke(pen, track, (struct kt_pen_stroke){.kind = (uint8_t)kind, .time = pen->event->time});
+    return add_print_op(pen, track, (struct kt_pen_stroke){.kind = (uint8_t)kind, .time = pen->event->time});
 }
 
 static kt_error *draw_event(const struct pen *pen)
@@ -349,7 +348,7 @@ kt_error *kt_timeline_draw(struct kt_timeline *timeline, const struct kt_sink_pa
                            struct kt_drawing *drawing)
 {
     KT_NEED(KT_RESERVE(&drawing->placings, part->count));
-    drawing->strokes.count = 0;
+    drawing->ops.count = 0;
     for (uint32_t i = 0; i < part->count; i++) {
         const kt_event *event = &part->events[i];
         struct pen pen = {timeline,
@@ -366,6 +365,6 @@ kt_error *kt_timeline_draw(struct kt_timeline *timeline, const struct kt_sink_pa
 
 kt_error *kt_timeline_finish(struct kt_timeline *timeline, struct kt_drawing *drawing)
 {
-    drawing->strokes.count = 0;
+    drawing->ops.count = 0;
     return end_slices(&(struct pen){.timeline = timeline, .drawing = drawing}, NULL);
 }

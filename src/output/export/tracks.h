@@ -59,15 +59,15 @@ struct kt_pen_stroke {
 
 struct kt_placing {
     const struct kt_track *thread; /* NULL for a gap */
-    bool is_stroke;                /* a stroke stands for it */
+    bool is_stroke;                /* a operation stands for it */
     bool is_repeat;                /* another buffer tells the same about this CPU, and is drawn instead */
     bool starts_waking;            /* a wake-up with no event for its start */
 };
 
 /* For one part. A zeroed struct is empty. */
 struct kt_drawing {
-    KT_VECTOR(struct kt_placing) placings;   /* for each event */
-    KT_VECTOR(struct kt_pen_stroke) strokes; /* in the order of their events */
+    KT_VECTOR(struct kt_placing) placings; /* for each event */
+    KT_VECTOR(struct kt_pen_stroke) ops;   /* in the order of their events */
 };
 
 struct kt_timeline_source {
@@ -88,7 +88,8 @@ struct kt_timeline {
 /* Free it after an error too. */
 kt_error *kt_timeline_init(struct kt_timeline *timeline, const struct kt_sink_setup *setup, unsigned kinds);
 void kt_timeline_free(struct kt_timeline *timeline);
-/* These two fill the drawing anew. The second ends the slices that are open; its strokes have no events. */
+/* These two fill the drawing anew. The second ends the slices that are open; its operations have no events.
+ */
 kt_error *kt_timeline_draw(struct kt_timeline *timeline, const struct kt_sink_part *part,
                            struct kt_drawing *drawing);
 kt_error *kt_timeline_finish(struct kt_timeline *timeline, struct kt_drawing *drawing);

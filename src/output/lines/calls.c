@@ -37,10 +37,10 @@ static kt_error *function_start(struct kt_printer *printer, const kt_event *even
     return NULL;
 }
 
-/* The function tracer records no depth, so trace-cmd indents a call under the outermost sighting of its
+/* The function tracer records no depth, so trace-cmd indents a call under the outermost comm update of its
  * caller. */
 static kt_error *note_indent(struct kt_printer *printer, const kt_event *event, struct kt_call_state *state,
-                             struct kt_line_note *note)
+                             struct kt_line_state *line_state)
 {
     uint64_t function = 0, caller = 0;
     KT_TRY(function_start(printer, event, KT_FUNCTION, &function));
@@ -54,7 +54,7 @@ static kt_error *note_indent(struct kt_printer *printer, const kt_event *event, 
         state->functions[depth = 0] = caller;
     state->functions[depth + 1] = function;
     state->function_count = KT_MAX(state->function_count, depth + 2);
-    note->indent = (int16_t)depth;
+    line_state->indent = (int16_t)depth;
     return NULL;
 }
 
@@ -65,30 +65,32 @@ void kt_printer_expect_graph(struct kt_printer *printer, const kt_event *event)
         printer->any_graph = printer->graph_buffers[kt_event_buffer(event)] = true;
 }
 
-static void note_graph(const struct kt_line *line, struct kt_call_state *state, struct kt_line_note *note)
+static void note_graph(const struct kt_line *line, struct kt_call_state *state,
+                       struct kt_line_state *line_state)
 {
     const kt_event *event = &line->event;
     enum kt_fact_kind kind = event->type->fact.kind;
-    note->in_graph = true;
-    note->changes_task = state->has_task && state->pid != event->pid;
-    note->previous_pid = state->pid;
-    note->previous_task = state->task;
+    line_state->in_graph = true;
+    line_state->changes_task = state->has_task && state->pid != event->pid;
+    line_state->previous_pid = state->pid;
+    line_state->previous_task = state->task;
     state->has_task = true;
     state->pid = event->pid;
     state->task = event->task;
     if (kind != KT_FACT_ENTRY && kind != KT_FACT_EXIT) {
-        note->indent = (int16_t)(state->depth > 0 ? state->depth + 1 : 0);
+        line_state->indent = (int16_t)(state->depth > 0 ? state->depth + 1 : 0);
         return;
     }
     int16_t depth = depth_of(event);
     uint64_t function = kt_event_role(event, KT_FUNCTION);
     bool opens = kind == KT_FACT_ENTRY && !line->exit;
-    note->entry_unseen = state->functions[depth] != function;
+    line_state->entry_unseen = state->functions[depth] != function;
     state->functions[depth] = opens ? function : 0;
     state->depth = (int16_t)(depth - !opens);
 }
 
-kt_error *kt_note_call(struct kt_printer *printer, const struct kt_line *line, struct kt_line_note *note)
+kt_error *kt_call_line_state(struct kt_printer *printer, const struct kt_line *line,
+                             struct kt_line_state *line_state)
 {
     const kt_event *event = &line->event;
     struct kt_call_state *state = &printer->calls[kt_stream_number(event->stream)];
@@ -96,10 +98,10 @@ kt_error *kt_note_call(struct kt_printer *printer, const struct kt_line *line, s
     if (kt_fact_is_call(kind) && !state->functions)
         KT_NEED(state->functions = KT_NEW(&printer->arena, uint64_t, DEPTH_LIMIT));
     if (printer->options.style == KT_STYLE_TRACE_CMD)
-        return kind == KT_FACT_CALL ? note_indent(printer, event, state, note) : NULL;
+        return kind == KT_FACT_CALL ? note_indent(printer, event, state, line_state) : NULL;
     kt_printer_expect_graph(printer, event);
     if (printer->graph_buffers[kt_event_buffer(event)] && kind != KT_FACT_CALL && kind != KT_FACT_STACK)
-        note_graph(line, state, note);
+        note_graph(line, state, line_state);
     return NULL;
 }
 
@@ -167,7 +169,7 @@ KT_HOT_INLINE void put_nested_call(const struct kt_line *line, bool as_kernel, s
         put_function(event, as_kernel, out);
         if ((at = kt_buffer_reserve(out, 4)))
             kt_buffer_commit(out, (char *)mempcpy(at, line->exit ? "(); " : "() {", 4) - !!line->exit);
-    } else if (as_kernel && line->note->entry_unseen) {
+    } else if (as_kernel && line->line_state->entry_unseen) {
         kt_put_text(out, "} /* ");
         put_function(event, true, out);
         kt_put_text(out, " */");
@@ -182,7 +184,7 @@ void kt_put_short_call(const struct kt_line *line, struct kt_buffer *out)
         put_nested_call(line, false, out);
         return;
     }
-    kt_put_repeated(out, ' ', (ptrdiff_t)3 * line->note->indent);
+    kt_put_repeated(out, ' ', (ptrdiff_t)3 * line->line_state->indent);
     put_function(&line->event, false, out);
 }
 
@@ -245,8 +247,8 @@ static void put_task_change(const struct kt_printer *printer, const struct kt_li
 {
     static const char rule[] = " ------------------------------------------\n";
     kt_event before = line->event;
-    before.pid = line->note->previous_pid;
-    before.task = line->note->previous_task;
+    before.pid = line->line_state->previous_pid;
+    before.task = line->line_state->previous_task;
     kt_put_text(out, rule);
     put_cpu(printer, &line->event, out);
     put_centred_task(&before, out);
@@ -267,7 +269,7 @@ static void put_comment(const struct kt_line *line, struct kt_buffer *out)
     kt_event_put_text(event, text);
     struct kt_span comment = kt_buffer_since(text, 0), message = kt_span_after(comment, ": ");
     kt_put_text(out, "              |  ");
-    kt_put_repeated(out, ' ', (ptrdiff_t)2 * line->note->indent);
+    kt_put_repeated(out, ' ', (ptrdiff_t)2 * line->line_state->indent);
     kt_put_text(out, "/* ");
     kt_put_span(out, event->type->fact.kind == KT_FACT_MESSAGE && message.data ? message : comment);
     kt_put_text(out, " */");
@@ -281,7 +283,7 @@ void kt_put_graph_lines(const struct kt_printer *printer, const struct kt_line *
          leaves = event->type->fact.kind == KT_FACT_EXIT || line->exit;
     bool is_interrupt = (enters || leaves) && source->dialect->is_interrupt_entry &&
                         source->dialect->is_interrupt_entry(source, kt_event_role(event, KT_FUNCTION));
-    if (line->note->changes_task)
+    if (line->line_state->changes_task)
         put_task_change(printer, line, out);
     if (is_interrupt && enters) {
         put_columns(printer, event, out);

@@ -27,7 +27,8 @@ static inline const char *kt_shown_task(const kt_event *event)
     return name ? name : event->task ? event->task : "<...>";
 }
 
-kt_error *kt_note_call(struct kt_printer *printer, const struct kt_line *line, struct kt_line_note *note);
+kt_error *kt_call_line_state(struct kt_printer *printer, const struct kt_line *line,
+                             struct kt_line_state *line_state);
 /* What follows the event's name. */
 void kt_put_short_call(const struct kt_line *line, struct kt_buffer *out);
 /* Whole lines. */

@@ -61,58 +61,59 @@ static void put_state(const kt_event *event, const void *place, struct kt_buffer
         put_number(event, place, out);
 }
 
-static void add_value(struct kt_stencil_draft *draft, const char *before, const kt_field *const *place,
-                      enum kt_stroke_kind kind, uint8_t width, kt_stroke_writer *put)
+static void add_value(struct kt_print_program_draft *draft, const char *before, const kt_field *const *place,
+                      enum kt_print_op_kind kind, uint8_t width, kt_print_op_writer *put)
 {
     kt_put_text(&draft->literal, before);
-    kt_stencil_add(draft, (struct kt_stroke){.kind = kind,
-                                             .size = sizeof(int64_t),
-                                             .is_signed = true,
-                                             .width = width,
-                                             .field = *place,
-                                             .put = put,
-                                             .detail = place});
+    kt_print_program_add(draft, (struct kt_print_op){.kind = kind,
+                                                     .size = sizeof(int64_t),
+                                                     .is_signed = true,
+                                                     .width = width,
+                                                     .field = *place,
+                                                     .put = put,
+                                                     .detail = place});
 }
 
-static void add_task(struct kt_stencil_draft *draft, const kt_type *type, enum kt_role pid)
+static void add_task(struct kt_print_program_draft *draft, const kt_type *type, enum kt_role pid)
 {
     const kt_field *const *fields = &type->fact.fields[pid];
-    add_value(draft, "", &fields[KT_NAME - KT_PID], KT_STROKE_STRING, KT_TASK_NAME_SIZE, put_name);
-    add_value(draft, ":", &fields[0], KT_STROKE_DECIMAL, 1, put_number);
-    add_value(draft, " [", &fields[KT_PRIORITY - KT_PID], KT_STROKE_DECIMAL, 1, put_number);
+    add_value(draft, "", &fields[KT_NAME - KT_PID], KT_PRINT_STRING, KT_TASK_NAME_SIZE, put_name);
+    add_value(draft, ":", &fields[0], KT_PRINT_DECIMAL, 1, put_number);
+    add_value(draft, " [", &fields[KT_PRIORITY - KT_PID], KT_PRINT_DECIMAL, 1, put_number);
     kt_put_char(&draft->literal, ']');
 }
 
-static bool make_short_form(const kt_type *type, struct kt_arena *arena, struct kt_stencil *stencil)
+static bool make_short_form(const kt_type *type, struct kt_arena *arena,
+                            struct kt_print_program *print_program)
 {
     const kt_field *const *fields = type->fact.fields;
-    struct kt_stencil_draft draft = {0};
+    struct kt_print_program_draft draft = {0};
     add_task(&draft, type, KT_PID);
     if (type->fact.kind == KT_FACT_SWITCH) {
-        add_value(&draft, " ", &fields[KT_STATE], KT_STROKE_RECALL, 0, put_state);
+        add_value(&draft, " ", &fields[KT_STATE], KT_PRINT_MEMOISED, 0, put_state);
         kt_put_text(&draft.literal, " ==> ");
         add_task(&draft, type, KT_OTHER_PID);
-        return kt_stencil_finish(&draft, arena, stencil);
+        return kt_print_program_finish(&draft, arena, print_program);
     }
     if (fields[KT_SUCCESS])
-        add_value(&draft, " success=", &fields[KT_SUCCESS], KT_STROKE_DECIMAL, 1, put_number);
+        add_value(&draft, " success=", &fields[KT_SUCCESS], KT_PRINT_DECIMAL, 1, put_number);
     if (fields[KT_TARGET_CPU])
-        add_value(&draft, " CPU:", &fields[KT_TARGET_CPU], KT_STROKE_DECIMAL, 3, put_cpu);
-    return kt_stencil_finish(&draft, arena, stencil);
+        add_value(&draft, " CPU:", &fields[KT_TARGET_CPU], KT_PRINT_DECIMAL, 3, put_cpu);
+    return kt_print_program_finish(&draft, arena, print_program);
 }
 
-static bool find_stencil(const struct kt_line_options *options, const kt_type *type, struct kt_arena *arena,
-                         struct kt_stencil *stencil)
+static bool find_print_program(const struct kt_line_options *options, const kt_type *type,
+                               struct kt_arena *arena, struct kt_print_program *print_program)
 {
     const struct kt_dialect *dialect = type->source->dialect;
     enum kt_fact_kind kind = kt_prefers_short_form(options, type) ? type->fact.kind : KT_FACT_NONE;
-    *stencil = (struct kt_stencil){.least_size = SIZE_MAX};
+    *print_program = (struct kt_print_program){.least_size = SIZE_MAX};
     if (options->raw_fields || type->text_hook || kt_fact_is_call(kind))
         return true;
     if (kind == KT_FACT_SWITCH || kind == KT_FACT_WAKEUP)
-        return make_short_form(type, arena, stencil);
-    const struct kt_stencil *own = dialect->stencil ? dialect->stencil(type) : NULL;
-    *stencil = own ? *own : *stencil;
+        return make_short_form(type, arena, print_program);
+    const struct kt_print_program *own = dialect->print_program ? dialect->print_program(type) : NULL;
+    *print_program = own ? *own : *print_program;
     return true;
 }
 
@@ -137,7 +138,8 @@ static const struct kt_line_form *make_form(const struct kt_line_options *option
     if (form && !name.failed)
         form->name = (struct kt_span){kt_arena_copy(arena, name.data, name.size), name.size};
     kt_buffer_free(&name);
-    return form && form->name.data && find_stencil(options, type, arena, &form->stencil) ? form : NULL;
+    return form && form->name.data && find_print_program(options, type, arena, &form->print_program) ? form
+                                                                                                     : NULL;
 }
 
 const struct kt_line_form *kt_line_form_of(const struct kt_printer *printer, const kt_type *type)
@@ -150,7 +152,7 @@ const struct kt_line_form *kt_line_form_of(const struct kt_printer *printer, con
     pthread_mutex_lock(&forms->lock);
     if (!(form = forms->of_type[id].any))
         forms->of_type[id].any = form = make_form(&printer->options, type, &forms->arena);
-    if (form && form->name.size + form->stencil.room < KT_SMALL_FORM_ROOM)
+    if (form && form->name.size + form->print_program.room < KT_SMALL_FORM_ROOM)
         forms->of_type[id].small = form;
     pthread_mutex_unlock(&forms->lock);
     return form;

@@ -1,17 +1,18 @@
-/* What follows the time in the text styles, for each type: its name, then a stencil where one will do. */
+/* What follows the time in the text styles, for each type: its name, then a print program where one will do.
+ */
 #ifndef KT_OUTPUT_LINES_LINE_FORMS_H
 #define KT_OUTPUT_LINES_LINE_FORMS_H
 
 #include "model/print_program.h"
 #include "output/lines/lines.h"
 
-/* What the name and the stencil of a small form need together, at most. */
+/* What the name and the print program of a small form need together, at most. */
 #define KT_SMALL_FORM_ROOM (2 * KT_KIB)
 
 struct kt_line_form {
     struct kt_span name; /* with slack after it, for kt_copy_padded() */
-    /* Where none will do, it has no strokes, and no payload is large enough for it. */
-    struct kt_stencil stencil;
+    /* Where none will do, it has no operations, and no payload is large enough for it. */
+    struct kt_print_program print_program;
 };
 
 /* Any thread may make one, when it first needs it. */

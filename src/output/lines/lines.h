@@ -19,7 +19,7 @@ struct kt_line_options {
     const kt_type *csv_type;      /* if not NULL, its fields get columns */
 };
 
-struct kt_line_note {
+struct kt_line_state {
     int64_t previous_time; /* of the line before */
     const char *previous_task;
     int32_t previous_pid;
@@ -32,7 +32,7 @@ struct kt_line {
     const kt_event *exit; /* for a function's entry, its exit if nothing came between */
     bool closes_leaf;     /* it is such an exit */
     bool starts_stream;
-    const struct kt_line_note *note; /* may be NULL where kt_printer_needs_notes() says so */
+    const struct kt_line_state *line_state; /* may be NULL where kt_printer_needs_line_states() says so */
 };
 
 /* Text with slack after it, for kt_copy_padded(). */
@@ -72,8 +72,9 @@ void kt_printer_expect_graph(struct kt_printer *printer, const kt_event *event);
 
 /* Whether a run of lines needs notes, given whether they have events of the function and function_graph
  * tracers. */
-bool kt_printer_needs_notes(const struct kt_printer *printer, bool has_calls, bool has_graph);
-kt_error *kt_printer_note(struct kt_printer *printer, const struct kt_line *line, struct kt_line_note *note);
+bool kt_printer_needs_line_states(const struct kt_printer *printer, bool has_calls, bool has_graph);
+kt_error *kt_printer_line_state(struct kt_printer *printer, const struct kt_line *line,
+                                struct kt_line_state *line_state);
 
 void kt_put_header(const struct kt_printer *printer, struct kt_buffer *out);
 void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out);

@@ -174,20 +174,21 @@ void kt_put_header(const struct kt_printer *printer, struct kt_buffer *out)
     }
 }
 
-bool kt_printer_needs_notes(const struct kt_printer *printer, bool has_calls, bool has_graph)
+bool kt_printer_needs_line_states(const struct kt_printer *printer, bool has_calls, bool has_graph)
 {
     return kt_style_is_text(printer->options.style) &&
            (printer->options.time_differences || printer->any_graph || has_calls ||
             (has_graph && printer->options.style == KT_STYLE_KERNEL));
 }
 
-kt_error *kt_printer_note(struct kt_printer *printer, const struct kt_line *line, struct kt_line_note *note)
+kt_error *kt_printer_line_state(struct kt_printer *printer, const struct kt_line *line,
+                                struct kt_line_state *line_state)
 {
-    *note =
-        (struct kt_line_note){.is_first = !printer->has_previous, .previous_time = printer->previous_time};
+    *line_state =
+        (struct kt_line_state){.is_first = !printer->has_previous, .previous_time = printer->previous_time};
     if (!line->event.type || (line->closes_leaf && kt_shows_calls(printer)))
         return NULL;
     printer->has_previous = true;
     printer->previous_time = line->event.time;
-    return kt_shows_calls(printer) ? kt_note_call(printer, line, note) : NULL;
+    return kt_shows_calls(printer) ? kt_call_line_state(printer, line, line_state) : NULL;
 }

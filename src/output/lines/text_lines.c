@@ -74,11 +74,12 @@ static char *write_difference(const struct kt_line_options *options, const struc
 {
     char *end = at;
     memset(at, ' ', 9);
-    KT_ASSUME(line->note);
-    if (!line->note->is_first) {
+    KT_ASSUME(line->line_state);
+    if (!line->line_state->is_first) {
         bool exact = options->nanoseconds || line->event.stream->counts_ticks;
-        int64_t difference = exact ? kt_wrapping_sub(line->event.time, line->note->previous_time)
-                                   : microseconds(line->event.time) - microseconds(line->note->previous_time);
+        int64_t difference =
+            exact ? kt_wrapping_sub(line->event.time, line->line_state->previous_time)
+                  : microseconds(line->event.time) - microseconds(line->line_state->previous_time);
         end = kt_write_signed(mempcpy(at, "(+", 2) - (difference < 0), difference);
         *end++ = ')';
         memset(end, ' ', 8);
@@ -98,8 +99,8 @@ void kt_put_line_body(const struct kt_printer *printer, const struct kt_line_for
 {
     const kt_event *event = &line->event;
     const kt_type *type = event->type;
-    if (form->stencil.strokes)
-        kt_stencil_put(&form->stencil, event, out);
+    if (form->print_program.ops)
+        kt_print_program_put(&form->print_program, event, out);
     else if (printer->options.raw_fields)
         type->source->dialect->put_fields(event, out);
     else if (kt_fact_is_call(type->fact.kind) && kt_prefers_short_form(&printer->options, type))
@@ -156,7 +157,7 @@ void kt_put_text_line(const struct kt_printer *printer, const struct kt_line *li
         put_gap(printer, line, out);
     else if (line->closes_leaf && kt_shows_calls(printer))
         return;
-    else if (line->note && line->note->in_graph)
+    else if (line->line_state && line->line_state->in_graph)
         kt_put_graph_lines(printer, line, out);
     else
         put_event(printer, line, second, out);

@@ -82,7 +82,7 @@ kt_error *kt_capture_require_flow(const struct kt_capture *capture, const char *
     return NULL;
 }
 
-static kt_error *take_pages(size_t reader, struct kt_span pages, struct kt_packer *packer, void *data)
+static kt_error *handle_pages(size_t reader, struct kt_span pages, struct kt_packer *packer, void *data)
 {
     struct kt_capture *capture = data;
     uint64_t events =
@@ -129,7 +129,7 @@ kt_error *kt_capture_start(struct kt_capture *capture, int64_t interval, uint64_
     capture->sink = sink;
     capture->data = data;
     KT_TRY(kt_drain_start(&(struct kt_drain_setup){capture->readers.items, capture->readers.count,
-                                                   capture->control, !request, budget, take_pages, capture},
+                                                   capture->control, !request, budget, handle_pages, capture},
                           &capture->drain));
     if (!request)
         return NULL;

@@ -22,7 +22,7 @@ void kt_taking_init(struct kt_taking *taking)
     *taking = (struct kt_taking){.pipe = {-1, -1}};
     /* Without a pipe we read, and a small one only takes less at once. */
     if (pipe2(taking->pipe, O_CLOEXEC | O_NONBLOCK) == 0)
-        fcntl(taking->pipe[0], F_SETPIPE_SZ, (int)KT_TAKE_SIZE);
+        fcntl(taking->pipe[0], F_SETPIPE_SZ, (int)KT_READ_SIZE);
 }
 
 void kt_taking_free(struct kt_taking *taking)
@@ -80,7 +80,7 @@ kt_error *kt_cpu_reader_statistics(const struct kt_cpu_reader *reader, struct kt
 static kt_error *splice_pages(struct kt_cpu_reader *reader, struct kt_taking *taking)
 {
     ssize_t count =
-        splice(reader->fd, NULL, taking->pipe[1], NULL, KT_TAKE_SIZE, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
+        splice(reader->fd, NULL, taking->pipe[1], NULL, KT_READ_SIZE, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
     if (count < 0 && (errno == EINVAL || errno == ENOSYS))
         reader->splices = false;
     if (count <= 0)
@@ -123,9 +123,9 @@ static size_t pages_to_read(const struct kt_cpu_reader *reader)
     return (size_t)KT_MIN(KT_MAX(waiting, KT_MAX(capacity / 4, 2)), READ_PAGE_LIMIT);
 }
 
-kt_error *kt_cpu_reader_take(struct kt_cpu_reader *reader, struct kt_taking *taking)
+kt_error *kt_cpu_reader_read(struct kt_cpu_reader *reader, struct kt_taking *taking)
 {
-    size_t page_size = reader->buffer->page_size, room = KT_MAX(KT_TAKE_SIZE, page_size);
+    size_t page_size = reader->buffer->page_size, room = KT_MAX(KT_READ_SIZE, page_size);
     uint64_t overwritten = reader->statistics.overwritten;
     KT_TRY(kt_cpu_reader_statistics(reader, &taking->pages));
     reader->statistics = kt_cpu_statistics_parse(kt_buffer_since(&taking->pages, 0));

@@ -6,7 +6,7 @@
 #include "record/kernel/statistics.h"
 
 /* The most that is taken at once, unless one page is larger. */
-#define KT_TAKE_SIZE (256 * KT_KIB)
+#define KT_READ_SIZE (256 * KT_KIB)
 
 /* What the readers of one thread share. */
 struct kt_taking {
@@ -39,6 +39,6 @@ kt_error *kt_cpu_reader_statistics(const struct kt_cpu_reader *reader, struct kt
  * Replaces `taking->pages` with the oldest pages there are, and never waits. It prefers full pages, and takes
  * the one being written only when there is no other.
  */
-kt_error *kt_cpu_reader_take(struct kt_cpu_reader *reader, struct kt_taking *taking);
+kt_error *kt_cpu_reader_read(struct kt_cpu_reader *reader, struct kt_taking *taking);
 
 #endif

@@ -51,7 +51,7 @@ struct kt_drain {
 static kt_error *take(struct drainer *drainer, size_t reader)
 {
     const struct kt_drain_setup *setup = &drainer->drain->setup;
-    KT_TRY(kt_cpu_reader_take(&setup->readers[reader], &drainer->taking));
+    KT_TRY(kt_cpu_reader_read(&setup->readers[reader], &drainer->taking));
     struct kt_span pages = kt_buffer_since(&drainer->taking.pages, 0);
     drainer->drain->taken += pages.size;
     return pages.size ? setup->sink(reader, pages, &drainer->packer, setup->data) : NULL;
@@ -176,11 +176,11 @@ static void ask_for_prompt_turns(void)
         int32_t nice;
         uint32_t priority;
         uint64_t runtime, deadline, period;
-    } wish = {.size = sizeof(wish),
-              .policy = SCHED_OTHER,
-              .nice = getpriority(PRIO_PROCESS, 0),
-              .runtime = SLICE_NS};
-    syscall(SYS_sched_setattr, 0, &wish, 0);
+    } option = {.size = sizeof(option),
+                .policy = SCHED_OTHER,
+                .nice = getpriority(PRIO_PROCESS, 0),
+                .runtime = SLICE_NS};
+    syscall(SYS_sched_setattr, 0, &option, 0);
 }
 
 static void *run(void *data)

@@ -79,7 +79,7 @@ static kt_error *next_chunk(const struct kt_source *source, uint32_t number, str
 {
     const struct lane *lane = &live_of(source)->lanes[number];
     chunk->offset += chunk->size;
-    chunk->size = KT_MIN(lane->size - chunk->offset, KT_MAX(KT_TAKE_SIZE, lane->page_size));
+    chunk->size = KT_MIN(lane->size - chunk->offset, KT_MAX(KT_READ_SIZE, lane->page_size));
     *found = chunk->size;
     return NULL;
 }
@@ -169,7 +169,7 @@ kt_error *kt_live_add(struct kt_live *live, size_t reader, struct kt_span pages)
     return NULL;
 }
 
-static kt_error *take_arrivals(struct kt_live *live, struct lane *lane)
+static kt_error *handle_arrivals(struct kt_live *live, struct lane *lane)
 {
     struct kt_buffer *pages = &lane->pages;
     if (lane->size) {
@@ -180,7 +180,7 @@ static kt_error *take_arrivals(struct kt_live *live, struct lane *lane)
     pthread_mutex_lock(&live->lock);
     kt_put_span(pages, kt_buffer_since(&lane->arrived, 0));
     /* A burst on each CPU in turn would otherwise leave every lane holding the whole budget. */
-    if (lane->arrived.capacity > 4 * lane->arrived.size + KT_TAKE_SIZE)
+    if (lane->arrived.capacity > 4 * lane->arrived.size + KT_READ_SIZE)
         kt_buffer_free(&lane->arrived);
     lane->arrived.size = 0;
     pthread_mutex_unlock(&live->lock);
@@ -192,7 +192,7 @@ static kt_error *take_arrivals(struct kt_live *live, struct lane *lane)
 
 static kt_error *move_window(struct kt_live *live, struct lane *lane, int64_t end)
 {
-    KT_TRY(take_arrivals(live, lane));
+    KT_TRY(handle_arrivals(live, lane));
     lane->size = lane->rows_after = 0;
     while (lane->size < lane->pages.size &&
            (int64_t)kt_load64(lane->pages.data + lane->size, KT_HOST_BIG_ENDIAN) < end)

@@ -129,7 +129,7 @@ static void read_symbols(struct kt_metadata *metadata, enum kt_symbol_need need)
         control, kt_read_until("/proc/kallsyms", SIZE_MAX, is_for_marker ? MARKER_FUNCTION : NULL, symbols));
     struct kt_span line = kt_span_after(kt_buffer_since(symbols, symbols->size / 2), "\n");
     uint64_t address;
-    if (line.size && kt_span_take_digits(&line, 16, &address) && !address) {
+    if (line.size && kt_span_parse_digits(&line, 16, &address) && !address) {
         kt_tell(
             control,
             "warning: /proc/kallsyms hides its addresses (kernel.kptr_restrict), so functions have no names");
@@ -191,7 +191,7 @@ static kt_error *read_names(struct kt_metadata *metadata)
     for (struct kt_span rest = kt_buffer_since(&metadata->text, 0); rest.size;) {
         struct kt_span line = kt_span_cut(&rest, '\n');
         uint64_t pid;
-        if (kt_span_take_digits(&line, 10, &pid) && pid <= INT32_MAX && line.size > 1 &&
+        if (kt_span_parse_digits(&line, 10, &pid) && pid <= INT32_MAX && line.size > 1 &&
             !kt_span_is(line, " <...>"))
             KT_TRY(note_name(metadata, (int32_t)pid, kt_span_from(line, 1), now));
     }

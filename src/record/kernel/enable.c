@@ -4,7 +4,7 @@
 struct choice {
     bool is_on, is_required;
     const char *filter;
-    const struct kt_wish *filtered_by;
+    const struct kt_record_option *filtered_by;
 };
 
 struct enabling {
@@ -14,28 +14,31 @@ struct enabling {
     struct choice *choices; /* for each event on offer */
 };
 
-/* All those that follow the wish, joined. NULL if there are none. */
-static kt_error *filter_of(const struct enabling *enabling, const struct kt_wish *wish, const char **filter)
+/* All those that follow the option, joined. NULL if there are none. */
+static kt_error *filter_of(const struct enabling *enabling, const struct kt_record_option *option,
+                           const char **filter)
 {
     struct kt_tracefs *tracefs = &enabling->session->tracefs;
-    const struct kt_wish *end = enabling->request->wishes.items + enabling->request->wishes.count;
+    const struct kt_record_option *end = enabling->request->options.items + enabling->request->options.count;
     *filter = NULL;
-    for (const struct kt_wish *next = wish + 1; next < end && next->kind == KT_WISH_FILTER; next++)
+    for (const struct kt_record_option *next = option + 1; next < end && next->kind == KT_OPTION_FILTER;
+         next++)
         KT_NEED(*filter =
                     *filter ? kt_tracefs_text(tracefs, "(%s) && (%s)", *filter, next->text) : next->text);
-    if (*filter && wish->kind == KT_WISH_NOT_EVENTS)
+    if (*filter && option->kind == KT_OPTION_NOT_EVENTS)
         KT_NEED(*filter = kt_tracefs_text(tracefs, "!(%s)", *filter));
     return NULL;
 }
 
-static kt_error *choose(struct enabling *enabling, const struct kt_wish *wish, const char *patterns)
+static kt_error *choose(struct enabling *enabling, const struct kt_record_option *option,
+                        const char *patterns)
 {
     struct kt_event_list *offered = &enabling->session->offered;
     const char *filter;
-    if (wish->kind == KT_WISH_PRESET)
-        KT_TRY(kt_preset_events(wish->text, &patterns));
-    KT_TRY(kt_event_list_match(offered, patterns, wish->kind == KT_WISH_PRESET));
-    KT_TRY(filter_of(enabling, wish, &filter));
+    if (option->kind == KT_OPTION_PRESET)
+        KT_TRY(kt_preset_events(option->text, &patterns));
+    KT_TRY(kt_event_list_match(offered, patterns, option->kind == KT_OPTION_PRESET));
+    KT_TRY(filter_of(enabling, option, &filter));
     size_t named = 0;
     for (size_t i = 0; i < offered->events.count; i++)
         named += offered->events.items[i].is_named;
@@ -43,9 +46,9 @@ static kt_error *choose(struct enabling *enabling, const struct kt_wish *wish, c
         struct choice *choice = &enabling->choices[i];
         if (!offered->events.items[i].is_named)
             continue;
-        choice->is_on = wish->kind != KT_WISH_NOT_EVENTS || filter;
+        choice->is_on = option->kind != KT_OPTION_NOT_EVENTS || filter;
         choice->is_required |= named == 1;
-        choice->filtered_by = filter ? wish : choice->filtered_by;
+        choice->filtered_by = filter ? option : choice->filtered_by;
         choice->filter = filter ? filter : choice->filter;
     }
     return NULL;
@@ -82,8 +85,8 @@ static const char *folder_of(const struct enabling *enabling, size_t event)
                            enabling->session->offered.events.items[event].folder);
 }
 
-/* A filter on a whole system need not suit each of its events. With no `wish`, it clears old filters. */
-static kt_error *apply_filters(const struct enabling *enabling, const struct kt_wish *wish)
+/* A filter on a whole system need not suit each of its events. With no `option`, it clears old filters. */
+static kt_error *apply_filters(const struct enabling *enabling, const struct kt_record_option *option)
 {
     const struct kt_event_list *offered = &enabling->session->offered;
     const char *filter = NULL, *first_reason = NULL, *first_event = NULL;
@@ -91,8 +94,8 @@ static kt_error *apply_filters(const struct enabling *enabling, const struct kt_
     for (size_t i = 0; i < offered->events.count; i++) {
         const struct choice *choice = &enabling->choices[i];
         const char *folder, *reason;
-        if (!choice->is_on || choice->filtered_by != wish ||
-            (!wish && !offered->events.items[i].can_be_enabled))
+        if (!choice->is_on || choice->filtered_by != option ||
+            (!option && !offered->events.items[i].can_be_enabled))
             continue;
         KT_NEED(folder = folder_of(enabling, i));
         if (!offered->events.items[i].can_be_enabled)
@@ -136,18 +139,18 @@ static kt_error *switch_on(const struct enabling *enabling)
 static kt_error *enable(struct enabling *enabling, const char *const *probes)
 {
     const struct kt_request *request = enabling->request;
-    const struct kt_wish *wishes = request->wishes.items;
-    for (size_t i = 0; i < request->wishes.count; i++)
-        if (wishes[i].buffer == enabling->buffer->wishes && wishes[i].kind <= KT_WISH_PROBE)
-            KT_TRY(choose(enabling, &wishes[i], probes[i] ? probes[i] : wishes[i].text));
-    for (const struct kt_wish *wish = NULL;
-         (wish = kt_next_wish(request, enabling->buffer->wishes, KT_WISH_NOT_EVENTS, wish));)
-        KT_TRY(choose(enabling, wish, wish->text));
+    const struct kt_record_option *options = request->options.items;
+    for (size_t i = 0; i < request->options.count; i++)
+        if (options[i].buffer == enabling->buffer->options && options[i].kind <= KT_OPTION_PROBE)
+            KT_TRY(choose(enabling, &options[i], probes[i] ? probes[i] : options[i].text));
+    for (const struct kt_record_option *option = NULL;
+         (option = kt_next_option(request, enabling->buffer->options, KT_OPTION_NOT_EVENTS, option));)
+        KT_TRY(choose(enabling, option, option->text));
     if (!enabling->buffer->is_new)
         KT_TRY(apply_filters(enabling, NULL));
-    for (size_t i = 0; i + 1 < request->wishes.count; i++)
-        if (wishes[i + 1].kind == KT_WISH_FILTER)
-            KT_TRY(apply_filters(enabling, &wishes[i]));
+    for (size_t i = 0; i + 1 < request->options.count; i++)
+        if (options[i + 1].kind == KT_OPTION_FILTER)
+            KT_TRY(apply_filters(enabling, &options[i]));
     return switch_on(enabling);
 }
 

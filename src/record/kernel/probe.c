@@ -15,7 +15,7 @@ struct probe {
     bool is_user;
 };
 
-static struct kt_span take_word(struct kt_span *rest)
+static struct kt_span handle_word(struct kt_span *rest)
 {
     struct kt_span word = kt_span_cut(rest, ' ');
     *rest = kt_span_trim(*rest);
@@ -42,8 +42,8 @@ static kt_error *name_after(struct kt_tracefs *tracefs, struct kt_span function,
 }
 
 /* Gives the part of the place that an event may be named after. */
-static kt_error *take_place(struct kt_tracefs *tracefs, struct kt_span place, struct probe *probe,
-                            struct kt_span *function)
+static kt_error *handle_place(struct kt_tracefs *tracefs, struct kt_span place, struct probe *probe,
+                              struct kt_span *function)
 {
     const char *colon = memrchr(place.data, ':', place.size);
     *function = colon ? kt_span_from(place, (size_t)(colon + 1 - place.data)) : place;
@@ -64,17 +64,17 @@ static kt_error *take_place(struct kt_tracefs *tracefs, struct kt_span place, st
 
 static kt_error *parse(struct kt_tracefs *tracefs, const char *text, struct probe *probe)
 {
-    struct kt_span rest = kt_span_trim(kt_span_of(text)), word = take_word(&rest), name = {0}, function;
+    struct kt_span rest = kt_span_trim(kt_span_of(text)), word = handle_word(&rest), name = {0}, function;
     *probe = (struct probe){.kind = kt_span_of("p")};
     if (is_kind(word)) {
         name = word;
         probe->kind = kt_span_cut(&name, ':');
-        word = take_word(&rest);
+        word = handle_word(&rest);
     }
     if (!word.size || strpbrk(text, "\n#"))
         return kt_fail(KT_BAD_USAGE, "a probe is [p:NAME|r:NAME] FUNCTION [ARGUMENTS], on one line");
     probe->arguments = rest;
-    KT_TRY(take_place(tracefs, word, probe, &function));
+    KT_TRY(handle_place(tracefs, word, probe, &function));
     if (kt_span_after(name, "/").data)
         KT_NEED(probe->system = kt_arena_text(&tracefs->arena, kt_span_cut(&name, '/')));
     if (!name.size)

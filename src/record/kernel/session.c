@@ -16,7 +16,7 @@ static kt_error *add_cpus(struct kt_session *session, const struct kt_listing *l
     for (size_t i = 0; i < listing->entries.count; i++) {
         struct kt_span name = kt_span_of(listing->entries.items[i].name), number = kt_span_from(name, 3);
         uint64_t cpu;
-        if (!kt_span_starts(name, "cpu") || !kt_span_take_digits(&number, 10, &cpu) || cpu >= KT_LANE_LIMIT)
+        if (!kt_span_starts(name, "cpu") || !kt_span_parse_digits(&number, 10, &cpu) || cpu >= KT_LANE_LIMIT)
             continue;
         KT_NEED(KT_PUSH(&session->cpus, (uint16_t)cpu));
         session->cpu_count = KT_MAX(session->cpu_count, (uint32_t)cpu + 1);
@@ -63,7 +63,7 @@ static kt_error *read_number(struct kt_tracefs *tracefs, const char *folder, con
     const char *text;
     KT_TRY(kt_tracefs_value(tracefs, folder, file, &text));
     struct kt_span digits = kt_span_of(text);
-    kt_span_take_digits(&digits, 10, number);
+    kt_span_parse_digits(&digits, 10, number);
     return NULL;
 }
 

@@ -1,4 +1,5 @@
-/* The kernel's buffers that one command uses: set up as was wished, or just found, and in the end put back.
+/* The kernel's buffers that one command uses: set up as was requested, or just found, and in the end put
+ * back.
  */
 #ifndef KT_RECORD_KERNEL_SESSION_H
 #define KT_RECORD_KERNEL_SESSION_H
@@ -16,7 +17,7 @@ struct kt_live_buffer {
     const char *clock, *tracer;
     uint32_t page_size;
     uint64_t size_kb; /* for each CPU */
-    unsigned wishes;  /* its number in the request */
+    unsigned options; /* its number in the request */
     bool is_new;      /* it goes at the end, so nothing in it needs putting back */
     bool is_snapshot;
     bool has_report; /* its tracer keeps only a worst case, which is read as text */
@@ -62,7 +63,7 @@ kt_error *kt_session_describe(struct kt_session *session, struct kt_live_buffer 
 /* For a file that holds one value. The old one is put back at the end. */
 kt_error *kt_session_set(struct kt_session *session, const struct kt_live_buffer *buffer, const char *file,
                          const char *value);
-/* `probes` has the event of each wish that is a probe, by the wish's number. */
+/* `probes` has the event of each option that is a probe, by the option's number. */
 kt_error *kt_session_enable(struct kt_session *session, const struct kt_live_buffer *buffer,
                             const struct kt_request *request, const char *const *probes);
 

@@ -1,4 +1,4 @@
-/* Chooses a buffer for each group of wishes, and sets it up. */
+/* Chooses a buffer for each group of options, and sets it up. */
 #include "record/kernel/probe.h"
 #include "record/kernel/session.h"
 
@@ -23,9 +23,9 @@ struct setup {
     const char **probes;
 };
 
-static const char *wished(const struct setup *setup, enum kt_wish_kind kind)
+static const char *requested(const struct setup *setup, enum kt_record_option_kind kind)
 {
-    return kt_wished(setup->request, setup->buffer.wishes, kind);
+    return kt_option_value(setup->request, setup->buffer.options, kind);
 }
 
 static bool has(const struct setup *setup, const char *file)
@@ -118,7 +118,7 @@ static kt_error *suits_instance(struct setup *setup, const char *tracer, bool *s
     const char *tracers;
     KT_TRY(kt_tracefs_value(setup->tracefs, setup->buffer.folder, "available_tracers", &tracers));
     *suits = kt_has_word(tracers, tracer) &&
-             (!wished(setup, KT_WISH_GRAPH_ROOTS) || has(setup, "set_graph_function"));
+             (!requested(setup, KT_OPTION_GRAPH_ROOTS) || has(setup, "set_graph_function"));
     return NULL;
 }
 
@@ -145,7 +145,7 @@ static kt_error *choose_own_buffer(struct setup *setup, const char *tracer)
 static kt_error *choose_buffer(struct setup *setup, const char *tracer)
 {
     struct kt_live_buffer *buffer = &setup->buffer;
-    const char *instance = buffer->wishes ? wished(setup, KT_WISH_INSTANCE) : NULL;
+    const char *instance = buffer->options ? requested(setup, KT_OPTION_INSTANCE) : NULL;
     buffer->name = buffer->folder = "";
     if (!instance)
         return choose_own_buffer(setup, tracer);
@@ -161,12 +161,12 @@ static kt_error *choose_buffer(struct setup *setup, const char *tracer)
     KT_TRY(suits_instance(setup, tracer, &suits));
     return suits ? NULL
                  : kt_fail(KT_BAD_USAGE, "on this kernel %s works only in the main buffer, not with -B %s",
-                           wished(setup, KT_WISH_GRAPH_ROOTS) ? "-g" : tracer, instance);
+                           requested(setup, KT_OPTION_GRAPH_ROOTS) ? "-g" : tracer, instance);
 }
 
 static kt_error *set_size(struct setup *setup)
 {
-    const char *size = wished(setup, KT_WISH_SIZE);
+    const char *size = requested(setup, KT_OPTION_SIZE);
     if (!size && !setup->buffer.is_new) {
         /* Markers alone do not make the kernel allocate the main buffer. */
         KT_TRY(kt_tracefs_value(setup->tracefs, setup->buffer.folder, "buffer_size_kb", &size));
@@ -187,7 +187,7 @@ static kt_error *set_size(struct setup *setup)
 /* A new instance takes its options from the main buffer, so none is left to chance. */
 static kt_error *set_basics(struct setup *setup)
 {
-    const char *clock = wished(setup, KT_WISH_CLOCK), *mask = wished(setup, KT_WISH_CPU_MASK);
+    const char *clock = requested(setup, KT_OPTION_CLOCK), *mask = requested(setup, KT_OPTION_CPU_MASK);
     const char *follows = setup->request->with_children ? "1" : "0";
     KT_TRY(set_size(setup));
     if (clock) {
@@ -205,15 +205,15 @@ static kt_error *set_basics(struct setup *setup)
     KT_TRY(set_if_present(setup, "options/function-fork", follows));
     if (*setup->buffer.folder && !setup->session->buffers.count)
         KT_TRY(set_if_present(setup, "options/copy_trace_marker", "1"));
-    return wished(setup, KT_WISH_STACKS) ? set(setup, "options/stacktrace", "1")
-                                         : set_if_present(setup, "options/stacktrace", "0");
+    return requested(setup, KT_OPTION_STACKS) ? set(setup, "options/stacktrace", "1")
+                                              : set_if_present(setup, "options/stacktrace", "0");
 }
 
-static kt_error *add_to_list(struct setup *setup, const char *file, enum kt_wish_kind kind)
+static kt_error *add_to_list(struct setup *setup, const char *file, enum kt_record_option_kind kind)
 {
-    for (const struct kt_wish *wish = NULL;
-         (wish = kt_next_wish(setup->request, setup->buffer.wishes, kind, wish));) {
-        for (struct kt_span rest = kt_span_of(wish->text); rest.size;) {
+    for (const struct kt_record_option *option = NULL;
+         (option = kt_next_option(setup->request, setup->buffer.options, kind, option));) {
+        for (struct kt_span rest = kt_span_of(option->text); rest.size;) {
             const char *item = kt_arena_text(&setup->tracefs->arena, kt_span_trim(kt_span_cut(&rest, ',')));
             KT_NEED(item);
             kt_error *error = kt_tracefs_append(setup->tracefs, setup->buffer.folder, file, item);
@@ -223,8 +223,8 @@ static kt_error *add_to_list(struct setup *setup, const char *file, enum kt_wish
             }
             kt_error_free(error);
             return kt_fail(KT_BAD_USAGE,
-                           kind == KT_WISH_PIDS ? "the kernel refuses the pid '%s'"
-                                                : "no function that the kernel can trace matches '%s'",
+                           kind == KT_OPTION_PIDS ? "the kernel refuses the pid '%s'"
+                                                  : "no function that the kernel can trace matches '%s'",
                            item);
         }
     }
@@ -232,29 +232,29 @@ static kt_error *add_to_list(struct setup *setup, const char *file, enum kt_wish
 }
 
 /* The list is about to be written afresh. */
-static kt_error *refuse_setting(const struct setup *setup, const char *list, const char *option)
+static kt_error *refuse_setting(const struct setup *setup, const char *list, const char *flag)
 {
-    for (const struct kt_wish *wish = NULL;
-         (wish = kt_next_wish(setup->request, setup->buffer.wishes, KT_WISH_SETTING, wish));) {
-        struct kt_span text = kt_span_of(wish->text);
+    for (const struct kt_record_option *option = NULL;
+         (option = kt_next_option(setup->request, setup->buffer.options, KT_OPTION_SETTING, option));) {
+        struct kt_span text = kt_span_of(option->text);
         if (kt_span_is(kt_span_cut(&text, '='), list))
-            return kt_fail(KT_BAD_USAGE, "--set cannot fill %s; use %s", list, option);
+            return kt_fail(KT_BAD_USAGE, "--set cannot fill %s; use %s", list, flag);
     }
     return NULL;
 }
 
 static kt_error *set_functions(struct setup *setup, const char *file, const char *option,
-                               enum kt_wish_kind kind)
+                               enum kt_record_option_kind kind)
 {
     KT_TRY(refuse_setting(setup, file, option));
-    KT_TRY(clear_list(setup, file, wished(setup, kind)));
+    KT_TRY(clear_list(setup, file, requested(setup, kind)));
     return add_to_list(setup, file, kind);
 }
 
 static kt_error *set_pids(struct setup *setup, const char *file)
 {
-    KT_TRY(clear_list(setup, file, wished(setup, KT_WISH_PIDS) || setup->program));
-    KT_TRY(add_to_list(setup, file, KT_WISH_PIDS));
+    KT_TRY(clear_list(setup, file, requested(setup, KT_OPTION_PIDS) || setup->program));
+    KT_TRY(add_to_list(setup, file, KT_OPTION_PIDS));
     const char *program = kt_tracefs_text(setup->tracefs, "%d", setup->program);
     KT_NEED(program);
     return setup->program ? kt_tracefs_append(setup->tracefs, setup->buffer.folder, file, program) : NULL;
@@ -264,9 +264,9 @@ static kt_error *set_tracer(struct setup *setup, const char *tracer)
 {
     if (strcmp(tracer, "nop") == 0)
         return NULL;
-    KT_TRY(set_functions(setup, "set_ftrace_filter", "-l", KT_WISH_FUNCTIONS));
-    KT_TRY(set_functions(setup, "set_ftrace_notrace", "-n", KT_WISH_NOT_FUNCTIONS));
-    KT_TRY(set_functions(setup, "set_graph_function", "-g", KT_WISH_GRAPH_ROOTS));
+    KT_TRY(set_functions(setup, "set_ftrace_filter", "-l", KT_OPTION_FUNCTIONS));
+    KT_TRY(set_functions(setup, "set_ftrace_notrace", "-n", KT_OPTION_NOT_FUNCTIONS));
+    KT_TRY(set_functions(setup, "set_graph_function", "-g", KT_OPTION_GRAPH_ROOTS));
     if (has(setup, "set_ftrace_pid"))
         KT_TRY(set_pids(setup, "set_ftrace_pid"));
     if (!setup->buffer.is_new && has(setup, "tracing_max_latency")) {
@@ -306,27 +306,28 @@ static kt_error *apply_setting(struct setup *setup, const char *text)
  */
 static kt_error *enable_silent_event(struct setup *setup)
 {
-    struct kt_wish wishes[] = {{KT_WISH_EVENTS, "sched:sched_kthread_stop", setup->buffer.wishes},
-                               {KT_WISH_FILTER, "pid < 0", setup->buffer.wishes}};
-    struct kt_request request = {.wishes = {wishes, KT_COUNT(wishes), KT_COUNT(wishes)}};
+    struct kt_record_option options[] = {
+        {KT_OPTION_EVENTS, "sched:sched_kthread_stop", setup->buffer.options},
+        {KT_OPTION_FILTER, "pid < 0", setup->buffer.options}};
+    struct kt_request request = {.options = {options, KT_COUNT(options), KT_COUNT(options)}};
     return has(setup, "events/sched/sched_kthread_stop")
                ? kt_session_enable(setup->session, &setup->buffer, &request,
-                                   (const char * [KT_COUNT(wishes)]){0})
+                                   (const char * [KT_COUNT(options)]){0})
                : NULL;
 }
 
 static kt_error *set_up_buffer(struct setup *setup)
 {
-    const char *tracer = kt_wished_tracer(setup->request, setup->buffer.wishes);
+    const char *tracer = kt_requested_tracer(setup->request, setup->buffer.options);
     KT_TRY(check_word(setup, "available_tracers", "tracer", tracer));
     KT_TRY(refuse_setting(setup, "set_event", "-e"));
     KT_TRY(choose_buffer(setup, tracer));
     KT_TRY(set_basics(setup));
-    if (has(setup, "set_event_pid") || setup->program || wished(setup, KT_WISH_PIDS))
+    if (has(setup, "set_event_pid") || setup->program || requested(setup, KT_OPTION_PIDS))
         KT_TRY(set_pids(setup, "set_event_pid"));
-    for (const struct kt_wish *wish = NULL;
-         (wish = kt_next_wish(setup->request, setup->buffer.wishes, KT_WISH_SETTING, wish));)
-        KT_TRY(apply_setting(setup, wish->text));
+    for (const struct kt_record_option *option = NULL;
+         (option = kt_next_option(setup->request, setup->buffer.options, KT_OPTION_SETTING, option));)
+        KT_TRY(apply_setting(setup, option->text));
     KT_TRY(clear_list(setup, "set_event", true));
     size_t enabled = setup->session->enabled.count;
     KT_TRY(kt_session_enable(setup->session, &setup->buffer, setup->request, setup->probes));
@@ -342,17 +343,17 @@ static kt_error *set_up_buffer(struct setup *setup)
 
 kt_error *kt_session_set_up(struct kt_session *session, const struct kt_request *request)
 {
-    struct setup setup = {session, &session->tracefs, request,
-                          .program = request->only_program ? request->program->pid : 0,
-                          .probes = KT_NEW(&session->tracefs.arena, const char *, request->wishes.count + 1)};
+    struct setup setup = {
+        session, &session->tracefs, request, .program = request->only_program ? request->program->pid : 0,
+        .probes = KT_NEW(&session->tracefs.arena, const char *, request->options.count + 1)};
     KT_NEED(setup.probes);
     KT_TRY(kt_undo_begin(&session->undo, &session->tracefs, session->control));
-    for (size_t i = 0; i < request->wishes.count; i++)
-        if (request->wishes.items[i].kind == KT_WISH_PROBE)
-            KT_TRY(kt_probe_create(&session->undo, request->wishes.items[i].text, &setup.probes[i]));
+    for (size_t i = 0; i < request->options.count; i++)
+        if (request->options.items[i].kind == KT_OPTION_PROBE)
+            KT_TRY(kt_probe_create(&session->undo, request->options.items[i].text, &setup.probes[i]));
     KT_TRY(kt_event_list_load(&session->offered, &session->tracefs));
     for (unsigned number = !kt_request_uses_own_buffer(request); number <= request->instances; number++) {
-        setup.buffer = (struct kt_live_buffer){.wishes = number};
+        setup.buffer = (struct kt_live_buffer){.options = number};
         KT_TRY(set_up_buffer(&setup));
     }
     return NULL;

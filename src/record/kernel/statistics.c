@@ -10,10 +10,10 @@ struct kt_cpu_statistics kt_cpu_statistics_parse(struct kt_span text)
                                            .dropped = kt_ftrace_dropped_in(text)};
     struct kt_span now = kt_span_trim(kt_span_after(text, "now ts:"));
     uint64_t whole = 0, microseconds = 0;
-    statistics.counts_ticks = kt_span_take_digits(&now, 10, &whole) && !kt_span_starts(now, ".");
+    statistics.counts_ticks = kt_span_parse_digits(&now, 10, &whole) && !kt_span_starts(now, ".");
     if (now.size && !statistics.counts_ticks) {
         now = kt_span_from(now, 1);
-        kt_span_take_digits(&now, 10, &microseconds);
+        kt_span_parse_digits(&now, 10, &microseconds);
     }
     statistics.now =
         (int64_t)(statistics.counts_ticks ? whole : whole * KT_NS_PER_SECOND + microseconds * 1000);

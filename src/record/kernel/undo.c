@@ -29,7 +29,7 @@ static kt_error *restore_list(struct kt_tracefs *tracefs, struct step step)
     return NULL;
 }
 
-static kt_error *take_step(struct kt_tracefs *tracefs, struct step step)
+static kt_error *handle_step(struct kt_tracefs *tracefs, struct step step)
 {
     if (step.kind == KT_UNDO_INSTANCE)
         return kt_tracefs_remove_instance(tracefs, step.path);
@@ -43,7 +43,7 @@ static kt_error *take_step(struct kt_tracefs *tracefs, struct step step)
 static bool insist_on_step(const struct kt_undo *undo, struct step step)
 {
     kt_error *error;
-    for (int tries = 1; (error = take_step(undo->tracefs, step)); tries++) {
+    for (int tries = 1; (error = handle_step(undo->tracefs, step)); tries++) {
         if (kt_error_errno(error) != EBUSY || tries == BUSY_TRIES)
             break;
         kt_error_free(error);
@@ -59,7 +59,7 @@ static bool insist_on_step(const struct kt_undo *undo, struct step step)
 }
 
 /* Leaves in the file only the steps that remove something and could not. Returns whether there are none. */
-static bool take_steps(const struct kt_undo *undo, struct kt_span rest, int fd)
+static bool handle_steps(const struct kt_undo *undo, struct kt_span rest, int fd)
 {
     KT_VECTOR(struct step) steps = {0};
     while (rest.size) {
@@ -96,7 +96,7 @@ static void clear_up_after(const struct kt_undo *undo, const struct kt_folder_en
         if (steps.size)
             kt_tell(undo->control, "clearing up what an earlier run (pid %.*s) left in tracefs",
                     (int)strcspn(entry->name, "-"), entry->name);
-        if (take_steps(undo, kt_buffer_since(&steps, 0), fd))
+        if (handle_steps(undo, kt_buffer_since(&steps, 0), fd))
             unlink(entry->path);
     }
     kt_buffer_free(&steps);
@@ -185,7 +185,7 @@ void kt_undo_end(struct kt_undo *undo)
 {
     if (!undo->tracefs)
         return;
-    if (take_steps(undo, kt_buffer_since(&undo->steps, 0), undo->fd) && undo->path)
+    if (handle_steps(undo, kt_buffer_since(&undo->steps, 0), undo->fd) && undo->path)
         unlink(undo->path);
     if (undo->path)
         close(undo->fd);

@@ -67,7 +67,7 @@ static kt_error *keep_pages(struct logger *logger, struct kt_buffer *frame)
     return NULL;
 }
 
-static kt_error *take_pages(size_t reader, struct kt_span pages, struct kt_packer *packer, void *data)
+static kt_error *handle_pages(size_t reader, struct kt_span pages, struct kt_packer *packer, void *data)
 {
     struct logger *logger = data;
     if (logger->trigger.live)
@@ -256,7 +256,7 @@ static kt_error *run(struct logger *logger, const struct kt_request *request)
     logger->trigger.time_offset = logger->place.offset;
     if (!logging->is_flight_recorder)
         KT_TRY(begin_segment(logger));
-    KT_TRY(kt_capture_start(capture, FLUSH_INTERVAL, logger->trigger.live ? KT_LIVE_BUDGET : 0, take_pages,
+    KT_TRY(kt_capture_start(capture, FLUSH_INTERVAL, logger->trigger.live ? KT_LIVE_BUDGET : 0, handle_pages,
                             logger));
     kt_tell(logger->control, "%s %s/%s to %s", logging->is_flight_recorder ? "ready to save" : "logging",
             capture->session.tracefs.root, capture->session.buffers.items[0].folder, logging->folder);

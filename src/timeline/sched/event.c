@@ -32,7 +32,7 @@ static const char *look_up_name(const kt_event *event, const kt_field *field, co
 
 /* Nearly always it is stored as the kernel does, and equals a recent one. False if memory ran out. */
 KT_HOT_INLINE bool name_task(const kt_event *event, enum kt_role role, struct kt_recent_names *names,
-                             struct kt_noted_task *task)
+                             struct kt_sched_event_task *task)
 {
     const kt_field *field = event->type->fact.fields[role];
     if (KT_UNLIKELY(field->placement != KT_AT_OFFSET || field->size != KERNEL_NAME_SIZE ||
@@ -45,7 +45,7 @@ KT_HOT_INLINE bool name_task(const kt_event *event, enum kt_role role, struct kt
 }
 
 KT_HOT_INLINE bool note_switch(const kt_event *event, struct kt_recent_names *names,
-                               struct kt_sched_note *note)
+                               struct kt_sched_event *note)
 {
     note->task.pid = role_id(event, KT_PID);
     note->task.priority = role_priority(event, KT_PRIORITY);
@@ -57,7 +57,7 @@ KT_HOT_INLINE bool note_switch(const kt_event *event, struct kt_recent_names *na
 }
 
 KT_HOT_INLINE bool note_wakeup(const kt_event *event, struct kt_recent_names *names,
-                               struct kt_sched_note *note)
+                               struct kt_sched_event *note)
 {
     if (KT_UNLIKELY(kt_event_has_role(event, KT_SUCCESS) && !kt_event_role(event, KT_SUCCESS)))
         return true;
@@ -67,11 +67,11 @@ KT_HOT_INLINE bool note_wakeup(const kt_event *event, struct kt_recent_names *na
     return name_task(event, KT_NAME, names, &note->task);
 }
 
-static bool note_other(const kt_event *event, struct kt_recent_names *names, struct kt_sched_note *note)
+static bool note_other(const kt_event *event, struct kt_recent_names *names, struct kt_sched_event *note)
 {
     switch (event->type->fact.kind) {
     case KT_FACT_MIGRATE:
-        note->task = (struct kt_noted_task){.pid = role_id(event, KT_PID), .name = ""};
+        note->task = (struct kt_sched_event_task){.pid = role_id(event, KT_PID), .name = ""};
         note->source_cpu = role_id(event, KT_SOURCE_CPU);
         return !kt_event_has_role(event, KT_NAME) || name_task(event, KT_NAME, names, &note->task);
     case KT_FACT_FORK:
@@ -91,13 +91,13 @@ static bool note_other(const kt_event *event, struct kt_recent_names *names, str
     }
 }
 
-bool kt_sched_note(const kt_event *event, struct kt_recent_names *names, struct kt_sched_note *note)
+bool kt_sched_event(const kt_event *event, struct kt_recent_names *names, struct kt_sched_event *note)
 {
     enum kt_fact_kind kind = event->type->fact.kind;
-    *note = (struct kt_sched_note){.time = event->time,
-                                   .ordinal = kt_ref_ordinal(event->ref),
-                                   .kind = (uint8_t)kind,
-                                   .chosen = !event->marks};
+    *note = (struct kt_sched_event){.time = event->time,
+                                    .ordinal = kt_ref_ordinal(event->ref),
+                                    .kind = (uint8_t)kind,
+                                    .chosen = !event->marks};
     if (kind == KT_FACT_SWITCH)
         return note_switch(event, names, note);
     note->own_pid = event->pid;

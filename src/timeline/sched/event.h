@@ -7,18 +7,18 @@
 
 #include "model/facts/values.h"
 
-struct kt_noted_task {
+struct kt_sched_event_task {
     int32_t pid, priority;
     const char *name; /* one of the source's lasting copies; empty if the event does not tell */
 };
 
 /* What an event's kind does not have is zero. */
-struct kt_sched_note {
+struct kt_sched_event {
     int64_t time;
     /* Switched out, woken, moved, born, renamed or running a new program. No task if a wake-up failed. */
-    struct kt_noted_task task;
+    struct kt_sched_event_task task;
     union {
-        struct kt_noted_task next; /* of a switch */
+        struct kt_sched_event_task next; /* of a switch */
         struct {
             int32_t own_pid; /* of the task that the event happened in */
             int32_t target_cpu;
@@ -49,6 +49,6 @@ static inline bool kt_sched_needs(enum kt_fact_kind kind)
 }
 
 /* Of an event that the model needs. False if memory ran out. */
-bool kt_sched_note(const kt_event *event, struct kt_recent_names *names, struct kt_sched_note *note);
+bool kt_sched_event(const kt_event *event, struct kt_recent_names *names, struct kt_sched_event *note);
 
 #endif

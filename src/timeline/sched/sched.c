@@ -21,7 +21,7 @@ void kt_sched_free(struct kt_sched *sched)
     free(sched);
 }
 
-KT_HOT_INLINE uint8_t chosen_flag(const struct kt_sched_note *note)
+KT_HOT_INLINE uint8_t chosen_flag(const struct kt_sched_event *note)
 {
     return note->chosen ? KT_TASK_CHOSEN : 0;
 }
@@ -52,7 +52,7 @@ static bool has_come_back(const struct kt_sched *sched, const struct kt_task *ta
 
 /* The task that an event of this kind names. Its pid is above 0. */
 KT_HOT_INLINE kt_error *find_task(struct kt_sched *sched, enum kt_fact_kind kind,
-                                  const struct kt_noted_task *noted, struct kt_task **task)
+                                  const struct kt_sched_event_task *noted, struct kt_task **task)
 {
     *task = kt_map_pointer(&sched->tasks, (uint32_t)noted->pid);
     if (KT_UNLIKELY(!*task ||
@@ -61,7 +61,7 @@ KT_HOT_INLINE kt_error *find_task(struct kt_sched *sched, enum kt_fact_kind kind
     return NULL;
 }
 
-KT_HOT_INLINE void seat(struct kt_cpu *cpu, struct kt_task *task)
+KT_HOT_INLINE void set_current(struct kt_cpu *cpu, struct kt_task *task)
 {
     cpu->occupant = task;
     cpu->is.came_from = task->is.last_cpu;
@@ -87,7 +87,7 @@ static kt_error *discover(struct kt_sched *sched, struct kt_cpu *cpu, struct kt_
             is->since = KT_MIN(is->since, cpu->is.since);
         KT_TRY(kt_task_enter(sched, task, KT_TASK_RUNNING, KT_MAX(cpu->is.since, is->since), false));
     }
-    seat(cpu, task);
+    set_current(cpu, task);
     cpu->is.came_from = -1;
     return NULL;
 }
@@ -114,7 +114,7 @@ static void confirm_early_wakeup(struct kt_task *task)
     is->flags &= (uint8_t)~KT_TASK_WOKEN_EARLY;
 }
 
-KT_HOT_INLINE kt_error *leave(struct kt_sched *sched, struct kt_cpu *cpu, const struct kt_sched_note *note)
+KT_HOT_INLINE kt_error *leave(struct kt_sched *sched, struct kt_cpu *cpu, const struct kt_sched_event *note)
 {
     int32_t pid = note->task.pid;
     if (KT_UNLIKELY(!cpu->occupant || cpu->occupant->is.pid != pid)) {
@@ -144,7 +144,7 @@ KT_HOT_INLINE kt_error *leave(struct kt_sched *sched, struct kt_cpu *cpu, const 
 }
 
 KT_HOT_INLINE kt_error *arrive(struct kt_sched *sched, struct kt_cpu *cpu, struct kt_task *task,
-                               const struct kt_sched_note *note)
+                               const struct kt_sched_event *note)
 {
     struct kt_task_facts *is = &task->is;
     KT_NEED(learn_name(task, note->next.name, note->time));
@@ -161,8 +161,8 @@ KT_HOT_INLINE kt_error *arrive(struct kt_sched *sched, struct kt_cpu *cpu, struc
     return kt_task_end_delay(sched, task, note->time, doubt);
 }
 
-KT_HOT_INLINE kt_error *take_switch(struct kt_sched *sched, struct kt_cpu *cpu,
-                                    const struct kt_sched_note *note)
+KT_HOT_INLINE kt_error *handle_switch(struct kt_sched *sched, struct kt_cpu *cpu,
+                                      const struct kt_sched_event *note)
 {
     KT_TRY(leave(sched, cpu, note));
     int32_t pid = note->next.pid;
@@ -174,14 +174,14 @@ KT_HOT_INLINE kt_error *take_switch(struct kt_sched *sched, struct kt_cpu *cpu,
     task->is.priority = cpu->is.priority = note->next.priority;
     if (pid)
         KT_TRY(arrive(sched, cpu, task, note));
-    seat(cpu, task);
+    set_current(cpu, task);
     cpu->is.chosen = note->chosen;
     return NULL;
 }
 
 /* Returns with the task runnable. A wake-up's two events both come here. */
-KT_HOT_INLINE kt_error *rouse(struct kt_sched *sched, struct kt_task *task, const struct kt_sched_note *note,
-                              bool completes)
+KT_HOT_INLINE kt_error *wake_up(struct kt_sched *sched, struct kt_task *task,
+                                const struct kt_sched_event *note, bool completes)
 {
     struct kt_task_facts *is = &task->is;
     if (completes && (is->flags & KT_TASK_WOKEN_EARLY))
@@ -202,7 +202,7 @@ KT_HOT_INLINE kt_error *rouse(struct kt_sched *sched, struct kt_task *task, cons
 }
 
 /* It was preempted on its way to sleep, and is still queued. From now on it has two delays. */
-static void rewake(struct kt_task *task, const struct kt_sched_note *note)
+static void rewake(struct kt_task *task, const struct kt_sched_event *note)
 {
     if (!(task->is.flags & KT_TASK_REWOKEN)) {
         task->is.rewoken_at = note->time;
@@ -211,8 +211,8 @@ static void rewake(struct kt_task *task, const struct kt_sched_note *note)
     task->is.flags |= KT_TASK_REWOKEN | chosen_flag(note);
 }
 
-KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu *cpu,
-                                    const struct kt_sched_note *note)
+KT_HOT_INLINE kt_error *handle_wakeup(struct kt_sched *sched, const struct kt_cpu *cpu,
+                                      const struct kt_sched_event *note)
 {
     int32_t pid = note->task.pid;
     bool completes = note->kind == KT_FACT_WAKEUP;
@@ -238,7 +238,7 @@ KT_HOT_INLINE kt_error *take_wakeup(struct kt_sched *sched, const struct kt_cpu 
         rewake(task, note);
         return NULL;
     }
-    KT_TRY(rouse(sched, task, note, completes));
+    KT_TRY(wake_up(sched, task, note, completes));
     is->priority = note->task.priority;
     is->flags |= chosen_flag(note) | (completes ? KT_TASK_WOKEN : 0);
     if (note->has_target_cpu) {
@@ -259,7 +259,7 @@ static void requeue(const struct kt_sched *sched, struct kt_task *task, int32_t 
     is->flags |= KT_TASK_PLACED;
 }
 
-static kt_error *take_migration(struct kt_sched *sched, const struct kt_sched_note *note)
+static kt_error *handle_migration(struct kt_sched *sched, const struct kt_sched_event *note)
 {
     int32_t pid = note->task.pid;
     struct kt_task *task = kt_sched_task(sched, pid);
@@ -276,7 +276,7 @@ static kt_error *take_migration(struct kt_sched *sched, const struct kt_sched_no
 }
 
 /* Two events may announce one birth. */
-static kt_error *take_fork(struct kt_sched *sched, const struct kt_sched_note *note)
+static kt_error *handle_fork(struct kt_sched *sched, const struct kt_sched_event *note)
 {
     int32_t pid = note->task.pid;
     struct kt_task *task = kt_sched_task(sched, pid);
@@ -290,7 +290,7 @@ static kt_error *take_fork(struct kt_sched *sched, const struct kt_sched_note *n
 }
 
 /* A thread that runs a new program takes its leader's pid. */
-static kt_error *take_exec(struct kt_sched *sched, const struct kt_sched_note *note)
+static kt_error *handle_exec(struct kt_sched *sched, const struct kt_sched_event *note)
 {
     int32_t pid = note->task.pid;
     struct kt_task *task = kt_sched_task(sched, note->old_pid);
@@ -303,7 +303,7 @@ static kt_error *take_exec(struct kt_sched *sched, const struct kt_sched_note *n
     return NULL;
 }
 
-static kt_error *take_rename(struct kt_sched *sched, const struct kt_sched_note *note)
+static kt_error *handle_rename(struct kt_sched *sched, const struct kt_sched_event *note)
 {
     struct kt_task *task;
     if (note->task.pid <= 0)
@@ -313,7 +313,7 @@ static kt_error *take_rename(struct kt_sched *sched, const struct kt_sched_note 
     return NULL;
 }
 
-static kt_error *take_power(struct kt_sched *sched, const struct kt_sched_note *note, int kind)
+static kt_error *handle_power(struct kt_sched *sched, const struct kt_sched_event *note, int kind)
 {
     int32_t number = note->target_cpu;
     if (number < 0 || number >= KT_SCHED_CPU_LIMIT || (kind == KT_POWER_FREQUENCY && sched->is.dark_cpus))
@@ -341,24 +341,24 @@ static bool is_copy(struct kt_cpu *cpu, const struct kt_stream *stream, enum kt_
     return *owner != buffer;
 }
 
-static kt_error *take_other(struct kt_sched *sched, const struct kt_sched_note *note)
+static kt_error *handle_other(struct kt_sched *sched, const struct kt_sched_event *note)
 {
     switch (note->kind) {
     case KT_FACT_MIGRATE:
-        return take_migration(sched, note);
+        return handle_migration(sched, note);
     case KT_FACT_FORK:
-        return take_fork(sched, note);
+        return handle_fork(sched, note);
     case KT_FACT_EXEC:
-        return take_exec(sched, note);
+        return handle_exec(sched, note);
     case KT_FACT_RENAME:
-        return take_rename(sched, note);
+        return handle_rename(sched, note);
     default:
-        return take_power(sched, note, note->kind == KT_FACT_IDLE ? KT_POWER_IDLE : KT_POWER_FREQUENCY);
+        return handle_power(sched, note, note->kind == KT_FACT_IDLE ? KT_POWER_IDLE : KT_POWER_FREQUENCY);
     }
 }
 
-kt_error *kt_sched_take(struct kt_sched *sched, const struct kt_stream *stream,
-                        const struct kt_sched_note *note)
+kt_error *kt_sched_handle(struct kt_sched *sched, const struct kt_stream *stream,
+                          const struct kt_sched_event *note)
 {
     int32_t number = stream->cpu;
     enum kt_fact_kind kind = note->kind;
@@ -374,18 +374,18 @@ kt_error *kt_sched_take(struct kt_sched *sched, const struct kt_stream *stream,
         KT_TRY(kt_cpu_hear(sched, cpu, note->time));
     sched->is.now = cpu->is.last = note->time;
     if (kind == KT_FACT_SWITCH)
-        return take_switch(sched, cpu, note);
+        return handle_switch(sched, cpu, note);
     if (KT_UNLIKELY(!cpu->occupant) && note->own_pid >= 0 && kind != KT_FACT_EXEC)
         KT_TRY(infer_occupant(sched, cpu, note->own_pid));
-    return kind == KT_FACT_WAKING || kind == KT_FACT_WAKEUP ? take_wakeup(sched, cpu, note)
-                                                            : take_other(sched, note);
+    return kind == KT_FACT_WAKING || kind == KT_FACT_WAKEUP ? handle_wakeup(sched, cpu, note)
+                                                            : handle_other(sched, note);
 }
 
 kt_error *kt_sched_feed(struct kt_sched *sched, const kt_event *event)
 {
-    struct kt_sched_note note = {.kind = KT_FACT_NONE}; /* stands for a gap */
+    struct kt_sched_event note = {.kind = KT_FACT_NONE}; /* stands for a gap */
     if (event->type && !kt_sched_needs(event->type->fact.kind))
         return NULL;
-    KT_NEED(!event->type || kt_sched_note(event, &sched->names, &note));
-    return kt_sched_take(sched, event->stream, &note);
+    KT_NEED(!event->type || kt_sched_event(event, &sched->names, &note));
+    return kt_sched_handle(sched, event->stream, &note);
 }

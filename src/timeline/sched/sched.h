@@ -133,8 +133,8 @@ void kt_sched_free(struct kt_sched *sched);
 /* Takes any event. After a gap, or an event from the past, its CPU counts as lost until its next event. */
 kt_error *kt_sched_feed(struct kt_sched *sched, const kt_event *event);
 /* The same for an event of this stream that has been noted already. */
-kt_error *kt_sched_take(struct kt_sched *sched, const struct kt_stream *stream,
-                        const struct kt_sched_note *note);
+kt_error *kt_sched_handle(struct kt_sched *sched, const struct kt_stream *stream,
+                          const struct kt_sched_event *note);
 /* Ends all that is open. */
 kt_error *kt_sched_finish(struct kt_sched *sched, int64_t time);
 

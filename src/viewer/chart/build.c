@@ -29,9 +29,10 @@ struct building {
     struct kt_arena arena;
 };
 
-void kt_chart_init(struct kt_chart *chart, kt_trace *trace, const struct kt_order *orders, size_t count)
+void kt_chart_init(struct kt_chart *chart, kt_trace *trace, const struct kt_track_request *requests,
+                   size_t count)
 {
-    *chart = (struct kt_chart){.trace = trace, .orders = orders, .order_count = count, .fd = -1};
+    *chart = (struct kt_chart){.trace = trace, .requests = requests, .request_count = count, .fd = -1};
     pthread_mutex_init(&chart->lock, NULL);
 }
 
@@ -258,7 +259,7 @@ static uint64_t find_place(struct building *building)
 {
     struct kt_chart *chart = building->chart;
     const struct kt_checkpoints *checkpoints = &building->spans.replay.checkpoints;
-    if (checkpoints->path && !chart->order_count)
+    if (checkpoints->path && !chart->request_count)
         chart->path = kt_cache_path(
             chart->trace->cache_folder,
             &(struct kt_input){.has_identity = true,

@@ -21,7 +21,7 @@
 #define KT_ITEM_LIMIT 1000000
 
 /* A track that is made on request. */
-struct kt_order {
+struct kt_track_request {
     uint64_t track;
     const char *event, *field; /* of KT_CHART_FIELD */
 };
@@ -50,8 +50,8 @@ struct kt_worst_delay {
 
 struct kt_chart {
     kt_trace *trace;
-    const struct kt_order *orders; /* with none, it has the tracks that need no request */
-    size_t order_count;
+    const struct kt_track_request *requests; /* with none, it has the tracks that need no request */
+    size_t request_count;
     char *path; /* in the cache, or NULL */
 
     /* Guards the rest, since a chart can be asked while it is built. */
@@ -66,8 +66,9 @@ struct kt_chart {
     struct kt_captions captions;
 };
 
-/* The orders must outlive the chart. */
-void kt_chart_init(struct kt_chart *chart, kt_trace *trace, const struct kt_order *orders, size_t count);
+/* The requests must outlive the chart. */
+void kt_chart_init(struct kt_chart *chart, kt_trace *trace, const struct kt_track_request *requests,
+                   size_t count);
 void kt_chart_free(struct kt_chart *chart);
 /* Takes it from the cache, or else reads the whole trace. `tile_events` is 0 for the usual number. */
 kt_error *kt_chart_build(struct kt_chart *chart, uint64_t tile_events);

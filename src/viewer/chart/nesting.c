@@ -35,7 +35,7 @@ static kt_error *open_irq(struct kt_spans *spans, const kt_event *event, struct 
 
 /* A real-time kernel may preempt a softirq. Its first piece ends at the switch, and its last begins at one.
  */
-static kt_error *take_irq(struct kt_spans *spans, const kt_event *event, struct kt_chart_cpu *cpu)
+static kt_error *handle_irq(struct kt_spans *spans, const kt_event *event, struct kt_chart_cpu *cpu)
 {
     enum kt_irq_kind kind = event->type->fact.irq;
     int64_t switched_at = cpu->switched_at;
@@ -53,7 +53,7 @@ static kt_error *take_irq(struct kt_spans *spans, const kt_event *event, struct 
     return close_irq(spans, cpu, kind);
 }
 
-kt_error *kt_spans_take_switch(struct kt_spans *spans, struct kt_chart_cpu *cpu)
+kt_error *kt_spans_handle_switch(struct kt_spans *spans, struct kt_chart_cpu *cpu)
 {
     cpu->switched_at = spans->now;
     cpu->irqs[KT_IRQ_HARD].start = cpu->irqs[KT_IRQ_VECTOR].start = cpu->irqs[KT_IRQ_IPI].start = KT_NOT_OPEN;
@@ -117,7 +117,7 @@ static kt_error *name_function(struct kt_spans *spans, const kt_event *event, ui
     return kt_spans_name(spans, question, event, put_function, name);
 }
 
-static kt_error *take_call(struct kt_spans *spans, const kt_event *event)
+static kt_error *handle_call(struct kt_spans *spans, const kt_event *event)
 {
     uint64_t track = track_of(event, KT_CHART_CALLS), depth = kt_event_role(event, KT_DEPTH);
     struct kt_open_span frame = {spans->now, 0};
@@ -132,7 +132,7 @@ static kt_error *take_call(struct kt_spans *spans, const kt_event *event)
 }
 
 /* A program's own functions nest with its markers. */
-static kt_error *take_marker(struct kt_spans *spans, const kt_event *event)
+static kt_error *handle_marker(struct kt_spans *spans, const kt_event *event)
 {
     enum kt_fact_kind fact = event->type->fact.kind;
     enum kt_marker_kind kind = fact == KT_FACT_USER_ENTRY  ? KT_MARKER_BEGIN
@@ -153,18 +153,18 @@ static kt_error *take_marker(struct kt_spans *spans, const kt_event *event)
     return kind != KT_MARKER_BEGIN && stack->depth ? pop(spans, track, stack, stack->depth - 1) : NULL;
 }
 
-kt_error *kt_spans_take_nested(struct kt_spans *spans, const kt_event *event, struct kt_chart_cpu *cpu)
+kt_error *kt_spans_handle_nested(struct kt_spans *spans, const kt_event *event, struct kt_chart_cpu *cpu)
 {
     switch (event->type->fact.kind) {
     case KT_FACT_IRQ_ENTRY:
     case KT_FACT_IRQ_EXIT:
     case KT_FACT_NMI:
-        return take_irq(spans, event, cpu);
+        return handle_irq(spans, event, cpu);
     case KT_FACT_ENTRY:
     case KT_FACT_EXIT:
-        return take_call(spans, event);
+        return handle_call(spans, event);
     default:
-        return take_marker(spans, event);
+        return handle_marker(spans, event);
     }
 }
 

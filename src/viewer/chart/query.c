@@ -49,8 +49,8 @@ static kt_error *rename_item(struct asking *asking, struct naming *naming, uint3
     return NULL;
 }
 
-static kt_error *take_items(struct asking *asking, uint64_t key, const struct kt_item *items, size_t count,
-                            struct naming *naming)
+static kt_error *handle_items(struct asking *asking, uint64_t key, const struct kt_item *items, size_t count,
+                              struct naming *naming)
 {
     struct kt_chart_query *query = asking->query;
     struct kt_sheet_row *row = NULL;
@@ -79,7 +79,7 @@ static kt_error *read_tile(struct asking *asking, const struct kt_tile *tile, bo
         if (kt_entry_is_depth(entry) || !kt_map_find(&asking->tracks, kt_key_track(entry->key)))
             continue;
         KT_TRY(kt_tile_read_row(asking->chart, entry, only_crossing, &asking->row));
-        KT_TRY(take_items(asking, entry->key, row->items.items, row->items.count, &asking->stored));
+        KT_TRY(handle_items(asking, entry->key, row->items.items, row->items.count, &asking->stored));
     }
     return NULL;
 }
@@ -104,11 +104,11 @@ static kt_error *wake(struct kt_spans *spans, int64_t time)
 }
 
 /* Drops what lies outside the window, so that a close view of a dense leaf needs little memory. */
-static kt_error *take_replayed(struct asking *asking, struct kt_sheet *sheet, struct naming *naming)
+static kt_error *handle_replayed(struct asking *asking, struct kt_sheet *sheet, struct naming *naming)
 {
     for (size_t i = 0; i < sheet->rows.count; i++) {
         struct kt_sheet_row *row = sheet->rows.items[i];
-        KT_TRY(take_items(asking, row->key, row->items.items, row->items.count, naming));
+        KT_TRY(handle_items(asking, row->key, row->items.items, row->items.count, naming));
         row->items.count = 0;
     }
     return NULL;
@@ -137,7 +137,7 @@ static kt_error *replay_leaves(struct asking *asking, const struct kt_tile *cons
     kt_error *error = kt_spans_open(&replaying.spans, leaf->start);
     while (!error && !replaying.is_over && !replaying.spans.replay.has_ended)
         if (!(error = kt_spans_step(&replaying.spans)))
-            error = take_replayed(asking, &sheet, &naming);
+            error = handle_replayed(asking, &sheet, &naming);
     kt_spans_close(&replaying.spans);
     kt_sheet_free(&sheet);
     kt_captions_free(&captions);

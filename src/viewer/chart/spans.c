@@ -101,7 +101,7 @@ kt_error *kt_spans_add_cpu(struct kt_spans *spans, const struct kt_stream *strea
     return NULL;
 }
 
-static kt_error *take_slice(const struct kt_slice *slice, void *data)
+static kt_error *handle_slice(const struct kt_slice *slice, void *data)
 {
     struct kt_spans *spans = data;
     struct kt_chart_cpu *cpu;
@@ -124,7 +124,7 @@ static struct kt_item one_value(int64_t start, int64_t end, double value)
         .start = start, .end = KT_MAX(start, end), .count = 1, .least = value, .most = value};
 }
 
-static kt_error *take_power(const struct kt_power_span *span, void *data)
+static kt_error *handle_power(const struct kt_power_span *span, void *data)
 {
     struct kt_spans *spans = data;
     KT_TRY(see_time(spans, span->end));
@@ -134,7 +134,7 @@ static kt_error *take_power(const struct kt_power_span *span, void *data)
                            one_value(span->start, span->end, (double)span->value));
 }
 
-static kt_error *take_delay(const struct kt_delay *delay, void *data)
+static kt_error *handle_delay(const struct kt_delay *delay, void *data)
 {
     struct kt_spans *spans = data;
     return delay->doubt == KT_SURE ? spans->delay(spans, delay) : NULL;
@@ -142,13 +142,13 @@ static kt_error *take_delay(const struct kt_delay *delay, void *data)
 
 static bool is_ordered(const struct kt_spans *spans, uint64_t track)
 {
-    for (size_t i = 0; i < spans->chart->order_count; i++)
-        if (spans->chart->orders[i].track == track)
+    for (size_t i = 0; i < spans->chart->request_count; i++)
+        if (spans->chart->requests[i].track == track)
             return true;
     return false;
 }
 
-static kt_error *take_state(const struct kt_state_span *span, void *data)
+static kt_error *handle_state(const struct kt_state_span *span, void *data)
 {
     struct kt_spans *spans = data;
     uint64_t track = kt_track_key(KT_CHART_STATE, span->task->source->index, span->task->is.pid);
@@ -172,7 +172,7 @@ static kt_error *end_counters(struct kt_spans *spans, uint32_t source, int64_t t
     return NULL;
 }
 
-static kt_error *take_value(struct kt_spans *spans, uint64_t track, kt_value value)
+static kt_error *handle_value(struct kt_spans *spans, uint64_t track, kt_value value)
 {
     double number = value.kind == KT_REAL     ? value.as.real
                     : value.kind == KT_SIGNED ? (double)value.as.i
@@ -197,38 +197,39 @@ static kt_error *find_ordered_fields(struct kt_spans *spans, const kt_type *type
     KT_NEED(slot);
     if ((*fields = (const kt_field **)slot->pointer))
         return NULL;
-    KT_NEED(slot->pointer = (void *)(*fields = KT_NEW(&spans->arena, const kt_field *, chart->order_count)));
-    for (size_t i = 0; i < chart->order_count; i++) {
-        const struct kt_order *order = &chart->orders[i];
-        if (order->event && kt_key_source(order->track) == type->source->index &&
-            strcmp(order->event, type->name) == 0)
-            (*fields)[i] = kt_type_find_field(type, order->field);
+    KT_NEED(slot->pointer =
+                (void *)(*fields = KT_NEW(&spans->arena, const kt_field *, chart->request_count)));
+    for (size_t i = 0; i < chart->request_count; i++) {
+        const struct kt_track_request *request = &chart->requests[i];
+        if (request->event && kt_key_source(request->track) == type->source->index &&
+            strcmp(request->event, type->name) == 0)
+            (*fields)[i] = kt_type_find_field(type, request->field);
     }
     return NULL;
 }
 
-static kt_error *fill_orders(struct kt_spans *spans, const kt_event *event)
+static kt_error *fill_requests(struct kt_spans *spans, const kt_event *event)
 {
     const struct kt_chart *chart = spans->chart;
     uint64_t activity = kt_track_key(KT_CHART_ACTIVITY, event->stream->source->index, event->pid);
     const kt_field **fields;
     KT_TRY(find_ordered_fields(spans, event->type, &fields));
-    for (size_t i = 0; i < chart->order_count; i++) {
-        if (chart->orders[i].track == activity)
+    for (size_t i = 0; i < chart->request_count; i++) {
+        if (chart->requests[i].track == activity)
             KT_TRY(kt_spans_add_to(spans, activity, kt_one_span(spans->now, spans->now, 0, 0)));
         else if (fields[i])
-            KT_TRY(take_value(spans, chart->orders[i].track, kt_event_value(event, fields[i])));
+            KT_TRY(handle_value(spans, chart->requests[i].track, kt_event_value(event, fields[i])));
     }
     return NULL;
 }
 
 /* Nothing is drawn across missing events. A gap stands just before the first event after it. */
-static kt_error *take_gap(struct kt_spans *spans, const kt_event *gap, struct kt_chart_cpu *cpu)
+static kt_error *handle_gap(struct kt_spans *spans, const kt_event *gap, struct kt_chart_cpu *cpu)
 {
     uint32_t name;
     KT_TRY(kt_spans_count(spans, (struct kt_position){spans->now, gap->ref}));
     int64_t start = cpu->number < 0 ? spans->now : cpu->last;
-    if (spans->chart->order_count)
+    if (spans->chart->request_count)
         return end_counters(spans, cpu->source, start);
     cpu->switched_at = KT_NOT_OPEN;
     for (size_t kind = 0; kind < KT_COUNT(cpu->irqs); kind++)
@@ -240,7 +241,7 @@ static kt_error *take_gap(struct kt_spans *spans, const kt_event *gap, struct kt
                            kt_one_span(start, spans->now, -1, name));
 }
 
-static kt_error *take_event(const kt_event *event, struct kt_sched *sched, void *data)
+static kt_error *handle_event(const kt_event *event, struct kt_sched *sched, void *data)
 {
     (void)sched;
     struct kt_spans *spans = data;
@@ -250,26 +251,27 @@ static kt_error *take_event(const kt_event *event, struct kt_sched *sched, void 
         return NULL;
     KT_TRY(kt_spans_find_cpu(spans, event->stream, &cpu));
     if (KT_UNLIKELY(!event->type))
-        return take_gap(spans, event, cpu);
-    return spans->chart->order_count ? fill_orders(spans, event) : kt_spans_take_nested(spans, event, cpu);
+        return handle_gap(spans, event, cpu);
+    return spans->chart->request_count ? fill_requests(spans, event)
+                                       : kt_spans_handle_nested(spans, event, cpu);
 }
 
 /* The events since the lane's last row have passed too. */
 KT_HOT_INLINE kt_error *pass_row(struct kt_spans *spans, const struct kt_row *row)
 {
-    struct kt_lane_count *lane = &spans->lanes[kt_ref_lane(row->load->first_ref)];
-    if (KT_UNLIKELY(!lane->load))
-        *lane = (struct kt_lane_count){row->load, row->ordinal, row->ordinal, row->key};
+    struct kt_lane_count *lane = &spans->lanes[kt_ref_lane(row->job->first_ref)];
+    if (KT_UNLIKELY(!lane->job))
+        *lane = (struct kt_lane_count){row->job, row->ordinal, row->ordinal, row->key};
     spans->events += row->ordinal + 1 - lane->passed;
     lane->passed = row->ordinal + 1;
-    if (KT_UNLIKELY(lane->passed == row->load->batch.count)) {
+    if (KT_UNLIKELY(lane->passed == row->job->batch.count)) {
         KT_TRY(kt_spans_count_lane(spans, lane, KT_END));
-        lane->load = NULL;
+        lane->job = NULL;
     }
     return NULL;
 }
 
-static kt_error *take_row(const struct kt_row *row, const struct kt_sched_note *note, void *data)
+static kt_error *handle_row(const struct kt_row *row, const struct kt_sched_event *note, void *data)
 {
     struct kt_spans *spans = data;
     struct kt_chart_cpu *cpu;
@@ -277,8 +279,8 @@ static kt_error *take_row(const struct kt_row *row, const struct kt_sched_note *
     KT_TRY(pass_row(spans, row));
     if (!note || note->kind != KT_FACT_SWITCH || spans->is_idle)
         return NULL;
-    KT_TRY(kt_spans_find_cpu(spans, kt_load_stream(row->load, row->ordinal), &cpu));
-    return kt_spans_take_switch(spans, cpu);
+    KT_TRY(kt_spans_find_cpu(spans, kt_chunk_job_stream(row->job, row->ordinal), &cpu));
+    return kt_spans_handle_switch(spans, cpu);
 }
 
 static void forget_state(struct kt_spans *spans)
@@ -306,10 +308,10 @@ static void start_again(void *data)
 /* A task's states come from the model alone. */
 static uint64_t facts_needed(const struct kt_chart *chart)
 {
-    for (size_t i = 0; i < chart->order_count; i++)
-        if (kt_key_kind(chart->orders[i].track) != KT_CHART_STATE)
+    for (size_t i = 0; i < chart->request_count; i++)
+        if (kt_key_kind(chart->requests[i].track) != KT_CHART_STATE)
             return KT_EVERY_EVENT;
-    return chart->order_count ? 0 : KT_NESTING_FACTS;
+    return chart->request_count ? 0 : KT_NESTING_FACTS;
 }
 
 kt_error *kt_spans_open(struct kt_spans *spans, int64_t from)
@@ -318,15 +320,15 @@ kt_error *kt_spans_open(struct kt_spans *spans, int64_t from)
     struct kt_replay_options options = {.from = from,
                                         .to = INT64_MAX,
                                         .facts = facts_needed(spans->chart),
-                                        .event = take_event,
+                                        .event = handle_event,
                                         .hears_gaps = true,
-                                        .row = take_row,
+                                        .row = handle_row,
                                         .forget = spans->forget ? start_again : NULL};
-    options.listener = spans->chart->order_count
-                           ? (struct kt_sched_listener){.state = take_state, .data = spans}
-                           : (struct kt_sched_listener){.slice = take_slice,
-                                                        .power = take_power,
-                                                        .delay = spans->delay ? take_delay : NULL,
+    options.listener = spans->chart->request_count
+                           ? (struct kt_sched_listener){.state = handle_state, .data = spans}
+                           : (struct kt_sched_listener){.slice = handle_slice,
+                                                        .power = handle_power,
+                                                        .delay = spans->delay ? handle_delay : NULL,
                                                         .data = spans};
     spans->now = INT64_MIN;
     KT_NEED(spans->cpu_of_stream =

@@ -10,9 +10,9 @@
 
 /* How far a lane's events have got. */
 struct kt_lane_count {
-    const struct kt_load *load; /* between its first row and its last */
-    uint32_t passed, counted;   /* ordinals: after its latest row, and after what the sheet has */
-    int64_t key;                /* of the last that was counted */
+    const struct kt_chunk_job *job; /* between its first row and its last */
+    uint32_t passed, counted;       /* ordinals: after its latest row, and after what the sheet has */
+    int64_t key;                    /* of the last that was counted */
 };
 
 struct kt_spans {
@@ -119,8 +119,8 @@ kt_error *kt_spans_count(struct kt_spans *spans, struct kt_position end);
     (KT_FACT_BIT(KT_FACT_IRQ_ENTRY) | KT_FACT_BIT(KT_FACT_IRQ_EXIT) | KT_FACT_BIT(KT_FACT_NMI) | \
      KT_FACT_BIT(KT_FACT_ENTRY) | KT_FACT_BIT(KT_FACT_EXIT) | KT_FACT_BIT(KT_FACT_USER_ENTRY) |  \
      KT_FACT_BIT(KT_FACT_USER_EXIT) | KT_FACT_BIT(KT_FACT_MESSAGE) | KT_FACT_BIT(KT_FACT_MARKER))
-kt_error *kt_spans_take_switch(struct kt_spans *spans, struct kt_chart_cpu *cpu);
-kt_error *kt_spans_take_nested(struct kt_spans *spans, const kt_event *event, struct kt_chart_cpu *cpu);
+kt_error *kt_spans_handle_switch(struct kt_spans *spans, struct kt_chart_cpu *cpu);
+kt_error *kt_spans_handle_nested(struct kt_spans *spans, const kt_event *event, struct kt_chart_cpu *cpu);
 /* Drops what the source's tasks have open, or with `ends`, ends it now. */
 kt_error *kt_spans_unwind(struct kt_spans *spans, uint32_t source, bool ends);
 void kt_spans_free_stacks(struct kt_spans *spans);

@@ -16,7 +16,7 @@ struct header {
     uint32_t unused, check; /* of the above, and of the tail */
 };
 
-static uint64_t take_number(struct kt_span *rest)
+static uint64_t handle_number(struct kt_span *rest)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; rest->size && shift < 64; shift += 7) {
@@ -57,23 +57,23 @@ static void put_items(struct kt_buffer *out, uint64_t key, const struct kt_item 
     kt_buffer_commit(out, at);
 }
 
-static struct kt_item take_item(struct kt_span *rest, uint64_t key, int64_t before)
+static struct kt_item handle_item(struct kt_span *rest, uint64_t key, int64_t before)
 {
-    struct kt_item item = {.start = kt_wrapping_add(before, (int64_t)take_number(rest))};
-    item.end = kt_wrapping_add(item.start, (int64_t)take_number(rest));
-    item.count = take_number(rest);
+    struct kt_item item = {.start = kt_wrapping_add(before, (int64_t)handle_number(rest))};
+    item.end = kt_wrapping_add(item.start, (int64_t)handle_number(rest));
+    item.count = handle_number(rest);
     if (has_only_counts(key))
         return item;
     item.busy = item.longest = kt_item_length(&item);
     if (kt_key_is_counter(key)) {
-        item.busy = __builtin_bswap64(take_number(rest));
-        item.longest = __builtin_bswap64(take_number(rest));
+        item.busy = __builtin_bswap64(handle_number(rest));
+        item.longest = __builtin_bswap64(handle_number(rest));
     } else if (item.count > 1) {
-        item.busy = take_number(rest);
-        item.longest = take_number(rest);
+        item.busy = handle_number(rest);
+        item.longest = handle_number(rest);
     }
-    item.pid = (int32_t)(take_number(rest) - 1);
-    item.name = (uint32_t)take_number(rest);
+    item.pid = (int32_t)(handle_number(rest) - 1);
+    item.name = (uint32_t)handle_number(rest);
     return item;
 }
 
@@ -142,13 +142,13 @@ kt_error *kt_tile_read_table(const struct kt_chart *chart, const struct kt_tile 
     return NULL;
 }
 
-static kt_error *take_items(struct kt_span *rest, uint64_t key, struct kt_sheet_row *row)
+static kt_error *handle_items(struct kt_span *rest, uint64_t key, struct kt_sheet_row *row)
 {
     int64_t before = 0;
     row->items.count = 0;
-    for (uint64_t left = take_number(rest); left && rest->size;
+    for (uint64_t left = handle_number(rest); left && rest->size;
          left--, before = row->items.items[row->items.count - 1].end)
-        KT_NEED(KT_PUSH(&row->items, take_item(rest, key, before)));
+        KT_NEED(KT_PUSH(&row->items, handle_item(rest, key, before)));
     return NULL;
 }
 
@@ -160,9 +160,9 @@ kt_error *kt_tile_read_row(const struct kt_chart *chart, const struct kt_tile_en
     struct kt_span rest = {bytes, entry->size};
     kt_error *error = read_checked(chart, entry->offset, bytes, entry->size, entry->check);
     if (!error)
-        error = take_items(&rest, entry->key, row);
+        error = handle_items(&rest, entry->key, row);
     if (!error && !only_crossing)
-        error = take_items(&rest, entry->key, row);
+        error = handle_items(&rest, entry->key, row);
     free(bytes);
     return error;
 }
@@ -203,7 +203,8 @@ kt_error *kt_chart_file_finish(struct kt_chart *chart, uint64_t identity)
     return NULL;
 }
 
-static bool take_array(struct kt_span *rest, void *items, size_t *capacity, size_t item_size, uint64_t count)
+static bool handle_array(struct kt_span *rest, void *items, size_t *capacity, size_t item_size,
+                         uint64_t count)
 {
     if (count > rest->size / item_size || !kt_grow(items, capacity, (size_t)count + 1, item_size))
         return false;
@@ -212,11 +213,11 @@ static bool take_array(struct kt_span *rest, void *items, size_t *capacity, size
     return true;
 }
 
-#define TAKE_VECTOR(rest, vector, wanted)                                                     \
-    (take_array(rest, &(vector)->items, &(vector)->capacity, KT_ITEM_SIZE(vector), wanted) && \
+#define TAKE_VECTOR(rest, vector, wanted)                                                       \
+    (handle_array(rest, &(vector)->items, &(vector)->capacity, KT_ITEM_SIZE(vector), wanted) && \
      ((vector)->count = (size_t)(wanted), true))
 
-static bool take_tail(struct kt_chart *chart, const struct header *header, struct kt_span rest)
+static bool handle_tail(struct kt_chart *chart, const struct header *header, struct kt_span rest)
 {
     if (header_check(header, rest) != header->check ||
         !TAKE_VECTOR(&rest, &chart->tiles, header->tile_count) ||
@@ -248,7 +249,7 @@ bool kt_chart_file_load(struct kt_chart *chart, uint64_t identity)
     if (is_sound) {
         struct kt_file file = {.path = chart->path, .size = (uint64_t)status.st_size, .fd = fd};
         kt_error *error = kt_file_read(&file, header.tail_at, 256 * KT_MIB, &tail);
-        is_sound = !error && take_tail(chart, &header, kt_buffer_since(&tail, 0));
+        is_sound = !error && handle_tail(chart, &header, kt_buffer_since(&tail, 0));
         kt_error_free(error);
     }
     kt_buffer_free(&tail);

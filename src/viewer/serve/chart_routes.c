@@ -89,7 +89,7 @@ static const char *unescape(struct kt_arena *arena, struct kt_span text)
     for (size_t at = 0; copy && at < text.size; at++) {
         struct kt_span digits = {text.data + at + 1, KT_MIN(2, text.size - at - 1)};
         uint64_t value = (uint8_t)text.data[at];
-        if (value == '%' && kt_span_take_digits(&digits, 16, &value))
+        if (value == '%' && kt_span_parse_digits(&digits, 16, &value))
             at = (size_t)(digits.data - text.data) - 1;
         *to++ = (char)value;
     }
@@ -109,21 +109,21 @@ static kt_error *find_track(struct kt_call *call, struct wanted *track)
     bool is_negative = kt_span_starts(rest, "-");
     struct kt_span digits = kt_span_from(rest, is_negative);
     uint64_t source, number = 0;
-    if (kind == KT_CHART_KIND_COUNT || !kt_span_take_digits(&source_text, 10, &source) ||
+    if (kind == KT_CHART_KIND_COUNT || !kt_span_parse_digits(&source_text, 10, &source) ||
         source >= call->viewer->trace->source_count ||
         (kind != KT_CHART_FIELD &&
-         (!kt_span_take_digits(&digits, 10, &number) || digits.size || number > INT32_MAX)))
+         (!kt_span_parse_digits(&digits, 10, &number) || digits.size || number > INT32_MAX)))
         return kt_fail(KT_BAD_USAGE, "there is no track '%.*s'", (int)KT_MIN(track->id.size, 100),
                        track->id.data);
-    struct kt_order order = {
+    struct kt_track_request request = {
         .track = kt_track_key(kind, (uint32_t)source, is_negative ? -(int32_t)number : (int32_t)number)};
     track->chart = &call->viewer->chart;
     if (kind == KT_CHART_FIELD)
-        KT_NEED((order.field = unescape(&call->arena, kt_span_cut(&rest, ':'))) &&
-                (order.event = unescape(&call->arena, rest)));
+        KT_NEED((request.field = unescape(&call->arena, kt_span_cut(&rest, ':'))) &&
+                (request.event = unescape(&call->arena, rest)));
     if (kind >= KT_CHART_STATE)
-        KT_TRY(kt_viewer_order(call->viewer, &order, &track->chart));
-    track->key = order.track;
+        KT_TRY(kt_viewer_request_track(call->viewer, &request, &track->chart));
+    track->key = request.track;
     return NULL;
 }
 

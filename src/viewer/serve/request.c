@@ -14,7 +14,7 @@ const char *kt_call_text(const struct kt_call *call, const char *key)
 
 static bool parse_digits(struct kt_span text, uint64_t *value)
 {
-    return kt_span_take_digits(&text, 10, value) && !text.size;
+    return kt_span_parse_digits(&text, 10, value) && !text.size;
 }
 
 kt_error *kt_call_integer(const struct kt_call *call, const char *key, int64_t least, int64_t most,

@@ -89,14 +89,14 @@ static kt_error *build_first(struct kt_viewer *viewer)
 /* Under the viewer's lock. NULL if memory ran out. */
 static struct kt_extra_chart *begin_extra(struct kt_viewer *viewer)
 {
-    size_t count = viewer->orders.count - viewer->orders_begun;
+    size_t count = viewer->requests.count - viewer->requests_begun;
     struct kt_extra_chart *extra = KT_NEW(&viewer->arena, struct kt_extra_chart, 1);
-    struct kt_order *orders =
-        kt_arena_copy(&viewer->arena, viewer->orders.items + viewer->orders_begun, count * sizeof(*orders));
-    if (!extra || !orders || !KT_PUSH(&viewer->extras, extra))
+    struct kt_track_request *requests = kt_arena_copy(
+        &viewer->arena, viewer->requests.items + viewer->requests_begun, count * sizeof(*requests));
+    if (!extra || !requests || !KT_PUSH(&viewer->extras, extra))
         return NULL;
-    kt_chart_init(&extra->chart, viewer->trace, orders, count);
-    viewer->orders_begun += count;
+    kt_chart_init(&extra->chart, viewer->trace, requests, count);
+    viewer->requests_begun += count;
     return extra;
 }
 
@@ -111,7 +111,7 @@ static void *build(void *data)
     viewer->is_ready = !error;
     pthread_cond_broadcast(&viewer->changed);
     while (!error && !atomic_load(&viewer->is_stopping)) {
-        if (viewer->orders_begun == viewer->orders.count) {
+        if (viewer->requests_begun == viewer->requests.count) {
             pthread_cond_wait(&viewer->changed, &viewer->lock);
             continue;
         }
@@ -167,7 +167,7 @@ void kt_viewer_stop(struct kt_viewer *viewer)
         kt_error_free(viewer->extras.items[i]->failure);
     }
     free((void *)viewer->extras.items);
-    free(viewer->orders.items);
+    free(viewer->requests.items);
     kt_arena_free(&viewer->arena);
     kt_error_free(viewer->failure);
     kt_summary_free(&viewer->totals);
@@ -188,7 +188,7 @@ bool kt_viewer_await(struct kt_viewer *viewer, unsigned milliseconds)
     return is_ready;
 }
 
-static bool is_same_order(const struct kt_order *a, const struct kt_order *b)
+static bool is_same_request(const struct kt_track_request *a, const struct kt_track_request *b)
 {
     if (!a->event || !b->event)
         return a->track == b->track;
@@ -196,32 +196,34 @@ static bool is_same_order(const struct kt_order *a, const struct kt_order *b)
            strcmp(a->field, b->field) == 0;
 }
 
-static kt_error *add_order(struct kt_viewer *viewer, struct kt_order order)
+static kt_error *add_request(struct kt_viewer *viewer, struct kt_track_request request)
 {
-    if (viewer->orders.count >= KT_ORDER_LIMIT)
+    if (viewer->requests.count >= KT_TRACK_REQUEST_LIMIT)
         return kt_fail(KT_BAD_USAGE, "one run of the viewer makes up to %d tracks for tasks and fields",
-                       KT_ORDER_LIMIT);
-    if (order.event) {
-        order.track = kt_track_key(KT_CHART_FIELD, kt_key_source(order.track), (int32_t)viewer->orders.count);
-        KT_NEED((order.event = kt_arena_text(&viewer->arena, kt_span_of(order.event))) &&
-                (order.field = kt_arena_text(&viewer->arena, kt_span_of(order.field))));
+                       KT_TRACK_REQUEST_LIMIT);
+    if (request.event) {
+        request.track =
+            kt_track_key(KT_CHART_FIELD, kt_key_source(request.track), (int32_t)viewer->requests.count);
+        KT_NEED((request.event = kt_arena_text(&viewer->arena, kt_span_of(request.event))) &&
+                (request.field = kt_arena_text(&viewer->arena, kt_span_of(request.field))));
     }
-    KT_NEED(KT_PUSH(&viewer->orders, order));
+    KT_NEED(KT_PUSH(&viewer->requests, request));
     pthread_cond_broadcast(&viewer->changed);
     return NULL;
 }
 
-static kt_error *find_order(struct kt_viewer *viewer, struct kt_order *order, struct kt_chart **chart)
+static kt_error *find_request(struct kt_viewer *viewer, struct kt_track_request *request,
+                              struct kt_chart **chart)
 {
     size_t at = 0;
-    while (at < viewer->orders.count && !is_same_order(&viewer->orders.items[at], order))
+    while (at < viewer->requests.count && !is_same_request(&viewer->requests.items[at], request))
         at++;
-    if (at == viewer->orders.count)
-        KT_TRY(add_order(viewer, *order));
-    *order = viewer->orders.items[at];
-    for (size_t i = 0; i < viewer->extras.count; at -= viewer->extras.items[i++]->chart.order_count) {
+    if (at == viewer->requests.count)
+        KT_TRY(add_request(viewer, *request));
+    *request = viewer->requests.items[at];
+    for (size_t i = 0; i < viewer->extras.count; at -= viewer->extras.items[i++]->chart.request_count) {
         struct kt_extra_chart *extra = viewer->extras.items[i];
-        if (at < extra->chart.order_count) {
+        if (at < extra->chart.request_count) {
             *chart = &extra->chart;
             return extra->failure
                        ? kt_fail(kt_error_cause(extra->failure), "%s", kt_error_message(extra->failure))
@@ -231,11 +233,12 @@ static kt_error *find_order(struct kt_viewer *viewer, struct kt_order *order, st
     return NULL;
 }
 
-kt_error *kt_viewer_order(struct kt_viewer *viewer, struct kt_order *order, struct kt_chart **chart)
+kt_error *kt_viewer_request_track(struct kt_viewer *viewer, struct kt_track_request *request,
+                                  struct kt_chart **chart)
 {
     *chart = NULL;
     pthread_mutex_lock(&viewer->lock);
-    kt_error *error = find_order(viewer, order, chart);
+    kt_error *error = find_request(viewer, request, chart);
     pthread_mutex_unlock(&viewer->lock);
     return error;
 }

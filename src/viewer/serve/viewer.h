@@ -5,7 +5,7 @@
 #include "engine/query/summary.h"
 #include "viewer/chart/chart.h"
 
-#define KT_ORDER_LIMIT 256
+#define KT_TRACK_REQUEST_LIMIT 256
 
 /* Tracks that were asked for together, and so are made in one pass. */
 struct kt_extra_chart {
@@ -29,8 +29,8 @@ struct kt_viewer {
     pthread_cond_t changed, has_turn;
     bool is_ready;
     kt_error *failure;
-    KT_VECTOR(struct kt_order) orders;
-    size_t orders_begun;
+    KT_VECTOR(struct kt_track_request) requests;
+    size_t requests_begun;
     KT_VECTOR(struct kt_extra_chart *) extras;
     struct kt_arena arena;
     unsigned busy_requests;
@@ -53,7 +53,8 @@ bool kt_viewer_await(struct kt_viewer *viewer, unsigned milliseconds);
  * The chart that has this track, or NULL until one is begun. It completes the key of a field's track, and
  * copies its names.
  */
-kt_error *kt_viewer_order(struct kt_viewer *viewer, struct kt_order *order, struct kt_chart **chart);
+kt_error *kt_viewer_request_track(struct kt_viewer *viewer, struct kt_track_request *request,
+                                  struct kt_chart **chart);
 /* From 0 to 1. */
 double kt_viewer_progress(struct kt_viewer *viewer, struct kt_chart *chart);
 

@@ -82,7 +82,7 @@ struct pairing {
     struct kt_buffer texts;
 };
 
-static void take_switch(struct pairing *pairing, const kt_event *event, struct kt_buffer *out)
+static void handle_switch(struct pairing *pairing, const kt_event *event, struct kt_buffer *out)
 {
     for (struct open_wakeup *wakeup = pairing->open; wakeup < pairing->open + pairing->count; wakeup++) {
         if (wakeup->source != event->stream->source)
@@ -107,7 +107,7 @@ static kt_error *pair_wakeups(struct kt_call *call, int64_t to, int8_t *has_waki
         if (!event || event->time >= to)
             return NULL;
         if (!event->type || event->type->fact.kind == KT_FACT_SWITCH)
-            take_switch(pairing, event, &call->out);
+            handle_switch(pairing, event, &call->out);
         if (!starts_wakeup(call->viewer, event, has_wakings))
             continue;
         if (pairing->count == ARROW_LIMIT)

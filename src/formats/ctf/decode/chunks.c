@@ -117,7 +117,7 @@ static void check_uuid(const struct kt_ctf_walk *walk)
                              walk->packet.file->name);
 }
 
-static void take_identity(const struct kt_ctf_walk *walk, struct kt_ctf_file *file)
+static void parse_identity(const struct kt_ctf_walk *walk, struct kt_ctf_file *file)
 {
     const struct kt_ctf_packet *packet = &walk->packet;
     const struct kt_ctf_class *context = packet->channel->class->scopes[KT_CTF_PACKET_CONTEXT];
@@ -157,7 +157,7 @@ kt_error *kt_ctf_identify(struct kt_source *source, struct kt_ctf_file *file)
     walk.stop = KT_CTF_RECORD_LIMIT;
     kt_error *error = read_first_packet(&walk, &found);
     if (!error && found)
-        take_identity(&walk, file);
+        parse_identity(&walk, file);
     return end_walk(&walk, error);
 }
 

@@ -53,7 +53,7 @@ KT_HOT_INLINE enum kt_ctf_status decode_event(struct kt_ctf_walk *walk, const st
 }
 
 /* What came before the chunk's first switch, or since a gap, belongs to the task that it switches out. */
-static int32_t take_switch(struct kt_ctf_walk *walk, const kt_event *event)
+static int32_t parse_switch(struct kt_ctf_walk *walk, const kt_event *event)
 {
     int32_t pid = (int32_t)kt_event_role(event, KT_PID);
     for (size_t i = walk->unowned; walk->batch && i < walk->batch->count; i++)
@@ -71,7 +71,7 @@ __attribute__((noinline)) static int32_t find_pid(struct kt_ctf_walk *walk, cons
 {
     kt_event event = {.type = own->type, .payload = payload};
     if (walk->packet.channel->infers_pids)
-        return take_switch(walk, &event);
+        return parse_switch(walk, &event);
     int32_t pid = (int32_t)kt_event_integer(&event, own->pid);
     return KT_MAX(pid, -1);
 }
@@ -113,8 +113,8 @@ __attribute__((cold)) static const struct kt_ctf_type *find_shortcut(const struc
 }
 
 /* Takes events that start before `end`, while their records fit in `room` bytes. */
-KT_HOT_INLINE void take_run(struct kt_ctf_walk *walk, struct kt_batch *batch, struct kt_ctf_cursor cursor,
-                            const char *end, size_t room)
+KT_HOT_INLINE void parse_run(struct kt_ctf_walk *walk, struct kt_batch *batch, struct kt_ctf_cursor cursor,
+                             const char *end, size_t room)
 {
     struct kt_ctf_machine *machine = &walk->machine;
     const struct kt_ctf_channel *channel = walk->packet.channel;
@@ -122,14 +122,14 @@ KT_HOT_INLINE void take_run(struct kt_ctf_walk *walk, struct kt_batch *batch, st
     char *record = machine->out->data + machine->out->size, *record_limit = record + room;
     for (bool goes_on = true; goes_on;) {
         uint64_t id, clock = machine->clock;
-        if (KT_UNLIKELY(!kt_ctf_take_header(&channel->forms, &cursor, &id, &clock) ||
+        if (KT_UNLIKELY(!kt_ctf_parse_header(&channel->forms, &cursor, &id, &clock) ||
                         id >= channel->type_count))
             break;
         const struct kt_ctf_type *own = atomic_load_explicit(&channel->shortcuts[id], memory_order_acquire);
         if (KT_UNLIKELY(!own && !(own = find_shortcut(walk, id))))
             break;
         size_t size =
-            kt_ctf_take_pieces(own->pieces, &cursor, record, own->size, (size_t)(record_limit - record));
+            kt_ctf_parse_pieces(own->pieces, &cursor, record, own->size, (size_t)(record_limit - record));
         if (KT_UNLIKELY(!size))
             break;
         machine->clock = clock;
@@ -144,7 +144,7 @@ KT_HOT_INLINE void take_run(struct kt_ctf_walk *walk, struct kt_batch *batch, st
 }
 
 /* Returns whether any event had one. */
-__attribute__((noinline)) static bool take_shortcuts(struct kt_ctf_walk *walk, uint64_t stop)
+__attribute__((noinline)) static bool parse_shortcuts(struct kt_ctf_walk *walk, uint64_t stop)
 {
     struct kt_ctf_machine *machine = &walk->machine;
     uint64_t start = machine->position;
@@ -157,14 +157,14 @@ __attribute__((noinline)) static bool take_shortcuts(struct kt_ctf_walk *walk, u
     struct kt_ctf_cursor cursor = {at, at + left, (uintptr_t)at - (uintptr_t)(start / 8)};
     const char *end = at + KT_MIN(left, (stop - start + 7) / 8);
     if (walk->batch)
-        take_run(walk, walk->batch, cursor, end, room);
+        parse_run(walk, walk->batch, cursor, end, room);
     else
-        take_run(walk, NULL, cursor, end, room);
+        parse_run(walk, NULL, cursor, end, room);
     return machine->position != start;
 }
 
 /* After a failure, the machine is back at the start of the event. */
-static enum kt_ctf_status take_event(struct kt_ctf_walk *walk)
+static enum kt_ctf_status parse_event(struct kt_ctf_walk *walk)
 {
     struct kt_ctf_machine *machine = &walk->machine;
     uint64_t position = machine->position, cycles = machine->clock;
@@ -202,8 +202,8 @@ static kt_error *read_window(struct kt_ctf_walk *walk, uint64_t stop, enum kt_ct
          *status == KT_CTF_OK && walk->machine.position < stop && !kt_ctf_has_arrived(walk);) {
         if (batch && KT_UNLIKELY(batch->count == batch->capacity))
             KT_TRY(kt_batch_reserve(batch, KT_MIN(RESERVE_STEP, batch->count + 1)));
-        if (!has_shortcuts || !take_shortcuts(walk, stop))
-            *status = take_event(walk);
+        if (!has_shortcuts || !parse_shortcuts(walk, stop))
+            *status = parse_event(walk);
     }
     if (batch)
         turn_cycles_to_times(walk->packet.channel->class->clock, batch->time, first, batch->count);

@@ -65,8 +65,8 @@ KT_HOT_INLINE void use_number(struct kt_ctf_machine *machine, const struct kt_ct
 }
 
 /* It loads nine bytes, for which the window has slack. */
-KT_HOT_INLINE enum kt_ctf_status take_bits(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
-                                           size_t to, uint64_t position)
+KT_HOT_INLINE enum kt_ctf_status parse_bits(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
+                                            size_t to, uint64_t position)
 {
     const char *at = kt_ctf_address_of(machine, position);
     unsigned skipped = position % 8, bits = (unsigned)class->length, spare = 64 - bits;
@@ -87,8 +87,8 @@ KT_HOT_INLINE enum kt_ctf_status take_bits(struct kt_ctf_machine *machine, const
     return KT_CTF_OK;
 }
 
-static enum kt_ctf_status take_leb128(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
-                                      size_t to)
+static enum kt_ctf_status parse_leb128(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
+                                       size_t to)
 {
     uint64_t value = 0;
     unsigned bits = 0;
@@ -119,7 +119,7 @@ KT_HOT_INLINE enum kt_ctf_status keep_bytes(struct kt_ctf_machine *machine, size
     return KT_CTF_OK;
 }
 
-KT_HOT_INLINE enum kt_ctf_status take_string(struct kt_ctf_machine *machine, size_t to)
+KT_HOT_INLINE enum kt_ctf_status parse_string(struct kt_ctf_machine *machine, size_t to)
 {
     const char *text = kt_ctf_address_of(machine, machine->position);
     size_t room = (size_t)((machine->limit - machine->position) / 8), size = kt_name_length(text);
@@ -138,7 +138,7 @@ static enum kt_ctf_status keep_wide_text(struct kt_ctf_machine *machine, const s
     if (!kt_ctf_allocate(machine, (uint64_t)2 * text.size, &target))
         return KT_CTF_TOO_LARGE;
     char *at = machine->out->data + target;
-    for (uint32_t code; text.size >= unit && (code = kt_take_wide(&text, unit, class->big_endian));)
+    for (uint32_t code; text.size >= unit && (code = kt_decode_wide(&text, unit, class->big_endian));)
         at = kt_write_utf8(at, code);
     kt_buffer_commit(machine->out, at);
     store_link(machine, to, target, machine->out->size - target);
@@ -150,8 +150,8 @@ static uint64_t length_of(const struct kt_ctf_machine *machine, const struct kt_
     return class->extent == KT_CTF_LOCATED ? machine->registers[class->reads_from] : class->length;
 }
 
-static enum kt_ctf_status take_bytes(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
-                                     size_t to)
+static enum kt_ctf_status parse_bytes(struct kt_ctf_machine *machine, const struct kt_ctf_class *class,
+                                      size_t to)
 {
     const char *from = kt_ctf_address_of(machine, machine->position);
     uint64_t size = length_of(machine, class), unit = class->encoding == KT_CTF_UTF16 ? 2 : 4;
@@ -170,7 +170,7 @@ static enum kt_ctf_status take_bytes(struct kt_ctf_machine *machine, const struc
     return keep_bytes(machine, to, from, class->encoding ? strnlen(from, (size_t)size) : (size_t)size);
 }
 
-static enum kt_ctf_status take_array(struct kt_ctf_machine *machine, const struct kt_ctf_op *op, size_t to)
+static enum kt_ctf_status parse_array(struct kt_ctf_machine *machine, const struct kt_ctf_op *op, size_t to)
 {
     const struct kt_ctf_class *class = op->class, *element = class->members;
     uint64_t count = length_of(machine, class);
@@ -229,8 +229,8 @@ KT_HOT_INLINE enum kt_ctf_status choose(struct kt_ctf_machine *machine, const st
     return op->class->kind == KT_CLASS_OPTIONAL ? KT_CTF_OK : KT_CTF_UNSELECTED;
 }
 
-KT_HOT_INLINE enum kt_ctf_status take_copy(struct kt_ctf_machine *machine, const struct kt_ctf_op *op,
-                                           size_t to, uint64_t position)
+KT_HOT_INLINE enum kt_ctf_status parse_copy(struct kt_ctf_machine *machine, const struct kt_ctf_op *op,
+                                            size_t to, uint64_t position)
 {
     if (KT_UNLIKELY((machine->position = position + (uint64_t)8 * op->size) > machine->limit))
         return KT_CTF_SHORT;
@@ -245,12 +245,12 @@ KT_HOT_INLINE enum kt_ctf_status take_copy(struct kt_ctf_machine *machine, const
 }
 
 /* What is rare, or long enough that a call costs nothing. */
-__attribute__((noinline)) static enum kt_ctf_status take_other(struct kt_ctf_machine *machine,
-                                                               const struct kt_ctf_op *op, size_t to)
+__attribute__((noinline)) static enum kt_ctf_status parse_other(struct kt_ctf_machine *machine,
+                                                                const struct kt_ctf_op *op, size_t to)
 {
     if (op->code == KT_CTF_DO_ARRAY)
-        return take_array(machine, op, to);
-    return (op->code == KT_CTF_DO_BYTES ? take_bytes : take_leb128)(machine, op->class, to);
+        return parse_array(machine, op, to);
+    return (op->code == KT_CTF_DO_BYTES ? parse_bytes : parse_leb128)(machine, op->class, to);
 }
 
 enum kt_ctf_status kt_ctf_run(struct kt_ctf_machine *machine, const struct kt_ctf_op *op, size_t base)
@@ -263,11 +263,11 @@ enum kt_ctf_status kt_ctf_run(struct kt_ctf_machine *machine, const struct kt_ct
             return position > machine->end ? KT_CTF_OVERRUN : KT_CTF_SHORT;
         machine->position = position;
         if (op->code == KT_CTF_DO_COPY || op->code == KT_CTF_DO_WORD) {
-            RUN(take_copy(machine, op, base + op->to, position));
+            RUN(parse_copy(machine, op, base + op->to, position));
         } else if (op->code == KT_CTF_DO_BITS) {
-            RUN(take_bits(machine, op->class, base + op->to, position));
+            RUN(parse_bits(machine, op->class, base + op->to, position));
         } else if (op->code == KT_CTF_DO_STRING) {
-            RUN(take_string(machine, base + op->to));
+            RUN(parse_string(machine, base + op->to));
         } else if (op->code == KT_CTF_DO_SELECT) {
             const struct kt_ctf_op *option;
             size_t target = 0;
@@ -280,7 +280,7 @@ enum kt_ctf_status kt_ctf_run(struct kt_ctf_machine *machine, const struct kt_ct
             }
             RUN(option ? kt_ctf_run(machine, option, target) : KT_CTF_OK);
         } else if (op->code != KT_CTF_DO_END) {
-            RUN(take_other(machine, op, base + op->to));
+            RUN(parse_other(machine, op, base + op->to));
         }
         if (op->is_last || op->code == KT_CTF_DO_END)
             return KT_CTF_OK;

@@ -118,7 +118,7 @@ static enum kt_ctf_status decode_scopes(struct kt_ctf_walk *walk)
     return kt_ctf_run(machine, packet->channel->context, packet->record);
 }
 
-static kt_error *take_sizes(struct kt_ctf_walk *walk)
+static kt_error *parse_sizes(struct kt_ctf_walk *walk)
 {
     struct kt_ctf_packet *packet = &walk->packet;
     bool has_size = kt_ctf_has(packet, KT_CTF_PACKET_SIZE),
@@ -189,5 +189,5 @@ kt_error *kt_ctf_read_packet(struct kt_ctf_walk *walk)
     if (kt_ctf_has(packet, KT_CTF_END_TIME) && packet->roles[KT_CTF_END_TIME])
         packet->end =
             kt_ctf_extend(packet->begin, packet->roles[KT_CTF_END_TIME], machine->role_bits[KT_CTF_END_TIME]);
-    return take_sizes(walk);
+    return parse_sizes(walk);
 }

@@ -78,8 +78,8 @@ KT_HOT_INLINE bool kt_ctf_align(struct kt_ctf_cursor *cursor, size_t mask, size_
     return padding + size <= room;
 }
 
-KT_HOT_INLINE bool kt_ctf_take_header(const struct kt_ctf_forms *forms, struct kt_ctf_cursor *cursor,
-                                      uint64_t *id, uint64_t *clock)
+KT_HOT_INLINE bool kt_ctf_parse_header(const struct kt_ctf_forms *forms, struct kt_ctf_cursor *cursor,
+                                       uint64_t *id, uint64_t *clock)
 {
     const struct kt_ctf_form *form = forms->items;
     if (KT_UNLIKELY(!kt_ctf_align(cursor, forms->mask, form->size)))
@@ -123,8 +123,8 @@ KT_HOT_INLINE bool kt_ctf_pass_sequel(const struct kt_ctf_piece *piece, struct k
  * Fills a record of `size` bytes, and for its links appends the stream's bytes up to the last that they need.
  * Returns the size of both, or 0 if the window ends first or they need more than `room`.
  */
-KT_HOT_INLINE size_t kt_ctf_take_pieces(const struct kt_ctf_piece *piece, struct kt_ctf_cursor *cursor,
-                                        char *record, size_t size, size_t room)
+KT_HOT_INLINE size_t kt_ctf_parse_pieces(const struct kt_ctf_piece *piece, struct kt_ctf_cursor *cursor,
+                                         char *record, size_t size, size_t room)
 {
     const char *start = cursor->at;
     size_t linked = 0;

@@ -7,7 +7,7 @@
 #define LONG_HEADER_SIZE 44
 #define RECORD_SEPARATOR "\x1e"
 
-static kt_error *take_packet(struct kt_reader *reader, struct kt_span first_uuid, struct kt_buffer *text)
+static kt_error *parse_packet(struct kt_reader *reader, struct kt_span first_uuid, struct kt_buffer *text)
 {
     struct kt_span packet = reader->rest;
     uint64_t magic = kt_read_number(reader, 4);
@@ -51,7 +51,7 @@ static kt_error *join_packets(struct kt_ctf_schema *schema, struct kt_span file,
             KT_NEED(KT_PUSH(&schema->warnings, "stray bytes after the last packet are ignored"));
             break;
         }
-        kt_error *error = take_packet(&reader, uuid, text);
+        kt_error *error = parse_packet(&reader, uuid, text);
         if (error)
             return kt_error_at(error, "at byte %zu", at);
     }

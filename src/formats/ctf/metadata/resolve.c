@@ -54,7 +54,7 @@ static uint64_t path_of(const struct kt_ctf_class *parent, uint64_t path, size_t
     return kt_hash_span(kt_hash_more(path, PATH_SEPARATOR), kt_span_of(parent->members[member].raw_name));
 }
 
-static kt_error *take_target(struct resolver *resolver, struct kt_ctf_class *target, uint64_t path)
+static kt_error *parse_target(struct resolver *resolver, struct kt_ctf_class *target, uint64_t path)
 {
     struct kt_ctf_class *dependent = resolver->dependent;
     const struct kt_ctf_class *first = dependent->target;
@@ -104,7 +104,7 @@ static kt_error *follow(struct resolver *resolver, struct kt_ctf_class *class, u
         step += is_named;
         class->holds_target |= open == NOT_OPEN;
     } else if (class->kind != KT_CLASS_ARRAY) {
-        return name ? fail(resolver, "is not an earlier field") : take_target(resolver, class, path);
+        return name ? fail(resolver, "is not an earlier field") : parse_target(resolver, class, path);
     } else if (open == NOT_OPEN) {
         return fail(resolver, "lies in an array that is not being read");
     }

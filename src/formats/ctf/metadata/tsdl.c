@@ -14,7 +14,7 @@ static bool parse_uuid(const char *text, uint8_t *uuid)
             return false;
         struct kt_span digits = {text, 2};
         uint64_t byte;
-        if (!kt_span_take_digits(&digits, 16, &byte) || digits.size)
+        if (!kt_span_parse_digits(&digits, 16, &byte) || digits.size)
             return false;
         uuid[i] = (uint8_t)byte;
     }
@@ -150,7 +150,7 @@ static kt_error *parse_item(struct kt_tsdl_parser *parser, struct seen *seen)
     } blocks[] = {{"event", read_event},     {"stream", read_stream}, {"trace", read_trace},
                   {"env", read_environment}, {"clock", read_clock},   {"callsite", read_callsite}};
     for (size_t i = 0; i < KT_COUNT(blocks); i++) {
-        if (!kt_tsdl_take(parser, blocks[i].keyword))
+        if (!kt_tsdl_accept(parser, blocks[i].keyword))
             continue;
         KT_TRY(kt_tsdl_parse_block(parser, blocks[i].keyword, blocks[i].read, seen));
         return kt_tsdl_expect(parser, ";");

@@ -61,7 +61,7 @@ extern const struct kt_tsdl_word kt_tsdl_byte_orders[], kt_tsdl_truths[];
 
 /* tsdl_syntax.c */
 void kt_tsdl_advance(struct kt_tsdl_parser *parser);
-bool kt_tsdl_take(struct kt_tsdl_parser *parser, const char *token);
+bool kt_tsdl_accept(struct kt_tsdl_parser *parser, const char *token);
 KT_NEW_ERROR kt_error *kt_tsdl_expected(const struct kt_tsdl_parser *parser, const char *what);
 kt_error *kt_tsdl_expect(struct kt_tsdl_parser *parser, const char *token);
 /* A word, or if `may_be_quoted` a string. */

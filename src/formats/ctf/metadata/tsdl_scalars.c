@@ -102,12 +102,12 @@ static kt_error *parse_label(struct kt_tsdl_parser *parser, const struct kt_ctf_
     bool low_is_negative = class->is_signed && (int64_t)next < 0;
     *label = (struct kt_label){.low = next};
     KT_TRY(kt_tsdl_name(parser, true, &label->name));
-    bool has_value = kt_tsdl_take(parser, "=");
+    bool has_value = kt_tsdl_accept(parser, "=");
     if (has_value)
         KT_TRY(kt_tsdl_number(parser, &label->low, &low_is_negative));
     label->high = label->low;
     bool high_is_negative = low_is_negative;
-    if (has_value && kt_tsdl_take(parser, "..."))
+    if (has_value && kt_tsdl_accept(parser, "..."))
         KT_TRY(kt_tsdl_number(parser, &label->high, &high_is_negative));
     if (low_is_negative == high_is_negative ? label->low > label->high : high_is_negative)
         return KT_CTF_FAIL(line, "the range of '%s' ends before it begins", label->name);
@@ -127,7 +127,7 @@ kt_error *kt_tsdl_parse_labels(struct kt_tsdl_parser *parser, struct kt_ctf_clas
         KT_TRY(parse_label(parser, class, label.high + 1, &label));
         KT_NEED(KT_PUSH(&parser->labels, label));
         KT_TRY(kt_ctf_charge(parser->schema, parser->line, parser->labels.count % LABELS_PER_FIELD == 0));
-    } while (kt_tsdl_take(parser, ","));
+    } while (kt_tsdl_accept(parser, ","));
     class->label_count = parser->labels.count;
     KT_NEED(class->labels = kt_arena_copy(&parser->schema->arena, parser->labels.items,
                                           class->label_count * sizeof(label)));

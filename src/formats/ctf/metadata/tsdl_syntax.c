@@ -38,7 +38,7 @@ void kt_tsdl_advance(struct kt_tsdl_parser *parser)
         parser->line += *from == '\n';
 }
 
-bool kt_tsdl_take(struct kt_tsdl_parser *parser, const char *token)
+bool kt_tsdl_accept(struct kt_tsdl_parser *parser, const char *token)
 {
     bool found = kt_lexer_at(&parser->lexer, token);
     if (found)
@@ -61,7 +61,7 @@ kt_error *kt_tsdl_expected(const struct kt_tsdl_parser *parser, const char *what
 
 kt_error *kt_tsdl_expect(struct kt_tsdl_parser *parser, const char *token)
 {
-    if (kt_tsdl_take(parser, token))
+    if (kt_tsdl_accept(parser, token))
         return NULL;
     char quoted[8] = "'";
     memcpy(stpcpy(quoted + 1, token), "'", 2);
@@ -96,20 +96,20 @@ kt_error *kt_tsdl_path(struct kt_tsdl_parser *parser, const char **path)
             return kt_tsdl_expected(parser, "a name");
         kt_put_span(&parser->text, parser->lexer.token);
         kt_tsdl_advance(parser);
-        if (!kt_tsdl_take(parser, "."))
+        if (!kt_tsdl_accept(parser, "."))
             return keep_text(parser, path);
     }
 }
 
 kt_error *kt_tsdl_number(struct kt_tsdl_parser *parser, uint64_t *number, bool *is_negative)
 {
-    *is_negative = !kt_tsdl_take(parser, "+") && kt_tsdl_take(parser, "-");
+    *is_negative = !kt_tsdl_accept(parser, "+") && kt_tsdl_accept(parser, "-");
     struct kt_span rest = parser->lexer.token;
     bool is_binary = kt_span_starts(rest, "0b") || kt_span_starts(rest, "0B");
     rest = kt_span_from(rest, is_binary ? 2 : 0);
     bool is_valid =
         parser->lexer.kind == KT_TOKEN_NUMBER &&
-        (is_binary ? kt_span_take_digits(&rest, 2, number) : kt_span_take_c_number(&rest, number));
+        (is_binary ? kt_span_parse_digits(&rest, 2, number) : kt_span_parse_c_number(&rest, number));
     while (rest.size && strchr("uUlL", rest.data[0]))
         rest = kt_span_from(rest, 1);
     if (!is_valid || rest.size || (*is_negative && *number > (uint64_t)INT64_MIN))
@@ -122,7 +122,7 @@ kt_error *kt_tsdl_number(struct kt_tsdl_parser *parser, uint64_t *number, bool *
 
 static kt_error *parse_value(struct kt_tsdl_parser *parser, struct kt_tsdl_attribute *attribute)
 {
-    if (kt_tsdl_take(parser, ":=")) {
+    if (kt_tsdl_accept(parser, ":=")) {
         struct kt_ctf_class class;
         attribute->form = KT_TSDL_TYPE;
         KT_TRY(kt_tsdl_parse_type(parser, false, &class));
@@ -144,7 +144,7 @@ static kt_error *parse_value(struct kt_tsdl_parser *parser, struct kt_tsdl_attri
 static kt_error *parse_attributes(struct kt_tsdl_parser *parser, struct kt_tsdl_block *block)
 {
     KT_TRY(kt_tsdl_expect(parser, "{"));
-    while (!kt_tsdl_take(parser, "}")) {
+    while (!kt_tsdl_accept(parser, "}")) {
         bool found;
         KT_TRY(kt_tsdl_parse_definition(parser, &found));
         if (found)
@@ -255,7 +255,7 @@ int kt_tsdl_get_word(struct kt_tsdl_block *block, const char *name, const struct
         struct kt_span digits = kt_span_of(words->word);
         uint64_t number;
         if (attribute->text ? strcmp(attribute->text, words->word) == 0
-                            : kt_span_take_digits(&digits, 10, &number) && number == attribute->number)
+                            : kt_span_parse_digits(&digits, 10, &number) && number == attribute->number)
             return words->meaning;
     }
     kt_tsdl_check(block, name, false, "one of the values that CTF defines");

@@ -72,7 +72,7 @@ static kt_error *parse_length(struct kt_tsdl_parser *parser, struct kt_ctf_class
 static kt_error *parse_dimensions(struct kt_tsdl_parser *parser, struct kt_ctf_class *class, unsigned depth)
 {
     struct kt_ctf_class array = {.kind = KT_CLASS_ARRAY, .alignment = 1, .line = parser->line};
-    if (!kt_tsdl_take(parser, "["))
+    if (!kt_tsdl_accept(parser, "["))
         return NULL;
     if (depth > KT_CTF_DEPTH_LIMIT)
         return KT_CTF_FAIL(parser->line, "fields are nested more than %d deep", KT_CTF_DEPTH_LIMIT);
@@ -112,17 +112,17 @@ static kt_error *parse_declaration(struct kt_tsdl_parser *parser, const struct k
 {
     struct kt_ctf_class type;
     KT_TRY(kt_tsdl_parse_type(parser, true, &type));
-    if (parent && (type.kind >= KT_CLASS_STRUCT || type.label_count) && kt_tsdl_take(parser, ";"))
+    if (parent && (type.kind >= KT_CLASS_STRUCT || type.label_count) && kt_tsdl_accept(parser, ";"))
         return NULL;
-    for (bool is_first = true; is_first || kt_tsdl_take(parser, ","); is_first = false) {
+    for (bool is_first = true; is_first || kt_tsdl_accept(parser, ","); is_first = false) {
         struct kt_ctf_class class = type;
         const char *name;
-        while (!is_first && kt_tsdl_take(parser, "*"))
+        while (!is_first && kt_tsdl_accept(parser, "*"))
             continue;
         KT_TRY(is_first ? NULL : kt_ctf_unshare(parser->schema, &class));
         KT_TRY(kt_tsdl_name(parser, false, &name));
-        KT_TRY(kt_tsdl_take(parser, ":") ? parse_bit_field(parser, &class)
-                                         : parse_dimensions(parser, &class, 0));
+        KT_TRY(kt_tsdl_accept(parser, ":") ? parse_bit_field(parser, &class)
+                                           : parse_dimensions(parser, &class, 0));
         if (!parent) {
             KT_TRY(kt_tsdl_define(parser, kt_span_of(name), &class));
             continue;
@@ -140,8 +140,8 @@ static kt_error *parse_declaration(struct kt_tsdl_parser *parser, const struct k
 static kt_error *parse_members(struct kt_tsdl_parser *parser, struct kt_ctf_class *class)
 {
     size_t first = parser->members.count, outer = kt_tsdl_enter(parser);
-    while (!kt_tsdl_take(parser, "}")) {
-        bool found = kt_tsdl_take(parser, ";");
+    while (!kt_tsdl_accept(parser, "}")) {
+        bool found = kt_tsdl_accept(parser, ";");
         if (kt_lexer_at(&parser->lexer, "typealias") || kt_lexer_at(&parser->lexer, "typedef"))
             KT_TRY(kt_tsdl_parse_definition(parser, &found));
         if (!found)
@@ -198,7 +198,7 @@ static kt_error *parse_struct(struct kt_tsdl_parser *parser, struct kt_ctf_class
 {
     const char *tag;
     KT_TRY(parse_tag(parser, "struct", &tag));
-    bool has_body = kt_tsdl_take(parser, "{");
+    bool has_body = kt_tsdl_accept(parser, "{");
     KT_TRY(has_body ? parse_struct_body(parser, class) : use_tag(parser, tag, class));
     KT_TRY(parse_alignment(parser, class));
     return has_body && tag ? kt_tsdl_define(parser, kt_span_of(tag), class) : NULL;
@@ -208,13 +208,13 @@ static kt_error *parse_variant(struct kt_tsdl_parser *parser, struct kt_ctf_clas
 {
     const char *tag, *selector = NULL;
     KT_TRY(parse_tag(parser, "variant", &tag));
-    if (kt_tsdl_take(parser, "<")) {
+    if (kt_tsdl_accept(parser, "<")) {
         KT_TRY(kt_tsdl_path(parser, &selector));
         KT_TRY(kt_tsdl_expect(parser, ">"));
     }
     class->kind = KT_CLASS_VARIANT;
     class->extent = KT_CTF_LOCATED;
-    bool has_body = kt_tsdl_take(parser, "{");
+    bool has_body = kt_tsdl_accept(parser, "{");
     KT_TRY(has_body ? parse_members(parser, class) : use_tag(parser, tag, class));
     KT_TRY(selector ? make_location(parser, selector, class) : NULL);
     return has_body && tag ? kt_tsdl_define(parser, kt_span_of(tag), class) : NULL;
@@ -224,7 +224,7 @@ static kt_error *parse_enum(struct kt_tsdl_parser *parser, struct kt_ctf_class *
 {
     const char *tag;
     KT_TRY(parse_tag(parser, "enum", &tag));
-    if (kt_tsdl_take(parser, ":"))
+    if (kt_tsdl_accept(parser, ":"))
         KT_TRY(kt_tsdl_parse_type(parser, false, class));
     else if (kt_lexer_at(&parser->lexer, "{"))
         KT_TRY(kt_tsdl_look_up(parser, kt_span_of("int"), class));
@@ -273,9 +273,9 @@ kt_error *kt_tsdl_parse_type(struct kt_tsdl_parser *parser, bool has_declarator,
                  {"string", kt_tsdl_parse_string},   {"struct", parse_struct},
                  {"variant", parse_variant},         {"enum", parse_enum}};
     *class = (struct kt_ctf_class){.alignment = 1, .line = parser->line};
-    kt_tsdl_take(parser, "const");
+    kt_tsdl_accept(parser, "const");
     for (size_t i = 0; i < KT_COUNT(kinds); i++) {
-        if (!kt_tsdl_take(parser, kinds[i].keyword))
+        if (!kt_tsdl_accept(parser, kinds[i].keyword))
             continue;
         if (++parser->depth > KT_CTF_DEPTH_LIMIT)
             return KT_CTF_FAIL(parser->line, "fields are nested more than %d deep", KT_CTF_DEPTH_LIMIT);
@@ -305,15 +305,15 @@ kt_error *kt_tsdl_parse_definition(struct kt_tsdl_parser *parser, bool *found)
 {
     static const char *const tagged[] = {"struct", "variant", "enum"};
     *found = true;
-    if (kt_tsdl_take(parser, "typealias"))
+    if (kt_tsdl_accept(parser, "typealias"))
         return parse_typealias(parser);
-    if (kt_tsdl_take(parser, "typedef"))
+    if (kt_tsdl_accept(parser, "typedef"))
         return parse_declaration(parser, NULL);
     if (at_any(parser, tagged, KT_COUNT(tagged))) {
         struct kt_ctf_class class;
         KT_TRY(kt_tsdl_parse_type(parser, false, &class));
         return kt_tsdl_expect(parser, ";");
     }
-    *found = kt_tsdl_take(parser, ";");
+    *found = kt_tsdl_accept(parser, ";");
     return NULL;
 }

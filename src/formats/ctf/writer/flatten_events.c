@@ -74,8 +74,8 @@ static uint64_t put_value(const struct kt_out_plan *plan, struct kt_out_step *st
     return misfit ? (uint64_t)misfit << step->shape_bit : 0;
 }
 
-static uint64_t take_slow_step(const struct kt_out_plan *plan, struct kt_out_step *step,
-                               const kt_event *event, struct kt_buffer *out)
+static uint64_t parse_slow_step(const struct kt_out_plan *plan, struct kt_out_step *step,
+                                const kt_event *event, struct kt_buffer *out)
 {
     size_t start = out->size;
     if (step->action == KT_OUT_LTTNG) {
@@ -128,7 +128,7 @@ uint64_t kt_out_flatten(const struct kt_out_plan *plan, const kt_event *event, i
             *at++ = '\0';
         } else {
             kt_buffer_commit(out, at);
-            shape |= take_slow_step(plan, step, event, out);
+            shape |= parse_slow_step(plan, step, event, out);
             if (KT_UNLIKELY(!(at = kt_buffer_reserve(out, plan->fixed_size))))
                 return 0;
         }

@@ -69,7 +69,7 @@ kt_error *kt_ctf_stream_open(kt_ctf_stream_type *type, const struct kt_ctf_strea
                              kt_ctf_stream **stream)
 {
     struct kt_ctf_stream_options own;
-    kt_out_take_options(&own, sizeof(own), options);
+    kt_out_parse_options(&own, sizeof(own), options);
     KT_NEED(*stream = calloc(1, sizeof(**stream)));
     pthread_mutex_lock(&type->writer->lock);
     uint64_t instance = own.instance_id ? *own.instance_id : type->next_instance;

@@ -21,7 +21,7 @@ kt_error *kt_ctf_writer_create(const char *folder, const struct kt_ctf_options *
                                kt_ctf_writer **writer)
 {
     struct kt_ctf_options own;
-    kt_out_take_options(&own, sizeof(own), options);
+    kt_out_parse_options(&own, sizeof(own), options);
     *writer = NULL;
     if (own.version > 2)
         return kt_fail(KT_BAD_USAGE, "there is no CTF %u: give 1 for CTF 1.8, or 2", own.version);
@@ -144,7 +144,7 @@ static kt_error *add_clock(kt_ctf_writer *writer, const struct kt_ctf_clock_opti
                            const kt_ctf_clock **clock)
 {
     struct kt_ctf_clock_options own;
-    kt_out_take_options(&own, sizeof(own), options);
+    kt_out_parse_options(&own, sizeof(own), options);
     own.name = own.name ? own.name : "default";
     own.frequency = own.frequency ? own.frequency : KT_NS_PER_SECOND;
     KT_TRY(check_name(writer, "a clock", own.name));
@@ -185,7 +185,7 @@ static kt_error *add_stream_type(kt_ctf_writer *writer, const struct kt_ctf_stre
                                  kt_ctf_stream_type **type)
 {
     struct kt_ctf_stream_type_options own;
-    kt_out_take_options(&own, sizeof(own), options);
+    kt_out_parse_options(&own, sizeof(own), options);
     struct kt_arena *arena = &writer->arena;
     struct kt_out_layout layout = {.big_endian = writer->big_endian, .is_tsdl = writer->is_tsdl};
     KT_TRY(kt_out_declare_scope(&layout, KT_OUT_PACKET, own.packet_fields, own.packet_field_count, arena));
@@ -219,7 +219,7 @@ static kt_error *add_event_type(kt_ctf_stream_type *stream_type,
 {
     kt_ctf_writer *writer = stream_type->writer;
     struct kt_ctf_event_type_options own;
-    kt_out_take_options(&own, sizeof(own), options);
+    kt_out_parse_options(&own, sizeof(own), options);
     if (!own.name || !*own.name)
         return kt_fail(KT_BAD_USAGE, "an event type has no name");
     struct kt_arena *arena = &writer->arena;

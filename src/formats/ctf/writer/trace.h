@@ -57,7 +57,7 @@ struct kt_ctf_writer {
 };
 
 /* Fills a struct of options from a caller's, which may be NULL, or of another release's size. */
-static inline void kt_out_take_options(void *to, size_t size, const void *given)
+static inline void kt_out_parse_options(void *to, size_t size, const void *given)
 {
     memset(to, 0, size);
     if (given)

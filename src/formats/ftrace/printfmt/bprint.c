@@ -16,7 +16,7 @@ struct unpacking {
     bool overrun;
 };
 
-static struct kt_print_operand take_number(struct unpacking *state, size_t size)
+static struct kt_print_operand parse_number(struct unpacking *state, size_t size)
 {
     size_t alignment = KT_MIN(size, 4), at = (state->at + alignment - 1) / alignment * alignment;
     state->at = at + size;
@@ -25,7 +25,7 @@ static struct kt_print_operand take_number(struct unpacking *state, size_t size)
                           : kt_number(kt_load(state->words.data + at, size, state->ftrace->big_endian));
 }
 
-static struct kt_print_operand take_string(struct unpacking *state)
+static struct kt_print_operand parse_string(struct unpacking *state)
 {
     struct kt_span rest = kt_span_from(state->words, state->at);
     state->at += strnlen(rest.data, rest.size) + 1;
@@ -37,9 +37,9 @@ static void put_argument(struct unpacking *state, struct kt_print_conversion con
                          struct kt_buffer *out)
 {
     if (conversion.width_is_argument)
-        kt_conversion_set_width(&conversion, (int32_t)take_number(state, 4).bits);
+        kt_conversion_set_width(&conversion, (int32_t)parse_number(state, 4).bits);
     if (conversion.precision_is_argument) {
-        int32_t precision = (int32_t)take_number(state, 4).bits;
+        int32_t precision = (int32_t)parse_number(state, 4).bits;
         conversion.precision = KT_MAX(precision, 0);
     }
     bool stored_as_text = conversion.suffix.size && !strchr("SsFfxKe", conversion.suffix.data[0]) &&
@@ -48,8 +48,8 @@ static void put_argument(struct unpacking *state, struct kt_print_conversion con
         conversion = (struct kt_print_conversion){.letter = 's', .width = -1, .precision = -1};
     size_t size = state->packing == SHORTS_AS_INTS ? KT_MAX(conversion.size, 4) : conversion.size;
     struct kt_print_operand value = conversion.letter == 's'
-                                        ? take_string(state)
-                                        : take_number(state, conversion.letter == 'c' ? 1 : size);
+                                        ? parse_string(state)
+                                        : parse_number(state, conversion.letter == 'c' ? 1 : size);
     kt_conversion_put(state->ftrace, &conversion, value, out);
 }
 

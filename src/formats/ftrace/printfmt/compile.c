@@ -51,28 +51,28 @@ static const kt_field *plain_integer(struct kt_parser *parser, const struct kt_n
     return kept ? memcpy(kept, &item, sizeof(item)) : NULL;
 }
 
-static struct kt_stroke choose_stroke(struct kt_parser *parser, const struct kt_step *step)
+static struct kt_print_op choose_print_op(struct kt_parser *parser, const struct kt_step *step)
 {
     const struct kt_print_conversion *conversion = &step->conversion;
     const struct kt_node *source = without_casts(step->value, conversion->size);
     bool is_fixed = !step->width && !step->precision;
-    struct kt_stroke stroke = {.size = conversion->size,
-                               .is_signed = kt_conversion_is_signed(conversion),
-                               .width = (uint8_t)kt_conversion_plain_digits(conversion),
-                               .put = kt_program_put_step,
-                               .detail = step};
-    if (is_fixed && stroke.width && (stroke.field = plain_integer(parser, source, conversion->size))) {
-        stroke.kind = kt_conversion_is_hex(conversion) ? KT_STROKE_HEX : KT_STROKE_DECIMAL;
+    struct kt_print_op op = {.size = conversion->size,
+                             .is_signed = kt_conversion_is_signed(conversion),
+                             .width = (uint8_t)kt_conversion_plain_digits(conversion),
+                             .put = kt_program_put_step,
+                             .detail = step};
+    if (is_fixed && op.width && (op.field = plain_integer(parser, source, conversion->size))) {
+        op.kind = kt_conversion_is_hex(conversion) ? KT_PRINT_HEX : KT_PRINT_DECIMAL;
     } else if (is_fixed && source->kind == KT_NODE_BYTES && conversion->letter == 's' &&
                conversion->width < 0 && conversion->precision < 0) {
-        stroke.kind = KT_STROKE_STRING;
-        stroke.field = source->field;
-        stroke.width = USUAL_STRING_SIZE;
+        op.kind = KT_PRINT_STRING;
+        op.field = source->field;
+        op.width = USUAL_STRING_SIZE;
     } else {
-        stroke.field = step->sole_field;
-        stroke.kind = stroke.field ? KT_STROKE_RECALL : KT_STROKE_CALL;
+        op.field = step->sole_field;
+        op.kind = op.field ? KT_PRINT_MEMOISED : KT_PRINT_CALL;
     }
-    return stroke;
+    return op;
 }
 
 static bool is_same_for_all(const struct kt_step *step)
@@ -80,17 +80,18 @@ static bool is_same_for_all(const struct kt_step *step)
     return step->value->kind == KT_NODE_UNKNOWN && !step->width && !step->precision;
 }
 
-static bool assemble(struct kt_parser *parser, const struct kt_step *step, struct kt_stencil *stencil)
+static bool assemble(struct kt_parser *parser, const struct kt_step *step,
+                     struct kt_print_program *print_program)
 {
-    struct kt_stencil_draft draft = {0};
+    struct kt_print_program_draft draft = {0};
     for (; kt_put_span(&draft.literal, step->literal), step->value; step++) {
         if (is_same_for_all(step))
             kt_conversion_put(parser->ftrace, &step->conversion, (struct kt_print_operand){0},
                               &draft.literal);
         else
-            kt_stencil_add(&draft, choose_stroke(parser, step));
+            kt_print_program_add(&draft, choose_print_op(parser, step));
     }
-    return kt_stencil_finish(&draft, parser->arena, stencil);
+    return kt_print_program_finish(&draft, parser->arena, print_program);
 }
 
 /* Ftrace's own events are printed by code, not by their print formats. Ours stand in for that code. */

@@ -39,7 +39,7 @@ static bool find_member(const struct family *family, struct kt_span wanted, int6
     for (struct kt_span rest = kt_span_of(family->members); rest.size; number++) {
         struct kt_span given = kt_span_cut(&rest, ' '), member = kt_span_cut(&given, '=');
         if (given.size)
-            kt_span_take_digits(&given, 10, &number);
+            kt_span_parse_digits(&given, 10, &number);
         if (kt_span_equal(member, wanted)) {
             *value = (int64_t)(family->are_bits ? (uint64_t)1 << number : number);
             return true;

@@ -13,13 +13,13 @@ static bool take(struct kt_span *rest, char c)
     return found;
 }
 
-static int32_t take_count(struct kt_span *rest, int32_t otherwise)
+static int32_t parse_count(struct kt_span *rest, int32_t otherwise)
 {
     uint64_t count;
-    return kt_span_take_digits(rest, 10, &count) ? (int32_t)KT_MIN(count, INT32_MAX) : otherwise;
+    return kt_span_parse_digits(rest, 10, &count) ? (int32_t)KT_MIN(count, INT32_MAX) : otherwise;
 }
 
-static void take_flags(struct kt_span *rest, struct kt_print_conversion *conversion)
+static void parse_flags(struct kt_span *rest, struct kt_print_conversion *conversion)
 {
     for (size_t before = 0; before != rest->size;) {
         before = rest->size;
@@ -31,7 +31,7 @@ static void take_flags(struct kt_span *rest, struct kt_print_conversion *convers
     }
 }
 
-static unsigned take_size(struct kt_span *rest, unsigned long_size)
+static unsigned parse_size(struct kt_span *rest, unsigned long_size)
 {
     if (take(rest, 'h'))
         return take(rest, 'h') ? 1 : 2;
@@ -45,14 +45,14 @@ static unsigned take_size(struct kt_span *rest, unsigned long_size)
 bool kt_conversion_parse(struct kt_span *rest, unsigned long_size, struct kt_print_conversion *conversion)
 {
     *conversion = (struct kt_print_conversion){.precision = -1};
-    take_flags(rest, conversion);
+    parse_flags(rest, conversion);
     conversion->width_is_argument = take(rest, '*');
-    conversion->width = take_count(rest, -1);
+    conversion->width = parse_count(rest, -1);
     if (take(rest, '.')) {
         conversion->precision_is_argument = take(rest, '*');
-        conversion->precision = take_count(rest, -1);
+        conversion->precision = parse_count(rest, -1);
     }
-    conversion->size = (uint8_t)take_size(rest, long_size);
+    conversion->size = (uint8_t)parse_size(rest, long_size);
     if (!rest->size || !rest->data[0] || !strchr("diuxXocsp%", rest->data[0]))
         return false;
     conversion->letter = rest->data[0];

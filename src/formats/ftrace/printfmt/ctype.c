@@ -44,7 +44,7 @@ bool kt_ctype_is_word(struct kt_span word)
            find_typedef(word, 8, &unused);
 }
 
-static struct kt_span take_word(struct kt_span *rest)
+static struct kt_span parse_word(struct kt_span *rest)
 {
     *rest = kt_span_trim(*rest);
     size_t size = 0;
@@ -60,7 +60,7 @@ struct kt_ctype kt_ctype_parse(struct kt_span spelling, unsigned long_size)
     struct kt_ctype type = kt_integer_ctype(4, true);
     unsigned longs = 0;
     bool sign_given = false;
-    for (struct kt_span word; (word = take_word(&spelling)).size;) {
+    for (struct kt_span word; (word = parse_word(&spelling)).size;) {
         if (kt_span_is_among(word, qualifiers) || kt_span_is(word, "int"))
             continue;
         if (kt_span_is(word, "*")) {
@@ -80,7 +80,7 @@ struct kt_ctype kt_ctype_parse(struct kt_span spelling, unsigned long_size)
         } else if (kt_span_is_among(word, "enum struct union")) {
             type = kt_span_is(word, "enum") ? kt_integer_ctype(4, false)
                                             : (struct kt_ctype){.kind = KT_CTYPE_OPAQUE};
-            take_word(&spelling);
+            parse_word(&spelling);
         } else if (!find_typedef(word, long_size, &type)) {
             type = (struct kt_ctype){.kind = KT_CTYPE_OPAQUE};
         }

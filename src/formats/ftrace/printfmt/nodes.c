@@ -28,7 +28,7 @@ void *kt_parser_allocated(struct kt_parser *parser, void *memory)
 void kt_parser_expect(struct kt_parser *parser, const char *token)
 {
     char problem[32];
-    if (kt_lexer_take(&parser->lexer, token))
+    if (kt_lexer_accept(&parser->lexer, token))
         return;
     snprintf(problem, sizeof(problem), "expected '%s'", token);
     kt_parser_fail(parser, problem);

@@ -5,10 +5,10 @@ static struct kt_node *parse_unary(struct kt_parser *parser);
 
 static bool take(struct kt_parser *parser, const char *token)
 {
-    return kt_lexer_take(&parser->lexer, token);
+    return kt_lexer_accept(&parser->lexer, token);
 }
 
-static struct kt_span take_word(struct kt_parser *parser)
+static struct kt_span parse_word(struct kt_parser *parser)
 {
     struct kt_span word = parser->lexer.token;
     if (parser->lexer.kind != KT_TOKEN_WORD)
@@ -48,8 +48,8 @@ bool kt_parser_at_type(const struct kt_parser *parser)
         return true;
     /* Any other name is a type if what follows could not follow a value. */
     kt_lexer_advance(&next);
-    bool starred = kt_lexer_take(&next, "*");
-    if (kt_constant_find(word, &unused) || !kt_lexer_take(&next, ")"))
+    bool starred = kt_lexer_accept(&next, "*");
+    if (kt_constant_find(word, &unused) || !kt_lexer_accept(&next, ")"))
         return !starred && next.kind == KT_TOKEN_WORD;
     return starred || (next.kind != KT_TOKEN_SYMBOL && next.kind != KT_TOKEN_END) ||
            kt_lexer_at(&next, "(") || kt_lexer_at(&next, "~") || kt_lexer_at(&next, "{");
@@ -89,13 +89,13 @@ struct kt_ctype kt_parse_base_type(struct kt_parser *parser)
     do {
         bool tagged =
             kt_lexer_at(lexer, "struct") || kt_lexer_at(lexer, "union") || kt_lexer_at(lexer, "enum");
-        take_word(parser);
+        parse_word(parser);
         if (tagged && take(parser, "{")) {
             kt_parser_skip_brackets(parser);
             return (struct kt_ctype){.kind = KT_CTYPE_OPAQUE};
         }
         if (tagged)
-            take_word(parser);
+            parse_word(parser);
     } while (lexer->kind == KT_TOKEN_WORD && kt_ctype_is_word(lexer->token));
     return kt_ctype_parse((struct kt_span){start, (size_t)(lexer->token.data - start)},
                           parser->ftrace->long_size);
@@ -108,7 +108,7 @@ static struct kt_node *parse_number(struct kt_parser *parser)
     bool decimal = rest.data[0] != '0', is_unsigned = false, binary = kt_span_starts(rest, "0b");
     uint64_t value;
     rest = kt_span_from(rest, binary ? 2 : 0);
-    if (!(binary ? kt_span_take_digits(&rest, 2, &value) : kt_span_take_c_number(&rest, &value)))
+    if (!(binary ? kt_span_parse_digits(&rest, 2, &value) : kt_span_parse_c_number(&rest, &value)))
         return kt_parser_fail(parser, "a bad number");
     unsigned size = 4;
     for (unsigned longs = 0; rest.size; rest = kt_span_from(rest, 1)) {
@@ -170,7 +170,7 @@ static struct kt_node *parse_items(struct kt_parser *parser, const char *closing
 struct kt_node *kt_parse_initialiser(struct kt_parser *parser)
 {
     if (take(parser, ".")) {
-        take_word(parser);
+        parse_word(parser);
         kt_parser_expect(parser, "=");
     }
     if (!take(parser, "{"))
@@ -188,7 +188,7 @@ static struct kt_node *parse_field(struct kt_parser *parser)
     struct kt_lexer after = parser->lexer;
     kt_lexer_advance(&after);
     /* A structure's member may be declared as a field of its own, dot and all. */
-    while (!field && kt_lexer_take(&after, ".")) {
+    while (!field && kt_lexer_accept(&after, ".")) {
         name.size = (size_t)(after.rest.data - name.data);
         field = kt_type_field_named(parser->type, name);
         kt_lexer_advance(&after);
@@ -231,7 +231,7 @@ static struct kt_node *parse_getter(struct kt_parser *parser, struct kt_span wha
 
 static struct kt_node *parse_print(struct kt_parser *parser)
 {
-    take_word(parser);
+    parse_word(parser);
     kt_parser_expect(parser, ",");
     struct kt_node node = {
         .kind = KT_NODE_PRINT, .type.kind = KT_CTYPE_OPAQUE, .steps = kt_parse_steps(parser)};
@@ -279,7 +279,7 @@ static uint64_t label_address(struct kt_parser *parser, struct kt_span name)
 
 static struct kt_node *parse_name(struct kt_parser *parser)
 {
-    struct kt_span name = take_word(parser);
+    struct kt_span name = parse_word(parser);
     if (take(parser, "("))
         return parse_call(parser, name);
     const struct kt_local *local = find_local(parser, name);
@@ -332,7 +332,7 @@ static struct kt_node *parse_postfix(struct kt_parser *parser, struct kt_node *v
             value = parse_field(parser);
         } else if (take(parser, ".") || take(parser, "->")) {
             /* An old ktime_t is a union of one member. No other structure's layout is in the trace. */
-            if (!kt_span_is(take_word(parser), "tv64"))
+            if (!kt_span_is(parse_word(parser), "tv64"))
                 value = kt_node_unknown(parser);
             else if (value->kind == KT_NODE_LIST && value->a)
                 value = value->a;
@@ -342,7 +342,7 @@ static struct kt_node *parse_postfix(struct kt_parser *parser, struct kt_node *v
     }
 }
 
-static bool take_opening_of_type(struct kt_parser *parser)
+static bool parse_opening_of_type(struct kt_parser *parser)
 {
     struct kt_lexer before = parser->lexer;
     if (take(parser, "(") && kt_parser_at_type(parser))
@@ -354,7 +354,7 @@ static bool take_opening_of_type(struct kt_parser *parser)
 static struct kt_node *parse_sizeof(struct kt_parser *parser)
 {
     struct kt_ctype type;
-    if (take_opening_of_type(parser)) {
+    if (parse_opening_of_type(parser)) {
         type = parse_type(parser);
         kt_parser_expect(parser, ")");
     } else {
@@ -395,7 +395,7 @@ static struct kt_node *parse_prefixed(struct kt_parser *parser)
         return kt_node_address(parser, parse_unary(parser));
     if (take(parser, "sizeof"))
         return parse_sizeof(parser);
-    if (take_opening_of_type(parser))
+    if (parse_opening_of_type(parser))
         return parse_cast(parser);
     return parse_postfix(parser, parse_primary(parser));
 }

@@ -16,11 +16,11 @@ static struct kt_node *parse_declarator(struct kt_parser *parser, struct kt_ctyp
     if (lexer->kind != KT_TOKEN_WORD)
         return kt_parser_fail(parser, "expected a name");
     kt_lexer_advance(lexer);
-    bool is_array = kt_lexer_take(lexer, "[");
+    bool is_array = kt_lexer_accept(lexer, "[");
     if (is_array)
         kt_parser_skip_brackets(parser);
     struct kt_node *value =
-        kt_lexer_take(lexer, "=") ? kt_parse_initialiser(parser) : kt_node_unknown(parser);
+        kt_lexer_accept(lexer, "=") ? kt_parse_initialiser(parser) : kt_node_unknown(parser);
     if (is_array && value->kind == KT_NODE_LIST) {
         local.list = value;
         value->operand_type = local.type;
@@ -42,13 +42,13 @@ static struct kt_node *parse_declarator(struct kt_parser *parser, struct kt_ctyp
 static struct kt_node *parse_declaration(struct kt_parser *parser)
 {
     struct kt_lexer next = parser->lexer;
-    kt_lexer_take(&next, "const");
+    kt_lexer_accept(&next, "const");
     bool takes_value_type = kt_lexer_at(&next, "__auto_type") || kt_lexer_at(&next, "auto");
     struct kt_ctype base = kt_parse_base_type(parser);
     struct kt_node *first = NULL, **tail = &first;
     do
         tail = kt_node_chain(parser, tail, parse_declarator(parser, base, takes_value_type));
-    while (kt_lexer_take(&parser->lexer, ","));
+    while (kt_lexer_accept(&parser->lexer, ","));
     return make(parser, KT_NODE_BLOCK, first);
 }
 
@@ -65,7 +65,7 @@ static struct kt_node *parse_if(struct kt_parser *parser)
     struct kt_node node = {
         .kind = KT_NODE_CHOICE, .type.kind = KT_CTYPE_OPAQUE, .a = parse_condition(parser)};
     node.b = parse_statement(parser);
-    node.c = kt_lexer_take(&parser->lexer, "else") ? parse_statement(parser) : NULL;
+    node.c = kt_lexer_accept(&parser->lexer, "else") ? parse_statement(parser) : NULL;
     node.number = parser->local_count;
     return kt_node_make(parser, node);
 }
@@ -93,23 +93,23 @@ static struct kt_node *parse_any_statement(struct kt_parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
     struct kt_node *statement;
-    if (kt_lexer_take(lexer, "{"))
+    if (kt_lexer_accept(lexer, "{"))
         return kt_parse_block(parser);
-    if (kt_lexer_take(lexer, "if"))
+    if (kt_lexer_accept(lexer, "if"))
         return parse_if(parser);
-    if (kt_lexer_take(lexer, "switch"))
+    if (kt_lexer_accept(lexer, "switch"))
         return parse_switch(parser);
     if (kt_lexer_at(lexer, "for") || kt_lexer_at(lexer, "while"))
         return kt_parser_fail(parser, "a loop");
-    bool is_case = kt_lexer_take(lexer, "case");
-    if (is_case || kt_lexer_take(lexer, "default")) {
+    bool is_case = kt_lexer_accept(lexer, "case");
+    if (is_case || kt_lexer_accept(lexer, "default")) {
         statement = make(parser, KT_NODE_CASE, is_case ? kt_parse_assignment(parser) : NULL);
         kt_parser_expect(parser, ":");
         return statement;
     }
-    if (kt_lexer_take(lexer, "do"))
+    if (kt_lexer_accept(lexer, "do"))
         statement = parse_once(parser);
-    else if (kt_lexer_take(lexer, "break"))
+    else if (kt_lexer_accept(lexer, "break"))
         statement = make(parser, KT_NODE_BREAK, NULL);
     else if (kt_lexer_at(lexer, ";"))
         statement = kt_node_unknown(parser);
@@ -130,7 +130,7 @@ struct kt_node *kt_parse_block(struct kt_parser *parser)
 {
     size_t outer_locals = parser->local_count;
     struct kt_node block = {.kind = KT_NODE_BLOCK, .type.kind = KT_CTYPE_OPAQUE}, **tail = &block.a;
-    while (!parser->problem[0] && !kt_lexer_take(&parser->lexer, "}")) {
+    while (!parser->problem[0] && !kt_lexer_accept(&parser->lexer, "}")) {
         const struct kt_node *statement = parse_statement(parser);
         block.type = statement->type;
         tail = kt_node_chain(parser, tail, statement);

@@ -2,7 +2,7 @@
 
 static const struct kt_node *parse_argument(struct kt_parser *parser)
 {
-    if (!kt_lexer_take(&parser->lexer, ","))
+    if (!kt_lexer_accept(&parser->lexer, ","))
         return kt_parser_fail(parser, "expected another argument");
     return kt_parse_assignment(parser);
 }
@@ -58,7 +58,7 @@ const struct kt_step *kt_parse_steps(struct kt_parser *parser)
         }
     }
     /* The compiler only warns about arguments that no conversion takes. */
-    while (kt_lexer_take(&parser->lexer, ",") && parser->lexer.kind != KT_TOKEN_END)
+    while (kt_lexer_accept(&parser->lexer, ",") && parser->lexer.kind != KT_TOKEN_END)
         kt_parse_assignment(parser);
     return parser->problem[0] ? NULL : steps;
 }

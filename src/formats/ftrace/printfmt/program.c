@@ -28,10 +28,10 @@ static void put_fallback(const kt_event *event, struct kt_buffer *out)
         memmove(out->data + start, out->data + start + 1, --out->size - start);
 }
 
-const struct kt_stencil *kt_program_stencil(const kt_type *type)
+const struct kt_print_program *kt_program_for_text(const kt_type *type)
 {
     const struct kt_program *program = kt_program_of(type);
-    return program && program->text.strokes && !program->drops_final_newline ? &program->text : NULL;
+    return program && program->text.ops && !program->drops_final_newline ? &program->text : NULL;
 }
 
 void kt_program_put_text(const kt_event *event, struct kt_buffer *out)
@@ -42,8 +42,8 @@ void kt_program_put_text(const kt_event *event, struct kt_buffer *out)
         out->failed = true;
         return;
     }
-    if (KT_LIKELY(program->text.strokes))
-        kt_stencil_put(&program->text, event, out);
+    if (KT_LIKELY(program->text.ops))
+        kt_print_program_put(&program->text, event, out);
     else
         put_fallback(event, out);
     if (program->drops_final_newline && out->size > start && out->data[out->size - 1] == '\n')

@@ -1,4 +1,4 @@
-/* A type's print format, compiled on first use into a stencil. These are the dialect's calls. */
+/* A type's print format, compiled on first use into a print program. These are the dialect's calls. */
 #ifndef KT_FTRACE_PRINTFMT_PROGRAM_H
 #define KT_FTRACE_PRINTFMT_PROGRAM_H
 
@@ -6,7 +6,7 @@
 #include "model/print_program.h"
 
 struct kt_program {
-    struct kt_stencil text;         /* it has no strokes if the print format cannot be used */
+    struct kt_print_program text;   /* it has no operations if the print format cannot be used */
     const struct kt_step *declared; /* the print format as the kernel gave it, or NULL */
     bool drops_final_newline;
 };
@@ -25,7 +25,7 @@ KT_HOT_INLINE const struct kt_program *kt_program_of(const kt_type *type)
 const kt_field *kt_node_plain_field(const struct kt_node *node);
 void kt_program_put_step(const kt_event *event, const void *step, struct kt_buffer *out);
 
-const struct kt_stencil *kt_program_stencil(const kt_type *type);
+const struct kt_print_program *kt_program_for_text(const kt_type *type);
 void kt_program_put_text(const kt_event *event, struct kt_buffer *out);
 void kt_program_put_fields(const kt_event *event, struct kt_buffer *out);
 bool kt_program_list_labels(const kt_field *field, void (*visit)(const char *label, void *data), void *data);

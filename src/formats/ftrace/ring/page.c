@@ -22,7 +22,7 @@ struct walk {
 
 /* Takes ordinary records of types already loaded, which is nearly all there is, and stops at anything else.
  */
-KT_HOT_INLINE void take_common_records(struct walk *walk, bool big_endian, bool is_usual)
+KT_HOT_INLINE void parse_common_records(struct walk *walk, bool big_endian, bool is_usual)
 {
     struct kt_batch *batch = walk->batch;
     const char *bytes = batch->bytes.data;
@@ -60,15 +60,15 @@ KT_HOT_INLINE void take_common_records(struct walk *walk, bool big_endian, bool 
 }
 
 /* Kept apart, so that the loop has all the registers. */
-__attribute__((noinline)) static void take_common_records_of_any_kernel(struct walk *walk)
+__attribute__((noinline)) static void parse_common_records_of_any_kernel(struct walk *walk)
 {
     const struct kt_ftrace *ftrace = walk->ftrace;
     if (ftrace->type_at > KT_BUFFER_SLACK / 2)
         return;
     if (!ftrace->big_endian && ftrace->type_at == 0 && ftrace->pid_at == USUAL_PID_AT)
-        take_common_records(walk, false, true);
+        parse_common_records(walk, false, true);
     else
-        take_common_records(walk, ftrace->big_endian, false);
+        parse_common_records(walk, ftrace->big_endian, false);
 }
 
 static void give_up(struct walk *walk, const char *format, ...) KT_PRINTF(2, 3);
@@ -80,7 +80,7 @@ static void give_up(struct walk *walk, const char *format, ...)
     va_end(arguments);
 }
 
-static kt_error *take_event(struct walk *walk, size_t start, uint32_t size)
+static kt_error *parse_event(struct walk *walk, size_t start, uint32_t size)
 {
     struct kt_ftrace *ftrace = walk->ftrace;
     struct kt_batch *batch = walk->batch;
@@ -113,7 +113,7 @@ static kt_error *take_event(struct walk *walk, size_t start, uint32_t size)
     return NULL;
 }
 
-static kt_error *take_any_record(struct walk *walk)
+static kt_error *parse_any_record(struct walk *walk)
 {
     size_t left = walk->end - walk->at;
     struct kt_record record =
@@ -125,21 +125,21 @@ static kt_error *take_any_record(struct walk *walk)
     walk->time = kt_time_after(&record, walk->time);
     if (record.kind < KT_PADDING) {
         size_t header = kt_record_header_size(&record);
-        KT_TRY(take_event(walk, walk->at + header, (uint32_t)(record.size - header)));
+        KT_TRY(parse_event(walk, walk->at + header, (uint32_t)(record.size - header)));
     }
     if (!walk->problem[0])
         walk->at += (size_t)record.size;
     return NULL;
 }
 
-static kt_error *take_records(struct walk *walk)
+static kt_error *parse_records(struct walk *walk)
 {
     KT_TRY(kt_batch_reserve(walk->batch, (walk->end - walk->at) / SMALLEST_RECORD));
     while (!walk->problem[0] && walk->at < walk->end) {
-        take_common_records_of_any_kernel(walk);
+        parse_common_records_of_any_kernel(walk);
         if (walk->at >= walk->end)
             break;
-        KT_TRY(take_any_record(walk));
+        KT_TRY(parse_any_record(walk));
     }
     return NULL;
 }
@@ -205,7 +205,7 @@ static kt_error *decode_page(struct kt_ftrace *ftrace, const struct kt_pages *pa
     }
     walk.at = start + header.start;
     walk.end = start + KT_MIN(end, present);
-    KT_TRY(take_records(&walk));
+    KT_TRY(parse_records(&walk));
     /* A loss stands directly before the first event after it. */
     if ((header.flags & KT_EVENTS_LOST) && has_loss_note(page, end, present))
         batch->time[loss_at] = (int64_t)kt_load64(page + present - 8, ftrace->big_endian);

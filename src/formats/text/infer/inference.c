@@ -42,7 +42,7 @@ static void judge(struct candidate *candidate, struct kt_span value)
 {
     if (kt_is_no_value(value))
         return;
-    struct kt_span token = kt_take_token(&value);
+    struct kt_span token = kt_consume_token(&value);
     uint64_t bits;
     bool is_negative, has_prefix = kt_span_starts(token, "0x");
     unsigned allows = has_prefix || is_bare_hex(token, &candidate->shows) ? MAY_BE_HEX : 0;
@@ -60,7 +60,7 @@ static void judge(struct candidate *candidate, struct kt_span value)
         allows = 0;
     }
     /* A unit or a remark may follow a number, but no second number. */
-    kt_take_spaces(&value);
+    kt_consume_spaces(&value);
     for (size_t i = 0; i < value.size && value.data[0] != '(' && value.data[0] != '['; i++)
         allows = kt_is_digit(value.data[i]) ? 0 : allows;
     candidate->allows &= allows;
@@ -154,7 +154,7 @@ static bool add_samples(struct inference *inference, const struct kt_text_file *
         kt_error *error = read_sample(&text->source->input, kind->samples.items[i], &bytes);
         struct kt_span rest = kt_buffer_since(&bytes, 0);
         if (!error)
-            add_line(inference, kt_take_line(&rest), text->bare_calls);
+            add_line(inference, kt_consume_line(&rest), text->bare_calls);
         else if (!bytes.failed)
             kt_notice(text->source->notices, KT_DAMAGE, "%s", kt_error_message(error));
         kt_error_free(error);
@@ -239,8 +239,8 @@ static bool describe(struct kt_arena *arena, const struct inference *inference,
                      const struct candidate *candidate, struct kt_inferred *field)
 {
     struct kt_span key = kt_span_of(candidate->key), bare = {key.data, key.size - 1};
-    kt_take(&bare, "$");
-    kt_take_last(&bare, " =");
+    kt_consume(&bare, "$");
+    kt_consume_suffix(&bare, " =");
     char *name = kt_arena_text(arena, bare);
     *field = (struct kt_inferred){.name = name, .detail.key = {kt_arena_text(arena, key), key.size}};
     if (!name || !field->detail.key.data)

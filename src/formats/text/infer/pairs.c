@@ -57,7 +57,7 @@ static struct kt_span tidy(struct kt_span value)
 {
     while (value.size && separates(value.data[value.size - 1]))
         value.size--;
-    kt_take_last(&value, " ==>");
+    kt_consume_suffix(&value, " ==>");
     if (kt_span_ends(value, "]") && !memchr(value.data, '[', value.size))
         value.size--;
     if (kt_span_ends(value, ")") && !memchr(value.data, '(', value.size))
@@ -79,12 +79,12 @@ static struct kt_span assigned_value(struct kt_span line, size_t start, size_t *
 }
 
 /* After `key:`, `key ` or `key = `, the value is one token. */
-static struct kt_span take_loose_value(struct kt_span *rest, char separator)
+static struct kt_span parse_loose_value(struct kt_span *rest, char separator)
 {
     if (separator == ':')
-        kt_take_spaces(rest);
-    struct kt_span value = kt_take_token(rest);
-    kt_take_last(&value, ":");
+        kt_consume_spaces(rest);
+    struct kt_span value = kt_consume_token(rest);
+    kt_consume_suffix(&value, ":");
     return tidy(value);
 }
 
@@ -111,7 +111,7 @@ static void visit_loose(struct kt_span rest, kt_pair_visit *visit, void *data)
         if (size && size < rest.size && (rest.data[size] == ':' || rest.data[size] == ' ')) {
             size += kt_span_starts(kt_span_from(rest, size), " = ") ? 3 : 1;
             struct kt_span after = kt_span_from(rest, size);
-            struct kt_pair pair = {{rest.data, size}, {0}, take_loose_value(&after, rest.data[size - 1])};
+            struct kt_pair pair = {{rest.data, size}, {0}, parse_loose_value(&after, rest.data[size - 1])};
             if (is_loose_pair(&pair)) {
                 visit(&pair, data);
                 rest = after;
@@ -129,11 +129,11 @@ static struct kt_span word_before(struct kt_span before, bool is_first)
 {
     uint64_t value;
     bool is_negative;
-    if (!is_first && (!kt_read_integer(kt_take_token(&before), KT_READ_NUMBER, &value, &is_negative) ||
-                      !kt_take(&before, " ")))
+    if (!is_first && (!kt_read_integer(kt_consume_token(&before), KT_READ_NUMBER, &value, &is_negative) ||
+                      !kt_consume(&before, " ")))
         return (struct kt_span){0};
     struct kt_span word = before;
-    return kt_take_last(&word, " ") && is_plain_word(word) && !memchr(word.data, '_', word.size)
+    return kt_consume_suffix(&word, " ") && is_plain_word(word) && !memchr(word.data, '_', word.size)
                ? before
                : (struct kt_span){0};
 }
@@ -166,7 +166,7 @@ struct kt_span kt_pairs_find(struct kt_span line, struct kt_span key)
             continue;
         struct kt_span rest = kt_span_from(line, at + key.size);
         return separator == '=' ? assigned_value(line, at + key.size, &at)
-                                : take_loose_value(&rest, separator);
+                                : parse_loose_value(&rest, separator);
     }
     return (struct kt_span){0};
 }
@@ -185,7 +185,7 @@ static const struct {
 
 static bool read_words(struct kt_span text, uint64_t *value)
 {
-    *value = kt_take_last(&text, "+") ? PREEMPTED : 0;
+    *value = kt_consume_suffix(&text, "+") ? PREEMPTED : 0;
     while (text.size) {
         struct kt_span word = kt_span_cut(&text, '|');
         size_t i = 0;
@@ -198,27 +198,27 @@ static bool read_words(struct kt_span text, uint64_t *value)
     return true;
 }
 
-static bool take_device(struct kt_span *rest, uint64_t *value)
+static bool parse_device(struct kt_span *rest, uint64_t *value)
 {
     uint64_t major, minor;
-    if (!kt_take_number(rest, &major) || !kt_take(rest, ",") || !kt_take_number(rest, &minor))
+    if (!kt_consume_number(rest, &major) || !kt_consume(rest, ",") || !kt_consume_number(rest, &minor))
         return false;
     *value = major << MINOR_BITS | minor;
     return true;
 }
 
-static bool take_integer(struct kt_span *rest, enum kt_reading reading, uint64_t *value)
+static bool parse_integer(struct kt_span *rest, enum kt_reading reading, uint64_t *value)
 {
     int64_t time = 0;
-    if (kt_take(rest, "0x") || reading == KT_READ_HEX || reading == KT_READ_RESULT)
-        return kt_span_take_digits(rest, 16, value);
-    if (reading == KT_READ_DEVICE && take_device(&(struct kt_span){rest->data, rest->size}, value))
-        return take_device(rest, value);
-    if (reading == KT_READ_SECONDS && kt_take_seconds(rest, &time).size) {
+    if (kt_consume(rest, "0x") || reading == KT_READ_HEX || reading == KT_READ_RESULT)
+        return kt_span_parse_digits(rest, 16, value);
+    if (reading == KT_READ_DEVICE && parse_device(&(struct kt_span){rest->data, rest->size}, value))
+        return parse_device(rest, value);
+    if (reading == KT_READ_SECONDS && kt_consume_seconds(rest, &time).size) {
         *value = (uint64_t)time;
         return true;
     }
-    return kt_span_take_digits(rest, reading == KT_READ_OCTAL ? 8 : 10, value);
+    return kt_span_parse_digits(rest, reading == KT_READ_OCTAL ? 8 : 10, value);
 }
 
 bool kt_is_no_value(struct kt_span text)
@@ -230,10 +230,10 @@ bool kt_is_no_value(struct kt_span text)
 
 bool kt_read_integer(struct kt_span text, enum kt_reading reading, uint64_t *value, bool *is_negative)
 {
-    *is_negative = kt_take(&text, "-");
+    *is_negative = kt_consume(&text, "-");
     if (reading == KT_READ_WORDS && !*is_negative && (!text.size || !kt_is_digit(text.data[0])))
         return read_words(text, value);
-    if (!take_integer(&text, reading, value) || (text.size && text.data[0] != ' '))
+    if (!parse_integer(&text, reading, value) || (text.size && text.data[0] != ' '))
         return false;
     if (*is_negative && *value > (uint64_t)INT64_MAX + 1)
         return false;

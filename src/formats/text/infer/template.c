@@ -139,7 +139,7 @@ static bool is_listed(struct kt_span event, const char *list)
 {
     for (struct kt_span rest = kt_span_of(list); rest.size;) {
         struct kt_span item = kt_span_cut(&rest, '|'), start = event;
-        if (kt_take_last(&item, "*"))
+        if (kt_consume_suffix(&item, "*"))
             start.size = KT_MIN(start.size, item.size);
         if (kt_span_equal(item, start))
             return true;
@@ -164,7 +164,7 @@ void kt_templates_find(struct kt_span event, struct kt_templates *templates)
 }
 
 /* What the hole takes. `stop` is the character after it in the pattern. False if that is no such value. */
-static bool take_hole(struct kt_span *rest, char reading, char stop)
+static bool parse_hole(struct kt_span *rest, char reading, char stop)
 {
     const char *at = rest->data, *end = at + rest->size;
     if (reading == KT_READ_NUMBER && !kt_span_starts(*rest, "0x")) {
@@ -205,7 +205,7 @@ static bool match_from(const char *pattern, struct kt_span rest, struct kt_span 
 {
     for (; *pattern; pattern++) {
         if (*pattern == '~' || *pattern == '$') {
-            kt_take_spaces(&rest);
+            kt_consume_spaces(&rest);
             if (*pattern == '$' && rest.size)
                 return false;
         } else if (*pattern != '%') {
@@ -218,7 +218,7 @@ static bool match_from(const char *pattern, struct kt_span rest, struct kt_span 
             return match_text(pattern + 1, rest, SIZE_MAX, hole, match);
         } else {
             const char *start = rest.data;
-            if (!take_hole(&rest, *pattern, pattern[1]))
+            if (!parse_hole(&rest, *pattern, pattern[1]))
                 return false;
             *hole++ = kt_span_between(start, rest.data);
         }

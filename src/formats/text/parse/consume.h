@@ -10,7 +10,7 @@ KT_HOT_INLINE void kt_advance(struct kt_span *rest, size_t count)
     rest->size -= count;
 }
 
-KT_HOT_INLINE bool kt_take(struct kt_span *rest, const char *literal)
+KT_HOT_INLINE bool kt_consume(struct kt_span *rest, const char *literal)
 {
     if (!kt_span_starts(*rest, literal))
         return false;
@@ -19,7 +19,7 @@ KT_HOT_INLINE bool kt_take(struct kt_span *rest, const char *literal)
 }
 
 /* Returns how many there were. */
-KT_HOT_INLINE size_t kt_take_spaces(struct kt_span *rest)
+KT_HOT_INLINE size_t kt_consume_spaces(struct kt_span *rest)
 {
     size_t count = 0;
     for (; count + 8 <= rest->size; count += 8) {
@@ -36,7 +36,7 @@ KT_HOT_INLINE size_t kt_take_spaces(struct kt_span *rest)
 }
 
 /* A decimal number of up to 19 digits. Returns how many it has. */
-KT_HOT_INLINE size_t kt_take_number(struct kt_span *rest, uint64_t *value)
+KT_HOT_INLINE size_t kt_consume_number(struct kt_span *rest, uint64_t *value)
 {
     size_t count = 0;
     uint64_t sum = 0;
@@ -50,14 +50,15 @@ KT_HOT_INLINE size_t kt_take_number(struct kt_span *rest, uint64_t *value)
 
 /* Seconds with a fraction, as nanoseconds. Returns the fraction's digits, or none if there is no such time.
  */
-KT_HOT_INLINE struct kt_span kt_take_seconds(struct kt_span *rest, int64_t *time)
+KT_HOT_INLINE struct kt_span kt_consume_seconds(struct kt_span *rest, int64_t *time)
 {
     static const uint32_t units[] = {0, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
     struct kt_span after = *rest, digits = {0};
     uint64_t seconds, fraction;
-    if (!kt_take_number(&after, &seconds) || !kt_take(&after, ".") || seconds >= INT64_MAX / KT_NS_PER_SECOND)
+    if (!kt_consume_number(&after, &seconds) || !kt_consume(&after, ".") ||
+        seconds >= INT64_MAX / KT_NS_PER_SECOND)
         return digits;
-    size_t count = kt_take_number(&after, &fraction);
+    size_t count = kt_consume_number(&after, &fraction);
     if (!count || count > 9)
         return digits;
     *time = (int64_t)(seconds * KT_NS_PER_SECOND + fraction * units[count]);
@@ -66,7 +67,7 @@ KT_HOT_INLINE struct kt_span kt_take_seconds(struct kt_span *rest, int64_t *time
 }
 
 /* Up to the next space, which stays. */
-static inline struct kt_span kt_take_token(struct kt_span *rest)
+static inline struct kt_span kt_consume_token(struct kt_span *rest)
 {
     struct kt_span token = {rest->data, 0};
     while (token.size < rest->size && !kt_is_space(rest->data[token.size]))
@@ -82,7 +83,7 @@ KT_HOT_INLINE bool kt_span_ends(struct kt_span span, const char *suffix)
 }
 
 /* The same from the back. */
-KT_HOT_INLINE bool kt_take_last(struct kt_span *rest, const char *suffix)
+KT_HOT_INLINE bool kt_consume_suffix(struct kt_span *rest, const char *suffix)
 {
     if (!kt_span_ends(*rest, suffix))
         return false;
@@ -104,7 +105,7 @@ KT_HOT_INLINE struct kt_span kt_without_returns(struct kt_span line)
 }
 
 /* The next line, without its end. */
-KT_HOT_INLINE struct kt_span kt_take_line(struct kt_span *rest)
+KT_HOT_INLINE struct kt_span kt_consume_line(struct kt_span *rest)
 {
     return kt_without_returns(kt_span_cut(rest, '\n'));
 }

@@ -32,5 +32,5 @@ bool kt_text_line_is_cut(const struct kt_text_line *line, struct kt_span before,
     const char *end = before.data + before.size,
                *other = memmem(before.data, before.size, start.data - 2, start.size + 2);
     struct kt_span others = kt_span_between(other ? other : end, end);
-    return count_keys(text) < count_keys(kt_take_line(&others));
+    return count_keys(text) < count_keys(kt_consume_line(&others));
 }

@@ -9,7 +9,7 @@ static struct kt_span find_text(struct kt_span header, const char *mark, const c
     struct kt_span rest = kt_span_after(header, mark);
     if (!rest.data)
         return rest;
-    struct kt_span line = kt_take_line(&rest), after = kt_span_after(line, end);
+    struct kt_span line = kt_consume_line(&rest), after = kt_span_after(line, end);
     return kt_span_trim(after.data ? kt_span_between(line.data, after.data - strlen(end)) : line);
 }
 
@@ -44,10 +44,10 @@ kt_error *kt_text_header_read(struct kt_source *source, struct kt_span header, b
     uint64_t count, kept, written;
     cpus = cpus.data ? cpus : find_text(header, "cpus=", "\n");
     *is_trace = tracer.data || (cpus.data && !source->skipped);
-    if (kt_take_number(&cpus, &count) && count <= KT_TEXT_CPU_LIMIT)
+    if (kt_consume_number(&cpus, &count) && count <= KT_TEXT_CPU_LIMIT)
         source->buffers.items[0].cpus = KT_MAX(source->buffers.items[0].cpus, (uint32_t)count);
-    if (kt_take_number(&counts, &kept) && kt_take(&counts, "/") && kt_take_number(&counts, &written) &&
-        written > kept)
+    if (kt_consume_number(&counts, &kept) && kt_consume(&counts, "/") &&
+        kt_consume_number(&counts, &written) && written > kept)
         source->dropped = written - kept;
     KT_NEED(!kernel.size || (source->kernel = kt_arena_text(&source->arena, kernel)));
     KT_TRY(add_detail(source, "Tracer", tracer));

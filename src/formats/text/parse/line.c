@@ -5,7 +5,7 @@
 #define FLAGS_REACH 16
 #define TRACE_CMD_FLAGS 5
 
-static bool take_bracketed(struct kt_span *rest, const char *characters)
+static bool parse_bracketed(struct kt_span *rest, const char *characters)
 {
     size_t at = 1;
     if (!kt_span_starts(*rest, "["))
@@ -19,7 +19,7 @@ static bool take_bracketed(struct kt_span *rest, const char *characters)
 }
 
 /* dmesg -T: "[Tue Mar  3 10:00:00 2026]". */
-static bool take_date(struct kt_span *rest)
+static bool parse_date(struct kt_span *rest)
 {
     if (rest->size < 26 || rest->data[0] != '[' || rest->data[14] != ':' || rest->data[25] != ']')
         return false;
@@ -28,12 +28,12 @@ static bool take_date(struct kt_span *rest)
 }
 
 /* /dev/kmsg: "0,123,4567890,-;". */
-static bool take_record_head(struct kt_span *rest)
+static bool parse_record_head(struct kt_span *rest)
 {
     struct kt_span head = *rest;
     uint64_t number;
     for (int i = 0; i < 3; i++)
-        if (!kt_take_number(&head, &number) || !kt_take(&head, ","))
+        if (!kt_consume_number(&head, &number) || !kt_consume(&head, ","))
             return false;
     kt_span_cut(&head, ';');
     *rest = head;
@@ -41,7 +41,7 @@ static bool take_record_head(struct kt_span *rest)
 }
 
 /* syslog and the journal put a date and a host before "kernel: ". */
-static bool take_syslog_head(struct kt_span *rest)
+static bool parse_syslog_head(struct kt_span *rest)
 {
     struct kt_span start = {rest->data, KT_MIN(rest->size, 96)};
     if (!start.size || start.data[0] == ' ')
@@ -55,38 +55,38 @@ static bool take_syslog_head(struct kt_span *rest)
 }
 
 /* The time, and perhaps the caller. */
-static bool take_stamp(struct kt_span *rest)
+static bool parse_stamp(struct kt_span *rest)
 {
-    if (!take_bracketed(rest, " .0123456789") && !take_date(rest))
+    if (!parse_bracketed(rest, " .0123456789") && !parse_date(rest))
         return false;
-    take_bracketed(rest, " CT0123456789");
-    kt_take(rest, " ");
+    parse_bracketed(rest, " CT0123456789");
+    kt_consume(rest, " ");
     return true;
 }
 
 static struct kt_span without_log_prefix(struct kt_span rest)
 {
     /* Mail quotes lines, and people indent what they paste. */
-    while (kt_take(&rest, "> ") || kt_take(&rest, ">"))
+    while (kt_consume(&rest, "> ") || kt_consume(&rest, ">"))
         continue;
     struct kt_span indented = rest;
-    if (kt_take_spaces(&indented))
-        return take_stamp(&indented) ? indented : rest;
-    if (take_record_head(&rest))
+    if (kt_consume_spaces(&indented))
+        return parse_stamp(&indented) ? indented : rest;
+    if (parse_record_head(&rest))
         return rest;
-    take_syslog_head(&rest);
+    parse_syslog_head(&rest);
     if (rest.size > 3 && rest.data[0] == '<' && kt_is_digit(rest.data[1]) && rest.data[2] == '>' &&
         rest.data[3] != '-')
         kt_advance(&rest, 3);
-    take_stamp(&rest);
+    parse_stamp(&rest);
     return rest;
 }
 
-KT_HOT_INLINE bool take_log_prefix(struct kt_span *rest)
+KT_HOT_INLINE bool parse_log_prefix(struct kt_span *rest)
 {
     struct kt_span line = *rest, indented = line;
     /* The tracer's own lines are nearly all indented. */
-    if (kt_take_spaces(&indented) && !kt_span_starts(indented, "["))
+    if (kt_consume_spaces(&indented) && !kt_span_starts(indented, "["))
         return false;
     *rest = without_log_prefix(line);
     return rest->data != line.data;
@@ -97,8 +97,8 @@ static struct kt_span known_name(struct kt_span name)
     /* <idle>, <...>, and systrace's <1234>. */
     struct kt_span inside = name;
     uint64_t pid;
-    if (kt_take(&inside, "<") &&
-        (kt_take(&inside, "idle") || kt_take(&inside, "...") || kt_take_number(&inside, &pid)) &&
+    if (kt_consume(&inside, "<") &&
+        (kt_consume(&inside, "idle") || kt_consume(&inside, "...") || kt_consume_number(&inside, &pid)) &&
         kt_span_is(inside, ">"))
         name.size = 0;
     return name;
@@ -112,53 +112,53 @@ bool kt_text_task_parse(struct kt_span text, struct kt_text_task *task)
         dash--;
     struct kt_span digits = kt_span_from(text, dash);
     uint64_t pid;
-    if (!dash || text.data[dash - 1] != '-' || !kt_take_number(&digits, &pid) || pid > INT32_MAX)
+    if (!dash || text.data[dash - 1] != '-' || !kt_consume_number(&digits, &pid) || pid > INT32_MAX)
         return false;
     *task = (struct kt_text_task){known_name((struct kt_span){text.data, dash - 1}), (int32_t)pid};
     return true;
 }
 
-static bool take_tgid(struct kt_span *rest, int32_t *tgid)
+static bool parse_tgid(struct kt_span *rest, int32_t *tgid)
 {
     uint64_t number;
     *tgid = -1;
-    if (!kt_take(rest, "("))
+    if (!kt_consume(rest, "("))
         return true;
-    kt_take_spaces(rest);
-    if (kt_take_number(rest, &number) && number <= INT32_MAX)
+    kt_consume_spaces(rest);
+    if (kt_consume_number(rest, &number) && number <= INT32_MAX)
         *tgid = (int32_t)number;
-    while (kt_take(rest, "-"))
+    while (kt_consume(rest, "-"))
         continue;
-    return kt_take(rest, ")") && kt_take_spaces(rest);
+    return kt_consume(rest, ")") && kt_consume_spaces(rest);
 }
 
-static void take_flags(struct kt_span *rest, struct kt_span *flags)
+static void parse_flags(struct kt_span *rest, struct kt_span *flags)
 {
     *flags = (struct kt_span){rest->data, 0};
     if (!rest->size || kt_is_digit(rest->data[0]) || rest->data[0] == '-')
         return;
     struct kt_span ahead = *rest;
-    *flags = kt_take_token(&ahead);
+    *flags = kt_consume_token(&ahead);
     /* trace-cmd puts no space before a count of ticks. */
     if (kt_span_ends(*flags, ":"))
         flags->size = KT_MIN(flags->size, TRACE_CMD_FLAGS);
     kt_advance(rest, flags->size);
 }
 
-static bool take_time(struct kt_span *rest, struct kt_text_line *line)
+static bool parse_time(struct kt_span *rest, struct kt_text_line *line)
 {
-    bool negative = kt_take(rest, "-");
+    bool negative = kt_consume(rest, "-");
     uint64_t count;
     line->clock = KT_CLOCK_SECONDS;
-    line->time_digits = kt_take_seconds(rest, &line->time);
+    line->time_digits = kt_consume_seconds(rest, &line->time);
     if (!line->time_digits.size) {
         line->time_digits = (struct kt_span){rest->data, 0};
-        if (!(line->time_digits.size = kt_take_number(rest, &count)) || count > INT64_MAX)
+        if (!(line->time_digits.size = kt_consume_number(rest, &count)) || count > INT64_MAX)
             return false;
         line->clock = KT_CLOCK_TICKS;
         line->time = (int64_t)count;
     }
-    if (line->clock == KT_CLOCK_TICKS && kt_take(rest, "us")) {
+    if (line->clock == KT_CLOCK_TICKS && kt_consume(rest, "us")) {
         line->clock = KT_CLOCK_RELATIVE;
         line->time_digits.size = 0;
         if (__builtin_mul_overflow(line->time, 1000, &line->time) || !rest->size)
@@ -168,25 +168,26 @@ static bool take_time(struct kt_span *rest, struct kt_text_line *line)
     }
     line->time_digits.size = negative ? 0 : line->time_digits.size;
     line->time = negative ? -line->time : line->time;
-    return kt_take(rest, ":") && (!rest->size || kt_take(rest, " "));
+    return kt_consume(rest, ":") && (!rest->size || kt_consume(rest, " "));
 }
 
 /* From the pid on. */
 static bool parse_columns(struct kt_span rest, struct kt_text_line *line)
 {
     uint64_t pid, cpu;
-    if (!kt_take_number(&rest, &pid) || pid > INT32_MAX || !kt_take_spaces(&rest) ||
-        !take_tgid(&rest, &line->tgid))
+    if (!kt_consume_number(&rest, &pid) || pid > INT32_MAX || !kt_consume_spaces(&rest) ||
+        !parse_tgid(&rest, &line->tgid))
         return false;
-    bool has_brackets = kt_take(&rest, "[");
-    if (!kt_take_number(&rest, &cpu) || cpu >= KT_TEXT_CPU_LIMIT || (has_brackets && !kt_take(&rest, "]")))
+    bool has_brackets = kt_consume(&rest, "[");
+    if (!kt_consume_number(&rest, &cpu) || cpu >= KT_TEXT_CPU_LIMIT ||
+        (has_brackets && !kt_consume(&rest, "]")))
         return false;
     line->origin_end = has_brackets ? rest.data : NULL;
     if (has_brackets)
-        kt_take_spaces(&rest);
-    take_flags(&rest, &line->flags);
-    kt_take_spaces(&rest);
-    if (line->flags.size > FLAGS_REACH || (!has_brackets && line->flags.size < 3) || !take_time(&rest, line))
+        kt_consume_spaces(&rest);
+    parse_flags(&rest, &line->flags);
+    kt_consume_spaces(&rest);
+    if (line->flags.size > FLAGS_REACH || (!has_brackets && line->flags.size < 3) || !parse_time(&rest, line))
         return false;
     line->task.pid = (int32_t)pid;
     line->cpu = (int32_t)cpu;
@@ -209,7 +210,7 @@ static void split_origin(struct kt_span origin, struct kt_text_line *line)
         line->buffer = one_word((struct kt_span){origin.data, origin.size - width - 2});
         origin = kt_span_from(origin, origin.size - width);
     }
-    kt_take_spaces(&origin);
+    kt_consume_spaces(&origin);
     line->task.name = known_name(origin);
 }
 
@@ -226,10 +227,10 @@ static bool parse_event(struct kt_span text, struct kt_text_line *line)
     return false;
 }
 
-static bool take_cpu(struct kt_span *rest, struct kt_text_line *line)
+static bool parse_cpu(struct kt_span *rest, struct kt_text_line *line)
 {
     uint64_t cpu;
-    if (!kt_take_number(rest, &cpu) || cpu >= KT_TEXT_CPU_LIMIT)
+    if (!kt_consume_number(rest, &cpu) || cpu >= KT_TEXT_CPU_LIMIT)
         return false;
     line->cpu = (int32_t)cpu;
     return true;
@@ -241,18 +242,19 @@ static bool parse_loss(struct kt_span text, struct kt_text_line *line)
     uint64_t lost;
     line->lost = -1;
     /* The kernel says this of each CPU but the first, if it overwrote any events. */
-    if (kt_take(&rest, "##### CPU "))
-        return take_cpu(&rest, line) && kt_span_starts(rest, " buffer started");
-    kt_take(&text, "# ");
+    if (kt_consume(&rest, "##### CPU "))
+        return parse_cpu(&rest, line) && kt_span_starts(rest, " buffer started");
+    kt_consume(&text, "# ");
     rest = kt_span_ends(text, "]") ? kt_span_after(text, "CPU:") : (struct kt_span){0};
     if (!rest.data)
         return false;
     struct kt_span label = kt_span_trim(kt_span_between(text.data, rest.data - 4));
-    if ((label.size && !kt_take_last(&label, ":")) || !take_cpu(&rest, line) || !kt_take(&rest, " ["))
+    if ((label.size && !kt_consume_suffix(&label, ":")) || !parse_cpu(&rest, line) ||
+        !kt_consume(&rest, " ["))
         return false;
     line->buffer = one_word(label);
-    kt_take(&rest, "LOST ");
-    if (kt_take_number(&rest, &lost) && kt_take(&rest, " ") && lost <= INT64_MAX)
+    kt_consume(&rest, "LOST ");
+    if (kt_consume_number(&rest, &lost) && kt_consume(&rest, " ") && lost <= INT64_MAX)
         line->lost = (int64_t)lost;
     return kt_span_is(rest, "EVENTS]") || kt_span_is(rest, "EVENTS DROPPED]");
 }
@@ -261,10 +263,10 @@ static bool parse_loss(struct kt_span text, struct kt_text_line *line)
 static bool is_preamble(struct kt_span text)
 {
     uint64_t number;
-    if (kt_take(&text, "cpus=") || kt_take(&text, "version = "))
-        return kt_take_number(&text, &number) && !text.size;
-    if (kt_take(&text, "CPU "))
-        return kt_take_number(&text, &number) && kt_span_is(text, " is empty");
+    if (kt_consume(&text, "cpus=") || kt_consume(&text, "version = "))
+        return kt_consume_number(&text, &number) && !text.size;
+    if (kt_consume(&text, "CPU "))
+        return kt_consume_number(&text, &number) && kt_span_is(text, " is empty");
     return kt_span_is(text, "TRACE:");
 }
 
@@ -295,7 +297,7 @@ KT_HOT_INLINE void clear(struct kt_text_line *line)
 
 void kt_text_line_parse(struct kt_span text, bool bare_calls, struct kt_text_line *line)
 {
-    line->is_logged = take_log_prefix(&text);
+    line->is_logged = parse_log_prefix(&text);
     clear(line);
     if (kt_graph_line_parse(text, bare_calls, line))
         return;

@@ -21,7 +21,7 @@ static bool is_marker(struct kt_span word)
 }
 
 /* A word can be a function's name, with its offset: trace_printk() starts its text with that. */
-static struct kt_span take_word(struct kt_span *rest)
+static struct kt_span parse_word(struct kt_span *rest)
 {
     struct kt_span word = {rest->data, 0};
     while (word.size < rest->size &&
@@ -34,7 +34,7 @@ static struct kt_span take_word(struct kt_span *rest)
 
 static bool name_by_start(struct kt_span rest, struct kt_naming *naming)
 {
-    struct kt_span word = take_word(&rest), call = word;
+    struct kt_span word = parse_word(&rest), call = word;
     if (!word.size || word.size > KT_EVENT_NAME_LIMIT)
         return false;
     if (kt_span_starts(rest, ": ") || kt_span_is(rest, ":")) {
@@ -47,7 +47,7 @@ static bool name_by_start(struct kt_span rest, struct kt_naming *naming)
         return true;
     }
     bool enters = kt_span_starts(rest, "(");
-    if (!kt_take(&call, "sys_") || !call.size || !(enters || kt_span_starts(rest, " -")))
+    if (!kt_consume(&call, "sys_") || !call.size || !(enters || kt_span_starts(rest, " -")))
         return false;
     name_system_call(enters ? "sys_enter_" : "sys_exit_", call, naming);
     return true;
@@ -58,10 +58,10 @@ void kt_name_event(struct kt_span body, struct kt_naming *naming)
     struct kt_span rest = body;
     uint64_t difference;
     /* From trace-cmd's --ts-diff. Its first line has only the spaces. */
-    if (!(kt_take(&rest, "(+") && kt_take_number(&rest, &difference) && kt_take(&rest, ")")))
+    if (!(kt_consume(&rest, "(+") && kt_consume_number(&rest, &difference) && kt_consume(&rest, ")")))
         rest = body;
     size_t own_start = (size_t)(rest.data - body.data);
-    kt_take_spaces(&rest);
+    kt_consume_spaces(&rest);
     naming->skip = (size_t)(rest.data - body.data);
     naming->is_self_named = naming->is_guess = false;
     naming->by_start = !naming->skip;
@@ -72,5 +72,5 @@ void kt_name_event(struct kt_span body, struct kt_naming *naming)
     const char *name = kt_template_identify(rest);
     naming->is_guess = !name;
     /* The function tracer can be told to leave out the caller. */
-    name_as(name ? name : take_word(&rest).size && !kt_span_trim(rest).size ? "function" : "print", naming);
+    name_as(name ? name : parse_word(&rest).size && !kt_span_trim(rest).size ? "function" : "print", naming);
 }

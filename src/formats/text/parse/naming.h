@@ -23,7 +23,7 @@ KT_HOT_INLINE struct kt_span kt_event_text_of(struct kt_span body, size_t skip)
     const size_t column = 22;
     struct kt_span text = kt_span_from(body, skip), unpadded = text;
     if (KT_UNLIKELY(skip && skip < column && kt_span_starts(text, " ")) &&
-        skip + kt_take_spaces(&unpadded) >= column)
+        skip + kt_consume_spaces(&unpadded) >= column)
         return kt_span_from(body, column);
     return text;
 }

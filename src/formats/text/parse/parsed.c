@@ -18,7 +18,7 @@ kt_error *kt_parse_ahead(struct kt_text_file *text, struct kt_span block, struct
     while (block.size && ahead->lines.count < AHEAD_LIMIT) {
         KT_NEED(KT_RESERVE(&ahead->lines, ahead->lines.count + 1));
         struct kt_parsed_line *parsed = &ahead->lines.items[ahead->lines.count++];
-        kt_parse_line(text, kt_take_line(&block), parsed);
+        kt_parse_line(text, kt_consume_line(&block), parsed);
         /* The walk is quicker to recognise ordinary events than they are to parse. */
         if (parsed->line.role == KT_LINE_EVENT && !kt_span_starts(parsed->line.body, "funcgraph_"))
             break;

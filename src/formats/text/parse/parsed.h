@@ -20,7 +20,7 @@ void kt_parse_line(struct kt_text_file *text, struct kt_span line, struct kt_par
 /* A graph's blocks have to be walked in order, but any thread can parse their lines beforehand. */
 kt_error *kt_parse_ahead(struct kt_text_file *text, struct kt_span block, struct kt_parsed_lines *ahead);
 
-KT_HOT_INLINE struct kt_parsed_line *kt_take_parsed(struct kt_parsed_lines *ahead)
+KT_HOT_INLINE struct kt_parsed_line *kt_pop_parsed(struct kt_parsed_lines *ahead)
 {
     struct kt_parsed_line *parsed = &ahead->lines.items[ahead->taken++];
     for (size_t at = 0; at < sizeof(*parsed); at += 64)

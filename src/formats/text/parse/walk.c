@@ -152,14 +152,14 @@ static bool can_follow_graph(struct kt_walk *walk)
     return walk->graph;
 }
 
-static kt_error *take_call(struct kt_walk *walk, struct kt_text_line *line, uint16_t stream,
-                           const struct kt_call_text *call)
+static kt_error *parse_call(struct kt_walk *walk, struct kt_text_line *line, uint16_t stream,
+                            const struct kt_call_text *call)
 {
     walk->last_event = KT_ENDED;
     return can_follow_graph(walk) ? kt_graph_add_call(walk, line, stream, call) : NULL;
 }
 
-static kt_error *take_event(struct kt_walk *walk, struct kt_text_line *line, uint16_t stream)
+static kt_error *parse_event(struct kt_walk *walk, struct kt_text_line *line, uint16_t stream)
 {
     const struct kt_text_kind *kind;
     size_t skip;
@@ -172,7 +172,7 @@ static kt_error *take_event(struct kt_walk *walk, struct kt_text_line *line, uin
         if (!kt_graph_body_parse(kind->stored == KT_STORES_EXIT, line, &call))
             return skip_line(walk);
         call.address = kt_text_symbol_address(&walk->text->symbols, call.function);
-        return take_call(walk, line, stream, &call);
+        return parse_call(walk, line, stream, &call);
     }
     if (line->role == KT_LINE_COMMENT) {
         if (!can_follow_graph(walk))
@@ -187,7 +187,7 @@ static kt_error *take_event(struct kt_walk *walk, struct kt_text_line *line, uin
     return NULL;
 }
 
-static kt_error *take_loss(struct kt_walk *walk, const struct kt_text_line *line, uint16_t stream)
+static kt_error *parse_loss(struct kt_walk *walk, const struct kt_text_line *line, uint16_t stream)
 {
     walk->last_event = KT_ENDED;
     if (walk->graph)
@@ -211,14 +211,14 @@ static bool continues_event(struct kt_walk *walk, struct kt_text_line *line)
             return false;
         walk->last_event = KT_TAKES_LINES;
     }
-    if (walk->last_event == KT_TAKES_COMMENT && kt_take_last(&line->body, " */"))
+    if (walk->last_event == KT_TAKES_COMMENT && kt_consume_suffix(&line->body, " */"))
         walk->last_event = KT_ENDED;
     walk->added_lines = walk->added_to == walk->last_row ? walk->added_lines + 1 : 1;
     walk->added_to = walk->last_row;
     return walk->added_lines <= ADDED_LINE_LIMIT;
 }
 
-static kt_error *take_loose_line(struct kt_walk *walk, struct kt_text_line *line)
+static kt_error *parse_loose_line(struct kt_walk *walk, struct kt_text_line *line)
 {
     if (!walk->last_kind || !continues_event(walk, line))
         return skip_line(walk);
@@ -231,7 +231,7 @@ static kt_error *take_loose_line(struct kt_walk *walk, struct kt_text_line *line
     return NULL;
 }
 
-static kt_error *take_header(struct kt_walk *walk, const struct kt_text_line *line)
+static kt_error *parse_header(struct kt_walk *walk, const struct kt_text_line *line)
 {
     walk->last_event = KT_ENDED;
     if (walk->notes && walk->notes->header.size + line->body.size < KT_TEXT_HEADER_LIMIT) {
@@ -241,16 +241,16 @@ static kt_error *take_header(struct kt_walk *walk, const struct kt_text_line *li
     return NULL;
 }
 
-static kt_error *take_parsed(struct kt_walk *walk, struct kt_parsed_line *parsed)
+static kt_error *parse_parsed(struct kt_walk *walk, struct kt_parsed_line *parsed)
 {
     struct kt_text_line *line = &parsed->line;
     uint16_t stream;
     if (line->role == KT_LINE_LAYOUT)
         return NULL;
     if (line->role == KT_LINE_HEADER)
-        return take_header(walk, line);
+        return parse_header(walk, line);
     if (line->role == KT_LINE_OTHER || line->role == KT_LINE_FRAME)
-        return take_loose_line(walk, line);
+        return parse_loose_line(walk, line);
     if (parsed->is_broken_call)
         return skip_line(walk);
     KT_TRY(find_stream(walk, line, &stream));
@@ -260,33 +260,33 @@ static kt_error *take_parsed(struct kt_walk *walk, struct kt_parsed_line *parsed
     if (walk->notes)
         walk->notes->totals.has_tgids |= line->tgid >= 0;
     if (line->role == KT_LINE_LOSS)
-        return take_loss(walk, line, stream);
+        return parse_loss(walk, line, stream);
     if (line->role == KT_LINE_CALL)
-        return take_call(walk, line, stream, &parsed->call);
+        return parse_call(walk, line, stream, &parsed->call);
     if (line->role != KT_LINE_TASK_CHANGE)
-        return take_event(walk, line, stream);
+        return parse_event(walk, line, stream);
     KT_TRY(note_task(walk, line->previous_task));
     return can_follow_graph(walk) ? kt_graph_change_task(walk, line, stream) : NULL;
 }
 
-static kt_error *take_in_full(struct kt_walk *walk)
+static kt_error *parse_in_full(struct kt_walk *walk)
 {
     struct kt_parsed_line parsed;
     kt_parse_line(walk->text, walk->line, &parsed);
-    return take_parsed(walk, &parsed);
+    return parse_parsed(walk, &parsed);
 }
 
-KT_HOT_INLINE kt_error *take_line(struct kt_walk *walk, struct kt_span line)
+KT_HOT_INLINE kt_error *parse_line(struct kt_walk *walk, struct kt_span line)
 {
     struct kt_known_line known;
     walk->line = line;
     if (KT_UNLIKELY(walk->ahead) && walk->ahead->taken < walk->ahead->lines.count)
-        return take_parsed(walk, kt_take_parsed(walk->ahead));
+        return parse_parsed(walk, kt_pop_parsed(walk->ahead));
     if (!walk->memory->time.digits_end || !kt_recall_columns(walk->memory, line, &known))
-        return take_in_full(walk);
+        return parse_in_full(walk);
     KT_TRY(find_kind(walk, known.body, &known.kind, &known.skip));
     if (KT_UNLIKELY(!known.kind || known.kind->stored >= KT_STORES_ENTRY))
-        return take_in_full(walk);
+        return parse_in_full(walk);
     struct kt_text_head head = known.origin->head;
     kt_store_characters(head.flags, known.flags);
     return add_event(walk, known.kind, &head, known.origin->stream, known.time,
@@ -325,7 +325,7 @@ __attribute__((noinline)) static size_t count_known_lines(struct kt_walk *walk, 
 }
 
 /* Each line ends where the next starts. */
-static kt_error *take_found_lines(struct kt_walk *walk, const uint32_t *starts, size_t count)
+static kt_error *parse_found_lines(struct kt_walk *walk, const uint32_t *starts, size_t count)
 {
     bool only_counts = walk->notes && !walk->graph;
     KT_TRY(kt_batch_reserve(walk->batch, count));
@@ -333,15 +333,15 @@ static kt_error *take_found_lines(struct kt_walk *walk, const uint32_t *starts, 
         if (only_counts && walk->memory->time.digits_end &&
             (i += count_known_lines(walk, starts + i, count - i)) == count)
             break;
-        KT_TRY(take_line(walk, kt_line_between(walk->block.data, starts + i)));
+        KT_TRY(parse_line(walk, kt_line_between(walk->block.data, starts + i)));
     }
     return NULL;
 }
 
-static kt_error *take_unended(struct kt_walk *walk, struct kt_span text)
+static kt_error *parse_unended(struct kt_walk *walk, struct kt_span text)
 {
     struct kt_parsed_line parsed;
-    walk->line = kt_take_line(&text);
+    walk->line = kt_consume_line(&text);
     kt_parse_line(walk->text, walk->line, &parsed);
     bool cut = kt_text_line_is_cut(&parsed.line, kt_span_between(walk->block.data, walk->line.data),
                                    walk->last_kind ? walk->last_kind->name : "");
@@ -349,7 +349,7 @@ static kt_error *take_unended(struct kt_walk *walk, struct kt_span text)
         walk->notes->totals.is_cut = cut;
         walk->notes->totals.ends_unended = parsed.line.role == KT_LINE_EVENT;
     }
-    return cut ? skip_line(walk) : take_parsed(walk, &parsed);
+    return cut ? skip_line(walk) : parse_parsed(walk, &parsed);
 }
 
 /* A loss stands just before the event after it, or else just after the last. */
@@ -363,16 +363,16 @@ static void time_losses(struct kt_batch *batch)
         time = batch->time[i] = batch->time[i] == KT_NO_TIME ? time : batch->time[i];
 }
 
-static kt_error *take_lines(struct kt_walk *walk)
+static kt_error *parse_lines(struct kt_walk *walk)
 {
     uint32_t starts[KT_LINE_STEP + KT_LINE_SLACK] = {0};
     for (size_t at = 0, count; at < walk->block.size && !walk->has_stopped; starts[0] = starts[count]) {
         count = kt_find_line_ends(walk->block, &at, starts + 1);
-        KT_TRY(take_found_lines(walk, starts, count));
+        KT_TRY(parse_found_lines(walk, starts, count));
     }
     struct kt_span unended = kt_span_from(walk->block, starts[0]);
     if (unended.size && !walk->has_stopped)
-        KT_TRY(walk->ends_input ? take_unended(walk, unended) : take_line(walk, unended));
+        KT_TRY(walk->ends_input ? parse_unended(walk, unended) : parse_line(walk, unended));
     if (walk->ends_input && walk->graph)
         KT_TRY(kt_graph_finish(walk));
     if (walk->batch->gaps.count)
@@ -386,7 +386,7 @@ kt_error *kt_walk_block(struct kt_walk *walk, struct kt_span block)
     walk->memory = &memory;
     walk->block = block;
     walk->batch->mixes_streams = true;
-    kt_error *error = take_lines(walk);
+    kt_error *error = parse_lines(walk);
     walk->memory = NULL;
     return error;
 }

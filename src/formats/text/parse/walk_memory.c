@@ -47,6 +47,6 @@ void kt_remember_time(struct kt_known_time *known, const struct kt_text_line *li
     for (size_t i = line->time_digits.size; line->clock == KT_CLOCK_SECONDS && i < 9; i++)
         known->unit *= 10;
     uint64_t count;
-    kt_take_number(&digits, &count);
+    kt_consume_number(&digits, &count);
     known->base = line->time - (int64_t)count * known->unit;
 }

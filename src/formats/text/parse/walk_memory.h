@@ -173,7 +173,7 @@ KT_HOT_INLINE const struct kt_text_kind *kt_recall_kind(const struct kt_walk_mem
     /* "function <-caller". There are too many to remember. */
     *skip = 0;
     struct kt_span caller = kt_span_from(body, size - 2);
-    return size > 2 && kt_take(&caller, " <-") && caller.size && !memchr(caller.data, ' ', caller.size)
+    return size > 2 && kt_consume(&caller, " <-") && caller.size && !memchr(caller.data, ' ', caller.size)
                ? memory->function
                : NULL;
 }

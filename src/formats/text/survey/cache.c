@@ -54,9 +54,9 @@ static bool is_sound(const struct kt_input *input, const struct kt_file *file, s
            add_to_check(check ^ (uint32_t)trailer.catalogue_at, kt_buffer_since(bytes, 0)) == trailer.check;
 }
 
-bool kt_notes_find(struct kt_text_file *text, struct kt_buffer *catalogue)
+bool kt_survey_cache_find(struct kt_text_file *text, struct kt_buffer *catalogue)
 {
-    const char *path = text->source->notes_path;
+    const char *path = text->source->survey_cache_path;
     struct stat status;
     int fd = path ? kt_open_own(path) : -1;
     if (fd < 0)
@@ -74,17 +74,17 @@ bool kt_notes_find(struct kt_text_file *text, struct kt_buffer *catalogue)
     return true;
 }
 
-void kt_notes_begin(struct kt_text_file *text, struct kt_notes_writer *writer)
+void kt_survey_cache_begin(struct kt_text_file *text, struct kt_survey_cache_writer *writer)
 {
     const struct kt_source *source = text->source;
-    *writer = (struct kt_notes_writer){.text = text};
-    if (source->notes_path && source->input.size >= LEAST_INPUT &&
+    *writer = (struct kt_survey_cache_writer){.text = text};
+    if (source->survey_cache_path && source->input.size >= LEAST_INPUT &&
         !kt_time_to_settle(&source->input.identity))
-        kt_error_free(kt_atomic_file_begin(source->notes_path, &writer->file));
+        kt_error_free(kt_atomic_file_begin(source->survey_cache_path, &writer->file));
     text->notes = writer->file.draft ? writer->file.fd : -1;
 }
 
-kt_error *kt_notes_add(struct kt_notes_writer *writer, struct kt_span state)
+kt_error *kt_survey_cache_add(struct kt_survey_cache_writer *writer, struct kt_span state)
 {
     if (writer->text->notes < 0)
         KT_TRY(kt_scratch_or_memory_file(&writer->text->notes));
@@ -96,7 +96,7 @@ kt_error *kt_notes_add(struct kt_notes_writer *writer, struct kt_span state)
     return NULL;
 }
 
-void kt_notes_end(struct kt_notes_writer *writer, const struct kt_buffer *catalogue)
+void kt_survey_cache_end(struct kt_survey_cache_writer *writer, const struct kt_buffer *catalogue)
 {
     const struct kt_source *source = writer->text->source;
     if (!writer->file.draft)
@@ -109,5 +109,5 @@ void kt_notes_end(struct kt_notes_writer *writer, const struct kt_buffer *catalo
         is_whole = kt_write_at(writer->file.fd, writer->size, catalogue->data, catalogue->size) &&
                    kt_write_at(writer->file.fd, writer->size + catalogue->size, &trailer, sizeof(trailer));
     }
-    kt_error_free(kt_atomic_file_end(&writer->file, is_whole ? source->notes_path : NULL));
+    kt_error_free(kt_atomic_file_end(&writer->file, is_whole ? source->survey_cache_path : NULL));
 }

@@ -11,7 +11,7 @@
 #include "base/io/file.h"
 #include "formats/text/survey/catalogue.h"
 
-struct kt_notes_writer {
+struct kt_survey_cache_writer {
     struct kt_text_file *text;
     struct kt_atomic_file file; /* its draft is NULL if it is not bound for the cache */
     uint64_t size;
@@ -19,12 +19,12 @@ struct kt_notes_writer {
 };
 
 /* Whether the cache has sound notes on this input. If so, sets `text->notes` and fills `catalogue`. */
-bool kt_notes_find(struct kt_text_file *text, struct kt_buffer *catalogue);
+bool kt_survey_cache_find(struct kt_text_file *text, struct kt_buffer *catalogue);
 
-void kt_notes_begin(struct kt_text_file *text, struct kt_notes_writer *writer);
+void kt_survey_cache_begin(struct kt_text_file *text, struct kt_survey_cache_writer *writer);
 /* It comes to lie at `writer->size`, in `text->notes`. */
-kt_error *kt_notes_add(struct kt_notes_writer *writer, struct kt_span state);
+kt_error *kt_survey_cache_add(struct kt_survey_cache_writer *writer, struct kt_span state);
 /* After a failed survey, `catalogue` is NULL. If the cache cannot take the notes, that is no error. */
-void kt_notes_end(struct kt_notes_writer *writer, const struct kt_buffer *catalogue);
+void kt_survey_cache_end(struct kt_survey_cache_writer *writer, const struct kt_buffer *catalogue);
 
 #endif

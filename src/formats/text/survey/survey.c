@@ -39,7 +39,7 @@ struct block_job {
 struct survey {
     struct kt_text_file *text;
     struct kt_graph *graph; /* set once the file has proved to hold one */
-    struct kt_notes_writer *writer;
+    struct kt_survey_cache_writer *writer;
     struct kt_pool *pool;
     unsigned threads;
     struct surveyor *surveyors;
@@ -55,7 +55,7 @@ static kt_error *save_graph(struct survey *survey, struct kt_text_chunk *chunk)
     chunk->state_at = survey->writer->size;
     chunk->state_size = state.size;
     kt_error *error =
-        state.failed ? kt_no_memory() : kt_notes_add(survey->writer, kt_buffer_since(&state, 0));
+        state.failed ? kt_no_memory() : kt_survey_cache_add(survey->writer, kt_buffer_since(&state, 0));
     kt_buffer_free(&state);
     return error;
 }
@@ -131,7 +131,7 @@ static kt_error *add_chunk(struct survey *survey, const struct block_job *job)
     return NULL;
 }
 
-static kt_error *take_results(struct survey *survey, struct block_job *job)
+static kt_error *parse_results(struct survey *survey, struct block_job *job)
 {
     struct kt_text_file *text = survey->text;
     const struct kt_text_totals *found = &job->notes.totals;
@@ -173,7 +173,7 @@ static kt_error *run_jobs(struct survey *survey)
             kt_pool_submit(survey->pool, &job->job);
         }
         kt_pool_wait(survey->pool, &survey->jobs[number % width].job);
-        KT_TRY(take_results(survey, &survey->jobs[number % width]));
+        KT_TRY(parse_results(survey, &survey->jobs[number % width]));
     }
     return NULL;
 }
@@ -199,7 +199,7 @@ static kt_error *run(struct survey *survey, struct kt_buffer *catalogue)
 }
 
 /* Leaves `catalogue` empty if the file holds a graph, and `graph` is NULL. */
-static kt_error *survey_with(struct kt_notes_writer *writer, struct kt_graph *graph,
+static kt_error *survey_with(struct kt_survey_cache_writer *writer, struct kt_graph *graph,
                              struct kt_buffer *catalogue)
 {
     struct survey survey = {.text = writer->text, .graph = graph, .writer = writer};
@@ -227,15 +227,15 @@ static kt_error *survey_with(struct kt_notes_writer *writer, struct kt_graph *gr
 
 kt_error *kt_text_survey(struct kt_text_file *text, struct kt_buffer *catalogue)
 {
-    struct kt_notes_writer writer;
+    struct kt_survey_cache_writer writer;
     struct kt_graph graph = {0};
-    kt_notes_begin(text, &writer);
+    kt_survey_cache_begin(text, &writer);
     text->is_learning = true;
     kt_error *error = text->bare_calls ? NULL : survey_with(&writer, NULL, catalogue);
     if (!error && !catalogue->size)
         error = survey_with(&writer, &graph, catalogue);
     text->is_learning = false;
     kt_graph_free(&graph);
-    kt_notes_end(&writer, error ? NULL : catalogue);
+    kt_survey_cache_end(&writer, error ? NULL : catalogue);
     return error;
 }

@@ -92,7 +92,7 @@ static kt_error *load_tables(struct kt_dat_needs *needs)
     for (struct kt_span rest = kt_buffer_since(&needs->string_text, 0); rest.size;) {
         struct kt_span line = kt_span_cut(&rest, '\n');
         uint64_t address;
-        if (!kt_span_take_c_number(&line, &address))
+        if (!kt_span_parse_c_number(&line, &address))
             continue;
         KT_NEED(kt_map_insert(&needs->strings, address));
         widen_range(needs, address);
@@ -244,7 +244,7 @@ kt_error *kt_dat_put_needed_strings(struct kt_dat_needs *needs, struct kt_buffer
     for (struct kt_span rest = kt_buffer_since(&needs->string_text, 0); rest.size;) {
         struct kt_span line = kt_span_cut(&rest, '\n'), after = line;
         uint64_t address;
-        if (kt_span_take_c_number(&after, &address) && kt_map_find(&needs->strings, address)->number) {
+        if (kt_span_parse_c_number(&after, &address) && kt_map_find(&needs->strings, address)->number) {
             kt_put_span(out, line);
             kt_put_char(out, '\n');
         }

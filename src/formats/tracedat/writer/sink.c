@@ -197,7 +197,7 @@ static kt_error *record_name(struct kt_dat_sink *sink, struct kt_dat_sink_stream
     return NULL;
 }
 
-KT_HOT_INLINE kt_error *take_event(struct kt_dat_sink *sink, const kt_event *event, struct blocks *blocks)
+KT_HOT_INLINE kt_error *parse_event(struct kt_dat_sink *sink, const kt_event *event, struct blocks *blocks)
 {
     struct kt_dat_sink_stream *stream = &sink->streams[kt_stream_number(event->stream)];
     if (KT_UNLIKELY(!stream->has_lane))
@@ -224,7 +224,7 @@ static kt_error *prepare(void *sink, const struct kt_sink_part *part)
 {
     for (const kt_event *event = part->events, *end = event + part->count; event < end; event++) {
         kt_prefetch(event->payload.data, 512);
-        KT_TRY(take_event(sink, event, part->data));
+        KT_TRY(parse_event(sink, event, part->data));
     }
     return NULL;
 }

@@ -182,7 +182,7 @@ static kt_error *look_at_streams(struct placing *placing, const struct kt_source
     return selected && buffer && source == placing->first ? kt_dat_sink_add_empty_page(sink, selected) : NULL;
 }
 
-static kt_error *take_report(struct kt_span text, void *data)
+static kt_error *parse_report(struct kt_span text, void *data)
 {
     const struct placing *placing = data;
     return kt_dat_add_report(placing->sink->writer, placing->report_buffer, text);
@@ -206,7 +206,7 @@ static kt_error *place_buffer(struct placing *placing, struct kt_source *source,
     }
     placing->report_buffer = target->number;
     if (!buffer && source->has_report && sink->setup->is_whole)
-        KT_TRY(source->format->read_report(source, take_report, placing));
+        KT_TRY(source->format->read_report(source, parse_report, placing));
     /* The pieces of a series all have the same statistics. */
     bool repeats = target->source != source && target->source->dropped == source->dropped;
     return repeats ? NULL : add_statistics(placing, source, buffer, target->number);

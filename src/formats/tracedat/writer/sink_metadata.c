@@ -85,7 +85,7 @@ static kt_error *gather_names(struct gathering *gathering)
     for (struct kt_span rest = kt_buffer_since(&gathering->tasks, 0); sink->records_names && rest.size;) {
         struct kt_span line = kt_span_cut(&rest, '\n');
         uint64_t pid;
-        if (kt_span_take_digits(&line, 10, &pid))
+        if (kt_span_parse_digits(&line, 10, &pid))
             KT_NEED(kt_task_name_save(&sink->names, (int32_t)pid, kt_span_from(line, 1)));
     }
     KT_TRY(save_lone_names(gathering));
