@@ -123,7 +123,5 @@ def read_tool(program: str) -> Tool:
         command.usage = usage.removeprefix(f"Usage: kestrace {command.name}").strip()
         for lines in body:
             read_block(command, lines)
-        if not any("--help" in option.names for option, _ in command.options):
-            command.groups[-1].entries.append(read_entry("-h, --help"))
         add_choices(command)
     return tool

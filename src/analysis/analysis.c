@@ -2,10 +2,9 @@
 
 static kt_error *check_setting(const struct kt_analysis *analysis, struct kt_setting setting)
 {
-    for (const char *const *known = analysis->settings; known && *known; known++) {
-        struct kt_span rest = kt_span_of(*known);
-        bool needs_value = strchr(*known, '=');
-        if (!kt_span_is(kt_span_cut(&rest, '='), setting.name))
+    for (const struct kt_option *known = analysis->options; known && known->id; known++) {
+        bool needs_value = known->value;
+        if (known->id != KT_SETTING || strcmp(known->name, setting.name) != 0)
             continue;
         if (needs_value == !!setting.value)
             return NULL;

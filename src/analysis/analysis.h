@@ -2,6 +2,7 @@
 #ifndef KT_ANALYSIS_ANALYSIS_H
 #define KT_ANALYSIS_ANALYSIS_H
 
+#include "base/option.h"
 #include "engine/query/query.h"
 #include "output/tables/table.h"
 
@@ -20,8 +21,7 @@ struct kt_analysis_request {
 
 struct kt_analysis {
     const char *name;
-    /* Those that it takes, ending with NULL. One that needs a value has '=' after its name. */
-    const char *const *settings;
+    const struct kt_option *options; /* or NULL */
     kt_error *(*run)(const struct kt_analysis_request *request, struct kt_answer *answer);
 };
 

@@ -3,18 +3,18 @@
 #include "base/text/suggest.h"
 #include "cli/output.h"
 
-static kt_error *add_setting(struct invocation *invocation, int option, const char *argument)
-{
-    struct answer_options *options = invocation->settings;
-    const struct option *known = invocation->command->long_options;
-    while (known->val != option)
-        known++;
-    if (options->setting_count == SETTING_LIMIT)
-        return kt_fail(KT_BAD_USAGE, "more than %d options of the command's own", SETTING_LIMIT);
-    options->settings[options->setting_count++] =
-        (struct kt_setting){known->name, known->has_arg ? argument : NULL};
-    return NULL;
-}
+const struct kt_option form_options[] = {
+    {AS_JSON, "json", NULL, "one object that holds every table; times in nanoseconds"},
+    {AS_CSV, "csv", NULL, "the first table, as CSV"},
+    {0},
+};
+
+const struct kt_option table_options[] = {
+    {ONE_TABLE, "table", "NAME", "only this table"},
+    {SORT_BY, "sort", "COLUMN", "numbers largest first, text from A"},
+    {ROW_LIMIT, "rows", "N", "only the first N rows of each table"},
+    {0},
+};
 
 kt_error *handle_answer_option(struct invocation *invocation, int option, const char *argument)
 {
@@ -33,21 +33,18 @@ kt_error *handle_answer_option(struct invocation *invocation, int option, const 
     case SORT_BY:
         options->sort = argument;
         return NULL;
-    case ROW_LIMIT:
+    default:
         options->limits_rows = true;
         return parse_count("--rows", argument, 0, INT64_MAX, &options->rows);
-    default:
-        return add_setting(invocation, option, argument);
     }
 }
 
 struct kt_analysis_request request_of(const struct invocation *invocation)
 {
-    const struct answer_options *options = invocation->settings;
     return (struct kt_analysis_request){.trace = invocation->trace,
                                         .query = invocation->query,
-                                        .settings = options->settings,
-                                        .setting_count = options->setting_count};
+                                        .settings = invocation->analysis_settings.items,
+                                        .setting_count = invocation->analysis_settings.count};
 }
 
 static kt_error *find_table(const struct kt_answer *answer, const char *name, const struct kt_table **found)
@@ -108,11 +105,10 @@ static kt_error *print_answer(struct invocation *invocation, struct kt_answer *a
     return output_flush(invocation->output, &text);
 }
 
-kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis *analysis,
-                         const struct kt_analysis_request *request)
+kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis_request *request)
 {
     struct kt_answer answer = {0};
-    kt_error *error = kt_analyse(analysis, request, &answer);
+    kt_error *error = kt_analyse(invocation->command->analysis, request, &answer);
     invocation->exceeded |= !error && answer.exceeds_threshold;
     if (!error)
         error = print_answer(invocation, &answer);
@@ -120,8 +116,8 @@ kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis
     return error;
 }
 
-kt_error *run_analysis(struct invocation *invocation, const struct kt_analysis *analysis)
+kt_error *run_analysis(struct invocation *invocation)
 {
     struct kt_analysis_request request = request_of(invocation);
-    return print_analysis(invocation, analysis, &request);
+    return print_analysis(invocation, &request);
 }

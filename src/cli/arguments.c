@@ -3,64 +3,78 @@
 #include "cli/cli.h"
 #include "cli/hints.h"
 
+#include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define OPTION_LIMIT 96
 #define POSITIONAL 1
+/* getopt_long() knows an option with no letter by this and its position among the command's. */
+#define FIRST_POSITION 1024
 
-enum { TAIL = LIMIT_OPTION + 1, TS_OFFSET, FORMATS, STM_ID, STM_HZ, NO_CACHE, NO_PAGER };
-
-const char selection_help[] =
-    "Selection (an event must pass each kind of option; repeats of one kind are alternatives):\n"
-    "  -e, --event EVENT    name, system:name, system, or a glob of these\n"
-    "  -F, --filter FILTER  'events: expression', as in 'sched_switch: prev_state == \"D\"'\n"
-    "  -v, --invert         leave out what the -F options after it match; if none follows,\n"
-    "                       what all of them match, or with no -F, the -e events\n"
-    "      --cpu LIST       such as 0,2,4-7\n"
-    "      --pid LIST       the task that the event happened in\n"
-    "      --comm GLOB      that task's name at the time\n"
-    "      --buffer NAME    an instance, or 'top' for the main buffer\n"
-    "      --from T         seconds as 'info' prints them (or ticks), inclusive\n"
-    "      --to T           exclusive\n"
-    "      --grep PATTERN   a Perl-style regular expression on the kernel's text of the event\n"
-    "      --limit N        only the first N events\n"
-    "      --tail N         only the last N events\n\n";
-
-const char common_help[] =
-    "Input (trace.dat if none is named; - is standard input; several merge by time):\n"
-    "  -i, --input FILE     the same as naming FILE\n"
-    "      --ts-offset [FILE=]T\n"
-    "                       add T to the times of FILE, or of the input named last;\n"
-    "                       T is nanoseconds, or has a unit: 1.5s, -20ms, 7us\n"
-    "      --formats PATH   for bare pages and STM captures: a trace.dat, a copy of tracefs\n"
-    "                       or one format file, from the same boot\n"
-    "      --stm-id N       the STM's trace id, in a CoreSight capture\n"
-    "      --stm-hz N       the rate of its timestamps\n"
-    "  -j, --threads N      the default is one for each core\n"
-    "      --no-cache       neither read nor write an index in the cache folder\n"
-    "      --no-pager\n"
-    "  -h, --help\n";
-
-static const struct option input_options[] = {
-    {"input", required_argument, NULL, 'i'},           {"threads", required_argument, NULL, 'j'},
-    {"ts-offset", required_argument, NULL, TS_OFFSET}, {"formats", required_argument, NULL, FORMATS},
-    {"stm-id", required_argument, NULL, STM_ID},       {"stm-hz", required_argument, NULL, STM_HZ},
-    {"no-cache", no_argument, NULL, NO_CACHE},         {0},
+/* A filter's option is numbered by its kind. */
+enum {
+    FILTER_OPTION = KT_FIRST_OPTION_NUMBER,
+    LIMIT_OPTION = FILTER_OPTION + 64,
+    TAIL,
+    TS_OFFSET,
+    FORMATS,
+    STM_ID,
+    STM_HZ,
+    NO_CACHE,
+    NO_PAGER
 };
 
-static const struct option common_options[] = {
-    {"no-pager", no_argument, NULL, NO_PAGER},
-    {"help", no_argument, NULL, 'h'},
+static const struct kt_option event_options[] = {
+    KT_OPTION_HEADING(
+        "Selection (an event must pass each kind of option; repeats of one kind are alternatives):"),
+    {'e', "event", "EVENT", "name, system:name, system, or a glob of these"},
+    {'F', "filter", "FILTER", "'events: expression', as in 'sched_switch: prev_state == \"D\"'"},
+    {'v', "invert", NULL,
+     "leave out what the -F options after it match; if none follows, what all of them match, or "
+     "with no -F, the -e events"},
     {0},
 };
 
-static const struct option selection_options[] = {
-    {"event", required_argument, NULL, 'e'}, {"filter", required_argument, NULL, 'F'},
-    {"invert", no_argument, NULL, 'v'},      NARROWING_OPTIONS,
-    {"tail", required_argument, NULL, TAIL}, {0},
+const struct kt_option narrowing_options[] = {
+    {FILTER_OPTION + KT_FILTER_CPU, "cpu", "LIST", "such as 0,2,4-7"},
+    {FILTER_OPTION + KT_FILTER_PID, "pid", "LIST", "the task that the event happened in"},
+    {FILTER_OPTION + KT_FILTER_COMM, "comm", "GLOB", "that task's name at the time"},
+    {FILTER_OPTION + KT_FILTER_BUFFER, "buffer", "NAME", "an instance, or 'top' for the main buffer"},
+    {FILTER_OPTION + KT_FILTER_FROM, "from", "T", "seconds as 'info' prints them (or ticks), inclusive"},
+    {FILTER_OPTION + KT_FILTER_TO, "to", "T", "exclusive"},
+    {FILTER_OPTION + KT_FILTER_GREP, "grep", "PATTERN",
+     "a Perl-style regular expression on the kernel's text of the event"},
+    {LIMIT_OPTION, "limit", "N", "only the first N events"},
+    {0},
+};
+
+static const struct kt_option tail_options[] = {
+    {TAIL, "tail", "N", "only the last N events"},
+    {0},
+};
+
+static const struct kt_option input_options[] = {
+    KT_OPTION_HEADING("Input (trace.dat if none is named; - is standard input; several merge by time):"),
+    {'i', "input", "FILE", "the same as naming FILE"},
+    {TS_OFFSET, "ts-offset", "[FILE=]T",
+     "add T to the times of FILE, or of the input named last; T is nanoseconds, or has a unit: "
+     "1.5s, -20ms, 7us"},
+    {FORMATS, "formats", "PATH",
+     "for bare pages and STM captures: a trace.dat, a copy of tracefs or one format file, from the "
+     "same boot"},
+    {STM_ID, "stm-id", "N", "the STM's trace id, in a CoreSight capture"},
+    {STM_HZ, "stm-hz", "N", "the rate of its timestamps"},
+    {'j', "threads", "N", "the default is one for each core"},
+    {NO_CACHE, "no-cache", NULL, "neither read nor write an index in the cache folder"},
+    {0},
+};
+
+static const struct kt_option common_options[] = {
+    {NO_PAGER, "no-pager", NULL, "print straight to the terminal"},
+    {'h', "help", NULL, "these options, and examples"},
+    {0},
 };
 
 struct offset_option {
@@ -70,8 +84,9 @@ struct offset_option {
 
 struct parsing {
     struct invocation *invocation;
-    struct option options[OPTION_LIMIT];
-    size_t option_count;
+    KT_VECTOR(const struct kt_option *) options;
+    KT_VECTOR(struct option) long_options;
+    struct kt_buffer letters;
     bool inverts, has_own_word;
     KT_VECTOR(struct offset_option) offsets;
 };
@@ -90,10 +105,51 @@ kt_error *parse_count(const char *option, const char *text, uint64_t lowest, uin
                    lowest, highest, text);
 }
 
-static void add_options(struct parsing *parsing, const struct option *options)
+const struct kt_option *next_option(const struct command *command, const struct kt_option *option)
 {
-    for (; options && options->name && parsing->option_count < OPTION_LIMIT - 1; options++)
-        parsing->options[parsing->option_count++] = *options;
+    const struct kt_option *tables[] = {command->analysis ? command->analysis->options : NULL,
+                                        command->options[0],
+                                        command->options[1],
+                                        command->options[2],
+                                        command->selects ? event_options : NULL,
+                                        command->selects ? narrowing_options : NULL,
+                                        command->selects ? tail_options : NULL,
+                                        command->opening != OPENS_NOTHING ? input_options : NULL,
+                                        common_options};
+    for (size_t i = 0; i < KT_COUNT(tables); i++) {
+        for (const struct kt_option *row = tables[i]; row && row->id; row++) {
+            if (!option)
+                return row;
+            option = row == option ? NULL : option;
+        }
+    }
+    return NULL;
+}
+
+static kt_error *prepare_getopt(struct parsing *parsing)
+{
+    const struct command *command = parsing->invocation->command;
+    kt_put_text(&parsing->letters, command->runs_program ? "+:" : "-:");
+    for (const struct kt_option *option = NULL; (option = next_option(command, option));) {
+        bool has_letter = option->id > 0 && option->id < KT_FIRST_OPTION_NUMBER;
+        struct option known = {option->name, option->value ? required_argument : no_argument, NULL,
+                               has_letter ? option->id : FIRST_POSITION + (int)parsing->options.count};
+        KT_NEED(KT_PUSH(&parsing->options, option) &&
+                (!option->name || KT_PUSH(&parsing->long_options, known)));
+        if (has_letter)
+            kt_put_format(&parsing->letters, "%c%s", option->id, option->value ? ":" : "");
+    }
+    KT_NEED(KT_PUSH(&parsing->long_options, (struct option){0}) && !parsing->letters.failed);
+    return NULL;
+}
+
+static bool is_own_letter(const struct command *command, int letter)
+{
+    for (size_t i = 0; i < OWN_OPTION_TABLES; i++)
+        for (const struct kt_option *option = command->options[i]; option && option->id; option++)
+            if (option->id == letter)
+                return true;
+    return false;
 }
 
 kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, const char *text)
@@ -125,10 +181,17 @@ static kt_error *handle_option(struct parsing *parsing, int option, const char *
     struct invocation *invocation = parsing->invocation;
     const struct command *command = invocation->command;
     uint64_t number;
+    const struct kt_option *declared =
+        option >= FIRST_POSITION ? parsing->options.items[option - FIRST_POSITION] : NULL;
+    option = declared ? declared->id : option;
     /* A command's own letters come before the shared ones. */
-    if (option < FILTER_OPTION && strchr(command->short_options, option))
+    if (!declared && is_own_letter(command, option))
         return command->handle_option(invocation, option, argument);
     switch (option) {
+    case KT_SETTING:
+        KT_NEED(KT_PUSH(&invocation->analysis_settings,
+                        (struct kt_setting){declared->name, declared->value ? argument : NULL}));
+        return NULL;
     case POSITIONAL:
         return handle_word(parsing, argument);
     case 'i':
@@ -181,8 +244,8 @@ static kt_error *unknown_option(const struct parsing *parsing, const char *optio
     if (advice)
         return kt_fail(KT_BAD_USAGE, "no option '%s'; %s", option, advice);
     struct kt_suggestion suggestion = {kt_span_from(kt_span_of(option), 2), NULL, 0};
-    for (size_t i = 0; suggestion.wanted.size && i < parsing->option_count; i++)
-        kt_suggest(&suggestion, parsing->options[i].name);
+    for (size_t i = 0; suggestion.wanted.size && i + 1 < parsing->long_options.count; i++)
+        kt_suggest(&suggestion, parsing->long_options.items[i].name);
     if (kt_likely_meant(&suggestion))
         return kt_fail(KT_BAD_USAGE, "no option '%s'; did you mean '--%s'?", option, suggestion.best);
     return kt_fail(KT_BAD_USAGE, "no option '%s'; see 'kestrace %s --help'", option, command);
@@ -258,16 +321,12 @@ static kt_error *parse(struct parsing *parsing, int argc, char **argv, bool *wan
 {
     struct invocation *invocation = parsing->invocation;
     const struct command *command = invocation->command;
-    char letters[OPTION_LIMIT];
     bool has_inputs = command->opening != OPENS_NOTHING;
-    snprintf(letters, sizeof(letters), "%c:h%s%s%s", command->runs_program ? '+' : '-',
-             command->short_options, has_inputs ? "i:j:" : "", command->selects ? "e:F:v" : "");
-    add_options(parsing, command->long_options);
-    add_options(parsing, command->selects ? selection_options : NULL);
-    add_options(parsing, has_inputs ? input_options : NULL);
-    add_options(parsing, common_options);
+    KT_TRY(prepare_getopt(parsing));
+    const char *letters = kt_buffer_text(&parsing->letters);
     opterr = 0;
-    for (int option, word = 1; (option = getopt_long(argc, argv, letters, parsing->options, NULL)) != -1;
+    for (int option, word = 1;
+         (option = getopt_long(argc, argv, letters, parsing->long_options.items, NULL)) != -1;
          word = optind) {
         if ((*wants_help = option == 'h'))
             return NULL;
@@ -292,5 +351,8 @@ kt_error *parse_arguments(struct invocation *invocation, int argc, char **argv, 
     invocation->open_options.size = sizeof(invocation->open_options);
     kt_error *error = parse(&parsing, argc, argv, wants_help);
     free(parsing.offsets.items);
+    free((void *)parsing.options.items);
+    free(parsing.long_options.items);
+    kt_buffer_free(&parsing.letters);
     return error;
 }

@@ -2,29 +2,14 @@
 #ifndef KT_CLI_CLI_H
 #define KT_CLI_CLI_H
 
-#include "engine/query/query.h"
-
-#include <getopt.h>
+#include "analysis/analysis.h"
 
 enum { EXIT_USAGE = 2, EXIT_DAMAGED = 3, EXIT_EXCEEDED = 4 };
 
 /* Long options with no short form take their values from here up. */
 #define FIRST_OWN_OPTION 512
+#define OWN_OPTION_TABLES 3
 #define OWN_WORD (FIRST_OWN_OPTION - 1)
-
-/* parse_arguments() takes these for any command that lists them. A filter's is numbered by its kind. */
-enum { FILTER_OPTION = 256, LIMIT_OPTION = FILTER_OPTION + 64 };
-#define NARROWING_OPTIONS                                                      \
-    {"cpu", required_argument, NULL, FILTER_OPTION + KT_FILTER_CPU},           \
-        {"pid", required_argument, NULL, FILTER_OPTION + KT_FILTER_PID},       \
-        {"comm", required_argument, NULL, FILTER_OPTION + KT_FILTER_COMM},     \
-        {"buffer", required_argument, NULL, FILTER_OPTION + KT_FILTER_BUFFER}, \
-        {"from", required_argument, NULL, FILTER_OPTION + KT_FILTER_FROM},     \
-        {"to", required_argument, NULL, FILTER_OPTION + KT_FILTER_TO},         \
-        {"grep", required_argument, NULL, FILTER_OPTION + KT_FILTER_GREP},     \
-    {                                                                          \
-        "limit", required_argument, NULL, LIMIT_OPTION                         \
-    }
 
 struct input {
     const char *path;
@@ -35,6 +20,7 @@ struct invocation {
     const struct command *command;
     KT_VECTOR(struct input) inputs;
     KT_VECTOR(struct kt_filter) filters;
+    KT_VECTOR(struct kt_setting) analysis_settings;
     struct kt_query query;
     struct kt_open_options open_options;
     bool no_pager;
@@ -55,14 +41,15 @@ enum opening {
 
 struct command {
     const char *name, *summary;
-    const char *help;     /* its options and examples; the shared options follow */
-    const char *operands; /* for the usage line, if they are not [TRACE...] */
+    const char *about, *notes; /* paragraphs before and after its options, a line each; `notes` may be NULL */
+    const char *examples;      /* a line each */
+    const char *operands;      /* for the usage line, if they are not [TRACE...] */
     bool selects;
     enum opening opening;
-    bool runs_program;      /* its first word ends the options */
-    bool first_word_is_own; /* it goes to handle_option() as OWN_WORD, and is no input */
-    const char *short_options;
-    const struct option *long_options;
+    bool runs_program;                  /* its first word ends the options */
+    bool first_word_is_own;             /* it goes to handle_option() as OWN_WORD, and is no input */
+    const struct kt_analysis *analysis; /* or NULL; its options come first */
+    const struct kt_option *options[OWN_OPTION_TABLES];
     size_t settings_size;
     kt_error *(*handle_option)(struct invocation *invocation, int option, const char *argument);
     /* Optional: judges the options as a whole, before anything is opened. */
@@ -85,8 +72,14 @@ void warn_if_nothing_selected(struct invocation *invocation);
 /* Prints its notices first. */
 void close_trace(struct invocation *invocation);
 
+/* help.c */
+kt_error *print_help(const struct command *command);
+
 /* arguments.c */
-extern const char selection_help[], common_help[];
+/* For a command that has no other selection. The parser handles them. */
+extern const struct kt_option narrowing_options[];
+/* The command's option after `option`, or with NULL its first; NULL after the last. Headings count. */
+const struct kt_option *next_option(const struct command *command, const struct kt_option *option);
 /* Sets `*wants_help` and stops early at --help. */
 kt_error *parse_arguments(struct invocation *invocation, int argc, char **argv, bool *wants_help);
 kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, const char *text);

@@ -39,12 +39,8 @@ static kt_error *execute(struct invocation *invocation, int argc, char **argv)
     bool wants_help = false;
     KT_NEED(invocation->settings = calloc(1, command->settings_size + 1));
     KT_TRY(parse_arguments(invocation, argc, argv, &wants_help));
-    if (wants_help) {
-        printf("Usage: kestrace %s [OPTIONS] %s\n\n%s\n%s%s", command->name,
-               command->operands ? command->operands : "[TRACE...]", command->help,
-               command->selects ? selection_help : "", command->opening == OPENS_NOTHING ? "" : common_help);
-        return NULL;
-    }
+    if (wants_help)
+        return print_help(command);
     invocation->output->may_page = !invocation->no_pager;
     if (command->check)
         KT_TRY(command->check(invocation));
@@ -82,6 +78,7 @@ static int run(const struct command *command, int argc, char **argv)
     int status = invocation.exceeded ? EXIT_EXCEEDED : invocation.damaged ? EXIT_DAMAGED : EXIT_SUCCESS;
     free(invocation.inputs.items);
     free(invocation.filters.items);
+    free(invocation.analysis_settings.items);
     free(invocation.settings);
     return error ? fail(error) : status;
 }

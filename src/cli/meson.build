@@ -1,6 +1,7 @@
 core_cli_sources += files(
   'arguments.c',
   'heap.c',
+  'help.c',
   'hints.c',
   'main.c',
   'opening.c',

@@ -9,6 +9,30 @@
 
 #define LONGEST_TIME ((int64_t)36500 * 86400 * KT_NS_PER_SECOND)
 
+const struct kt_option recording_options[] = {
+    KT_OPTION_HEADING("What to record:"),
+    {'e', "event", "EVENT", "name, system:name, system, a glob or comma list of these, or all"},
+    {'f', NULL, "FILTER", "the kernel's filter for the -e or --probe before it: 'prev_pid == 1'"},
+    {'v', NULL, NULL, "leave out the events of each -e after it"},
+    {PRESET, "preset", "NAME", "sched, latency or io: what those analyses need"},
+    {PROBE, "probe", "PROBE", "a kprobe or uprobe: '[p:NAME|r:NAME] FUNCTION|FILE:FUNCTION [ARGUMENTS]'"},
+    {'p', NULL, "TRACER", "such as function_graph, timerlat or wakeup_rt; see 'kestrace list'"},
+    {'l', NULL, "FUNCTION", "trace only these functions (a glob)"},
+    {'n', NULL, "FUNCTION", "leave these out"},
+    {'g', NULL, "FUNCTION", "graph these functions and all that they call"},
+    {'P', NULL, "PID", "only these tasks"},
+    {'c', NULL, NULL, "their new children too; without -P, only the command and its children"},
+    {'T', NULL, NULL, "a kernel stack after each event"},
+    {'M', NULL, "MASK", "only these CPUs, in hex"},
+    {'C', NULL, "CLOCK", "such as mono, boot or tai"},
+    {'b', NULL, "KB", "the size of each CPU's buffer"},
+    {'B', NULL, "NAME", "the options after it are for this instance; 'top' is the main buffer"},
+    {SET, "set", "FILE=VALUE", "set a file of tracefs meanwhile, such as tracing_thresh=1"},
+    {FORCE, "force", NULL, "take over a buffer that somebody is using"},
+    {DURATION, "duration", "T", "end after this long: 10s, 5m, 250ms"},
+    {0},
+};
+
 static struct kt_control the_control;
 
 kt_error *parse_span_of_time(const char *option, const char *text, bool may_be_zero, int64_t *time)

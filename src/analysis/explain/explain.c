@@ -48,5 +48,12 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
 }
 
 /* "inputs" are the shell's words for the inputs, for the commands at the end. */
-const struct kt_analysis kt_explain_analysis = {
-    "explain", (const char *const[]){"at=", "inputs=", KT_DELAY_SETTINGS, NULL}, run};
+static const struct kt_option options[] = {
+    {KT_SETTING, "at", "T", "the delay that spans T; or if the chosen task is asleep then, its next"},
+    {KT_SETTING, "kind", "KIND", "only wakeup, preemption or sample"},
+    {KT_SETTING, "pinned", NULL, "tasks stay on their CPUs, so other CPUs' losses do not matter"},
+    {KT_SETTING, "inputs", "WORDS", NULL},
+    {0},
+};
+
+const struct kt_analysis kt_explain_analysis = {"explain", options, run};

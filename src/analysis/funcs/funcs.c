@@ -137,5 +137,11 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
     return error;
 }
 
-const struct kt_analysis kt_funcs_analysis = {
-    "funcs", (const char *const[]){"stacks", "folded", "histogram", NULL}, run};
+static const struct kt_option options[] = {
+    {KT_SETTING, "stacks", NULL, "use the stack events, though there are entries and exits too"},
+    {KT_SETTING, "folded", NULL, "print a line for each stack, as flamegraph.pl reads them"},
+    {KT_SETTING, "histogram", NULL, "also the distribution of each function's totals"},
+    {0},
+};
+
+const struct kt_analysis kt_funcs_analysis = {"funcs", options, run};

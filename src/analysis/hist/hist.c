@@ -210,5 +210,14 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
     return error;
 }
 
-const struct kt_analysis kt_hist_analysis = {
-    "hist", (const char *const[]){"by=", "value=", "start=", "end=", "key=", "histogram", NULL}, run};
+static const struct kt_option options[] = {
+    {KT_SETTING, "by", "FIELDS", "group by these; the default is the event's name"},
+    {KT_SETTING, "value", "FIELD", "give this field's distribution"},
+    {KT_SETTING, "start", "FILTER", "or that of the time from an event, named as for -F,"},
+    {KT_SETTING, "end", "FILTER", "to the next of these"},
+    {KT_SETTING, "key", "FIELDS", "that has the same values; START=END where the names differ"},
+    {KT_SETTING, "histogram", NULL, "draw each group's distribution too"},
+    {0},
+};
+
+const struct kt_analysis kt_hist_analysis = {"hist", options, run};

@@ -4,9 +4,6 @@
 
 #include "timeline/replay.h"
 
-/* The settings that it reads. */
-#define KT_DELAY_SETTINGS "kind=", "pinned"
-
 struct kt_delay_filter {
     struct kt_subject *subject;
     bool wants[KT_DELAY_PREEMPTION + 1], wants_samples;

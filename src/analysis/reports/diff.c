@@ -301,5 +301,13 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
     return error;
 }
 
-const struct kt_analysis kt_diff_analysis = {
-    "diff", (const char *const[]){"max-latency=", "max-cpu=", "max-rate=", KT_DELAY_SETTINGS, NULL}, run};
+static const struct kt_option options[] = {
+    {KT_SETTING, "max-latency", "N", "for a task's worst delay: a time such as 200us, or a percentage"},
+    {KT_SETTING, "max-cpu", "N%", "for a task's share of one CPU, in points"},
+    {KT_SETTING, "max-rate", "N%", "for the rate of an event type"},
+    {KT_SETTING, "kind", "KIND", "only wakeup or preemption delays"},
+    {KT_SETTING, "pinned", NULL, "tasks stay on their CPUs, so other CPUs' losses do not matter"},
+    {0},
+};
+
+const struct kt_analysis kt_diff_analysis = {"diff", options, run};

@@ -131,4 +131,10 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
     return error;
 }
 
-const struct kt_analysis kt_irq_analysis = {"irq", (const char *const[]){"by-cpu", "histogram", NULL}, run};
+static const struct kt_option options[] = {
+    {KT_SETTING, "by-cpu", NULL, "a row for each handler on each CPU"},
+    {KT_SETTING, "histogram", NULL, "also the distribution of each row's durations"},
+    {0},
+};
+
+const struct kt_analysis kt_irq_analysis = {"irq", options, run};

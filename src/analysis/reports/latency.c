@@ -317,5 +317,12 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
     return error;
 }
 
-const struct kt_analysis kt_latency_analysis = {
-    "latency", (const char *const[]){"max=", "histogram", KT_DELAY_SETTINGS, NULL}, run};
+static const struct kt_option options[] = {
+    {KT_SETTING, "kind", "KIND", "only wakeup, preemption or sample"},
+    {KT_SETTING, "histogram", NULL, "of all tasks together, or with --pid or --comm, of each"},
+    {KT_SETTING, "max", "TIME", "exit with status 4 if any is longer, as in 500us"},
+    {KT_SETTING, "pinned", NULL, "tasks stay on their CPUs, so other CPUs' losses do not matter"},
+    {0},
+};
+
+const struct kt_analysis kt_latency_analysis = {"latency", options, run};

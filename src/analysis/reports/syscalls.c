@@ -271,5 +271,11 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
     return kt_pass_run(request, NULL, 0, attempt, answer);
 }
 
-const struct kt_analysis kt_syscalls_analysis = {
-    "syscalls", (const char *const[]){"by-task", "histogram", "arch=", NULL}, run};
+static const struct kt_option options[] = {
+    {KT_SETTING, "by-task", NULL, "a row for each call of each task"},
+    {KT_SETTING, "histogram", NULL, "also the distribution of each row's durations"},
+    {KT_SETTING, "arch", "NAME", "as uname -m gives it: names the numbers, where the trace does not say"},
+    {0},
+};
+
+const struct kt_analysis kt_syscalls_analysis = {"syscalls", options, run};

@@ -22,36 +22,21 @@ struct settings {
     struct output *output;
 };
 
-static const char help[] =
-    "Writes the selected events in another format, or as a small trace.dat of their own.\n\n"
-    "  -o, --output PATH    a file, or for CTF a folder\n"
-    "      --format FORMAT  dat, ctf, ctf2, perfetto or chrome; the default goes by the output's name:\n"
-    "                       .dat, .ctf, .ctf2, .pftrace or .json\n"
-    "      --force          replace the output if it exists\n"
-    "      --split SIZE|DURATION\n"
-    "                       a series of pieces, OUT-0001 and so on: 500K, 2G (dat only) or 250ms, 10s\n"
-    "For dat:\n"
-    "      --file-version N 7 (the default) or 6\n"
-    "      --compression C  zstd (the default in version 7) or none\n"
-    "      --keep-all-metadata\n"
-    "                       all formats, symbols and task names, not only those that a piece needs\n"
-    "For ctf and ctf2:\n"
-    "      --lttng-names    name events and fields as Trace Compass and lttng-analyses expect\n\n"
-    "Examples:\n"
-    "  kestrace convert trace.dat --from 15.688 --to 15.805 -o stall.dat\n"
-    "  kestrace convert trace.dat --split 100M -o piece.dat\n"
-    "  kestrace convert trace.dat -o trace.pftrace\n"
-    "  kestrace convert trace.dat -o kernel --format ctf --lttng-names\n";
-
-static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"format", required_argument, NULL, FORMAT},
-    {"force", no_argument, NULL, FORCE},
-    {"split", required_argument, NULL, SPLIT},
-    {"file-version", required_argument, NULL, FILE_VERSION},
-    {"compression", required_argument, NULL, COMPRESSION},
-    {"keep-all-metadata", no_argument, NULL, KEEP_ALL},
-    {"lttng-names", no_argument, NULL, LTTNG_NAMES},
+static const struct kt_option options[] = {
+    {'o', "output", "PATH", "a file, or for CTF a folder"},
+    {FORMAT, "format", "FORMAT",
+     "dat, ctf, ctf2, perfetto or chrome; the default goes by the output's name: .dat, .ctf, "
+     ".ctf2, .pftrace or .json"},
+    {FORCE, "force", NULL, "replace the output if it exists"},
+    {SPLIT, "split", "SIZE|DURATION",
+     "a series of pieces, OUT-0001 and so on: 500K, 2G (dat only) or 250ms, 10s"},
+    KT_OPTION_HEADING("For dat:"),
+    {FILE_VERSION, "file-version", "N", "7 (the default) or 6"},
+    {COMPRESSION, "compression", "C", "zstd (the default in version 7) or none"},
+    {KEEP_ALL, "keep-all-metadata", NULL,
+     "all formats, symbols and task names, not only those that a piece needs"},
+    KT_OPTION_HEADING("For ctf and ctf2:"),
+    {LTTNG_NAMES, "lttng-names", NULL, "name events and fields as Trace Compass and lttng-analyses expect"},
     {0},
 };
 
@@ -227,11 +212,14 @@ static kt_error *run(struct invocation *invocation)
 const struct command convert_command = {
     .name = "convert",
     .summary = "write events as trace.dat, CTF, Perfetto or Chrome JSON; cut or split a trace",
-    .help = help,
+    .about = "Writes the selected events in another format, or as a small trace.dat of their own.",
+    .options = {options},
+    .examples = "kestrace convert trace.dat --from 15.688 --to 15.805 -o stall.dat\n"
+                "kestrace convert trace.dat --split 100M -o piece.dat\n"
+                "kestrace convert trace.dat -o trace.pftrace\n"
+                "kestrace convert trace.dat -o kernel --format ctf --lttng-names\n",
     .operands = "[TRACE...] -o OUTPUT",
     .selects = true,
-    .short_options = "o:",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .check = check,

@@ -4,25 +4,6 @@
 #include "analysis/reports/scheduling.h"
 #include "cli/answer.h"
 
-static const char help[] =
-    "Takes the worst delay, or the one at a time, and accounts for every nanosecond of it: the tasks that\n"
-    "ran instead, interrupts, idle exit and migration. It follows the chain of wakers to its root, and\n"
-    "explains timerlat samples too. --pid, --comm and the rest choose among the delays, and hide no evidence.\n\n"
-    "      --at T           the delay that spans T; or if the chosen task is asleep then, its next\n"
-    "      --kind KIND      only wakeup, preemption or sample\n"
-    "      --pinned         tasks stay on their CPUs, so other CPUs' losses do not matter\n" ANSWER_HELP
-    "\nTables: causes, migrations, chain, locks, priority_inheritance, stacks, window, commands.\n\n"
-    "Examples:\n"
-    "  kestrace explain trace.dat --comm cyclictest\n"
-    "  kestrace explain trace.dat --pid 247 --at 15.7\n"
-    "  kestrace explain trace.dat --comm cyclictest --json | jq '.causes[0]'\n";
-
-static const struct option options[] = {{"at", required_argument, NULL, FIRST_SETTING},
-                                        {"kind", required_argument, NULL, FIRST_SETTING + 1},
-                                        {"pinned", no_argument, NULL, FIRST_SETTING + 2},
-                                        ANSWER_OPTIONS,
-                                        {0}};
-
 void put_inputs(const struct invocation *invocation, struct kt_buffer *out)
 {
     const struct kt_open_options *opening = &invocation->open_options;
@@ -47,15 +28,12 @@ void put_inputs(const struct invocation *invocation, struct kt_buffer *out)
 
 static kt_error *run(struct invocation *invocation)
 {
-    struct kt_analysis_request request = request_of(invocation);
-    struct kt_setting settings[SETTING_LIMIT + 1];
     struct kt_buffer inputs = {0};
     put_inputs(invocation, &inputs);
-    memcpy(settings, request.settings, request.setting_count * sizeof(*settings));
-    settings[request.setting_count++] = (struct kt_setting){"inputs", kt_buffer_text(&inputs)};
-    request.settings = settings;
-    kt_error *error =
-        inputs.failed ? kt_no_memory() : print_analysis(invocation, &kt_explain_analysis, &request);
+    struct kt_setting setting = {"inputs", kt_buffer_text(&inputs)};
+    kt_error *error = !inputs.failed && KT_PUSH(&invocation->analysis_settings, setting)
+                          ? run_analysis(invocation)
+                          : kt_no_memory();
     kt_buffer_free(&inputs);
     return error;
 }
@@ -63,7 +41,14 @@ static kt_error *run(struct invocation *invocation)
 const struct command explain_command = {
     .name = "explain",
     .summary = "why a task was late: what ran instead, and what woke it",
-    .help = help,
-    ANALYSIS_COMMAND(options),
+    .about = "Takes the worst delay, or the one at a time, and accounts for every nanosecond of it: the "
+             "tasks that ran instead, interrupts, idle exit and migration. It follows the chain of wakers "
+             "to its root, and explains timerlat samples too. --pid, --comm and the rest choose among the "
+             "delays, and hide no evidence.",
+    .notes = "Tables: causes, migrations, chain, locks, priority_inheritance, stacks, window, commands.",
+    .examples = "kestrace explain trace.dat --comm cyclictest\n"
+                "kestrace explain trace.dat --pid 247 --at 15.7\n"
+                "kestrace explain trace.dat --comm cyclictest --json | jq '.causes[0]'\n",
+    ANALYSIS_COMMAND(kt_explain_analysis),
     .run = run,
 };

@@ -9,25 +9,13 @@ struct settings {
     const char *path;
 };
 
-static const char help[] =
-    "Saves what the kernel's buffers hold now, or a latency tracer's report of its worst case. The events are\n"
-    "taken out of the buffer; no setting changes.\n\n"
-    "  -o, --output FILE    trace.dat by default. To - or a pipe or device it writes a journal\n"
-    "  -B, --buffer NAME    this instance, or 'top', in place of the main buffer; repeatable\n"
-    "  -a, --all            the main buffer and every instance\n"
-    "  -s, --snapshot       their snapshot buffers\n"
-    "      --formats-only   no events, but all the formats, symbols and task names, for --formats\n\n"
-    "Examples:\n"
-    "  kestrace extract -o boot.dat\n"
-    "  kestrace extract -B wifi --snapshot\n"
-    "  kestrace extract --formats-only -o formats.dat\n";
-
-static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"buffer", required_argument, NULL, 'B'},
-    {"all", no_argument, NULL, 'a'},
-    {"snapshot", no_argument, NULL, 's'},
-    {"formats-only", no_argument, NULL, FORMATS_ONLY},
+static const struct kt_option options[] = {
+    {'o', "output", "FILE", "trace.dat by default. To - or a pipe or device it writes a journal"},
+    {'B', "buffer", "NAME", "this instance, or 'top', in place of the main buffer; repeatable"},
+    {'a', "all", NULL, "the main buffer and every instance"},
+    {'s', "snapshot", NULL, "their snapshot buffers"},
+    {FORMATS_ONLY, "formats-only", NULL,
+     "no events, but all the formats, symbols and task names, for --formats"},
     {0},
 };
 
@@ -67,11 +55,14 @@ static void clean_up(struct invocation *invocation)
 const struct command extract_command = {
     .name = "extract",
     .summary = "save what the kernel's buffers hold now",
-    .help = help,
+    .about = "Saves what the kernel's buffers hold now, or a latency tracer's report of its worst case. "
+             "The events are taken out of the buffer; no setting changes.",
+    .options = {options},
+    .examples = "kestrace extract -o boot.dat\n"
+                "kestrace extract -B wifi --snapshot\n"
+                "kestrace extract --formats-only -o formats.dat\n",
     .operands = "",
     .opening = OPENS_NOTHING,
-    .short_options = "o:B:as",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .run = run,

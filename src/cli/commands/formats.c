@@ -11,15 +11,10 @@ struct settings {
     bool as_json;
 };
 
-static const char help[] =
-    "Lists the event types that a trace declares, and their fields. -e and -F choose among them; 'info'\n"
-    "tells which ones occur.\n\n"
-    "      --json           a list with an object for each type\n\n"
-    "Examples:\n"
-    "  kestrace formats trace.dat -e sched_switch\n"
-    "  kestrace formats trace.dat -e 'irq:*' --json\n";
-
-static const struct option options[] = {{"json", no_argument, NULL, JSON}, {0}};
+static const struct kt_option options[] = {
+    {JSON, "json", NULL, "a list with an object for each type"},
+    {0},
+};
 
 static const char *const kind_names[] = {
     [KT_ABSENT] = "absent", [KT_SIGNED] = "signed", [KT_UNSIGNED] = "unsigned", [KT_REAL] = "real",
@@ -126,10 +121,12 @@ static kt_error *run(struct invocation *invocation)
 const struct command formats_command = {
     .name = "formats",
     .summary = "list the event types and their fields",
-    .help = help,
+    .about = "Lists the event types that a trace declares, and their fields. -e and -F choose among them; "
+             "'info' tells which ones occur.",
+    .options = {options},
+    .examples = "kestrace formats trace.dat -e sched_switch\n"
+                "kestrace formats trace.dat -e 'irq:*' --json\n",
     .selects = true,
-    .short_options = "",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .run = run,

@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-enum { STACKS = FIRST_SETTING, HISTOGRAM, FOLDED, SVG, ASLEEP };
+enum { SVG = FIRST_OPTION_AFTER_ANSWER, ASLEEP };
 
 struct settings {
     struct answer_options answer;
@@ -15,27 +15,9 @@ struct settings {
     bool folded, asleep;
 };
 
-static const char help[] =
-    "Times functions, from function_graph. The total is the self time, that of the callees, the time\n"
-    "asleep and that in interrupts. A trace with only stack events gives how often each was on a stack.\n\n"
-    "      --stacks         use the stack events, though there are entries and exits too\n"
-    "      --folded         print a line for each stack, as flamegraph.pl reads them\n"
-    "      --svg FILE       write a flame graph; - is standard output\n"
-    "      --asleep         weigh those two by the time asleep, not by the self time\n"
-    "      --histogram      also the distribution of each function's totals\n" ANSWER_HELP "\n"
-    "Examples:\n"
-    "  kestrace funcs trace.dat --rows 20\n"
-    "  kestrace funcs trace.dat --comm cyclictest --sort max\n"
-    "  kestrace funcs trace.dat --svg flame.svg\n"
-    "  kestrace funcs trace.dat --stacks -F 'sched_switch: prev_state == \"D\"' --folded\n";
-
-static const struct option options[] = {
-    {"stacks", no_argument, NULL, STACKS},
-    {"histogram", no_argument, NULL, HISTOGRAM},
-    {"folded", no_argument, NULL, FOLDED},
-    {"svg", required_argument, NULL, SVG},
-    {"asleep", no_argument, NULL, ASLEEP},
-    ANSWER_OPTIONS,
+static const struct kt_option options[] = {
+    {SVG, "svg", "FILE", "write a flame graph; - is standard output"},
+    {ASLEEP, "asleep", NULL, "weigh those two by the time asleep, not by the self time"},
     {0},
 };
 
@@ -43,10 +25,8 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
 {
     struct settings *settings = invocation->settings;
     settings->svg = option == SVG ? argument : settings->svg;
-    settings->folded |= option == FOLDED;
     settings->asleep |= option == ASLEEP;
-    return option == ASLEEP ? NULL
-                            : handle_answer_option(invocation, option == SVG ? FOLDED : option, argument);
+    return option == ASLEEP || option == SVG ? NULL : handle_answer_option(invocation, option, argument);
 }
 
 /* `--svg trace.dat`, with the file's name forgotten, must not cost the trace. */
@@ -64,7 +44,10 @@ static kt_error *check_svg_path(const char *path)
 
 static kt_error *check(struct invocation *invocation)
 {
-    const struct settings *settings = invocation->settings;
+    struct settings *settings = invocation->settings;
+    struct kt_analysis_request request = request_of(invocation);
+    settings->folded = kt_setting(&request, "folded");
+    KT_NEED(!settings->svg || KT_PUSH(&invocation->analysis_settings, (struct kt_setting){"folded", NULL}));
     if (settings->asleep && !settings->folded && !settings->svg)
         return kt_fail(KT_BAD_USAGE,
                        "--asleep goes with --folded or --svg; for the table, use --sort asleep");
@@ -115,7 +98,7 @@ static kt_error *run(struct invocation *invocation)
     if (settings->folded && settings->answer.form == KT_FORM_CSV && !settings->answer.table)
         settings->answer.table = "stacks";
     if (!settings->svg && (!settings->folded || settings->answer.form != KT_FORM_TEXT))
-        return run_analysis(invocation, &kt_funcs_analysis);
+        return run_analysis(invocation);
     struct kt_analysis_request request = request_of(invocation);
     struct kt_answer answer = {0};
     struct kt_buffer text = {0};
@@ -133,10 +116,16 @@ static kt_error *run(struct invocation *invocation)
 const struct command funcs_command = {
     .name = "funcs",
     .summary = "time functions, and draw flame graphs",
-    .help = help,
+    .about = "Times functions, from function_graph. The total is the self time, that of the callees, the "
+             "time asleep and that in interrupts. A trace with only stack events gives how often each was "
+             "on a stack.",
+    .options = {options, form_options, table_options},
+    .examples = "kestrace funcs trace.dat --rows 20\n"
+                "kestrace funcs trace.dat --comm cyclictest --sort max\n"
+                "kestrace funcs trace.dat --svg flame.svg\n"
+                "kestrace funcs trace.dat --stacks -F 'sched_switch: prev_state == \"D\"' --folded\n",
+    .analysis = &kt_funcs_analysis,
     .selects = true,
-    .short_options = "",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .check = check,

@@ -26,22 +26,14 @@ struct settings {
     struct kt_draft draft;
 };
 
-static const char help[] =
-    "Writes a Python script that is ready to edit: a class with a method for each event type of the trace,\n"
-    "which binds each field to a variable and prints the event. Selection narrows the methods.\n\n"
-    "  -o, --output FILE    in place of generated-parser.py; - is standard output\n"
-    "  -q, --quiet          its methods print nothing\n"
-    "      --all            also the declared types that never occur\n"
-    "      --api API        kestrace (the default) or babeltrace\n"
-    "      --force          replace a file that is not an unedited script of this command's\n\n"
-    "Examples:\n"
-    "  kestrace gen-parser trace.dat && ./generated-parser.py trace.dat\n"
-    "  kestrace gen-parser lttng-trace -e 'sched_*' -q --api babeltrace -o sched.py\n";
-
-static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'}, {"quiet", no_argument, NULL, 'q'},
-    {"all", no_argument, NULL, ALL},          {"api", required_argument, NULL, API},
-    {"force", no_argument, NULL, FORCE},      {0}};
+static const struct kt_option options[] = {
+    {'o', "output", "FILE", "in place of generated-parser.py; - is standard output"},
+    {'q', "quiet", NULL, "its methods print nothing"},
+    {ALL, "all", NULL, "also the declared types that never occur"},
+    {API, "api", "API", "kestrace (the default) or babeltrace"},
+    {FORCE, "force", NULL, "replace a file that is not an unedited script of this command's"},
+    {0},
+};
 
 static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
@@ -156,10 +148,13 @@ static void clean_up(struct invocation *invocation)
 const struct command gen_parser_command = {
     .name = "gen-parser",
     .summary = "write a Python script with a method for each event type",
-    .help = help,
+    .about = "Writes a Python script that is ready to edit: a class with a method for each event type of "
+             "the trace, which binds each field to a variable and prints the event. Selection narrows the "
+             "methods.",
+    .options = {options},
+    .examples = "kestrace gen-parser trace.dat && ./generated-parser.py trace.dat\n"
+                "kestrace gen-parser lttng-trace -e 'sched_*' -q --api babeltrace -o sched.py\n",
     .selects = true,
-    .short_options = "o:q",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .check = check,

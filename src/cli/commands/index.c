@@ -5,14 +5,6 @@
 
 #include <inttypes.h>
 
-static const char help[] =
-    "Builds each trace's index afresh and keeps it in the cache folder. Any command that reads a whole\n"
-    "trace does so too, if there is none; with one, selections skip what they do not need.\n\n"
-    "The folder is $KESTRACE_CACHE, or else ~/.cache/kestrace. $KESTRACE_CACHE_SIZE caps it (1G).\n\n"
-    "Examples:\n"
-    "  kestrace index trace.dat\n"
-    "  KESTRACE_CACHE=/scratch/indexes kestrace index run-*.dat\n";
-
 static kt_error *run(struct invocation *invocation)
 {
     kt_trace *trace = invocation->trace;
@@ -32,7 +24,10 @@ static kt_error *run(struct invocation *invocation)
 const struct command index_command = {
     .name = "index",
     .summary = "build the index that makes later questions instant",
-    .help = help,
-    .short_options = "",
+    .about = "Builds each trace's index afresh and keeps it in the cache folder. Any command that reads a "
+             "whole trace does so too, if there is none; with one, selections skip what they do not need.\n"
+             "The folder is $KESTRACE_CACHE, or else ~/.cache/kestrace. $KESTRACE_CACHE_SIZE caps it (1G).",
+    .examples = "kestrace index trace.dat\n"
+                "KESTRACE_CACHE=/scratch/indexes kestrace index run-*.dat\n",
     .run = run,
 };

@@ -10,21 +10,12 @@ struct settings {
     bool as_json, all_rows, lists_skipped;
 };
 
-static const char help[] =
-    "Describes a trace: its kernel, clock and span, its losses, the window that all CPUs cover, and its\n"
-    "events by CPU, type and task. With a selection, the figures are those of the selected events.\n\n"
-    "      --all            every task, not only the busiest\n"
-    "      --json           one object, with every task\n"
-    "      --skipped        instead, what is no event: a text's other lines, an STM's other messages\n\n"
-    "Examples:\n"
-    "  kestrace info trace.dat\n"
-    "  kestrace info trace.dat --from 15.689 --to 15.805 --cpu 1\n"
-    "  kestrace info trace.dat --json | jq .by_event\n";
-
-static const struct option options[] = {{"json", no_argument, NULL, JSON},
-                                        {"all", no_argument, NULL, ALL},
-                                        {"skipped", no_argument, NULL, SKIPPED},
-                                        {0}};
+static const struct kt_option options[] = {
+    {ALL, "all", NULL, "every task, not only the busiest"},
+    {JSON, "json", NULL, "one object, with every task"},
+    {SKIPPED, "skipped", NULL, "instead, what is no event: a text's other lines, an STM's other messages"},
+    {0},
+};
 
 static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
@@ -151,10 +142,14 @@ static kt_error *run(struct invocation *invocation)
 const struct command info_command = {
     .name = "info",
     .summary = "describe a trace: kernel, clock, span, losses, and events by type, CPU and task",
-    .help = help,
+    .about = "Describes a trace: its kernel, clock and span, its losses, the window that all CPUs cover, "
+             "and its events by CPU, type and task. With a selection, the figures are those of the "
+             "selected events.",
+    .options = {options},
+    .examples = "kestrace info trace.dat\n"
+                "kestrace info trace.dat --from 15.689 --to 15.805 --cpu 1\n"
+                "kestrace info trace.dat --json | jq .by_event\n",
     .selects = true,
-    .short_options = "",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .run = run,

@@ -12,22 +12,13 @@ struct settings {
     kt_kernel *kernel;
 };
 
-static const char help[] =
-    "Lists the running kernel's tracers and events. Events that are named, as for record -e, come with their\n"
-    "fields.\n\n"
-    "  -t, --tracers        only the tracers\n"
-    "  -e, --events         only the events\n"
-    "      --fields         the fields of every event\n"
-    "      --json           {\"tracers\": [...], \"events\": [...]}, with fields as for 'formats --json'\n\n"
-    "Examples:\n"
-    "  kestrace list -t\n"
-    "  kestrace list sched_switch 'irq:*'\n";
-
-static const struct option options[] = {{"tracers", no_argument, NULL, 't'},
-                                        {"events", no_argument, NULL, 'e'},
-                                        {"fields", no_argument, NULL, FIELDS},
-                                        {"json", no_argument, NULL, JSON},
-                                        {0}};
+static const struct kt_option options[] = {
+    {'t', "tracers", NULL, "only the tracers"},
+    {'e', "events", NULL, "only the events"},
+    {FIELDS, "fields", NULL, "the fields of every event"},
+    {JSON, "json", NULL, "{\"tracers\": [...], \"events\": [...]}, with fields as for 'formats --json'"},
+    {0},
+};
 
 static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
@@ -116,11 +107,13 @@ static void clean_up(struct invocation *invocation)
 const struct command list_command = {
     .name = "list",
     .summary = "list the running kernel's tracers, events and fields",
-    .help = help,
+    .about = "Lists the running kernel's tracers and events. Events that are named, as for record -e, come "
+             "with their fields.",
+    .options = {options},
+    .examples = "kestrace list -t\n"
+                "kestrace list sched_switch 'irq:*'\n",
     .operands = "[EVENT...]",
     .opening = OPENS_NOTHING,
-    .short_options = "te",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .run = run,

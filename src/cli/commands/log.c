@@ -29,42 +29,22 @@ struct settings {
     bool has_before, has_after, has_trigger;
 };
 
-static const char help[] =
-    "Logs the running kernel to a folder of compressed segments, until it is stopped. Every command reads the\n"
-    "folder as one trace, also meanwhile and after a crash. SIGUSR1 ends the open segment.\n\n"
-    "  -o, --output FOLDER\n"
-    "      --budget SIZE    the most that the segments take; the oldest go (1G)\n"
-    "      --segment-size SIZE, --segment-age T\n"
-    "                       when a segment ends (64M or an eighth of the budget; 1h)\n"
-    "  -F                   only the command's events; with -c, its children's too\n\n"
-    "As a flight recorder it keeps the recent past in memory, and saves it on SIGUSR1 or a trigger:\n"
-    "      --flight         be one; each of these options implies it\n"
-    "      --trigger FILTER 'events: expression', as for report -F; those events are recorded too\n"
-    "      --trigger-latency T\n"
-    "                       when a task waits longer than this for a CPU\n"
-    "      --pid LIST, --comm GLOB\n"
-    "                       the tasks that the triggers watch\n"
-    "      --before T, --after T\n"
-    "                       how much to save around a trigger (10s, 1s)\n"
-    "      --memory SIZE    the most that the past takes, compressed (64M)\n\n" RECORDING_HELP "Examples:\n"
-    "  kestrace log -o /var/log/kestrace --preset sched --budget 4G\n"
-    "  kestrace log -o stalls --preset latency --trigger-latency 500us --comm cyclictest\n"
-    "  kestrace log -o errors --preset io --trigger 'block_rq_complete: error != 0' --before 30s\n";
-
-static const struct option options[] = {
-    RECORDING_OPTIONS,
-    {"output", required_argument, NULL, 'o'},
-    {"budget", required_argument, NULL, BUDGET},
-    {"segment-size", required_argument, NULL, SEGMENT_SIZE},
-    {"segment-age", required_argument, NULL, SEGMENT_AGE},
-    {"flight", no_argument, NULL, FLIGHT},
-    {"trigger", required_argument, NULL, TRIGGER},
-    {"trigger-latency", required_argument, NULL, LATENCY},
-    {"pid", required_argument, NULL, PID},
-    {"comm", required_argument, NULL, COMM},
-    {"before", required_argument, NULL, BEFORE},
-    {"after", required_argument, NULL, AFTER},
-    {"memory", required_argument, NULL, MEMORY},
+static const struct kt_option options[] = {
+    {'o', "output", "FOLDER", "the folder of segments"},
+    {BUDGET, "budget", "SIZE", "the most that the segments take; the oldest go (1G)"},
+    {SEGMENT_SIZE, "segment-size", "SIZE", "a segment ends at this size (64M, or an eighth of the budget)"},
+    {SEGMENT_AGE, "segment-age", "T", "or at this age (1h)"},
+    {'F', NULL, NULL, "only the command's events; with -c, its children's too"},
+    KT_OPTION_HEADING("As a flight recorder it keeps the recent past in memory, and saves it on SIGUSR1 or a "
+                      "trigger:"),
+    {FLIGHT, "flight", NULL, "be one; each of these options implies it"},
+    {TRIGGER, "trigger", "FILTER", "'events: expression', as for report -F; those events are recorded too"},
+    {LATENCY, "trigger-latency", "T", "when a task waits longer than this for a CPU"},
+    {PID, "pid", "LIST", "the tasks that the triggers watch"},
+    {COMM, "comm", "GLOB", "the same, by name"},
+    {BEFORE, "before", "T", "how much to save before a trigger (10s)"},
+    {AFTER, "after", "T", "and after it (1s)"},
+    {MEMORY, "memory", "SIZE", "the most that the past takes, compressed (64M)"},
     {0},
 };
 
@@ -150,12 +130,16 @@ static kt_error *run(struct invocation *invocation)
 const struct command log_command = {
     .name = "log",
     .summary = "log the running kernel for days, or be its flight recorder",
-    .help = help,
+    .about = "Logs the running kernel to a folder of compressed segments, until it is stopped. Every "
+             "command reads the folder as one trace, also meanwhile and after a crash. SIGUSR1 ends the "
+             "open segment.",
+    .options = {options, recording_options},
+    .examples = "kestrace log -o /var/log/kestrace --preset sched --budget 4G\n"
+                "kestrace log -o stalls --preset latency --trigger-latency 500us --comm cyclictest\n"
+                "kestrace log -o errors --preset io --trigger 'block_rq_complete: error != 0' --before 30s\n",
     .operands = "-o FOLDER [-- COMMAND]",
     .opening = OPENS_NOTHING,
     .runs_program = true,
-    .short_options = RECORDING_LETTERS "Fo:",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .check = check,

@@ -32,23 +32,13 @@ struct search {
     uint64_t number;
 };
 
-static const char help[] =
-    "Explains a ring-buffer page byte by byte. FILE is a trace, a file of pages as trace_pipe_raw gives\n"
-    "them, or a dump by xxd, od or hexdump, or just bytes in hex. With --formats, the last two show fields.\n\n"
-    "      --cpu N          the default is the first that has data\n"
-    "      --buffer NAME    an instance, or 'top' for the main buffer\n"
-    "      --page N         counted from 0, which is the default\n"
-    "      --at T           the page that holds this time, by the clock in the pages\n"
-    "      --all            every page of that CPU\n\n"
-    "Examples:\n"
-    "  kestrace pages trace.dat --cpu 1 --at 15.689103\n"
-    "  kestrace pages cpu0.raw --page 3 --formats trace.dat\n"
-    "  xxd -l 256 cpu0.raw | kestrace pages - --formats events/kmem/mm_page_free/format\n";
-
-static const struct option options[] = {
-    {"cpu", required_argument, NULL, CPU},   {"buffer", required_argument, NULL, BUFFER},
-    {"page", required_argument, NULL, PAGE}, {"at", required_argument, NULL, AT},
-    {"all", no_argument, NULL, ALL},         {0},
+static const struct kt_option options[] = {
+    {CPU, "cpu", "N", "the default is the first that has data"},
+    {BUFFER, "buffer", "NAME", "an instance, or 'top' for the main buffer"},
+    {PAGE, "page", "N", "counted from 0, which is the default"},
+    {AT, "at", "T", "the page that holds this time, by the clock in the pages"},
+    {ALL, "all", NULL, "every page of that CPU"},
+    {0},
 };
 
 static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
@@ -177,11 +167,15 @@ static kt_error *run(struct invocation *invocation)
 const struct command pages_command = {
     .name = "pages",
     .summary = "explain a raw ring-buffer page, byte by byte",
-    .help = help,
+    .about = "Explains a ring-buffer page byte by byte. FILE is a trace, a file of pages as trace_pipe_raw "
+             "gives them, or a dump by xxd, od or hexdump, or just bytes in hex. With --formats, the last "
+             "two show fields.",
+    .options = {options},
+    .examples = "kestrace pages trace.dat --cpu 1 --at 15.689103\n"
+                "kestrace pages cpu0.raw --page 3 --formats trace.dat\n"
+                "xxd -l 256 cpu0.raw | kestrace pages - --formats events/kmem/mm_page_free/format\n",
     .operands = "[FILE]",
     .opening = OPENS_ITSELF,
-    .short_options = "",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .check = check,

@@ -6,19 +6,11 @@ struct settings {
     const char *path;
 };
 
-static const char help[] =
-    "Records the running kernel until the command ends, the time is up, or Ctrl-C. With nothing chosen, it\n"
-    "records markers.\n\n"
-    "  -o, --output FILE    trace.dat by default. To - or a pipe or device it writes a journal as it goes\n"
-    "  -F                   only the command's events; with -c, its children's too\n\n" RECORDING_HELP
-    "Examples:\n"
-    "  kestrace record --preset latency -- cyclictest -l 5000\n"
-    "  kestrace record -e sched_switch -f 'prev_state == 2' -T --duration 10s\n"
-    "  kestrace record -g vfs_read -F -- cat /etc/hostname\n"
-    "  kestrace record --probe 'p:open do_sys_openat2 path=+0($arg2):ustring'\n"
-    "  ssh target kestrace record -e irq --duration 1m -o - > irq.journal\n";
-
-static const struct option options[] = {RECORDING_OPTIONS, {"output", required_argument, NULL, 'o'}, {0}};
+static const struct kt_option options[] = {
+    {'o', "output", "FILE", "trace.dat by default. To - or a pipe or device it writes a journal as it goes"},
+    {'F', NULL, NULL, "only the command's events; with -c, its children's too"},
+    {0},
+};
 
 static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
@@ -39,12 +31,17 @@ static kt_error *run(struct invocation *invocation)
 const struct command record_command = {
     .name = "record",
     .summary = "record the running kernel to a trace.dat or a stream",
-    .help = help,
+    .about = "Records the running kernel until the command ends, the time is up, or Ctrl-C. With nothing "
+             "chosen, it records markers.",
+    .options = {options, recording_options},
+    .examples = "kestrace record --preset latency -- cyclictest -l 5000\n"
+                "kestrace record -e sched_switch -f 'prev_state == 2' -T --duration 10s\n"
+                "kestrace record -g vfs_read -F -- cat /etc/hostname\n"
+                "kestrace record --probe 'p:open do_sys_openat2 path=+0($arg2):ustring'\n"
+                "ssh target kestrace record -e irq --duration 1m -o - > irq.journal\n",
     .operands = "[-- COMMAND]",
     .opening = OPENS_NOTHING,
     .runs_program = true,
-    .short_options = RECORDING_LETTERS "Fo:",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .check = check_recording,

@@ -28,46 +28,24 @@ struct settings {
     int64_t clock_offset, clock_offset_ns;
 };
 
-static const char help[] =
-    "Prints events in time order.\n\n"
-    "      --style STYLE    trace-cmd (the default), babeltrace (for CTF), kernel, json or csv\n"
-    "  -t                   times to the nanosecond\n"
-    "  -l                   latency flags, in the trace-cmd style\n"
-    "  -R                   raw fields in place of the event's text\n"
-    "  -N                   no short forms for sched_switch, wake-ups and functions\n"
-    "      --ts-diff        the time since the line before\n"
-    "      --context N      also N events before and after each selected one\n"
-    "      --count          only the number of selected events\n\n"
-    "In the babeltrace style:\n"
-    "      --clock-seconds  times as seconds\n"
-    "      --clock-cycles   times as the clock's own count\n"
-    "      --clock-date     the date before the time of day\n"
-    "      --clock-gmt      UTC instead of local time\n"
-    "      --clock-offset SECONDS, --clock-offset-ns NS\n"
-    "                       added to all times, in any style\n"
-    "      --no-delta       no time since the line before\n\n"
-    "Examples:\n"
-    "  kestrace report trace.dat\n"
-    "  kestrace report trace.dat --cpu 1 --from 15.689 --to 15.805 -t\n"
-    "  kestrace report trace.dat -F 'sched_switch: prev_state == \"D\"' --context 3\n"
-    "  kestrace report trace.dat -e 'irq:*' --style json --tail 10\n"
-    "  kestrace report lttng-session --clock-gmt -F '*: $ctx.vtid == 589'\n"
-    "  kestrace report host.dat guest.dat\n";
-
-static const struct option options[] = {
-    {"style", required_argument, NULL, STYLE},
-    {"ts-diff", no_argument, NULL, TS_DIFF},
-    {"context", required_argument, NULL, CONTEXT},
-    {"count", no_argument, NULL, COUNT},
-    {"clock-cycles", no_argument, NULL, CLOCK_CYCLES},
-    {"clock-seconds", no_argument, NULL, CLOCK_SECONDS},
-    {"clock-date", no_argument, NULL, CLOCK_DATE},
-    {"clock-gmt", no_argument, NULL, CLOCK_GMT},
-    {"clock-offset", required_argument, NULL, CLOCK_OFFSET},
-    {"clock-offset-ns", required_argument, NULL, CLOCK_OFFSET_NS},
-    /* Clocks are always merged. */
-    {"clock-force-correlate", no_argument, NULL, CLOCK_FORCE_CORRELATE},
-    {"no-delta", no_argument, NULL, NO_DELTA},
+static const struct kt_option options[] = {
+    {STYLE, "style", "STYLE", "trace-cmd (the default), babeltrace (for CTF), kernel, json or csv"},
+    {'t', NULL, NULL, "times to the nanosecond"},
+    {'l', NULL, NULL, "latency flags, in the trace-cmd style"},
+    {'R', NULL, NULL, "raw fields in place of the event's text"},
+    {'N', NULL, NULL, "no short forms for sched_switch, wake-ups and functions"},
+    {TS_DIFF, "ts-diff", NULL, "the time since the line before"},
+    {CONTEXT, "context", "N", "also N events before and after each selected one"},
+    {COUNT, "count", NULL, "only the number of selected events"},
+    KT_OPTION_HEADING("In the babeltrace style:"),
+    {CLOCK_SECONDS, "clock-seconds", NULL, "times as seconds"},
+    {CLOCK_CYCLES, "clock-cycles", NULL, "times as the clock's own count"},
+    {CLOCK_DATE, "clock-date", NULL, "the date before the time of day"},
+    {CLOCK_GMT, "clock-gmt", NULL, "UTC instead of local time"},
+    {CLOCK_OFFSET, "clock-offset", "SECONDS", "added to all times, in any style"},
+    {CLOCK_OFFSET_NS, "clock-offset-ns", "NS", "the same, in nanoseconds"},
+    {NO_DELTA, "no-delta", NULL, "no time since the line before"},
+    {CLOCK_FORCE_CORRELATE, "clock-force-correlate", NULL, NULL},
     {0},
 };
 
@@ -140,10 +118,15 @@ static kt_error *run(struct invocation *invocation)
 const struct command report_command = {
     .name = "report",
     .summary = "print events, as text, JSON or CSV",
-    .help = help,
+    .about = "Prints events in time order.",
+    .options = {options},
+    .examples = "kestrace report trace.dat\n"
+                "kestrace report trace.dat --cpu 1 --from 15.689 --to 15.805 -t\n"
+                "kestrace report trace.dat -F 'sched_switch: prev_state == \"D\"' --context 3\n"
+                "kestrace report trace.dat -e 'irq:*' --style json --tail 10\n"
+                "kestrace report lttng-session --clock-gmt -F '*: $ctx.vtid == 589'\n"
+                "kestrace report host.dat guest.dat\n",
     .selects = true,
-    .short_options = "tlRN",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .run = run,

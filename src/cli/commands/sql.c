@@ -10,20 +10,6 @@ struct settings {
     const char *statement;
 };
 
-static const char help[] =
-    "Runs one SQLite SELECT. Each event type is a table, with ts (in nanoseconds), cpu, pid, comm and its\n"
-    "fields. There are also events, slices, task_states, delays, interrupts and gaps; `tables` lists them all.\n"
-    "Conditions on ts, cpu and pid go to the index. The selection options narrow every table.\n\n"
-    "      --json           {\"rows\": [...]}\n"
-    "      --csv\n\n"
-    "Examples:\n"
-    "  kestrace sql 'SELECT event, count(*) FROM events GROUP BY 1' trace.dat\n"
-    "  kestrace sql 'SELECT * FROM sched_switch WHERE cpu = 1 AND ts >= 15689102845 LIMIT 5' trace.dat\n"
-    "  kestrace sql 'SELECT comm, sum(duration_ns) FROM slices GROUP BY 1 ORDER BY 2 DESC' trace.dat\n"
-    "  kestrace sql 'PRAGMA table_info(interrupts)' trace.dat\n";
-
-static const struct option options[] = {FORM_OPTIONS, {0}};
-
 static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
@@ -78,12 +64,19 @@ static kt_error *run(struct invocation *invocation)
 const struct command sql_command = {
     .name = "sql",
     .summary = "query events, slices, task states and interrupts in SQL",
-    .help = help,
+    .about = "Runs one SQLite SELECT. Each event type is a table, with ts (in nanoseconds), cpu, pid, comm "
+             "and its fields. There are also events, slices, task_states, delays, interrupts and gaps; "
+             "`tables` lists them all. Conditions on ts, cpu and pid go to the index. The selection "
+             "options narrow every table.",
+    .options = {form_options},
+    .examples =
+        "kestrace sql 'SELECT event, count(*) FROM events GROUP BY 1' trace.dat\n"
+        "kestrace sql 'SELECT * FROM sched_switch WHERE cpu = 1 AND ts >= 15689102845 LIMIT 5' trace.dat\n"
+        "kestrace sql 'SELECT comm, sum(duration_ns) FROM slices GROUP BY 1 ORDER BY 2 DESC' trace.dat\n"
+        "kestrace sql 'PRAGMA table_info(interrupts)' trace.dat\n",
     .operands = "QUERY [TRACE...]",
     .selects = true,
     .first_word_is_own = true,
-    .short_options = "",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .check = check,

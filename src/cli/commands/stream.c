@@ -9,25 +9,15 @@ struct settings {
     struct kt_line_options lines;
 };
 
-static const char help[] =
-    "Prints the running kernel's events as they happen, in time order across CPUs, until the command ends,\n"
-    "the time is up, or Ctrl-C.\n\n" RECORDING_HELP "What to print, as for report:\n"
-    "  -F, --filter FILTER  'events: expression'; those events are recorded too. After -v it leaves them out\n"
-    "      --cpu LIST, --pid LIST, --comm GLOB, --buffer NAME, --grep PATTERN, --from T, --to T\n"
-    "      --limit N        end after N events\n"
-    "      --style STYLE    trace-cmd (the default), kernel, babeltrace, json or csv\n"
-    "  -t, -R, -N, --ts-diff\n\n"
-    "Examples:\n"
-    "  kestrace stream -e sched_process_exec\n"
-    "  kestrace stream -F 'sched_switch: prev_state == \"D\"' --style json\n"
-    "  kestrace stream -e syscalls -c -- ls\n";
-
-static const struct option options[] = {
-    RECORDING_OPTIONS,
-    {"filter", required_argument, NULL, 'F'},
-    NARROWING_OPTIONS,
-    {"style", required_argument, NULL, STYLE},
-    {"ts-diff", no_argument, NULL, TS_DIFF},
+static const struct kt_option options[] = {
+    KT_OPTION_HEADING("What to print, as for report:"),
+    {'F', "filter", "FILTER",
+     "'events: expression'; those events are recorded too. After -v it leaves them out"},
+    {STYLE, "style", "STYLE", "trace-cmd (the default), kernel, babeltrace, json or csv"},
+    {'t', NULL, NULL, "times to the nanosecond"},
+    {'R', NULL, NULL, "raw fields in place of the event's text"},
+    {'N', NULL, NULL, "no short forms for sched_switch, wake-ups and functions"},
+    {TS_DIFF, "ts-diff", NULL, "the time since the line before"},
     {0},
 };
 
@@ -63,12 +53,15 @@ static kt_error *run(struct invocation *invocation)
 const struct command stream_command = {
     .name = "stream",
     .summary = "print the running kernel's events as they happen",
-    .help = help,
+    .about = "Prints the running kernel's events as they happen, in time order across CPUs, until the "
+             "command ends, the time is up, or Ctrl-C.",
+    .options = {recording_options, options, narrowing_options},
+    .examples = "kestrace stream -e sched_process_exec\n"
+                "kestrace stream -F 'sched_switch: prev_state == \"D\"' --style json\n"
+                "kestrace stream -e syscalls -c -- ls\n",
     .operands = "[-- COMMAND]",
     .opening = OPENS_NOTHING,
     .runs_program = true,
-    .short_options = RECORDING_LETTERS "F:tRN",
-    .long_options = options,
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .check = check_recording,

@@ -19,18 +19,9 @@ struct settings {
     struct kt_buffer inputs;
 };
 
-static const char help[] =
-    "Serves a timeline of the traces on this machine's loopback, and opens it in a browser. The address that\n"
-    "it prints holds a random token, without which nothing is served. Ctrl-C ends it.\n\n"
-    "      --port N         0 takes any that is free; the default is 7707, or any if that is taken\n"
-    "      --no-browser     only print the address\n\n"
-    "Examples:\n"
-    "  kestrace view trace.dat\n"
-    "  ssh -t -L 7707:127.0.0.1:7707 lab kestrace view --no-browser trace.dat\n";
-
-static const struct option options[] = {
-    {"port", required_argument, NULL, PORT},
-    {"no-browser", no_argument, NULL, NO_BROWSER},
+static const struct kt_option options[] = {
+    {PORT, "port", "N", "0 takes any that is free; the default is 7707, or any if that is taken"},
+    {NO_BROWSER, "no-browser", NULL, "only print the address"},
     {0},
 };
 
@@ -131,9 +122,12 @@ static void clean_up(struct invocation *invocation)
 const struct command view_command = {
     .name = "view",
     .summary = "show a timeline in the browser",
-    .help = help,
-    .short_options = "",
-    .long_options = options,
+    .about = "Serves a timeline of the traces on this machine's loopback, and opens it in a browser. The "
+             "address that it prints holds a random token, without which nothing is served. Ctrl-C ends "
+             "it.",
+    .options = {options},
+    .examples = "kestrace view trace.dat\n"
+                "ssh -t -L 7707:127.0.0.1:7707 lab kestrace view --no-browser trace.dat\n",
     .settings_size = sizeof(struct settings),
     .handle_option = handle_option,
     .run = run,
