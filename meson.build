@@ -32,12 +32,16 @@ if not is_recorder
   needed += {'json-c': 'libjson-c-dev', 'sqlite3': 'libsqlite3-dev', 'libseccomp': 'libseccomp-dev'}
   needed += has_command ? {'libmicrohttpd': 'libmicrohttpd-dev'} : {}
 endif
+# These are loaded when an input needs them: see src/base/library.h.
+loaded = {'libarchive': 'libarchive-dev', 'libdw': 'libdw-dev', 'libelf': 'libelf-dev', 'libbpf': 'libbpf-dev'}
+loaded += {'libkdumpfile': 'libkdumpfile-dev', 'libaddrxlat': 'libkdumpfile-dev'}
+loaded = is_recorder ? {} : loaded
 python = import('python').find_installation(required: is_wheel)
 has_python = not is_recorder and python.found() and python.language_version().version_compare('>= 3.10')
 # Meson takes Python's headers for granted once it has found Python.
 has_python = has_python and import('fs').exists(python.get_path('include') / 'Python.h')
 threads = dependency('threads')
-dependencies = [threads, compiler.find_library('m')]
+dependencies = [threads, compiler.find_library('m'), compiler.find_library('dl', required: false)]
 missing = is_wheel and not has_python ? ['python3-dev'] : []
 foreach name, package : needed
   dependencies += dependency(
@@ -49,6 +53,18 @@ foreach name, package : needed
     required: false,
   )
   missing += dependencies[-1].found() ? [] : [package]
+endforeach
+readelf = run_command(compiler.cmd_array(), '-print-prog-name=readelf', check: true).stdout().strip()
+foreach name, package : loaded
+  found = dependency(name, include_type: 'system', method: 'pkg-config', required: false)
+  if not found.found()
+    missing += missing.contains(package) ? [] : [package]
+    continue
+  endif
+  dependencies += found.partial_dependency(compile_args: true, includes: true)
+  file = found.get_variable(pkgconfig: 'libdir') / name + '.so'
+  soname = run_command(readelf, '-d', file, check: true).stdout().split('(SONAME)')[1].split('[')[1].split(']')[0]
+  add_project_arguments('-DKT_SONAME_@0@="@1@"'.format(name.substring(3).to_upper(), soname), language: 'c')
 endforeach
 if missing.length() > 0
   error(
@@ -71,6 +87,7 @@ cli_sources = []
 foreach folder : [
   'base',
   'model',
+  'symbols',
   'formats/ftrace',
   'formats/tracedat',
   'formats/journal',
@@ -78,6 +95,9 @@ foreach folder : [
   'formats/text',
   'formats/stm',
   'formats/ctf',
+  'formats/perf',
+  'formats/perfetto',
+  'formats/vmcore',
   'engine',
   'timeline',
   'output',

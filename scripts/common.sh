@@ -67,7 +67,8 @@ require_build_tools() {
   local optional=()
   ! command -v apt-get >/dev/null || optional=(libopencsd-dev)
   require gcc libc6-dev make meson ninja-build pkg-config libzstd-dev zlib1g-dev libpcre2-dev \
-    libjson-c-dev libsqlite3-dev libseccomp-dev libtraceevent-dev libtracefs-dev libmicrohttpd-dev "${optional[@]}"
+    libjson-c-dev libsqlite3-dev libseccomp-dev libtraceevent-dev libtracefs-dev libmicrohttpd-dev \
+    libarchive-dev libdw-dev libelf-dev libbpf-dev libkdumpfile-dev "${optional[@]}"
 }
 
 require_kernelshark() {

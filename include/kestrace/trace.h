@@ -18,8 +18,12 @@ struct kt_open_options {
     void *progress_data;
     /* For inputs that carry no event formats: a trace.dat, a copy of tracefs, or one format file. */
     const char *formats;
-    unsigned stm_id; /* an STM's trace id in CoreSight frames; the default is to find it */
-    uint64_t stm_hz; /* the rate of its timestamps; the default is what the capture says */
+    unsigned stm_id;      /* an STM's trace id in CoreSight frames; the default is to find it */
+    uint64_t stm_hz;      /* the rate of its timestamps; the default is what the capture says */
+    const char *kallsyms; /* the kernel's symbols, for an input that has none */
+    const char *vmlinux;  /* the kernel's image, for a crash dump that lacks its symbols or its BTF */
+    const char *sysroot; /* the root of the traced machine's files, in which perf.data's binaries are found */
+    const char *schema;  /* a protobuf descriptor set, which names more of a Perfetto trace's events */
 };
 
 /* Whether the file starts like a trace, or the folder holds one. Reads only first bytes. */

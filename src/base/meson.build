@@ -8,28 +8,9 @@ core_sources += files(
   'pool.c',
   'text_freelist.c',
   'cache/folder.c',
-  'io/draft.c',
-  'io/file.c',
-  'io/file_set.c',
-  'io/folder.c',
-  'io/hex_dump.c',
-  'io/input.c',
-  'io/spill.c',
-  'io/tar.c',
-  'io/unpack.c',
-  'text/amounts.c',
-  'text/digits.c',
-  'text/escape.c',
-  'text/json.c',
-  'text/lexer.c',
-  'text/pattern.c',
-  'text/plain_text.c',
-  'text/quote.c',
-  'text/short_numbers.c',
-  'text/suggest.c',
-  'text/wide_text.c',
 )
 
-library_sources += files(
-  'protobuf.c',
-)
+library_sources += files('library.c', 'protobuf.c')
+
+subdir('io')
+subdir('text')

@@ -20,6 +20,10 @@ enum {
     TAIL,
     TS_OFFSET,
     FORMATS,
+    KALLSYMS,
+    VMLINUX,
+    SYSROOT,
+    SCHEMA,
     STM_ID,
     STM_HZ,
     NO_CACHE,
@@ -64,6 +68,10 @@ static const struct kt_option input_options[] = {
     {FORMATS, "formats", "PATH",
      "for bare pages and STM captures: a trace.dat, a copy of tracefs or one format file, from the "
      "same boot"},
+    {KALLSYMS, "kallsyms", "FILE", "the kernel's symbols, for an input that has none"},
+    {VMLINUX, "vmlinux", "FILE", "the kernel's image, for a crash dump that lacks its symbols or its BTF"},
+    {SYSROOT, "sysroot", "FOLDER", "the root of the traced machine's files, for perf.data's binaries"},
+    {SCHEMA, "schema", "FILE", "a protobuf descriptor set, which names more of a Perfetto trace's events"},
     {STM_ID, "stm-id", "N", "the STM's trace id, in a CoreSight capture"},
     {STM_HZ, "stm-hz", "N", "the rate of its timestamps"},
     {'j', "threads", "N", "the default is one for each core"},
@@ -198,6 +206,18 @@ static kt_error *handle_option(struct parsing *parsing, int option, const char *
         return add_input(invocation, argument);
     case FORMATS:
         invocation->open_options.formats = argument;
+        return NULL;
+    case KALLSYMS:
+        invocation->open_options.kallsyms = argument;
+        return NULL;
+    case VMLINUX:
+        invocation->open_options.vmlinux = argument;
+        return NULL;
+    case SYSROOT:
+        invocation->open_options.sysroot = argument;
+        return NULL;
+    case SCHEMA:
+        invocation->open_options.schema = argument;
         return NULL;
     case STM_ID:
         KT_TRY(parse_count("--stm-id", argument, 1, 0x6f, &number));

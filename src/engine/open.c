@@ -5,10 +5,13 @@
 #include "engine/index/index.h"
 #include "formats/ctf/ctf.h"
 #include "formats/journal/journal.h"
+#include "formats/perf/perf.h"
+#include "formats/perfetto/perfetto.h"
 #include "formats/stm/stm.h"
 #include "formats/text/text.h"
 #include "formats/tracedat/tracedat.h"
 #include "formats/tracefs/tracefs.h"
+#include "formats/vmcore/vmcore.h"
 
 /* Past this, more threads add memory and no speed: the merge is the limit. */
 #define DEFAULT_THREAD_LIMIT 24
@@ -18,7 +21,10 @@
 static const struct kt_format *const known_formats[] = {&kt_tracedat_format,
                                                         &kt_journal_format,
 #ifndef KT_RECORDER_ONLY
+                                                        &kt_perf_format,
+                                                        &kt_vmcore_format,
                                                         &kt_ctf_format,
+                                                        &kt_perfetto_format,
                                                         &kt_tracefs_format,
                                                         &kt_text_format,
                                                         &kt_pages_format,

@@ -42,6 +42,11 @@ void kt_source_free(struct kt_source *source)
     if (source->format)
         source->format->close(source);
     kt_input_close(&source->input);
+    for (size_t i = 0; i < source->scopes.count; i++) {
+        free(source->scopes.items[i].cpus.items);
+        free(source->scopes.items[i].pids.items);
+    }
+    free(source->scopes.items);
     free(source->buffers.items);
     free(source->streams.items);
     free(source->lanes.items);
@@ -60,7 +65,8 @@ kt_error *kt_source_add_buffer(struct kt_source *source, struct kt_span name, st
                                     .clock = kt_arena_text(&source->arena, clock),
                                     .counts_ticks = ticks,
                                     .input = source->input_number};
-    KT_NEED(buffer.name && buffer.clock && KT_PUSH(&source->buffers, buffer));
+    KT_NEED(buffer.name && buffer.clock && KT_PUSH(&source->scopes, (struct kt_scope){0}) &&
+            KT_PUSH(&source->buffers, buffer));
     return NULL;
 }
 

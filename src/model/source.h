@@ -11,6 +11,7 @@
 #include "base/io/input.h"
 #include "model/batch.h"
 #include "model/chunk.h"
+#include "model/scope.h"
 #include "model/scratch.h"
 #include "model/tasks.h"
 #include "model/type.h"
@@ -117,6 +118,8 @@ struct kt_dialect {
     /* Those words for this event. */
     void (*put_label)(const kt_event *event, const kt_field *field, struct kt_buffer *out);
     bool (*find_symbol)(struct kt_source *source, uint64_t address, struct kt_symbol *symbol);
+    /* The same for user space, in the event's process at the event's time. `module` is then the binary. */
+    bool (*find_user_symbol)(const kt_event *event, uint64_t address, struct kt_symbol *symbol);
     /* Whether the code at `address` is where an interrupt enters. */
     bool (*is_interrupt_entry)(struct kt_source *source, uint64_t address);
     /* The type's print format as the tracer gave it, and why that cannot be used, or NULL. */
@@ -148,6 +151,7 @@ struct kt_source {
     kt_type *types;
     size_t type_count;
     KT_VECTOR(struct kt_buffer_info) buffers;
+    KT_VECTOR(struct kt_scope) scopes; /* for each buffer */
     KT_VECTOR(struct kt_stream) streams;
     KT_VECTOR(struct kt_lane) lanes;
     struct kt_task_names task_names;

@@ -12,6 +12,7 @@ void kt_task_names_free(struct kt_task_names *names)
         free(((struct kt_name_history *)slot->pointer)->changes.items);
     kt_map_free(&names->histories);
     kt_map_free(&names->saved);
+    kt_map_free(&names->processes);
     kt_map_free(&names->copies);
     kt_arena_free(&names->arena);
     pthread_mutex_destroy(&names->lock);
@@ -44,6 +45,14 @@ bool kt_task_name_save(struct kt_task_names *names, int32_t pid, struct kt_span 
     struct kt_map_slot *slot = copy ? kt_map_insert(&names->saved, (uint32_t)pid) : NULL;
     if (slot)
         slot->pointer = (void *)copy;
+    return slot;
+}
+
+bool kt_task_save_process(struct kt_task_names *names, int32_t pid, int32_t tgid)
+{
+    struct kt_map_slot *slot = kt_map_insert(&names->processes, (uint32_t)pid);
+    if (slot)
+        slot->number = (uint32_t)tgid;
     return slot;
 }
 

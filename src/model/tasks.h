@@ -25,6 +25,8 @@ struct kt_task_names {
     /* By pid, and likewise. A piece of a trace may lack the events that name a task, so these overrule them.
      */
     struct kt_map histories;
+    struct kt_map
+        processes; /* by pid, and likewise: the pid of its process (its tgid), where the input lists it */
     pthread_mutex_t lock;
     struct kt_map copies; /* by hash */
     struct kt_arena arena;
@@ -37,6 +39,8 @@ void kt_task_names_free(struct kt_task_names *names);
 const char *kt_task_name_intern(struct kt_task_names *names, struct kt_span name);
 /* False if memory ran out. */
 bool kt_task_name_save(struct kt_task_names *names, int32_t pid, struct kt_span name);
+
+bool kt_task_save_process(struct kt_task_names *names, int32_t pid, int32_t tgid);
 
 /* Appends to the task's history, unless that repeats its last name. False if memory ran out. */
 bool kt_task_name_record(struct kt_task_names *names, int32_t pid, int64_t time, struct kt_span name);

@@ -16,9 +16,16 @@ void put_inputs(const struct invocation *invocation, struct kt_buffer *out)
             kt_put_shell_word(out, input->time_offset);
         }
     }
-    if (opening->formats) {
-        kt_put_text(out, " --formats");
-        kt_put_shell_word(out, opening->formats);
+    const char *const files[][2] = {{"formats", opening->formats},
+                                    {"kallsyms", opening->kallsyms},
+                                    {"vmlinux", opening->vmlinux},
+                                    {"sysroot", opening->sysroot},
+                                    {"schema", opening->schema}};
+    for (size_t i = 0; i < KT_COUNT(files); i++) {
+        if (files[i][1]) {
+            kt_put_format(out, " --%s", files[i][0]);
+            kt_put_shell_word(out, files[i][1]);
+        }
     }
     if (opening->stm_id)
         kt_put_format(out, " --stm-id %u", (unsigned)opening->stm_id);

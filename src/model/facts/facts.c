@@ -218,7 +218,7 @@ static uint8_t priority_offset(const kt_type *type, const struct kt_fact *fact)
     return is_wake && is_lttng_before(type->source, KT_VERSION_NUMBER(2, 7, 1)) ? 0 : 100;
 }
 
-void kt_fact_recognise(kt_type *type)
+static void recognise_meaning(kt_type *type)
 {
     struct kt_fact fact = {0};
     const struct meaning *meaning = find_meaning(type, &fact.label);
@@ -236,6 +236,25 @@ void kt_fact_recognise(kt_type *type)
     }
     fact.priority_offset = priority_offset(type, &fact);
     type->fact = fact;
+}
+
+static const kt_field *find_context(const kt_type *type, const char *name)
+{
+    for (size_t i = 0; i < type->common_count; i++)
+        if (strcmp(type->fields[i].name, name) == 0)
+            return &type->fields[i];
+    return NULL;
+}
+
+void kt_fact_recognise(kt_type *type)
+{
+    recognise_meaning(type);
+    const kt_field *process = find_context(type, "tgid")
+                                  ?: find_context(type, "tid") ? find_context(type, "pid")
+                                                               : NULL;
+    type->fact.kernel_stack = find_context(type, "callstack_kernel");
+    type->fact.user_stack = find_context(type, "callstack_user");
+    type->fact.process = process && kt_field_is_integer(process) ? process : NULL;
 }
 
 enum kt_fact_kind kt_fact_expected(const kt_type *type)

@@ -20,9 +20,11 @@ enum kt_fact_kind {
     KT_FACT_MARKER,     /* a message with no function: TEXT */
     KT_FACT_STACK,      /* [FRAMES DEPTH] */
     KT_FACT_USER_STACK, /* [FRAMES] */
-    KT_FACT_CALL,       /* FUNCTION CALLER */
-    KT_FACT_ENTRY,      /* FUNCTION DEPTH [CALLER] */
-    KT_FACT_EXIT,       /* FUNCTION DEPTH ENTRY_TIME EXIT_TIME [RESULT] */
+    KT_FACT_SAMPLE, /* a profiler's, which its format marks as one: [DURATION], the period if that is a time
+                     */
+    KT_FACT_CALL,   /* FUNCTION CALLER */
+    KT_FACT_ENTRY,  /* FUNCTION DEPTH [CALLER] */
+    KT_FACT_EXIT,   /* FUNCTION DEPTH ENTRY_TIME EXIT_TIME [RESULT] */
     KT_FACT_USER_ENTRY, /* a program's own function: FUNCTION */
     KT_FACT_USER_EXIT,  /* [FUNCTION] */
 
@@ -102,6 +104,13 @@ struct kt_fact {
     uint8_t priority_offset; /* added to a priority, gives the kernel's: 0 to 99 real-time, 120 normal */
     const kt_field *fields[KT_ROLE_COUNT]; /* NULL for an optional one that this tracer lacks */
     const char *label;                     /* a vector's or system call's name, if the type's name holds it */
+
+    /*
+     * What an event of any kind may carry, or NULL. The stacks are arrays of addresses or of names, innermost
+     * first, in common fields with LTTng's names: callstack_kernel and callstack_user. The process is the
+     * common field tgid, or LTTng's pid beside tid.
+     */
+    const kt_field *kernel_stack, *user_stack, *process;
 };
 
 #define KT_VERSION_NUMBER(major, minor, patch) \

@@ -19,6 +19,7 @@ struct kt_marker {
     int32_t process;
     struct kt_span text; /* all of it, with no final newline */
     struct kt_span name;
+    struct kt_span track;  /* of an asynchronous slice or an instant on a named track; else empty */
     struct kt_span number; /* a counter's value, or the cookie of an asynchronous slice, as valid JSON */
 };
 

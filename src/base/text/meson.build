@@ -1,0 +1,13 @@
+core_sources += files(
+  'amounts.c',
+  'digits.c',
+  'escape.c',
+  'json.c',
+  'lexer.c',
+  'pattern.c',
+  'plain_text.c',
+  'quote.c',
+  'short_numbers.c',
+  'suggest.c',
+  'wide_text.c',
+)

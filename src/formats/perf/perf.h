@@ -1,0 +1,8 @@
+#ifndef KT_PERF_PERF_H
+#define KT_PERF_PERF_H
+
+#include "model/source.h"
+
+extern const struct kt_format kt_perf_format;
+
+#endif

@@ -1,0 +1,1 @@
+# Names for user-space code.
