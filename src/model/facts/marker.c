@@ -11,46 +11,131 @@ static struct kt_span text_of(const kt_event *event)
     return message.data && event->type->fact.kind == KT_FACT_MESSAGE ? message : text;
 }
 
-static bool is_number(struct kt_span text, bool whole)
+static bool skip_digits(struct kt_span *rest)
 {
-    uint64_t digits;
-    text = kt_span_from(text, kt_span_starts(text, "-"));
-    bool has_leading_zero = text.size > 1 && text.data[0] == '0' && text.data[1] != '.';
-    if (has_leading_zero || !kt_span_parse_digits(&text, 10, &digits) || digits > INT64_MAX)
-        return false;
-    struct kt_span fraction = kt_span_from(text, 1);
-    return !text.size ||
-           (!whole && text.data[0] == '.' && kt_span_parse_digits(&fraction, 10, &digits) && !fraction.size);
+    size_t count = 0;
+    while (count < rest->size && kt_is_digit(rest->data[count]))
+        count++;
+    *rest = kt_span_from(*rest, count);
+    return count;
 }
 
-/* "B|PROCESS|NAME", "E", "C|PROCESS|NAME|VALUE" and so on. */
+static bool skip_one_of(struct kt_span *rest, char first, char second)
+{
+    bool is_there = rest->size && (rest->data[0] == first || rest->data[0] == second);
+    *rest = kt_span_from(*rest, is_there);
+    return is_there;
+}
+
+/* By JSON's grammar. A cookie is a whole number of 64 bits. */
+static bool is_number(struct kt_span text, bool is_cookie)
+{
+    uint64_t whole;
+    skip_one_of(&text, '-', '-');
+    bool has_leading_zero = text.size > 1 && text.data[0] == '0' && kt_is_digit(text.data[1]);
+    if (has_leading_zero || !kt_span_parse_digits(&text, 10, &whole) || whole > INT64_MAX)
+        return false;
+    if (is_cookie || (skip_one_of(&text, '.', '.') && !skip_digits(&text)))
+        return is_cookie && !text.size;
+    if (!skip_one_of(&text, 'e', 'E'))
+        return !text.size;
+    skip_one_of(&text, '+', '-');
+    return text.size <= 2 && skip_digits(&text) && !text.size;
+}
+
+/* HiTrace starts its names so, and may add a level, a category and arguments after them. */
+static bool is_hitrace(struct kt_span name)
+{
+    return kt_span_starts(name, "H:");
+}
+
+/* "NAME|NUMBER", and perhaps more fields. A name may hold bars, so it ends at the first field that is a
+ * number. */
+static bool parse_numbered(struct kt_span rest, struct kt_marker *marker, bool is_cookie)
+{
+    struct kt_span first = kt_span_cut(&rest, '|');
+    for (marker->name = first; rest.size; marker->name.size += marker->number.size + 1)
+        if (is_number(marker->number = kt_span_cut(&rest, '|'), is_cookie))
+            return marker->name.size;
+    /* Before API 19, HiTrace has a space in place of the bar. */
+    const char *space = is_hitrace(first) ? memrchr(first.data, ' ', first.size) : NULL;
+    if (!space)
+        return false;
+    marker->name.size = (size_t)(space - first.data);
+    marker->number = kt_span_from(first, marker->name.size + 1);
+    return is_number(marker->number, is_cookie);
+}
+
+static bool parse_track(struct kt_span *rest, struct kt_marker *marker)
+{
+    marker->track = kt_span_cut(rest, '|');
+    return marker->track.size && rest->size;
+}
+
+static bool parse_track_end(struct kt_span rest, struct kt_marker *marker)
+{
+    if (!parse_track(&rest, marker))
+        return false;
+    marker->name.size = 0;
+    return is_number(marker->number = rest, true) || parse_numbered(rest, marker, true);
+}
+
+static enum kt_marker_kind parse_fields(char letter, struct kt_span rest, struct kt_marker *marker)
+{
+    marker->name = rest;
+    switch (letter) {
+    case 'E':
+        return KT_MARKER_END;
+    case 'B':
+    case 'I':
+        marker->name = is_hitrace(rest) ? kt_span_trim(kt_span_cut(&rest, '|')) : marker->name;
+        return marker->name.size ? (enum kt_marker_kind)letter : KT_MARKER_PLAIN;
+    case 'C':
+    case 'S':
+    case 'F':
+        return parse_numbered(rest, marker, letter != 'C') ? (enum kt_marker_kind)letter : KT_MARKER_PLAIN;
+    case 'G':
+        return parse_track(&rest, marker) && parse_numbered(rest, marker, true) ? KT_MARKER_ASYNC_BEGIN
+                                                                                : KT_MARKER_PLAIN;
+    case 'H':
+        return parse_track_end(rest, marker) ? KT_MARKER_ASYNC_END : KT_MARKER_PLAIN;
+    case 'N':
+        return parse_track(&marker->name, marker) ? KT_MARKER_INSTANT : KT_MARKER_PLAIN;
+    default:
+        return KT_MARKER_PLAIN;
+    }
+}
+
 static enum kt_marker_kind parse(struct kt_span rest, struct kt_marker *marker)
 {
-    struct kt_span letter = kt_span_cut(&rest, '|'), digits = kt_span_cut(&rest, '|');
-    uint64_t process;
-    if (letter.size != 1 || !strchr("BEICSF", letter.data[0]))
+    while (rest.size && kt_is_space(rest.data[rest.size - 1]))
+        rest.size--;
+    if (!rest.size || (rest.size > 1 && rest.data[1] != '|'))
         return KT_MARKER_PLAIN;
-    enum kt_marker_kind kind = (enum kt_marker_kind)letter.data[0];
-    if (kind == KT_MARKER_END && !digits.size)
-        return kind;
-    if (!kt_span_parse_digits(&digits, 10, &process) || digits.size || process > INT32_MAX)
+    char letter = rest.data[0];
+    uint64_t process;
+    rest = kt_span_from(rest, 2);
+    if (letter == 'E' && (!rest.size || rest.data[0] == '|'))
+        return KT_MARKER_END;
+    if (!kt_span_parse_digits(&rest, 10, &process) || process > INT32_MAX ||
+        (rest.size && rest.data[0] != '|'))
         return KT_MARKER_PLAIN;
     marker->process = (int32_t)process;
-    marker->name = rest;
-    if (kind == KT_MARKER_END || kind == KT_MARKER_BEGIN || kind == KT_MARKER_INSTANT)
-        return rest.size || kind == KT_MARKER_END ? kind : KT_MARKER_PLAIN;
-    marker->name = kt_span_cut(&rest, '|');
-    marker->number = kt_span_cut(&rest, '|');
-    return marker->name.size && is_number(marker->number, kind != KT_MARKER_COUNTER) ? kind : KT_MARKER_PLAIN;
+    return parse_fields(letter, kt_span_from(rest, 1), marker);
+}
+
+struct kt_marker kt_marker_parse(struct kt_span text)
+{
+    while (text.size && text.data[text.size - 1] == '\n')
+        text.size--;
+    const struct kt_span none = {text.data, 0};
+    struct kt_marker marker = {.text = text, .name = none, .track = none, .number = none};
+    marker.kind = parse(text, &marker);
+    return marker.kind ? marker
+                       : (struct kt_marker){.text = text, .name = text, .track = none, .number = none};
 }
 
 struct kt_marker kt_marker_of(const kt_event *event)
 {
-    struct kt_marker marker = {.text = text_of(event)};
-    while (marker.text.size && marker.text.data[marker.text.size - 1] == '\n')
-        marker.text.size--;
-    marker.kind = parse(marker.text, &marker);
-    if (marker.kind == KT_MARKER_PLAIN)
-        marker.name = marker.text;
-    return marker;
+    return kt_marker_parse(text_of(event));
 }
