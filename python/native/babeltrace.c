@@ -13,7 +13,7 @@ enum { CYCLES, CPU_ID, ID, TIMESTAMP, TID, PROCNAME, FIRST_FIELD };
 
 static bool is_ctf(const kt_type *type)
 {
-    return type->source->format == &kt_ctf_format;
+    return kt_ctf_schema_of(type->source);
 }
 
 static PyObject *datum_object(struct kt_ctf_datum datum);
@@ -127,7 +127,7 @@ static PyObject *read_value(const kt_event *event, size_t place)
 static bool has_stand_ins(const kt_trace *trace)
 {
     for (size_t i = 0; i < trace->source_count; i++)
-        if (trace->sources[i].format != &kt_ctf_format)
+        if (!kt_ctf_schema_of(&trace->sources[i]))
             return true;
     return false;
 }
@@ -165,8 +165,7 @@ PyObject *trace_ctf_class(PyObject *self, PyObject *id)
 
 static void add_packet_ranges(PyObject **ranges, struct kt_source *source)
 {
-    for (uint32_t lane = 0; *ranges && source->format == &kt_ctf_format && lane < source->lanes.count;
-         lane++) {
+    for (uint32_t lane = 0; *ranges && kt_ctf_schema_of(source) && lane < source->lanes.count; lane++) {
         int64_t begin, end;
         kt_error *error = WITHOUT_GIL(kt_ctf_lane_range(source, lane, &begin, &end));
         if (error || (begin != KT_NO_TIME && end != KT_NO_TIME))

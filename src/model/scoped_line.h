@@ -1,8 +1,11 @@
-/* A line in Babeltrace's style that lacks only its scopes, which the event's format prints. */
+/*
+ * For a dialect whose tracer's own text is Babeltrace's: nested scopes of `name = value`. The output layer
+ * writes each line's times, and the dialect finishes the lines, a few dozen at a time.
+ */
 #ifndef KT_MODEL_SCOPED_LINE_H
 #define KT_MODEL_SCOPED_LINE_H
 
-#include "model/type.h"
+#include "model/source.h"
 
 /* A time and a difference at their longest, and what writing them may scribble on. */
 #define KT_TIMES_SIZE 64
@@ -15,5 +18,20 @@ struct kt_scoped_line {
     const kt_type *type;
     const char *payload;
 };
+
+struct kt_scope_printer {
+    /* What stands between a line's times and the colon: the host, the process and the declared name. */
+    void (*put_name)(const kt_type *type, struct kt_buffer *out);
+    /* The event's time as its clock counted it. */
+    uint64_t (*read_cycles)(const kt_event *event);
+    /* If it returns true, the lines have no control characters. */
+    bool (*put_lines)(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out);
+};
+
+/* NULL if the source's tracer has a text of another kind. */
+KT_HOT_INLINE const struct kt_scope_printer *kt_scope_printer_of(const struct kt_source *source)
+{
+    return source->type_count ? source->types[0].put_scopes : NULL;
+}
 
 #endif

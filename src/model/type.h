@@ -49,8 +49,6 @@ struct kt_field {
     const void *format_data;
 };
 
-struct kt_scoped_line;
-
 struct kt_type {
     const char *name, *system;
     struct kt_source *source;
@@ -70,12 +68,7 @@ struct kt_type {
     const kt_field *task_name;
     struct kt_fact fact;
 
-    /* Only CTF has these. */
-    const char *origin;     /* the host and process that Babeltrace prints before the name */
-    const char *full_name;  /* as it is declared */
-    const kt_field *cycles; /* the clock's own count */
-    /* Finishes lines of its format's events. If it returns true, they have no control characters. */
-    bool (*put_scopes)(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out);
+    const struct kt_scope_printer *put_scopes; /* read it with kt_scope_printer_of() */
 
     kt_text_hook *text_hook;
     kt_pid_hook *pid_hook;

@@ -39,9 +39,7 @@ static kt_error *add_types(struct kt_source *source, const struct kt_ctf_reader 
         type->native_id = (uint32_t) class->id;
         type->format_data = own;
         type->is_timeless = !class->stream->clock;
-        type->origin = reader->origin;
-        type->full_name = class->name ? class->name : "<unknown>";
-        type->put_scopes = kt_ctf_put_lines;
+        type->put_scopes = &kt_ctf_scope_printer;
         type->names_own_task = kt_ctf_context_member(class->scopes, "procname", KT_CLASS_STRING);
         KT_TRY(name_type(source, class, type));
     }

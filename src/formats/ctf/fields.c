@@ -196,9 +196,6 @@ static bool load_type(kt_type *type)
                 return false;
         own->packet_fields = i ? own->packet_fields : type->field_count;
     }
-    type->fields[count] = (kt_field){
-        .name = "cycles", .type = type, .kind = KT_UNSIGNED, .size = 8, .big_endian = KT_HOST_BIG_ENDIAN};
-    type->cycles = &type->fields[count];
     find_task(type, own);
     own->cpu = field_of(type, kt_ctf_cpu_member(scopes));
     own->text =

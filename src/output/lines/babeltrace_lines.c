@@ -6,18 +6,24 @@
 #include <inttypes.h>
 #include <time.h>
 
-void kt_put_babeltrace_name(const kt_type *type, struct kt_buffer *out)
+static void put_plain_name(const kt_type *type, struct kt_buffer *out)
 {
-    const char *origin = type->origin ? type->origin : type->source->host;
-    if (origin && *origin) {
-        kt_put_one_line(out, kt_span_of(origin));
+    const char *host = type->source->host;
+    if (host && *host) {
+        kt_put_one_line(out, kt_span_of(host));
         kt_put_char(out, ' ');
     }
-    if (!type->full_name && type->system) {
+    if (type->system) {
         kt_put_one_line(out, kt_span_of(type->system));
         kt_put_char(out, ':');
     }
-    kt_put_one_line(out, kt_span_of(type->full_name ? type->full_name : type->name));
+    kt_put_one_line(out, kt_span_of(type->name));
+}
+
+void kt_put_babeltrace_name(const kt_type *type, struct kt_buffer *out)
+{
+    const struct kt_scope_printer *scopes = kt_scope_printer_of(type->source);
+    (scopes ? scopes->put_name : put_plain_name)(type, out);
     kt_put_text(out, ": ");
 }
 
@@ -189,8 +195,9 @@ void kt_put_babeltrace_line(const struct kt_printer *printer, const kt_event *ev
     struct kt_scoped_line line = {
         .name = printer->type_texts[kt_event_type_id(event)], .type = type, .payload = event->payload.data};
     line.times_size = (size_t)(kt_write_times(&printer->options, event, state, line.times) - line.times);
-    if (type->put_scopes && !type->text_hook) {
-        type->put_scopes(&line, 1, out);
+    const struct kt_scope_printer *scopes = kt_scope_printer_of(type->source);
+    if (scopes && !type->text_hook) {
+        scopes->put_lines(&line, 1, out);
         return;
     }
     kt_put(out, line.times, line.times_size);

@@ -29,10 +29,8 @@ struct kt_babeltrace_state {
 
 KT_HOT_INLINE struct kt_instant kt_instant_of(const kt_event *event)
 {
-    const kt_field *cycles = event->type->cycles;
-    return (struct kt_instant){event->time,
-                               cycles ? kt_load64(event->payload.data + cycles->offset, cycles->big_endian)
-                                      : (uint64_t)event->time,
+    const struct kt_scope_printer *scopes = kt_scope_printer_of(event->type->source);
+    return (struct kt_instant){event->time, scopes ? scopes->read_cycles(event) : (uint64_t)event->time,
                                true};
 }
 

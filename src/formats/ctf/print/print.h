@@ -21,7 +21,7 @@ struct kt_ctf_steps {
 bool kt_ctf_compile_steps(struct kt_arena *arena, const struct kt_ctf_event_class *class,
                           struct kt_ctf_steps *steps);
 void kt_ctf_put_scopes(const kt_event *event, struct kt_buffer *out);
-bool kt_ctf_put_lines(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out);
+extern const struct kt_scope_printer kt_ctf_scope_printer;
 
 KT_HOT_INLINE char *kt_write_upper_hex(char *at, uint64_t value)
 {

@@ -193,10 +193,26 @@ KT_WIDE static bool put_lines_wide(const struct kt_scoped_line *lines, size_t co
     return put_lines(lines, lines + count, out);
 }
 
-bool kt_ctf_put_lines(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out)
+static bool choose_and_put_lines(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out)
 {
     return kt_runs_wide() ? put_lines_wide(lines, count, out) : put_lines(lines, lines + count, out);
 }
+
+static void put_name(const kt_type *type, struct kt_buffer *out)
+{
+    const char *origin = ((const struct kt_ctf_reader *)type->source->format_data)->origin;
+    const char *name = kt_ctf_class_of(type)->name;
+    kt_put_one_line(out, kt_span_of(origin));
+    kt_put_text(out, *origin ? " " : "");
+    kt_put_one_line(out, kt_span_of(name ? name : "<unknown>"));
+}
+
+static uint64_t read_cycles(const kt_event *event)
+{
+    return kt_ctf_prefix_of(event).cycles;
+}
+
+const struct kt_scope_printer kt_ctf_scope_printer = {put_name, read_cycles, choose_and_put_lines};
 
 struct compiler {
     KT_VECTOR(struct kt_ctf_step) steps;
