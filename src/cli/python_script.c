@@ -1,6 +1,7 @@
 #include "cli/python_script.h"
 
 #include "base/text/escape.h"
+#include "model/scoped_line.h"
 
 #define IDENTIFIER_LIMIT 60
 
@@ -151,7 +152,7 @@ static kt_error *qualify_labels(struct script *script)
         end = group_end(script, entry);
         bool is_ambiguous = !script->options.for_babeltrace && has_several_systems(entry, end);
         for (; entry < end; entry++) {
-            if (!entry->type->system || !(is_ambiguous || entry->type->put_scopes))
+            if (!entry->type->system || !(is_ambiguous || kt_scope_printer_of(entry->type->source)))
                 continue;
             KT_NEED(entry->label =
                         kt_arena_format(&script->arena, "%s:%s", entry->type->system, entry->type->name));

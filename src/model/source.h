@@ -94,6 +94,7 @@ struct kt_symbol {
 };
 
 struct kt_print_program;
+struct kt_scope_printer;
 
 struct kt_dialect {
     /* Fills in the fields, under the source's lock. False if memory ran out. */
@@ -124,6 +125,8 @@ struct kt_dialect {
     bool (*is_interrupt_entry)(struct kt_source *source, uint64_t address);
     /* The type's print format as the tracer gave it, and why that cannot be used, or NULL. */
     struct kt_span (*print_format)(const kt_type *type, const char **problem);
+    /* If the tracer's own text is Babeltrace's, which is then the default style: see scoped_line.h. */
+    const struct kt_scope_printer *scope_printer;
 };
 
 struct kt_detail {

@@ -1,7 +1,7 @@
 foreach name : ['api', 'ctf_values', 'ctf_writer', 'kernel']
   executable('test-' + name, name + '.c', dependencies: public_api)
 endforeach
-foreach name : ['base', 'engine']
+foreach name : ['base', 'engine', 'marker']
   executable('test-' + name, name + '.c', dependencies: internal_api)
 endforeach
 if kshark.found()

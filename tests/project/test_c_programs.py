@@ -36,7 +36,7 @@ def test_api(kt, sample, workloads, case):
 
 
 @pytest.mark.parametrize(
-    ("program", "case"), [(one, case) for one in ("test-base", "test-engine") for case in cases_of(one)]
+    ("program", "case"), [(one, case) for one in ("test-base", "test-engine", "test-marker") for case in cases_of(one)]
 )
 def test_internals(kt, program, case):
     run(kt, f"tests/c/{program}", case, kt.folder / "scratch")

@@ -17,7 +17,7 @@ enum kt_fact_kind {
     KT_FACT_RENAME, /* [PID] NAME; also a task listed at the start of a recording */
 
     KT_FACT_MESSAGE,    /* its text is "function: message": FUNCTION [TEXT] */
-    KT_FACT_MARKER,     /* a message with no function: TEXT */
+    KT_FACT_MARKER,     /* a message with no function: [TEXT], else its printed text */
     KT_FACT_STACK,      /* [FRAMES DEPTH] */
     KT_FACT_USER_STACK, /* [FRAMES] */
     KT_FACT_SAMPLE, /* a profiler's, which its format marks as one: [DURATION], the period if that is a time

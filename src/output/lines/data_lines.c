@@ -2,6 +2,7 @@
 
 #include "base/text/digits.h"
 #include "base/text/json.h"
+#include "model/scoped_line.h"
 #include "model/value_json.h"
 
 static void put_csv_cell(struct kt_buffer *out, const char *text)
@@ -121,7 +122,7 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
         put_json_field(event, &type->fields[i], out);
     }
     kt_put_char(out, '}');
-    if (type->put_scopes)
+    if (kt_scope_printer_of(type->source))
         put_json_contexts(event, out);
     if (type->refers_to_text) {
         kt_put_text(out, ",\"text\":");

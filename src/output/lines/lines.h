@@ -62,7 +62,7 @@ struct kt_printer {
 };
 
 kt_error *kt_parse_style(const char *name, enum kt_style *style);
-/* Babeltrace's for CTF alone, else trace-cmd's. */
+/* Babeltrace's if that is every source's own, else trace-cmd's. */
 enum kt_style kt_default_style(const struct kt_source *sources, size_t count);
 kt_error *kt_printer_init(struct kt_printer *printer, struct kt_source *sources, size_t count,
                           const struct kt_line_options *options);

@@ -23,7 +23,7 @@ kt_error *kt_parse_style(const char *name, enum kt_style *style)
 enum kt_style kt_default_style(const struct kt_source *sources, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (strcmp(sources[i].format->name, "ctf") != 0)
+        if (!kt_scope_printer_of(&sources[i]))
             return KT_STYLE_TRACE_CMD;
     return KT_STYLE_BABELTRACE;
 }
