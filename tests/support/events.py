@@ -43,6 +43,12 @@ RARE = Format("rare", [("int n", 4, 1)], '"rare %d", REC->n', "other")
 MARKER = Format(
     "print", [("unsigned long ip", LONG, 0), ("char buf[]", 0, 0)], '"%ps: %s", REC->ip, REC->buf', "ftrace"
 )
+FUNCTION = Format(
+    "function",
+    [("unsigned long ip", LONG, 0), ("unsigned long parent_ip", LONG, 0)],
+    '" %ps <-- %ps", (void *)REC->ip, (void *)REC->parent_ip',
+    "ftrace",
+)
 ENTRY = Format(
     "funcgraph_entry",
     [("unsigned long func", LONG, 0), ("int depth", 4, 1)],

@@ -1,6 +1,7 @@
 #include "formats/ftrace/ftrace.h"
 
 #include "formats/ftrace/format_file.h"
+#include "formats/ftrace/kallsyms_file.h"
 #include "formats/ftrace/printfmt/program.h"
 
 enum {
@@ -98,6 +99,7 @@ void kt_ftrace_free(struct kt_ftrace *ftrace)
     kt_map_free(&ftrace->strings);
     kt_buffer_free(&ftrace->texts[0]);
     kt_buffer_free(&ftrace->texts[1]);
+    kt_buffer_free(&ftrace->given_symbols);
     pthread_mutex_destroy(&ftrace->text_lock);
     free(ftrace);
 }
@@ -196,6 +198,15 @@ static const char unknown_format[] = "field:unsigned short common_type; offset:0
                                      "print fmt: \"id=%u record=%s\", REC->id, "
                                      "__print_hex_str(REC->record, __size(REC->record))";
 
+static kt_error *fetch_borrowed(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
+{
+    struct kt_ftrace *lender = kt_ftrace_of(source->formats);
+    pthread_mutex_lock(&lender->text_lock);
+    kt_error *error = kt_ftrace_fetch(lender, which, text);
+    pthread_mutex_unlock(&lender->text_lock);
+    return error;
+}
+
 kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace)
 {
     struct kt_source *source = ftrace->source;
@@ -212,12 +223,7 @@ kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace)
     source->type_count = ftrace->types.count;
     source->word_size = ftrace->long_size;
     source->big_endian = ftrace->big_endian;
-    return NULL;
-}
-
-static kt_error *fetch_borrowed(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
-{
-    return kt_ftrace_of(source->formats)->fetch(source->formats, which, text);
+    return ftrace->fetch == fetch_borrowed ? NULL : kt_kallsyms_file_read(source, &ftrace->given_symbols);
 }
 
 kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned long_size)
@@ -226,7 +232,7 @@ kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned l
     KT_TRY(kt_ftrace_create(source, big_endian, long_size));
     struct kt_ftrace *ftrace = kt_ftrace_of(source);
     ftrace->page_size = kt_ftrace_of(lender)->page_size;
-    ftrace->fetch = kt_ftrace_of(lender)->fetch ? fetch_borrowed : NULL;
+    ftrace->fetch = fetch_borrowed;
     source->host = lender->host;
     source->kernel = lender->kernel;
     source->architecture = lender->architecture;
@@ -266,12 +272,29 @@ static bool index_strings(struct kt_map *strings, struct kt_buffer *text)
     return true;
 }
 
+kt_error *kt_ftrace_fetch(struct kt_ftrace *ftrace, enum kt_ftrace_text which, struct kt_buffer *text)
+{
+    kt_error *error = ftrace->fetch ? ftrace->fetch(ftrace->source, which, text) : NULL;
+    if (which != KT_FTRACE_KALLSYMS || !ftrace->given_symbols.size ||
+        (error && kt_error_cause(error) != KT_BAD_INPUT))
+        return error;
+    if (!error && kt_kallsyms_has_addresses(kt_buffer_since(text, 0))) {
+        KT_SOURCE_NOTICE(ftrace->source, KT_WARNING, "it has symbols of its own, so --kallsyms is not used");
+        return NULL;
+    }
+    kt_error_free(error);
+    text->size = 0;
+    kt_put_span(text, kt_buffer_since(&ftrace->given_symbols, 0));
+    KT_NEED(!text->failed);
+    return NULL;
+}
+
 static void load_text(struct kt_ftrace *ftrace, enum kt_ftrace_text which)
 {
     pthread_mutex_lock(&ftrace->text_lock);
     if (!ftrace->loaded[which]) {
         struct kt_buffer *text = &ftrace->texts[which];
-        kt_error *error = ftrace->fetch ? ftrace->fetch(ftrace->source, which, text) : NULL;
+        kt_error *error = kt_ftrace_fetch(ftrace, which, text);
         if (!error &&
             !(which == KT_FTRACE_KALLSYMS ? kt_symbols_parse(&ftrace->symbols, kt_buffer_since(text, 0))
                                           : index_strings(&ftrace->strings, text)))

@@ -55,6 +55,7 @@ struct kt_ftrace {
     pthread_mutex_t text_lock;
     atomic_bool loaded[2];
     struct kt_buffer texts[2];
+    struct kt_buffer given_symbols; /* of --kallsyms */
     struct kt_symbols symbols;
     struct kt_map strings; /* by address */
 };
@@ -105,6 +106,8 @@ uint64_t kt_ftrace_statistic(struct kt_span text, const char *key, uint64_t othe
 uint64_t kt_ftrace_dropped_in(struct kt_span text);
 void kt_ftrace_note_dropped(struct kt_source *source, const char *buffer, uint64_t cpu, uint64_t count);
 
+/* Fills the empty `text` from the container, or with the symbols of --kallsyms. Hold `text_lock`. */
+kt_error *kt_ftrace_fetch(struct kt_ftrace *ftrace, enum kt_ftrace_text which, struct kt_buffer *text);
 const struct kt_symbols *kt_ftrace_symbols(struct kt_ftrace *ftrace);
 /* A string in kernel memory, if the printk formats list it; else NULL. */
 const char *kt_ftrace_string_at(struct kt_ftrace *ftrace, uint64_t address);

@@ -2,6 +2,7 @@ core_sources += files(
   'field_text.c',
   'format_file.c',
   'ftrace.c',
+  'kallsyms_file.c',
   'own_events.c',
   'status_files.c',
   'symbols.c',

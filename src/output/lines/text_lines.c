@@ -1,6 +1,7 @@
 #include "output/lines/text_lines.h"
 
 #include "base/text/escape.h"
+#include "model/scoped_line.h"
 #include "output/lines/calls.h"
 
 #include <inttypes.h>
@@ -105,7 +106,7 @@ void kt_put_line_body(const struct kt_printer *printer, const struct kt_line_for
         type->source->dialect->put_fields(event, out);
     else if (kt_fact_is_call(type->fact.kind) && kt_prefers_short_form(&printer->options, type))
         kt_put_short_call(line, out);
-    else if (type->put_scopes && !type->refers_to_text && !type->text_hook)
+    else if (kt_scope_printer_of(type->source) && !type->refers_to_text && !type->text_hook)
         put_plain_fields(event, out);
     else
         kt_event_put_text(event, out);

@@ -61,7 +61,7 @@ static kt_error *fetch(const struct kt_dat_needs *needs, enum kt_ftrace_text whi
 {
     struct kt_ftrace *ftrace = needs->ftrace;
     pthread_mutex_lock(&ftrace->text_lock);
-    kt_error *error = ftrace->fetch ? ftrace->fetch(ftrace->source, which, text) : NULL;
+    kt_error *error = kt_ftrace_fetch(ftrace, which, text);
     pthread_mutex_unlock(&ftrace->text_lock);
     if (!error || kt_error_cause(error) != KT_BAD_INPUT)
         return error;
