@@ -32,9 +32,12 @@ static const struct kt_format *const known_formats[] = {&kt_tracedat_format,
 #endif
                                                         NULL};
 
-static const struct kt_format *const lending_formats[] = {&kt_tracedat_format, &kt_journal_format,
+static const struct kt_format *const lending_formats[] = {&kt_tracedat_format,
+                                                          &kt_journal_format,
 #ifndef KT_RECORDER_ONLY
-                                                          &kt_tracefs_format, &kt_format_file_format,
+                                                          &kt_perf_format,
+                                                          &kt_tracefs_format,
+                                                          &kt_format_file_format,
 #endif
                                                           NULL};
 

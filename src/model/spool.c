@@ -162,6 +162,14 @@ kt_error *kt_spool_add(struct kt_spool *spool, const struct kt_batch *batch)
     return spool->held.size < RUN_SIZE ? NULL : write_held(spool);
 }
 
+kt_error *kt_spool_add_record(struct kt_spool *spool, int64_t time, struct kt_span bytes)
+{
+    KT_NEED(KT_PUSH(&spool->keys, (struct key){time, spool->held.size}));
+    kt_put(&spool->held, &(struct record){.time = time, .size = (uint32_t)bytes.size}, sizeof(struct record));
+    kt_put_span(&spool->held, bytes);
+    return spool->held.size < RUN_SIZE ? NULL : write_held(spool);
+}
+
 /* The reader with the earliest record, the first of equals; or NULL at the end. */
 static kt_error *find_earliest(const struct tape *tape, struct run_reader *readers, size_t count,
                                struct run_reader **earliest)
@@ -219,6 +227,19 @@ kt_error *kt_spool_finish(struct kt_spool *spool)
     for (size_t i = 0; i < MERGE_WIDTH; i++)
         kt_buffer_free(&readers[i].bytes);
     return error;
+}
+
+kt_error *kt_spool_replay(struct kt_spool *spool, kt_spool_visitor *visit, void *data)
+{
+    for (size_t number = 0; number < spool->tape.chunk_ends.count; number++) {
+        KT_TRY(read_chunk(&spool->tape, number, &spool->held));
+        for (size_t at = 0; at < spool->held.size;) {
+            const struct record *record = record_at(&spool->held, at);
+            KT_TRY(visit(record->time, (struct kt_span){(const char *)(record + 1), record->size}, data));
+            at += sizeof(*record) + record->size;
+        }
+    }
+    return NULL;
 }
 
 uint64_t kt_spool_size(const struct kt_spool *spool)

@@ -17,6 +17,11 @@ void kt_spool_free(struct kt_spool *spool);
 kt_error *kt_spool_add(struct kt_spool *spool, const struct kt_batch *batch);
 kt_error *kt_spool_finish(struct kt_spool *spool);
 
+/* For sorting records of any kind, in place of batches. The second is called once the spool is finished. */
+typedef kt_error *kt_spool_visitor(int64_t time, struct kt_span bytes, void *data);
+kt_error *kt_spool_add_record(struct kt_spool *spool, int64_t time, struct kt_span bytes);
+kt_error *kt_spool_replay(struct kt_spool *spool, kt_spool_visitor *visit, void *data);
+
 /* Once it is finished: the lane's size, and a format's next_chunk() and decode(). */
 uint64_t kt_spool_size(const struct kt_spool *spool);
 bool kt_spool_next_chunk(const struct kt_spool *spool, struct kt_chunk *chunk);
