@@ -5,7 +5,8 @@
 #ifndef KT_MODEL_SCOPE_H
 #define KT_MODEL_SCOPE_H
 
-#include "base/util.h"
+#include "base/buffer.h"
+#include "base/error.h"
 
 enum kt_task_scope {
     KT_ALL_TASKS,
@@ -16,14 +17,35 @@ enum kt_task_scope {
     KT_INSIDE_CHOSEN_TASKS,
 };
 
+typedef KT_VECTOR(int32_t) kt_scope_list;
+
 /* Of one buffer. Zeroed, nothing is known to be left out. */
 struct kt_scope {
-    bool lacks_cpus;         /* the machine has CPUs that were not recorded */
-    KT_VECTOR(int32_t) cpus; /* then, those that were */
+    bool lacks_cpus;    /* the machine has CPUs that were not recorded */
+    kt_scope_list cpus; /* then, those that were */
     enum kt_task_scope tasks;
-    KT_VECTOR(int32_t) pids; /* the chosen tasks, as far as they are known */
-    bool follows_children;   /* and those that they fork */
-    bool filters_events;     /* events of a recorded type were dropped for the values of their fields */
+    kt_scope_list pids;    /* the chosen tasks, as far as they are known */
+    bool follows_children; /* and those that they fork */
+    bool filters_events;   /* events of a recorded type were dropped for the values of their fields */
 };
+
+void kt_scope_free(struct kt_scope *scope);
+/* Replaces `to`. */
+kt_error *kt_scope_copy(struct kt_scope *to, const struct kt_scope *from);
+
+static inline bool kt_scope_is_whole(const struct kt_scope *scope)
+{
+    return !scope->lacks_cpus && scope->tasks == KT_ALL_TASKS && !scope->filters_events;
+}
+
+bool kt_scope_equal(const struct kt_scope *a, const struct kt_scope *b);
+
+/*
+ * The form in which files store it: words on one line, as in "cpus=0,2 tasks=chosen pids=7,8 children=1
+ * filtered=1". A whole scope has none. Stored files depend on it, so words may be added but never changed.
+ */
+void kt_put_scope(struct kt_buffer *out, const struct kt_scope *scope);
+/* Replaces `scope`, and skips the words that it does not know. After an error the scope is as it was. */
+kt_error *kt_scope_parse(struct kt_span text, struct kt_scope *scope);
 
 #endif

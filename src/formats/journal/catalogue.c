@@ -6,7 +6,8 @@
 
 #define HELD_LIMIT (256 * KT_KIB)
 
-kt_error *kt_segments_buffer(struct kt_segments *all, const char *name, const char *clock, uint32_t *number)
+kt_error *kt_segments_buffer(struct kt_segments *all, const char *name, const char *clock,
+                             const struct kt_scope *scope, uint32_t *number)
 {
     for (*number = 0; *number < all->buffers.count; ++*number)
         if (strcmp(all->buffers.items[*number].name, name) == 0)
@@ -14,10 +15,10 @@ kt_error *kt_segments_buffer(struct kt_segments *all, const char *name, const ch
     if (*number > KT_JOURNAL_BUFFER_LIMIT)
         return kt_fail(KT_BAD_INPUT, "it has more than %d buffers", KT_JOURNAL_BUFFER_LIMIT);
     struct kt_arena *arena = &all->source->arena;
-    struct kt_journal_buffer buffer = {kt_arena_text(arena, kt_span_of(name)),
-                                       kt_arena_text(arena, kt_span_of(clock)), 0};
+    struct kt_journal_buffer buffer = {.name = kt_arena_text(arena, kt_span_of(name)),
+                                       .clock = kt_arena_text(arena, kt_span_of(clock))};
     KT_NEED(buffer.name && buffer.clock && KT_PUSH(&all->buffers, buffer));
-    return NULL;
+    return kt_scope_copy(&all->buffers.items[*number].scope, scope);
 }
 
 static kt_error *append(struct kt_segments *all, struct kt_segment_lane *lane, const struct kt_piece *piece)
@@ -84,6 +85,7 @@ static kt_error *add_lanes(struct kt_segments *all)
                        clock = kt_span_of(all->buffers.items[i].clock);
         KT_TRY(kt_source_add_buffer(source, name, clock, kt_ftrace_clock_counts_ticks(clock)));
         source->buffers.items[i].cpus = all->cpu_count;
+        KT_TRY(kt_scope_copy(&source->scopes.items[i], &all->buffers.items[i].scope));
         for (; next < all->lanes.count && all->lanes.items[next].stream >> 16 == i; next++) {
             struct kt_segment_lane *lane = &all->lanes.items[next];
             lane->first = first;

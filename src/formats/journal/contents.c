@@ -126,7 +126,8 @@ static kt_error *parse_buffer(struct walk *walk, struct kt_journal_buffer *buffe
         return kt_fail(KT_BAD_INPUT, "a buffer has an impossible page size, %" PRId64, page_size);
     buffer->page_size = (uint32_t)page_size;
     KT_TRY(keep_setting(walk, text, "clock", &buffer->clock));
-    return keep_setting(walk, text, "name", &buffer->name);
+    KT_TRY(keep_setting(walk, text, "name", &buffer->name));
+    return kt_scope_parse(kt_setting_text(text, '\n', "scope"), &buffer->scope);
 }
 
 static kt_error *parse_formats(struct walk *walk, struct kt_span text)
@@ -170,6 +171,8 @@ static kt_error *parse_text(struct walk *walk, struct kt_frame_label label, stru
     case KT_FRAME_FLUSH:
         contents->place.end = kt_setting_number(text, '\n', "now");
         return NULL;
+    case KT_FRAME_TASKS:
+        return kt_task_details_parse(text, &contents->names);
     default:
         return parse_names(walk, text);
     }
@@ -222,6 +225,7 @@ static kt_error *parse_frame(struct walk *walk, const struct kt_frame *frame)
     case KT_FRAME_HEADER_EVENT:
     case KT_FRAME_FORMATS:
     case KT_FRAME_NAMES:
+    case KT_FRAME_TASKS:
         return report_damage(walk, frame->offset, read_text(walk, frame));
     case KT_FRAME_PAGES:
     case KT_FRAME_STATISTICS:
@@ -297,6 +301,8 @@ kt_error *kt_journal_walk(const struct kt_input *input, const struct kt_journal_
 
 void kt_journal_contents_free(struct kt_journal_contents *contents)
 {
+    for (size_t i = 0; i < KT_COUNT(contents->buffers); i++)
+        kt_scope_free(&contents->buffers[i].scope);
     free(contents->formats.items);
     free(contents->statistics.items);
     free(contents->reports.items);

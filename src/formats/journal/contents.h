@@ -5,11 +5,13 @@
 #include "formats/journal/frame.h"
 #include "formats/journal/log_folder.h"
 #include "formats/tracedat/writer/writer.h"
+#include "model/scope.h"
 #include "model/tasks.h"
 
 struct kt_journal_buffer {
     const char *name, *clock; /* NULL if the journal does not describe it */
     uint32_t page_size;
+    struct kt_scope scope;
 };
 
 struct kt_journal_contents {
@@ -22,7 +24,7 @@ struct kt_journal_contents {
 
     struct kt_span header_page, header_event;
     KT_VECTOR(struct kt_dat_format_file) formats;
-    struct kt_task_names names;
+    struct kt_task_names names; /* their times lack the offset of a log */
     /* These are left in the file. One with an offset of 0 is absent. */
     struct kt_frame symbols, printk_formats;
     KT_VECTOR(struct kt_frame) statistics, reports;

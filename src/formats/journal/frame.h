@@ -30,6 +30,7 @@ enum kt_frame_kind {
     KT_FRAME_REPORT = 11,
     KT_FRAME_FLUSH = 12,
     KT_FRAME_END = 13,
+    KT_FRAME_TASKS = 14,
 };
 
 /* What a frame holds, and for which CPU of which buffer if that applies. */

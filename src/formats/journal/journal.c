@@ -105,7 +105,7 @@ static kt_error *finish(struct kt_segments *all)
     if (!kt_ftrace_of(source))
         KT_TRY(kt_ftrace_create(source, KT_HOST_BIG_ENDIAN, sizeof(long)));
     if (!all->buffers.count)
-        KT_TRY(kt_segments_buffer(all, "", "local", &buffer));
+        KT_TRY(kt_segments_buffer(all, "", "local", &(struct kt_scope){0}, &buffer));
     kt_ftrace_of(source)->fetch = kt_segments_fetch_text;
     KT_TRY(kt_ftrace_finish(kt_ftrace_of(source)));
     source->version = "1";
@@ -142,6 +142,8 @@ static void close_source(struct kt_source *source)
         close(all->catalogue_fd);
     kt_buffer_free(&all->held);
     free(all->segments.items);
+    for (size_t i = 0; i < all->buffers.count; i++)
+        kt_scope_free(&all->buffers.items[i].scope);
     free(all->buffers.items);
     free(all->lanes.items);
     free(all->reports.items);

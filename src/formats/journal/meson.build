@@ -1,4 +1,5 @@
 core_sources += files(
+  '../../model/scope.c',
   'catalogue.c',
   'chunks.c',
   'contents.c',

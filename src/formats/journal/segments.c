@@ -103,10 +103,11 @@ static kt_error *begin_segment(struct kt_segments *all, const struct description
     return kt_ftrace_create(source, segment->big_endian, segment->long_size);
 }
 
-static kt_error *add_names(struct kt_source *source, const struct kt_task_names *names)
+static kt_error *add_tasks(struct kt_source *source, const struct kt_task_names *names, int64_t time_offset)
 {
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&names->saved, slot));)
         KT_NEED(kt_task_name_save(&source->task_names, (int32_t)slot->key, kt_span_of(slot->pointer)));
+    KT_NEED(kt_task_copy_all_details(&source->task_names, names, time_offset));
     return NULL;
 }
 
@@ -146,7 +147,8 @@ static kt_error *add_sealed_lanes(struct kt_segments *all, const struct kt_sourc
         const struct kt_stream *stream = &sealed->streams.items[sealed->lanes.items[i].stream];
         const struct kt_buffer_info *info = &sealed->buffers.items[stream->buffer];
         uint32_t buffer;
-        KT_TRY(kt_segments_buffer(all, info->name, info->clock, &buffer));
+        KT_TRY(
+            kt_segments_buffer(all, info->name, info->clock, &sealed->scopes.items[stream->buffer], &buffer));
         KT_TRY(kt_segments_add_piece(
             all, buffer, (uint32_t)stream->cpu,
             (struct kt_piece){lane->data.offset, lane->data.size, newest(all), 0,
@@ -170,7 +172,7 @@ static kt_error *parse_sealed(struct kt_segments *all, struct sealed *opened, bo
         if (!type->is_stand_in)
             KT_TRY(add_format(all->source, type->system,
                               ((const struct kt_ftrace_type *)type->format_data)->text));
-    KT_TRY(add_names(all->source, &sealed->task_names));
+    KT_TRY(add_tasks(all->source, &sealed->task_names, 0));
     add_dropped(all, sealed->dropped);
     offer_text(all, KT_FTRACE_KALLSYMS, dat->metadata[KT_DAT_KALLSYMS].size, (struct kt_frame){0});
     offer_text(all, KT_FTRACE_PRINTK_FORMATS, dat->metadata[KT_DAT_PRINTK].size, (struct kt_frame){0});
@@ -228,7 +230,7 @@ static kt_error *parse_pages(const struct kt_frame *frame, void *data)
     const struct kt_journal_buffer *info = &journal->contents.buffers[frame->label.buffer];
     uint32_t buffer;
     KT_TRY(begin_journal(journal));
-    KT_TRY(kt_segments_buffer(journal->all, info->name, info->clock, &buffer));
+    KT_TRY(kt_segments_buffer(journal->all, info->name, info->clock, &info->scope, &buffer));
     return kt_segments_add_piece(journal->all, buffer, frame->label.cpu,
                                  (struct kt_piece){frame->offset, frame->packed, newest(journal->all),
                                                    frame->unpacked, KT_PIECE_FRAME, info->page_size});
@@ -313,7 +315,7 @@ static kt_error *parse_journal(struct journal *journal)
         all->segments.items[newest(all)].torn_from = contents->synced_until;
     for (size_t i = 0; i < contents->formats.count; i++)
         KT_TRY(add_format(all->source, contents->formats.items[i].system, contents->formats.items[i].text));
-    KT_TRY(add_names(all->source, &contents->names));
+    KT_TRY(add_tasks(all->source, &contents->names, contents->place.offset));
     KT_TRY(count_dropped(journal));
     offer_text(all, KT_FTRACE_KALLSYMS, contents->symbols.packed, contents->symbols);
     offer_text(all, KT_FTRACE_PRINTK_FORMATS, contents->printk_formats.packed, contents->printk_formats);

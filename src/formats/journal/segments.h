@@ -66,7 +66,9 @@ struct kt_segments {
 };
 
 /* catalogue.c */
-kt_error *kt_segments_buffer(struct kt_segments *all, const char *name, const char *clock, uint32_t *number);
+/* Segments with one layout agree on their buffers, so the first to describe one has the say. */
+kt_error *kt_segments_buffer(struct kt_segments *all, const char *name, const char *clock,
+                             const struct kt_scope *scope, uint32_t *number);
 kt_error *kt_segments_add_piece(struct kt_segments *all, uint32_t buffer, uint32_t cpu,
                                 struct kt_piece piece);
 /* A piece that every CPU gets. */
