@@ -259,6 +259,9 @@ void kt_fact_recognise(kt_type *type)
 
 enum kt_fact_kind kt_fact_expected(const kt_type *type)
 {
+    /* A format that gives a type its fact, whatever its name, loads that type as it opens. */
+    if (atomic_load(&type->loaded))
+        return type->fact.kind;
     const char *label;
     const struct meaning *meaning = find_meaning(type, &label);
     return meaning ? meaning->kind : KT_FACT_NONE;

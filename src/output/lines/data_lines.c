@@ -122,7 +122,7 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
         put_json_field(event, &type->fields[i], out);
     }
     kt_put_char(out, '}');
-    if (kt_scope_printer_of(type->source))
+    if (kt_scope_printer_of(type->source) || type->fact.process || type->fact.kernel_stack || type->fact.user_stack)
         put_json_contexts(event, out);
     if (type->refers_to_text) {
         kt_put_text(out, ",\"text\":");
