@@ -46,6 +46,7 @@ struct kt_part {
 /* A zeroed struct is empty. */
 struct kt_parts {
     KT_VECTOR(struct kt_part) list;
+    const struct kt_archive *archive; /* if the folder that is searched lies in one */
     struct kt_arena arena;
 };
 
@@ -63,6 +64,8 @@ struct kt_format {
     bool (*is_likely)(struct kt_span start);
     /* Optional: adds what the folder holds in this format, if anything. Each part is opened as a source. */
     kt_error *(*find_parts)(const char *folder, struct kt_parts *parts);
+    /* That folder may lie in an archive: it hands `archive` on to its listings and sets of files. */
+    bool reads_archives;
     /* It has no event formats of its own, and cannot be opened without `formats`. */
     bool needs_formats;
     /* It may start anywhere, so it also gets a file that comes with `formats` and that no probe knows. */
