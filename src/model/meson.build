@@ -3,6 +3,7 @@ core_sources += files(
   'clock.c',
   'event.c',
   'print_program.c',
+  'scope.c',
   'scratch.c',
   'source.c',
   'spool.c',

@@ -1,5 +1,4 @@
 core_sources += files(
-  '../../model/scope.c',
   'catalogue.c',
   'chunks.c',
   'contents.c',
