@@ -24,6 +24,7 @@ struct kt_open_options {
     const char *vmlinux;  /* the kernel's image, for a crash dump that lacks its symbols or its BTF */
     const char *sysroot; /* the root of the traced machine's files, in which perf.data's binaries are found */
     const char *schema;  /* a protobuf descriptor set, which names more of a Perfetto trace's events */
+    bool raw_times;      /* leave out the corrections of times that a trace.dat asks for */
 };
 
 /* Whether the file starts like a trace, or the folder holds one. Reads only first bytes. */

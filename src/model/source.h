@@ -18,6 +18,7 @@
 
 #define KT_TYPE_LIMIT (KT_GAP - 1)
 #define KT_INPUT_LIMIT 1024
+#define KT_BOOT_LIMIT 4
 #define KT_LANE_LIMIT 65535
 #define KT_FLAGS_MAX 8
 
@@ -111,6 +112,12 @@ struct kt_dialect {
     kt_value (*read_field)(const kt_event *event, const kt_field *field);
     kt_value (*read_item)(const kt_value *value, size_t index);
 
+    /* Needed for types with `arguments` only. The first gives a KT_COMPUTED field for one of them, or NULL.
+     */
+    const kt_field *(*find_argument)(const kt_type *type, struct kt_span name);
+    /* Writes them in parentheses. False if this event holds none. */
+    bool (*put_arguments)(const kt_event *event, struct kt_buffer *out);
+
     /* The rest are optional. */
 
     /* That text as a print program, or NULL if there is more to it. It lasts as long as the source. */
@@ -149,6 +156,12 @@ struct kt_source {
     const char *survey_cache_path; /* in the cache, for what only reading the whole input can tell; or NULL */
     const struct kt_part *part;    /* if the input is a folder */
     struct kt_source *formats; /* what the options name as such, open; or NULL. It outlives this source. */
+    /*
+     * A persistent buffer holds an earlier boot's events, and a source is one boot. open() adds the buffers
+     * of the boot with this number, and says whether the input is to be opened again for the next.
+     */
+    unsigned boot;
+    bool has_more_boots;
 
     /* Guards `arena`, and whatever the format loads lazily, once the source is open. */
     pthread_mutex_t lock;

@@ -23,7 +23,8 @@ const kt_field *kt_type_field_named(const kt_type *type, struct kt_span name)
     for (size_t i = type->field_count; i-- > 0;)
         if (kt_span_is(name, type->fields[i].name))
             return &type->fields[i];
-    return NULL;
+    bool takes_arguments = atomic_load(&type->loaded) && type->arguments;
+    return takes_arguments ? type->source->dialect->find_argument(type, name) : NULL;
 }
 
 uint32_t kt_type_id(const kt_type *type)

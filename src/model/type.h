@@ -66,6 +66,8 @@ struct kt_type {
     bool refers_to_text; /* its fields hold addresses of text, so they do not tell the whole story */
     bool is_timeless;    /* its stream has no clock */
     const kt_field *task_name;
+    /* If its events may hold a traced function's arguments: a KT_COMPUTED structure, outside `fields`. */
+    const kt_field *arguments;
     struct kt_fact fact;
 
     const struct kt_scope_printer *put_scopes; /* read it with kt_scope_printer_of() */

@@ -44,14 +44,22 @@ static bool number_of(const struct kt_condition *operand, const kt_event *event,
     }
 }
 
+/* Functions may share an argument's name and not its type, so a computed field's sign is its value's. */
+static bool is_negative(const struct kt_condition *operand, const kt_event *event, uint64_t number)
+{
+    if ((int64_t)number >= 0)
+        return false;
+    bool is_computed = operand->kind == KT_OF_FIELD && operand->field->placement == KT_COMPUTED;
+    return is_computed ? value_of(operand, event).kind == KT_SIGNED : operand->is_signed;
+}
+
 static bool compare_numbers(const struct kt_condition *condition, const kt_event *event)
 {
     uint64_t a, b, result;
     if (!number_of(condition->a, event, &a) || !number_of(condition->b, event, &b))
         return false;
     /* Values compare as what they are: one below zero is less than any unsigned one. */
-    bool a_negative = condition->a->is_signed && (int64_t)a < 0,
-         b_negative = condition->b->is_signed && (int64_t)b < 0;
+    bool a_negative = is_negative(condition->a, event, a), b_negative = is_negative(condition->b, event, b);
     if (a_negative != b_negative) {
         a = b_negative;
         b = a_negative;

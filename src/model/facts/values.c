@@ -89,9 +89,13 @@ char kt_fact_context(const kt_event *event)
 {
     const struct kt_dialect *dialect = event->type->source->dialect;
     char flags[KT_FLAGS_MAX + 1];
-    if (dialect->write_flags && dialect->write_flags(event, false, flags) > flags + CONTEXT_LETTER) {
-        char letter = flags[CONTEXT_LETTER];
-        return (char)(letter == 's' ? 's' : letter && strchr("hHzZ", letter) ? 'h' : 0);
+    if (dialect->write_flags) {
+        char *end = dialect->write_flags(event, false, flags);
+        *end = '\0';
+        /* Kernels that count lazy preemption have a column more before it, and no other uses these letters.
+         */
+        if (end > flags + CONTEXT_LETTER)
+            return (char)(strpbrk(flags, "hHzZ") ? 'h' : strchr(flags, 's') ? 's' : 0);
     }
     const kt_field *field = kt_type_field_named(event->type, kt_span_of("common_flags"));
     uint64_t bits = field && kt_field_is_integer(field) ? kt_event_integer(event, field) : 0;

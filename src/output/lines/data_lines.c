@@ -86,6 +86,15 @@ static struct kt_span text_of(const struct kt_printer *printer, const kt_event *
     return kt_span_from(kt_buffer_since(text, 0), 1);
 }
 
+static void put_json_arguments(const kt_event *event, struct kt_buffer *out)
+{
+    kt_value arguments = kt_event_value(event, event->type->arguments);
+    if (arguments.kind == KT_ABSENT)
+        return;
+    kt_put_text(out, ",\"arguments\":");
+    kt_put_json_value(&arguments, out);
+}
+
 void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
 {
     const kt_type *type = event->type;
@@ -124,6 +133,8 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
     kt_put_char(out, '}');
     if (kt_scope_printer_of(type->source) || type->fact.process || type->fact.kernel_stack || type->fact.user_stack)
         put_json_contexts(event, out);
+    if (KT_UNLIKELY(type->arguments))
+        put_json_arguments(event, out);
     if (type->refers_to_text) {
         kt_put_text(out, ",\"text\":");
         kt_put_json_string(out, text_of(printer, event));
