@@ -49,7 +49,7 @@ static kt_error *cut(struct cutting *cutting, kt_trace *trace)
 {
     for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++) {
         struct kt_chunk_iter_plan plan = {.source = source, .index = kt_index_of(trace, source)};
-        kt_chunk_iter_plan_fill(&plan, cutting->selection);
+        kt_chunk_iter_plan_fill(&plan, cutting->selection, NULL);
         for (uint32_t lane = 0; lane < source->lanes.count; lane++) {
             if (!is_wanted(cutting, source, lane))
                 continue;

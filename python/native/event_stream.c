@@ -6,7 +6,6 @@
 #include "native/stream.h"
 #include "native/warnings.h"
 
-#define PAGE_LIMIT 20
 #define TILE_EVENTS 64
 
 /* In the order of Origin in _columns.py. */
@@ -20,19 +19,16 @@ struct cell {
 
 /* A block of rows on its way to becoming a batch. */
 struct page {
-    struct kt_job job;
-    struct event_stream *stream;
+    struct kt_queue_item item;
     struct kt_block block;
     struct ArrowArray batch;
-    kt_error *error;
 };
 
 struct event_stream {
     struct stream base;
     struct cell **cells; /* for each type of the trace that is selected */
     bool needs_names, has_started, is_drained;
-    struct page pages[PAGE_LIMIT];
-    size_t page_count, oldest, busy;
+    struct kt_queue pages;
 };
 
 /* Events of one type, few enough to stay in the first-level cache while each column is filled from them. */
@@ -134,9 +130,9 @@ static void add_tile(const struct event_stream *stream, struct column *table, st
     tile->count = 0;
 }
 
-static kt_error *fill(struct page *page, struct kt_worker *worker, struct column *table)
+static kt_error *fill(const struct event_stream *stream, struct page *page, struct kt_worker *worker,
+                      struct column *table)
 {
-    const struct event_stream *stream = page->stream;
     struct tile tile;
     tile.count = 0;
     KT_TRY(column_init(table, &stream->base.shape, page->block.rows.count));
@@ -156,20 +152,26 @@ static kt_error *fill(struct page *page, struct kt_worker *worker, struct column
     return table->length ? column_export(table, &page->batch) : NULL;
 }
 
-static void run_page(struct kt_job *job, unsigned worker)
+static kt_error *run_page(void *page, unsigned worker, void *data)
 {
-    struct page *page = (struct page *)job;
+    const struct event_stream *stream = data;
     struct column table;
-    page->error = fill(page, kt_scan_worker(page->stream->base.pass.results.scan, worker), &table);
+    kt_error *error = fill(stream, page, kt_scan_worker(stream->base.pass.results.scan, worker), &table);
     column_free(&table);
+    return error;
+}
+
+static void free_page(void *item, void *data)
+{
+    struct page *page = item;
+    kt_block_free(((struct event_stream *)data)->base.pass.results.scan, &page->block);
+    if (page->batch.release)
+        page->batch.release(&page->batch);
 }
 
 static kt_error *face_gaps(struct pass *pass, const struct kt_block *block)
 {
-    bool has_gaps = false;
-    for (size_t i = 0; i < block->pins.count; i++)
-        has_gaps |= !!block->pins.items[i]->batch.gaps.count;
-    for (size_t i = 0; has_gaps && pass->gaps != GAPS_IGNORE && i < block->rows.count; i++) {
+    for (size_t i = 0; block->has_gaps && pass->gaps != GAPS_IGNORE && i < block->rows.count; i++) {
         kt_event event;
         kt_row_event(&block->rows.items[i], NULL, &event);
         if (event.gap && pass->gaps == GAPS_RAISE)
@@ -183,58 +185,48 @@ static kt_error *face_gaps(struct pass *pass, const struct kt_block *block)
 static kt_error *submit_page(struct event_stream *self)
 {
     struct kt_results *results = &self->base.pass.results;
-    struct page *page = &self->pages[(self->oldest + self->busy) % self->page_count];
+    struct page *page = kt_queue_item(&self->pages, self->pages.count);
     KT_TRY(kt_results_next(results, &page->block));
     self->is_drained = !page->block.rows.count;
     if (self->is_drained)
         return NULL;
     KT_TRY(face_gaps(&self->base.pass, &page->block));
-    page->job.run = run_page;
-    page->stream = self;
-    self->busy++;
-    kt_pool_submit(kt_scan_pool(results->scan), &page->job);
+    kt_queue_submit(&self->pages);
     return NULL;
 }
 
 static kt_error *pop_oldest(struct event_stream *self, struct ArrowArray *batch)
 {
-    struct kt_scan *scan = self->base.pass.results.scan;
-    struct page *page = &self->pages[self->oldest];
-    kt_pool_wait(kt_scan_pool(scan), &page->job);
-    kt_block_release(scan, &page->block);
-    self->oldest = (self->oldest + 1) % self->page_count;
-    self->busy--;
-    kt_error *error = page->error;
+    struct page *page;
+    KT_TRY(kt_queue_pop(&self->pages, (void **)&page));
+    kt_block_release(self->base.pass.results.scan, &page->block);
     *batch = page->batch;
-    page->error = NULL;
     page->batch.release = NULL;
-    return error;
+    return NULL;
 }
 
 /* Pages are left at work, so that they fill while the consumer uses this batch. */
 static kt_error *next(struct stream *stream, struct ArrowArray *batch)
 {
     struct event_stream *self = (struct event_stream *)stream;
-    if (!self->has_started)
-        KT_TRY(kt_results_start(&stream->pass.results, self->needs_names, false));
+    struct kt_results *results = &stream->pass.results;
+    if (!self->has_started) {
+        struct kt_queue_steps steps = {
+            .item_size = sizeof(struct page), .begin = run_page, .free_item = free_page, .data = self};
+        KT_TRY(kt_results_start(results, self->needs_names, false));
+        KT_TRY(kt_queue_init(&self->pages, kt_scan_pool(results->scan),
+                             kt_queue_capacity_for(results->trace->threads), &steps));
+    }
     self->has_started = true;
-    while (!batch->release && (self->busy || !self->is_drained))
-        KT_TRY(self->is_drained || self->busy == self->page_count ? pop_oldest(self, batch)
-                                                                  : submit_page(self));
+    while (!batch->release && (self->pages.count || !self->is_drained))
+        KT_TRY(self->is_drained || self->pages.count == self->pages.capacity ? pop_oldest(self, batch)
+                                                                             : submit_page(self));
     return NULL;
 }
 
 static void stop(struct stream *stream)
 {
-    struct event_stream *self = (struct event_stream *)stream;
-    struct kt_scan *scan = stream->pass.results.scan;
-    for (struct page *page = self->pages; page < self->pages + self->page_count; page++) {
-        kt_pool_cancel(kt_scan_pool(scan), &page->job);
-        kt_block_free(scan, &page->block);
-        kt_error_free(page->error);
-        if (page->batch.release)
-            page->batch.release(&page->batch);
-    }
+    kt_queue_free(&((struct event_stream *)stream)->pages);
 }
 
 static bool parse_cells(struct event_stream *self, const kt_type *type, PyObject *given, struct cell *cells)
@@ -292,7 +284,6 @@ PyObject *trace_event_stream(PyObject *trace, PyObject *arguments)
         kt_error *error = self->needs_names && results->ranges ? WITHOUT_GIL(kt_index_require(opened)) : NULL;
         if (error)
             raise_error(error);
-        self->page_count = opened->threads == 1 ? 1 : KT_MIN(2 * opened->threads + 2, PAGE_LIMIT);
     }
     return stream_capsule(&self->base);
 }

@@ -23,6 +23,19 @@ struct kt_map_slot *kt_map_insert_new(struct kt_map *map, uint64_t key)
     return slot;
 }
 
+/* The slots after it may have been pushed past it, so each is placed again. */
+void kt_map_remove(struct kt_map *map, struct kt_map_slot *slot)
+{
+    size_t at = (size_t)(slot - map->slots);
+    *slot = (struct kt_map_slot){0};
+    map->count--;
+    while (map->slots[at = (at + 1) & (map->capacity - 1)].used) {
+        struct kt_map_slot moved = map->slots[at];
+        map->slots[at] = (struct kt_map_slot){0};
+        *kt_map_probe(map, moved.key) = moved;
+    }
+}
+
 struct kt_map_slot *kt_map_next(const struct kt_map *map, const struct kt_map_slot *slot)
 {
     for (size_t at = slot ? (size_t)(slot - map->slots) + 1 : 0; at < map->capacity; at++)

@@ -57,6 +57,8 @@ KT_HOT_INLINE bool kt_map_add(struct kt_map *map, uint64_t key, uint64_t amount)
     return slot;
 }
 
+/* Other slots may move. */
+void kt_map_remove(struct kt_map *map, struct kt_map_slot *slot);
 /* The used slot after `slot`, or the first for NULL, in no particular order. */
 struct kt_map_slot *kt_map_next(const struct kt_map *map, const struct kt_map_slot *slot);
 void kt_map_clear(struct kt_map *map);

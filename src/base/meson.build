@@ -2,11 +2,13 @@ core_sources += files(
   'arena.c',
   'buffer.c',
   'error.c',
+  'intern.c',
   'map.c',
   'notices.c',
   'now.c',
+  'pid_table.c',
   'pool.c',
-  'text_freelist.c',
+  'queue.c',
   'cache/folder.c',
 )
 

@@ -1,6 +1,7 @@
 /*
- * Runs tasks on several threads for one owner, who works too while it waits. With one thread, a task runs
- * when it is waited for, so the single-threaded path is the same code.
+ * Runs jobs on several threads for one owner. With few threads the owner works too while it waits, and with
+ * one, a job runs when it is waited for, so the single-threaded path is the same code. With many, the owner
+ * only hands out work: all the others would starve while it was busy with a job.
  */
 #ifndef KT_BASE_POOL_H
 #define KT_BASE_POOL_H
@@ -24,11 +25,15 @@ struct kt_job {
 kt_error *kt_pool_create(unsigned threads, struct kt_pool **pool);
 /* No job may be queued or running. */
 void kt_pool_free(struct kt_pool *pool);
+/* True in the child of a fork, which has none of the threads. What their jobs were using must be left alone.
+ */
+bool kt_pool_is_inherited(const struct kt_pool *pool);
 
+/* A job may submit another. */
 void kt_pool_submit(struct kt_pool *pool, struct kt_job *job);
-/* Returns when the job has run, running it or others meanwhile. */
+/* For the owner. Returns when the job has run. */
 void kt_pool_wait(struct kt_pool *pool, struct kt_job *job);
-/* Returns when the job is neither queued nor running, whether it ran or not. */
+/* For the owner. Returns when the job is neither queued nor running, whether it ran or not. */
 void kt_pool_cancel(struct kt_pool *pool, struct kt_job *job);
 
 static inline bool kt_job_done(const struct kt_job *job)

@@ -14,16 +14,16 @@ void kt_tally_free(struct kt_tally *tally)
     free(tally->by_type);
     free(tally->by_stream);
     free(tally->tasks.items);
-    kt_map_free(&tally->task_of_pid);
+    kt_pid_table_free(&tally->task_of_pid);
     *tally = (struct kt_tally){0};
 }
 
 struct kt_task_tally *kt_tally_task(struct kt_tally *tally, int32_t pid)
 {
-    struct kt_map_slot *slot = kt_map_insert(&tally->task_of_pid, (uint32_t)pid);
-    if (slot && !slot->number && KT_PUSH(&tally->tasks, (struct kt_task_tally){.pid = pid}))
-        slot->number = tally->tasks.count;
-    return slot && slot->number ? &tally->tasks.items[slot->number - 1] : NULL;
+    uint32_t *number = kt_pid_table_at(&tally->task_of_pid, pid, sizeof(*number));
+    if (number && !*number && KT_PUSH(&tally->tasks, (struct kt_task_tally){.pid = pid}))
+        *number = (uint32_t)tally->tasks.count;
+    return number && *number ? &tally->tasks.items[*number - 1] : NULL;
 }
 
 void kt_stream_tally_add(struct kt_stream_tally *stream, uint64_t events, int64_t first, int64_t last)

@@ -2,6 +2,7 @@
 #ifndef KT_ENGINE_TALLY_H
 #define KT_ENGINE_TALLY_H
 
+#include "base/pid_table.h"
 #include "model/event.h"
 
 struct kt_stream_tally {
@@ -22,7 +23,7 @@ struct kt_tally {
     uint64_t *by_type;
     struct kt_stream_tally *by_stream;
     KT_VECTOR(struct kt_task_tally) tasks;
-    struct kt_map task_of_pid; /* an index into `tasks`, plus one */
+    struct kt_pid_table task_of_pid; /* of uint32_t: an index into `tasks`, plus one */
 };
 
 kt_error *kt_tally_init(struct kt_tally *tally, const struct kt_source *source);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define SLOT_LIMIT 12
 /* At most what a sink that can measure adds to an event's payload. */
 #define EVENT_OVERHEAD 24
 /* A piece is full when less than one part in so many is free. */
@@ -12,21 +11,18 @@
 
 /* Some rows of a block on their way through the sink. */
 struct slot {
-    struct kt_job job;
-    struct converter *converter;
+    struct kt_queue_item item;
     struct kt_block block;
-    size_t first;
     KT_VECTOR(kt_event) events;
     struct kt_sink_part part;
-    kt_error *error;
 };
 
 struct converter {
     struct kt_results *results;
     const struct kt_conversion *conversion;
     const struct kt_sink_format *format;
-    struct slot slots[SLOT_LIMIT];
-    size_t slot_count, oldest, busy;
+    struct kt_queue slots;
+    struct kt_block block; /* whose rows go into more than one piece */
 
     struct kt_pieces pieces;
     struct kt_draft *draft;
@@ -55,7 +51,7 @@ static kt_error *watch(uint64_t done, uint64_t total, void *data)
 
 static void make_events(struct slot *slot, struct kt_scratch *scratch)
 {
-    const struct kt_row *rows = slot->block.rows.items + slot->first;
+    const struct kt_row *rows = slot->block.rows.items;
     kt_event *events = slot->events.items;
     for (size_t i = 0; i < slot->part.count; i++) {
         kt_row_prefetch(&rows[i]);
@@ -65,61 +61,74 @@ static void make_events(struct slot *slot, struct kt_scratch *scratch)
     slot->part.scratch = scratch;
 }
 
-static void encode(struct kt_job *job, unsigned worker_index)
+static kt_error *encode(void *item, unsigned worker_index, void *data)
 {
-    struct slot *slot = (struct slot *)job;
-    const struct converter *converter = slot->converter;
+    struct slot *slot = item;
+    const struct converter *converter = data;
     struct kt_worker *worker = kt_scan_worker(converter->results->scan, worker_index);
+    if (!converter->format->encode)
+        return NULL;
     make_events(slot, &worker->scratch);
-    slot->error = converter->format->encode(converter->sink, &slot->part);
-    if (!slot->error)
-        slot->error = kt_worker_check(worker, converter->setup.notices);
+    KT_TRY(converter->format->encode(converter->sink, &slot->part));
+    return kt_worker_check(worker, converter->setup.notices);
 }
 
 static kt_error *write_oldest(struct converter *converter)
 {
-    struct slot *slot = &converter->slots[converter->oldest];
-    if (converter->format->encode)
-        kt_pool_wait(kt_scan_pool(converter->results->scan), &slot->job);
-    if (slot->first + slot->part.count == slot->block.rows.count)
-        kt_block_release(converter->results->scan, &slot->block);
-    converter->oldest = (converter->oldest + 1) % converter->slot_count;
-    converter->busy--;
-    kt_error *error = slot->error;
-    slot->error = NULL;
-    return error || !converter->format->write ? error
-                                              : converter->format->write(converter->sink, &slot->part);
+    struct slot *slot;
+    KT_TRY(kt_queue_pop(&converter->slots, (void **)&slot));
+    kt_block_release(converter->results->scan, &slot->block);
+    return converter->format->write ? converter->format->write(converter->sink, &slot->part) : NULL;
 }
 
 static kt_error *drain(struct converter *converter)
 {
-    while (converter->busy)
+    while (converter->slots.count)
         KT_TRY(write_oldest(converter));
     return NULL;
 }
 
-static kt_error *submit(struct converter *converter, struct slot *slot, size_t first, size_t count)
+/* Of the converter's block. */
+static kt_error *submit(struct converter *converter, size_t first, size_t count)
 {
     struct kt_scan *scan = converter->results->scan;
+    while (kt_queue_should_pop(&converter->slots))
+        KT_TRY(write_oldest(converter));
+    struct slot *slot = kt_queue_item(&converter->slots, converter->slots.count);
+    struct kt_block spare = slot->block;
+    if (count == converter->block.rows.count) {
+        slot->block = converter->block;
+        converter->block = spare;
+    } else {
+        kt_block_release(scan, &slot->block);
+        for (size_t i = first; i < first + count; i++)
+            KT_TRY(kt_block_add(&slot->block, &converter->block.rows.items[i]));
+    }
     KT_NEED(KT_RESERVE(&slot->events, count));
-    slot->first = first;
+    KT_NEED(slot->part.data || (slot->part.data = calloc(1, converter->format->part_size + 1)));
     slot->part.count = count;
     if (converter->format->prepare) {
         make_events(slot, &kt_scan_worker(scan, 0)->scratch);
         KT_TRY(converter->format->prepare(converter->sink, &slot->part));
     }
-    if (!converter->busy++)
-        converter->oldest = (size_t)(slot - converter->slots);
-    if (converter->format->encode)
-        kt_pool_submit(kt_scan_pool(scan), &slot->job);
+    kt_queue_submit(&converter->slots);
     return NULL;
+}
+
+static void free_slot(void *item, void *data)
+{
+    struct slot *slot = item;
+    kt_block_free(((struct converter *)data)->results->scan, &slot->block);
+    free(slot->events.items);
+    free(slot->part.data);
 }
 
 static void close_sink(struct converter *converter)
 {
     const struct kt_sink_format *format = converter->format;
-    for (struct slot *slot = converter->slots; slot < converter->slots + converter->slot_count; slot++) {
-        kt_pool_cancel(kt_scan_pool(converter->results->scan), &slot->job);
+    kt_queue_cancel(&converter->slots);
+    for (size_t i = 0; i < converter->slots.capacity; i++) {
+        struct slot *slot = kt_queue_item(&converter->slots, i);
         if (!slot->part.data)
             continue;
         if (format->free_part)
@@ -182,7 +191,7 @@ static bool is_too_late(const struct converter *converter, const struct kt_row *
 }
 
 /* How many of the rows go into the piece before it has to be looked at again. Its first always does. */
-static size_t handle_fitting(struct converter *converter, const struct kt_row *rows, size_t count)
+static size_t count_fitting(struct converter *converter, const struct kt_row *rows, size_t count)
 {
     for (size_t i = 0; kt_conversion_splits(converter->conversion) && i < count; i++) {
         uint64_t cost = converter->conversion->piece_size ? cost_of(&rows[i]) : 0;
@@ -212,13 +221,13 @@ static kt_error *make_room_for(struct converter *converter, const struct kt_row 
     return begin_piece(converter);
 }
 
-static kt_error *submit_block(struct converter *converter, struct slot *slot)
+static kt_error *submit_block(struct converter *converter)
 {
-    const struct kt_row *rows = slot->block.rows.items;
-    for (size_t done = 0, total = slot->block.rows.count;;) {
-        size_t count = handle_fitting(converter, rows + done, total - done);
+    const struct kt_row *rows = converter->block.rows.items;
+    for (size_t done = 0, total = converter->block.rows.count;;) {
+        size_t count = count_fitting(converter, rows + done, total - done);
         if (count)
-            KT_TRY(submit(converter, slot, done, count));
+            KT_TRY(submit(converter, done, count));
         if ((done += count) == total)
             return NULL;
         KT_TRY(make_room_for(converter, &rows[done]));
@@ -237,23 +246,19 @@ static void warn_of_reports(const struct converter *converter)
 
 static kt_error *run(struct converter *converter)
 {
-    for (struct slot *slot = converter->slots; slot < converter->slots + converter->slot_count; slot++) {
-        *slot = (struct slot){.job.run = encode, .converter = converter};
-        KT_NEED(slot->part.data = calloc(1, converter->format->part_size + 1));
-    }
+    struct kt_queue_steps steps = {
+        .item_size = sizeof(struct slot), .begin = encode, .free_item = free_slot, .data = converter};
+    KT_TRY(kt_queue_init(&converter->slots, kt_scan_pool(converter->results->scan),
+                         kt_queue_capacity_for(converter->results->trace->threads), &steps));
     KT_TRY(begin_piece(converter));
     warn_of_reports(converter);
     KT_TRY(kt_results_start(converter->results, true, false));
     for (;;) {
-        while (converter->busy == converter->slot_count ||
-               (converter->busy && kt_job_done(&converter->slots[converter->oldest].job)))
-            KT_TRY(write_oldest(converter));
-        struct slot *slot = &converter->slots[(converter->oldest + converter->busy) % converter->slot_count];
         KT_TRY(check_stop(converter));
-        KT_TRY(kt_results_next(converter->results, &slot->block));
-        if (!slot->block.rows.count)
+        KT_TRY(kt_results_next(converter->results, &converter->block));
+        if (!converter->block.rows.count)
             return end_piece(converter);
-        KT_TRY(submit_block(converter, slot));
+        KT_TRY(submit_block(converter));
     }
 }
 
@@ -280,11 +285,9 @@ kt_error *kt_convert(struct kt_results *results, const struct kt_conversion *con
                        conversion->format->name);
     struct converter *converter = calloc(1, sizeof(*converter));
     KT_NEED(converter);
-    unsigned threads = results->trace->threads;
     *converter = (struct converter){.results = results,
                                     .conversion = conversion,
                                     .format = conversion->format,
-                                    .slot_count = threads == 1 ? 1 : KT_MIN(2 * threads + 2, SLOT_LIMIT),
                                     .pieces = {.trace = results->trace, .conversion = conversion},
                                     .setup = make_setup(results, conversion),
                                     .piece_start = KT_NO_TIME};
@@ -294,12 +297,8 @@ kt_error *kt_convert(struct kt_results *results, const struct kt_conversion *con
     if (conversion->progress)
         conversion->progress(1, 1, conversion->data);
     close_sink(converter);
-    for (struct slot *slot = converter->slots; slot < converter->slots + converter->slot_count; slot++) {
-        kt_block_free(results->scan, &slot->block);
-        kt_error_free(slot->error);
-        free(slot->events.items);
-        free(slot->part.data);
-    }
+    kt_queue_free(&converter->slots);
+    kt_block_free(results->scan, &converter->block);
     if (!error)
         error = kt_pieces_publish(&converter->pieces);
     kt_pieces_free(&converter->pieces);

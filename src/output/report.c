@@ -1,23 +1,17 @@
 #include "output/report.h"
 
 #include "base/text/escape.h"
-#include "base/text_freelist.h"
 #include "output/babeltrace_block.h"
 #include "output/text_block.h"
 
-/* Formatting a block takes a few times as long as merging it, so more would only use memory. */
-#define OUTPUT_LIMIT 12
-
 /* A block of rows on its way to becoming text. */
 struct output_block {
-    struct kt_job job;
-    struct report *report;
+    struct kt_queue_item item;
     struct kt_block block;
     KT_VECTOR(struct kt_line_state) line_states;
     struct kt_instant before; /* in Babeltrace's style, the last time before its first line */
     struct kt_buffer text, warnings;
     unsigned writer; /* the worker that wrote the text */
-    kt_error *error;
 };
 
 struct report {
@@ -27,15 +21,14 @@ struct report {
     kt_report_refill *refill;
     void *data;
     struct kt_instant last;
-    struct output_block outputs[OUTPUT_LIMIT];
-    size_t output_count, oldest, busy;
-    struct kt_text_freelist freelist;
+    struct kt_queue outputs;
+    struct kt_block first_rows;
+    struct kt_buffer opening;
 };
 
-static void put_data_lines(const struct output_block *output, struct kt_scratch *scratch,
-                           struct kt_buffer *text)
+static void put_data_lines(const struct kt_printer *printer, const struct output_block *output,
+                           struct kt_scratch *scratch, struct kt_buffer *text)
 {
-    const struct kt_printer *printer = &output->report->printer;
     for (size_t i = 0; i < output->block.rows.count; i++) {
         kt_event event;
         kt_row_prefetch(&output->block.rows.items[i]);
@@ -44,14 +37,14 @@ static void put_data_lines(const struct output_block *output, struct kt_scratch 
     }
 }
 
-static void format_block(struct kt_job *job, unsigned worker_index)
+static kt_error *format_block(void *item, unsigned worker_index, void *data)
 {
-    struct output_block *output = (struct output_block *)job;
-    const struct kt_printer *printer = &output->report->printer;
-    struct kt_results *results = output->report->results;
-    struct kt_worker *worker = kt_scan_worker(results->scan, worker_index);
-    /* Not in the page, which shares a cache line with the one that the merge is filling. */
-    struct kt_buffer text = kt_text_freelist_get(&output->report->freelist, worker_index);
+    struct output_block *output = item;
+    const struct report *report = data;
+    const struct kt_printer *printer = &report->printer;
+    struct kt_worker *worker = kt_scan_worker(report->results->scan, worker_index);
+    /* A local, since the block shares a cache line with its neighbour, which another thread is filling. */
+    struct kt_buffer text = kt_text_freelist_get(&worker->texts);
     output->warnings.size = 0;
     if (kt_style_is_text(printer->options.style))
         kt_put_text_block(printer, &output->block,
@@ -61,12 +54,11 @@ static void format_block(struct kt_job *job, unsigned worker_index)
         kt_put_babeltrace_block(printer, &output->block, output->before, &worker->scratch, &text,
                                 printer->options.warn ? &output->warnings : &text);
     else
-        put_data_lines(output, &worker->scratch, &text);
+        put_data_lines(printer, output, &worker->scratch, &text);
     output->text = text;
     output->writer = worker_index;
-    output->error = text.failed || output->warnings.failed
-                        ? kt_no_memory()
-                        : kt_worker_check(worker, &results->trace->notices);
+    KT_NEED(!text.failed && !output->warnings.failed);
+    return kt_worker_check(worker, &report->results->trace->notices);
 }
 
 static void pass_on_time(struct report *report, struct output_block *output)
@@ -82,9 +74,15 @@ static void pass_on_time(struct report *report, struct output_block *output)
     }
 }
 
-static kt_error *make_line_states(struct report *report, struct output_block *output)
+/* What a line takes from the lines before it: the time of the last, and the depth of its function. */
+static kt_error *follow_lines(void *item, unsigned worker_index, void *data)
 {
+    struct output_block *output = item;
+    struct report *report = data;
     const struct kt_block *block = &output->block;
+    (void)worker_index;
+    if (report->printer.options.style == KT_STYLE_BABELTRACE)
+        pass_on_time(report, output);
     output->line_states.count = 0;
     if (!kt_printer_needs_line_states(&report->printer, block->actions & KT_CALL,
                                       block->actions & (KT_ENTERS | KT_LEAVES)))
@@ -100,17 +98,23 @@ static kt_error *make_line_states(struct report *report, struct output_block *ou
     return NULL;
 }
 
+static void free_output(void *item, void *data)
+{
+    struct output_block *output = item;
+    kt_block_free(((struct report *)data)->results->scan, &output->block);
+    kt_buffer_free(&output->text);
+    kt_buffer_free(&output->warnings);
+    free(output->line_states.items);
+}
+
 static kt_error *deliver_oldest(struct report *report)
 {
-    struct output_block *output = &report->outputs[report->oldest];
-    kt_pool_wait(kt_scan_pool(report->results->scan), &output->job);
-    kt_block_release(report->results->scan, &output->block);
-    report->oldest = (report->oldest + 1) % report->output_count;
-    report->busy--;
-    kt_error *error = output->error;
-    output->error = NULL;
-    KT_TRY(error ? error : report->sink(kt_buffer_since(&output->text, 0), report->data));
-    kt_text_freelist_put(&report->freelist, output->writer, &output->text);
+    struct kt_scan *scan = report->results->scan;
+    struct output_block *output;
+    KT_TRY(kt_queue_pop(&report->outputs, (void **)&output));
+    kt_block_release(scan, &output->block);
+    KT_TRY(report->sink(kt_buffer_since(&output->text, 0), report->data));
+    kt_text_freelist_put(&kt_scan_worker(scan, output->writer)->texts, &output->text);
     return output->warnings.size
                ? report->printer.options.warn(kt_buffer_since(&output->warnings, 0), report->data)
                : NULL;
@@ -119,23 +123,15 @@ static kt_error *deliver_oldest(struct report *report)
 static kt_error *run_blocks(struct report *report)
 {
     for (;;) {
-        while (report->busy == report->output_count ||
-               (report->busy && kt_job_done(&report->outputs[report->oldest].job)))
+        while (kt_queue_should_pop(&report->outputs))
             KT_TRY(deliver_oldest(report));
-        struct output_block *output =
-            &report->outputs[(report->oldest + report->busy) % report->output_count];
+        struct output_block *output = kt_queue_item(&report->outputs, report->outputs.count);
         KT_TRY(kt_results_next(report->results, &output->block));
         if (!output->block.rows.count)
             break;
-        if (report->printer.options.style == KT_STYLE_BABELTRACE)
-            pass_on_time(report, output);
-        KT_TRY(make_line_states(report, output));
-        output->job.run = format_block;
-        output->report = report;
-        report->busy++;
-        kt_pool_submit(kt_scan_pool(report->results->scan), &output->job);
+        kt_queue_submit(&report->outputs);
     }
-    while (report->busy)
+    while (report->outputs.count)
         KT_TRY(deliver_oldest(report));
     return NULL;
 }
@@ -144,7 +140,7 @@ static kt_error *run_blocks(struct report *report)
 static kt_error *look_for_graphs(struct report *report)
 {
     struct kt_scan *scan = report->results->scan;
-    struct kt_block *block = &report->outputs[0].block;
+    struct kt_block *block = &report->first_rows;
     KT_TRY(kt_scan_start(scan, &(struct kt_scan_options){.only_looks = true}));
     for (size_t left = KT_BLOCK_ROWS; left; left -= block->rows.count) {
         KT_TRY(kt_scan_next(scan, block, left));
@@ -170,16 +166,16 @@ static kt_error *deliver_buffer(struct report *report, struct kt_buffer *text)
 static kt_error *handle_report_text(struct kt_span text, void *data)
 {
     struct report *report = data;
-    kt_put_span(&report->outputs[0].text, text);
-    kt_escape_controls(&report->outputs[0].text, 0);
-    return deliver_buffer(report, &report->outputs[0].text);
+    kt_put_span(&report->opening, text);
+    kt_escape_controls(&report->opening, 0);
+    return deliver_buffer(report, &report->opening);
 }
 
 static kt_error *put_opening(struct report *report)
 {
     kt_trace *trace = report->results->trace;
-    kt_put_header(&report->printer, &report->outputs[0].text);
-    KT_TRY(deliver_buffer(report, &report->outputs[0].text));
+    kt_put_header(&report->printer, &report->opening);
+    KT_TRY(deliver_buffer(report, &report->opening));
     for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++) {
         if (source->has_report && kt_style_is_text(report->printer.options.style) &&
             kt_results_are_everything(report->results))
@@ -242,27 +238,15 @@ kt_error *kt_report(struct kt_results *results, struct kt_line_options options, 
 kt_error *kt_report_live(struct kt_results *results, struct kt_line_options options, kt_report_sink *sink,
                          kt_report_refill *refill, void *data)
 {
-    struct report *report = calloc(1, sizeof(*report));
-    KT_NEED(report);
-    unsigned threads = results->trace->threads;
-    *report = (struct report){.results = results,
-                              .sink = sink,
-                              .refill = refill,
-                              .data = data,
-                              .output_count = threads == 1 ? 1 : KT_MIN(2 * threads + 2, OUTPUT_LIMIT)};
-    kt_text_freelist_init(&report->freelist);
-    kt_error *error = run(report, options);
-    for (struct output_block *output = report->outputs; output < report->outputs + report->output_count;
-         output++) {
-        kt_pool_cancel(kt_scan_pool(results->scan), &output->job);
-        kt_block_free(results->scan, &output->block);
-        kt_buffer_free(&output->text);
-        kt_buffer_free(&output->warnings);
-        kt_error_free(output->error);
-        free(output->line_states.items);
-    }
-    kt_text_freelist_free(&report->freelist);
-    kt_printer_free(&report->printer);
-    free(report);
+    struct report report = {.results = results, .sink = sink, .refill = refill, .data = data};
+    struct kt_queue_steps steps = {
+        sizeof(struct output_block), NULL, follow_lines, format_block, free_output, &report};
+    kt_error *error = kt_queue_init(&report.outputs, kt_scan_pool(results->scan),
+                                    kt_queue_capacity_for(results->trace->threads), &steps);
+    if (!error)
+        error = run(&report, options);
+    kt_queue_free(&report.outputs);
+    kt_block_free(results->scan, &report.first_rows);
+    kt_printer_free(&report.printer);
     return error;
 }

@@ -194,7 +194,8 @@ static void save_if_due(struct kt_replay *replay, struct kt_position last)
     size_t count = replay->subject->trace->source_count, tasks = 0;
     for (size_t i = 0; i < count; i++)
         tasks += replay->models[i]->tasks.count + replay->models[i]->cpus.count;
-    if (++replay->blocks_unsaved < KT_MAX(LEAST_BLOCKS_APART, tasks / TASKS_PER_BLOCK))
+    replay->blocks_unsaved += 1 + replay->block.pins.count / 3;
+    if (replay->blocks_unsaved < KT_MAX(LEAST_BLOCKS_APART, tasks / TASKS_PER_BLOCK))
         return;
     struct kt_buffer image = {0};
     for (size_t i = 0; i < count; i++)

@@ -23,11 +23,13 @@ static void show_bounds(struct kt_chunk_job *job, int64_t from)
     show(job, first, times[first]);
 }
 
-static kt_error *handle_notes(struct kt_chunk_hook *hook, struct kt_chunk_job *job, struct kt_worker *worker)
+static kt_error *handle_notes(struct kt_chunk_hook *hook, struct kt_chunk_job *job, unsigned worker_number)
 {
+    struct kt_worker *worker = &job->workers[worker_number];
     const struct kt_note_taker *taker = (struct kt_note_taker *)hook;
     const bool *buffers = taker->buffers + job->plan->source->first_buffer;
     struct kt_recent_names names = {0};
+    KT_NEED(KT_RESERVE(&job->entries, job->entries.count + 4));
     if (hook->needs_every_chunk && job->batch.count)
         show_bounds(job, taker->from);
     struct kt_notes *notes = (struct kt_notes *)kt_buffer_reserve(
@@ -52,5 +54,6 @@ static kt_error *handle_notes(struct kt_chunk_hook *hook, struct kt_chunk_job *j
 
 struct kt_note_taker kt_note_taker(const bool *buffers, bool shows_bounds, int64_t from)
 {
-    return (struct kt_note_taker){{.run = handle_notes, .needs_every_chunk = shows_bounds}, buffers, from};
+    return (struct kt_note_taker){
+        {.decoded = handle_notes, .needs_batch = true, .needs_every_chunk = shows_bounds}, buffers, from};
 }

@@ -169,7 +169,8 @@ static void index_without_decoding(kt_trace *trace)
     static uint16_t types[CHUNK_EVENTS];
     struct kt_chunk_job job = {.batch = {.count = CHUNK_EVENTS, .type = types},
                                .type_counts = {&all, 1, 1},
-                               .pid_counts = {&no_pid, 1, 1}};
+                               .pid_counts = {&no_pid, 1, 1},
+                               .events = CHUNK_EVENTS};
     OK(kt_indexer_create(trace, source, &indexer));
     OK(kt_findings_init(&findings, source));
     for (uint32_t number = 0; number < source->lanes.items[0].size; number++) {

@@ -123,7 +123,7 @@ static kt_error *step_events(struct kt_sql_rows *rows, bool *found)
     for (;;) {
         if (KT_UNLIKELY(rows->next == rows->block.rows.count)) {
             rows->next = 0;
-            KT_TRY(kt_scan_next(rows->scan, &rows->block, KT_BLOCK_ROWS));
+            KT_TRY(kt_scan_next(rows->scan, &rows->block, SIZE_MAX));
             if (!rows->block.rows.count)
                 return NULL;
         }

@@ -117,14 +117,6 @@ KT_HOT_INLINE bool continues_run(struct recent *recent, int32_t pid, struct stor
     return true;
 }
 
-/* Whether this part of the event tells nothing new. */
-static bool repeats(struct recent *recent, const kt_event *event, enum kt_role role, int64_t key)
-{
-    struct stored_name name;
-    int32_t pid = named_pid(event, role);
-    return !pid || (find_stored_name(event, role, &name) && continues_run(recent, pid, name, key));
-}
-
 static bool add_spot(struct layout *layout, const kt_type *type, enum kt_role role)
 {
     const kt_field *name = comm_field(type, role);
@@ -166,20 +158,20 @@ KT_HOT_INLINE bool spot_repeats(struct recent *recent, const struct spot *spot, 
            continues_run(recent, pid, pad_name((struct kt_span){name + link.distance, link.count}), key);
 }
 
-/* What repeats() says of the whole event, but quicker, and false where it cannot tell. */
-KT_HOT_INLINE bool plainly_repeats(struct recent *recent, const struct kt_chunk_job *job,
-                                   const struct kt_merge_entry *entry)
+/* Whether the whole event tells nothing new. It is quick, and false where it cannot tell. */
+KT_HOT_INLINE bool plainly_repeats(struct recent *recent, const struct kt_chunk_job *job, uint32_t ordinal,
+                                   int64_t key)
 {
     const struct kt_batch *batch = &job->batch;
-    uint32_t type = batch->type[entry->ordinal];
+    uint32_t type = batch->type[ordinal];
     struct layout *layout = &recent->layouts[type % LAYOUT_SLOTS];
     if (KT_UNLIKELY(layout->type != type + 1))
         lay_out(layout, &job->plan->source->types[type]);
-    const char *payload = batch->bytes.data + batch->offset[entry->ordinal];
-    int32_t pid = batch->pid[entry->ordinal];
-    return batch->size[entry->ordinal] >= layout->least_size &&
-           spot_repeats(recent, &layout->spots[0], payload, pid, entry->key) &&
-           (layout->count == 1 || spot_repeats(recent, &layout->spots[1], payload, pid, entry->key));
+    const char *payload = batch->bytes.data + batch->offset[ordinal];
+    int32_t pid = batch->pid[ordinal];
+    return batch->size[ordinal] >= layout->least_size &&
+           spot_repeats(recent, &layout->spots[0], payload, pid, key) &&
+           (layout->count == 1 || spot_repeats(recent, &layout->spots[1], payload, pid, key));
 }
 
 /* Interning takes a lock that the other threads want too, so each thread remembers the copies. */
@@ -200,129 +192,102 @@ static const char *intern(const kt_event *event, struct kt_span name)
     return copy;
 }
 
-static kt_error *read_update(struct recent *recent, const kt_event *event, enum kt_role role, int64_t key,
-                             struct kt_comm_update *comm_update)
+/* Its pid is 0 if this part of the event names no task. */
+static kt_error *read_update(const kt_event *event, enum kt_role role, int64_t key,
+                             struct kt_comm_update *update)
 {
     int32_t pid = named_pid(event, role);
     struct kt_span name = pid ? kt_event_string(event, comm_field(event->type, role)) : kt_span_of("");
     name = event->type->fact.kind == KT_FACT_EXEC ? program_name(name) : name;
-    *comm_update = (struct kt_comm_update){.pid = name.size ? pid : 0, .until = key};
-    if (!comm_update->pid)
+    *update = (struct kt_comm_update){key, key, NULL, name.size ? pid : 0, kt_ref_ordinal(event->ref)};
+    KT_NEED(!update->pid || (update->name = intern(event, name)));
+    return NULL;
+}
+
+static kt_error *examine(struct recent *recent, struct kt_chunk_job *job, const kt_event *event,
+                         enum kt_role role, int64_t key)
+{
+    int32_t pid = named_pid(event, role);
+    struct stored_name name = {0};
+    bool is_stored = pid && find_stored_name(event, role, &name);
+    if (!pid || (is_stored && continues_run(recent, pid, name, key)))
         return NULL;
-    KT_NEED(comm_update->name = intern(event, name));
-    if (recent) {
-        struct run *run = &recent->runs[pid % RUN_SLOTS];
-        run->first = comm_update;
-        run->pid = find_stored_name(event, role, &run->name) ? pid : 0;
+    struct kt_comm_update *update = &job->comm_updates.items[job->comm_updates.count];
+    KT_TRY(read_update(event, role, key, update));
+    if (update->pid) {
+        job->comm_updates.count++;
+        recent->runs[pid % RUN_SLOTS] = (struct run){name, update, is_stored ? pid : 0};
     }
     return NULL;
 }
 
-/* Fills in the event's two comm updates, and starts runs with them unless `recent` is NULL. */
-static kt_error *read_updates(struct recent *recent, const kt_event *event, int64_t key,
-                              struct kt_comm_update *comm_updates)
+kt_error *kt_find_comm_updates(struct kt_chunk_job *job, const uint32_t *ordinals, size_t count,
+                               const int64_t *keys, struct kt_scratch *scratch)
 {
-    KT_TRY(read_update(recent, event, KT_PID, key, &comm_updates[0]));
-    return read_update(recent, event, KT_OTHER_PID, key, &comm_updates[1]);
-}
-
-static kt_error *examine(struct recent *recent, struct kt_chunk_job *job, struct kt_merge_entry *entry,
-                         struct kt_scratch *scratch)
-{
-    kt_event event;
-    kt_chunk_job_event(job, entry->ordinal, scratch, &event);
-    KT_ASSUME(event.type);
-    if (repeats(recent, &event, KT_PID, entry->key) && repeats(recent, &event, KT_OTHER_PID, entry->key)) {
-        entry->actions &= (uint16_t)~KT_NAMES;
-        return NULL;
-    }
-    job->comm_updates.count += 2;
-    return read_updates(recent, &event, entry->key, &job->comm_updates.items[job->comm_updates.count - 2]);
-}
-
-kt_error *kt_find_comm_updates(struct kt_chunk_job *job, const uint32_t *places, size_t count,
-                               struct kt_scratch *scratch)
-{
-    struct kt_merge_entry *entries = job->entries.items;
     job->comm_updates.count = 0;
     if (!count)
         return NULL;
-    /* Runs point at them, and the merge may yet recall every one. */
+    /* Runs point at them, so they must not move. */
     KT_NEED(KT_RESERVE(&job->comm_updates, 2 * count));
     struct recent recent = {0};
     for (size_t i = 0; i < count; i++) {
-        struct kt_merge_entry *entry = &entries[places[i]];
+        kt_event event;
         if (i + KT_ENTRIES_AHEAD < count)
-            kt_chunk_job_prefetch_payload(job, entries[places[i + KT_ENTRIES_AHEAD]].ordinal);
-        if (KT_LIKELY(plainly_repeats(&recent, job, entry)))
-            entry->actions &= (uint16_t)~KT_NAMES;
-        else
-            KT_TRY(examine(&recent, job, entry, scratch));
+            kt_chunk_job_prefetch_payload(job, ordinals[i + KT_ENTRIES_AHEAD]);
+        if (KT_LIKELY(plainly_repeats(&recent, job, ordinals[i], keys[ordinals[i]])))
+            continue;
+        kt_chunk_job_event(job, ordinals[i], scratch, &event);
+        KT_ASSUME(event.type);
+        KT_TRY(examine(&recent, job, &event, KT_PID, keys[ordinals[i]]));
+        KT_TRY(examine(&recent, job, &event, KT_OTHER_PID, keys[ordinals[i]]));
     }
     return NULL;
 }
 
-static kt_error *insert_update(struct kt_chunk_job *job, struct kt_merge_entry wanted, const kt_event *event)
+static bool is_against(const struct kt_comm_update *update, const struct kt_comm_update *rename)
 {
-    struct kt_merge_entry *entry = job->entries.items;
-    struct kt_comm_update *comm_update = job->comm_updates.items;
-    for (; entry->ordinal < wanted.ordinal; entry++)
-        comm_update += entry->actions & KT_NAMES ? 2 : 0;
-    if (entry->ordinal != wanted.ordinal) {
-        memmove(entry + 1, entry,
-                (size_t)(job->entries.items + ++job->entries.count - entry) * sizeof(*entry));
-        *entry = wanted;
-    } else if (entry->actions & KT_NAMES) {
-        return NULL;
-    }
-    entry->actions |= KT_NAMES;
-    memmove(comm_update + 2, comm_update,
-            (size_t)(job->comm_updates.items + job->comm_updates.count - comm_update) * sizeof(*comm_update));
-    job->comm_updates.count += 2;
-    return read_updates(NULL, event, wanted.key, comm_update);
+    return update->pid == rename->pid && update->name != rename->name;
 }
 
-static bool names_task(const kt_event *event, int32_t pid, kt_error **error)
+/* The run began before the rename, so its next event after that has to be found among all the chunk's. */
+static kt_error *search_run(struct kt_chunk_job *job, const struct kt_comm_update *run,
+                            const struct kt_comm_update *rename, struct kt_position renamed_at,
+                            struct kt_worker *worker, struct kt_comm_update *found)
 {
-    struct kt_comm_update comm_updates[2];
-    if (!event->type || (named_pid(event, KT_PID) != pid && named_pid(event, KT_OTHER_PID) != pid))
-        return false;
-    *error = read_updates(NULL, event, 0, comm_updates);
-    return *error || comm_updates[0].pid == pid || comm_updates[1].pid == pid;
-}
-
-/* Whether a run of comm updates of the task began before `after`, and has repeats that may lie past it. */
-static bool has_open_run(const struct kt_chunk_job *job, const struct kt_comm_update *next, int32_t pid,
-                         struct kt_position after)
-{
-    for (const struct kt_comm_update *comm_update = job->comm_updates.items;
-         comm_update && comm_update < next; comm_update++)
-        if (comm_update->pid == pid && KT_MAX(comm_update->until, job->floor) >= after.key)
-            return true;
-    return false;
-}
-
-kt_error *kt_chunk_job_restore_comm_update(struct kt_chunk_job *job, const struct kt_merge_entry *next_entry,
-                                           const struct kt_comm_update *next, int32_t pid,
-                                           struct kt_position after)
-{
+    KT_TRY(kt_chunk_job_need_batch(job, worker));
     const struct kt_batch *batch = &job->batch;
-    if (!has_open_run(job, next, pid, after))
-        return NULL;
-    struct kt_merge_entry last =
-        next_entry > job->entries.items ? next_entry[-1] : (struct kt_merge_entry){.key = job->floor};
-    int64_t key = last.key;
-    for (uint32_t i = last.ordinal; i < batch->count; i++) {
+    int64_t key = run->key;
+    for (uint32_t i = run->ordinal; i < batch->count; i++) {
         key = KT_MAX(key, batch->time[i]);
         if (!(job->plan->actions[(uint16_t)(batch->type[i] + 1)] & KT_NAMES) ||
-            kt_position_before((struct kt_position){key, job->first_ref + i}, after))
+            !kt_position_before(renamed_at, (struct kt_position){key, job->first_ref + i}))
             continue;
         kt_event event;
-        kt_error *error = NULL;
-        kt_chunk_job_event(job, i, NULL, &event);
-        if (names_task(&event, pid, &error))
-            return error ? error
-                         : insert_update(job, (struct kt_merge_entry){.key = key, .ordinal = i}, &event);
+        kt_chunk_job_event(job, i, &worker->scratch, &event);
+        for (enum kt_role role = KT_PID; event.type && role <= KT_OTHER_PID; role += KT_OTHER_PID - KT_PID) {
+            KT_TRY(read_update(&event, role, key, found));
+            if (is_against(found, rename))
+                return NULL;
+        }
+    }
+    found->pid = 0;
+    return NULL;
+}
+
+kt_error *kt_find_update_against(struct kt_chunk_job *job, const struct kt_comm_update *rename,
+                                 struct kt_position renamed_at, struct kt_worker *worker,
+                                 struct kt_comm_update *found)
+{
+    found->pid = 0;
+    for (size_t i = 0; i < job->comm_updates.count; i++) {
+        const struct kt_comm_update *update = &job->comm_updates.items[i];
+        if (!is_against(update, rename) || update->until < renamed_at.key)
+            continue;
+        if (!kt_position_before(renamed_at,
+                                (struct kt_position){update->key, job->first_ref + update->ordinal}))
+            return search_run(job, update, rename, renamed_at, worker, found);
+        *found = *update;
+        break;
     }
     return NULL;
 }

@@ -79,34 +79,12 @@ static kt_error *add_members(struct kt_indexer *indexer, const struct kt_chunk_j
 
 static void add_to_streams(struct kt_indexer *indexer, const struct kt_chunk_job *job)
 {
-    const struct kt_batch *batch = &job->batch;
-    struct kt_stream_tally *streams = indexer->tally.by_stream;
-    const struct kt_stream *first = indexer->source->streams.items;
-    if (!batch->gaps.count && !batch->mixes_streams) {
-        kt_stream_tally_add(&streams[job->stream - first], batch->count, job->earliest, job->latest);
-        return;
+    for (size_t i = 0; i < job->runs.count; i++) {
+        const struct kt_stream_run *run = &job->runs.items[i];
+        if (run->gap)
+            kt_stream_tally_add_gap(&indexer->tally.by_stream[run->stream], run->gap);
+        kt_stream_tally_add(&indexer->tally.by_stream[run->stream], run->events, run->earliest, run->latest);
     }
-    for (uint32_t i = 0; i < batch->count; i++) {
-        struct kt_stream_tally *stream = &streams[kt_chunk_job_stream(job, i) - first];
-        if (batch->type[i] == KT_GAP)
-            kt_stream_tally_add_gap(stream, &batch->gaps.items[batch->offset[i]]);
-        else
-            kt_stream_tally_add(stream, 1, batch->time[i], batch->time[i]);
-    }
-}
-
-/* Whether the last event of one of the chunk's streams may be a function's entry. */
-static bool may_end_in_entry(const struct kt_chunk_job *job)
-{
-    const struct kt_batch *batch = &job->batch;
-    const kt_type *types = job->plan->source->types;
-    for (size_t i = 0; i < job->type_counts.count; i++) {
-        int32_t type = job->type_counts.items[i].of;
-        if ((batch->mixes_streams || batch->type[batch->count - 1] == type) && types[type].loaded &&
-            types[type].fact.kind == KT_FACT_ENTRY)
-            return true;
-    }
-    return false;
 }
 
 kt_error *kt_indexer_add_chunk(struct kt_indexer *indexer, const struct kt_chunk_job *job, int64_t floor)
@@ -118,9 +96,9 @@ kt_error *kt_indexer_add_chunk(struct kt_indexer *indexer, const struct kt_chunk
                                      .latest = job->latest,
                                      .floor = floor,
                                      .events_before = indexer->lanes[lane].events,
-                                     .events = (uint32_t)(batch->count - batch->gaps.count),
+                                     .events = job->events,
                                      .flags = batch->gaps.count ? KT_CHUNK_HAS_GAPS : 0};
-    record.flags |= may_end_in_entry(job) ? KT_CHUNK_ENDS_IN_ENTRY : 0;
+    record.flags |= job->may_end_in_entry ? KT_CHUNK_ENDS_IN_ENTRY : 0;
     KT_TRY(add_members(indexer, job, &record.members));
     add_to_streams(indexer, job);
     indexer->lanes[lane].chunks++;

@@ -24,7 +24,7 @@ static kt_error *prepare(struct kt_fetcher *fetcher)
     KT_NEED(fetcher->plans && fetcher->names);
     for (size_t i = 0; i < trace->source_count; i++) {
         struct kt_source *source = &trace->sources[i];
-        fetcher->names[i] = (struct kt_names){.source = source, .index = kt_index_of(trace, source)};
+        kt_names_init(&fetcher->names[i], source, kt_index_of(trace, source));
         fetcher->plans[i] = (struct kt_plan){
             .source = source, .actions = KT_NEW(&fetcher->arena, uint8_t, source->type_count + 1)};
         KT_NEED(fetcher->plans[i].actions);
@@ -94,8 +94,9 @@ kt_error *kt_fetch(struct kt_fetcher *fetcher, uint64_t ref, struct kt_worker *w
     if (ordinal >= job->batch.count)
         return no_such_event(ref);
     *row = (struct kt_row){.job = job, .key = job->entries.items[ordinal].key, .ordinal = ordinal};
-    struct kt_names *names = &fetcher->names[job->stream->source->index];
-    struct kt_named_task *task = kt_names_task(names, job->batch.pid[ordinal]);
-    KT_NEED(task);
-    return kt_name_at(names, task, kt_chunk_job_stream(job, ordinal), kt_row_position(row), &row->task);
+    int32_t pid = job->batch.pid[ordinal];
+    struct kt_cached_name found;
+    KT_TRY(kt_names_look_up(&fetcher->names[job->stream->source->index], pid, kt_row_position(row), &found));
+    row->task = pid ? found.range.name : kt_chunk_job_stream(job, ordinal)->idle_name;
+    return NULL;
 }

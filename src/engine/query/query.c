@@ -39,8 +39,6 @@ static struct kt_row *oldest_waiting(struct kt_results *results)
 static void drop_oldest_waiting(struct kt_results *results)
 {
     const struct kt_row *row = oldest_waiting(results);
-    if (kt_row_needs_following(row))
-        kt_scan_let_go(results->scan, row->job->following);
     kt_scan_let_go(results->scan, row->job);
     if (++results->first_waiting == results->query.context)
         results->first_waiting = 0;
@@ -141,8 +139,6 @@ static kt_error *sift(struct kt_results *results, const struct kt_row *row, stru
     size_t place = results->first_waiting + results->waiting_count++;
     results->waiting[place < context ? place : place - context] = *row;
     row->job->holders++;
-    if (kt_row_needs_following(row))
-        row->job->following->holders++;
     return NULL;
 }
 
@@ -156,7 +152,7 @@ static kt_error *next_with_context(struct kt_results *results, struct kt_block *
     struct kt_block *incoming = &results->incoming;
     while (wants_more(results) && block->rows.count < KT_BLOCK_ROWS / 2 &&
            block->pins.count < results->trace->lane_count + EXTRA_PINS) {
-        KT_TRY(kt_scan_next(results->scan, incoming, KT_BLOCK_ROWS));
+        KT_TRY(kt_scan_next(results->scan, incoming, SIZE_MAX));
         for (size_t i = 0; i < incoming->rows.count && wants_more(results); i++)
             KT_TRY(sift(results, &incoming->rows.items[i], block));
         if (incoming->rows.count)
@@ -175,13 +171,9 @@ kt_error *kt_results_next(struct kt_results *results, struct kt_block *block)
     if (query->context)
         KT_TRY(next_with_context(results, block));
     else if (wants_more(results))
-        KT_TRY(kt_scan_next(results->scan, block,
-                            (size_t)KT_MIN(query->limit - results->matches, KT_BLOCK_ROWS)));
+        KT_TRY(kt_scan_next(results->scan, block, (size_t)KT_MIN(query->limit - results->matches, SIZE_MAX)));
     size_t gaps = 0;
-    bool has_gaps = false;
-    for (size_t i = 0; i < block->pins.count; i++)
-        has_gaps |= !!block->pins.items[i]->batch.gaps.count;
-    for (size_t i = 0; has_gaps && i < block->rows.count; i++) {
+    for (size_t i = 0; block->has_gaps && i < block->rows.count; i++) {
         gaps += kt_row_is_gap(&block->rows.items[i]);
         kt_row_report_damage(&block->rows.items[i]);
     }

@@ -2,7 +2,8 @@
 
 #define WINDOW_RECORDS 32
 
-void kt_chunk_iter_plan_fill(struct kt_chunk_iter_plan *plan, const struct kt_selection *selection)
+void kt_chunk_iter_plan_fill(struct kt_chunk_iter_plan *plan, const struct kt_selection *selection,
+                             const bool *types)
 {
     const struct kt_source *source = plan->source;
     const struct kt_layer *layer = selection ? &selection->layers[0] : NULL;
@@ -10,7 +11,8 @@ void kt_chunk_iter_plan_fill(struct kt_chunk_iter_plan *plan, const struct kt_se
     plan->last_time = layer ? layer->last_time : INT64_MAX;
     plan->wanted = (struct kt_members){0};
     for (size_t i = 0; plan->index && i < source->type_count; i++)
-        if (plan->index->bit_of_type[i] && kt_selection_verdict(selection, &source->types[i]) != KT_DROP)
+        if (plan->index->bit_of_type[i] && (!types || types[i]) &&
+            kt_selection_verdict(selection, &source->types[i]) != KT_DROP)
             kt_members_add_type(&plan->wanted, plan->index->bit_of_type[i] - 1U);
     /* The index knows the pids that were recorded, not those that a hook gives. */
     if (!layer || !layer->pids.count || source->pid_hooks) {

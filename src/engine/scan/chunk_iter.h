@@ -35,7 +35,9 @@ struct kt_chunk_iter {
     size_t window_count;
 };
 
-void kt_chunk_iter_plan_fill(struct kt_chunk_iter_plan *plan, const struct kt_selection *selection);
+/* `types` flags the source's that are wanted at all. Either may be NULL. */
+void kt_chunk_iter_plan_fill(struct kt_chunk_iter_plan *plan, const struct kt_selection *selection,
+                             const bool *types);
 kt_error *kt_chunk_iter_start(struct kt_chunk_iter *iter, const struct kt_chunk_iter_plan *plan,
                               uint32_t lane, struct kt_position start);
 /* Just after a forward start. The range must outlive the pass. */

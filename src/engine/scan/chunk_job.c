@@ -33,8 +33,8 @@ static void fill_missing_times(struct kt_batch *batch, int64_t offset)
 static kt_error *count_types(struct kt_chunk_job *job, struct kt_worker *worker)
 {
     size_t slots = job->plan->source->type_count + 1;
-    KT_NEED(KT_RESERVE(&worker->type_counts, slots));
-    uint32_t *counts = memset(worker->type_counts.items, 0, slots * sizeof(*counts));
+    KT_NEED(KT_RESERVE(&worker->counts, slots));
+    uint32_t *counts = memset(worker->counts.items, 0, slots * sizeof(*counts));
     const uint16_t *types = job->batch.type;
 #pragma GCC unroll 4
     for (size_t i = 0, end = job->batch.count; i < end; i++)
@@ -88,22 +88,108 @@ static void run_pid_hooks(struct kt_chunk_job *job, struct kt_worker *worker)
     }
 }
 
-kt_error *kt_chunk_job_run(struct kt_chunk_job *job, struct kt_worker *worker)
+static kt_error *find_runs(struct kt_chunk_job *job, struct kt_worker *worker)
+{
+    const struct kt_batch *batch = &job->batch;
+    const struct kt_source *source = job->plan->source;
+    uint32_t only = (uint32_t)(job->stream - source->streams.items);
+    if (!batch->gaps.count && !batch->mixes_streams) {
+        KT_NEED(!batch->count || KT_PUSH(&job->runs, (struct kt_stream_run){only, job->events, job->earliest,
+                                                                            job->latest, NULL}));
+        return NULL;
+    }
+    KT_NEED(KT_RESERVE(&worker->counts, source->streams.count));
+    /* Each stream's open run, plus one. */
+    uint32_t *open = memset(worker->counts.items, 0, source->streams.count * sizeof(*open));
+    for (size_t i = 0; i < batch->count; i++) {
+        uint32_t stream = batch->mixes_streams ? batch->stream[i] : only;
+        int64_t time = batch->time[i];
+        const struct kt_gap *gap = batch->type[i] == KT_GAP ? &batch->gaps.items[batch->offset[i]] : NULL;
+        if (KT_UNLIKELY(gap || !open[stream])) {
+            KT_NEED(KT_PUSH(&job->runs, (struct kt_stream_run){stream, !gap, time, time, gap}));
+            open[stream] = gap ? 0 : (uint32_t)job->runs.count;
+            continue;
+        }
+        struct kt_stream_run *run = &job->runs.items[open[stream] - 1];
+        run->events++;
+        run->earliest = KT_MIN(run->earliest, time);
+        run->latest = KT_MAX(run->latest, time);
+    }
+    return NULL;
+}
+
+static bool may_end_in_entry(const struct kt_chunk_job *job)
+{
+    const struct kt_batch *batch = &job->batch;
+    const kt_type *types = job->plan->source->types;
+    for (size_t i = 0; i < job->type_counts.count; i++) {
+        int32_t type = job->type_counts.items[i].of;
+        if ((batch->mixes_streams || batch->type[batch->count - 1] == type) && types[type].loaded &&
+            types[type].fact.kind == KT_FACT_ENTRY)
+            return true;
+    }
+    return false;
+}
+
+static kt_error *decode(struct kt_chunk_job *job, struct kt_worker *worker)
 {
     struct kt_source *source = job->plan->source;
     kt_batch_clear(&job->batch);
     job->batch.only_counted = job->plan->only_names && !source->pid_hooks;
-    job->type_counts.count = job->pid_counts.count = 0;
     KT_TRY(source->format->decode(source, kt_ref_lane(job->first_ref) - source->first_lane, &job->chunk,
                                   &worker->scratch, &job->batch));
     fill_missing_times(&job->batch, source->time_offset);
-    if (job->plan->counts) {
+    return NULL;
+}
+
+static void swap_batches(struct kt_chunk_job *job, struct kt_worker *worker)
+{
+    struct kt_batch batch = job->batch;
+    job->batch = worker->batch;
+    worker->batch = batch;
+}
+
+static bool needs_batch(const struct kt_chunk_job *job)
+{
+    const struct kt_plan *plan = job->plan;
+    return job->batch.gaps.count || job->latest == KT_NO_TIME || plan->keeps_every_batch ||
+           (job->entries.count > 1 && (!plan->hook || plan->hook->needs_batch));
+}
+
+/* A thread that decodes chunk after chunk into the same memory finds it in its cache. */
+kt_error *kt_chunk_job_run(struct kt_chunk_job *job, struct kt_worker *worker)
+{
+    const struct kt_plan *plan = job->plan;
+    if (worker->batch.capacity)
+        swap_batches(job, worker);
+    job->type_counts.count = job->pid_counts.count = job->runs.count = 0;
+    KT_TRY(decode(job, worker));
+    job->size = job->batch.bytes.size;
+    job->events = (uint32_t)(job->batch.count - job->batch.gaps.count);
+    if (plan->counts) {
         KT_TRY(count_types(job, worker));
         KT_TRY(count_pids(job, worker));
+        job->may_end_in_entry = may_end_in_entry(job);
     }
-    if (source->pid_hooks)
+    if (plan->source->pid_hooks)
         run_pid_hooks(job, worker);
-    return kt_make_entries(job, worker);
+    KT_TRY(kt_make_entries(job, worker));
+    KT_TRY(plan->counts || plan->hook ? find_runs(job, worker) : NULL);
+    if (!needs_batch(job)) {
+        swap_batches(job, worker);
+        kt_batch_clear(&job->batch);
+    }
+    return NULL;
+}
+
+kt_error *kt_chunk_job_need_batch(struct kt_chunk_job *job, struct kt_worker *worker)
+{
+    if (job->batch.count)
+        return NULL;
+    KT_TRY(decode(job, worker));
+    if (job->plan->source->pid_hooks)
+        run_pid_hooks(job, worker);
+    return NULL;
 }
 
 kt_error *kt_chunk_job_apply_floor(struct kt_chunk_job *job, int64_t floor, struct kt_worker *worker)
@@ -112,12 +198,18 @@ kt_error *kt_chunk_job_apply_floor(struct kt_chunk_job *job, int64_t floor, stru
     if (job->latest == KT_NO_TIME && job->batch.count && floor != KT_NO_TIME) {
         for (size_t i = 0; i < job->batch.count; i++)
             job->batch.time[i] = floor;
+        for (size_t i = 0; i < job->runs.count; i++)
+            job->runs.items[i].earliest = job->runs.items[i].latest = floor;
         KT_TRY(kt_make_entries(job, worker));
     }
-    if (job->batch.count && floor > job->earliest)
+    if (job->earliest != KT_NO_TIME && floor > job->earliest)
         job->lag = KT_MAX(job->lag, (uint64_t)floor - (uint64_t)job->earliest);
-    for (size_t i = 0; i < job->entries.count && job->entries.items[i].key < floor; i++)
+    for (size_t i = 0; i <= job->entries.count && job->entries.items[i].key < floor; i++)
         job->entries.items[i].key = floor;
+    for (size_t i = 0; i < job->comm_updates.count && job->comm_updates.items[i].key < floor; i++) {
+        job->comm_updates.items[i].key = floor;
+        job->comm_updates.items[i].until = KT_MAX(floor, job->comm_updates.items[i].until);
+    }
     return NULL;
 }
 
@@ -129,13 +221,19 @@ void kt_chunk_job_free(struct kt_chunk_job *job)
     free(job->comm_updates.items);
     free(job->type_counts.items);
     free(job->pid_counts.items);
+    free(job->runs.items);
     kt_buffer_free(&job->hook_data);
+    kt_arena_free(&job->hook_arena);
 }
 
 void kt_worker_free(struct kt_worker *worker)
 {
     kt_scratch_free(&worker->scratch);
-    free(worker->type_counts.items);
+    free(worker->counts.items);
+    free(worker->keys.items);
+    free(worker->names);
+    kt_batch_free(&worker->batch);
+    kt_text_freelist_free(&worker->texts);
     free(worker->places.items);
 }
 

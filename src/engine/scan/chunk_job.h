@@ -1,21 +1,27 @@
-/* The parallel part of a scan: one chunk decoded, and the events picked from it that the merge has to see. */
+/*
+ * One chunk on its way through a scan. Any thread decodes it, and draws from its events all that needs no
+ * other chunk: the *merge entries* (the events that the selection keeps, each with the key that orders it),
+ * what they say of tasks' names, and their counts. After that it only changes under the scan's own thread,
+ * and is freed when the last window or block that holds it lets go.
+ */
 #ifndef KT_ENGINE_SCAN_CHUNK_JOB_H
 #define KT_ENGINE_SCAN_CHUNK_JOB_H
 
 #include "base/pool.h"
+#include "base/text_freelist.h"
+#include "engine/comm/names.h"
 #include "engine/filter/selection.h"
-#include "engine/index/index.h"
 
-/* What is done with an entry. */
+/* What is done with the events of a type, and what is left to do with an entry. */
 enum {
     KT_SHOW = 1,
-    KT_TEST = 2,      /* it is shown only if the selection agrees; the job settles this */
+    KT_TEST = 2,      /* it is shown only if the selection agrees */
     KT_TEST_NAME = 4, /* the same, for the tests that need its task's name, which only the merge knows */
-    KT_NAMES = 8,     /* it tells tasks' names: two of the job's comm updates */
+    KT_NAMES = 8,     /* it tells tasks' names */
     KT_ENTERS = 16,   /* a function's entry, which has yet to be paired with its exit */
     KT_LEAVES = 32,   /* and such an exit */
-    KT_CALL = 64,     /* an event of the function tracer, which only a report cares about */
-    KT_LAST = 128,    /* no event: the end of the chunk, so that lanes advance in step */
+    KT_CALL = 64,     /* an event of the function tracer, which a report indents */
+    KT_LAST = 128,    /* no event: it follows the chunk's last entry, with the chunk's latest time */
 };
 
 enum {
@@ -25,17 +31,18 @@ enum {
 };
 
 struct kt_merge_entry {
-    int64_t key;
+    int64_t key; /* the latest time so far in its lane */
     uint32_t ordinal;
     uint8_t marks, flags; /* its row's */
     uint16_t actions;
 };
 
-/* An event that tells names has two. A pid of 0 is none. */
+/* An event says that a task has this name, and the chunk's events repeat that up to the key `until`. */
 struct kt_comm_update {
-    int32_t pid;
+    int64_t key, until;
     const char *name;
-    int64_t until;
+    int32_t pid;
+    uint32_t ordinal;
 };
 
 struct kt_count {
@@ -43,36 +50,53 @@ struct kt_count {
     int32_t events; /* a pid's may be split over several, and one of those be negative */
 };
 
+/* Events of one stream with no gap between them; or a gap. A stream's runs are listed in order. */
+struct kt_stream_run {
+    uint32_t stream, events; /* `stream` counts within the source */
+    int64_t earliest, latest;
+    const struct kt_gap *gap;
+};
+
 struct kt_chunk_job;
 struct kt_worker;
 
-/*
- * Gets each job on the thread that decoded it, once its entries are made. It may mark entries and add some,
- * and leaves in the job's `digest` what the reader of the rows needs, which saves that one the batch's
- * memory.
- */
+/* Lets the reader of a scan do its own share of the work on each chunk. */
 struct kt_chunk_hook {
-    kt_error *(*run)(struct kt_chunk_hook *hook, struct kt_chunk_job *job, struct kt_worker *worker);
+    /* On the thread that decoded it, while it is in that core's cache. It may drop entries, and fill
+     * `hook_data`. */
+    kt_error *(*decoded)(struct kt_chunk_hook *hook, struct kt_chunk_job *job, unsigned worker);
+    /* Optional. On the scan's thread, for each lane's chunks in order, before any of their entries is merged.
+     */
+    kt_error *(*arrived)(struct kt_chunk_hook *hook, const struct kt_chunk_job *job);
     bool needs_every_chunk; /* even one that the index rules out */
+    bool needs_batch;       /* after decoded(). If not, the thread keeps that memory for its next chunk */
 };
 
 /* What a scan wants of one source. */
 struct kt_plan {
     struct kt_source *source;
     const struct kt_selection *selection;
-    uint8_t *actions; /* for a gap, then for each type */
+    const bool *types; /* if not NULL, only these of the source's types get entries */
+    uint8_t *actions;  /* for a gap, then for each type */
+    uint8_t all_actions;
     bool only_names;
     bool counts; /* for the index */
     bool pairs_calls;
+    bool keeps_every_batch; /* also that of a chunk with no entries */
     bool shows_all_entries; /* no start, and no test that needs a name, keeps the merge from showing one */
     struct kt_chunk_hook *hook; /* or NULL */
 };
 
 /* One thread's own. A zeroed struct is ready. */
 struct kt_worker {
+    unsigned number;
     struct kt_scratch scratch;
-    KT_VECTOR(uint32_t) type_counts;
+    KT_VECTOR(uint32_t) counts; /* by type, or by stream */
     KT_VECTOR(uint32_t) places; /* of some of a job's events or entries */
+    KT_VECTOR(int64_t) keys;    /* of a chunk whose clock steps back */
+    struct kt_batch batch;      /* of the last chunk that nobody needed afterwards */
+    struct kt_name_cache *names;
+    struct kt_text_freelist texts;
     _Atomic(struct kt_chunk_job *) freelist;
     atomic_uint free_count;
 };
@@ -86,19 +110,25 @@ struct kt_chunk_job {
     struct kt_chunk chunk;
 
     kt_error *error;
-    struct kt_batch batch;
+    struct kt_batch batch; /* empty if nothing needs it after decoding */
     KT_VECTOR(struct kt_merge_entry) entries;
     KT_VECTOR(struct kt_comm_update) comm_updates;
     KT_VECTOR(struct kt_count) type_counts, pid_counts;
+    KT_VECTOR(struct kt_stream_run) runs; /* if the plan counts, or has a hook */
     struct kt_buffer hook_data;
+    struct kt_arena hook_arena;
+    size_t size;              /* of its bytes, once decoded */
+    uint32_t events;          /* without the gaps */
     unsigned actions;         /* all that came up */
     int64_t earliest, latest; /* KT_NO_TIME if it has no times */
     uint64_t lag;             /* the furthest that a time lies behind an earlier one */
+    bool may_end_in_entry;    /* the last event of one of its streams may be a function's entry */
 
     /* The scan's. */
     int64_t floor;
     struct kt_chunk_job *next;
-    struct kt_chunk_job *following; /* the lane's next chunk, if a function's exit is there */
+    struct kt_chunk_job
+        *following; /* the lane's next chunk, which it holds, if a function's exit may be there */
     unsigned holders;
     uint64_t pinned_for;
 };
@@ -109,6 +139,8 @@ void kt_chunk_job_init(struct kt_chunk_job *job, const struct kt_plan *plan, uin
 kt_error *kt_chunk_job_run(struct kt_chunk_job *job, struct kt_worker *worker);
 /* Takes in the latest time of the lane's earlier chunks, which the job could not know. */
 kt_error *kt_chunk_job_apply_floor(struct kt_chunk_job *job, int64_t floor, struct kt_worker *worker);
+/* Decodes it again if its batch was not kept. */
+kt_error *kt_chunk_job_need_batch(struct kt_chunk_job *job, struct kt_worker *worker);
 void kt_chunk_job_free(struct kt_chunk_job *job);
 
 void kt_worker_free(struct kt_worker *worker);

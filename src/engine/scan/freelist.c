@@ -21,7 +21,9 @@ void kt_chunk_job_reuse_memory(struct kt_chunk_job *job, struct kt_worker *worke
     job->comm_updates = spare->comm_updates;
     job->type_counts = spare->type_counts;
     job->pid_counts = spare->pid_counts;
+    job->runs = spare->runs;
     job->hook_data = spare->hook_data;
+    job->hook_arena = spare->hook_arena;
     kt_error_free(spare->error);
     free(spare);
 }

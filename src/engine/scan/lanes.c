@@ -5,16 +5,20 @@
 
 #include <inttypes.h>
 
-/* Chunks that are decoded ahead, over all lanes. With the ones in use, that bounds a scan's memory. */
-#define QUEUE_LIMIT 32
-#define QUEUE_BYTES (32 * KT_MIB)
-#define FREELIST_LIMIT 24
+/* Chunks that are decoded ahead, beside one for each lane. With the ones in use, they bound a scan's memory.
+ */
+#define CHUNKS_PER_THREAD 3
+#define QUEUE_BYTES (20 * KT_MIB)
+#define QUEUE_BYTES_PER_THREAD KT_MIB
+#define FREE_JOBS_PER_THREAD 6
 
 void kt_scan_let_go(struct kt_scan *scan, struct kt_chunk_job *job)
 {
-    if (job && !--job->holders)
-        kt_chunk_job_retire(job,
-                            KT_MAX(KT_MIN(FREELIST_LIMIT, scan->queue_limit) / scan->trace->threads, 1U));
+    for (struct kt_chunk_job *following; job && !--job->holders; job = following) {
+        following = job->following;
+        /* A few chunks that are far larger than usual must not all stay in memory. */
+        kt_chunk_job_retire(job, KT_MAX(KT_MIN(FREE_JOBS_PER_THREAD, scan->queue_limit / 2), 1U));
+    }
 }
 
 static struct kt_chunk_job *dequeue(struct kt_scan *scan, struct kt_lane_scan *lane)
@@ -33,7 +37,8 @@ void kt_lane_stop(struct kt_scan *scan, struct kt_lane_scan *lane)
         kt_scan_let_go(scan, dequeue(scan, lane));
     }
     kt_scan_let_go(scan, lane->current);
-    *lane = (struct kt_lane_scan){.iter.window = lane->iter.window};
+    *lane = (struct kt_lane_scan){.iter.window = lane->iter.window,
+                                  .renames = {lane->renames.items, 0, lane->renames.capacity}};
 }
 
 static void run_chunk_job(struct kt_job *work, unsigned worker)
@@ -76,11 +81,19 @@ static kt_error *await_chunk(struct kt_scan *scan, struct kt_lane_scan *lane)
     return error;
 }
 
-kt_error *kt_lane_peek(struct kt_scan *scan, struct kt_lane_scan *lane, struct kt_chunk_job **job)
+/* Whether a function's entry in the chunk may have its exit in the next. */
+static bool needs_following(const struct kt_chunk_job *job)
+{
+    const struct kt_merge_entry *entries = job->entries.items;
+    return (job->actions & KT_ENTERS) && job->entries.count > 1 &&
+           (job->batch.mixes_streams || (entries[job->entries.count - 2].actions & KT_ENTERS));
+}
+
+static kt_error *hold_following(struct kt_scan *scan, struct kt_lane_scan *lane)
 {
     KT_TRY(await_chunk(scan, lane));
-    bool adjacent = lane->queue && lane->queue->first_ref == lane->current->first_ref + kt_ref(0, 1, 0);
-    *job = adjacent ? lane->queue : NULL;
+    if (lane->queue && lane->queue->first_ref == lane->current->first_ref + kt_ref(0, 1, 0))
+        (lane->current->following = lane->queue)->holders++;
     return NULL;
 }
 
@@ -117,8 +130,7 @@ static void choose_entries(struct kt_scan *scan, struct kt_lane_scan *lane)
         else
             end = middle;
     }
-    lane->comm_update = job->comm_updates.items;
-    lane->entry = scan->options.backwards ? entries : entries + before;
+    lane->uncut = lane->reached = lane->stop = scan->options.backwards ? entries : entries + before;
     if (!scan->options.backwards)
         return;
     for (size_t i = 0; i < (before + 1) / 2; i++) {
@@ -128,14 +140,16 @@ static void choose_entries(struct kt_scan *scan, struct kt_lane_scan *lane)
         entries[i] = high;
         entries[before - 1 - i] = low;
     }
-    entries[before] = kt_last_entry(~job->floor);
+    entries[before] = entries[before + 1] = kt_last_entry(~job->floor);
+    job->entries.count = before + 1;
 }
 
 /* A file may have pages, or compressed blocks, far larger than a chunk is meant to be. */
 static kt_error *allow_for_size(struct kt_scan *scan, const struct kt_chunk_job *job)
 {
-    scan->queue_limit = (unsigned)KT_MIN(scan->queue_limit, QUEUE_BYTES / (job->batch.bytes.size + 1));
-    scan->held_bytes += job->batch.bytes.size;
+    size_t room = QUEUE_BYTES + QUEUE_BYTES_PER_THREAD * scan->trace->threads;
+    scan->queue_limit = (unsigned)KT_MIN(scan->queue_limit, room / (job->size + 1));
+    scan->held_bytes += job->size;
     if (scan->held_bytes <= scan->held_limit)
         return NULL;
     return kt_fail(KT_BAD_INPUT,
@@ -148,11 +162,11 @@ kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
     if (scan->trace->poll)
         KT_TRY(scan->trace->poll());
     bool is_first = !lane->current;
-    scan->held_bytes -= is_first ? 0 : lane->current->batch.bytes.size;
+    scan->held_bytes -= is_first ? 0 : lane->current->size;
     kt_scan_let_go(scan, lane->current);
     lane->current = NULL;
     /* Reading ahead begins only once a lane has got through a chunk, so a short look stays cheap. */
-    lane->depth += !is_first && lane->depth < scan->greatest_depth;
+    lane->depth += !is_first && lane->depth < lane->greatest_depth;
     while (lane->queued <= lane->depth && scan->queued < scan->queue_limit && !lane->iter.ended)
         KT_TRY(queue_chunk(scan, lane));
     KT_TRY(await_chunk(scan, lane));
@@ -164,7 +178,11 @@ kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
     int64_t floor = is_indexed ? job->floor : lane->floor;
     KT_TRY(kt_chunk_job_apply_floor(job, floor, &scan->workers[0]));
     lane->floor = KT_MAX(floor, job->latest);
+    KT_TRY(needs_following(job) ? hold_following(scan, lane) : NULL);
+    if (scan->options.hook && scan->options.hook->arrived)
+        KT_TRY(scan->options.hook->arrived(scan->options.hook, job));
     choose_entries(scan, lane);
+    KT_TRY(kt_lane_find_renames(lane));
     scan->bytes_done += job->chunk.size;
     if (scan->watcher)
         KT_TRY(scan->watcher(KT_MIN(scan->bytes_done, scan->bytes_total), scan->bytes_total,
@@ -183,7 +201,7 @@ static kt_error *count_events_before(struct kt_scan *scan, const struct kt_lane_
     struct kt_chunk_record record;
     KT_TRY(kt_index_chunks(index, lane->iter.lane, kt_ref_chunk(job->first_ref), 1, &record));
     scan->events_before += record.events_before;
-    for (const struct kt_merge_entry *entry = job->entries.items; entry < lane->entry; entry++)
+    for (const struct kt_merge_entry *entry = job->entries.items; entry < lane->uncut; entry++)
         scan->events_before += job->batch.type[entry->ordinal] != KT_GAP;
     return NULL;
 }
@@ -193,11 +211,16 @@ kt_error *kt_lanes_start(struct kt_scan *scan)
     size_t count = scan->trace->lane_count, active = 0, queued_up_to = 0;
     for (size_t i = 0; i < count; i++)
         active += !!scan->lanes[i].source;
-    scan->queue_limit = QUEUE_LIMIT;
-    unsigned share = (unsigned)(QUEUE_LIMIT / KT_MAX(active, 1));
-    scan->greatest_depth = scan->trace->threads == 1 ? 0 : KT_MAX(1, KT_MIN(share, scan->trace->threads));
+    unsigned threads = scan->trace->threads, extra = CHUNKS_PER_THREAD * threads;
+    scan->queue_limit = (unsigned)active + extra;
+    /* A lane's share of the chunks ahead is its share of the data. */
+    for (struct kt_lane_scan *lane = scan->lanes; threads > 1 && lane < scan->lanes + count; lane++)
+        if (lane->source)
+            lane->greatest_depth =
+                1 + (unsigned)(extra * (double)lane->source->plan.source->lanes.items[lane->iter.lane].size /
+                               (double)scan->bytes_total);
     for (size_t i = 0; i < count; i++) {
-        for (; queued_up_to < count && scan->queued < scan->queue_limit; queued_up_to++)
+        for (; queued_up_to < count && scan->queued < KT_MIN(scan->queue_limit, extra); queued_up_to++)
             if (scan->lanes[queued_up_to].source && queued_up_to >= i)
                 KT_TRY(queue_chunk(scan, &scan->lanes[queued_up_to]));
         if (!scan->lanes[i].source)

@@ -19,16 +19,19 @@ static unsigned call_action(const struct kt_plan *plan, enum kt_fact_kind kind)
 void kt_plan_fill(struct kt_plan *plan, bool learns_names)
 {
     const struct kt_source *source = plan->source;
-    plan->actions[0] = plan->only_names ? 0 : plan->selection ? KT_SHOW | KT_TEST : KT_SHOW;
+    plan->all_actions = plan->actions[0] = plan->only_names  ? 0
+                                           : plan->selection ? KT_SHOW | KT_TEST
+                                                             : KT_SHOW;
     for (size_t i = 0; i < source->type_count; i++) {
-        enum kt_verdict verdict =
-            plan->only_names ? KT_DROP : kt_selection_verdict(plan->selection, &source->types[i]);
+        enum kt_verdict verdict = plan->only_names || (plan->types && !plan->types[i])
+                                      ? KT_DROP
+                                      : kt_selection_verdict(plan->selection, &source->types[i]);
         enum kt_fact_kind kind = kt_fact_expected(&source->types[i]);
         unsigned actions = verdict == KT_DROP ? 0 : verdict == KT_KEEP ? KT_SHOW : KT_SHOW | KT_TEST;
         actions |= actions ? call_action(plan, kind) : 0;
         actions |=
             learns_names && (kt_fact_names_tasks(kind) || source->types[i].names_own_task) ? KT_NAMES : 0;
-        plan->actions[i + 1] = (uint8_t)actions;
+        plan->all_actions |= plan->actions[i + 1] = (uint8_t)actions;
     }
 }
 
@@ -42,31 +45,45 @@ static bool is_in_order(const int64_t *times, size_t count)
     return signs >> 63 == 0;
 }
 
-/* Gives each entry the latest time so far as its key. */
-static void follow_clock(struct kt_chunk_job *job)
+/* Gives each event's key: the latest time so far. */
+static kt_error *follow_clock(struct kt_chunk_job *job, struct kt_worker *worker, const int64_t **keys)
 {
-    const int64_t *times = job->batch.time;
+    const int64_t *times = *keys = job->batch.time;
     size_t count = job->batch.count;
     job->earliest = count ? times[0] : KT_NO_TIME;
     job->latest = count ? times[count - 1] : KT_NO_TIME;
     job->lag = 0;
     if (is_in_order(times, count))
-        return;
-    struct kt_merge_entry *entry = job->entries.items, *end = entry + job->entries.count;
+        return NULL;
+    KT_NEED(KT_RESERVE(&worker->keys, count));
+    *keys = worker->keys.items;
     job->latest = KT_NO_TIME;
     for (size_t i = 0; i < count; i++) {
-        job->latest = KT_MAX(job->latest, times[i]);
+        worker->keys.items[i] = job->latest = KT_MAX(job->latest, times[i]);
         job->earliest = KT_MIN(job->earliest, times[i]);
         job->lag = KT_MAX(job->lag, (uint64_t)job->latest - (uint64_t)times[i]);
-        if (entry < end && entry->ordinal == i)
-            entry++->key = job->latest;
     }
+    return NULL;
+}
+
+/* Lists the events whose type has this action, and returns how many. */
+static size_t list_events(const struct kt_chunk_job *job, unsigned action, uint32_t *ordinals)
+{
+    const uint16_t *types = job->batch.type;
+    const uint8_t *actions = job->plan->actions;
+    size_t count = 0, total = job->plan->all_actions & action ? job->batch.count : 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < total; i++) {
+        ordinals[count] = (uint32_t)i;
+        count += (actions[(uint16_t)(types[i] + 1)] & action) != 0;
+    }
+    return count;
 }
 
 /* Of all the events if there are no `ordinals`. */
-KT_HOT_INLINE void add_entries(struct kt_chunk_job *job, const uint32_t *ordinals, size_t count)
+KT_HOT_INLINE void add_entries(struct kt_chunk_job *job, const int64_t *keys, const uint32_t *ordinals,
+                               size_t count)
 {
-    const int64_t *times = job->batch.time;
     const uint16_t *types = job->batch.type;
     const uint8_t *actions = job->plan->actions;
     struct kt_merge_entry *entries = job->entries.items;
@@ -75,29 +92,11 @@ KT_HOT_INLINE void add_entries(struct kt_chunk_job *job, const uint32_t *ordinal
     for (size_t i = 0; i < count; i++) {
         uint32_t ordinal = ordinals ? ordinals[i] : (uint32_t)i;
         uint16_t action = actions[(uint16_t)(types[ordinal] + 1)];
-        entries[i] = (struct kt_merge_entry){.key = times[ordinal], .ordinal = ordinal, .actions = action};
+        entries[i] = (struct kt_merge_entry){.key = keys[ordinal], .ordinal = ordinal, .actions = action};
         all |= action;
     }
     job->entries.count = count;
     job->actions = all;
-}
-
-static void select_by_type(struct kt_chunk_job *job, uint32_t *ordinals)
-{
-    const uint16_t *types = job->batch.type;
-    const uint8_t *actions = job->plan->actions;
-    size_t count = 0, total = job->batch.count;
-    if (!job->plan->selection && !job->plan->only_names) {
-        add_entries(job, NULL, total);
-        return;
-    }
-#pragma GCC unroll 4
-    for (size_t i = 0; i < total; i++) {
-        ordinals[count] = (uint32_t)i;
-        count += actions[(uint16_t)(types[i] + 1)] != 0;
-    }
-    KT_ASSUME(ordinals);
-    add_entries(job, ordinals, count);
 }
 
 /* Lists the entries that have this action, and returns how many. */
@@ -127,12 +126,12 @@ static void test_entries(struct kt_chunk_job *job, struct kt_worker *worker)
         /* A gap with no time at all lies before every other. */
         event.time = job->batch.time[entry->ordinal];
         bool shown = kt_selection_test(selection, &event, &entry->marks);
-        entry->actions &= (uint16_t)(shown ? ~KT_TEST : KT_NAMES);
+        entry->actions &= (uint16_t)(shown ? ~KT_TEST : 0);
         entry->actions |= shown && event.type && selection->tests_names ? KT_TEST_NAME : 0;
     }
 }
 
-static void drop_idle_entries(struct kt_chunk_job *job)
+static void drop_failed_entries(struct kt_chunk_job *job)
 {
     struct kt_merge_entry *kept = job->entries.items;
     for (const struct kt_merge_entry *entry = kept, *end = entry + job->entries.count; entry < end; entry++) {
@@ -142,7 +141,29 @@ static void drop_idle_entries(struct kt_chunk_job *job)
     job->entries.count = (size_t)(kept - job->entries.items);
 }
 
-/* This leaves to the merge only an exit that starts the chunk, and an entry that ends it. */
+static bool is_first_of_stream(const struct kt_chunk_job *job, uint32_t ordinal)
+{
+    const struct kt_stream *stream = kt_chunk_job_stream(job, ordinal);
+    while (ordinal && kt_chunk_job_stream(job, ordinal - 1) != stream)
+        ordinal--;
+    return !ordinal;
+}
+
+static void pair_call(const struct kt_chunk_job *job, struct kt_merge_entry *entry, uint32_t successor)
+{
+    const struct kt_merge_entry *end = job->entries.items + job->entries.count;
+    kt_event call, next;
+    kt_chunk_job_event(job, entry->ordinal, NULL, &call);
+    kt_chunk_job_event(job, successor, NULL, &next);
+    KT_ASSUME(call.type);
+    if (call.type->fact.kind != KT_FACT_ENTRY || !kt_is_leaf(&call, &next))
+        return;
+    for (entry++->flags = KT_ROW_LEAF; entry < end && entry->ordinal <= successor; entry++)
+        entry->flags = entry->ordinal == successor ? KT_ROW_LEAF_END : entry->flags;
+}
+
+/* These two leave only an exit that is its stream's first event in the chunk, and an entry that is its last.
+ */
 static void pair_calls(struct kt_chunk_job *job, uint32_t *places)
 {
     const uint16_t *types = job->batch.type;
@@ -155,36 +176,55 @@ static void pair_calls(struct kt_chunk_job *job, uint32_t *places)
         count += !!(entries[i].actions & KT_ENTERS) & (types[ordinal] != types[KT_MIN(ordinal + 1, last)]);
         entries[i].actions &= (uint16_t)~settled;
     }
-    for (size_t i = 0; i < count; i++) {
-        struct kt_merge_entry *entry = &entries[places[i]];
-        kt_event call, next;
-        kt_chunk_job_event(job, entry->ordinal, NULL, &call);
-        kt_chunk_job_event(job, entry->ordinal + 1, NULL, &next);
-        KT_ASSUME(call.type);
-        if (call.type->fact.kind != KT_FACT_ENTRY || !kt_is_leaf(&call, &next))
+    for (size_t i = 0; i < count; i++)
+        pair_call(job, &entries[places[i]], entries[places[i]].ordinal + 1);
+}
+
+static void pair_calls_of_mixed_streams(struct kt_chunk_job *job)
+{
+    for (struct kt_merge_entry *entry = job->entries.items, *end = entry + job->entries.count; entry < end;
+         entry++) {
+        if ((entry->actions & KT_LEAVES) && !is_first_of_stream(job, entry->ordinal))
+            entry->actions &= (uint16_t)~KT_LEAVES;
+        if (!(entry->actions & KT_ENTERS))
             continue;
-        entry->flags = KT_ROW_LEAF;
-        if (places[i] + 1 < total && entry[1].ordinal == entry->ordinal + 1)
-            entry[1].flags = KT_ROW_LEAF_END;
+        uint32_t successor =
+            kt_chunk_job_find_stream(job, entry->ordinal + 1, kt_chunk_job_stream(job, entry->ordinal));
+        if (successor < job->batch.count) {
+            entry->actions &= (uint16_t)~KT_ENTERS;
+            pair_call(job, entry, successor);
+        }
     }
 }
 
 kt_error *kt_make_entries(struct kt_chunk_job *job, struct kt_worker *worker)
 {
     const struct kt_plan *plan = job->plan;
-    KT_NEED(KT_RESERVE(&job->entries, job->batch.count + 2) &&
-            KT_RESERVE(&worker->places, job->batch.count + 1));
+    const int64_t *keys;
+    bool keeps_all = !plan->selection && !plan->types && !plan->only_names;
+    KT_NEED(KT_RESERVE(&worker->places, job->batch.count + 1));
     uint32_t *places = worker->places.items;
-    select_by_type(job, places);
-    follow_clock(job);
-    KT_TRY(kt_find_comm_updates(job, places, list_entries(job, KT_NAMES, places), &worker->scratch));
-    test_entries(job, worker);
-    if (plan->selection || plan->only_names)
-        drop_idle_entries(job);
-    if ((job->actions & (KT_ENTERS | KT_LEAVES)) && plan->shows_all_entries && !job->batch.mixes_streams)
-        pair_calls(job, places);
+    KT_ASSUME(places);
+    KT_TRY(follow_clock(job, worker, &keys));
+    KT_TRY(kt_find_comm_updates(job, places, list_events(job, KT_NAMES, places), keys, &worker->scratch));
+    size_t count = keeps_all ? job->batch.count : list_events(job, KT_SHOW, places);
+    KT_NEED(KT_RESERVE(&job->entries, count + 2));
+    if (keeps_all)
+        add_entries(job, keys, NULL, count);
+    else
+        add_entries(job, keys, places, count);
+    if (job->actions & KT_TEST) {
+        test_entries(job, worker);
+        drop_failed_entries(job);
+    }
+    if ((job->actions & (KT_ENTERS | KT_LEAVES)) && plan->shows_all_entries) {
+        if (job->batch.mixes_streams)
+            pair_calls_of_mixed_streams(job);
+        else
+            pair_calls(job, places);
+    }
     if (plan->hook)
-        KT_TRY(plan->hook->run(plan->hook, job, worker));
+        KT_TRY(plan->hook->decoded(plan->hook, job, worker->number));
     struct kt_merge_entry *end = &job->entries.items[job->entries.count++];
     end[0] = end[1] = kt_last_entry(job->latest);
     return kt_worker_check(worker, plan->source->notices);

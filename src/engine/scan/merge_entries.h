@@ -1,4 +1,4 @@
-/* Picks the events of a decoded chunk that the merge has to see, and settles all that it can about them. */
+/* Makes a decoded chunk's merge entries, and settles all that can be settled about them within the chunk. */
 #ifndef KT_ENGINE_SCAN_MERGE_ENTRIES_H
 #define KT_ENGINE_SCAN_MERGE_ENTRIES_H
 
@@ -7,7 +7,7 @@
 /* `actions` must have room for the source's types and one more. */
 void kt_plan_fill(struct kt_plan *plan, bool learns_names);
 
-/* After the last entry lies one more key, for the merge to peek at. */
+/* The last is a KT_LAST, and after it lies one more key, for the merge to peek at. */
 kt_error *kt_make_entries(struct kt_chunk_job *job, struct kt_worker *worker);
 
 static inline struct kt_merge_entry kt_last_entry(int64_t key)

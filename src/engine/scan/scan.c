@@ -23,6 +23,8 @@ static kt_error *allocate(struct kt_scan *scan)
         KT_NEED(scan->sources[i].plan.actions = malloc(trace->sources[i].type_count + 1));
         scan->held_limit += HELD_BYTES_PER_INPUT_BYTE * trace->sources[i].input.size;
     }
+    for (unsigned i = 0; i < trace->threads; i++)
+        scan->workers[i].number = i;
     return kt_pool_create(trace->threads, &scan->pool);
 }
 
@@ -42,6 +44,13 @@ kt_error *kt_scan_create(kt_trace *trace, struct kt_scan **scan)
 
 static void stop(struct kt_scan *scan)
 {
+    kt_queue_cancel(&scan->windows);
+    for (size_t i = 0; i < scan->windows.capacity; i++)
+        kt_window_release(scan, &((struct kt_window *)kt_queue_item(&scan->windows, i))->in);
+    kt_window_release(scan, &scan->cutting);
+    kt_error_free(scan->cut_error);
+    scan->cut_error = NULL;
+    scan->window = NULL;
     for (size_t i = 0; scan->pool && i < scan->trace->lane_count; i++)
         kt_lane_stop(scan, &scan->lanes[i]);
     for (size_t i = 0; scan->pool && i < scan->trace->source_count; i++) {
@@ -63,9 +72,12 @@ void kt_scan_forget_selection(struct kt_scan *scan)
 
 void kt_scan_free(struct kt_scan *scan)
 {
-    if (!scan)
+    if (!scan || (scan->pool && kt_pool_is_inherited(scan->pool)))
         return;
     stop(scan);
+    kt_queue_free(&scan->windows);
+    free(scan->cutting.parts.items);
+    free(scan->cutting.lanes.items);
     kt_pool_free(scan->pool);
     for (size_t i = 0; scan->workers && i < scan->trace->threads; i++) {
         kt_worker_drop_freelist(&scan->workers[i]);
@@ -75,8 +87,10 @@ void kt_scan_free(struct kt_scan *scan)
         kt_names_free(&scan->sources[i].names);
         free(scan->sources[i].plan.actions);
     }
-    for (size_t i = 0; scan->lanes && i < scan->trace->lane_count; i++)
+    for (size_t i = 0; scan->lanes && i < scan->trace->lane_count; i++) {
         kt_chunk_iter_free(&scan->lanes[i].iter);
+        free(scan->lanes[i].renames.items);
+    }
     free(scan->workers);
     free(scan->sources);
     free(scan->lanes);
@@ -136,6 +150,7 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
     state->plan = (struct kt_plan){
         .source = source,
         .selection = options->selection,
+        .types = options->types ? options->types + source->first_type : NULL,
         .actions = state->plan.actions,
         .only_names = options->indexed,
         .counts = builds,
@@ -143,16 +158,23 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
         .shows_all_entries = !options->start && !(options->selection && options->selection->tests_names),
         .hook = options->hook};
     kt_plan_fill(&state->plan, !index && (builds || options->needs_names));
+    /* A chunk with no entries of its own may hold the exit of a function that the one before enters. */
+    state->plan.keeps_every_batch = state->plan.all_actions & KT_ENTERS;
     state->iter_plan = (struct kt_chunk_iter_plan){.source = source,
                                                    .index = index,
                                                    .backwards = options->backwards,
                                                    .pairs_calls = options->pairs_calls};
-    kt_chunk_iter_plan_fill(&state->iter_plan,
-                            options->hook && options->hook->needs_every_chunk ? NULL : options->selection);
+    bool skips = !options->hook || !options->hook->needs_every_chunk;
+    kt_chunk_iter_plan_fill(&state->iter_plan, skips ? options->selection : NULL,
+                            skips ? state->plan.types : NULL);
     /* What was looked up in an index still holds. What was learnt by reading does not. */
     if (!index || state->names.index != index) {
         kt_names_free(&state->names);
-        state->names = (struct kt_names){.source = source, .index = index};
+        kt_names_init(&state->names, source, index);
+        for (unsigned i = 0; i < scan->trace->threads; i++) {
+            free(scan->workers[i].names);
+            scan->workers[i].names = NULL;
+        }
     }
     KT_TRY(kt_findings_init(&state->findings, source));
     if (builds)
@@ -188,12 +210,17 @@ kt_error *kt_scan_start(struct kt_scan *scan, const struct kt_scan_options *opti
     memset(scan->leaf_exits, 0, trace->stream_count * sizeof(*scan->leaf_exits));
     if (options->start || options->backwards)
         KT_TRY(kt_index_require(trace));
+    const struct kt_queue_steps *steps = options->window_steps ?: &kt_row_steps;
+    if (!scan->windows.items || memcmp(&scan->windows.steps, steps, sizeof(*steps)) != 0) {
+        kt_queue_free(&scan->windows);
+        KT_TRY(kt_queue_init(&scan->windows, scan->pool, kt_queue_capacity_for(trace->threads), steps));
+    }
     want_lanes(trace, options->selection, scan->wanted_lanes);
     for (size_t i = 0; i < trace->source_count; i++)
         if (!options->indexed || options->indexed == &trace->sources[i])
             KT_TRY(start_source(scan, &scan->sources[i], &trace->sources[i]));
     KT_TRY(kt_lanes_start(scan));
-    kt_merge_start(scan);
+    kt_cut_start(scan);
     scan->finished = false;
     return NULL;
 }
