@@ -17,7 +17,8 @@ enum kt_record_option_kind {
     KT_OPTION_GRAPH_ROOTS,
     KT_OPTION_NOT_FUNCTIONS,
     KT_OPTION_NOT_EVENTS,
-    KT_OPTION_FILTER, /* for the events or the probe just before it */
+    KT_OPTION_FILTER,  /* for the events or the probe just before it */
+    KT_OPTION_TRIGGER, /* likewise */
     KT_OPTION_SETTING,
     /* Those before the first instance is named hold for every buffer. */
     KT_OPTION_PIDS,
@@ -38,7 +39,7 @@ struct kt_record_option {
 struct kt_request {
     KT_VECTOR(struct kt_record_option) options;
     unsigned instances;
-    bool only_program, with_children, forces;
+    bool only_program, with_children, forces, ignores_missing;
     int64_t duration;               /* nanoseconds, or 0 */
     struct kt_program_run *program; /* forked and held; or NULL */
 };

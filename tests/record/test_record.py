@@ -172,7 +172,7 @@ def test_a_signal_ends_a_recording_that_nobody_reads(kt, tracefs):
         (["record", *TOP, "-e", "tset:tick"], 2, "no event system 'tset'"),
         (["record", "-p", "graph"], 2, "no tracer 'graph'; it has: function nop"),
         (["record", *TOP, "-C", "wall"], 2, "no clock 'wall'"),
-        (["record", *TOP, "--preset", "all"], 2, "there are sched, latency and io"),
+        (["record", *TOP, "--preset", "all"], 2, "there are sched, latency, io and stall"),
         (["record", *TOP, "--set", "nothing=1"], 2, "no file 'nothing'"),
         (["record", *TOP, "--set", "set_event=sched:*"], 2, "cannot fill set_event; use -e"),
         (["record", *TOP, "--", "/no/such/program"], 1, "cannot run '/no/such/program'"),

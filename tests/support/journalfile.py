@@ -1,5 +1,6 @@
 """Writes journals from docs/log.md alone, and a folder that stands in for tracefs, for the tests."""
 
+import re
 import struct
 import zlib
 
@@ -9,6 +10,7 @@ OPENING = b"\x89KTJOURNAL\r\n\1\0\0\0"
 SYSTEM, BUFFER, HEADER_PAGE, HEADER_EVENT, FORMATS, SYMBOLS, PRINTK, NAMES, PAGES, STATS, REPORT, FLUSH, END = range(
     1, 14
 )
+TASKS = 14
 
 
 def frame(sequence, kind, payload, buffer=0, cpu=0):
@@ -62,6 +64,18 @@ def encode(frames):
 
 def journal(trace, **options):
     return b"".join(encode(contents(trace, **options)))
+
+
+def notes_in(path):
+    """A trace.dat's scopes by buffer, and its tasks' lines by pid. Its options must not be compressed."""
+    data, scopes, tasks = path.read_bytes(), {}, {}
+    for found in re.finditer(rb"(?s)\x09\0(...\0)([ -~]*\0kestrace (tasks|scope) 1\0)", data):
+        text = data[found.end() : found.start(2) + int.from_bytes(found[1], "little")].decode()
+        if found[3] == b"scope":
+            scopes.update([text.split("\0")])
+        else:
+            tasks |= {int(line.split()[0]): line for line in text.splitlines()}
+    return scopes, tasks
 
 
 def fake_tracefs(root, trace):

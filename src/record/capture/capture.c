@@ -1,5 +1,7 @@
 #include "record/capture/capture.h"
 
+#include "record/kernel/proc.h"
+
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -82,14 +84,70 @@ kt_error *kt_capture_require_flow(const struct kt_capture *capture, const char *
     return NULL;
 }
 
+static kt_error *add_task_events(struct kt_metadata *metadata, struct kt_page_records records)
+{
+    while (kt_page_records_next(&records))
+        if (metadata->survey.ids[kt_payload_id(records.payload.data)] & KT_ID_WATCHED)
+            KT_TRY(kt_task_table_add_event(&metadata->tasks, records.time, records.payload));
+    return NULL;
+}
+
 static kt_error *handle_pages(size_t reader, struct kt_span pages, struct kt_packer *packer, void *data)
 {
     struct kt_capture *capture = data;
-    uint64_t events =
-        kt_metadata_survey(&capture->metadata, pages, capture->readers.items[reader].buffer->page_size);
+    struct kt_metadata *metadata = &capture->metadata;
+    uint32_t page_size = capture->readers.items[reader].buffer->page_size;
+    bool is_first_buffer = !capture->readers.items[reader].buffer_number;
+    uint64_t events = 0;
+    for (const char *page = pages.data; page < pages.data + pages.size; page += page_size) {
+        struct kt_page_records records = kt_page_records_of(page, page_size, metadata->long_size);
+        struct kt_page_findings findings = kt_survey_page(&metadata->survey, records.rest);
+        events += findings.events;
+        if (records.follows_loss && is_first_buffer)
+            metadata->tasks.has_lost = true;
+        if (findings.has_watched && is_first_buffer)
+            KT_TRY(add_task_events(metadata, records));
+    }
     KT_TRY(capture->sink(reader, pages, packer, capture->data));
     capture->events[reader] += events;
     return NULL;
+}
+
+/* Empty unless the event is enabled in the first buffer, and has no filter there. */
+static kt_error *find_whole_event(struct kt_capture *capture, const char *system, const char *name,
+                                  struct kt_span *text)
+{
+    struct kt_tracefs *tracefs = &capture->session.tracefs;
+    const struct kt_kernel_format *format = kt_metadata_format(&capture->metadata, system, name);
+    const char *folder = kt_tracefs_text(tracefs, "%sevents/%s/%s/", capture->session.buffers.items[0].folder,
+                                         system, name),
+               *is_on, *filter;
+    *text = kt_span_of("");
+    KT_NEED(folder);
+    if (!format)
+        return NULL;
+    KT_TRY(kt_tracefs_value(tracefs, folder, "enable", &is_on));
+    KT_TRY(kt_tracefs_value(tracefs, folder, "filter", &filter));
+    if (*is_on == '1' && !kt_shows_filter(filter)) {
+        *text = format->text;
+        capture->metadata.survey.ids[format->id] |= KT_ID_WATCHED;
+    }
+    return NULL;
+}
+
+static kt_error *follow_tasks(struct kt_capture *capture)
+{
+    const struct kt_session *session = &capture->session;
+    const struct kt_scope *scope = &session->buffers.items[0].scope;
+    struct kt_task_table_setup setup = {.uses_proc = session->tracefs.is_real && !kt_is_in_pid_namespace(),
+                                        .is_whole = !scope->lacks_cpus && scope->tasks == KT_ALL_TASKS,
+                                        .cpu_count = session->cpu_count,
+                                        .now = capture->now};
+    KT_TRY(find_whole_event(capture, "task", "task_newtask", &setup.fork_format));
+    if (!setup.fork_format.size || session->buffers.items[0].has_report)
+        return NULL;
+    KT_TRY(find_whole_event(capture, "cgroup", "cgroup_attach_task", &setup.move_format));
+    return kt_task_table_start(&capture->metadata.tasks, &setup);
 }
 
 static bool gets_all_markers(const struct kt_session *session)
@@ -133,6 +191,7 @@ kt_error *kt_capture_start(struct kt_capture *capture, int64_t interval, uint64_
                           &capture->drain));
     if (!request)
         return NULL;
+    KT_TRY(follow_tasks(capture));
     capture->strays_before = count_strays(capture);
     KT_TRY(redirect_markers(capture));
     KT_TRY(kt_session_switch(&capture->session, true));
@@ -163,6 +222,7 @@ kt_error *kt_capture_advance(struct kt_capture *capture)
     bool ends = !capture->request || wait_for_beat(capture);
     if (ends && capture->request)
         KT_TRY(kt_session_switch(&capture->session, false));
+    KT_TRY(kt_task_table_collect_exits(&capture->metadata.tasks));
     KT_TRY(read_clock(capture));
     KT_TRY(kt_drain_flush(capture->drain));
     if (ends) {
@@ -170,6 +230,7 @@ kt_error *kt_capture_advance(struct kt_capture *capture)
         KT_TRY(kt_capture_stop(capture));
     }
     KT_TRY(kt_metadata_refresh(&capture->metadata));
+    KT_TRY(kt_task_table_update(&capture->metadata.tasks, capture->now, ends));
     if (!ends && kt_steady_time() < capture->next_module_check)
         return NULL;
     capture->next_module_check = kt_steady_time() + MODULE_CHECK_INTERVAL;
@@ -215,6 +276,11 @@ kt_error *kt_capture_write_start(struct kt_capture *capture, const struct kt_log
         text->size = 0;
         kt_put_format(text, "name=%s\nclock=%s\npage_size=%u\n", buffer->name, buffer->clock,
                       buffer->page_size);
+        if (!kt_scope_is_whole(&buffer->scope)) {
+            kt_put_text(text, "scope=");
+            kt_put_scope(text, &buffer->scope);
+            kt_put_char(text, '\n');
+        }
         KT_TRY(write_text(capture, (struct kt_frame_label){KT_FRAME_BUFFER, (uint8_t)i, 0}, sink, data));
     }
     return kt_metadata_write(&capture->metadata, sink, data);

@@ -10,6 +10,11 @@
 /* For an id that no format file has, so that we look only once. */
 #define NO_FORMAT UINT64_MAX
 
+static bool was_seen(const struct kt_metadata *metadata, uint64_t id)
+{
+    return metadata->survey.ids[id] & KT_ID_SEEN;
+}
+
 static enum kt_symbol_need need_of(const struct kt_metadata *metadata, struct kt_span name,
                                    struct kt_span text)
 {
@@ -33,14 +38,28 @@ static kt_error *add_format(struct kt_metadata *metadata, const struct kt_offere
     if (error && kt_error_errno(error) != ENOENT && kt_error_errno(error) != ENODEV)
         return error;
     bool is_wanted = !error && kt_format_file_identify(text, &name, &id) &&
-                     !kt_map_find(&metadata->format_of_id, id) && (!only_if_seen || metadata->seen[id]);
+                     !kt_map_find(&metadata->format_of_id, id) && (!only_if_seen || was_seen(metadata, id));
     kt_error_free(error);
     if (!is_wanted)
         return NULL;
-    struct kt_kernel_format format = {
-        event->system, {kt_arena_text(&tracefs->arena, text), text.size}, need_of(metadata, name, text)};
+    struct kt_kernel_format format = {event->system,
+                                      event->name,
+                                      (uint16_t)id,
+                                      {kt_arena_text(&tracefs->arena, text), text.size},
+                                      need_of(metadata, name, text)};
     KT_NEED(format.text.data && kt_map_add(&metadata->format_of_id, id, metadata->formats.count) &&
             KT_PUSH(&metadata->formats, format));
+    return NULL;
+}
+
+const struct kt_kernel_format *kt_metadata_format(const struct kt_metadata *metadata, const char *system,
+                                                  const char *name)
+{
+    for (size_t i = 0; i < metadata->formats.count; i++) {
+        const struct kt_kernel_format *format = &metadata->formats.items[i];
+        if (strcmp(format->name, name) == 0 && strcmp(format->system, system) == 0)
+            return format;
+    }
     return NULL;
 }
 
@@ -65,7 +84,7 @@ kt_error *kt_metadata_init(struct kt_metadata *metadata, struct kt_session *sess
 {
     *metadata = (struct kt_metadata){.session = session, .long_size = sizeof(long)};
     struct kt_field_line commit;
-    KT_NEED(metadata->seen = calloc(KT_FTRACE_IDS, sizeof(*metadata->seen)));
+    KT_NEED(metadata->survey.ids = calloc(KT_FTRACE_IDS, sizeof(*metadata->survey.ids)));
     KT_TRY(kt_tracefs_read(&session->tracefs, "events/", "header_page", &metadata->header_page));
     KT_TRY(kt_tracefs_read(&session->tracefs, "events/", "header_event", &metadata->header_event));
     /* We may be a 32-bit program on a 64-bit kernel. */
@@ -87,7 +106,8 @@ void kt_metadata_free(struct kt_metadata *metadata)
         kt_buffer_free(texts[i]);
     free(metadata->formats.items);
     free(metadata->names.items);
-    free((void *)metadata->seen);
+    free((void *)metadata->survey.ids);
+    kt_task_table_free(&metadata->tasks);
     kt_map_free(&metadata->format_of_id);
     kt_map_free(&metadata->name_of_pid);
 }
@@ -144,7 +164,7 @@ static kt_error *find_missing_formats(struct kt_metadata *metadata)
 {
     bool has_looked = false;
     for (uint32_t id = 0; id < KT_FTRACE_IDS; id++) {
-        if (!metadata->seen[id] || kt_map_find(&metadata->format_of_id, id))
+        if (!was_seen(metadata, id) || kt_map_find(&metadata->format_of_id, id))
             continue;
         if (!has_looked) {
             KT_TRY(kt_event_list_load(&metadata->session->offered, &metadata->session->tracefs));
@@ -162,7 +182,7 @@ static kt_error *serve_new_events(struct kt_metadata *metadata)
     enum kt_symbol_need need = metadata->need;
     KT_TRY(find_missing_formats(metadata));
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&metadata->format_of_id, slot));)
-        if (metadata->seen[slot->key] && slot->number != NO_FORMAT)
+        if (was_seen(metadata, slot->key) && slot->number != NO_FORMAT)
             need = KT_MAX(need, metadata->formats.items[slot->number].need);
     if (need > metadata->need)
         read_symbols(metadata, need);
@@ -201,7 +221,7 @@ static kt_error *read_names(struct kt_metadata *metadata)
 kt_error *kt_metadata_refresh(struct kt_metadata *metadata)
 {
     KT_TRY(read_names(metadata));
-    return atomic_exchange(&metadata->has_news, false) ? serve_new_events(metadata) : NULL;
+    return atomic_exchange(&metadata->survey.has_news, false) ? serve_new_events(metadata) : NULL;
 }
 
 kt_error *kt_metadata_follow_modules(struct kt_metadata *metadata)
@@ -250,6 +270,9 @@ kt_error *kt_metadata_write(struct kt_metadata *metadata, kt_frame_sink *sink, v
         name->is_written = true;
     }
     KT_TRY(write_text(KT_FRAME_NAMES, text, sink, data));
+    text->size = 0;
+    kt_task_table_put_news(&metadata->tasks, text);
+    KT_TRY(write_text(KT_FRAME_TASKS, text, sink, data));
     if (!metadata->has_written_printk)
         KT_TRY(write_text(KT_FRAME_PRINTK, &metadata->printk_formats, sink, data));
     if (!metadata->has_written_symbols)
@@ -269,5 +292,5 @@ kt_error *kt_metadata_restart(struct kt_metadata *metadata, int64_t since)
         if (name.seen >= since)
             KT_TRY(note_name(metadata, name.pid, kt_span_of(name.text), name.seen));
     }
-    return NULL;
+    return kt_task_table_restart(&metadata->tasks, since);
 }

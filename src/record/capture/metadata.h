@@ -8,12 +8,15 @@
 #include "base/map.h"
 #include "formats/ftrace/ftrace.h"
 #include "formats/journal/frame.h"
+#include "record/capture/survey.h"
+#include "record/capture/task_table.h"
 #include "record/kernel/session.h"
 
 enum kt_symbol_need { KT_NO_SYMBOLS, KT_MARKER_SYMBOL, KT_ALL_SYMBOLS };
 
 struct kt_kernel_format {
-    const char *system;
+    const char *system, *name;
+    uint16_t id;
     struct kt_span text;
     enum kt_symbol_need need;
 };
@@ -32,13 +35,13 @@ struct kt_metadata {
 
     KT_VECTOR(struct kt_kernel_format) formats;
     struct kt_map format_of_id;
-    atomic_bool *seen; /* by id */
-    atomic_bool has_news;
+    struct kt_survey survey;
     enum kt_symbol_need need;
     uint64_t modules; /* a hash of their names, when the symbols were read */
 
     KT_VECTOR(struct kt_saved_name) names;
     struct kt_map name_of_pid;
+    struct kt_task_table tasks;
 
     /* What has been written. */
     size_t formats_written;
@@ -52,8 +55,9 @@ typedef kt_error *kt_frame_sink(struct kt_frame_label label, struct kt_span payl
 kt_error *kt_metadata_init(struct kt_metadata *metadata, struct kt_session *session);
 void kt_metadata_free(struct kt_metadata *metadata);
 
-/* Notes which events the pages hold, and returns how many. Any thread may call. */
-uint64_t kt_metadata_survey(struct kt_metadata *metadata, struct kt_span pages, uint32_t page_size);
+/* That of an event which is enabled or has occurred, or of one of ftrace's own. NULL if there is none. */
+const struct kt_kernel_format *kt_metadata_format(const struct kt_metadata *metadata, const char *system,
+                                                  const char *name);
 /* Fetches what the events surveyed since the last call need, and the task names. */
 kt_error *kt_metadata_refresh(struct kt_metadata *metadata);
 /* Fetches the symbols again if a module has come or gone. */

@@ -1,8 +1,11 @@
-/* Switches on a buffer's events, with their filters. */
+/* Switches on a buffer's events, with their filters and triggers. */
+#include "record/kernel/presets.h"
 #include "record/kernel/session.h"
 
+#include <errno.h>
+
 struct choice {
-    bool is_on, is_required;
+    bool is_on, is_required, has_stack;
     const char *filter;
     const struct kt_record_option *filtered_by;
 };
@@ -14,30 +17,68 @@ struct enabling {
     struct choice *choices; /* for each event on offer */
 };
 
+/* The next filter or trigger that belongs to the same events as `option`, or NULL. */
+static const struct kt_record_option *next_modifier(const struct enabling *enabling,
+                                                    const struct kt_record_option *option)
+{
+    const struct kt_record_option *end = enabling->request->options.items + enabling->request->options.count;
+    option++;
+    return option < end && (option->kind == KT_OPTION_FILTER || option->kind == KT_OPTION_TRIGGER) ? option
+                                                                                                   : NULL;
+}
+
 /* All those that follow the option, joined. NULL if there are none. */
 static kt_error *filter_of(const struct enabling *enabling, const struct kt_record_option *option,
                            const char **filter)
 {
     struct kt_tracefs *tracefs = &enabling->session->tracefs;
-    const struct kt_record_option *end = enabling->request->options.items + enabling->request->options.count;
     *filter = NULL;
-    for (const struct kt_record_option *next = option + 1; next < end && next->kind == KT_OPTION_FILTER;
-         next++)
-        KT_NEED(*filter =
-                    *filter ? kt_tracefs_text(tracefs, "(%s) && (%s)", *filter, next->text) : next->text);
+    for (const struct kt_record_option *next = option; (next = next_modifier(enabling, next));)
+        if (next->kind == KT_OPTION_FILTER)
+            KT_NEED(*filter =
+                        *filter ? kt_tracefs_text(tracefs, "(%s) && (%s)", *filter, next->text) : next->text);
     if (*filter && option->kind == KT_OPTION_NOT_EVENTS)
         KT_NEED(*filter = kt_tracefs_text(tracefs, "!(%s)", *filter));
     return NULL;
 }
 
+static const char *folder_of(const struct enabling *enabling, size_t event)
+{
+    return kt_tracefs_text(&enabling->session->tracefs, "%s%s", enabling->buffer->folder,
+                           enabling->session->offered.events.items[event].folder);
+}
+
+kt_error *kt_session_add_trigger(struct kt_session *session, const struct kt_live_buffer *buffer,
+                                 const char *folder, const char *trigger)
+{
+    const char *removal = kt_tracefs_text(&session->tracefs, "!%s", trigger);
+    KT_NEED(removal);
+    return buffer->is_new ? kt_tracefs_append(&session->tracefs, folder, "trigger", trigger)
+                          : kt_undo_append(&session->undo, folder, "trigger", trigger, removal);
+}
+
+/* For the events that the option has just named. */
+static kt_error *add_triggers(const struct enabling *enabling, const struct kt_record_option *option)
+{
+    const struct kt_event_list *offered = &enabling->session->offered;
+    while ((option = next_modifier(enabling, option))) {
+        for (size_t i = 0; option->kind == KT_OPTION_TRIGGER && i < offered->events.count; i++) {
+            const char *folder;
+            if (!offered->events.items[i].is_named)
+                continue;
+            KT_NEED(folder = folder_of(enabling, i));
+            KT_TRY(kt_session_add_trigger(enabling->session, enabling->buffer, folder, option->text));
+        }
+    }
+    return NULL;
+}
+
 static kt_error *choose(struct enabling *enabling, const struct kt_record_option *option,
-                        const char *patterns)
+                        const char *patterns, bool optional)
 {
     struct kt_event_list *offered = &enabling->session->offered;
     const char *filter;
-    if (option->kind == KT_OPTION_PRESET)
-        KT_TRY(kt_preset_events(option->text, &patterns));
-    KT_TRY(kt_event_list_match(offered, patterns, option->kind == KT_OPTION_PRESET));
+    KT_TRY(kt_event_list_match(offered, patterns, optional || enabling->request->ignores_missing));
     KT_TRY(filter_of(enabling, option, &filter));
     size_t named = 0;
     for (size_t i = 0; i < offered->events.count; i++)
@@ -51,6 +92,21 @@ static kt_error *choose(struct enabling *enabling, const struct kt_record_option
         choice->filtered_by = filter ? option : choice->filtered_by;
         choice->filter = filter ? filter : choice->filter;
     }
+    return add_triggers(enabling, option);
+}
+
+static kt_error *choose_preset(struct enabling *enabling, const struct kt_record_option *option)
+{
+    struct kt_event_list *offered = &enabling->session->offered;
+    const struct kt_preset *preset;
+    KT_TRY(kt_preset_find(option->text, &preset));
+    KT_TRY(choose(enabling, option, preset->events, true));
+    /* With -T, every event has its stack already. */
+    if (!preset->with_stacks || kt_option_value(enabling->request, option->buffer, KT_OPTION_STACKS))
+        return NULL;
+    KT_TRY(kt_event_list_match(offered, preset->with_stacks, true));
+    for (size_t i = 0; i < offered->events.count; i++)
+        enabling->choices[i].has_stack |= offered->events.items[i].is_named;
     return NULL;
 }
 
@@ -63,7 +119,7 @@ static kt_error *set_filter(const struct enabling *enabling, const char *folder,
     *reason = NULL;
     if (!enabling->buffer->is_new) {
         KT_TRY(kt_tracefs_value(tracefs, folder, "filter", &shown));
-        bool had_one = strcmp(shown, "none") != 0 && !strstr(shown, "parse_error: ");
+        bool had_one = kt_shows_filter(shown);
         if (had_one || filter)
             KT_TRY(kt_undo_add(&enabling->session->undo, KT_UNDO_WRITE, folder, "filter",
                                had_one ? shown : "0"));
@@ -79,12 +135,6 @@ static kt_error *set_filter(const struct enabling *enabling, const char *folder,
     return kt_tracefs_write(tracefs, folder, "filter", "0");
 }
 
-static const char *folder_of(const struct enabling *enabling, size_t event)
-{
-    return kt_tracefs_text(&enabling->session->tracefs, "%s%s", enabling->buffer->folder,
-                           enabling->session->offered.events.items[event].folder);
-}
-
 /* A filter on a whole system need not suit each of its events. With no `option`, it clears old filters. */
 static kt_error *apply_filters(const struct enabling *enabling, const struct kt_record_option *option)
 {
@@ -92,7 +142,7 @@ static kt_error *apply_filters(const struct enabling *enabling, const struct kt_
     const char *filter = NULL, *first_reason = NULL, *first_event = NULL;
     size_t accepted = 0, rejected = 0;
     for (size_t i = 0; i < offered->events.count; i++) {
-        const struct choice *choice = &enabling->choices[i];
+        struct choice *choice = &enabling->choices[i];
         const char *folder, *reason;
         if (!choice->is_on || choice->filtered_by != option ||
             (!option && !offered->events.items[i].can_be_enabled))
@@ -102,6 +152,7 @@ static kt_error *apply_filters(const struct enabling *enabling, const struct kt_
             return kt_fail(KT_BAD_USAGE, "the kernel cannot filter ftrace:%s", offered->events.items[i].name);
         KT_TRY(set_filter(enabling, folder, filter = choice->filter, &reason));
         accepted += !reason;
+        choice->filter = reason ? NULL : filter;
         if (reason && !rejected++) {
             first_reason = reason;
             first_event = offered->events.items[i].name;
@@ -115,6 +166,23 @@ static kt_error *apply_filters(const struct enabling *enabling, const struct kt_
             enabling->session->control,
             "warning: the filter '%s' does not suit %zu of the events (%s: %s); those are recorded unfiltered",
             filter, rejected, first_event, first_reason);
+    return NULL;
+}
+
+/* A trigger fires even for an event that its filter drops, and the stack would pass for the last event's. */
+static kt_error *add_stack(const struct enabling *enabling, const char *folder, const char *filter)
+{
+    struct kt_session *session = enabling->session;
+    const char *trigger =
+        kt_tracefs_text(&session->tracefs, "stacktrace%s%s", filter ? " if " : "", filter ? filter : "");
+    KT_NEED(trigger);
+    if (!kt_tracefs_has(&session->tracefs, folder, "trigger"))
+        return NULL;
+    kt_error *error = kt_session_add_trigger(session, enabling->buffer, folder, trigger);
+    session->has_stack_triggers = true;
+    if (!error || kt_error_errno(error) != EEXIST)
+        return error;
+    kt_error_free(error);
     return NULL;
 }
 
@@ -132,6 +200,8 @@ static kt_error *switch_on(const struct enabling *enabling)
             return error;
         KT_NEED(error || KT_PUSH(&session->enabled, *event));
         kt_tell_warning(session->control, error);
+        if (enabling->choices[i].has_stack)
+            kt_tell_warning(session->control, add_stack(enabling, folder, enabling->choices[i].filter));
     }
     return NULL;
 }
@@ -142,14 +212,16 @@ static kt_error *enable(struct enabling *enabling, const char *const *probes)
     const struct kt_record_option *options = request->options.items;
     for (size_t i = 0; i < request->options.count; i++)
         if (options[i].buffer == enabling->buffer->options && options[i].kind <= KT_OPTION_PROBE)
-            KT_TRY(choose(enabling, &options[i], probes[i] ? probes[i] : options[i].text));
+            KT_TRY(options[i].kind == KT_OPTION_PRESET
+                       ? choose_preset(enabling, &options[i])
+                       : choose(enabling, &options[i], probes[i] ? probes[i] : options[i].text, false));
     for (const struct kt_record_option *option = NULL;
          (option = kt_next_option(request, enabling->buffer->options, KT_OPTION_NOT_EVENTS, option));)
-        KT_TRY(choose(enabling, option, option->text));
+        KT_TRY(choose(enabling, option, option->text, false));
     if (!enabling->buffer->is_new)
         KT_TRY(apply_filters(enabling, NULL));
-    for (size_t i = 0; i + 1 < request->options.count; i++)
-        if (options[i + 1].kind == KT_OPTION_FILTER)
+    for (size_t i = 0; i < request->options.count; i++)
+        if (next_modifier(enabling, &options[i]))
             KT_TRY(apply_filters(enabling, &options[i]));
     return switch_on(enabling);
 }

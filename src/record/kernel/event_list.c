@@ -6,36 +6,6 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#define SWITCHES "sched:sched_switch,sched:sched_waking,sched:sched_wakeup*,"
-#define TASKS \
-    "sched:sched_migrate_task,sched:sched_process_fork,sched:sched_process_exec,sched:sched_process_exit,task:task_rename,task:task_newtask,"
-
-static const struct {
-    const char *name, *patterns;
-} presets[] = {
-    {"sched", SWITCHES TASKS "power:cpu_idle,power:cpu_frequency"},
-    {"latency",
-     SWITCHES TASKS "power:cpu_idle,power:cpu_frequency,irq:irq_handler_*,irq:softirq_*,irq_vectors:*_entry,"
-                    "irq_vectors:*_exit,ipi:ipi_entry,ipi:ipi_exit,nmi:nmi_handler,timer:hrtimer_start,"
-                    "timer:hrtimer_expire_*,sched:sched_pi_setprio,lock:contention_*"},
-    {"io", SWITCHES TASKS
-     "irq:irq_handler_*,block:block_bio_queue,block:block_rq_insert,block:block_rq_issue,"
-     "block:block_rq_complete,block:block_rq_requeue,syscalls:sys_e*_read,syscalls:sys_e*_write,"
-     "syscalls:sys_e*_pread64,syscalls:sys_e*_pwrite64,syscalls:sys_e*_fsync,"
-     "syscalls:sys_e*_fdatasync,writeback:writeback_start,writeback:writeback_written,"
-     "writeback:balance_dirty_pages"},
-};
-
-kt_error *kt_preset_events(const char *name, const char **patterns)
-{
-    for (size_t i = 0; i < KT_COUNT(presets); i++) {
-        *patterns = presets[i].patterns;
-        if (strcmp(presets[i].name, name) == 0)
-            return NULL;
-    }
-    return kt_fail(KT_BAD_USAGE, "no preset '%s'; there are sched, latency and io", name);
-}
-
 static kt_error *add_event(struct kt_event_list *list, struct kt_tracefs *tracefs, struct kt_span system,
                            struct kt_span name, bool can_be_enabled)
 {

@@ -24,7 +24,5 @@ void kt_event_list_free(struct kt_event_list *list);
  * pattern that names nothing is an error, unless it is `optional`.
  */
 kt_error *kt_event_list_match(struct kt_event_list *list, const char *patterns, bool optional);
-/* The patterns of a preset, all of them optional. */
-kt_error *kt_preset_events(const char *name, const char **patterns);
 
 #endif

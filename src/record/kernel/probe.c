@@ -134,13 +134,8 @@ static kt_error *create(struct kt_undo *undo, const char *text, const char **eve
         tracefs, "%.*s:%s/%s %s%s%.*s", (int)probe.kind.size, probe.kind.data, probe.system, probe.name,
         probe.place, probe.arguments.size ? " " : "", (int)probe.arguments.size, probe.arguments.data);
     KT_NEED(removal && command && (*event = kt_tracefs_text(tracefs, "%s:%s", probe.system, probe.name)));
-    size_t steps_before = undo->steps.size;
-    KT_TRY(kt_undo_add(undo, KT_UNDO_APPEND, "", file, removal));
-    kt_error *error = kt_tracefs_append(tracefs, "", file, command);
-    if (!error)
-        return NULL;
-    undo->steps.size = steps_before;
-    return explain(tracefs, command, error);
+    kt_error *error = kt_undo_append(undo, "", file, command, removal);
+    return error ? explain(tracefs, command, error) : NULL;
 }
 
 kt_error *kt_probe_create(struct kt_undo *undo, const char *text, const char **event)

@@ -42,6 +42,8 @@ void kt_session_close(struct kt_session *session)
 {
     kt_undo_end(&session->undo);
     kt_event_list_free(&session->offered);
+    for (size_t i = 0; i < session->buffers.count; i++)
+        kt_scope_free(&session->buffers.items[i].scope);
     free(session->buffers.items);
     free(session->cpus.items);
     free(session->enabled.items);
@@ -67,8 +69,10 @@ static kt_error *read_number(struct kt_tracefs *tracefs, const char *folder, con
     return NULL;
 }
 
-kt_error *kt_session_describe(struct kt_session *session, struct kt_live_buffer *buffer)
+kt_error *kt_session_add_buffer(struct kt_session *session, const struct kt_live_buffer *added)
 {
+    KT_NEED(KT_PUSH(&session->buffers, *added));
+    struct kt_live_buffer *buffer = &session->buffers.items[session->buffers.count - 1];
     struct kt_tracefs *tracefs = &session->tracefs;
     const char *clocks;
     uint64_t page_kb = (uint64_t)getpagesize() / KT_KIB;
@@ -83,7 +87,7 @@ kt_error *kt_session_describe(struct kt_session *session, struct kt_live_buffer 
     buffer->page_size = (uint32_t)(page_kb * KT_KIB);
     buffer->has_report =
         kt_has_word("wakeup wakeup_rt wakeup_dl irqsoff preemptoff preemptirqsoff", buffer->tracer);
-    return NULL;
+    return kt_session_read_scope(session, buffer->folder, &buffer->scope);
 }
 
 kt_error *kt_session_find(struct kt_session *session, const char *instance, bool snapshot)
@@ -99,9 +103,7 @@ kt_error *kt_session_find(struct kt_session *session, const char *instance, bool
         return kt_fail(KT_BAD_USAGE, "no instance '%s' in %s/instances", instance, tracefs->root);
     if (snapshot && !kt_tracefs_has(tracefs, buffer.folder, "snapshot"))
         return kt_fail(KT_SYSTEM, "this kernel has no snapshot buffer");
-    KT_TRY(kt_session_describe(session, &buffer));
-    KT_NEED(KT_PUSH(&session->buffers, buffer));
-    return NULL;
+    return kt_session_add_buffer(session, &buffer);
 }
 
 kt_error *kt_session_find_use(struct kt_session *session, const char *folder, struct kt_buffer_use *use)

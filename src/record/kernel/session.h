@@ -4,6 +4,7 @@
 #ifndef KT_RECORD_KERNEL_SESSION_H
 #define KT_RECORD_KERNEL_SESSION_H
 
+#include "model/scope.h"
 #include "record/kernel/event_list.h"
 #include "record/kernel/undo.h"
 #include "record/request.h"
@@ -15,6 +16,7 @@ struct kt_live_buffer {
     const char *folder; /* in tracefs */
     const char *name;   /* in the recording: "" for its main buffer */
     const char *clock, *tracer;
+    struct kt_scope scope;
     uint32_t page_size;
     uint64_t size_kb; /* for each CPU */
     unsigned options; /* its number in the request */
@@ -33,6 +35,7 @@ struct kt_session {
     KT_VECTOR(uint16_t) cpus;
     uint32_t cpu_count;                         /* their numbers are below this */
     KT_VECTOR(struct kt_offered_event) enabled; /* in any buffer; one may be listed twice */
+    bool has_stack_triggers;
 };
 
 /* It changes nothing. Close the session after an error too. */
@@ -56,10 +59,15 @@ struct kt_buffer_use {
 
 kt_error *kt_session_find_use(struct kt_session *session, const char *folder, struct kt_buffer_use *use);
 
-/* For setup.c and enable.c */
+/* For the files of this folder */
 
-/* Fills in what the kernel says of the buffer. */
-kt_error *kt_session_describe(struct kt_session *session, struct kt_live_buffer *buffer);
+/* Adds the buffer to the session's, with what the kernel says of it. */
+kt_error *kt_session_add_buffer(struct kt_session *session, const struct kt_live_buffer *buffer);
+/* What the buffer's settings leave out, whoever made them. */
+kt_error *kt_session_read_scope(struct kt_session *session, const char *folder, struct kt_scope *scope);
+/* `folder` is the event's, from the root of tracefs. The trigger is removed at the end. */
+kt_error *kt_session_add_trigger(struct kt_session *session, const struct kt_live_buffer *buffer,
+                                 const char *folder, const char *trigger);
 /* For a file that holds one value. The old one is put back at the end. */
 kt_error *kt_session_set(struct kt_session *session, const struct kt_live_buffer *buffer, const char *file,
                          const char *value);

@@ -336,9 +336,7 @@ static kt_error *set_up_buffer(struct setup *setup)
     KT_TRY(set_tracer(setup, tracer));
     if (!setup->buffer.is_new)
         KT_TRY(kt_tracefs_write(setup->tracefs, setup->buffer.folder, "trace", ""));
-    KT_TRY(kt_session_describe(setup->session, &setup->buffer));
-    KT_NEED(KT_PUSH(&setup->session->buffers, setup->buffer));
-    return NULL;
+    return kt_session_add_buffer(setup->session, &setup->buffer);
 }
 
 kt_error *kt_session_set_up(struct kt_session *session, const struct kt_request *request)

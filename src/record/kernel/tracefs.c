@@ -4,8 +4,10 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <tracefs.h>
 #include <unistd.h>
 
@@ -31,6 +33,9 @@ kt_error *kt_tracefs_open(struct kt_tracefs *tracefs, const char *root)
     KT_NEED(probe && (tracefs->root = kt_tracefs_text(tracefs, "%s", root)));
     if (eaccess(probe, R_OK) != 0 || !(tracefs->top = tracefs_instance_alloc(root, NULL)))
         return explain_refusal(root);
+    struct statfs system;
+    tracefs->is_real =
+        statfs(root, &system) == 0 && (system.f_type == TRACEFS_MAGIC || system.f_type == DEBUGFS_MAGIC);
     return NULL;
 }
 
@@ -87,6 +92,13 @@ kt_error *kt_tracefs_value(struct kt_tracefs *tracefs, const char *folder, const
     return NULL;
 }
 
+kt_error *kt_tracefs_value_if_any(struct kt_tracefs *tracefs, const char *folder, const char *file,
+                                  const char **value)
+{
+    *value = "";
+    return kt_tracefs_has(tracefs, folder, file) ? kt_tracefs_value(tracefs, folder, file, value) : NULL;
+}
+
 static kt_error *refused(const struct kt_tracefs *tracefs, const char *folder, const char *file,
                          const char *text)
 {
@@ -135,6 +147,22 @@ kt_error *kt_tracefs_make_instance(const struct kt_tracefs *tracefs, const char 
 kt_error *kt_tracefs_remove_instance(const struct kt_tracefs *tracefs, const char *folder)
 {
     return change_instance(tracefs, folder, false);
+}
+
+bool kt_mask_has_cpu(const char *mask, unsigned cpu)
+{
+    /* After a comma, the kernel counts 32 bits for the group, however many digits it has. */
+    unsigned lowest = 0, group = 0;
+    for (size_t at = strlen(mask); at-- > 0 && lowest <= cpu;) {
+        uint64_t digit;
+        if (mask[at] == ',')
+            lowest = group = KT_MAX(lowest, group + 32);
+        else if (!kt_span_parse_digits(&(struct kt_span){mask + at, 1}, 16, &digit))
+            return false;
+        else if ((lowest += 4) > cpu)
+            return digit >> (cpu % 4) & 1;
+    }
+    return false;
 }
 
 bool kt_has_word(const char *list, const char *word)

@@ -10,6 +10,7 @@
 
 struct kt_tracefs {
     char *root;
+    bool is_real; /* not a copy, so /proc is about the same kernel */
     struct tracefs_instance *top;
     struct kt_arena arena; /* for what is kept from it */
 };
@@ -29,6 +30,9 @@ kt_error *kt_tracefs_read(const struct kt_tracefs *tracefs, const char *folder, 
 /* A short file's text, trimmed, in the arena. */
 kt_error *kt_tracefs_value(struct kt_tracefs *tracefs, const char *folder, const char *file,
                            const char **value);
+/* The same, but "" for a file that this kernel lacks. */
+kt_error *kt_tracefs_value_if_any(struct kt_tracefs *tracefs, const char *folder, const char *file,
+                                  const char **value);
 /* In place of what the file holds; "" just empties it. */
 kt_error *kt_tracefs_write(const struct kt_tracefs *tracefs, const char *folder, const char *file,
                            const char *text);
@@ -40,6 +44,14 @@ kt_error *kt_tracefs_remove_instance(const struct kt_tracefs *tracefs, const cha
 /* In the arena. NULL if memory ran out. */
 #define kt_tracefs_text(tracefs, ...) kt_arena_format(&(tracefs)->arena, __VA_ARGS__)
 
+/* For the text of an event's `filter` file, which also shows one that the kernel rejected. */
+static inline bool kt_shows_filter(const char *text)
+{
+    return *text && strcmp(text, "none") != 0 && strcmp(text, "0") != 0 && !strstr(text, "parse_error: ");
+}
+
+/* Whether a mask in hex, with or without commas and 0x, has this CPU's bit set. */
+bool kt_mask_has_cpu(const char *mask, unsigned cpu);
 /* Whether a list of words, such as available_tracers, has this one. */
 bool kt_has_word(const char *list, const char *word);
 

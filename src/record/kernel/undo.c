@@ -181,6 +181,21 @@ kt_error *kt_undo_add(struct kt_undo *undo, enum kt_undo_kind kind, const char *
     return NULL;
 }
 
+kt_error *kt_undo_append(struct kt_undo *undo, const char *folder, const char *file, const char *line,
+                         const char *removal)
+{
+    size_t before = undo->steps.size;
+    KT_TRY(kt_undo_add(undo, KT_UNDO_APPEND, folder, file, removal));
+    kt_error *error = kt_tracefs_append(undo->tracefs, folder, file, line);
+    if (!error)
+        return NULL;
+    /* What has that name may be somebody else's. */
+    undo->steps.size = before;
+    if (undo->path && ftruncate(undo->fd, (off_t)before) != 0)
+        kt_tell_warning(undo->control, kt_fail_errno("cannot shorten %s", undo->path));
+    return error;
+}
+
 void kt_undo_end(struct kt_undo *undo)
 {
     if (!undo->tracefs)

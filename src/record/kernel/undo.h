@@ -27,6 +27,10 @@ struct kt_undo {
 kt_error *kt_undo_begin(struct kt_undo *undo, struct kt_tracefs *tracefs, const struct kt_control *control);
 kt_error *kt_undo_add(struct kt_undo *undo, enum kt_undo_kind kind, const char *folder, const char *file,
                       const char *text);
+/* Adds a line to a file of commands. `removal` is the line that undoes it, and is not kept if the kernel
+ * refuses. */
+kt_error *kt_undo_append(struct kt_undo *undo, const char *folder, const char *file, const char *line,
+                         const char *removal);
 /* Takes the steps, the last first. A zeroed struct is fine. */
 void kt_undo_end(struct kt_undo *undo);
 

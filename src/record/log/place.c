@@ -2,11 +2,13 @@
 
 #include "base/io/file.h"
 
-static uint64_t hash_layout(const struct kt_capture *capture, uint64_t hash)
+static uint64_t hash_layout(const struct kt_capture *capture, uint64_t hash, struct kt_buffer *scopes)
 {
     for (size_t i = 0; i < capture->session.buffers.count; i++) {
         const struct kt_live_buffer *buffer = &capture->session.buffers.items[i];
         hash = kt_hash_more(kt_hash_span(hash, kt_span_of(buffer->name)), buffer->page_size);
+        kt_put_scope(scopes, &buffer->scope);
+        hash = kt_hash_span(hash, kt_buffer_since(scopes, 0));
     }
     for (size_t i = 0; i < capture->metadata.formats.count; i++)
         hash = kt_hash_span(hash, capture->metadata.formats.items[i].text);
@@ -32,6 +34,9 @@ kt_error *kt_choose_log_place(const struct kt_capture *capture, const struct kt_
     kt_error *error = kt_read_whole("/proc/sys/kernel/random/boot_id", SIZE_MAX, &text);
     uint64_t boot = kt_hash_span(kt_hash_span(0, kt_buffer_since(&text, 0)),
                                  kt_span_of(capture->session.buffers.items[0].clock));
+    text.size = 0;
+    *layout = (uint32_t)(kt_hash64(hash_layout(capture, boot, &text)) >> 32);
+    error = !error && text.failed ? kt_no_memory() : error;
     kt_buffer_free(&text);
     KT_TRY(error);
 
@@ -40,6 +45,5 @@ kt_error *kt_choose_log_place(const struct kt_capture *capture, const struct kt_
         place->wall = kt_wall_time() - capture->now;
     if (last)
         place->offset = last->boot == place->boot ? last->offset : offset_after(last, place);
-    *layout = (uint32_t)(kt_hash64(hash_layout(capture, boot)) >> 32);
     return NULL;
 }
