@@ -5,6 +5,7 @@
 #include "base/reader.h"
 #include "formats/ftrace/ring/page.h"
 #include "formats/tracedat/layout.h"
+#include "formats/tracedat/notes.h"
 #include "formats/tracedat/time_correction.h"
 
 #include <inttypes.h>
@@ -74,6 +75,7 @@ struct kt_tracedat {
     size_t statistics_explained;   /* in recovery: those before this have no events, or a buffer */
     KT_VECTOR(struct kt_extent) reports;
     KT_VECTOR(struct kt_dat_option) other_options;
+    kt_dat_noted_scopes scopes;
 
     KT_VECTOR(struct kt_dat_lane) lanes;
     size_t chunk_size;

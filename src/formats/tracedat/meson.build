@@ -3,6 +3,7 @@ core_sources += files(
   'extent.c',
   'metadata.c',
   'name_history.c',
+  'notes.c',
   'options.c',
   'recover.c',
   'report_text.c',

@@ -113,6 +113,7 @@ static kt_error *parse_option(struct kt_tracedat *dat, unsigned id, struct kt_re
     case KT_DAT_RECORDER:
         KT_TRY(keep(dat, text, &dat->source->recorder));
         reader->rest = kt_span_from(reader->rest, text.size + 1);
+        KT_TRY(kt_dat_read_note(reader, dat->source, &dat->scopes));
         return kt_dat_read_name_history(reader, &dat->source->task_names);
     case KT_DAT_TRACE_ID:
         dat->source->trace_id = kt_read_number(reader, 8);

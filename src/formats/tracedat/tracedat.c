@@ -108,6 +108,7 @@ static kt_error *open_source(struct kt_source *source)
     KT_TRY((dat->version == 6 ? kt_dat_open_version6 : kt_dat_open_version7)(dat, offset));
     KT_TRY(kt_dat_load_metadata(dat));
     KT_TRY(add_buffers(dat));
+    kt_dat_assign_scopes(source, &dat->scopes);
     for (size_t i = 0; i < dat->statistics.count; i++) {
         const struct kt_dat_statistics *statistics = &dat->statistics.items[i];
         kt_ftrace_note_dropped(source, statistics->buffer, statistics->cpu, statistics->dropped);
@@ -132,6 +133,7 @@ static void close_source(struct kt_source *source)
     free(dat->reports.items);
     free(dat->other_options.items);
     free(dat->lanes.items);
+    kt_dat_noted_scopes_free(&dat->scopes);
     free(dat);
 }
 

@@ -183,6 +183,17 @@ static kt_error *make_plan(struct kt_dat_needs *needs, const kt_type *type)
     return NULL;
 }
 
+/* A thread brings its process with it, which has the name that users know. */
+static kt_error *note_task(struct kt_dat_needs *needs, int32_t pid)
+{
+    const struct kt_task_names *names = &needs->ftrace->source->task_names;
+    int32_t tgid = kt_task_process(names, pid);
+    if (kt_task_saved_name(names, pid) || kt_task_has_details(names, pid))
+        KT_NEED(kt_map_insert(&needs->pids, (uint32_t)pid) &&
+                (!tgid || kt_map_insert(&needs->pids, (uint32_t)tgid)));
+    return NULL;
+}
+
 kt_error *kt_dat_needs_note(struct kt_dat_needs *needs, const kt_event *event)
 {
     if (KT_UNLIKELY(!needs->plans[event->type->index]))
@@ -195,8 +206,8 @@ kt_error *kt_dat_needs_note(struct kt_dat_needs *needs, const kt_event *event)
             KT_TRY(note_code_offset(needs, number));
         else if (wanted->use == WORDS)
             KT_TRY(note_words(needs, event, wanted->field));
-        else if (kt_task_saved_name(&needs->ftrace->source->task_names, (int32_t)number))
-            KT_NEED(kt_map_insert(&needs->pids, (uint32_t)number));
+        else if (!kt_map_find(&needs->pids, (uint32_t)number))
+            KT_TRY(note_task(needs, (int32_t)number));
     }
     return NULL;
 }
@@ -261,4 +272,14 @@ void kt_dat_put_needed_tasks(struct kt_dat_needs *needs, struct kt_buffer *out)
         if (kt_span_trim(name).size && (needs->all || kt_map_find(&needs->pids, slot->key)))
             kt_put_format(out, "%" PRIu64 " %.*s\n", slot->key, (int)name.size, name.data);
     }
+}
+
+kt_error *kt_dat_copy_needed_details(const struct kt_dat_needs *needs, struct kt_task_names *to)
+{
+    const struct kt_source *source = needs->ftrace->source;
+    if (needs->all)
+        KT_NEED(kt_task_copy_all_details(to, &source->task_names, source->time_offset));
+    for (const struct kt_map_slot *slot = NULL; !needs->all && (slot = kt_map_next(&needs->pids, slot));)
+        KT_NEED(kt_task_copy_details(to, &source->task_names, (int32_t)slot->key, source->time_offset));
+    return NULL;
 }

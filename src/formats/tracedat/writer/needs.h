@@ -15,5 +15,7 @@ kt_error *kt_dat_needs_note(struct kt_dat_needs *needs, const kt_event *event);
 kt_error *kt_dat_put_needed_symbols(struct kt_dat_needs *needs, struct kt_buffer *out);
 kt_error *kt_dat_put_needed_strings(struct kt_dat_needs *needs, struct kt_buffer *out);
 void kt_dat_put_needed_tasks(struct kt_dat_needs *needs, struct kt_buffer *out);
+/* The processes, policies and cgroups of those tasks, in the times of the result. */
+kt_error *kt_dat_copy_needed_details(const struct kt_dat_needs *needs, struct kt_task_names *to);
 
 #endif

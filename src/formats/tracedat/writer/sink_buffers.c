@@ -12,6 +12,7 @@
 struct target {
     const struct kt_source *source; /* the first to use it */
     const struct kt_buffer_info *info;
+    const struct kt_scope *scope;
     const char *name;
     uint32_t number;
     KT_VECTOR(const struct kt_stream *) streams;
@@ -31,6 +32,12 @@ static bool same_text(const char *a, const char *b)
     return strcmp(a ? a : "", b ? b : "") == 0;
 }
 
+/* What the result says was left out of the buffer on purpose. */
+static const struct kt_scope *scope_of(const struct kt_source *source, uint32_t buffer)
+{
+    return &source->scopes.items[buffer];
+}
+
 static bool overlap(const struct kt_dat_sink *sink, const struct kt_stream *a, const struct kt_stream *b)
 {
     const struct kt_dat_sink_stream *x = &sink->streams[kt_stream_number(a)],
@@ -45,7 +52,8 @@ static bool can_join(const struct placing *placing, const struct target *target,
     const struct kt_source *other = target->source;
     if (other == source || other->trace_id != source->trace_id || !same_text(other->host, source->host) ||
         !same_text(other->kernel, source->kernel) || !same_text(target->info->name, info->name) ||
-        !same_text(target->info->clock, info->clock))
+        !same_text(target->info->clock, info->clock) ||
+        !kt_scope_equal(target->scope, scope_of(source, buffer)))
         return false;
     for (size_t i = 0; i < source->streams.count; i++)
         for (size_t j = 0; source->streams.items[i].buffer == buffer && j < target->streams.count; j++)
@@ -120,11 +128,14 @@ static kt_error *find_target(struct placing *placing, const struct kt_source *so
     for (size_t i = 0; i < placing->targets.count; i++)
         if (can_join(placing, *found = &placing->targets.items[i], source, buffer))
             return NULL;
-    struct target target = {.source = source, .info = &source->buffers.items[buffer]};
+    struct target target = {
+        .source = source, .info = &source->buffers.items[buffer], .scope = scope_of(source, buffer)};
     const char *clock;
     KT_TRY(choose_name(placing, &target));
     KT_TRY(settle_clock(placing, target.info, &clock));
     KT_TRY(kt_dat_add_buffer(placing->sink->writer, target.name, clock, 0, &target.number));
+    KT_TRY(kt_dat_note_scope(placing->sink->writer, kt_dat_sink_recorder(placing->sink), target.name,
+                             target.scope));
     KT_NEED(KT_PUSH(&placing->targets, target));
     *found = &placing->targets.items[placing->targets.count - 1];
     return NULL;

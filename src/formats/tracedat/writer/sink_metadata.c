@@ -13,7 +13,7 @@ struct gathering {
     struct kt_dat_metadata metadata;
     const struct kt_source *first;
     bool skips_tables; /* of formats, symbols and printk formats */
-    struct kt_buffer symbols, strings, tasks, option;
+    struct kt_buffer symbols, strings, tasks, details, option;
     struct kt_map lines; /* with several inputs: by the first word of each line so far, a hash of it */
     uint64_t clashes;
 };
@@ -76,11 +76,29 @@ static kt_error *save_lone_names(struct gathering *gathering)
     return NULL;
 }
 
+const char *kt_dat_sink_recorder(const struct kt_dat_sink *sink)
+{
+    size_t first = 0;
+    while (first < sink->setup->source_count && !sink->sources[first].needs)
+        first++;
+    const char *recorder = first < sink->setup->source_count ? sink->setup->sources[first].recorder : NULL;
+    return recorder ? recorder : "kestrace " KT_VERSION;
+}
+
+/* As with names, the first input that knows a task has the say, so it comes last. */
+static kt_error *gather_details(struct gathering *gathering)
+{
+    struct kt_dat_sink *sink = gathering->sink;
+    for (size_t i = sink->setup->source_count; i-- > 0;)
+        if (sink->sources[i].needs)
+            KT_TRY(kt_dat_copy_needed_details(sink->sources[i].needs, &sink->names));
+    return kt_put_all_task_details(&gathering->details, &sink->names);
+}
+
 /* Leaves in `option` the recorder's version, and after it the names that the saved ones do not tell. */
 static kt_error *gather_names(struct gathering *gathering)
 {
     struct kt_dat_sink *sink = gathering->sink;
-    const char *recorder = gathering->first ? gathering->first->recorder : NULL;
     kt_map_clear(&sink->names.saved);
     for (struct kt_span rest = kt_buffer_since(&gathering->tasks, 0); sink->records_names && rest.size;) {
         struct kt_span line = kt_span_cut(&rest, '\n');
@@ -89,7 +107,7 @@ static kt_error *gather_names(struct gathering *gathering)
             KT_NEED(kt_task_name_save(&sink->names, (int32_t)pid, kt_span_from(line, 1)));
     }
     KT_TRY(save_lone_names(gathering));
-    kt_put_format(&gathering->option, "%s%c", recorder ? recorder : "kestrace " KT_VERSION, '\0');
+    kt_put_format(&gathering->option, "%s%c", kt_dat_sink_recorder(sink), '\0');
     kt_dat_put_name_history(&sink->names, sink->file.big_endian, &gathering->option);
     KT_NEED(!gathering->option.failed);
     return NULL;
@@ -102,6 +120,7 @@ static kt_error *gather(struct gathering *gathering)
         if (sink->sources[i].needs)
             KT_TRY(gather_source(gathering, &sink->setup->sources[i]));
     KT_TRY(gather_names(gathering));
+    KT_TRY(gather_details(gathering));
     KT_NEED(!gathering->symbols.failed && !gathering->strings.failed && !gathering->tasks.failed);
     gathering->metadata.kallsyms = kt_buffer_since(&gathering->symbols, 0);
     gathering->metadata.printk_formats = kt_buffer_since(&gathering->strings, 0);
@@ -116,6 +135,7 @@ static void free_gathering(struct gathering *gathering)
     kt_buffer_free(&gathering->symbols);
     kt_buffer_free(&gathering->strings);
     kt_buffer_free(&gathering->tasks);
+    kt_buffer_free(&gathering->details);
     kt_buffer_free(&gathering->option);
     kt_map_free(&gathering->lines);
 }
@@ -134,6 +154,8 @@ static kt_error *add_identity(struct gathering *gathering)
     struct kt_buffer *option = &gathering->option;
     bool big_endian = gathering->sink->file.big_endian;
     KT_TRY(flush_option(gathering, KT_DAT_RECORDER));
+    KT_TRY(kt_dat_note_tasks(gathering->sink->writer, kt_dat_sink_recorder(gathering->sink),
+                             kt_buffer_since(&gathering->details, 0)));
     if (source->kernel) {
         kt_put_format(option, "Linux %s %s %s%c", source->host ? source->host : "", source->kernel,
                       source->architecture ? source->architecture : "", '\0');
@@ -216,7 +238,8 @@ static uint64_t allowance_for(const struct kt_dat_sink *sink, const struct kt_so
     const struct kt_tracedat *dat = source->format == &kt_tracedat_format ? source->format_data : NULL;
     uint64_t size = BUFFER_ALLOWANCE + kt_ftrace_of(source)->dropped.count * STATISTICS_ALLOWANCE;
     for (size_t i = 0; i < source->buffers.count; i++)
-        size += BUFFER_ALLOWANCE + 16 * (uint64_t)source->buffers.items[i].cpus;
+        size += BUFFER_ALLOWANCE + 24 * (uint64_t)source->buffers.items[i].cpus +
+                12 * (uint64_t)source->scopes.items[i].pids.count;
     for (size_t i = source->first_stream; i < source->first_stream + source->streams.count; i++)
         if (!sink->streams[i].has_lane && (!sink->setup->streams || sink->setup->streams[i]))
             size += (sink->file.compressed ? 1 : 2) * (uint64_t)sink->file.page_size;
@@ -232,7 +255,7 @@ static kt_error *measure_with(struct kt_dat_sink *sink, bool tables, uint64_t *s
     if (!error)
         error = kt_dat_writer_size(sink->writer, &gathering.metadata, size);
     if (!error)
-        *size += gathering.option.size;
+        *size += gathering.option.size + gathering.details.size;
     free_gathering(&gathering);
     return error;
 }

@@ -44,6 +44,8 @@ kt_error *kt_dat_sink_use_source(struct kt_dat_sink *sink, struct kt_source *sou
 kt_error *kt_dat_sink_add_empty_page(struct kt_dat_sink *sink, const struct kt_stream *stream);
 
 /* sink_metadata.c */
+/* The version text of the result: that of the first input in use. */
+const char *kt_dat_sink_recorder(const struct kt_dat_sink *sink);
 /* Once all the pages are with the writer. */
 kt_error *kt_dat_sink_describe_and_finish(struct kt_dat_sink *sink);
 /* At most how large the file would be with only the pages that are with the writer. */

@@ -1,0 +1,78 @@
+#include "formats/tracedat/notes.h"
+
+#define TASKS_TAG "kestrace tasks 1"
+#define SCOPE_TAG "kestrace scope 1"
+
+static kt_error *add_note(struct kt_dat_writer *writer, struct kt_buffer *note)
+{
+    kt_error *error =
+        note->failed ? kt_no_memory() : kt_dat_add_option(writer, KT_DAT_RECORDER, kt_buffer_since(note, 0));
+    kt_buffer_free(note);
+    return error;
+}
+
+kt_error *kt_dat_note_tasks(struct kt_dat_writer *writer, const char *recorder, struct kt_span details)
+{
+    struct kt_buffer note = {0};
+    if (!details.size)
+        return NULL;
+    kt_put_with_nul(&note, recorder);
+    kt_put_with_nul(&note, TASKS_TAG);
+    kt_put_span(&note, details);
+    return add_note(writer, &note);
+}
+
+kt_error *kt_dat_note_scope(struct kt_dat_writer *writer, const char *recorder, const char *buffer,
+                            const struct kt_scope *scope)
+{
+    struct kt_buffer note = {0};
+    if (kt_scope_is_whole(scope))
+        return NULL;
+    kt_put_with_nul(&note, recorder);
+    kt_put_with_nul(&note, SCOPE_TAG);
+    kt_put_with_nul(&note, buffer);
+    kt_put_scope(&note, scope);
+    return add_note(writer, &note);
+}
+
+static kt_error *read_scope(struct kt_span note, struct kt_source *source, kt_dat_noted_scopes *scopes)
+{
+    struct kt_span buffer = kt_span_cut(&note, '\0');
+    KT_NEED((buffer.data = kt_arena_text(&source->arena, buffer)) &&
+            KT_PUSH(scopes, (struct kt_dat_noted_scope){.buffer = buffer}));
+    return kt_scope_parse(note, &scopes->items[scopes->count - 1].scope);
+}
+
+kt_error *kt_dat_read_note(struct kt_reader *reader, struct kt_source *source, kt_dat_noted_scopes *scopes)
+{
+    struct kt_span note = reader->rest, tag = kt_span_cut(&note, '\0');
+    kt_error *error = kt_span_is(tag, TASKS_TAG)   ? kt_task_details_parse(note, &source->task_names)
+                      : kt_span_is(tag, SCOPE_TAG) ? read_scope(note, source, scopes)
+                                                   : NULL;
+    if (!error || kt_error_cause(error) != KT_BAD_INPUT)
+        return error;
+    kt_error_free(error);
+    reader->overrun = true;
+    return NULL;
+}
+
+void kt_dat_assign_scopes(struct kt_source *source, kt_dat_noted_scopes *scopes)
+{
+    for (size_t i = 0; i < scopes->count; i++) {
+        for (size_t buffer = 0; buffer < source->buffers.count; buffer++) {
+            if (!kt_span_is(scopes->items[i].buffer, source->buffers.items[buffer].name))
+                continue;
+            kt_scope_free(&source->scopes.items[buffer]);
+            source->scopes.items[buffer] = scopes->items[i].scope;
+            scopes->items[i].scope = (struct kt_scope){0};
+            break;
+        }
+    }
+}
+
+void kt_dat_noted_scopes_free(kt_dat_noted_scopes *scopes)
+{
+    for (size_t i = 0; i < scopes->count; i++)
+        kt_scope_free(&scopes->items[i].scope);
+    free(scopes->items);
+}
