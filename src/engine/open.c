@@ -47,9 +47,10 @@ struct opening {
     const struct kt_open_options *options;
 };
 
-/* What a path turned out to be. A file has no parts, and its format is found when it is read. */
+/* What a path turned out to be. A folder or an archive has parts and a format, and a file has neither. */
 struct found {
     const char *path;
+    struct kt_input input; /* unless it is a folder; a source takes that of a file */
     const struct kt_format *format;
     struct kt_parts parts;
 };
@@ -77,35 +78,69 @@ static bool is_likely_trace(struct kt_span start, const void *opening)
     return format && (!format->is_likely || format->is_likely(start));
 }
 
-static kt_error *find_parts(const struct opening *opening, struct found *found)
+static kt_error *search_folder(const struct opening *opening, const char *folder, struct found *found)
 {
-    if (strcmp(found->path, "-") == 0 || !kt_is_folder(found->path))
-        return NULL;
-    for (const struct kt_format *const *format = opening->formats; *format; format++) {
-        if ((*format)->find_parts)
-            KT_TRY((*format)->find_parts(found->path, &found->parts));
-        found->format = *format;
-        if (found->parts.list.count)
-            return NULL;
+    found->parts.archive = found->input.archive;
+    for (const struct kt_format *const *format = opening->formats; *format && !found->format; format++) {
+        if ((*format)->find_parts && (!found->parts.archive || (*format)->reads_archives))
+            KT_TRY((*format)->find_parts(folder, &found->parts));
+        found->format = found->parts.list.count ? *format : NULL;
     }
-    return kt_fail(KT_BAD_INPUT, "%s: the folder holds no CTF trace, no log and no copy of tracefs",
-                   found->path);
+    return NULL;
+}
+
+static kt_error *examine_path(const struct opening *opening, struct found *found, struct kt_notices *notices)
+{
+    if (strcmp(found->path, "-") != 0 && kt_is_folder(found->path)) {
+        KT_TRY(search_folder(opening, found->path, found));
+        return found->format
+                   ? NULL
+                   : kt_fail(KT_BAD_INPUT, "%s: the folder holds no CTF trace, no log and no copy of tracefs",
+                             found->path);
+    }
+    KT_TRY(kt_input_open_any(&found->input, found->path, is_trace, opening, notices));
+    while (found->input.archive) {
+        KT_TRY(search_folder(opening, found->input.name, found));
+        if (found->format)
+            break;
+        KT_TRY(kt_input_choose_member(&found->input, is_likely_trace, is_trace, opening, notices));
+    }
+    return NULL;
+}
+
+static void free_found(struct found *found)
+{
+    kt_input_close(&found->input);
+    kt_parts_free(&found->parts);
+}
+
+static bool is_archive(struct kt_span start, const void *unused)
+{
+    (void)unused;
+    return kt_archive_probe(start);
 }
 
 bool kt_trace_probe(const char *path)
 {
     struct opening opening = {.formats = known_formats};
+    if (!kt_is_folder(path) && !kt_input_passes(path, is_archive, NULL))
+        return kt_input_passes(path, is_likely_trace, &opening);
     struct found found = {.path = path};
-    kt_error *error = find_parts(&opening, &found);
-    bool passes = !error && (found.parts.list.count || kt_input_passes(path, is_likely_trace, &opening));
+    struct kt_notices notices;
+    kt_notices_init(&notices);
+    kt_error *error = examine_path(&opening, &found, &notices);
     kt_error_free(error);
-    kt_parts_free(&found.parts);
-    return passes;
+    free_found(&found);
+    kt_notices_free(&notices);
+    return !error;
 }
 
-static kt_error *open_file(const struct opening *opening, const char *path, struct kt_source *source)
+static kt_error *open_file(const struct opening *opening, struct found *found, struct kt_source *source)
 {
-    KT_TRY(kt_input_open(&source->input, path, is_trace, opening, source->notices));
+    source->input = found->input;
+    found->input = (struct kt_input){0};
+    if (!source->input.name)
+        KT_TRY(kt_input_open(&source->input, found->path, is_trace, opening, source->notices));
     struct kt_buffer start = {0};
     kt_error *error = kt_input_read(&source->input, 0, KT_INPUT_START_SIZE, &start);
     const struct kt_format *format = find_format(opening, kt_buffer_since(&start, 0));
@@ -117,12 +152,19 @@ static kt_error *open_file(const struct opening *opening, const char *path, stru
     return NULL;
 }
 
-static kt_error *open_part(const struct opening *opening, const struct found *found, size_t part,
+static const char *name_of(const struct found *found)
+{
+    return found->input.name ? found->input.name : found->path;
+}
+
+static kt_error *open_part(const struct opening *opening, struct found *found, size_t part,
                            struct kt_source *source)
 {
     source->part = &found->parts.list.items[part];
-    const char *name = found->parts.list.count > 1 ? source->part->paths.items[0] : found->path;
-    KT_TRY(kt_input_open_folder(&source->input, found->path, name, &opening->trace->spare_descriptors));
+    const char *name = found->parts.list.count > 1 ? source->part->paths.items[0] : name_of(found);
+    KT_TRY(found->input.archive
+               ? kt_input_open_archived(&source->input, &found->input, name)
+               : kt_input_open_folder(&source->input, found->path, name, &opening->trace->spare_descriptors));
     source->input.variant = kt_hash_span(0, kt_span_of(source->part->key));
     source->format = found->format;
     return NULL;
@@ -159,12 +201,12 @@ static kt_error *open_format(const struct opening *opening, struct kt_source *so
     return error;
 }
 
-static kt_error *open_source(const struct opening *opening, const struct found *found, size_t part,
+static kt_error *open_source(const struct opening *opening, struct found *found, size_t part,
                              struct kt_source *source)
 {
     source->options = opening->options;
     source->formats = opening->trace->formats == source ? NULL : opening->trace->formats;
-    KT_TRY(found->format ? open_part(opening, found, part, source) : open_file(opening, found->path, source));
+    KT_TRY(found->format ? open_part(opening, found, part, source) : open_file(opening, found, source));
     if (source->format->needs_formats && !source->formats)
         return kt_fail(
             KT_BAD_USAGE,
@@ -173,7 +215,7 @@ static kt_error *open_source(const struct opening *opening, const struct found *
     kt_error *error = open_format(opening, source);
     /* An error about one of a folder's files has its path already. */
     if (!error || kt_error_cause(error) == KT_SYSTEM ||
-        (source->input.is_folder && kt_span_starts(kt_span_of(kt_error_message(error)), found->path)))
+        (source->input.is_folder && kt_span_starts(kt_span_of(kt_error_message(error)), name_of(found))))
         return error;
     return kt_error_at(error, "%s", source->input.name);
 }
@@ -185,15 +227,15 @@ static kt_error *open_lender(const struct opening *opening)
     struct found found = {.path = opening->options->formats};
     KT_NEED(trace->formats = malloc(sizeof(*trace->formats)));
     kt_source_init(trace->formats, &trace->notices);
-    kt_error *error = find_parts(&lending, &found);
+    kt_error *error = examine_path(&lending, &found, &trace->notices);
     if (!error)
         error = open_source(&lending, &found, found.parts.list.count - 1, trace->formats);
-    kt_parts_free(&found.parts);
+    free_found(&found);
     return error ? kt_error_at(error, "--formats") : NULL;
 }
 
 /* What was learnt while the file shrank cannot be trusted, so it is opened again as it is now. */
-static kt_error *reopen_source(const struct opening *opening, const struct found *found, size_t part,
+static kt_error *reopen_source(const struct opening *opening, struct found *found, size_t part,
                                struct kt_source *source, kt_error *shrinkage)
 {
     uint32_t index = source->index, input_number = source->input_number;
@@ -207,8 +249,7 @@ static kt_error *reopen_source(const struct opening *opening, const struct found
     return error ? shrinkage : NULL;
 }
 
-static kt_error *add_source(const struct opening *opening, const struct found *found, size_t input,
-                            size_t part)
+static kt_error *add_source(const struct opening *opening, struct found *found, size_t input, size_t part)
 {
     kt_trace *trace = opening->trace;
     struct kt_source *source = &trace->sources[trace->source_count];
@@ -243,7 +284,7 @@ static kt_error *add_sources(const struct opening *opening, struct found *found,
     kt_trace *trace = opening->trace;
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
-        KT_TRY(find_parts(opening, &found[i]));
+        KT_TRY(examine_path(opening, &found[i], &trace->notices));
         total += KT_MAX(found[i].parts.list.count, 1);
         if (total > KT_INPUT_LIMIT)
             return kt_fail(KT_BAD_INPUT, "%s: the inputs hold more than %d traces in all", found[i].path,
@@ -279,7 +320,7 @@ static kt_error *fill(const struct opening *opening, const char *const *paths, s
         found[i].path = paths[i];
     kt_error *error = add_sources(opening, found, count);
     for (size_t i = 0; i < count; i++)
-        kt_parts_free(&found[i].parts);
+        free_found(&found[i]);
     free(found);
     return error;
 }

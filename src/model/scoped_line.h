@@ -31,7 +31,7 @@ struct kt_scope_printer {
 /* NULL if the source's tracer has a text of another kind. */
 KT_HOT_INLINE const struct kt_scope_printer *kt_scope_printer_of(const struct kt_source *source)
 {
-    return source->type_count ? source->types[0].put_scopes : NULL;
+    return source->dialect->scope_printer;
 }
 
 #endif

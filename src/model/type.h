@@ -70,8 +70,6 @@ struct kt_type {
     const kt_field *arguments;
     struct kt_fact fact;
 
-    const struct kt_scope_printer *put_scopes; /* read it with kt_scope_printer_of() */
-
     kt_text_hook *text_hook;
     kt_pid_hook *pid_hook;
     void *text_hook_data, *pid_hook_data;

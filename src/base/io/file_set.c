@@ -1,5 +1,6 @@
 #include "base/io/file_set.h"
 
+#include "base/io/archive.h"
 #include "base/io/file.h"
 
 #include <fcntl.h>
@@ -9,8 +10,18 @@
 /* A pipe in a file's place must not make us wait. */
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
+static kt_error *find_member(const struct kt_archive *archive, const char *path, const struct kt_file **file)
+{
+    *file = kt_archive_seek(archive, path);
+    bool is_there =
+        *file < archive->members.items + archive->members.count && strcmp((*file)->path, path) == 0;
+    return is_there ? NULL : kt_fail(KT_BAD_INPUT, "%s: the archive has no such file", path);
+}
+
 kt_error *kt_file_set_add(struct kt_file_set *set, const char *path, const struct kt_file **file)
 {
+    if (set->archive)
+        return find_member(set->archive, path, file);
     struct kt_file *added = KT_NEW(&set->arena, struct kt_file, 1);
     KT_NEED(added && (added->path = kt_arena_text(&set->arena, kt_span_of(path))) &&
             KT_RESERVE(&set->files, set->files.count + 1));
@@ -22,13 +33,14 @@ kt_error *kt_file_set_add(struct kt_file_set *set, const char *path, const struc
         return kt_fail(KT_BAD_INPUT, "%s: not a regular file", path);
     }
     added->size = (uint64_t)added->identity.st_size;
+    kt_error *error = kt_watch_create(fd, &added->identity, &added->watch);
     added->fd = *set->spare_descriptors ? fd : -1;
     if (added->fd < 0)
         close(fd);
     else
         --*set->spare_descriptors;
     *file = set->files.items[set->files.count++] = added;
-    return NULL;
+    return error;
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -89,9 +101,11 @@ kt_error *kt_file_set_check_sizes(const struct kt_file_set *set)
 
 void kt_file_set_free(struct kt_file_set *set)
 {
-    for (size_t i = 0; i < set->files.count; i++)
+    for (size_t i = 0; i < set->files.count; i++) {
         if (set->files.items[i]->fd >= 0 && !set->files.items[i]->is_spooled)
             close(set->files.items[i]->fd);
+        free(set->files.items[i]->watch);
+    }
     if (set->spool_size)
         close(set->spool);
     free((void *)set->files.items);
@@ -108,6 +122,7 @@ static kt_error *read_open(const struct kt_file *file, int fd, uint64_t offset, 
     size_t got;
     if (!kt_read_at(fd, file->start + offset, at, (size_t)size, &got))
         return kt_fail_errno("%s: cannot read at byte %" PRIu64, file->path, offset + got);
+    KT_TRY(kt_watch_check(file->watch, fd, file->path));
     to->size += got;
     if (got == size)
         return NULL;

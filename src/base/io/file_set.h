@@ -7,9 +7,7 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
-#include "base/error.h"
-
-#include <sys/stat.h>
+#include "base/io/watch.h"
 
 /* For all the sets of a trace together. */
 #define KT_KEPT_DESCRIPTORS 256
@@ -18,16 +16,18 @@ struct kt_file {
     const char *path;
     uint64_t size;   /* when it was added; what is appended later is not read */
     int fd;          /* or -1 */
-    bool is_spooled; /* it was compressed, and lies unpacked in the set's spool */
+    bool is_spooled; /* it was compressed or archived, and lies unpacked in a scratch file */
     uint64_t start;  /* there */
     struct stat identity;
+    struct kt_watch *watch; /* NULL if nobody else can change it */
 };
 
 struct kt_file_set {
     KT_VECTOR(struct kt_file *) files;
     struct kt_arena arena;
     unsigned *spare_descriptors;
-    int spool; /* a scratch file, once `spool_size` is not 0 */
+    const struct kt_archive *archive; /* if set, paths name its members */
+    int spool;                        /* a scratch file, once `spool_size` is not 0 */
     uint64_t spool_size;
 };
 
@@ -42,7 +42,7 @@ void kt_file_set_free(struct kt_file_set *set);
 
 /*
  * Appends `size` bytes to `to`, or as many as the file had. If it has shrunk since, that is an error, and
- * what is left is still appended. Any thread may call.
+ * what is left is still appended. If it was overwritten, nothing is. Any thread may call.
  */
 kt_error *kt_file_read(const struct kt_file *file, uint64_t offset, uint64_t size, struct kt_buffer *to);
 

@@ -14,6 +14,7 @@ struct kt_folder_entry {
 struct kt_listing {
     KT_VECTOR(struct kt_folder_entry) entries;
     struct kt_arena arena;
+    const struct kt_archive *archive; /* if set, the folders that are listed lie in it */
 };
 
 /* Appends the folders and regular files in `folder`, by name. Links are followed; dot files are left out. */

@@ -1,160 +1,44 @@
 #include "base/io/input.h"
 
 #include "base/io/file.h"
-#include "base/io/unpack.h"
+#include "base/io/flow.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <unistd.h>
 
-#define PIECE_SIZE (256 * KT_KIB)
-/* A small file must not fill the disk. Traces compress to a tenth, or at best to a hundredth. */
-#define RATIO_LIMIT 1000
-#define SIZE_AT_ANY_RATIO (256 * KT_MIB)
+/* As in a zip file that holds a tar file. */
+#define NESTING_LIMIT 4
 
-/* The bytes of a file or pipe in order, unpacked if they are packed. */
-struct flow {
-    int fd;
-    enum kt_packing packing;
-    struct kt_unpacker unpacker;
-    struct kt_span unread;
-    uint64_t size, taken; /* of the file, if that is known, and from it so far */
-    bool drained;
-    kt_error *damage;
-    size_t filled;
-    char raw[PIECE_SIZE], plain[PIECE_SIZE];
-};
-
-static kt_error *refill(struct flow *flow)
+void kt_input_replace(struct kt_input *input, int fd, uint64_t size)
 {
-    size_t size = 0;
-    while (size < KT_INPUT_START_SIZE && !flow->drained) {
-        ssize_t count = read(flow->fd, flow->raw + size, PIECE_SIZE - size);
-        if (count < 0 && errno != EINTR)
-            return kt_fail_errno("cannot read");
-        flow->drained = count == 0;
-        size += count > 0 ? (size_t)count : 0;
-    }
-    flow->unread = (struct kt_span){flow->raw, size};
-    flow->taken += size;
-    return NULL;
+    if (input->fd >= 0)
+        close(input->fd);
+    free(input->watch);
+    input->watch = NULL;
+    input->fd = fd;
+    input->size = size;
 }
 
-/* Fills `plain` with at least `wanted` bytes, or with the last ones. */
-static kt_error *advance(struct flow *flow, size_t wanted)
-{
-    for (flow->filled = 0; flow->filled < wanted && !flow->damage;) {
-        if (!flow->unread.size)
-            KT_TRY(refill(flow));
-        size_t before = flow->filled;
-        bool last = !flow->unread.size;
-        if (flow->packing == KT_PACKING_NONE) {
-            size_t size = KT_MIN(flow->unread.size, PIECE_SIZE - before);
-            memcpy(flow->plain + before, flow->unread.data, size);
-            flow->filled += size;
-            flow->unread = kt_span_from(flow->unread, size);
-        } else {
-            flow->damage = kt_unpack_piece(&flow->unpacker, flow->packing, &flow->unread, flow->plain,
-                                           PIECE_SIZE, &flow->filled);
-        }
-        if (last && flow->filled == before) {
-            if (flow->packing != KT_PACKING_NONE && !flow->damage && !flow->unpacker.between_streams)
-                flow->damage = kt_fail(KT_BAD_INPUT, "the compressed data is cut short");
-            break;
-        }
-    }
-    return NULL;
-}
-
-/* Raw pages start with a time, which now and then has the two bytes that gzip or zlib data start with. */
-static kt_error *find_packing(struct kt_span start, enum kt_packing *packing)
-{
-    *packing = kt_packing_of(start);
-    if (*packing != KT_PACKING_ZLIB || kt_span_starts(start, "\x1f\x8b\x08"))
-        return NULL;
-    struct kt_unpacker unpacker = {0};
-    char plain[KT_INPUT_START_SIZE];
-    size_t filled = 0;
-    kt_error *error = kt_unpack_piece(&unpacker, *packing, &start, plain, sizeof(plain), &filled);
-    kt_unpacker_free(&unpacker);
-    if (!error || kt_error_cause(error) != KT_BAD_INPUT)
-        return error;
-    kt_error_free(error);
-    *packing = KT_PACKING_NONE;
-    return NULL;
-}
-
-static kt_error *start_flow(struct flow *flow, kt_input_check *check, const void *data)
-{
-    KT_TRY(refill(flow));
-    if (!flow->unread.size)
-        return kt_fail(KT_BAD_INPUT, "it is empty");
-    KT_TRY(find_packing(flow->unread, &flow->packing));
-    KT_TRY(advance(flow, KT_INPUT_START_SIZE));
-    struct kt_span start = {flow->plain, KT_MIN(flow->filled, KT_INPUT_START_SIZE)};
-    if (check(start, data))
-        return NULL;
-    if (flow->damage)
-        return kt_fail(kt_error_cause(flow->damage), "at byte 0: %s", kt_error_message(flow->damage));
-    if (kt_span_starts(start, "\3757zXZ") || kt_span_starts(start, "BZh") || kt_span_starts(start, "PK\3\4"))
-        return kt_fail(KT_BAD_INPUT, "it is an xz, bzip2 or zip file: unpack it first, or use gzip or zstd");
-    if (kt_span_starts(start, "PERFILE2") || kt_span_starts(start, "2ELIFREP"))
-        return kt_fail(KT_BAD_INPUT,
-                       "it is perf's own format: 'perf data convert --to-ctf FOLDER' makes a trace of it");
-    return kt_fail(KT_BAD_INPUT, "at byte 0: not a trace in a format that kestrace reads");
-}
-
-static kt_error *copy_flow(struct flow *flow, struct kt_file *copy)
-{
-    for (copy->size = 0; flow->filled;) {
-        if (copy->start + copy->size > SIZE_AT_ANY_RATIO &&
-            copy->size / RATIO_LIMIT > flow->taken - flow->unread.size)
-            return kt_fail(
-                KT_BAD_INPUT,
-                "it unpacks to more than the limit of %d times its size; if it is a trace, unpack it first",
-                RATIO_LIMIT);
-        if (!kt_write_at(copy->fd, copy->start + copy->size, flow->plain, flow->filled))
-            return kt_fail_errno("cannot copy it to a temporary file (TMPDIR chooses the folder)");
-        copy->size += flow->filled;
-        KT_TRY(advance(flow, PIECE_SIZE / 2));
-    }
-    return NULL;
-}
-
-/* Fills in the size of `copy`, which has all else. */
-static kt_error *spool(struct flow *flow, struct kt_file *copy, struct kt_notices *notices)
-{
-    KT_TRY(copy_flow(flow, copy));
-    /* A file that was cut between two streams shows it in no other way. */
-    if (!flow->damage && flow->size > flow->taken)
-        flow->damage = kt_fail(KT_BAD_INPUT, "the file shrank while it was being read");
-    if (!flow->damage)
-        return NULL;
-    KT_NEED(kt_error_cause(flow->damage) != KT_NO_MEMORY);
-    kt_notice(notices, KT_DAMAGE, "%s: after %" PRIu64 " unpacked bytes: %s", copy->path, copy->size,
-              kt_error_message(flow->damage));
-    return NULL;
-}
-
-static kt_error *spool_input(struct kt_input *input, struct flow *flow, struct kt_notices *notices)
+static kt_error *spool_input(struct kt_input *input, struct kt_flow *flow, struct kt_notices *notices)
 {
     KT_TRY(kt_scratch_file(&input->fd));
     struct kt_file copy = {.path = input->name, .fd = input->fd};
-    KT_TRY(spool(flow, &copy, notices));
+    KT_TRY(kt_flow_spool(flow, &copy, notices));
     input->size = copy.size;
     return NULL;
 }
 
-static kt_error *parse_flow(struct kt_input *input, struct flow *flow, kt_input_check *check,
-                            const void *data, struct kt_notices *notices)
+/* Gives the input its bytes, or its archive. A flow of known size is a file that can be read in any order. */
+static kt_error *read_flow(struct kt_input *input, struct kt_flow *flow, kt_input_check *check,
+                           const void *data, struct kt_notices *notices)
 {
-    if (flow->fd < 0 || fstat(flow->fd, &input->identity) != 0)
-        return kt_fail_errno("cannot open");
-    input->has_identity = S_ISREG(input->identity.st_mode) && lseek(flow->fd, 0, SEEK_CUR) == 0;
-    flow->size = input->has_identity ? (uint64_t)input->identity.st_size : 0;
-    KT_TRY(start_flow(flow, check, data));
-    if (!input->has_identity || flow->packing != KT_PACKING_NONE)
+    struct kt_span start;
+    KT_TRY(kt_flow_start(flow, &start));
+    if (kt_archive_probe(start))
+        return kt_flow_unarchive(flow, input->name, notices, &input->archive);
+    if (!check(start, data))
+        return kt_flow_refuse(flow);
+    if (!flow->size || flow->packing != KT_PACKING_NONE)
         return spool_input(input, flow, notices);
     input->size = flow->size;
     input->fd = flow->fd;
@@ -162,26 +46,136 @@ static kt_error *parse_flow(struct kt_input *input, struct flow *flow, kt_input_
     return NULL;
 }
 
-static void free_flow(struct flow *flow)
+static kt_error *identify(struct kt_input *input, struct kt_flow *flow)
 {
-    if (flow->fd >= 0)
-        close(flow->fd);
-    kt_unpacker_free(&flow->unpacker);
-    kt_error_free(flow->damage);
-    free(flow);
+    if (flow->fd < 0 || fstat(flow->fd, &input->identity) != 0)
+        return kt_fail_errno("cannot open");
+    input->has_identity = S_ISREG(input->identity.st_mode) && lseek(flow->fd, 0, SEEK_CUR) == 0;
+    /* The files of /proc and tracefs have contents, but no size. */
+    input->has_identity &= input->identity.st_size > 0;
+    flow->size = input->has_identity ? (uint64_t)input->identity.st_size : 0;
+    return input->has_identity ? kt_watch_create(flow->fd, &input->identity, &input->watch) : NULL;
+}
+
+kt_error *kt_input_open_any(struct kt_input *input, const char *path, kt_input_check *check, const void *data,
+                            struct kt_notices *notices)
+{
+    bool standard = strcmp(path, "-") == 0;
+    *input = (struct kt_input){.fd = -1, .name = strdup(standard ? "standard input" : path)};
+    struct kt_flow *flow = input->name ? calloc(1, sizeof(*flow)) : NULL;
+    KT_NEED(flow);
+    flow->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    kt_error *error = identify(input, flow);
+    if (!error)
+        error = read_flow(input, flow, check, data, notices);
+    error = error ? kt_error_at(error, "%s", input->name) : NULL;
+    if (flow->fd >= 0) {
+        /* It was copied, so what happens to it from now on does not matter. */
+        error = kt_either_error(kt_watch_check(input->watch, flow->fd, input->name), error);
+        free(input->watch);
+        input->watch = NULL;
+    }
+    kt_flow_free(flow);
+    return error;
+}
+
+static bool is_packed(struct kt_span start)
+{
+    return kt_archive_probe(start) || kt_packing_of(start) != KT_PACKING_NONE;
+}
+
+static kt_error *judge_member(const struct kt_file *member, kt_input_check *check, const void *data,
+                              bool *passes)
+{
+    struct kt_buffer start = {0};
+    kt_error *error = kt_file_read(member, 0, KT_INPUT_START_SIZE, &start);
+    *passes = !error && start.size && kt_base_name(member->path)[0] != '.' &&
+              (is_packed(kt_buffer_since(&start, 0)) || check(kt_buffer_since(&start, 0), data));
+    kt_buffer_free(&start);
+    return error;
+}
+
+static kt_error *find_member(const struct kt_archive *archive, kt_input_check *check, const void *data,
+                             const struct kt_file **chosen)
+{
+    const struct kt_file *members = archive->members.items;
+    size_t skip = strlen(archive->name) + 1;
+    *chosen = archive->members.count == 1 ? members : NULL;
+    for (size_t i = 0; archive->members.count > 1 && i < archive->members.count; i++) {
+        bool passes;
+        KT_TRY(judge_member(&members[i], check, data, &passes));
+        if (passes && *chosen)
+            return kt_fail(KT_BAD_INPUT, "it holds several traces, such as %s and %s; unpack it first",
+                           (*chosen)->path + skip, members[i].path + skip);
+        *chosen = passes ? &members[i] : *chosen;
+    }
+    return *chosen ? NULL
+                   : kt_fail(KT_BAD_INPUT, "none of its %zu files is a trace in a format that kestrace reads",
+                             archive->members.count);
+}
+
+/* Leaves the member alone in the archive's scratch file, which the flow then takes. */
+static kt_error *isolate_member(struct kt_archive *archive, const struct kt_file *member,
+                                struct kt_flow *flow)
+{
+    for (uint64_t at = 0; member->start && at < member->size; at += KT_FLOW_PIECE) {
+        size_t size = (size_t)KT_MIN(member->size - at, KT_FLOW_PIECE);
+        if (!kt_read_exactly(archive->fd, member->start + at, flow->raw, size) ||
+            !kt_write_at(archive->fd, at, flow->raw, size))
+            return kt_fail_errno("cannot copy it to a temporary file (TMPDIR chooses the folder)");
+    }
+    if (ftruncate(archive->fd, (off_t)member->size) != 0)
+        return kt_fail_errno("cannot copy it to a temporary file (TMPDIR chooses the folder)");
+    flow->fd = archive->fd;
+    flow->size = member->size;
+    archive->fd = -1;
+    return NULL;
+}
+
+kt_error *kt_input_choose_member(struct kt_input *input, kt_input_check *is_likely, kt_input_check *check,
+                                 const void *data, struct kt_notices *notices)
+{
+    struct kt_flow *flow = calloc(1, sizeof(*flow));
+    KT_NEED(flow);
+    flow->fd = -1;
+    struct kt_archive *archive = input->archive;
+    const struct kt_file *member;
+    input->archive = NULL;
+    kt_error *error = ++input->nesting > NESTING_LIMIT
+                          ? kt_fail(KT_BAD_INPUT, "it holds archives more than %d deep", NESTING_LIMIT)
+                          : find_member(archive, is_likely, data, &member);
+    if (!error)
+        error = isolate_member(archive, member, flow);
+    if (!error)
+        error = read_flow(input, flow, check, data, notices);
+    kt_archive_release(archive);
+    kt_flow_free(flow);
+    return error ? kt_error_at(error, "%s", input->name) : NULL;
 }
 
 kt_error *kt_input_open(struct kt_input *input, const char *path, kt_input_check *check, const void *data,
                         struct kt_notices *notices)
 {
-    bool standard = strcmp(path, "-") == 0;
-    *input = (struct kt_input){.fd = -1, .name = strdup(standard ? "standard input" : path)};
-    struct flow *flow = input->name ? calloc(1, sizeof(*flow)) : NULL;
-    KT_NEED(flow);
-    flow->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-    kt_error *error = parse_flow(input, flow, check, data, notices);
-    free_flow(flow);
-    return error ? kt_error_at(error, "%s", input->name) : NULL;
+    KT_TRY(kt_input_open_any(input, path, check, data, notices));
+    while (input->archive)
+        KT_TRY(kt_input_choose_member(input, check, check, data, notices));
+    return NULL;
+}
+
+kt_error *kt_input_open_archived(struct kt_input *input, const struct kt_input *whole, const char *name)
+{
+    *input = (struct kt_input){.name = strdup(name),
+                               .fd = -1,
+                               .has_identity = whole->has_identity,
+                               .identity = whole->identity,
+                               .is_folder = true,
+                               .files.archive = whole->archive,
+                               .archive = whole->archive};
+    input->archive->holders++;
+    for (size_t i = 0; i < input->archive->members.count; i++)
+        input->size += input->archive->members.items[i].size;
+    KT_NEED(input->name);
+    return NULL;
 }
 
 kt_error *kt_input_open_folder(struct kt_input *input, const char *path, const char *name,
@@ -193,14 +187,8 @@ kt_error *kt_input_open_folder(struct kt_input *input, const char *path, const c
     return stat(path, &input->identity) == 0 ? NULL : kt_fail_errno("%s: cannot open", path);
 }
 
-static bool is_anything(struct kt_span start, const void *unused)
-{
-    (void)unused;
-    return start.size;
-}
-
 /* All share one scratch file, since each of thousands of CPUs may have a compressed one. */
-static kt_error *spool_member(struct kt_file_set *set, struct kt_file *file, struct flow *flow,
+static kt_error *spool_member(struct kt_file_set *set, struct kt_file *file, struct kt_flow *flow,
                               struct kt_notices *notices)
 {
     flow->size = file->size;
@@ -208,13 +196,15 @@ static kt_error *spool_member(struct kt_file_set *set, struct kt_file *file, str
     file->fd = -1;
     if (flow->fd < 0)
         return kt_fail_errno("cannot open");
-    KT_TRY(start_flow(flow, is_anything, NULL));
+    KT_TRY(kt_flow_start(flow, &(struct kt_span){0}));
     if (!set->spool_size)
         KT_TRY(kt_scratch_file(&set->spool));
+    free(file->watch);
+    file->watch = NULL;
     file->is_spooled = true;
     file->fd = set->spool;
     file->start = set->spool_size;
-    kt_error *error = spool(flow, file, notices);
+    kt_error *error = kt_flow_spool(flow, file, notices);
     set->spool_size += KT_MAX(file->size, 1);
     return error;
 }
@@ -223,19 +213,21 @@ kt_error *kt_input_add_unpacked(struct kt_input *input, const char *path, struct
                                 const struct kt_file **file)
 {
     KT_TRY(kt_file_set_add(&input->files, path, file));
+    if (input->archive)
+        return NULL;
     struct kt_buffer start = {0};
     kt_error *error = kt_file_read(*file, 0, KT_INPUT_START_SIZE, &start);
     enum kt_packing packing = KT_PACKING_NONE;
     if (!error)
-        error = find_packing(kt_buffer_since(&start, 0), &packing);
+        error = kt_find_packing(kt_buffer_since(&start, 0), &packing);
     kt_buffer_free(&start);
     if (error || packing == KT_PACKING_NONE)
         return error;
-    struct flow *flow = calloc(1, sizeof(*flow));
+    struct kt_flow *flow = calloc(1, sizeof(*flow));
     KT_NEED(flow);
     struct kt_file_set *set = &input->files;
     error = spool_member(set, set->files.items[set->files.count - 1], flow, notices);
-    free_flow(flow);
+    kt_flow_free(flow);
     return error ? kt_error_at(error, "%s", path) : NULL;
 }
 
@@ -255,14 +247,16 @@ void kt_input_settle_folder(struct kt_input *input)
 bool kt_input_passes(const char *path, kt_input_check *check, const void *data)
 {
     struct stat status;
-    struct flow *flow = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? calloc(1, sizeof(*flow)) : NULL;
+    struct kt_flow *flow =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? calloc(1, sizeof(*flow)) : NULL;
     if (!flow)
         return false;
     flow->fd = open(path, O_RDONLY | O_CLOEXEC);
-    kt_error *error = start_flow(flow, check, data);
-    bool passes = !error;
+    struct kt_span start;
+    kt_error *error = kt_flow_start(flow, &start);
+    bool passes = !error && check(start, data);
     kt_error_free(error);
-    free_flow(flow);
+    kt_flow_free(flow);
     return passes;
 }
 
@@ -271,6 +265,10 @@ void kt_input_close(struct kt_input *input)
     if (input->name && input->fd >= 0)
         close(input->fd);
     kt_file_set_free(&input->files);
+    kt_archive_release(input->archive);
+    free(input->watch);
+    input->archive = NULL;
+    input->watch = NULL;
     free(input->name);
     input->name = NULL;
 }

@@ -1,12 +1,12 @@
 /*
- * An input as plain bytes that can be read in any order, or a set of files from a folder. A pipe or a
- * compressed file is spooled to disk first.
+ * An input as plain bytes that can be read in any order, or a set of files from a folder or an archive. A
+ * pipe, a compressed file or an archive is spooled to disk first. Every read goes through kt_file_read(),
+ * which fails once a file was overwritten.
  */
 #ifndef KT_BASE_IO_INPUT_H
 #define KT_BASE_IO_INPUT_H
 
-#include "base/io/file_set.h"
-#include "base/notices.h"
+#include "base/io/archive.h"
 
 #define KT_INPUT_START_SIZE 4096
 
@@ -16,11 +16,14 @@ struct kt_input {
     uint64_t size;
     bool has_identity; /* it is a file that can be recognised next time, by `identity` */
     struct stat identity;
+    struct kt_watch *watch;
     uint64_t variant;  /* tells apart the ways in which one path is read, so that each has its own index */
     uint64_t contents; /* a hash of the identities of the other files that it is read from or with */
 
-    bool is_folder;           /* then it has no bytes of its own, and `size` is that of its files */
-    struct kt_file_set files; /* the format adds those that it reads */
+    bool is_folder;             /* then it has no bytes of its own, and `size` is that of its files */
+    struct kt_file_set files;   /* the format adds those that it reads */
+    struct kt_archive *archive; /* if they lie in one */
+    unsigned nesting;           /* how many archives it was taken out of */
 };
 
 /* Judges an input by its first KT_INPUT_START_SIZE bytes, so that nothing useless is spooled. */
@@ -29,6 +32,17 @@ typedef bool kt_input_check(struct kt_span start, const void *data);
 /* "-" is standard input. A compressed file that breaks off is a notice, and is read as far as it goes. */
 kt_error *kt_input_open(struct kt_input *input, const char *path, kt_input_check *check, const void *data,
                         struct kt_notices *notices);
+/*
+ * The same in two steps, for a caller that can also use an archive as a folder. After the first, `archive`
+ * may be set. The second then makes the input its only file, or the only one that `is_likely` passes. That
+ * may be an archive again.
+ */
+kt_error *kt_input_open_any(struct kt_input *input, const char *path, kt_input_check *check, const void *data,
+                            struct kt_notices *notices);
+kt_error *kt_input_choose_member(struct kt_input *input, kt_input_check *is_likely, kt_input_check *check,
+                                 const void *data, struct kt_notices *notices);
+/* Makes `input` a folder whose files lie in the archive that `whole` is. `name` is for messages. */
+kt_error *kt_input_open_archived(struct kt_input *input, const struct kt_input *whole, const char *name);
 /* `name` is for messages. */
 kt_error *kt_input_open_folder(struct kt_input *input, const char *path, const char *name,
                                unsigned *spare_descriptors);
@@ -39,11 +53,13 @@ kt_error *kt_input_add_unpacked(struct kt_input *input, const char *path, struct
 void kt_input_settle_folder(struct kt_input *input);
 /* Applies `check` to a regular file, and reads no further. */
 bool kt_input_passes(const char *path, kt_input_check *check, const void *data);
+/* From now on its bytes are those of the scratch file `fd`, which it takes. */
+void kt_input_replace(struct kt_input *input, int fd, uint64_t size);
 void kt_input_close(struct kt_input *input);
 
 static inline struct kt_file kt_input_as_file(const struct kt_input *input)
 {
-    return (struct kt_file){.path = input->name, .size = input->size, .fd = input->fd};
+    return (struct kt_file){.path = input->name, .size = input->size, .fd = input->fd, .watch = input->watch};
 }
 
 /* As kt_file_read(). */

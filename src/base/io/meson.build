@@ -1,11 +1,14 @@
 core_sources += files(
+  'archive.c',
   'draft.c',
   'file.c',
   'file_set.c',
+  'flow.c',
   'folder.c',
   'hex_dump.c',
   'input.c',
   'spill.c',
   'tar.c',
   'unpack.c',
+  'watch.c',
 )

@@ -39,7 +39,6 @@ static kt_error *add_types(struct kt_source *source, const struct kt_ctf_reader 
         type->native_id = (uint32_t) class->id;
         type->format_data = own;
         type->is_timeless = !class->stream->clock;
-        type->put_scopes = &kt_ctf_scope_printer;
         type->names_own_task = kt_ctf_context_member(class->scopes, "procname", KT_CLASS_STRING);
         KT_TRY(name_type(source, class, type));
     }
@@ -225,6 +224,7 @@ const struct kt_format kt_ctf_format = {
     .name = "ctf",
     .probe = probe,
     .find_parts = kt_ctf_find_parts,
+    .reads_archives = true,
     .open = open_ctf,
     .close = close_ctf,
     .next_chunk = kt_ctf_next_chunk,

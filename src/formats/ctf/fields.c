@@ -154,8 +154,8 @@ static void find_task(kt_type *type, struct kt_ctf_type *own)
     static const struct {
         const char *name;
         bool is_in_payload, is_thread;
-    } ids[] = {{"tid", false, true},     {"vtid", false, true}, {"common_pid", true, true},
-               {"perf_tid", true, true}, {"pid", false, false}, {"vpid", false, false}};
+    } ids[] = {{"tid", false, true},   {"common_pid", true, true}, {"perf_tid", true, true},
+               {"vtid", false, false}, {"pid", false, false},      {"vpid", false, false}};
     struct kt_ctf_class *const *scopes = own->class->scopes;
     for (size_t i = 0; i < KT_COUNT(ids) && !own->pid; i++) {
         const struct kt_ctf_class *member =
@@ -165,6 +165,7 @@ static void find_task(kt_type *type, struct kt_ctf_type *own)
             continue;
         own->pid = field_of(type, member);
         own->tells_thread = ids[i].is_thread;
+        own->tells_local_thread = strcmp(ids[i].name, "vtid") == 0;
     }
     if (own->pid && own->pid->placement == KT_AT_OFFSET && own->pid->size == sizeof(int32_t) &&
         own->pid->big_endian == KT_HOST_BIG_ENDIAN)
@@ -303,4 +304,5 @@ const struct kt_dialect kt_ctf_dialect = {
     .list_labels = list_labels,
     .put_label = put_label,
     .find_symbol = kt_ctf_find_symbol,
+    .scope_printer = &kt_ctf_scope_printer,
 };

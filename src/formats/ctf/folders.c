@@ -1,7 +1,10 @@
 /* Finds the traces under a folder, and puts together the folders that are chunks of one trace. */
 #include "base/io/folder.h"
 #include "base/text/digits.h"
+#include "base/writer.h"
 #include "formats/ctf/reader.h"
+
+#include <inttypes.h>
 
 #define METADATA "metadata"
 #define METADATA_LIMIT (256 * KT_MIB)
@@ -10,12 +13,13 @@
 /* The declarations met so far under one key. */
 struct family {
     const char *key;
-    struct kt_map shapes; /* for a hash of a class's ids, a hash of what it declares */
+    struct kt_text_map classes; /* each key is a class's ids and all that it declares */
 };
 
 struct search {
     struct kt_parts *parts;
-    struct kt_map visited; /* links may lead to a folder twice */
+    struct kt_text_map visited; /* by device and inode, since links may lead to a folder twice */
+    struct kt_buffer text;
     KT_VECTOR(struct family) families;
     struct kt_arena arena;
 };
@@ -37,42 +41,37 @@ static kt_error *parse_metadata(struct kt_file_set *files, const char *folder, s
     return error;
 }
 
-static uint64_t hash_class(uint64_t hash, const struct kt_ctf_class *class)
+static void put_class(const struct kt_ctf_class *class, struct kt_buffer *out)
 {
+    kt_put_char(out, (char)!class);
     if (!class)
-        return kt_hash_more(hash, 0);
-    uint64_t traits[] = {class->kind,      class->extent,     class->length,      class->alignment,
-                         class->is_signed, class->big_endian, class->member_count};
-    for (size_t i = 0; i < KT_COUNT(traits); i++)
-        hash = kt_hash_more(hash, traits[i]);
-    hash = kt_hash_span(hash, kt_span_of(class->name ? class->name : ""));
+        return;
+    kt_put_format(out, "%d %d %" PRIu64 " %" PRIu64 " %d %d %zu", class->kind, class->extent, class->length,
+                  class->alignment, class->is_signed, class->big_endian, class->member_count);
+    kt_put_char(out, ' ');
+    kt_put_with_nul(out, class->name ? class->name : "");
     for (size_t i = 0; i < class->member_count; i++)
-        hash = hash_class(hash, &class->members[i]);
-    return hash;
+        put_class(&class->members[i], out);
 }
 
-static uint64_t ids_of(const struct kt_ctf_event_class *event)
+static struct kt_span key_of(const struct kt_ctf_event_class *event, struct kt_buffer *text)
 {
-    return kt_hash_more(kt_hash_more(1, event->stream_id), event->id);
-}
-
-static uint64_t shape_of(const struct kt_ctf_event_class *event)
-{
-    uint64_t hash = kt_hash_span(1, kt_span_of(event->name ? event->name : ""));
+    text->size = 0;
+    kt_put(text, &event->stream_id, sizeof(event->stream_id));
+    kt_put_with_nul(text, event->name ? event->name : "");
     for (enum kt_ctf_scope scope = 0; scope < KT_CTF_SCOPE_COUNT; scope++)
-        hash = hash_class(hash, event->scopes[scope]);
-    return hash;
+        put_class(event->scopes[scope], text);
+    return kt_buffer_since(text, 0);
 }
 
 /* A later chunk's metadata adds to an earlier one's. Whichever declares less must be part of the other. */
-static bool is_kin(const struct family *family, const struct kt_ctf_schema *schema)
+static bool is_kin(const struct family *family, const struct kt_ctf_schema *schema, struct kt_buffer *text)
 {
     size_t shared = 0;
-    for (size_t i = 0; i < schema->events.count; i++) {
-        const struct kt_map_slot *slot = kt_map_find(&family->shapes, ids_of(schema->events.items[i]));
-        shared += slot && slot->number == shape_of(schema->events.items[i]);
-    }
-    return shared == KT_MIN(schema->events.count, family->shapes.count);
+    for (size_t i = 0; i < schema->events.count; i++)
+        shared += !!kt_text_map_find(&family->classes, schema->events.items[i]->id,
+                                     key_of(schema->events.items[i], text));
+    return shared == KT_MIN(schema->events.count, family->classes.count);
 }
 
 static kt_error *join_family(struct search *search, const char *folder, const char *key,
@@ -81,7 +80,9 @@ static kt_error *join_family(struct search *search, const char *folder, const ch
     struct family *family = NULL;
     for (size_t i = 0; i < search->families.count && !family; i++)
         family = strcmp(search->families.items[i].key, key) == 0 ? &search->families.items[i] : NULL;
-    if (family && !is_kin(family, schema))
+    bool is_stranger = family && !is_kin(family, schema, &search->text);
+    KT_NEED(!search->text.failed);
+    if (is_stranger)
         return kt_parts_add(search->parts, kt_span_of(folder), folder);
     if (!family) {
         struct family first = {.key = kt_arena_text(&search->arena, kt_span_of(key))};
@@ -89,9 +90,9 @@ static kt_error *join_family(struct search *search, const char *folder, const ch
         family = &search->families.items[search->families.count - 1];
     }
     for (size_t i = 0; i < schema->events.count; i++) {
-        struct kt_map_slot *slot = kt_map_insert(&family->shapes, ids_of(schema->events.items[i]));
-        KT_NEED(slot);
-        slot->number = shape_of(schema->events.items[i]);
+        const struct kt_ctf_event_class *event = schema->events.items[i];
+        KT_NEED(kt_text_map_insert(&family->classes, event->id, key_of(event, &search->text)) &&
+                !search->text.failed);
     }
     return kt_parts_add(search->parts, kt_span_of(key), folder);
 }
@@ -100,7 +101,7 @@ static kt_error *join_family(struct search *search, const char *folder, const ch
 static kt_error *add_trace(struct search *search, const char *folder)
 {
     struct kt_ctf_schema schema = {0};
-    struct kt_file_set files = {.spare_descriptors = &(unsigned){0}};
+    struct kt_file_set files = {.spare_descriptors = &(unsigned){0}, .archive = search->parts->archive};
     struct kt_buffer key = {0};
     kt_error *error = parse_metadata(&files, folder, &schema);
     if (!error && schema.identity)
@@ -122,17 +123,27 @@ static kt_error *add_trace(struct search *search, const char *folder)
 
 typedef KT_VECTOR(const char *) path_list;
 
-static kt_error *search_folder(struct search *search, const char *folder, unsigned depth, path_list *found)
+static kt_error *visit_folder(struct search *search, const char *folder, bool *is_new)
 {
     struct stat status;
-    if (depth > DEPTH_LIMIT || stat(folder, &status) != 0)
+    *is_new = search->parts->archive;
+    if (*is_new || stat(folder, &status) != 0)
         return NULL;
-    struct kt_map_slot *slot =
-        kt_map_insert(&search->visited, kt_hash_more(kt_hash64(status.st_dev), status.st_ino));
-    KT_NEED(slot);
-    if (slot->number++)
+    struct kt_text_entry *entry =
+        kt_text_map_insert(&search->visited, status.st_dev,
+                           (struct kt_span){(const char *)&status.st_ino, sizeof(status.st_ino)});
+    KT_NEED(entry);
+    *is_new = !entry->number++;
+    return NULL;
+}
+
+static kt_error *search_folder(struct search *search, const char *folder, unsigned depth, path_list *found)
+{
+    bool is_new;
+    KT_TRY(visit_folder(search, folder, &is_new));
+    if (depth > DEPTH_LIMIT || !is_new)
         return NULL;
-    struct kt_listing listing = {0};
+    struct kt_listing listing = {.archive = search->parts->archive};
     kt_error *error = kt_list_folder(folder, &listing);
     for (size_t i = 0; !error && i < listing.entries.count; i++) {
         const struct kt_folder_entry *entry = &listing.entries.items[i];
@@ -156,10 +167,11 @@ kt_error *kt_ctf_find_parts(const char *folder, struct kt_parts *parts)
         error = found.count == 1 ? kt_parts_add(parts, kt_span_of(""), found.items[i])
                                  : add_trace(&search, found.items[i]);
     for (size_t i = 0; i < search.families.count; i++)
-        kt_map_free(&search.families.items[i].shapes);
+        kt_text_map_free(&search.families.items[i].classes);
     free(search.families.items);
     free((void *)found.items);
-    kt_map_free(&search.visited);
+    kt_text_map_free(&search.visited);
+    kt_buffer_free(&search.text);
     kt_arena_free(&search.arena);
     return error;
 }
@@ -210,7 +222,7 @@ static kt_error *give_up_trace(struct kt_source *source, struct kt_ctf_reader *r
 
 kt_error *kt_ctf_open_folders(struct kt_source *source, struct kt_ctf_reader *reader)
 {
-    struct kt_listing listing = {0};
+    struct kt_listing listing = {.archive = source->input.archive};
     kt_error *error = NULL;
     for (size_t i = 0; i < source->part->paths.count; i++)
         if ((error = read_metadata(source, reader, source->part->paths.items[i])))

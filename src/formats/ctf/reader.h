@@ -19,10 +19,12 @@ struct kt_ctf_type {
     bool is_converted;                 /* our writer made it from another format's type */
     const kt_field *pid;               /* NULL if no field tells its task */
     uint32_t pid_offset;               /* of that field, if it is just like an int32_t; else 0 */
-    bool tells_thread;                 /* that field is not just the process */
-    const kt_field *cpu;               /* or NULL */
-    const kt_field *text;              /* the tracer's own, which the writer kept */
-    size_t packet_fields;              /* its first ones, which lie in the packet's record */
+    bool tells_thread;                 /* that field is the thread's id on the whole machine */
+    bool tells_local_thread; /* or its id in its pid namespace, which a thread in another container may share
+                              */
+    const kt_field *cpu;     /* or NULL */
+    const kt_field *text;    /* the tracer's own, which the writer kept */
+    size_t packet_fields;    /* its first ones, which lie in the packet's record */
     struct kt_ctf_steps steps;
 };
 

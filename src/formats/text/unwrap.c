@@ -249,10 +249,8 @@ static kt_error *unwrap_once(struct unwrapping *unwrapping, bool *was_wrapped)
         return NULL;
     unwrapping->big_endian = utf16_of(start) == UTF16_BIG;
     KT_TRY(convert(unwrapping, step));
-    int replaced = input->fd;
-    input->fd = unwrapping->fd;
-    input->size = unwrapping->size;
-    unwrapping->fd = replaced;
+    kt_input_replace(input, unwrapping->fd, unwrapping->size);
+    unwrapping->fd = -1;
     return NULL;
 }
 
