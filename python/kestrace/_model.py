@@ -62,15 +62,25 @@ class Buffer(NamedTuple):
     source: str
 
 
-class Gap(NamedTuple):
-    """A place where the tracer lost events (`lost`, None if it did not count them) or the input is damaged."""
-
+class _GapFields(NamedTuple):
     ts: int
     cpu: int | None
     lost: int | None
     damage: str | None
     buffer: str
     source: str
+
+
+class Gap(_GapFields):
+    """A place where the tracer lost events (`lost`, None if it did not count them) or the input is damaged.
+
+    Where the trace tells, as CTF does, `stream` is the file of the stream that lost them, and they lay between `start`
+    and `end`. These three are attributes only, and no items of the tuple.
+    """
+
+    stream: str | None = None
+    start: int | None = None
+    end: int | None = None
 
 
 class Summary(NamedTuple):

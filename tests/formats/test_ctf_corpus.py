@@ -9,7 +9,7 @@ import pytest
 # yactfr's verdicts that we do not share. docs/ctf.md gives the reasons.
 ACCEPTED = re.compile(
     r"ctf-1/fail-(.*-unknown-attr|clk-type-wrong-offset-attr-1|env-out-of-range-pos|env-wrong-entry"
-    r"|ert-missing-stream-id-attr|fl-enum-type-(len-too-small-.|val-out-of-range-[15])"
+    r"|ert-empty-.|ert-missing-stream-id-attr|fl-enum-type-(len-too-small-.|val-out-of-range-[15])"
     r"|var-type-(inval-sel-loc-11|named-rel-sel-loc))$"
 )
 REFUSED = re.compile(r"ctf-2/pass-dt-aliases$|metadata-stream/pass-(23-pkts|empty-pkt|with-signature)")
@@ -130,3 +130,21 @@ def test_chunks_read_together_have_the_expected_times(kt, rows, name):
     expected = re.findall(r"([\d,]+) ns from origin\]\n.*\nEvent `", row["expected"].read_text())
     row = {"folder": next(folder for folder in row["folder"].parents if folder.name == name)}
     assert [event["ts"] for event in events_of(kt, row)] == [int(time.replace(",", "")) for time in expected]
+
+
+def test_the_test_suite_of_ctf_1_8(kt, corpus):
+    """Left are an integer of 1,024 bits, and what can be read in only one way though it is wrong."""
+    for archive in (corpus / "ctf-2").glob("*.tar.zst"):
+        subprocess.run(["tar", "--zstd", "-xf", archive, "-C", kt.folder], check=True)
+    with (corpus / "ctf-2/MANIFEST.tsv").open() as manifest:
+        listed = list(csv.DictReader(manifest, delimiter="\t"))
+    statuses = [kt.run("report", "--count", kt.folder / row["path"], status=(0, 1, 3)).returncode for row in listed]
+    wrong = [
+        row["path"] for row, one in zip(listed, statuses, strict=True) if (row["verdict"] == "must-fail") != bool(one)
+    ]
+    assert len(listed) > 190
+    assert [
+        path
+        for path in wrong
+        if not re.search("integer-large-size|endianness-mismatch|enum-.*(out-of-range|too-small)", path)
+    ] == []

@@ -104,7 +104,12 @@ def doubled(times):
         (START + event("u8 t; variant <t> { u8 a; } v;"), "line 3: the selector 't' is not an enumeration"),
         (START + event("integer { size = 65; } a;"), "line 3: 'size' of 'integer' must be from 1 to 64"),
         (START + event("u8 a[99999999999];"), "line 3: a field is larger than the limit"),
-        (START + event(""), "line 3: the event would take no room"),
+        (START + "struct unused { u8 a; u8 a; };", "line 3: the name 'a' is used twice"),
+        (START + "typedef u8 unused[nothing];", "line 3: the length 'nothing' is not an earlier field"),
+        (START + "typedef u8 unused[typedef];", "line 3: 'typedef' is a keyword"),
+        (START + "typedef u8 int;", "line 3: expected a name that is no keyword"),
+        (START + event("u8 stream;"), "line 3: expected a name that is no keyword"),
+        (START + "struct s { enum : u8 { a } tag; variant <tag> { u8 b; } v; };", "line 3: no label of the selector"),
         (START + 2 * event("u8 a;"), "line 3: event id 0 is declared twice"),
         (START + event("struct {" * 500), "line 3: fields are nested more than 100 deep"),
         (START + "typealias u8 := t0;" + doubled(60), "line 3: the metadata declares more than 1000000 fields"),
@@ -114,7 +119,7 @@ def doubled(times):
         (sequence([PREAMBLE, {"type": "clock-class", "id": "c"}]), "line 2: the property 'frequency' is missing"),
         (sequence([PREAMBLE]) + '\x1e{\n"type": nope}', "line 3: bad JSON"),
     ],
-    ids=range(19),
+    ids=range(24),
 )
 def test_bad_metadata_names_its_place(kt, metadata, message):
     folder = write(kt.folder / "t", metadata)
@@ -175,3 +180,20 @@ def test_mangled_metadata_never_crashes(kt, version):
         words[chance.choice(places)] = words[chance.choice(places)]
         result = kt.run("report", write(kt.folder / "t", "".join(words), s=data), status=(0, 1, 3))
         assert result.returncode == 0 or re.search(r"line \d+: |at byte \d+: ", result.err)
+
+
+def test_an_event_of_no_size_is_refused_only_where_it_would_repeat_for_ever(kt):
+    metadata = START + "struct a { u8 x; } struct b { struct a y; };" + event("struct {} nothing;")
+    assert kt.events(write(kt.folder / "empty", metadata)) == []
+    result = kt.run("report", write(kt.folder / "endless", metadata, stream=b"\0"), status=3)
+    assert "at byte 0: an event takes no room" in result.err
+
+
+@pytest.mark.parametrize("tool", ["babeltrace.org,2020", "lttng.org,2009"])
+def test_log_levels_of_ctf_2(kt, tool):
+    trace = Trace({"tick": Struct(n=U32)}, 2)
+    fragments = trace.fragments()
+    fragments[-1]["attributes"] = {tool: {"log-level": "warning"}}
+    folder = write(kt.folder / "t", sequence(fragments), stream=trace.packet([(1, "tick", {"n": 1})]))
+    kt.run("convert", folder, "--format", "ctf", "-o", kt.folder / "copy")
+    assert "loglevel = 4;" in (kt.folder / "copy/metadata").read_text()

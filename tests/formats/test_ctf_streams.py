@@ -319,3 +319,21 @@ def test_events_may_name_their_own_cpu(kt):
     folder = trace.write(kt.folder / "t", trace.packet([*samples, *ticks(10)]))
     assert [(one["cpu"], one["pid"]) for one in kt.events(folder)] == [(5, 45), (0, 47), (2, 49), (None, None)]
     assert outline(kt.events(folder, "--cpu", "2")) == [9]
+
+
+def test_threads_of_two_containers_stay_apart(kt):
+    """Both are thread 1 in their own namespace. A CPU that never switches has only that number."""
+    names = {f"{side}_comm": Text() for side in ("prev", "next")}
+    numbers = {f"{side}_{what}": I32 for side in ("prev", "next") for what in ("tid", "prio")}
+    trace = Trace({"sched_switch": Struct(**names, **numbers, prev_state=I64), **TICK}, context=Struct(vtid=I32))
+
+    def switch(time, before, after):
+        values = dict.fromkeys(names, "app") | dict.fromkeys(numbers, 20)
+        return time, "sched_switch", values | {"prev_tid": before, "next_tid": after, "prev_state": 1}, {"vtid": 1}
+
+    def tick(time, vtid=1):
+        return time, "tick", {"n": 0}, {"vtid": vtid}
+
+    busy = trace.packet([tick(1), switch(2, 5001, 6001), tick(3), switch(4, 6001, 5001), tick(5)])
+    folder = trace.write(kt.folder / "t", busy, trace.packet([tick(6, 77)], cpu=1))
+    assert [one["pid"] for one in kt.events(folder, "-e", "tick")] == [5001, 6001, 5001, 77]

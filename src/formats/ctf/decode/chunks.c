@@ -21,7 +21,7 @@ static kt_error *start_walk(struct kt_ctf_walk *walk, const struct kt_source *so
     walk->stop = walk->offset + walk->place.bit / 8 + reader->chunk_size;
     walk->window = &walk->own_window;
     walk->machine.out = &walk->own_records;
-    KT_NEED(walk->machine.registers = calloc(reader->schema.registers.count + 1, sizeof(uint64_t)));
+    KT_NEED(walk->machine.registers = calloc(reader->schema.register_count + 1, sizeof(uint64_t)));
     return NULL;
 }
 

@@ -70,7 +70,7 @@ __attribute__((noinline)) static int32_t find_pid(struct kt_ctf_walk *walk, cons
                                                   struct kt_span payload)
 {
     kt_event event = {.type = own->type, .payload = payload};
-    if (walk->packet.channel->infers_pids)
+    if (walk->packet.channel->infers_pids && own->type->fact.kind == KT_FACT_SWITCH)
         return parse_switch(walk, &event);
     int32_t pid = (int32_t)kt_event_integer(&event, own->pid);
     return KT_MAX(pid, -1);
@@ -83,8 +83,9 @@ KT_HOT_INLINE bool add_event(struct kt_ctf_walk *walk, struct kt_batch *batch, c
     int32_t pid;
     memcpy(record, &prefix, sizeof(prefix));
     if (walk->packet.channel->infers_pids) {
-        pid = own->type->fact.kind == KT_FACT_SWITCH ? find_pid(walk, own, (struct kt_span){record, size})
-                                                     : walk->place.pid;
+        bool asks =
+            own->type->fact.kind == KT_FACT_SWITCH || (walk->place.pid < 0 && own->tells_local_thread);
+        pid = asks ? find_pid(walk, own, (struct kt_span){record, size}) : walk->place.pid;
     } else if (own->pid_offset) {
         memcpy(&pid, record + own->pid_offset, sizeof(pid));
         pid = KT_MAX(pid, -1);

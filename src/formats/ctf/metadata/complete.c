@@ -29,15 +29,15 @@ static kt_error *lay_out(struct kt_ctf_class *class)
     return NULL;
 }
 
-static kt_error *check_names(const struct kt_ctf_class *class, struct kt_map *seen)
+static kt_error *check_names(const struct kt_ctf_class *class, struct kt_text_map *seen)
 {
     for (size_t i = 0; i < class->member_count; i++) {
         const struct kt_ctf_class *member = &class->members[i];
         KT_TRY(check_names(member, seen));
         if (!member->raw_name)
             continue;
-        struct kt_map_slot *slot =
-            kt_map_insert(seen, kt_hash_span(kt_hash64((uintptr_t) class), kt_span_of(member->raw_name)));
+        struct kt_text_entry *slot =
+            kt_text_map_insert(seen, (uintptr_t) class, kt_span_of(member->raw_name));
         KT_NEED(slot);
         if (slot->number++)
             return KT_CTF_FAIL(member->line, "the name '%s' is used twice", member->raw_name);
@@ -46,10 +46,18 @@ static kt_error *check_names(const struct kt_ctf_class *class, struct kt_map *se
     for (size_t i = 0; i < class->member_count; i++) {
         struct kt_ctf_class *member = &class->members[i];
         if (member->name != member->raw_name && member->name[0] != '_' &&
-            kt_map_find(seen, kt_hash_span(kt_hash64((uintptr_t) class), kt_span_of(member->name))))
+            kt_text_map_find(seen, (uintptr_t) class, kt_span_of(member->name)))
             member->name = member->raw_name;
     }
     return NULL;
+}
+
+kt_error *kt_ctf_check_names(const struct kt_ctf_class *class)
+{
+    struct kt_text_map seen = {0};
+    kt_error *error = check_names(class, &seen);
+    kt_text_map_free(&seen);
+    return error;
 }
 
 /* Scopes that are decoded into one record follow each other in it. */
@@ -59,10 +67,7 @@ static kt_error *complete_scope(struct kt_ctf_schema *schema, struct kt_ctf_clas
     struct kt_ctf_class *root = scopes[scope];
     if (!root)
         return NULL;
-    struct kt_map seen = {0};
-    kt_error *error = check_names(root, &seen);
-    kt_map_free(&seen);
-    KT_TRY(error);
+    KT_TRY(kt_ctf_check_names(root));
     KT_TRY(kt_ctf_resolve(schema, scopes, scope));
     root->offset = kt_ctf_scope_offset(scopes, scope);
     return lay_out(root);
@@ -79,16 +84,6 @@ static kt_error *complete_header(struct kt_ctf_schema *schema)
         (!(header->members->roles & KT_CTF_ROLE(KT_CTF_MAGIC)) || header->members->length != 32))
         return KT_CTF_FAIL(header->line, "the magic number must come first, and have 32 bits");
     return complete_scope(schema, &header, KT_CTF_PACKET_HEADER);
-}
-
-static bool takes_room(const struct kt_ctf_class *class)
-{
-    if (!class || (class->kind != KT_CLASS_STRUCT && class->extent == KT_CTF_FIXED && !class->length))
-        return false;
-    for (size_t i = 0; i < class->member_count; i++)
-        if (takes_room(&class->members[i]))
-            return true;
-    return class->kind < KT_CLASS_STRUCT;
 }
 
 static kt_error *join_stream(struct kt_ctf_schema *schema, struct kt_ctf_event_class *event, size_t index)
@@ -122,11 +117,7 @@ static kt_error *complete_event(struct kt_ctf_schema *schema, size_t index)
         (fields_in(event->scopes[KT_CTF_PACKET_CONTEXT]) + fields_in(event->scopes[KT_CTF_COMMON_CONTEXT])) /
             4));
     KT_TRY(complete_scope(schema, event->scopes, KT_CTF_EVENT_CONTEXT));
-    KT_TRY(complete_scope(schema, event->scopes, KT_CTF_PAYLOAD));
-    for (enum kt_ctf_scope scope = KT_CTF_EVENT_HEADER; scope < KT_CTF_SCOPE_COUNT; scope++)
-        if (takes_room(event->scopes[scope]))
-            return NULL;
-    return KT_CTF_FAIL(event->line, "the event would take no room in a stream");
+    return complete_scope(schema, event->scopes, KT_CTF_PAYLOAD);
 }
 
 static bool hide(struct kt_ctf_class *class)

@@ -1,15 +1,11 @@
 /* CTF 2's metadata: a sequence of JSON objects, each after a record separator. */
 #include "formats/ctf/metadata/json.h"
 
-#include "base/room.h"
-
 #define SEPARATOR '\x1e'
 /* In one fragment. json-c takes up to 800 bytes for each. */
 #define VALUE_LIMIT 500000
-#define VALUE_ROOM 800
 /* A structure's member lies three levels of JSON below it. */
 #define JSON_DEPTH_LIMIT (3 * KT_CTF_DEPTH_LIMIT + 16)
-#define BABELTRACE_NAMESPACE "babeltrace.org,2020"
 
 static void get_scope(struct kt_json_object *object, const char *key, unsigned allowed_roles,
                       struct kt_ctf_class **scope)
@@ -55,9 +51,9 @@ static void read_alias(struct kt_json_object *object)
     const char *name = kt_json_text(object, "name", KT_JSON_REQUIRED);
     struct kt_ctf_class class;
     kt_json_parse_class(parser, kt_json_get(object, "field-class", json_type_null, KT_JSON_REQUIRED), &class);
-    if (!name || parser->error)
+    if (!name || parser->error || !kt_json_try(parser, kt_ctf_check_names(&class)))
         return;
-    struct kt_map_slot *slot = kt_map_insert(&parser->aliases, kt_hash_span(0, kt_span_of(name)));
+    struct kt_text_entry *slot = kt_text_map_insert(&parser->aliases, 0, kt_span_of(name));
     if (!slot)
         kt_json_try(parser, kt_no_memory());
     else if (slot->pointer)
@@ -163,12 +159,17 @@ static void read_stream(struct kt_json_object *object)
         kt_json_try(parser, kt_ctf_add_stream(parser->schema, stream));
 }
 
-static const char *babeltrace_attribute(const struct kt_json_object *object, const char *key)
+/* CTF 2 has no place for these, so Babeltrace and LTTng each keep them among their own attributes. */
+static const char *tool_attribute(const struct kt_json_object *object, const char *key)
 {
-    json_object *value = json_object_object_get(
-        json_object_object_get(json_object_object_get(object->json, "attributes"), BABELTRACE_NAMESPACE),
-        key);
-    return json_object_is_type(value, json_type_string) ? json_object_get_string(value) : NULL;
+    static const char *const tools[] = {"babeltrace.org,2020", "lttng.org,2009"};
+    json_object *attributes = json_object_object_get(object->json, "attributes");
+    for (size_t i = 0; i < KT_COUNT(tools); i++) {
+        json_object *value = json_object_object_get(json_object_object_get(attributes, tools[i]), key);
+        if (json_object_is_type(value, json_type_string))
+            return json_object_get_string(value);
+    }
+    return NULL;
 }
 
 static void read_event(struct kt_json_object *object)
@@ -184,8 +185,7 @@ static void read_event(struct kt_json_object *object)
     event.stream_id = kt_json_unsigned(object, "data-stream-class-id", KT_JSON_OPTIONAL, 0);
     get_scope(object, "specific-context-field-class", 0, &event.scopes[KT_CTF_EVENT_CONTEXT]);
     get_scope(object, "payload-field-class", 0, &event.scopes[KT_CTF_PAYLOAD]);
-    const char *uri = babeltrace_attribute(object, "emf-uri"),
-               *level = babeltrace_attribute(object, "log-level");
+    const char *uri = tool_attribute(object, "emf-uri"), *level = tool_attribute(object, "log-level");
     event.emf_uri = uri ? kt_json_keep(parser, uri, strlen(uri)) : NULL;
     for (size_t i = 0; level && i < KT_COUNT(levels) && !event.has_log_level; i++) {
         event.has_log_level = strcmp(level, levels[i]) == 0;
@@ -228,7 +228,6 @@ static kt_error *check_size(const struct kt_json_parser *parser, struct kt_span 
         values += text.data[i] == ',' || text.data[i] == '[' || text.data[i] == '{';
     if (values > VALUE_LIMIT)
         return KT_CTF_FAIL(parser->line, "a fragment has more than the limit of %d values", VALUE_LIMIT);
-    KT_NEED(kt_has_room(values * VALUE_ROOM + 3 * text.size));
     return NULL;
 }
 
@@ -267,6 +266,6 @@ kt_error *kt_ctf_json_parse(struct kt_ctf_schema *schema, struct kt_span text)
     if (!parser.error && !schema->streams.count && !schema->events.count)
         parser.error = kt_ctf_add_stream(schema, (struct kt_ctf_stream_class){.line = 1});
     json_tokener_free(tokener);
-    kt_map_free(&parser.aliases);
+    kt_text_map_free(&parser.aliases);
     return parser.error;
 }

@@ -14,8 +14,8 @@ struct kt_json_parser {
     uint32_t line; /* where the fragment begins */
     size_t fragments;
     bool has_trace_class;
-    struct kt_map aliases; /* by a hash of the name */
-    const char *member;    /* the innermost that is being parsed, or NULL */
+    struct kt_text_map aliases;
+    const char *member; /* the innermost that is being parsed, or NULL */
     kt_error *error;
 };
 

@@ -323,7 +323,8 @@ static void get_compound(struct kt_json_object *object, struct kt_ctf_class *cla
 
 static void use_alias(struct kt_json_parser *parser, const char *name, struct kt_ctf_class *class)
 {
-    const struct kt_ctf_class *alias = kt_map_pointer(&parser->aliases, kt_hash_span(0, kt_span_of(name)));
+    const struct kt_text_entry *entry = kt_text_map_find(&parser->aliases, 0, kt_span_of(name));
+    const struct kt_ctf_class *alias = entry ? entry->pointer : NULL;
     if (!alias) {
         kt_json_fail(parser, "the alias '%s' is not defined", name);
         return;

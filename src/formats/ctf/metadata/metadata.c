@@ -65,6 +65,9 @@ static kt_error *parse_text(struct kt_ctf_schema *schema, struct kt_span text)
         text = kt_span_from(text, 3);
     while (text.size && !text.data[text.size - 1])
         text.size--;
+    const char *nul = text.size ? memchr(text.data, '\0', text.size) : NULL;
+    if (nul)
+        return kt_fail(KT_BAD_INPUT, "at byte %zu: its text has a NUL", (size_t)(nul - text.data));
     schema->major = kt_span_starts(kt_span_trim(text), RECORD_SEPARATOR) ? 2 : 1;
     KT_TRY(schema->major == 2 ? kt_ctf_json_parse(schema, text) : kt_tsdl_parse(schema, text));
     return kt_ctf_complete(schema);

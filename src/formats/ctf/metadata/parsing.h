@@ -41,6 +41,8 @@ kt_error *kt_ctf_add_event(struct kt_ctf_schema *schema, struct kt_ctf_event_cla
 /* resolve.c: finds every length and selector in the last of these scopes. */
 kt_error *kt_ctf_resolve(struct kt_ctf_schema *schema, struct kt_ctf_class *const *scopes,
                          enum kt_ctf_scope scope);
+/* complete.c: fails if two members of a structure or a variant in it have one name. */
+kt_error *kt_ctf_check_names(const struct kt_ctf_class *class);
 /* complete.c: joins events to streams, checks the whole, and lays out the decoded forms. */
 kt_error *kt_ctf_complete(struct kt_ctf_schema *schema);
 

@@ -5,15 +5,20 @@
 #include "formats/ctf/metadata/parsing.h"
 
 #define NOT_OPEN SIZE_MAX
-#define PATH_SEPARATOR 256
 /* Following a step takes about as long as comparing this many names. */
 #define STEP_COST 8
+
+/* The names of the members of structures that lead from a scope to a field, the last first. */
+struct path {
+    const struct path *parent; /* NULL for the scope itself */
+    const char *name;          /* NULL for a step that does not count: into an option or an element */
+};
 
 /* A class that encloses the dependent field, and the member of it that does. */
 struct frame {
     struct kt_ctf_class *class;
     size_t current;
-    uint64_t path;
+    const struct path *path;
 };
 
 struct resolver {
@@ -47,14 +52,24 @@ static size_t find_member(struct resolver *resolver, const struct kt_ctf_class *
     return SIZE_MAX;
 }
 
-static uint64_t path_of(const struct kt_ctf_class *parent, uint64_t path, size_t member)
+static const struct path scope_paths[KT_CTF_SCOPE_COUNT] = {{.name = "0"}, {.name = "1"}, {.name = "2"},
+                                                            {.name = "3"}, {.name = "4"}, {.name = "5"}};
+
+static struct path path_of(const struct kt_ctf_class *parent, const struct path *path, size_t member)
 {
-    if (parent->kind != KT_CLASS_STRUCT)
-        return path;
-    return kt_hash_span(kt_hash_more(path, PATH_SEPARATOR), kt_span_of(parent->members[member].raw_name));
+    return (struct path){path, parent->kind == KT_CLASS_STRUCT ? parent->members[member].raw_name : NULL};
 }
 
-static kt_error *parse_target(struct resolver *resolver, struct kt_ctf_class *target, uint64_t path)
+/* NULL if memory ran out. */
+static struct kt_text_entry *intern_path(struct kt_text_map *paths, const struct path *path)
+{
+    struct kt_text_entry *parent = path->parent ? intern_path(paths, path->parent) : NULL;
+    return !path->name || (path->parent && !parent)
+               ? parent
+               : kt_text_map_insert(paths, (uintptr_t)parent, kt_span_of(path->name));
+}
+
+static kt_error *parse_target(struct resolver *resolver, struct kt_ctf_class *target, const struct path *path)
 {
     struct kt_ctf_class *dependent = resolver->dependent;
     const struct kt_ctf_class *first = dependent->target;
@@ -67,18 +82,18 @@ static kt_error *parse_target(struct resolver *resolver, struct kt_ctf_class *ta
     if (first && (first->kind != target->kind || first->is_signed != target->is_signed ||
                   (is_choice && resolver->schema->major == 1)))
         return fail(resolver, "names several fields that differ");
-    struct kt_map_slot *slot = kt_map_insert(&resolver->schema->registers, path);
+    struct kt_text_entry *slot = intern_path(&resolver->schema->paths, path);
     KT_NEED(slot);
     if (!slot->number)
-        slot->number = resolver->schema->registers.count;
+        slot->number = ++resolver->schema->register_count;
     target->saves_to = dependent->reads_from = (uint32_t)slot->number;
     dependent->target = first ? first : target;
     return NULL;
 }
 
 /* `open` is the class's place among the frames, if it is being decoded. `step` counts the names followed. */
-static kt_error *follow(struct resolver *resolver, struct kt_ctf_class *class, uint64_t path, size_t open,
-                        size_t step)
+static kt_error *follow(struct resolver *resolver, struct kt_ctf_class *class, const struct path *path,
+                        size_t open, size_t step)
 {
     const struct kt_ctf_location *location = resolver->dependent->location;
     const char *name = step < location->count ? location->names[step] : NULL;
@@ -108,9 +123,10 @@ static kt_error *follow(struct resolver *resolver, struct kt_ctf_class *class, u
     } else if (open == NOT_OPEN) {
         return fail(resolver, "lies in an array that is not being read");
     }
-    for (size_t i = first; i <= last; i++)
-        KT_TRY(follow(resolver, &class->members[i], path_of(class, path, i),
-                      i == current ? open + 1 : NOT_OPEN, step));
+    for (size_t i = first; i <= last; i++) {
+        struct path below = path_of(class, path, i);
+        KT_TRY(follow(resolver, &class->members[i], &below, i == current ? open + 1 : NOT_OPEN, step));
+    }
     return NULL;
 }
 
@@ -118,7 +134,8 @@ static kt_error *follow_from_scope(struct resolver *resolver, enum kt_ctf_scope 
 {
     if (scope > resolver->scope || !resolver->scopes[scope])
         return fail(resolver, "lies in a scope that is absent, or comes later");
-    return follow(resolver, resolver->scopes[scope], scope, scope == resolver->scope ? 0 : NOT_OPEN, 0);
+    return follow(resolver, resolver->scopes[scope], &scope_paths[scope],
+                  scope == resolver->scope ? 0 : NOT_OPEN, 0);
 }
 
 /* CTF 2 counts the structures to leave. TSDL takes the nearest that has the name, and then earlier scopes. */
@@ -202,13 +219,15 @@ static kt_error *resolve_one(struct resolver *resolver, struct kt_ctf_class *cla
     return class->members->choice_count ? NULL : fail(resolver, "is an integer, so it needs ranges");
 }
 
-static kt_error *visit(struct resolver *resolver, struct kt_ctf_class *class, uint64_t path)
+static kt_error *visit(struct resolver *resolver, struct kt_ctf_class *class, const struct path *path)
 {
     if (class->extent == KT_CTF_LOCATED)
         KT_TRY(resolve_one(resolver, class));
     struct frame *frame = &resolver->frames[resolver->depth++];
-    for (*frame = (struct frame){class, 0, path}; frame->current < class->member_count; frame->current++)
-        KT_TRY(visit(resolver, &class->members[frame->current], path_of(class, path, frame->current)));
+    for (*frame = (struct frame){class, 0, path}; frame->current < class->member_count; frame->current++) {
+        struct path below = path_of(class, path, frame->current);
+        KT_TRY(visit(resolver, &class->members[frame->current], &below));
+    }
     resolver->depth--;
     return NULL;
 }
@@ -217,5 +236,5 @@ kt_error *kt_ctf_resolve(struct kt_ctf_schema *schema, struct kt_ctf_class *cons
                          enum kt_ctf_scope scope)
 {
     struct resolver resolver = {.schema = schema, .scopes = scopes, .scope = scope};
-    return visit(&resolver, scopes[scope], scope);
+    return visit(&resolver, scopes[scope], &scope_paths[scope]);
 }

@@ -13,7 +13,7 @@ void kt_ctf_schema_free(struct kt_ctf_schema *schema)
     free((void *)schema->events.items);
     free((void *)schema->warnings.items);
     kt_map_free(&schema->streams_by_id);
-    kt_map_free(&schema->registers);
+    kt_text_map_free(&schema->paths);
     kt_arena_free(&schema->arena);
     *schema = (struct kt_ctf_schema){0};
 }

@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "base/map.h"
+#include "base/text_map.h"
 #include "model/source.h"
 
 #define KT_CTF_DEPTH_LIMIT 100
@@ -155,7 +155,9 @@ struct kt_ctf_schema {
     KT_VECTOR(struct kt_ctf_event_class *) events; /* in the order of the source's types */
     KT_VECTOR(const char *) warnings;
     struct kt_map streams_by_id;
-    struct kt_map registers; /* by a hash of the field's path */
+    /* Each path of a field has an entry, whose scope is its parent's. It holds the path's register, or 0. */
+    struct kt_text_map paths;
+    uint32_t register_count;
     size_t class_count;
 };
 

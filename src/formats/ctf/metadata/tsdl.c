@@ -167,13 +167,17 @@ static kt_error *parse_items(struct kt_tsdl_parser *parser)
     kt_tsdl_advance(parser);
     while (parser->lexer.kind != KT_TOKEN_END)
         KT_TRY(parse_item(parser, &seen));
+    KT_TRY(kt_tsdl_leave(parser, 0));
     if (!seen.trace)
         return KT_CTF_FAIL(parser->line, "the metadata has no 'trace' block");
     if (!schema->streams.count)
         KT_TRY(kt_ctf_add_stream(schema, (struct kt_ctf_stream_class){.line = 1}));
-    for (size_t i = 0; schema->streams.count == 1 && i < schema->events.count; i++)
-        if (!schema->events.items[i]->has_stream_id)
-            schema->events.items[i]->stream_id = schema->streams.items[0]->id;
+    for (size_t i = 0; i < schema->events.count; i++) {
+        struct kt_ctf_event_class *event = schema->events.items[i];
+        if (!event->has_stream_id && schema->streams.count > 1)
+            return KT_CTF_FAIL(event->line, "there are several streams, so the event needs 'stream_id'");
+        event->stream_id = event->has_stream_id ? event->stream_id : schema->streams.items[0]->id;
+    }
     return kt_tsdl_interpret(schema);
 }
 
@@ -184,7 +188,7 @@ kt_error *kt_tsdl_parse(struct kt_ctf_schema *schema, struct kt_span text)
     kt_error *error = parse_items(&parser);
     kt_buffer_free(&parser.text);
     free(parser.aliases.items);
-    kt_map_free(&parser.aliases_by_name);
+    kt_text_map_free(&parser.aliases_by_name);
     free(parser.members.items);
     free(parser.labels.items);
     return error;

@@ -9,6 +9,7 @@ struct kt_tsdl_alias {
     const char *name; /* with "struct ", "variant " or "enum " before a tag */
     struct kt_ctf_class class;
     size_t hidden; /* the alias of the same name in an outer scope, plus one */
+    bool is_used;
 };
 
 struct kt_tsdl_parser {
@@ -18,7 +19,7 @@ struct kt_tsdl_parser {
     unsigned depth;
     struct kt_buffer text; /* where a name is put together */
     KT_VECTOR(struct kt_tsdl_alias) aliases;
-    struct kt_map aliases_by_name;          /* the innermost, plus one */
+    struct kt_text_map aliases_by_name;     /* the innermost, plus one */
     size_t first_alias;                     /* of the innermost scope */
     KT_VECTOR(struct kt_ctf_class) members; /* so far, of all the open structures and variants */
     KT_VECTOR(struct kt_label) labels;
@@ -89,7 +90,8 @@ int kt_tsdl_get_word(struct kt_tsdl_block *block, const char *name, const struct
 /* tsdl_aliases.c */
 /* Returns what kt_tsdl_leave() needs. */
 size_t kt_tsdl_enter(struct kt_tsdl_parser *parser);
-void kt_tsdl_leave(struct kt_tsdl_parser *parser, size_t outer);
+/* Fails for a type that was never used and could not have been. */
+kt_error *kt_tsdl_leave(struct kt_tsdl_parser *parser, size_t outer);
 kt_error *kt_tsdl_define(struct kt_tsdl_parser *parser, struct kt_span name,
                          const struct kt_ctf_class *class);
 kt_error *kt_tsdl_look_up(struct kt_tsdl_parser *parser, struct kt_span name, struct kt_ctf_class *class);

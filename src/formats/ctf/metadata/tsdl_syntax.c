@@ -166,7 +166,7 @@ kt_error *kt_tsdl_parse_block(struct kt_tsdl_parser *parser, const char *what, k
     struct kt_tsdl_block block = {.what = what, .line = parser->line};
     size_t outer = kt_tsdl_enter(parser);
     kt_error *error = parse_attributes(parser, &block);
-    kt_tsdl_leave(parser, outer);
+    error = kt_either_error(error, kt_tsdl_leave(parser, outer));
     if (!error)
         error = read(parser, &block, data);
     if (block.error) {

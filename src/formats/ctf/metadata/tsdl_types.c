@@ -5,12 +5,15 @@ static const char *const scope_prefixes[] = {"trace.packet.header.", "stream.pac
                                              "stream.event.header.", "stream.event.context.",
                                              "event.context.",       "event.fields."};
 
-static bool at_any(const struct kt_tsdl_parser *parser, const char *const *words, size_t count)
+/* No type may be named so. Fields that are called `event`, or after a type of C such as `int`, are in use. */
+#define KEYWORDS \
+    "callsite clock enum env event floating_point integer stream string struct trace typealias typedef variant"
+#define TAGGED "struct variant enum"
+#define C_KEYWORDS "char const double float int long short signed unsigned void _Bool _Complex _Imaginary"
+
+static bool at_any(const struct kt_tsdl_parser *parser, const char *words)
 {
-    for (size_t i = 0; i < count; i++)
-        if (kt_lexer_at(&parser->lexer, words[i]))
-            return true;
-    return false;
+    return parser->lexer.kind == KT_TOKEN_WORD && kt_span_is_among(parser->lexer.token, words);
 }
 
 /* A relative path means what its first name means here, wherever the type is used later. */
@@ -41,6 +44,8 @@ static kt_error *make_location(struct kt_tsdl_parser *parser, const char *path, 
     do
         KT_NEED(location->names[location->count++] = kt_arena_text(arena, kt_span_cut(&rest, '.')));
     while (rest.size);
+    if (kt_span_is_among(kt_span_of(path), KEYWORDS))
+        return KT_CTF_FAIL(parser->line, "'%s' is a keyword, and names no field", path);
     if (location->origin == KT_CTF_SCOPE_COUNT)
         KT_TRY(bind_location(parser, location));
     class->location = location;
@@ -107,6 +112,27 @@ static kt_error *parse_bit_field(struct kt_tsdl_parser *parser, struct kt_ctf_cl
     return NULL;
 }
 
+/* Where the tag is at hand, since its structure may never be used. */
+static kt_error *check_choice(const struct kt_tsdl_parser *parser, const struct kt_ctf_class *variant)
+{
+    const struct kt_ctf_location *location = variant->location;
+    if (!location || !location->is_bound || location->count > 1)
+        return NULL;
+    size_t left = parser->members.count;
+    while (left && parser->members.items[left - 1].raw_name != location->names[0])
+        left--;
+    const struct kt_ctf_class *tag = left ? &parser->members.items[left - 1] : NULL;
+    if (!tag || !tag->label_count)
+        return NULL;
+    KT_TRY(kt_ctf_charge_search(parser->schema, variant->line, tag->label_count * variant->member_count));
+    for (const struct kt_label *label = tag->labels; label < tag->labels + tag->label_count; label++)
+        for (size_t i = 0; i < variant->member_count; i++)
+            if (!strcmp(label->name, variant->members[i].raw_name) ||
+                !strcmp(label->name, variant->members[i].name))
+                return NULL;
+    return KT_CTF_FAIL(variant->line, "no label of the selector '%s' names an option", tag->raw_name);
+}
+
 /* A type and its declarators, which become members, or else aliases. */
 static kt_error *parse_declaration(struct kt_tsdl_parser *parser, const struct kt_ctf_class *parent)
 {
@@ -114,12 +140,16 @@ static kt_error *parse_declaration(struct kt_tsdl_parser *parser, const struct k
     KT_TRY(kt_tsdl_parse_type(parser, true, &type));
     if (parent && (type.kind >= KT_CLASS_STRUCT || type.label_count) && kt_tsdl_accept(parser, ";"))
         return NULL;
+    KT_TRY(type.kind == KT_CLASS_VARIANT ? check_choice(parser, &type) : NULL);
     for (bool is_first = true; is_first || kt_tsdl_accept(parser, ","); is_first = false) {
         struct kt_ctf_class class = type;
         const char *name;
         while (!is_first && kt_tsdl_accept(parser, "*"))
             continue;
         KT_TRY(is_first ? NULL : kt_ctf_unshare(parser->schema, &class));
+        if (parent ? at_any(parser, KEYWORDS) && !at_any(parser, "event")
+                   : at_any(parser, KEYWORDS " " C_KEYWORDS))
+            return kt_tsdl_expected(parser, "a name that is no keyword");
         KT_TRY(kt_tsdl_name(parser, false, &name));
         KT_TRY(kt_tsdl_accept(parser, ":") ? parse_bit_field(parser, &class)
                                            : parse_dimensions(parser, &class, 0));
@@ -147,7 +177,7 @@ static kt_error *parse_members(struct kt_tsdl_parser *parser, struct kt_ctf_clas
         if (!found)
             KT_TRY(parse_declaration(parser, class));
     }
-    kt_tsdl_leave(parser, outer);
+    KT_TRY(kt_tsdl_leave(parser, outer));
     size_t count = parser->members.count - first;
     parser->members.count = first;
     if (class->kind == KT_CLASS_VARIANT && !count)
@@ -239,14 +269,11 @@ static kt_error *parse_enum(struct kt_tsdl_parser *parser, struct kt_ctf_class *
 /* Puts an alias's name in the parser's text: words, and perhaps stars. */
 static kt_error *parse_alias_name(struct kt_tsdl_parser *parser, bool has_declarator, bool is_new)
 {
-    static const char *const reserved[] = {"integer", "floating_point", "enum",    "string",  "struct",
-                                           "variant", "trace",          "stream",  "clock",   "event",
-                                           "env",     "typealias",      "typedef", "callsite"};
     parser->text.size = 0;
     while (parser->lexer.kind == KT_TOKEN_WORD || (parser->text.size && kt_lexer_at(&parser->lexer, "*"))) {
         struct kt_lexer before = parser->lexer;
         uint32_t line = parser->line;
-        if (is_new && at_any(parser, reserved, KT_COUNT(reserved)))
+        if (is_new && at_any(parser, KEYWORDS))
             return kt_tsdl_expected(parser, "a name that is no keyword");
         kt_tsdl_advance(parser);
         if (has_declarator && parser->text.size && before.kind == KT_TOKEN_WORD &&
@@ -303,16 +330,16 @@ static kt_error *parse_typealias(struct kt_tsdl_parser *parser)
 
 kt_error *kt_tsdl_parse_definition(struct kt_tsdl_parser *parser, bool *found)
 {
-    static const char *const tagged[] = {"struct", "variant", "enum"};
     *found = true;
     if (kt_tsdl_accept(parser, "typealias"))
         return parse_typealias(parser);
     if (kt_tsdl_accept(parser, "typedef"))
         return parse_declaration(parser, NULL);
-    if (at_any(parser, tagged, KT_COUNT(tagged))) {
+    if (at_any(parser, TAGGED)) {
         struct kt_ctf_class class;
         KT_TRY(kt_tsdl_parse_type(parser, false, &class));
-        return kt_tsdl_expect(parser, ";");
+        /* By the grammar, one declaration may hold several types. */
+        return at_any(parser, TAGGED) ? NULL : kt_tsdl_expect(parser, ";");
     }
     *found = kt_tsdl_accept(parser, ";");
     return NULL;

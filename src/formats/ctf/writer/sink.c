@@ -76,7 +76,7 @@ struct part {
     KT_VECTOR(struct misfit) misfits;
     struct kt_out_encoder encoder;
     struct kt_arena values;
-    uint64_t seen[1 << SEEN_BITS];
+    struct address seen[1 << SEEN_BITS];
 };
 
 static bool is_selected(const struct kt_sink_setup *setup, const struct kt_source *source)
@@ -212,11 +212,10 @@ static kt_error *prepare(void *opened, const struct kt_sink_part *part)
 /* False if memory ran out. */
 KT_HOT_INLINE bool note_address(struct part *data, struct kt_out_export *export, uint64_t address)
 {
-    uint64_t key = address ^ kt_hash64(export->source->index);
-    uint64_t *seen = &data->seen[kt_hash64(key) >> (64 - SEEN_BITS)];
-    if (KT_LIKELY(*seen == key))
+    struct address *seen = &data->seen[kt_hash64(address) >> (64 - SEEN_BITS)];
+    if (KT_LIKELY(seen->value == address && seen->export == export))
         return true;
-    *seen = key;
+    *seen = (struct address){export, address};
     return KT_PUSH(&data->addresses, (struct address){export, address});
 }
 
