@@ -1,1 +1,1 @@
-# Names for user-space code.
+library_sources += files('binary.c', 'demangle.c', 'elf_file.c', 'mappings.c', 'rust_v0.c', 'unwind.c')

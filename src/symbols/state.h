@@ -1,0 +1,76 @@
+/* What the files of this folder share. */
+#ifndef KT_SYMBOLS_STATE_H
+#define KT_SYMBOLS_STATE_H
+
+#include "base/library.h"
+#include "symbols/binary.h"
+#include "symbols/demangle.h"
+
+#include <elfutils/libdwfl.h>
+
+/* None of these asks debuginfod: only libdw's standard callbacks do, and we give it our own. */
+#define DW_CALLS(CALL)                                                                         \
+    CALL(dwfl_begin)                                                                           \
+    CALL(dwfl_end) CALL(dwfl_report_elf) CALL(dwfl_report_end) CALL(dwfl_module_getelf)        \
+        CALL(dwfl_module_info) CALL(dwfl_module_build_id) CALL(dwfl_module_getsymtab)          \
+            CALL(dwfl_module_getsym_info) CALL(dwfl_module_eh_cfi) CALL(dwfl_module_dwarf_cfi) \
+                CALL(dwarf_cfi_addrframe) CALL(dwarf_frame_info) CALL(dwarf_frame_cfa)         \
+                    CALL(dwarf_frame_register) CALL(elf_getphdrnum) CALL(gelf_getphdr) CALL(gelf_getehdr)
+KT_LIBRARY(kt_libdw, KT_SONAME_DW, DW_CALLS)
+
+struct kt_function {
+    uint64_t start, size; /* as addresses in the ELF file; in any other binary, as offsets */
+    const char *name;
+    _Atomic(const char *) shown; /* demangled, once it has been asked for */
+    uint32_t rank;               /* of several at one address, the lowest is used */
+};
+
+/* An executable one. */
+struct kt_segment {
+    uint64_t offset, size, address;
+};
+
+struct kt_binary {
+    struct kt_binaries *all;
+    const char *path;
+    struct kt_span build_id;
+    int32_t jit_process; /* or 0 */
+
+    /* The rest is filled under the binaries' lock, before `is_loaded` is set. */
+    atomic_bool is_loaded, has_warned;
+    KT_VECTOR(struct kt_function) functions;
+    KT_VECTOR(struct kt_segment) segments;
+    uint64_t span; /* of all its segments in memory */
+    const char *file;
+    Dwfl *dwfl;
+    Dwfl_Module *module; /* NULL if no ELF file is used */
+    bool has_debug_file;
+};
+
+struct kt_binaries {
+    struct kt_binary_search search;
+    struct kt_map by_hash;
+    pthread_mutex_t lock; /* also guards libdw, which is not safe for threads */
+    struct kt_arena arena;
+    struct kt_demangler demangler;
+    struct kt_libdw dw;
+    bool has_tried_libdw, has_libdw;
+    unsigned missing;
+};
+
+/* binary.c. Loads it if need be. False if nothing can be said of the address; else gives it as its ELF file
+ * has it. */
+bool kt_mapping_translate(const struct kt_mapping *mapping, uint64_t address, uint64_t *translated);
+
+/* elf_file.c */
+kt_error *kt_binary_load_elf(struct kt_binary *binary);
+/* Whether a mapping with no build id can be of this file. */
+bool kt_binary_fits(const struct kt_binary *binary, const struct kt_mapping *mapping);
+/* -1 unless it is a regular file. */
+int kt_open_regular(const char *path, struct stat *status);
+
+#define KT_BINARY_WARNING(binary, format, ...)                                                       \
+    kt_notice((binary)->all->search.notices, KT_WARNING, "%s: " format, (binary)->all->search.input, \
+              ##__VA_ARGS__)
+
+#endif
