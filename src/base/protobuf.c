@@ -39,3 +39,27 @@ void kt_pb_text(struct kt_buffer *out, unsigned field, struct kt_span text)
     kt_put_span(out, text);
     kt_pb_end_text(out, start);
 }
+
+struct kt_pb_field kt_pb_find(struct kt_span message, uint32_t number)
+{
+    struct kt_pb_field found = {.bytes = kt_span_of("")};
+    for (struct kt_pb_field field; kt_pb_next(&message, &field);)
+        if (field.number == number)
+            found = field;
+    return found;
+}
+
+void kt_pb_put_field(struct kt_buffer *out, const struct kt_pb_field *field)
+{
+    if (field->kind == KT_WIRE_VARINT) {
+        kt_pb_number(out, field->number, field->value);
+    } else if (field->kind == KT_WIRE_SIZED) {
+        kt_pb_bytes(out, field->number, field->bytes);
+    } else {
+        char *at = kt_buffer_reserve(out, KT_VARINT_MAX + sizeof(field->value));
+        if (at)
+            kt_buffer_commit(out, kt_store_padded(kt_write_varint(at, field->number << 3 | field->kind),
+                                                  field->value, field->kind == KT_WIRE_EIGHT_BYTES ? 8 : 4,
+                                                  false));
+    }
+}

@@ -1,10 +1,10 @@
-/* Protocol buffers' wire format. */
+/* Protocol buffers' wire format: writing it, and reading it one field at a time with every length checked. */
 #ifndef KT_BASE_PROTOBUF_H
 #define KT_BASE_PROTOBUF_H
 
 #include "base/writer.h"
 
-enum kt_wire_kind { KT_WIRE_VARINT, KT_WIRE_EIGHT_BYTES, KT_WIRE_SIZED };
+enum kt_wire_kind { KT_WIRE_VARINT, KT_WIRE_EIGHT_BYTES, KT_WIRE_SIZED, KT_WIRE_FOUR_BYTES = 5 };
 
 KT_HOT_INLINE void kt_pb_key_and_varint(struct kt_buffer *out, unsigned field, enum kt_wire_kind kind,
                                         uint64_t value)
@@ -47,5 +47,75 @@ void kt_pb_double(struct kt_buffer *out, unsigned field, double value);
 /* Strings must be UTF-8, so other bytes are spelt \xNN, as are control characters. */
 void kt_pb_end_text(struct kt_buffer *out, size_t start);
 void kt_pb_text(struct kt_buffer *out, unsigned field, struct kt_span text);
+
+struct kt_pb_field {
+    uint32_t number;
+    enum kt_wire_kind kind;
+    uint64_t value;       /* of a number of any kind; else 0 */
+    struct kt_span bytes; /* of KT_WIRE_SIZED; else empty */
+};
+
+/* Takes a varint off the front. Returns the place after it, or NULL if there is none before `end`. */
+KT_HOT_INLINE const char *kt_pb_parse_varint(const char *at, const char *end, uint64_t *value)
+{
+    if (KT_LIKELY(at < end && *(const int8_t *)at >= 0)) {
+        *value = *(const uint8_t *)at;
+        return at + 1;
+    }
+    unsigned shift = 0;
+    uint64_t sum = 0;
+    if (KT_LIKELY(end - at >= 8)) {
+        /* Eight bytes at once, as the length of a time or a pid is too hard to predict for a loop. */
+        uint64_t word = kt_load64(at, false), stops = ~word & 0x8080808080808080;
+        sum = word & (stops ^ (stops - 1)) & 0x7f7f7f7f7f7f7f7f;
+        sum = (sum & 0x007f007f007f007f) | (sum & 0x7f007f007f007f00) >> 1;
+        sum = (sum & 0x00003fff00003fff) | (sum & 0x3fff00003fff0000) >> 2;
+        *value = sum = (sum & 0x000000000fffffff) | (sum & 0x0fffffff00000000) >> 4;
+        if (KT_LIKELY(stops))
+            return at + __builtin_ctzll(stops) / 8 + 1;
+        at += 8;
+        shift = 56;
+    }
+    for (; at < end && shift < 64; shift += 7) {
+        *value = sum |= (uint64_t)(*at & 0x7f) << shift;
+        if (*(const int8_t *)at++ >= 0)
+            return at;
+    }
+    return NULL;
+}
+
+/* Takes a field off the front of a message. False at its end, or if `rest` is left with bytes, at damage. */
+KT_HOT_INLINE bool kt_pb_next(struct kt_span *rest, struct kt_pb_field *field)
+{
+    if (!rest->size)
+        return false;
+    uint64_t key, value = 0;
+    const char *end = rest->data + rest->size, *at = kt_pb_parse_varint(rest->data, end, &key);
+    if (KT_UNLIKELY(!at || key - 8 > UINT32_MAX - 8))
+        return false;
+    *field = (struct kt_pb_field){(uint32_t)key >> 3, (enum kt_wire_kind)(key & 7), 0, {at, 0}};
+    if (field->kind == KT_WIRE_VARINT) {
+        if (KT_UNLIKELY(!(at = kt_pb_parse_varint(at, end, &value))))
+            return false;
+        field->value = value;
+    } else if (field->kind == KT_WIRE_SIZED) {
+        if (KT_UNLIKELY(!(at = kt_pb_parse_varint(at, end, &value)) || value > (size_t)(end - at)))
+            return false;
+        field->bytes = (struct kt_span){at, (size_t)value};
+        at += value;
+    } else {
+        size_t size = field->kind == KT_WIRE_EIGHT_BYTES ? 8 : field->kind == KT_WIRE_FOUR_BYTES ? 4 : 0;
+        if (!size || size > (size_t)(end - at))
+            return false;
+        field->value = kt_load(at, size, false);
+        at += size;
+    }
+    *rest = (struct kt_span){at, (size_t)(end - at)};
+    return true;
+}
+
+/* The last field of this number, as that is the one that counts. If there is none, it is all zeros. */
+struct kt_pb_field kt_pb_find(struct kt_span message, uint32_t number);
+void kt_pb_put_field(struct kt_buffer *out, const struct kt_pb_field *field);
 
 #endif
