@@ -13,8 +13,6 @@
 #include "formats/tracefs/tracefs.h"
 #include "formats/vmcore/vmcore.h"
 
-/* Past this, more threads add memory and no speed: the merge is the limit. */
-#define DEFAULT_THREAD_LIMIT 24
 #define SURVEY_CACHE_VARIANT 0x6e6f746573
 
 /* Those with a signature come before those that are known by their looks. */
@@ -170,6 +168,13 @@ static kt_error *open_part(const struct opening *opening, struct found *found, s
     return NULL;
 }
 
+/* For a file's next boot. A pipe could not be read twice, so this shares the bytes of the boot before. */
+static kt_error *open_again(const struct kt_source *before, struct kt_source *source)
+{
+    source->format = before->format;
+    return kt_input_share(&source->input, &before->input);
+}
+
 /* An index holds what was decoded, and that depends on these too. */
 static void identify_reading(struct kt_source *source)
 {
@@ -206,7 +211,10 @@ static kt_error *open_source(const struct opening *opening, struct found *found,
 {
     source->options = opening->options;
     source->formats = opening->trace->formats == source ? NULL : opening->trace->formats;
-    KT_TRY(found->format ? open_part(opening, found, part, source) : open_file(opening, found, source));
+    KT_TRY(found->format  ? open_part(opening, found, part, source)
+           : source->boot ? open_again(source - 1, source)
+                          : open_file(opening, found, source));
+    source->input.variant += source->boot;
     if (source->format->needs_formats && !source->formats)
         return kt_fail(
             KT_BAD_USAGE,
@@ -238,11 +246,12 @@ static kt_error *open_lender(const struct opening *opening)
 static kt_error *reopen_source(const struct opening *opening, struct found *found, size_t part,
                                struct kt_source *source, kt_error *shrinkage)
 {
-    uint32_t index = source->index, input_number = source->input_number;
+    uint32_t index = source->index, input_number = source->input_number, boot = source->boot;
     kt_source_free(source);
     kt_source_init(source, &opening->trace->notices);
     source->index = index;
     source->input_number = input_number;
+    source->boot = boot;
     kt_error *error = open_source(opening, found, part, source);
     kt_notice(source->notices, KT_DAMAGE, "%s", kt_error_message(shrinkage));
     kt_error_free(error ? error : shrinkage);
@@ -256,6 +265,7 @@ static kt_error *add_source(const struct opening *opening, struct found *found, 
     kt_source_init(source, &trace->notices);
     source->index = (uint32_t)trace->source_count++;
     source->input_number = (uint32_t)input;
+    source->boot = source->index && source[-1].has_more_boots ? source[-1].boot + 1 : 0;
     kt_error *error = open_source(opening, found, part, source);
     kt_error *shrinkage = source->input.name ? kt_input_check_sizes(&source->input) : NULL;
     if (shrinkage) {
@@ -290,12 +300,14 @@ static kt_error *add_sources(const struct opening *opening, struct found *found,
             return kt_fail(KT_BAD_INPUT, "%s: the inputs hold more than %d traces in all", found[i].path,
                            KT_INPUT_LIMIT);
     }
-    trace->sources = calloc(total, sizeof(*trace->sources));
-    trace->indexes = calloc(total, sizeof(*trace->indexes));
+    trace->sources = calloc(total * KT_BOOT_LIMIT, sizeof(*trace->sources));
+    trace->indexes = calloc(total * KT_BOOT_LIMIT, sizeof(*trace->indexes));
     KT_NEED(trace->sources && trace->indexes);
     for (size_t i = 0; i < count; i++)
         for (size_t part = 0; part < KT_MAX(found[i].parts.list.count, 1); part++)
-            KT_TRY(add_source(opening, &found[i], i, part));
+            do
+                KT_TRY(add_source(opening, &found[i], i, part));
+            while (trace->sources[trace->source_count - 1].has_more_boots);
     return NULL;
 }
 
@@ -306,7 +318,7 @@ static kt_error *fill(const struct opening *opening, const char *const *paths, s
     trace->threads = options->threads;
     if (!trace->threads) {
         unsigned cores = kt_core_count();
-        trace->threads = KT_MIN(cores, DEFAULT_THREAD_LIMIT);
+        trace->threads = KT_MIN(cores, KT_THREAD_LIMIT);
     }
     trace->progress = options->progress;
     trace->progress_data = options->progress_data;

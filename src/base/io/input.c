@@ -162,6 +162,19 @@ kt_error *kt_input_open(struct kt_input *input, const char *path, kt_input_check
     return NULL;
 }
 
+kt_error *kt_input_share(struct kt_input *input, const struct kt_input *first)
+{
+    *input = *first;
+    input->fd = -1;
+    input->watch = NULL;
+    KT_NEED(input->name = strdup(first->name));
+    if ((input->fd = fcntl(first->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return kt_fail_errno("%s: cannot open", first->name);
+    if (first->watch)
+        KT_TRY(kt_watch_create(input->fd, &input->identity, &input->watch));
+    return kt_watch_check(first->watch, first->fd, first->name);
+}
+
 kt_error *kt_input_open_archived(struct kt_input *input, const struct kt_input *whole, const char *name)
 {
     *input = (struct kt_input){.name = strdup(name),

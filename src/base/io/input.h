@@ -41,6 +41,8 @@ kt_error *kt_input_open_any(struct kt_input *input, const char *path, kt_input_c
                             struct kt_notices *notices);
 kt_error *kt_input_choose_member(struct kt_input *input, kt_input_check *is_likely, kt_input_check *check,
                                  const void *data, struct kt_notices *notices);
+/* Makes `input` a second input with the bytes of the file `first`. */
+kt_error *kt_input_share(struct kt_input *input, const struct kt_input *first);
 /* Makes `input` a folder whose files lie in the archive that `whole` is. `name` is for messages. */
 kt_error *kt_input_open_archived(struct kt_input *input, const struct kt_input *whole, const char *name);
 /* `name` is for messages. */
