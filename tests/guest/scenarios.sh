@@ -188,6 +188,39 @@ scenario_flight() {
   stop latency
 }
 
+# Its short tasks begin and end while the recorder is stopped, so /proc can tell it nothing of them.
+scenario_stall() {
+  mkdir -p /tmp/groups
+  mount -t cgroup2 none /tmp/groups
+  mkdir '/tmp/groups/a b' /tmp/groups/old
+  chrt -b 0 bash -c 'echo $$ >/tmp/groups/old/cgroup.procs; read -r <>/tmp/never' &
+  echo $! >old
+  await has old /proc/$!/cgroup
+  run record kestrace record --preset stall -- bash -c 'kill -STOP $PPID
+    chrt -r 10 /bin/true & echo $! >before-move; wait
+    echo $$ >"/tmp/groups/a b/cgroup.procs"; echo $$ >moved
+    chrt -i 0 sleep 0.01 & echo $! >after-move; wait
+    hackbench -T -g 1 -f 2 -l 1 & echo $! >threaded; wait
+    kill -CONT $PPID'
+  kill "$(<old)"
+  wait
+  run filtered kestrace record -o filtered.dat --preset stall -e sched_switch -f 'prev_pid == 0' -- sleep 0.1
+  rmdir /tmp/groups/*/
+  umount /tmp/groups
+}
+
+scenario_scopes() {
+  local own=$T/instances/own
+  run record kestrace record -e sched_switch -M 2 -P 1 -c -B second -e sched_waking -f 'pid == 1' -M 3 --duration 10ms
+  run whole kestrace record -o whole.dat -e sched_switch -e raw_syscalls -f 'id == 1' -M 3 --duration 10ms
+  mkdir $own
+  echo 1 >$own/tracing_cpumask
+  echo 1 2 >$own/set_event_pid
+  mark 0 1 1 $own
+  run extract kestrace extract -B own -o extract.dat
+  rmdir $own
+}
+
 mount_disk() {
   modprobe -a loop ext4 crc32c_generic
   mkdir /tmp/disk

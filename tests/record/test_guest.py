@@ -12,6 +12,7 @@ import subprocess
 
 import pytest
 from conftest import BUILD, ROOT
+from journalfile import notes_in
 
 pytestmark = pytest.mark.guest
 
@@ -31,6 +32,8 @@ SCENARIOS = [
     "pipe",
     "log",
     "flight",
+    "stall",
+    "scopes",
 ]
 if KERNEL.endswith("-rt"):
     SCENARIOS += ["tracers", *(["slow_tracers"] if os.environ.get("KESTRACE_GUEST_SLOW") else [])]
@@ -275,6 +278,39 @@ def test_the_flight_recorder(kt, first_boot):
     waited, start = re.search(r"victim \(pid \d+\) waited (\d+) us .* from (\S+)", messages(folder, "latency")).groups()
     answer = json.loads(kt.run("explain", "--json", "--comm", "victim", "--at", start, folder / "latency").out)
     assert answer["delay_ns"] // 1000 == int(waited) >= 20000
+
+
+def test_the_stall_preset_has_a_stack_for_each_switch_and_wake_up(kt, first_boot):
+    counts = kt.info(first_boot / "stall/trace.dat")["by_event"]
+    assert {"sys_enter", "page_fault_user", "mmap_lock_released", "task_newtask", "cgroup_attach_task"} <= set(counts)
+    for name in ("trace.dat", "filtered.dat"):
+        counts = kt.info(first_boot / "stall" / name)["by_event"]
+        assert abs(counts["kernel_stack"] - counts["sched_switch"] - counts["sched_waking"]) <= 4
+    assert "=> try_to_wake_up" in trace_cmd(first_boot / "stall/trace.dat")
+    assert "warning" not in messages(first_boot / "stall", "record")
+
+
+def test_tasks_that_end_early_keep_their_process_policy_and_cgroup(kt, first_boot):
+    folder = first_boot / "stall"
+    tasks = {pid: line.split(" ", 4)[1:] for pid, line in notes_in(folder / "trace.dat")[1].items()}
+    wanted = {"old": ("3", "/old"), "before-move": ("2", "/"), "moved": ("0", "/a b"), "after-move": ("5", "/a b")}
+    for name, (policy, cgroup) in wanted.items():
+        pid = (folder / name).read_text().strip()
+        assert [tasks[int(pid)][at] for at in (0, 1, 3)] == [pid, policy, cgroup], name
+    (move,) = kt.events(folder / "trace.dat", "-e", "cgroup_attach_task")
+    assert int(tasks[move["pid"]][2]) == move["ts"]
+    leader = (folder / "threaded").read_text().strip()
+    threads = [one["fields"]["pid"] for one in kt.events(folder / "trace.dat", "-e", "task_newtask", "--pid", leader)]
+    assert [(tasks[pid][0], tasks[pid][3]) for pid in threads] == [(leader, "/a b")] * 4
+    assert {event["pid"] for event in kt.events(folder / "trace.dat", "-e", "sched_switch")} <= {0, *tasks}
+
+
+def test_the_file_says_what_was_left_out(first_boot):
+    folder = first_boot / "scopes"
+    chosen = "tasks=chosen pids=1 children=1"
+    assert notes_in(folder / "trace.dat")[0] == {"": f"cpus=1 {chosen}", "second": f"{chosen} filtered=1"}
+    assert notes_in(folder / "whole.dat")[0] == {}
+    assert notes_in(folder / "extract.dat")[0] == {"own": "cpus=0 tasks=chosen pids=1,2"}
 
 
 def test_a_log_survives_a_power_cut_and_another_kernel(kt, second_boot):

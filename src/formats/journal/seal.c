@@ -2,6 +2,7 @@
 
 #include "base/io/draft.h"
 #include "formats/journal/contents.h"
+#include "formats/tracedat/notes.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -123,6 +124,26 @@ static kt_error *add_option(struct sealing *sealing, enum kt_dat_id id)
     return kt_dat_add_text_option(sealing->writer, id, text);
 }
 
+static kt_error *add_notes(struct sealing *sealing, const char *recorder)
+{
+    const struct kt_journal_contents *contents = &sealing->contents;
+    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&sealing->buffers, slot));)
+        KT_TRY(kt_dat_note_scope(sealing->writer, recorder, contents->buffers[slot->key].name,
+                                 &contents->buffers[slot->key].scope));
+    /* A note's times are as a reader gives them, so with the log's offset. */
+    struct kt_task_names shifted;
+    struct kt_buffer details = {0};
+    kt_task_names_init(&shifted);
+    kt_error *error = kt_task_copy_all_details(&shifted, &contents->names, contents->place.offset)
+                          ? kt_put_all_task_details(&details, &shifted)
+                          : kt_no_memory();
+    if (!error)
+        error = kt_dat_note_tasks(sealing->writer, recorder, kt_buffer_since(&details, 0));
+    kt_buffer_free(&details);
+    kt_task_names_free(&shifted);
+    return error;
+}
+
 static kt_error *add_options(struct sealing *sealing)
 {
     const struct kt_journal_contents *contents = &sealing->contents;
@@ -135,6 +156,7 @@ static kt_error *add_options(struct sealing *sealing)
         kt_put_text(text, ", log ");
         kt_put_log_place(text, &contents->place);
     }
+    KT_TRY(add_notes(sealing, kt_buffer_text(text)));
     KT_TRY(add_option(sealing, KT_DAT_RECORDER));
     kt_put_format(text, "%" PRId64, contents->place.offset);
     return contents->place.offset ? add_option(sealing, KT_DAT_OFFSET) : NULL;
