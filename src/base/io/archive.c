@@ -65,7 +65,7 @@ kt_error *kt_archive_read(const char *name, const struct kt_archive_feed *feed, 
 #define ARCHIVE_CALLS(CALL)                                                                                    \
     CALL(archive_errno) CALL(archive_error_string)                                                             \
     CALL(archive_read_new) CALL(archive_read_free) CALL(archive_read_open) CALL(archive_read_next_header)      \
-    CALL(archive_read_data) CALL(archive_read_support_filter_xz) CALL(archive_read_support_filter_bzip2)       \
+    CALL(archive_read_data_block) CALL(archive_read_support_filter_xz) CALL(archive_read_support_filter_bzip2) \
     CALL(archive_read_support_filter_lz4) CALL(archive_read_support_format_tar)                                \
     CALL(archive_read_support_format_zip_streamable) CALL(archive_read_support_format_raw)                     \
     CALL(archive_entry_new) CALL(archive_entry_free) CALL(archive_entry_filetype) CALL(archive_entry_pathname) \
@@ -84,7 +84,6 @@ struct reading {
     kt_error *feed_error;
     bool is_damaged;
     uint64_t size;
-    char piece[PIECE_SIZE];
 };
 
 static const char *problem_of(const struct libarchive *calls, struct archive *archive)
@@ -123,15 +122,19 @@ static kt_error *copy_member(struct reading *reading, struct archive_entry *entr
     KT_NEED(member.path);
     if (archive->members.count == MEMBER_LIMIT)
         return kt_fail(KT_BAD_INPUT, "it holds more than the limit of %d files", MEMBER_LIMIT);
-    la_ssize_t count;
-    while ((count = reading->calls.archive_read_data(reading->reader, reading->piece, PIECE_SIZE)) > 0) {
-        KT_TRY(reading->feed->check_size(reading->feed->data, reading->size));
-        if (!kt_write_at(archive->fd, reading->size, reading->piece, (size_t)count))
+    for (int result = ARCHIVE_OK; result == ARCHIVE_OK;) {
+        const void *bytes;
+        size_t size = 0;
+        la_int64_t offset = 0; /* which jumps over the holes of a sparse file */
+        result = reading->calls.archive_read_data_block(reading->reader, &bytes, &size, &offset);
+        if ((reading->is_damaged = (result != ARCHIVE_OK && result != ARCHIVE_EOF) || offset < 0))
+            break;
+        member.size = KT_MAX(member.size, (uint64_t)offset + size);
+        KT_TRY(reading->feed->check_size(reading->feed->data, reading->size = member.start + member.size));
+        if (size ? !kt_write_at(archive->fd, member.start + (uint64_t)offset, bytes, size)
+                 : ftruncate(archive->fd, (off_t)reading->size) != 0)
             return kt_fail_errno("cannot copy it to a temporary file (TMPDIR chooses the folder)");
-        reading->size += (uint64_t)count;
     }
-    member.size = reading->size - member.start;
-    reading->is_damaged = count < 0;
     KT_NEED((reading->is_damaged && !member.size) || KT_PUSH(&archive->members, member));
     return NULL;
 }
