@@ -75,6 +75,37 @@ PyObject *make_event(struct iterator *iterator, const struct kt_row *row, const 
     return (PyObject *)self;
 }
 
+static PyObject *time_object(int64_t time, const struct kt_source *source)
+{
+    return time == KT_NO_TIME ? Py_NewRef(Py_None)
+                              : PyLong_FromLongLong(kt_wrapping_add(time, source->time_offset));
+}
+
+/* Takes `value`. */
+static void set_or_clear(PyObject **object, const char *name, PyObject *value)
+{
+    if (*object && (!value || PyObject_SetAttrString(*object, name, value) < 0))
+        Py_CLEAR(*object);
+    Py_XDECREF(value);
+}
+
+PyObject *make_gap_object(PyObject *class, const kt_event *gap)
+{
+    const struct kt_source *source = gap->stream->source;
+    const struct kt_loss_detail *detail = gap->gap->detail;
+    PyObject *made = PyObject_CallFunction(
+        class, "LNNNNN", (long long)gap->time, known_object(gap->stream->cpu), known_object(gap->gap->lost),
+        name_object(gap->gap->damage), name_object(source->buffers.items[gap->stream->buffer].name),
+        PyUnicode_DecodeFSDefault(source->input.name));
+    if (made && detail) {
+        set_or_clear(&made, "stream",
+                     detail->stream ? PyUnicode_DecodeFSDefault(detail->stream) : Py_NewRef(Py_None));
+        set_or_clear(&made, "start", time_object(detail->from, source));
+        set_or_clear(&made, "end", time_object(detail->until, source));
+    }
+    return made;
+}
+
 static void unlink_event(struct event *self)
 {
     if (!self->iterator)

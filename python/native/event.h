@@ -56,6 +56,8 @@ PyObject *make_layout(const kt_event *event);
 PyObject *make_event(struct iterator *iterator, const struct kt_row *row, const kt_event *event,
                      PyObject *layout, PyObject *task);
 /* False with an exception. The event is detached all the same. */
+/* `class` is Gap. */
+PyObject *make_gap_object(PyObject *class, const kt_event *gap);
 bool detach_event(struct event *event);
 
 #endif

@@ -116,14 +116,9 @@ static void raise_gap(const kt_error *description)
 /* NULL, with or without an exception, unless the gap is handed over. */
 static PyObject *gap_object(struct iterator *self, const kt_event *gap)
 {
-    const struct kt_source *source = gap->stream->source;
     KT_ASSUME(gap->gap);
     if (self->pass.gaps == GAPS_YIELD)
-        return PyObject_CallFunction(self->make_gap, "LNNNNN", (long long)gap->time,
-                                     known_object(gap->stream->cpu), known_object(gap->gap->lost),
-                                     name_object(gap->gap->damage),
-                                     name_object(source->buffers.items[gap->stream->buffer].name),
-                                     PyUnicode_DecodeFSDefault(source->input.name));
+        return make_gap_object(self->make_gap, gap);
     bool raises = self->pass.gaps == GAPS_RAISE;
     if (!raises && !pass_warns_of(&self->pass, gap))
         return NULL;

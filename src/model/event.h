@@ -9,7 +9,8 @@ struct kt_loss_detail {
     uint64_t packets;    /* lost whole; 0 if it is events that were discarded */
     int64_t from, until; /* KT_NO_TIME if unknown; without the source's time offset */
     uint64_t from_cycles, until_cycles;
-    const char *place; /* the trace and the stream, in Babeltrace's words */
+    const char *place;  /* the trace and the stream, in Babeltrace's words */
+    const char *stream; /* the path of the stream's file */
 };
 
 struct kt_event {

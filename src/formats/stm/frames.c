@@ -2,13 +2,11 @@
 
 #include "base/io/file.h"
 #include "base/marks.h"
-#include "base/room.h"
 
 #include <opencsd/c_api/opencsd_c_api.h>
 #include <pthread.h>
 
 #define PIECE_SIZE (256 * KT_KIB)
-#define LIBRARY_ROOM KT_MIB
 #define DECODER_NAME "KESTRACE_BYTES"
 #define HALF_SYNC 0x7fff
 #define FULL_SYNC 0x7fffffff
@@ -85,7 +83,6 @@ static kt_error *create_tree(const struct kt_input *input)
 {
     static ocsd_extern_dcd_fact_t factory = {create_receiver, destroy_receiver, tell_id, NULL,
                                              OCSD_PROTOCOL_END};
-    KT_NEED(kt_has_room(LIBRARY_ROOM));
     /* Should this fail, so does making a decoder. */
     if (factory.protocol_id == OCSD_PROTOCOL_END)
         ocsd_register_custom_decoder(DECODER_NAME, &factory);

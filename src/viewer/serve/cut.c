@@ -1,7 +1,7 @@
 /* The route that gives a range as a trace of its own. */
+#include "base/io/archive.h"
 #include "base/io/draft.h"
 #include "base/io/folder.h"
-#include "base/io/tar.h"
 #include "formats/ctf/writer/sink.h"
 #include "formats/ftrace/format_file.h"
 #include "formats/tracedat/tracedat.h"
@@ -59,7 +59,7 @@ static kt_error *convert_into(struct kt_call *call, const struct target *target,
         return (call->file = open(path, O_RDONLY | O_CLOEXEC)) < 0 ? kt_fail_errno("cannot open %s", path)
                                                                    : NULL;
     KT_TRY(kt_scratch_file(&call->file));
-    return kt_tar_folder(folder, call->file);
+    return kt_archive_write(folder, call->file);
 }
 
 kt_error *kt_route_cut(struct kt_call *call)

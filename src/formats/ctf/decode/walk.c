@@ -73,6 +73,7 @@ static kt_error *add_loss(struct kt_ctf_walk *walk, int64_t events, struct kt_lo
              has_range = is_timed && kt_ctf_has(packet, KT_CTF_END_TIME);
         detail.from = has_range ? kt_ctf_time(clock, detail.from_cycles) : KT_NO_TIME;
         detail.until = has_range ? kt_ctf_time(clock, detail.until_cycles) : KT_NO_TIME;
+        detail.stream = packet->file->file->path;
         KT_NEED(detail.place = describe_stream(walk));
         KT_TRY(kt_batch_add_loss(walk->batch,
                                  is_timed ? kt_ctf_time(clock, KT_MAX(packet->begin, walk->place.end_cycles))
