@@ -22,22 +22,15 @@ RECORDINGS = [
     *(f"x86-6.12-tracer-{tracer}" for tracer in ("function", "function_graph", "hwlat", "osnoise", "timerlat")),
     "stm-basic",
     "stm-sys-t",
+    *(f"../newest/x86-7.3-{kind}" for kind in ("events", "function-args", "graph-args")),
 ]
 # The values that docs/report.md lists as not being in a trace.
 NOT_IN_A_TRACE = re.compile(r"(?<= page=)\w+(?= pfn)|(?<= age=)\d+(?= index)")
-IN_JIFFIES = re.compile(
-    r"(?<= wait )\d+|(?<= request_delay )\d+|(?<= running )\d+|(?<= locked )\d+|(?<= flushing )\d+|(?<= logging )\d+|(?<= chp_time )\d+"
-)
 
 
 def kernel_lines(path):
     with zstandard.open(path, "rt", encoding="utf-8") as text:
         return [line[:-1] for line in text if not line.startswith("#")]
-
-
-def with_unknowns(line):
-    line = NOT_IN_A_TRACE.sub("?", line)
-    return IN_JIFFIES.sub("?", line) if " jbd2_" in line else line
 
 
 @pytest.mark.parametrize("name", RECORDINGS)
@@ -49,7 +42,7 @@ def test_the_kernel_style_is_the_kernels_text(kt, corpus, name):
             line for line in kt.lines(folder / "trace.dat", "--style", "kernel", "--buffer", buffer) if line[:1] != "#"
         ]
         for ours, theirs in zip(lines, kernel_lines(text), strict=True):
-            assert ours == theirs or ours == with_unknowns(theirs)
+            assert ours == theirs or ours == NOT_IN_A_TRACE.sub("?", theirs)
 
 
 def test_every_public_file_has_its_manifest_count(kt, corpus):

@@ -80,6 +80,8 @@ class Trace:
     common: list = field(default_factory=lambda: COMMON)
     pages_per_block: int = 10
     latency_text: bytes | None = None
+    btf: bytes = b""
+    modules: str = ""
     data_offset: int = 0
 
     def pack(self, layout, *values):
@@ -280,6 +282,9 @@ class Trace:
         out.write(self.compression.encode() + b"\0" + b"1\0" + bytes(8))
         self.link = out.tell() - 8
         options = [(n, self.pack("Q", self.section(out, n, body))) for n, body in enumerate(self.metadata(), 16)]
+        for number, body in [(23, self.btf), (25, self.modules.encode())]:
+            if body:
+                options.append((number, self.pack("Q", self.section(out, number, body))))
         if self.latency_text is not None:
             start = self.section(out, 22, self.blocks(self.latency_text), compress=False)
             options.append((22, self.pack("Q", start) + b"\0local\0"))

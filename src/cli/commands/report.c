@@ -5,11 +5,14 @@
 #include "engine/query/summary.h"
 #include "model/clock.h"
 
+#include <kestrace/cursor.h>
 #include <unistd.h>
 
 enum {
     STYLE = FIRST_OWN_OPTION,
     TS_DIFF,
+    RAW_TS,
+    ALIGN_TS,
     CONTEXT,
     COUNT,
     CLOCK_CYCLES,
@@ -24,7 +27,7 @@ enum {
 
 struct settings {
     struct kt_line_options lines;
-    bool counts, has_style;
+    bool counts, has_style, aligns_times;
     int64_t clock_offset, clock_offset_ns;
 };
 
@@ -35,6 +38,10 @@ static const struct kt_option options[] = {
     {'R', NULL, NULL, "raw fields in place of the event's text"},
     {'N', NULL, NULL, "no short forms for sched_switch, wake-ups and functions"},
     {TS_DIFF, "ts-diff", NULL, "the time since the line before"},
+    {RAW_TS, "raw-ts", NULL, "times as the clock's own count, with no correction"},
+    {ALIGN_TS, "align-ts", NULL, "times from the trace's first event"},
+    {'I', NULL, NULL, "leave out the events of hard interrupts"},
+    {'S', NULL, NULL, "leave out the events of soft interrupts"},
     {CONTEXT, "context", "N", "also N events before and after each selected one"},
     {COUNT, "count", NULL, "only the number of selected events"},
     KT_OPTION_HEADING("In the babeltrace style:"),
@@ -74,6 +81,11 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
     settings->lines.no_short_forms |= option == 'N';
     settings->lines.time_differences |= option == TS_DIFF;
     settings->counts |= option == COUNT;
+    settings->aligns_times |= option == ALIGN_TS;
+    invocation->open_options.raw_times |= option == RAW_TS;
+    if (option == 'I' || option == 'S')
+        return add_filter(invocation, KT_FILTER_NOT_EXPRESSION,
+                          option == 'I' ? "*: common_flags & 0x08" : "*: common_flags & 0x10");
     if (option == CONTEXT)
         KT_TRY(parse_count("--context", argument, 0, KT_CONTEXT_LIMIT, &context));
     invocation->query.context = (uint32_t)context;
@@ -89,6 +101,38 @@ static kt_error *warn(struct kt_span text, void *output)
     return NULL;
 }
 
+/* Of the whole trace, whatever is selected. 0 if it is empty. */
+static kt_error *find_first_time(kt_trace *trace, int64_t *time)
+{
+    kt_cursor *cursor;
+    const kt_event *event;
+    kt_error *error;
+    KT_TRY(kt_cursor_open(trace, NULL, &cursor));
+    while (!(error = kt_cursor_next(cursor, &event)) && event && !event->type)
+        continue;
+    *time = !error && event ? event->time : 0;
+    kt_cursor_close(cursor);
+    return error;
+}
+
+static kt_error *set_times(const struct invocation *invocation)
+{
+    const struct settings *settings = invocation->settings;
+    kt_trace *trace = invocation->trace;
+    bool is_raw = invocation->open_options.raw_times;
+    int64_t first = 0;
+    if (settings->aligns_times && !is_raw)
+        KT_TRY(find_first_time(trace, &first));
+    int64_t shift =
+        kt_wrapping_sub(kt_wrapping_add(settings->clock_offset, settings->clock_offset_ns), first);
+    for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++) {
+        source->time_offset = kt_wrapping_add(is_raw ? 0 : source->time_offset, shift);
+        for (size_t i = 0; is_raw && i < source->streams.count; i++)
+            source->streams.items[i].counts_ticks = true;
+    }
+    return NULL;
+}
+
 static kt_error *run(struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
@@ -98,9 +142,7 @@ static kt_error *run(struct invocation *invocation)
         lines.style = kt_default_style(trace->sources, trace->source_count);
     /* A pager would hide standard error. */
     lines.warn = isatty(STDOUT_FILENO) ? NULL : warn;
-    for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++)
-        source->time_offset = kt_wrapping_add(
-            source->time_offset, kt_wrapping_add(settings->clock_offset, settings->clock_offset_ns));
+    KT_TRY(set_times(invocation));
     if (!settings->counts) {
         KT_TRY(kt_report(&invocation->results, lines, output_write, invocation->output));
         warn_if_nothing_selected(invocation);

@@ -1,5 +1,6 @@
 #include "formats/ftrace/format_file.h"
 
+#include "formats/ftrace/btf/arguments.h"
 #include "formats/ftrace/own_events.h"
 #include "formats/ftrace/printfmt/ctype.h"
 
@@ -91,6 +92,7 @@ static bool holds_binary(const kt_field *field, struct kt_span print_format)
         return true;
     return is_used_as(print_format, "__print_hex(REC->", field->name, ",") ||
            is_used_as(print_format, "__print_hex_str(REC->", field->name, ",") ||
+           is_used_as(print_format, "__print_dynamic_array(", field->name, ",") ||
            (is_used_as(print_format, "dynamic_array(", field->name, ")") &&
             !is_used_as(print_format, "_str(", field->name, ")"));
 }
@@ -197,5 +199,5 @@ bool kt_format_file_load(kt_type *type)
         else if (!add_field(type, &line))
             return false;
     }
-    return true;
+    return kt_arguments_describe(type);
 }

@@ -1,51 +1,11 @@
 #include "formats/ftrace/ftrace.h"
 
+#include "formats/ftrace/btf/arguments.h"
+#include "formats/ftrace/constants.h"
+#include "formats/ftrace/context_flags.h"
 #include "formats/ftrace/format_file.h"
 #include "formats/ftrace/kallsyms_file.h"
 #include "formats/ftrace/printfmt/program.h"
-
-enum {
-    IRQS_OFF = 0x01,
-    LAZY_RESCHED = 0x02,
-    NEED_RESCHED = 0x04,
-    HARDIRQ = 0x08,
-    SOFTIRQ = 0x10,
-    PREEMPT_RESCHED = 0x20,
-    NMI = 0x40,
-    BH_OFF = 0x80,
-};
-
-static char count_character(unsigned count)
-{
-    return ".123456789abcdef"[count & 15];
-}
-
-static char *write_flags(const kt_event *event, bool basic, char *at)
-{
-    const struct kt_ftrace *ftrace = kt_ftrace_of(event->type->source);
-    const uint8_t *header = (const uint8_t *)event->payload.data;
-    unsigned flags = ftrace->flags_at == KT_FTRACE_NO_FIELD ? 0 : header[ftrace->flags_at];
-    unsigned counts = ftrace->preempt_at == KT_FTRACE_NO_FIELD ? 0 : header[ftrace->preempt_at];
-    unsigned need = !!(flags & NEED_RESCHED), preempt = !!(flags & PREEMPT_RESCHED),
-             lazy = !!(flags & LAZY_RESCHED);
-    unsigned context =
-        (flags & HARDIRQ ? 1U : 0) | (flags & SOFTIRQ ? 2U : 0) | (!basic && (flags & NMI) ? 4U : 0);
-    /* Real-time kernels that count lazy preemption give it two columns of its own, and PREEMPT_RESCHED's bit.
-     */
-    bool wide = !basic && ftrace->lazy_at != KT_FTRACE_NO_FIELD;
-
-    *at++ = basic ? ".dXd"[flags & 3] : ".dbD"[(flags & IRQS_OFF) | !!(flags & BH_OFF) << 1];
-    *at++ = basic ? ".N"[need] : wide ? ".n"[need] : ".npNlbLB"[need | preempt << 1 | lazy << 2];
-    if (wide)
-        *at++ = ".L"[preempt];
-    *at++ = ".hsHzZzZ"[context];
-    *at++ = count_character(counts);
-    if (wide)
-        *at++ = count_character(header[ftrace->lazy_at]);
-    *at++ =
-        count_character(ftrace->migrate_at == KT_FTRACE_NO_FIELD ? counts >> 4 : header[ftrace->migrate_at]);
-    return at;
-}
 
 static bool find_symbol(struct kt_source *source, uint64_t address, struct kt_symbol *symbol)
 {
@@ -62,8 +22,12 @@ static const struct kt_dialect dialect = {
     .load_type = kt_format_file_load,
     .put_text = kt_program_put_text,
     .put_fields = kt_program_put_fields,
+    .read_field = kt_arguments_read_field,
+    .read_item = kt_arguments_read_item,
+    .find_argument = kt_arguments_find,
+    .put_arguments = kt_arguments_put,
     .print_program = kt_program_for_text,
-    .write_flags = write_flags,
+    .write_flags = kt_ftrace_write_flags,
     .list_labels = kt_program_list_labels,
     .put_label = kt_program_put_label,
     .find_symbol = find_symbol,
@@ -97,8 +61,11 @@ void kt_ftrace_free(struct kt_ftrace *ftrace)
     free((void *)ftrace->ready_of_id);
     kt_symbols_free(&ftrace->symbols);
     kt_map_free(&ftrace->strings);
-    kt_buffer_free(&ftrace->texts[0]);
-    kt_buffer_free(&ftrace->texts[1]);
+    kt_btf_free(ftrace->btf);
+    kt_arena_free(&ftrace->argument_fields);
+    kt_buffer_free(&ftrace->constants);
+    for (size_t i = 0; i < KT_FTRACE_TEXT_COUNT; i++)
+        kt_buffer_free(&ftrace->texts[i]);
     kt_buffer_free(&ftrace->given_symbols);
     pthread_mutex_destroy(&ftrace->text_lock);
     free(ftrace);
@@ -155,7 +122,8 @@ kt_error *kt_ftrace_add_format(struct kt_ftrace *ftrace, const char *system, str
 
 kt_error *kt_ftrace_add_task_names(struct kt_ftrace *ftrace, struct kt_span text)
 {
-    while (text.size) {
+    /* Pids start again at each boot, so these names would be other tasks'. */
+    while (text.size && !ftrace->last_boot) {
         struct kt_span line = kt_span_cut(&text, '\n');
         uint64_t pid;
         if (!kt_span_parse_digits(&line, 10, &pid) || pid > INT32_MAX || !kt_span_starts(line, " "))
@@ -219,6 +187,7 @@ kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace)
         if (learn_common_header(ftrace, details->text))
             break;
     }
+    ftrace->lazy_column_bits = kt_ftrace_lazy_column_bits(ftrace);
     source->types = ftrace->types.items;
     source->type_count = ftrace->types.count;
     source->word_size = ftrace->long_size;
@@ -228,9 +197,16 @@ kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace)
 
 kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned long_size)
 {
-    const struct kt_source *lender = source->formats;
     KT_TRY(kt_ftrace_create(source, big_endian, long_size));
-    struct kt_ftrace *ftrace = kt_ftrace_of(source);
+    return kt_ftrace_finish_borrowing(kt_ftrace_of(source));
+}
+
+kt_error *kt_ftrace_finish_borrowing(struct kt_ftrace *ftrace)
+{
+    struct kt_source *source = ftrace->source;
+    const struct kt_source *lender = source->formats;
+    memcpy(ftrace->has_text, kt_ftrace_of(lender)->has_text, sizeof(ftrace->has_text));
+    KT_TRY(kt_constants_add(ftrace, kt_buffer_since(&kt_ftrace_of(lender)->constants, 0)));
     ftrace->page_size = kt_ftrace_of(lender)->page_size;
     ftrace->fetch = fetch_borrowed;
     source->host = lender->host;
@@ -241,85 +217,7 @@ kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned l
             KT_TRY(kt_ftrace_add_format(ftrace, type->system,
                                         ((const struct kt_ftrace_type *)type->format_data)->text));
     const struct kt_map *names = &lender->task_names.saved;
-    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(names, slot));)
+    for (const struct kt_map_slot *slot = NULL; !ftrace->last_boot && (slot = kt_map_next(names, slot));)
         KT_NEED(kt_task_name_save(&source->task_names, (int32_t)slot->key, kt_span_of(slot->pointer)));
     return kt_ftrace_finish(ftrace);
-}
-
-/* Lines are `0xADDRESS : "TEXT"`. Each text is unescaped where it lies. */
-static bool index_strings(struct kt_map *strings, struct kt_buffer *text)
-{
-    for (struct kt_span rest = kt_buffer_since(text, 0); rest.size;) {
-        struct kt_span line = kt_span_cut(&rest, '\n');
-        uint64_t address;
-        if (!kt_span_parse_c_number(&line, &address) || !kt_span_starts(line, " : \"") || line.size < 5)
-            continue;
-        struct kt_map_slot *slot = kt_map_insert(strings, address);
-        if (!slot)
-            return false;
-        char *to = slot->pointer = text->data + (line.data - text->data);
-        for (size_t at = 4; at < line.size - 1; at++) {
-            char c = line.data[at], next = line.data[at + 1];
-            /* A backslash is not doubled, so any other one stands for itself. */
-            if (c == '\\' && at + 2 < line.size && (next == 'n' || next == 't' || next == '"')) {
-                c = (char)(next == 'n' ? '\n' : next == 't' ? '\t' : '"');
-                at++;
-            }
-            *to++ = c;
-        }
-        *to = '\0';
-    }
-    return true;
-}
-
-kt_error *kt_ftrace_fetch(struct kt_ftrace *ftrace, enum kt_ftrace_text which, struct kt_buffer *text)
-{
-    kt_error *error = ftrace->fetch ? ftrace->fetch(ftrace->source, which, text) : NULL;
-    if (which != KT_FTRACE_KALLSYMS || !ftrace->given_symbols.size ||
-        (error && kt_error_cause(error) != KT_BAD_INPUT))
-        return error;
-    if (!error && kt_kallsyms_has_addresses(kt_buffer_since(text, 0))) {
-        KT_SOURCE_NOTICE(ftrace->source, KT_WARNING, "it has symbols of its own, so --kallsyms is not used");
-        return NULL;
-    }
-    kt_error_free(error);
-    text->size = 0;
-    kt_put_span(text, kt_buffer_since(&ftrace->given_symbols, 0));
-    KT_NEED(!text->failed);
-    return NULL;
-}
-
-static void load_text(struct kt_ftrace *ftrace, enum kt_ftrace_text which)
-{
-    pthread_mutex_lock(&ftrace->text_lock);
-    if (!ftrace->loaded[which]) {
-        struct kt_buffer *text = &ftrace->texts[which];
-        kt_error *error = kt_ftrace_fetch(ftrace, which, text);
-        if (!error &&
-            !(which == KT_FTRACE_KALLSYMS ? kt_symbols_parse(&ftrace->symbols, kt_buffer_since(text, 0))
-                                          : index_strings(&ftrace->strings, text)))
-            error = kt_no_memory();
-        if (error && kt_error_cause(error) == KT_NO_MEMORY)
-            ftrace->source->notices->lacked_memory = true;
-        else if (error)
-            KT_SOURCE_NOTICE(ftrace->source, KT_DAMAGE, "%s; %s will be missing", kt_error_message(error),
-                             which == KT_FTRACE_KALLSYMS ? "function names" : "trace_printk text");
-        kt_error_free(error);
-        atomic_store(&ftrace->loaded[which], true);
-    }
-    pthread_mutex_unlock(&ftrace->text_lock);
-}
-
-const struct kt_symbols *kt_ftrace_symbols(struct kt_ftrace *ftrace)
-{
-    if (!atomic_load(&ftrace->loaded[KT_FTRACE_KALLSYMS]))
-        load_text(ftrace, KT_FTRACE_KALLSYMS);
-    return &ftrace->symbols;
-}
-
-const char *kt_ftrace_string_at(struct kt_ftrace *ftrace, uint64_t address)
-{
-    if (!atomic_load(&ftrace->loaded[KT_FTRACE_PRINTK_FORMATS]))
-        load_text(ftrace, KT_FTRACE_PRINTK_FORMATS);
-    return kt_map_pointer(&ftrace->strings, address);
 }

@@ -10,7 +10,13 @@
 #define KT_FTRACE_NO_FIELD UINT32_MAX
 
 /* Texts that are large, and fetched from the container only if an event needs them. */
-enum kt_ftrace_text { KT_FTRACE_KALLSYMS, KT_FTRACE_PRINTK_FORMATS };
+enum kt_ftrace_text {
+    KT_FTRACE_KALLSYMS,
+    KT_FTRACE_PRINTK_FORMATS,
+    KT_FTRACE_BTF,     /* as kt_btf_parse() takes it */
+    KT_FTRACE_MODULES, /* /proc/modules */
+    KT_FTRACE_TEXT_COUNT,
+};
 
 struct kt_ftrace_type {
     struct kt_span text; /* its format file */
@@ -40,10 +46,18 @@ struct kt_ftrace {
     unsigned release;   /* a KT_VERSION_NUMBER(), or 0. Only for what the data itself cannot tell. */
     uint32_t page_size; /* by header_page; 0 if that does not say */
     kt_error *(*fetch)(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text);
+    bool has_text[KT_FTRACE_TEXT_COUNT]; /* fetch() is asked for the BTF and the modules only if this says so
+                                          */
+    /* Optional: a string that the printk formats do not list, or NULL. It lasts as long as the source. */
+    const char *(*read_string)(struct kt_source *source, uint64_t address);
+    bool is_dump;               /* its tables are the whole kernel's, and no recorder chose them */
+    const char *last_boot;      /* see last_boot.h; NULL unless its events are an earlier boot's */
+    struct kt_buffer constants; /* see constants.h; each line follows a newline */
     struct kt_page_watcher page_watcher;
 
     /* Offsets in the header that every event starts with. */
     uint32_t type_at, pid_at, flags_at, preempt_at, lazy_at, migrate_at, common_size;
+    uint8_t lazy_column_bits; /* of the flags, in kernels that give lazy preemption a column */
 
     KT_VECTOR(struct kt_dropped) dropped;
     KT_VECTOR(kt_type) types;
@@ -53,11 +67,13 @@ struct kt_ftrace {
 
     /* These load while a print format is compiled under the source's lock, so they have their own. */
     pthread_mutex_t text_lock;
-    atomic_bool loaded[2];
-    struct kt_buffer texts[2];
+    atomic_bool loaded[KT_FTRACE_TEXT_COUNT];
+    struct kt_buffer texts[KT_FTRACE_TEXT_COUNT];
     struct kt_buffer given_symbols; /* of --kallsyms */
     struct kt_symbols symbols;
     struct kt_map strings; /* by address */
+    struct kt_btf *btf;
+    struct kt_arena argument_fields;
 };
 
 static inline struct kt_ftrace *kt_ftrace_of(const struct kt_source *source)
@@ -93,6 +109,8 @@ kt_error *kt_ftrace_add_task_names(struct kt_ftrace *ftrace, struct kt_span text
 kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace);
 /* All of those but free, for a source that takes its metadata from `source->formats`. */
 kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned long_size);
+/* The same after create, for a source that has something of its own to set first. */
+kt_error *kt_ftrace_finish_borrowing(struct kt_ftrace *ftrace);
 void kt_ftrace_free(struct kt_ftrace *ftrace);
 
 /* status_files.c */
@@ -106,10 +124,18 @@ uint64_t kt_ftrace_statistic(struct kt_span text, const char *key, uint64_t othe
 uint64_t kt_ftrace_dropped_in(struct kt_span text);
 void kt_ftrace_note_dropped(struct kt_source *source, const char *buffer, uint64_t cpu, uint64_t count);
 
-/* Fills the empty `text` from the container, or with the symbols of --kallsyms. Hold `text_lock`. */
+/* tables.c */
+/* Fills the empty `text` as the events need it, which --kallsyms and `last_boot` affect. Hold `text_lock`. */
 kt_error *kt_ftrace_fetch(struct kt_ftrace *ftrace, enum kt_ftrace_text which, struct kt_buffer *text);
+/* The same, with the addresses of the boot that saved it. */
+kt_error *kt_ftrace_fetch_as_saved(struct kt_ftrace *ftrace, enum kt_ftrace_text which,
+                                   struct kt_buffer *text);
 const struct kt_symbols *kt_ftrace_symbols(struct kt_ftrace *ftrace);
+/* NULL if the trace has none. */
+struct kt_btf *kt_ftrace_btf(struct kt_ftrace *ftrace);
 /* A string in kernel memory, if the printk formats list it; else NULL. */
 const char *kt_ftrace_string_at(struct kt_ftrace *ftrace, uint64_t address);
+/* Appends a line as the file printk_formats has them. */
+void kt_ftrace_put_printk_format(struct kt_buffer *out, uint64_t address, const char *text);
 
 #endif

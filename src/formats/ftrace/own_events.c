@@ -1,7 +1,10 @@
 #include "formats/ftrace/own_events.h"
 
 #include "base/text/digits.h"
+#include "formats/ftrace/btf/arguments.h"
+#include "formats/ftrace/constants.h"
 #include "formats/ftrace/printfmt/pointer.h"
+#include "formats/ftrace/system_calls.h"
 
 #include <inttypes.h>
 
@@ -20,14 +23,17 @@
     "if (REC->nmi_count && REC->nmi_total_ts) trace_seq_printf(p, \" nmi-total:%llu\", REC->nmi_total_ts); " \
     "if (REC->nmi_count) trace_seq_printf(p, \" nmi-count:%u\", REC->nmi_count); text; })"
 
+#define CALLER                                                         \
+    "REC->parent_ip ? ({ const char *text = trace_seq_buffer_ptr(p); " \
+    "trace_seq_printf(p, \" <-%s\", __function(REC->parent_ip)); text; }) : \"\""
+
 #define AVAILABLE "((REC->runtime - REC->noise) * 10000000 / REC->runtime)"
 
 static const struct {
     const char *event, *format;
 } tracer_formats[] = {
-    {"function",
-     "\"%s%s\", __function(REC->ip), REC->parent_ip ? ({ const char *text = trace_seq_buffer_ptr(p); "
-     "trace_seq_printf(p, \" <-%s\", __function(REC->parent_ip)); text; }) : \"\""},
+    {"function", "\"%s%s%s\", __function(REC->ip), __arguments(REC->args), " CALLER},
+    {"function", "\"%s%s\", __function(REC->ip), " CALLER},
     {"func_repeats",
      "\"%s <-%s (repeats: %u, last_ts:%s)\", __function(REC->ip), __function(REC->parent_ip), "
      "REC->count, __time_before((u64)REC->top_delta_ts << 32 | REC->bottom_delta_ts)"},
@@ -59,41 +65,17 @@ static const char *tracer_format(const kt_type *type, unsigned attempt)
     return NULL;
 }
 
-static const char *system_call_name(const kt_type *type, const char *prefix)
-{
-    bool is_one = strcmp(type->system, "syscalls") == 0 && kt_span_starts(kt_span_of(type->name), prefix);
-    return is_one ? type->name + strlen(prefix) : NULL;
-}
-
 bool kt_is_self_named(const kt_type *type)
 {
-    return tracer_format(type, 0) || system_call_name(type, "sys_enter_") ||
-           system_call_name(type, "sys_exit_");
+    return tracer_format(type, 0) || kt_is_system_call(type);
 }
 
-/* Names come from the trace, so nothing in them may end the string or start a conversion. */
-static void put_in_format(struct kt_buffer *out, const char *name)
+void kt_put_in_format(struct kt_buffer *out, struct kt_span name)
 {
-    for (; *name; name++) {
-        kt_put_text(out, *name == '%' ? "%" : *name == '"' || *name == '\\' ? "\\" : "");
-        kt_put_char(out, *name);
+    for (const char *at = name.data; at < name.data + name.size; at++) {
+        kt_put_text(out, *at == '%' ? "%" : *at == '"' || *at == '\\' ? "\\" : "");
+        kt_put_char(out, *at);
     }
-}
-
-static void put_system_call_entry(const kt_type *type, const char *name, struct kt_buffer *out)
-{
-    /* The first field is the call's number. */
-    const kt_field *first = type->fields + type->common_count + 1, *end = type->fields + type->field_count;
-    kt_put_text(out, "\"sys_");
-    put_in_format(out, name);
-    kt_put_char(out, '(');
-    for (const kt_field *field = first; field < end; field++)
-        if (kt_field_is_direct(field))
-            kt_put_format(out, "%s%s: %%lx", field > first ? ", " : "", field->name);
-    kt_put_text(out, ")\"");
-    for (const kt_field *field = first; field < end; field++)
-        if (kt_field_is_direct(field))
-            kt_put_format(out, ", REC->%s", field->name);
 }
 
 static void put_replaced(struct kt_buffer *out, struct kt_span text, const char *old, const char *new)
@@ -130,6 +112,45 @@ static bool put_probe(struct kt_span declared, struct kt_buffer *out)
     return false;
 }
 
+/* With no name of its own, it takes its event's. False unless just one event has that. */
+static bool put_namesake(const kt_type *probe, struct kt_buffer *out)
+{
+    const kt_type *found = NULL;
+    for (const kt_type *type = probe->source->types; type < probe->source->types + probe->source->type_count;
+         type++) {
+        if (type == probe || strcmp(type->name, probe->name) != 0)
+            continue;
+        if (found)
+            return false;
+        found = type;
+    }
+    if (found)
+        kt_put_format(out, "%s/%s=%s.%s\n", probe->system, probe->name, found->system, found->name);
+    return found;
+}
+
+/* Neither its records nor its format tell which event it is attached to. */
+static bool put_event_probe(const kt_type *type, struct kt_span declared, struct kt_buffer *used,
+                            struct kt_buffer *out)
+{
+    size_t start = used->size;
+    struct kt_span event = kt_constant_probed_event(type, used), rest = kt_span_from(declared, 1);
+    if ((!event.data && strcmp(type->system, "eprobes") != 0) || !kt_span_starts(declared, "\"") ||
+        kt_span_starts(rest, "("))
+        return false;
+    if (!event.data && put_namesake(type, used))
+        event = kt_span_after(kt_buffer_since(used, start), "=");
+    kt_put_text(out, "\"(");
+    kt_put_in_format(out, event.data ? kt_span_trim(event) : kt_span_of(KT_UNKNOWN_TEXT));
+    kt_put_char(out, ')');
+    struct kt_span arguments = kt_span_after(rest, "\", ");
+    rest.size -= arguments.size;
+    put_replaced(out, rest, "\\\"%s\\\"", "%s");
+    if (arguments.data)
+        put_replaced(out, arguments, "__get_str(", "__get_probed_str(");
+    return true;
+}
+
 /* The declared format has commas between the fields, which the kernel does not print. */
 static void put_synthetic(const kt_type *type, struct kt_span declared, struct kt_buffer *out)
 {
@@ -151,24 +172,20 @@ static void put_synthetic(const kt_type *type, struct kt_span declared, struct k
         kt_put_format(out, field->kind == KT_ARRAY ? ", __saved_stack(REC->%s)" : ", REC->%s", field->name);
 }
 
-bool kt_put_own_format(const kt_type *type, unsigned attempt, struct kt_buffer *out)
+bool kt_put_own_format(const kt_type *type, unsigned attempt, struct kt_buffer *used, struct kt_buffer *out)
 {
     struct kt_span declared = ((const struct kt_ftrace_type *)type->format_data)->print_format;
-    const char *format = tracer_format(type, attempt), *name;
+    const char *format = tracer_format(type, attempt);
     if (format) {
         kt_put_text(out, format);
     } else if (attempt) {
         return false;
-    } else if ((name = system_call_name(type, "sys_enter_"))) {
-        put_system_call_entry(type, name, out);
-    } else if ((name = system_call_name(type, "sys_exit_"))) {
-        kt_put_text(out, "\"sys_");
-        put_in_format(out, name);
-        kt_put_text(out, " -> 0x%lx\", REC->ret");
+    } else if (kt_is_system_call(type)) {
+        kt_put_system_call_format(type, out);
     } else if (strcmp(type->system, "synthetic") == 0) {
         put_synthetic(type, declared, out);
     } else {
-        return put_probe(declared, out);
+        return put_probe(declared, out) || put_event_probe(type, declared, used, out);
     }
     return true;
 }
@@ -187,6 +204,12 @@ static void put_function(struct kt_ftrace *ftrace, uint64_t address, struct kt_b
 bool kt_put_function(const struct kt_helper_call *call, struct kt_buffer *out)
 {
     put_function(call->ftrace, call->arguments[0].bits, out);
+    return true;
+}
+
+bool kt_put_arguments(const struct kt_helper_call *call, struct kt_buffer *out)
+{
+    kt_arguments_put(call->evaluation->event, out);
     return true;
 }
 

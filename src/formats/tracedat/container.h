@@ -76,6 +76,8 @@ struct kt_tracedat {
     KT_VECTOR(struct kt_extent) reports;
     KT_VECTOR(struct kt_dat_option) other_options;
     kt_dat_noted_scopes scopes;
+    KT_VECTOR(const char *) last_boots; /* each is a buffer's name, a colon and its last_boot_info */
+    struct kt_buffer noted_btf;
 
     KT_VECTOR(struct kt_dat_lane) lanes;
     size_t chunk_size;

@@ -43,4 +43,10 @@ enum kt_dat_id {
     KT_DAT_ID_COUNT,
 };
 
+/* Whether version 7 keeps it in a section of metadata, whose place is all that its option holds. */
+static inline bool kt_dat_is_metadata(unsigned id)
+{
+    return (id >= KT_DAT_HEADERS && id <= KT_DAT_TASK_NAMES) || id == KT_DAT_BTF || id == KT_DAT_MODULES;
+}
+
 #endif

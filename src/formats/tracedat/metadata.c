@@ -5,7 +5,9 @@ const char *kt_dat_metadata_name(enum kt_dat_id id)
 {
     static const char *const names[] = {"the page header",      "ftrace's own formats", "the event formats",
                                         "the kernel's symbols", "the printk formats",   "the task names"};
-    return names[id - KT_DAT_HEADERS];
+    return id == KT_DAT_BTF       ? "the BTF"
+           : id == KT_DAT_MODULES ? "the list of modules"
+                                  : names[id - KT_DAT_HEADERS];
 }
 
 static struct kt_span read_sized(struct kt_reader *reader, size_t size_of_size)
@@ -63,10 +65,19 @@ static kt_error *cut_short(const struct kt_tracedat *dat, enum kt_dat_id id)
 static kt_error *fetch_text(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
 {
     const struct kt_tracedat *dat = source->format_data;
-    enum kt_dat_id id = which == KT_FTRACE_KALLSYMS ? KT_DAT_KALLSYMS : KT_DAT_PRINTK;
-    if (!dat->metadata[id].size)
+    static const enum kt_dat_id ids[] = {[KT_FTRACE_KALLSYMS] = KT_DAT_KALLSYMS,
+                                         [KT_FTRACE_PRINTK_FORMATS] = KT_DAT_PRINTK,
+                                         [KT_FTRACE_BTF] = KT_DAT_BTF,
+                                         [KT_FTRACE_MODULES] = KT_DAT_MODULES};
+    enum kt_dat_id id = ids[which];
+    if (!dat->metadata[id].size) {
+        kt_put(text, dat->noted_btf.data, id == KT_DAT_BTF ? dat->noted_btf.size : 0);
+        KT_NEED(!text->failed);
         return NULL;
+    }
     KT_TRY(kt_dat_read_extent(dat, dat->metadata[id], kt_dat_metadata_name(id), text));
+    if (id > KT_DAT_TASK_NAMES)
+        return NULL;
     struct kt_reader reader = kt_dat_reader(dat, kt_buffer_since(text, 0));
     text->size = 4 + read_sized(&reader, 4).size;
     if (reader.overrun) {
@@ -106,6 +117,7 @@ kt_error *kt_dat_load_metadata(struct kt_tracedat *dat)
 {
     struct kt_ftrace *ftrace = kt_ftrace_of(dat->source);
     ftrace->fetch = fetch_text;
+    ftrace->has_text[KT_FTRACE_BTF] = ftrace->has_text[KT_FTRACE_MODULES] = true;
     KT_TRY(kt_dat_tolerate(dat, load_passing_block(dat, KT_DAT_HEADERS)));
     KT_TRY(kt_dat_tolerate(dat, load_block(dat, KT_DAT_OWN_FORMATS, &dat->formats[0])));
     KT_TRY(kt_dat_tolerate(dat, load_block(dat, KT_DAT_FORMATS, &dat->formats[1])));

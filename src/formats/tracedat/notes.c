@@ -1,7 +1,12 @@
 #include "formats/tracedat/notes.h"
 
+#include "formats/ftrace/constants.h"
+#include "formats/tracedat/container.h"
+
 #define TASKS_TAG "kestrace tasks 1"
 #define SCOPE_TAG "kestrace scope 1"
+#define CONSTANTS_TAG "kestrace constants 1"
+#define BTF_TAG "kestrace btf 1"
 
 static kt_error *add_note(struct kt_dat_writer *writer, struct kt_buffer *note)
 {
@@ -11,15 +16,31 @@ static kt_error *add_note(struct kt_dat_writer *writer, struct kt_buffer *note)
     return error;
 }
 
-kt_error *kt_dat_note_tasks(struct kt_dat_writer *writer, const char *recorder, struct kt_span details)
+static kt_error *add_unless_empty(struct kt_dat_writer *writer, const char *recorder, const char *tag,
+                                  struct kt_span body)
 {
     struct kt_buffer note = {0};
-    if (!details.size)
+    if (!body.size)
         return NULL;
     kt_put_with_nul(&note, recorder);
-    kt_put_with_nul(&note, TASKS_TAG);
-    kt_put_span(&note, details);
+    kt_put_with_nul(&note, tag);
+    kt_put_span(&note, body);
     return add_note(writer, &note);
+}
+
+kt_error *kt_dat_note_tasks(struct kt_dat_writer *writer, const char *recorder, struct kt_span details)
+{
+    return add_unless_empty(writer, recorder, TASKS_TAG, details);
+}
+
+kt_error *kt_dat_note_constants(struct kt_dat_writer *writer, const char *recorder, struct kt_span lines)
+{
+    return add_unless_empty(writer, recorder, CONSTANTS_TAG, lines);
+}
+
+kt_error *kt_dat_note_btf(struct kt_dat_writer *writer, const char *recorder, struct kt_span btf)
+{
+    return add_unless_empty(writer, recorder, BTF_TAG, btf);
 }
 
 kt_error *kt_dat_note_scope(struct kt_dat_writer *writer, const char *recorder, const char *buffer,
@@ -46,6 +67,12 @@ static kt_error *read_scope(struct kt_span note, struct kt_source *source, kt_da
 kt_error *kt_dat_read_note(struct kt_reader *reader, struct kt_source *source, kt_dat_noted_scopes *scopes)
 {
     struct kt_span note = reader->rest, tag = kt_span_cut(&note, '\0');
+    struct kt_buffer *btf = &((struct kt_tracedat *)source->format_data)->noted_btf;
+    if (kt_span_is(tag, CONSTANTS_TAG))
+        return kt_constants_add(kt_ftrace_of(source), note);
+    if (kt_span_is(tag, BTF_TAG) && !btf->size)
+        kt_put_span(btf, note);
+    KT_NEED(!btf->failed);
     kt_error *error = kt_span_is(tag, TASKS_TAG)   ? kt_task_details_parse(note, &source->task_names)
                       : kt_span_is(tag, SCOPE_TAG) ? read_scope(note, source, scopes)
                                                    : NULL;

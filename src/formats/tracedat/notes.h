@@ -1,8 +1,8 @@
 /*
- * What a trace.dat has no place for: its tasks' processes, policies and cgroups, and what each buffer left
- * out on purpose. trace-cmd warns of options that it does not know, so each note is one more option with the
- * recorder's version, and follows that text's NUL, where trace-cmd does not look. It begins with a tag and a
- * NUL. docs/convert.md lists the tags.
+ * What a trace.dat has no place for: its tasks' processes, policies and cgroups, what each buffer left out on
+ * purpose, the kernel's constants, and in version 6 its BTF. trace-cmd warns of options that it does not
+ * know, so each note is one more option with the recorder's version, and follows that text's NUL, where
+ * trace-cmd does not look. It begins with a tag and a NUL. docs/convert.md lists the tags.
  */
 #ifndef KT_TRACEDAT_NOTES_H
 #define KT_TRACEDAT_NOTES_H
@@ -22,6 +22,10 @@ typedef KT_VECTOR(struct kt_dat_noted_scope) kt_dat_noted_scopes;
 kt_error *kt_dat_note_tasks(struct kt_dat_writer *writer, const char *recorder, struct kt_span details);
 kt_error *kt_dat_note_scope(struct kt_dat_writer *writer, const char *recorder, const char *buffer,
                             const struct kt_scope *scope);
+
+/* `lines` are as in formats/ftrace/constants.h. */
+kt_error *kt_dat_note_constants(struct kt_dat_writer *writer, const char *recorder, struct kt_span lines);
+kt_error *kt_dat_note_btf(struct kt_dat_writer *writer, const char *recorder, struct kt_span btf);
 
 /* `reader` is just past the recorder's version, and stays there. It is left overrun if the note is malformed.
  */

@@ -79,7 +79,7 @@ static kt_error *parse_buffer(struct kt_tracedat *dat, struct kt_reader *reader)
 static kt_error *parse_other_option(struct kt_tracedat *dat, unsigned id, struct kt_span data)
 {
     struct kt_dat_option option = {.id = id};
-    if (id == KT_DAT_HOOK || id == KT_DAT_PROCESS_MAPS || id == KT_DAT_GUEST || id == KT_DAT_LAST_BOOT) {
+    if (id == KT_DAT_HOOK || id == KT_DAT_PROCESS_MAPS || id == KT_DAT_GUEST) {
         KT_TRY(keep(dat, data, &option.data.data));
         option.data.size = data.size;
     }
@@ -126,12 +126,15 @@ static kt_error *parse_option(struct kt_tracedat *dat, unsigned id, struct kt_re
         dat->correction.multiplier = (uint32_t)kt_read_number(reader, 4);
         dat->correction.shift = (uint32_t)kt_read_number(reader, 4);
         return NULL;
+    case KT_DAT_LAST_BOOT:
+        KT_NEED(KT_PUSH(&dat->last_boots, NULL));
+        return keep(dat, text, &dat->last_boots.items[dat->last_boots.count - 1]);
     case KT_DAT_BUFFER_TEXT:
         KT_NEED(dat->version < 7 ||
                 KT_PUSH(&dat->reports, (struct kt_extent){.offset = kt_read_number(reader, 8)}));
         return NULL;
     default:
-        if (id < KT_DAT_HEADERS || id > KT_DAT_TASK_NAMES || dat->version < 7)
+        if (!kt_dat_is_metadata(id) || dat->version < 7)
             return parse_other_option(dat, id, reader->rest);
         dat->section_offsets[id] = kt_read_number(reader, 8);
         return NULL;

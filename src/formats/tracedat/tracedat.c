@@ -1,8 +1,11 @@
 #include "formats/tracedat/tracedat.h"
 
+#include "formats/ftrace/last_boot.h"
 #include "formats/tracedat/container.h"
 
 #include <stdio.h>
+
+#define RAW_TIMES_VARIANT 0x726177
 
 static bool probe(struct kt_span start)
 {
@@ -85,6 +88,59 @@ static kt_error *add_buffer(struct kt_tracedat *dat, struct kt_dat_buffer *buffe
     return NULL;
 }
 
+/* NULL if it has none. */
+static const char *last_boot_of(const struct kt_tracedat *dat, const char *buffer)
+{
+    size_t length = strlen(buffer);
+    for (size_t i = 0; i < KT_MIN(dat->last_boots.count, KT_INPUT_LIMIT); i++)
+        if (strncmp(dat->last_boots.items[i], buffer, length) == 0 && dat->last_boots.items[i][length] == ':')
+            return dat->last_boots.items[i] + length + 1;
+    return NULL;
+}
+
+static bool has_events(const struct kt_dat_buffer *buffer)
+{
+    for (size_t i = 0; i < buffer->cpu_count; i++)
+        if (buffer->cpus[i].data.size)
+            return true;
+    return false;
+}
+
+/* Leaves the buffers of other boots, and their statistics, to the sources of those. */
+static kt_error *choose_boot(struct kt_tracedat *dat)
+{
+    struct kt_ftrace *ftrace = kt_ftrace_of(dat->source);
+    struct kt_boots boots = {0};
+    size_t kept = 0;
+    if (!dat->last_boots.count)
+        return NULL;
+    for (size_t i = 0; i < dat->buffers.count; i++)
+        if (has_events(&dat->buffers.items[i]))
+            KT_TRY(kt_boots_note(&boots, last_boot_of(dat, dat->buffers.items[i].name)));
+    kt_boots_choose(&boots, ftrace);
+    for (const struct kt_dat_buffer *buffer = dat->buffers.items;
+         buffer < dat->buffers.items + dat->buffers.count; buffer++)
+        if (kt_boots_include(ftrace, last_boot_of(dat, buffer->name), has_events(buffer)))
+            dat->buffers.items[kept++] = *buffer;
+    dat->buffers.count = kept;
+    kept = 0;
+    for (size_t i = 0; i < dat->statistics.count; i++)
+        if (kt_boots_include(ftrace, last_boot_of(dat, dat->statistics.items[i].buffer), true))
+            dat->statistics.items[kept++] = dat->statistics.items[i];
+    dat->statistics.count = kept;
+    dat->reports.count = dat->source->boot ? 0 : dat->reports.count;
+    return NULL;
+}
+
+/* An index holds times, so each way to read them has its own. */
+static void drop_corrections(struct kt_tracedat *dat)
+{
+    const struct kt_time_correction *correction = &dat->correction;
+    if (correction->cpu_count || correction->multiplier || correction->offset)
+        dat->source->input.variant += RAW_TIMES_VARIANT;
+    dat->correction = (struct kt_time_correction){0};
+}
+
 static kt_error *add_buffers(struct kt_tracedat *dat)
 {
     /* The main buffer comes first, and exists even if the file leaves it out for being empty. */
@@ -106,6 +162,9 @@ static kt_error *open_source(struct kt_source *source)
     uint64_t offset;
     KT_TRY(read_header(dat, &offset));
     KT_TRY((dat->version == 6 ? kt_dat_open_version6 : kt_dat_open_version7)(dat, offset));
+    if (source->options && source->options->raw_times)
+        drop_corrections(dat);
+    KT_TRY(choose_boot(dat));
     KT_TRY(kt_dat_load_metadata(dat));
     KT_TRY(add_buffers(dat));
     kt_dat_assign_scopes(source, &dat->scopes);
@@ -132,6 +191,8 @@ static void close_source(struct kt_source *source)
     free(dat->statistics.items);
     free(dat->reports.items);
     free(dat->other_options.items);
+    free((void *)dat->last_boots.items);
+    kt_buffer_free(&dat->noted_btf);
     free(dat->lanes.items);
     kt_dat_noted_scopes_free(&dat->scopes);
     free(dat);

@@ -94,7 +94,7 @@ static bool is_described(const struct kt_tracedat *dat, uint64_t offset)
 
 static kt_error *adopt_section(struct kt_tracedat *dat, uint64_t offset, struct kt_dat_section section)
 {
-    if (section.id >= KT_DAT_HEADERS && section.id <= KT_DAT_TASK_NAMES && !dat->section_offsets[section.id])
+    if (kt_dat_is_metadata(section.id) && !dat->section_offsets[section.id])
         dat->section_offsets[section.id] = offset;
     if (dat->buffers.count + dat->reports.count >= RECOVERY_LIMIT)
         return NULL;
@@ -129,7 +129,7 @@ static kt_error *walk_sections(struct kt_tracedat *dat, uint64_t offset, bool ch
 
 static kt_error *resolve_sections(struct kt_tracedat *dat)
 {
-    for (enum kt_dat_id id = KT_DAT_HEADERS; id <= KT_DAT_TASK_NAMES; id++)
+    for (enum kt_dat_id id = KT_DAT_HEADERS; id < KT_DAT_ID_COUNT; id++)
         if (dat->section_offsets[id])
             KT_TRY(kt_dat_tolerate(dat, find_section(dat, dat->section_offsets[id], id,
                                                      kt_dat_metadata_name(id), &dat->metadata[id])));

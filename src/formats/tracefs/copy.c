@@ -1,6 +1,7 @@
 /* A copy of tracefs as a source. */
 #include "base/io/tar.h"
 #include "formats/ftrace/format_file.h"
+#include "formats/ftrace/last_boot.h"
 #include "formats/tracefs/members.h"
 #include "formats/tracefs/tracefs.h"
 
@@ -33,8 +34,10 @@ static kt_error *read_named(struct kt_source *source, const char *buffer, enum k
 static kt_error *fetch_text(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
 {
     const struct copy *copy = source->format_data;
-    const struct kt_member *member = kt_find_member(
-        &copy->members, "", which == KT_FTRACE_KALLSYMS ? KT_MEMBER_KALLSYMS : KT_MEMBER_PRINTK_FORMATS);
+    static const enum kt_member_kind kinds[] = {[KT_FTRACE_KALLSYMS] = KT_MEMBER_KALLSYMS,
+                                                [KT_FTRACE_PRINTK_FORMATS] = KT_MEMBER_PRINTK_FORMATS,
+                                                [KT_FTRACE_BTF] = KT_MEMBER_BTF};
+    const struct kt_member *member = kt_find_member(&copy->members, "", kinds[which]);
     return member ? kt_read_member(member, text) : NULL;
 }
 
@@ -65,12 +68,45 @@ static kt_error *add_formats(struct kt_source *source)
     return NULL;
 }
 
-static kt_error *load_metadata(struct kt_source *source, struct kt_page_layout layout)
+static kt_error *read_last_boot(struct kt_source *source, const char *buffer, const char **info)
 {
     struct kt_span text;
-    KT_TRY(kt_ftrace_create(source, layout.big_endian, layout.long_size));
+    KT_TRY(read_named(source, buffer, KT_MEMBER_LAST_BOOT, &text));
+    KT_NEED(*info = text.size ? kt_arena_text(&source->arena, text) : "");
+    return NULL;
+}
+
+/* The members from `at` on that are this buffer's. */
+static bool has_events(const struct kt_member_list *members, const char *buffer, size_t at)
+{
+    for (; at < members->list.count && strcmp(members->list.items[at].buffer, buffer) == 0; at++)
+        if (members->list.items[at].kind == KT_MEMBER_PAGES && members->list.items[at].data.size)
+            return true;
+    return false;
+}
+
+static kt_error *choose_boot(struct kt_source *source)
+{
+    const struct kt_member_list *members = &((struct copy *)source->format_data)->members;
+    struct kt_boots boots = {0};
+    for (size_t at = 0; at < members->list.count; at++) {
+        const char *buffer = members->list.items[at].buffer, *info;
+        if ((at && strcmp(buffer, members->list.items[at - 1].buffer) == 0) ||
+            !has_events(members, buffer, at))
+            continue;
+        KT_TRY(read_last_boot(source, buffer, &info));
+        KT_TRY(kt_boots_note(&boots, info));
+    }
+    kt_boots_choose(&boots, kt_ftrace_of(source));
+    return NULL;
+}
+
+static kt_error *load_metadata(struct kt_source *source)
+{
+    struct kt_span text;
     struct kt_ftrace *ftrace = kt_ftrace_of(source);
     ftrace->fetch = fetch_text;
+    ftrace->has_text[KT_FTRACE_BTF] = true;
     KT_TRY(read_named(source, "", KT_MEMBER_PAGE_HEADER, &text));
     kt_ftrace_set_page_header(ftrace, text);
     KT_TRY(add_formats(source));
@@ -102,8 +138,8 @@ static kt_error *find_page_size(struct kt_source *source, const char *buffer, ui
 static kt_error *add_cpu(struct kt_source *source, const struct kt_member *member, uint32_t page_size)
 {
     const struct copy *copy = source->format_data;
-    const struct kt_member *before = member > copy->members.list.items ? member - 1 : NULL;
-    if (before && before->kind == member->kind && before->cpu == member->cpu &&
+    const struct kt_member *before = member - (member > copy->members.list.items);
+    if (before != member && before->kind == member->kind && before->cpu == member->cpu &&
         strcmp(before->buffer, member->buffer) == 0)
         return kt_fail(KT_BAD_INPUT,
                        "%s and %s are pages of the same CPU: it holds more than one copy of tracefs",
@@ -117,13 +153,19 @@ static kt_error *add_buffer(struct kt_source *source, const char *name, size_t *
     const struct kt_member_list *members = &((struct copy *)source->format_data)->members;
     struct kt_span text;
     uint32_t page_size;
+    const char *info;
+    KT_TRY(read_last_boot(source, name, &info));
+    bool is_included = kt_boots_include(kt_ftrace_of(source), info, has_events(members, name, *at));
     KT_TRY(find_page_size(source, name, &page_size));
     KT_TRY(read_named(source, name, KT_MEMBER_CLOCK, &text));
     struct kt_span clock = kt_ftrace_chosen_clock(text);
     clock = clock.data ? clock : kt_span_of("local");
-    KT_TRY(kt_source_add_buffer(source, kt_span_of(name), clock, kt_ftrace_clock_counts_ticks(clock)));
+    if (is_included || !*name)
+        KT_TRY(kt_source_add_buffer(source, kt_span_of(name), clock, kt_ftrace_clock_counts_ticks(clock)));
     for (; *at < members->list.count && strcmp(members->list.items[*at].buffer, name) == 0; ++*at) {
         const struct kt_member *member = &members->list.items[*at];
+        if (!is_included)
+            continue;
         if (member->kind == KT_MEMBER_PAGES) {
             KT_TRY(add_cpu(source, member, page_size));
         } else if (member->kind == KT_MEMBER_STATISTICS) {
@@ -141,10 +183,12 @@ static kt_error *open_copy(struct kt_source *source)
     struct kt_page_layout layout;
     KT_TRY(kt_list_members(source, &copy->members));
     KT_TRY(find_layout(source, &layout));
+    KT_TRY(kt_ftrace_create(source, layout.big_endian, layout.long_size));
+    KT_TRY(choose_boot(source));
     if (kt_find_member(&copy->members, "", KT_MEMBER_FORMAT))
-        KT_TRY(load_metadata(source, layout));
+        KT_TRY(load_metadata(source));
     else if (source->formats && kt_find_member(&copy->members, "", KT_MEMBER_PAGES))
-        KT_TRY(kt_ftrace_borrow(source, layout.big_endian, layout.long_size));
+        KT_TRY(kt_ftrace_finish_borrowing(kt_ftrace_of(source)));
     else
         return kt_fail(KT_BAD_INPUT,
                        "it has no file events/SYSTEM/EVENT/format, as a copy of tracefs would%s",

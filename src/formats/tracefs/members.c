@@ -40,7 +40,8 @@ static bool classify(struct kt_span *path, struct kt_member *member, struct kt_s
         [KT_MEMBER_CLOCK] = "trace_clock",         [KT_MEMBER_PAGE_KIB] = "buffer_subbuf_size_kb",
         [KT_MEMBER_PAGE_HEADER] = "header_page",   [KT_MEMBER_FORMAT] = "format",
         [KT_MEMBER_TASK_NAMES] = "saved_cmdlines", [KT_MEMBER_PRINTK_FORMATS] = "printk_formats",
-        [KT_MEMBER_KALLSYMS] = "kallsyms",         [KT_MEMBER_VERSION] = "version"};
+        [KT_MEMBER_KALLSYMS] = "kallsyms",         [KT_MEMBER_VERSION] = "version",
+        [KT_MEMBER_LAST_BOOT] = "last_boot_info",  [KT_MEMBER_BTF] = "vmlinux"};
     struct kt_span name = parse_last_name(path);
     if (is_cpu_name(name, &member->cpu))
         return kt_span_is(parse_last_name(path), "traces");
@@ -48,6 +49,8 @@ static bool classify(struct kt_span *path, struct kt_member *member, struct kt_s
         member->kind++;
     if (member->kind <= KT_MEMBER_STATISTICS)
         return is_cpu_name(parse_last_name(path), &member->cpu) && parse_last_name(path).size;
+    if (member->kind == KT_MEMBER_BTF)
+        return kt_span_is(parse_last_name(path), "btf");
     if (member->kind == KT_MEMBER_FORMAT) {
         parse_last_name(path);
         *system = parse_last_name(path);
@@ -199,7 +202,8 @@ kt_error *kt_read_member(const struct kt_member *member, struct kt_buffer *text)
     if (text->size < member->data.size)
         return kt_fail(KT_BAD_INPUT, "at byte %" PRIu64 ": %s is cut short", member->data.offset + text->size,
                        member->path);
-    kt_make_text_plain(text);
+    if (member->kind != KT_MEMBER_BTF)
+        kt_make_text_plain(text);
     return NULL;
 }
 

@@ -15,6 +15,8 @@ enum kt_member_kind {
     KT_MEMBER_PRINTK_FORMATS,
     KT_MEMBER_KALLSYMS,
     KT_MEMBER_VERSION,
+    KT_MEMBER_LAST_BOOT,
+    KT_MEMBER_BTF,
 };
 
 struct kt_member {
@@ -35,7 +37,7 @@ struct kt_member_list {
 kt_error *kt_find_tracefs_copy(const char *folder, struct kt_parts *parts);
 /* Of the source's folder or archive. Free the list after an error too. */
 kt_error *kt_list_members(struct kt_source *source, struct kt_member_list *members);
-/* Replaces the contents of `text`, with plain newlines. */
+/* Replaces the contents of `text`, with plain newlines if it is one. */
 kt_error *kt_read_member(const struct kt_member *member, struct kt_buffer *text);
 /* NULL if that buffer has none. */
 const struct kt_member *kt_find_member(const struct kt_member_list *members, const char *buffer,

@@ -3,10 +3,13 @@
 #include "base/text/digits.h"
 #include "base/text/escape.h"
 
+#include <inttypes.h>
+
 /* The kernel follows calls 50 deep. A depth comes from a record, so it has a bound. */
 #define DEPTH_LIMIT 256
 #define DURATION_ROOM 64
 #define INDENT_STEP KT_BUFFER_SLACK
+#define LAST_ERROR_NUMBER 4095
 #define TASK_COLUMN 14
 #define TASK_NAME_CUT 7
 
@@ -37,7 +40,7 @@ static kt_error *function_start(struct kt_printer *printer, const kt_event *even
     return NULL;
 }
 
-/* The function tracer records no depth, so trace-cmd indents a call under the outermost comm update of its
+/* The function tracer records no depth, so trace-cmd indents a call under the outermost earlier call of its
  * caller. */
 static kt_error *note_indent(struct kt_printer *printer, const kt_event *event, struct kt_call_state *state,
                              struct kt_line_state *line_state)
@@ -149,6 +152,94 @@ KT_HOT_INLINE char *write_duration(const kt_event *exit, bool as_kernel, char *a
     return KT_MAX(end, digits + (as_kernel ? 8 : 7)) + 4;
 }
 
+static bool put_arguments(const kt_event *event, struct kt_buffer *out)
+{
+    return event->type->arguments && event->type->source->dialect->put_arguments(event, out);
+}
+
+/* False if the event does not hold it. */
+static bool read_role(const kt_event *event, enum kt_role role, uint64_t *number)
+{
+    kt_value value = kt_event_value(event, event ? event->type->fact.fields[role] : NULL);
+    *number = value.as.u;
+    return value.kind == KT_SIGNED || value.kind == KT_UNSIGNED;
+}
+
+/* An error number is decimal. The kernel also finds one in the low half alone, where a function returns an
+ * int. */
+static void put_result(const kt_event *exit, uint64_t result, bool as_kernel, struct kt_buffer *out)
+{
+    bool is_narrow = result <= UINT32_MAX && (as_kernel || exit->type->source->word_size == 4);
+    int64_t error = (int64_t)(is_narrow ? kt_narrow(result, 4, true) : result);
+    if (error < 0 && error >= -LAST_ERROR_NUMBER) {
+        kt_put_signed(out, error);
+        return;
+    }
+    kt_put_text(out, "0x");
+    kt_put_hex(out, result, 1);
+}
+
+static void put_caller(const kt_event *event, uint64_t address, bool as_kernel, struct kt_buffer *out)
+{
+    struct kt_symbol symbol;
+    kt_put_text(out, " <-");
+    if (!as_kernel || !find_symbol(event, address, &symbol)) {
+        put_new_function(event, address, false, out);
+        return;
+    }
+    kt_put_span(out, symbol.name);
+    kt_put_format(out, "+0x%" PRIx64 "/0x%" PRIx64, symbol.offset, symbol.size);
+    if (symbol.module.size)
+        kt_put_format(out, " [%.*s]", (int)symbol.module.size, symbol.module.data);
+}
+
+/* Linux 6.13 put "ret=" in place of "= ", when it added the caller. */
+static const char *result_prefix(const struct kt_source *source)
+{
+    uint32_t release = source->kernel ? kt_version_number(kt_span_of(source->kernel)) : 0;
+    return release && release < KT_VERSION_NUMBER(6, 13, 0) ? " = " : " ret=";
+}
+
+/* After the indent, a call whose kernel can record arguments, callers or results. */
+__attribute__((noinline)) static void put_detailed_call(const struct kt_line *line, bool as_kernel,
+                                                        struct kt_buffer *out)
+{
+    const kt_event *event = &line->event;
+    bool is_exit = event->type->fact.kind == KT_FACT_EXIT;
+    const kt_event *exit = is_exit ? event : line->exit;
+    uint64_t caller, result;
+    bool has_caller = read_role(event, KT_CALLER, &caller), has_result = read_role(exit, KT_RESULT, &result);
+    bool names_exit = is_exit && as_kernel && (has_result || line->line_state->entry_unseen);
+    bool has_comment = has_caller || names_exit || (as_kernel && has_result);
+    if (!is_exit) {
+        put_function(event, as_kernel, out);
+        kt_put(out, "()", put_arguments(event, out) ? 0 : 2);
+    }
+    kt_put_text(out, is_exit ? "}" : exit ? ";" : as_kernel ? " {" : "");
+    kt_put(out, " /* ", has_comment ? 3 + names_exit : 0);
+    if (names_exit)
+        put_function(event, true, out);
+    if (has_caller)
+        put_caller(event, caller, as_kernel, out);
+    if (has_result && as_kernel) {
+        kt_put_text(out, result_prefix(event->type->source));
+        put_result(exit, result, true, out);
+    }
+    kt_put(out, " */", has_comment ? 3 : 0);
+    kt_put(out, " {", exit || as_kernel ? 0 : 2);
+    if (has_result && !as_kernel) {
+        kt_put_text(out, " (ret=");
+        put_result(exit, result, false, out);
+        kt_put_char(out, ')');
+    }
+}
+
+KT_HOT_INLINE bool is_detailed(const kt_type *type)
+{
+    return (uintptr_t)type->arguments | (uintptr_t)type->fact.fields[KT_CALLER] |
+           (uintptr_t)type->fact.fields[KT_RESULT];
+}
+
 /* From the duration column on. */
 KT_HOT_INLINE void put_nested_call(const struct kt_line *line, bool as_kernel, struct kt_buffer *out)
 {
@@ -165,7 +256,9 @@ KT_HOT_INLINE void put_nested_call(const struct kt_line *line, bool as_kernel, s
     for (size_t done = 0; done < indent + 2; done += INDENT_STEP)
         memset(at + done, ' ', INDENT_STEP);
     kt_buffer_commit(out, at + indent + 2);
-    if (!is_exit) {
+    if (KT_UNLIKELY(is_detailed(event->type) || (line->exit && is_detailed(line->exit->type)))) {
+        put_detailed_call(line, as_kernel, out);
+    } else if (!is_exit) {
         put_function(event, as_kernel, out);
         if ((at = kt_buffer_reserve(out, 4)))
             kt_buffer_commit(out, (char *)mempcpy(at, line->exit ? "(); " : "() {", 4) - !!line->exit);
@@ -186,6 +279,7 @@ void kt_put_short_call(const struct kt_line *line, struct kt_buffer *out)
     }
     kt_put_repeated(out, ' ', (ptrdiff_t)3 * line->line_state->indent);
     put_function(&line->event, false, out);
+    put_arguments(&line->event, out);
 }
 
 static void put_centred_task(const kt_event *event, struct kt_buffer *out)

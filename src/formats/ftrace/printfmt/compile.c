@@ -99,10 +99,11 @@ static const struct kt_step *parse_replacement(const kt_type *type, struct kt_pa
 {
     const struct kt_step *steps = NULL;
     struct kt_buffer text = {0};
-    for (unsigned attempt = 0; !steps && !parser->no_memory && kt_put_own_format(type, attempt, &text);
+    for (unsigned attempt = 0;
+         !steps && !parser->no_memory && kt_put_own_format(type, attempt, parser->constants, &text);
          attempt++) {
         /* Names and tokens point into the text only while it is parsed. */
-        steps = kt_parse_print_format(type, kt_buffer_since(&text, 0), parser);
+        steps = kt_parse_print_format(type, kt_buffer_since(&text, 0), parser->constants, parser);
         parser->no_memory |= text.failed;
         text.size = 0;
     }
@@ -110,20 +111,24 @@ static const struct kt_step *parse_replacement(const kt_type *type, struct kt_pa
     return steps;
 }
 
-static const struct kt_program *compile(const kt_type *type, struct kt_parser *parser)
+static const struct kt_program *compile(const kt_type *type, struct kt_buffer *constants,
+                                        struct kt_parser *parser)
 {
     struct kt_ftrace_type *details = type->format_data;
     struct kt_arena *arena = &type->source->arena;
     struct kt_program *program = KT_NEW(arena, struct kt_program, 1);
     if (!program)
         return NULL;
-    program->declared = kt_parse_print_format(type, details->print_format, parser);
+    program->declared = kt_parse_print_format(type, details->print_format, constants, parser);
     const char *problem =
         kt_arena_text(arena, kt_span_of(details->print_format.size ? parser->problem : "there is none"));
     const struct kt_step *steps = parse_replacement(type, parser);
     program->drops_final_newline = type->self_named;
     steps = steps ? steps : program->declared;
     details->problem = steps ? NULL : problem;
+    program->constants =
+        (struct kt_span){kt_arena_text(arena, kt_buffer_since(constants, 0)), constants->size};
+    parser->no_memory |= constants->failed || !program->constants.data;
     return problem && !parser->no_memory && (!steps || assemble(parser, steps, &program->text)) ? program
                                                                                                 : NULL;
 }
@@ -132,10 +137,12 @@ const struct kt_program *kt_program_compile(const kt_type *type)
 {
     struct kt_ftrace_type *details = type->format_data;
     struct kt_parser *parser = kt_type_load(type) ? malloc(sizeof(*parser)) : NULL;
+    struct kt_buffer constants = {0};
     pthread_mutex_lock(&type->source->lock);
     if (parser && !atomic_load(&details->program))
-        atomic_store(&details->program, compile(type, parser));
+        atomic_store(&details->program, compile(type, &constants, parser));
     pthread_mutex_unlock(&type->source->lock);
+    kt_buffer_free(&constants);
     free(parser);
     const struct kt_program *program = atomic_load(&details->program);
     if (!program)

@@ -80,7 +80,8 @@ struct kt_ctype kt_ctype_parse(struct kt_span spelling, unsigned long_size)
         } else if (kt_span_is_among(word, "enum struct union")) {
             type = kt_span_is(word, "enum") ? kt_integer_ctype(4, false)
                                             : (struct kt_ctype){.kind = KT_CTYPE_OPAQUE};
-            parse_word(&spelling);
+            struct kt_span tag = parse_word(&spelling);
+            type.tag = kt_span_is(word, "struct") ? tag : type.tag;
         } else if (!find_typedef(word, long_size, &type)) {
             type = (struct kt_ctype){.kind = KT_CTYPE_OPAQUE};
         }

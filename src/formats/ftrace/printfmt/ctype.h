@@ -14,6 +14,7 @@ struct kt_ctype {
     uint8_t target_size;
     bool target_signed, target_is_pointer;
     uint32_t array_size; /* in bytes, if the pointer is an array of known size */
+    struct kt_span tag;  /* of the structure that it is or points to; valid only while its format is parsed */
 };
 
 static inline struct kt_ctype kt_integer_ctype(unsigned size, bool is_signed)
@@ -27,7 +28,8 @@ static inline struct kt_ctype kt_pointer_ctype(struct kt_ctype target, unsigned 
                              .size = (uint8_t)long_size,
                              .target_size = target.size,
                              .target_signed = target.is_signed,
-                             .target_is_pointer = target.kind == KT_CTYPE_POINTER};
+                             .target_is_pointer = target.kind == KT_CTYPE_POINTER,
+                             .tag = target.kind == KT_CTYPE_OPAQUE ? target.tag : (struct kt_span){0}};
 }
 
 /* Whether a declaration can start with this word: a keyword, or a typedef that we know. */

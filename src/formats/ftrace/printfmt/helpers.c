@@ -3,6 +3,7 @@
 #include "base/text/digits.h"
 #include "formats/ftrace/own_events.h"
 #include "formats/ftrace/printfmt/pointer.h"
+#include "formats/ftrace/system_calls.h"
 
 enum { DUMP_WITH_ADDRESS = 1, DUMP_WITH_OFFSET = 2 };
 
@@ -244,6 +245,14 @@ static struct kt_print_operand spare_nanoseconds(const struct kt_helper_call *ca
     return kt_number(call->arguments[0].bits % KT_NS_PER_SECOND);
 }
 
+/* (jiffies, units in a second, HZ). The kernel rounds up. */
+static struct kt_print_operand from_jiffies(const struct kt_helper_call *call)
+{
+    uint64_t jiffies = kt_narrow(call->arguments[0].bits, call->ftrace->long_size, false);
+    uint64_t units = call->arguments[1].bits, hz = KT_MAX(call->arguments[2].bits, 1);
+    return kt_number(jiffies / hz * units + (jiffies % hz * units + hz - 1) / hz);
+}
+
 #define TEXT(name, parameters, put)       \
     {                                     \
         name, parameters, put, NULL, NULL \
@@ -279,6 +288,10 @@ static const struct kt_helper helpers[] = {
     VALUE("__size", "m", size_of_memory, "unsigned"),
     VALUE("__located", "n", located_memory, "char *"),
     TEXT("__function", "n", kt_put_function),
+    TEXT("__arguments", "m", kt_put_arguments),
+    TEXT("__call_argument", "n", kt_put_call_argument),
+    TEXT("__user_buffer", "mn", kt_put_user_buffer),
+    VALUE("__from_jiffies", "nnn", from_jiffies, "unsigned"),
     TEXT("__probed", "nn", kt_put_probed),
     TEXT("__probed_string", "m", kt_put_probed_string),
     TEXT("__kernel_stack", "mn", kt_put_kernel_stack),

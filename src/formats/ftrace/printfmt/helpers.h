@@ -1,4 +1,4 @@
-/* The functions and constants that a print format may name. */
+/* The functions and enumerators that a print format may name. */
 #ifndef KT_FTRACE_PRINTFMT_HELPERS_H
 #define KT_FTRACE_PRINTFMT_HELPERS_H
 
@@ -23,6 +23,6 @@ struct kt_helper {
 
 const struct kt_helper *kt_helper_find(struct kt_span name);
 /* The value of an enum name that kernels leave unresolved, if it is the same in all of them. */
-bool kt_constant_find(struct kt_span name, int64_t *value);
+bool kt_stable_enum_find(struct kt_span name, int64_t *value);
 
 #endif

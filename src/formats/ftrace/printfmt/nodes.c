@@ -141,9 +141,12 @@ static struct kt_node *offset(struct kt_parser *parser, struct kt_node *pointer,
 {
     struct kt_ctype type = pointer->type;
     type.array_size = 0;
-    if (!type.target_size)
+    uint64_t size = type.target_size || pointer->kind == KT_NODE_UNKNOWN
+                        ? type.target_size
+                        : kt_parser_struct_size(parser, type);
+    if (!size)
         return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_UNKNOWN, .type = type});
-    uint64_t stride = back ? -(uint64_t)type.target_size : type.target_size;
+    uint64_t stride = back ? -size : size;
     return fold(
         parser,
         (struct kt_node){.kind = KT_NODE_OFFSET, .type = type, .a = pointer, .b = count, .number = stride});

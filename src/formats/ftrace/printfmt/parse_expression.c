@@ -1,6 +1,8 @@
 #include "formats/ftrace/printfmt/helpers.h"
 #include "formats/ftrace/printfmt/parser.h"
 
+#include <stdio.h>
+
 static struct kt_node *parse_unary(struct kt_parser *parser);
 
 static bool take(struct kt_parser *parser, const char *token)
@@ -49,7 +51,7 @@ bool kt_parser_at_type(const struct kt_parser *parser)
     /* Any other name is a type if what follows could not follow a value. */
     kt_lexer_advance(&next);
     bool starred = kt_lexer_accept(&next, "*");
-    if (kt_constant_find(word, &unused) || !kt_lexer_accept(&next, ")"))
+    if (kt_stable_enum_find(word, &unused) || !kt_lexer_accept(&next, ")"))
         return !starred && next.kind == KT_TOKEN_WORD;
     return starred || (next.kind != KT_TOKEN_SYMBOL && next.kind != KT_TOKEN_END) ||
            kt_lexer_at(&next, "(") || kt_lexer_at(&next, "~") || kt_lexer_at(&next, "{");
@@ -187,13 +189,20 @@ static struct kt_node *parse_field(struct kt_parser *parser)
     const kt_field *field = kt_type_field_named(parser->type, name);
     struct kt_lexer after = parser->lexer;
     kt_lexer_advance(&after);
+    /* The kernel's own name for the common header. */
+    if (!field && kt_span_is(name, "ent") && kt_lexer_accept(&after, ".")) {
+        char common[32];
+        snprintf(common, sizeof(common), "common_%.*s", (int)KT_MIN(after.token.size, 20), after.token.data);
+        field = kt_type_field_named(parser->type, kt_span_of(common));
+        kt_lexer_advance(&after);
+    }
     /* A structure's member may be declared as a field of its own, dot and all. */
     while (!field && kt_lexer_accept(&after, ".")) {
         name.size = (size_t)(after.rest.data - name.data);
         field = kt_type_field_named(parser->type, name);
         kt_lexer_advance(&after);
     }
-    if (!field)
+    if (!field || field->placement == KT_COMPUTED)
         return kt_parser_fail(parser, "no such field");
     parser->lexer = after;
     return kt_node_field(parser, field);
@@ -258,6 +267,9 @@ static struct kt_node *parse_call(struct kt_parser *parser, struct kt_span name)
     }
     if (kt_helper_find(name))
         return kt_node_call(parser, name, parse_items(parser, ")"));
+    if (kt_span_is_among(name, "jiffies_to_msecs jiffies_to_usecs"))
+        return kt_node_from_jiffies(parser, parse_items(parser, ")"),
+                                    kt_span_is(name, "jiffies_to_msecs") ? 1000 : 1000000);
     if (kt_span_is(name, "__builtin_constant_p")) {
         const struct kt_node *argument = parse_items(parser, ")");
         return int_node(parser, argument && argument->kind == KT_NODE_NUMBER);
@@ -266,15 +278,6 @@ static struct kt_node *parse_call(struct kt_parser *parser, struct kt_span name)
     if (!kt_span_is(name, "trace_seq_buffer_ptr"))
         return kt_node_unknown(parser);
     return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_SEQUENCE, .type.kind = KT_CTYPE_OPAQUE});
-}
-
-/* Events store code addresses as offsets from these labels. Any other symbol is a variable, whose value is
- * unknown. */
-static uint64_t label_address(struct kt_parser *parser, struct kt_span name)
-{
-    if (kt_span_is(name, "_stext"))
-        return kt_ftrace_symbols(parser->ftrace)->code_start;
-    return kt_span_is(name, "_text") ? kt_ftrace_symbols(parser->ftrace)->image_start : 0;
 }
 
 static struct kt_node *parse_name(struct kt_parser *parser)
@@ -289,16 +292,7 @@ static struct kt_node *parse_name(struct kt_parser *parser)
         return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_LOCAL,
                                                      .type = local->type,
                                                      .number = (uint64_t)(local - parser->locals)});
-    int64_t value;
-    if (kt_constant_find(name, &value))
-        return int_node(parser, value);
-    uint64_t address = label_address(parser, name);
-    if (address)
-        return kt_node_number(parser, address,
-                              kt_pointer_ctype(kt_integer_ctype(1, false), parser->ftrace->long_size));
-    struct kt_node *unknown = kt_node_unknown(parser);
-    unknown->string = name;
-    return unknown;
+    return kt_node_global(parser, name);
 }
 
 static struct kt_node *parse_primary(struct kt_parser *parser)
@@ -360,7 +354,9 @@ static struct kt_node *parse_sizeof(struct kt_parser *parser)
     } else {
         type = parse_unary(parser)->type;
     }
-    uint32_t size = type.array_size ? type.array_size : type.size;
+    uint64_t size = type.array_size ? type.array_size
+                    : type.size     ? type.size
+                                    : kt_parser_struct_size(parser, type);
     return size ? kt_node_number(parser, size, kt_integer_ctype(parser->ftrace->long_size, false))
                 : kt_node_unknown(parser);
 }

@@ -64,12 +64,13 @@ const struct kt_step *kt_parse_steps(struct kt_parser *parser)
 }
 
 const struct kt_step *kt_parse_print_format(const kt_type *type, struct kt_span text,
-                                            struct kt_parser *parser)
+                                            struct kt_buffer *constants, struct kt_parser *parser)
 {
     *parser = (struct kt_parser){.ftrace = kt_ftrace_of(type->source),
                                  .type = type,
                                  .arena = &type->source->arena,
                                  .text = text,
+                                 .constants = constants,
                                  .lexer = kt_lexer_start(text)};
     const struct kt_step *steps = kt_parse_steps(parser);
     if (parser->lexer.kind != KT_TOKEN_END)

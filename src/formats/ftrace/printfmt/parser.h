@@ -25,6 +25,7 @@ struct kt_parser {
     unsigned depth;
     char problem[128]; /* the first; after it, every call returns a dummy and consumes nothing */
     bool no_memory;
+    struct kt_buffer *constants; /* gets those that it uses, as in constants.h */
     struct kt_node dummy;
 
     struct kt_local locals[KT_LOCAL_LIMIT];
@@ -38,7 +39,7 @@ struct kt_parser {
 
 /* NULL if the format cannot be parsed, with the reason in `problem`, or with `no_memory` set. */
 const struct kt_step *kt_parse_print_format(const kt_type *type, struct kt_span text,
-                                            struct kt_parser *parser);
+                                            struct kt_buffer *constants, struct kt_parser *parser);
 
 /* parse_steps.c: a format string and its arguments */
 const struct kt_step *kt_parse_steps(struct kt_parser *parser);
@@ -56,6 +57,14 @@ struct kt_ctype kt_parse_stars(struct kt_parser *parser, struct kt_ctype type);
 
 /* parse_statement.c: after the opening brace */
 struct kt_node *kt_parse_block(struct kt_parser *parser);
+
+/* globals.c */
+/* Its value, or an unknown one that keeps the name. */
+struct kt_node *kt_node_global(struct kt_parser *parser, struct kt_span name);
+/* `units` make a second. */
+struct kt_node *kt_node_from_jiffies(struct kt_parser *parser, struct kt_node *jiffies, unsigned units);
+/* Of the structure that the type is, or points to. 0 if it is none, or the trace cannot tell. */
+uint32_t kt_parser_struct_size(struct kt_parser *parser, struct kt_ctype type);
 
 /* nodes.c */
 struct kt_node *kt_parser_fail(struct kt_parser *parser, const char *problem);

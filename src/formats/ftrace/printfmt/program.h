@@ -8,6 +8,7 @@
 struct kt_program {
     struct kt_print_program text;   /* it has no operations if the print format cannot be used */
     const struct kt_step *declared; /* the print format as the kernel gave it, or NULL */
+    struct kt_span constants;       /* those that went into it, as in constants.h */
     bool drops_final_newline;
 };
 

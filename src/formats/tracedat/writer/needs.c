@@ -4,6 +4,8 @@
  */
 #include "formats/tracedat/writer/needs.h"
 
+#include "formats/ftrace/btf/arguments.h"
+
 #include <inttypes.h>
 
 #define LOWEST_ADDRESS 4096
@@ -11,7 +13,7 @@
 #define LONGEST_SYMBOL (256 * KT_KIB)
 #define RECENT_BITS 10
 
-enum use { PID, ADDRESS, CODE_OFFSET, WORDS };
+enum use { PID, ADDRESS, STRING, CODE_OFFSET, WORDS };
 
 struct wanted_field {
     const kt_field *field;
@@ -24,6 +26,9 @@ struct kt_dat_needs {
     struct kt_arena arena;
     const struct wanted_field **plans; /* for each type, once it has come: a list that ends with no field */
     struct kt_map pids;
+    struct kt_map prototypes;   /* by their addresses */
+    struct kt_map read_strings; /* by address: those that only a dump's memory has */
+    bool has_calls;
 
     /* These are loaded for the first number that could be an address. */
     const struct kt_symbols *symbols;
@@ -51,17 +56,18 @@ void kt_dat_needs_free(struct kt_dat_needs *needs)
         return;
     kt_arena_free(&needs->arena);
     kt_map_free(&needs->pids);
+    kt_map_free(&needs->prototypes);
+    kt_map_free(&needs->read_strings);
     kt_map_free(&needs->strings);
     kt_buffer_free(&needs->string_text);
     free(needs);
 }
 
-/* A text that is damaged is reported, and the events can do without it. */
-static kt_error *fetch(const struct kt_dat_needs *needs, enum kt_ftrace_text which, struct kt_buffer *text)
+kt_error *kt_dat_fetch_table(struct kt_ftrace *ftrace, enum kt_ftrace_text which, bool as_saved,
+                             struct kt_buffer *text)
 {
-    struct kt_ftrace *ftrace = needs->ftrace;
     pthread_mutex_lock(&ftrace->text_lock);
-    kt_error *error = kt_ftrace_fetch(ftrace, which, text);
+    kt_error *error = (as_saved ? kt_ftrace_fetch_as_saved : kt_ftrace_fetch)(ftrace, which, text);
     pthread_mutex_unlock(&ftrace->text_lock);
     if (!error || kt_error_cause(error) != KT_BAD_INPUT)
         return error;
@@ -81,7 +87,7 @@ static kt_error *load_tables(struct kt_dat_needs *needs)
 {
     const struct kt_symbols *symbols = kt_ftrace_symbols(needs->ftrace);
     KT_NEED(needs->symbol_lines = KT_NEW(&needs->arena, bool, symbols->lines.count + 1));
-    KT_TRY(fetch(needs, KT_FTRACE_PRINTK_FORMATS, &needs->string_text));
+    KT_TRY(kt_dat_fetch_table(needs->ftrace, KT_FTRACE_PRINTK_FORMATS, false, &needs->string_text));
     needs->symbols = symbols;
     needs->lowest = UINT64_MAX;
     needs->highest = 0;
@@ -163,11 +169,39 @@ static kt_error *note_words(struct kt_dat_needs *needs, const kt_event *event, c
     return NULL;
 }
 
+static kt_error *note_string(struct kt_dat_needs *needs, uint64_t address)
+{
+    const char *text = kt_ftrace_string_at(needs->ftrace, address);
+    if (!text || kt_map_find(&needs->strings, address))
+        return NULL;
+    struct kt_map_slot *slot = kt_map_insert(&needs->read_strings, address);
+    KT_NEED(slot);
+    slot->pointer = (void *)text;
+    return NULL;
+}
+
+kt_error *kt_dat_needs_note_call(struct kt_dat_needs *needs, const kt_event *event)
+{
+    const struct kt_prototype *prototype = kt_arguments_prototype(event);
+    struct kt_map_slot *slot = prototype ? kt_map_insert(&needs->prototypes, (uintptr_t)prototype) : NULL;
+    needs->has_calls = true;
+    KT_NEED(slot || !prototype);
+    if (slot)
+        slot->pointer = (void *)prototype;
+    return NULL;
+}
+
+const struct kt_map *kt_dat_needed_prototypes(const struct kt_dat_needs *needs)
+{
+    const struct kt_ftrace *ftrace = needs->ftrace;
+    return needs->has_calls && ftrace->loaded[KT_FTRACE_BTF] && ftrace->btf ? &needs->prototypes : NULL;
+}
+
 static kt_error *make_plan(struct kt_dat_needs *needs, const kt_type *type)
 {
     struct kt_span format = ((const struct kt_ftrace_type *)type->format_data)->print_format;
     bool adds_offsets = kt_span_after(format, "_stext").data || kt_span_after(format, "(_text").data;
-    struct wanted_field *next = KT_NEW(&needs->arena, struct wanted_field, 3 * type->field_count + 1);
+    struct wanted_field *next = KT_NEW(&needs->arena, struct wanted_field, 4 * type->field_count + 1);
     KT_NEED(needs->plans[type->index] = next);
     for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++) {
         bool is_number = kt_field_is_direct(field), is_own = field >= type->fields + type->common_count;
@@ -175,6 +209,8 @@ static kt_error *make_plan(struct kt_dat_needs *needs, const kt_type *type)
             *next++ = (struct wanted_field){field, PID};
         else if (is_number && is_own && field->size >= needs->ftrace->long_size)
             *next++ = (struct wanted_field){field, ADDRESS};
+        if (is_number && needs->ftrace->read_string && strstr(field->declaration, "char *"))
+            *next++ = (struct wanted_field){field, STRING};
         if (is_number && is_own && adds_offsets)
             *next++ = (struct wanted_field){field, CODE_OFFSET};
         if (!is_number && field->kind != KT_STRING && field->placement != KT_COMPUTED)
@@ -202,6 +238,8 @@ kt_error *kt_dat_needs_note(struct kt_dat_needs *needs, const kt_event *event)
         uint64_t number = wanted->use == WORDS ? 0 : kt_field_load(wanted->field, event->payload.data);
         if (wanted->use == ADDRESS)
             KT_TRY(note_address(needs, number));
+        else if (wanted->use == STRING)
+            KT_TRY(note_string(needs, number));
         else if (wanted->use == CODE_OFFSET)
             KT_TRY(note_code_offset(needs, number));
         else if (wanted->use == WORDS)
@@ -212,10 +250,11 @@ kt_error *kt_dat_needs_note(struct kt_dat_needs *needs, const kt_event *event)
     return NULL;
 }
 
-static kt_error *put_whole(const struct kt_dat_needs *needs, enum kt_ftrace_text which, struct kt_buffer *out)
+kt_error *kt_dat_put_whole_table(struct kt_ftrace *ftrace, enum kt_ftrace_text which, bool as_saved,
+                                 struct kt_buffer *out)
 {
     struct kt_buffer text = {0};
-    kt_error *error = fetch(needs, which, &text);
+    kt_error *error = kt_dat_fetch_table(ftrace, which, as_saved, &text);
     struct kt_span lines = kt_span_trim(kt_buffer_since(&text, 0));
     if (lines.size) {
         kt_put_span(out, lines);
@@ -229,7 +268,7 @@ kt_error *kt_dat_put_needed_symbols(struct kt_dat_needs *needs, struct kt_buffer
 {
     const struct kt_symbols *symbols = needs->symbols;
     if (needs->all)
-        return put_whole(needs, KT_FTRACE_KALLSYMS, out);
+        return kt_dat_put_whole_table(needs->ftrace, KT_FTRACE_KALLSYMS, false, out);
     if (!symbols)
         return NULL;
     uint64_t landmarks[] = {symbols->code_start, symbols->image_start, symbols->interrupt_start,
@@ -251,7 +290,7 @@ kt_error *kt_dat_put_needed_symbols(struct kt_dat_needs *needs, struct kt_buffer
 kt_error *kt_dat_put_needed_strings(struct kt_dat_needs *needs, struct kt_buffer *out)
 {
     if (needs->all)
-        return put_whole(needs, KT_FTRACE_PRINTK_FORMATS, out);
+        return kt_dat_put_whole_table(needs->ftrace, KT_FTRACE_PRINTK_FORMATS, false, out);
     for (struct kt_span rest = kt_buffer_since(&needs->string_text, 0); rest.size;) {
         struct kt_span line = kt_span_cut(&rest, '\n'), after = line;
         uint64_t address;
@@ -260,6 +299,8 @@ kt_error *kt_dat_put_needed_strings(struct kt_dat_needs *needs, struct kt_buffer
             kt_put_char(out, '\n');
         }
     }
+    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&needs->read_strings, slot));)
+        kt_ftrace_put_printk_format(out, slot->key, slot->pointer);
     return NULL;
 }
 

@@ -1,4 +1,5 @@
-/* Which of a source's symbols, printk formats and task names some of its events need in order to print. */
+/* Which of a source's symbols, printk formats, prototypes and task names some of its events need in order to
+ * print. */
 #ifndef KT_TRACEDAT_WRITER_NEEDS_H
 #define KT_TRACEDAT_WRITER_NEEDS_H
 
@@ -10,6 +11,18 @@ struct kt_dat_needs;
 kt_error *kt_dat_needs_create(struct kt_source *source, bool all, struct kt_dat_needs **needs);
 void kt_dat_needs_free(struct kt_dat_needs *needs);
 kt_error *kt_dat_needs_note(struct kt_dat_needs *needs, const kt_event *event);
+
+/* For an event whose type has `arguments`, also with `all`. */
+kt_error *kt_dat_needs_note_call(struct kt_dat_needs *needs, const kt_event *event);
+/* Its pointers are to a struct kt_prototype each. NULL if the result needs no BTF. */
+const struct kt_map *kt_dat_needed_prototypes(const struct kt_dat_needs *needs);
+
+/* Fills the empty `text`. One that is damaged is reported, and the events can do without it. */
+kt_error *kt_dat_fetch_table(struct kt_ftrace *ftrace, enum kt_ftrace_text which, bool as_saved,
+                             struct kt_buffer *text);
+/* Appends its lines. */
+kt_error *kt_dat_put_whole_table(struct kt_ftrace *ftrace, enum kt_ftrace_text which, bool as_saved,
+                                 struct kt_buffer *out);
 
 /* Each appends the lines of that file of the kernel's. */
 kt_error *kt_dat_put_needed_symbols(struct kt_dat_needs *needs, struct kt_buffer *out);

@@ -41,25 +41,29 @@ static kt_error *check_source(const struct kt_source *source, const struct kt_so
 
 static kt_error *open_sink(const struct kt_sink_setup *setup, void **opened)
 {
-    for (size_t i = 0; i < setup->source_count; i++)
+    bool has_dump = false;
+    for (size_t i = 0; i < setup->source_count; i++) {
         KT_TRY(check_source(&setup->sources[i], setup->sources));
+        has_dump |= kt_ftrace_of(&setup->sources[i])->is_dump;
+    }
     struct kt_dat_sink *sink = *opened = calloc(1, sizeof(*sink));
     KT_NEED(sink);
     const struct kt_ftrace *ftrace = kt_ftrace_of(setup->sources);
     unsigned version = setup->options.dat_version ? setup->options.dat_version : 7;
     bool is_copy = setup->is_whole && setup->source_count == 1;
-    *sink = (struct kt_dat_sink){.setup = setup,
-                                 .file = {.fd = setup->fd,
-                                          .path = setup->name,
-                                          .version = version,
-                                          .compressed = version >= 7 && !setup->options.uncompressed,
-                                          .big_endian = ftrace->big_endian,
-                                          .long_size = ftrace->long_size,
-                                          .page_size = FIRST_PAGE_SIZE,
-                                          .stop = setup->stop},
-                                 .keeps_all = setup->is_whole || setup->options.keep_all_metadata,
-                                 .records_names = !is_copy || setup->sources->task_names.histories.count,
-                                 .block_size = kt_dat_block_size(setup->stream_count)};
+    *sink =
+        (struct kt_dat_sink){.setup = setup,
+                             .file = {.fd = setup->fd,
+                                      .path = setup->name,
+                                      .version = version,
+                                      .compressed = version >= 7 && !setup->options.uncompressed,
+                                      .big_endian = ftrace->big_endian,
+                                      .long_size = ftrace->long_size,
+                                      .page_size = FIRST_PAGE_SIZE,
+                                      .stop = setup->stop},
+                             .keeps_all = (setup->is_whole && !has_dump) || setup->options.keep_all_metadata,
+                             .records_names = !is_copy || setup->sources->task_names.histories.count,
+                             .block_size = kt_dat_block_size(setup->stream_count)};
     kt_task_names_init(&sink->names);
     sink->sources = calloc(setup->source_count, sizeof(*sink->sources));
     sink->streams = calloc(setup->stream_count + 1, sizeof(*sink->streams));
@@ -217,6 +221,8 @@ KT_HOT_INLINE kt_error *parse_event(struct kt_dat_sink *sink, const kt_event *ev
     }
     if (sink->records_names && (stream->task != event->task || stream->pid != event->pid))
         KT_TRY(record_name(sink, stream, event));
+    if (KT_UNLIKELY(type->arguments) && !kt_dat_sink_copies_btf(sink))
+        KT_TRY(kt_dat_needs_note_call(sink->sources[type->source->index].needs, event));
     return sink->keeps_all ? NULL : kt_dat_needs_note(sink->sources[type->source->index].needs, event);
 }
 

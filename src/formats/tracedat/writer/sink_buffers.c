@@ -136,6 +136,9 @@ static kt_error *find_target(struct placing *placing, const struct kt_source *so
     KT_TRY(kt_dat_add_buffer(placing->sink->writer, target.name, clock, 0, &target.number));
     KT_TRY(kt_dat_note_scope(placing->sink->writer, kt_dat_sink_recorder(placing->sink), target.name,
                              target.scope));
+    const char *last_boot = kt_ftrace_of(source)->last_boot;
+    if (last_boot && *target.name && kt_dat_sink_keeps_boots(placing->sink))
+        KT_TRY(kt_dat_add_last_boot(placing->sink->writer, target.name, kt_span_of(last_boot)));
     KT_NEED(KT_PUSH(&placing->targets, target));
     *found = &placing->targets.items[placing->targets.count - 1];
     return NULL;
@@ -189,7 +192,9 @@ static kt_error *look_at_streams(struct placing *placing, const struct kt_source
         if (!sink->setup->streams || sink->setup->streams[source->first_stream + i])
             selected = &source->streams.items[i];
     }
-    *is_wanted = sink->setup->is_whole || (source == placing->first && (selected || !buffer));
+    /* A further boot of a file has a main buffer only because every source does. */
+    *is_wanted = (sink->setup->is_whole && (buffer || !source->boot)) ||
+                 (source == placing->first && (selected || !buffer));
     return selected && buffer && source == placing->first ? kt_dat_sink_add_empty_page(sink, selected) : NULL;
 }
 

@@ -12,8 +12,8 @@ struct gathering {
     struct kt_dat_sink *sink;
     struct kt_dat_metadata metadata;
     const struct kt_source *first;
-    bool skips_tables; /* of formats, symbols and printk formats */
-    struct kt_buffer symbols, strings, tasks, details, option;
+    bool skips_tables; /* of formats, symbols, printk formats, BTF and constants */
+    struct kt_buffer symbols, strings, tasks, details, btf, modules, constants, option;
     struct kt_map lines; /* with several inputs: by the first word of each line so far, a hash of it */
     uint64_t clashes;
 };
@@ -41,6 +41,23 @@ static kt_error *drop_repeats(struct gathering *gathering, struct kt_buffer *tex
     return NULL;
 }
 
+bool kt_dat_sink_keeps_boots(const struct kt_dat_sink *sink)
+{
+    size_t in_use = 0, earlier = 0;
+    for (size_t i = 0; i < sink->setup->source_count; i++) {
+        in_use += !!sink->sources[i].needs;
+        earlier += sink->sources[i].needs && kt_ftrace_of(&sink->setup->sources[i])->last_boot;
+    }
+    return earlier && kt_dat_sink_has_one_input(sink) && (sink->keeps_all || in_use > 1);
+}
+
+static kt_error *gather_saved_tables(struct gathering *gathering, struct kt_ftrace *ftrace)
+{
+    KT_TRY(kt_dat_put_whole_table(ftrace, KT_FTRACE_KALLSYMS, true, &gathering->symbols));
+    KT_TRY(kt_dat_put_whole_table(ftrace, KT_FTRACE_PRINTK_FORMATS, true, &gathering->strings));
+    return kt_dat_put_whole_table(ftrace, KT_FTRACE_MODULES, true, &gathering->modules);
+}
+
 static kt_error *gather_source(struct gathering *gathering, const struct kt_source *source)
 {
     struct kt_dat_needs *needs = gathering->sink->sources[source->index].needs;
@@ -49,7 +66,9 @@ static kt_error *gather_source(struct gathering *gathering, const struct kt_sour
     gathering->first = gathering->first ? gathering->first : source;
     for (size_t i = 0; i < source->buffers.count; i++)
         gathering->metadata.cpu_count = KT_MAX(gathering->metadata.cpu_count, source->buffers.items[i].cpus);
-    if (!gathering->skips_tables) {
+    if (!gathering->skips_tables && kt_dat_sink_keeps_boots(gathering->sink)) {
+        KT_TRY(source == gathering->first ? gather_saved_tables(gathering, kt_ftrace_of(source)) : NULL);
+    } else if (!gathering->skips_tables) {
         KT_TRY(kt_dat_put_needed_symbols(needs, &gathering->symbols));
         KT_TRY(kt_dat_put_needed_strings(needs, &gathering->strings));
     }
@@ -125,8 +144,14 @@ static kt_error *gather(struct gathering *gathering)
     gathering->metadata.kallsyms = kt_buffer_since(&gathering->symbols, 0);
     gathering->metadata.printk_formats = kt_buffer_since(&gathering->strings, 0);
     gathering->metadata.saved_cmdlines = kt_buffer_since(&gathering->tasks, 0);
-    if (!gathering->skips_tables)
-        kt_dat_format_set_list(&sink->formats, &gathering->metadata);
+    if (gathering->skips_tables)
+        return NULL;
+    kt_dat_format_set_list(&sink->formats, &gathering->metadata);
+    KT_TRY(kt_dat_sink_put_btf(sink, &gathering->btf));
+    KT_TRY(kt_dat_sink_put_constants(sink, &gathering->constants));
+    KT_NEED(!gathering->btf.failed && !gathering->constants.failed && !gathering->modules.failed);
+    gathering->metadata.btf = kt_buffer_since(&gathering->btf, 0);
+    gathering->metadata.modules = kt_buffer_since(&gathering->modules, 0);
     return NULL;
 }
 
@@ -136,6 +161,9 @@ static void free_gathering(struct gathering *gathering)
     kt_buffer_free(&gathering->strings);
     kt_buffer_free(&gathering->tasks);
     kt_buffer_free(&gathering->details);
+    kt_buffer_free(&gathering->btf);
+    kt_buffer_free(&gathering->modules);
+    kt_buffer_free(&gathering->constants);
     kt_buffer_free(&gathering->option);
     kt_map_free(&gathering->lines);
 }
@@ -156,6 +184,11 @@ static kt_error *add_identity(struct gathering *gathering)
     KT_TRY(flush_option(gathering, KT_DAT_RECORDER));
     KT_TRY(kt_dat_note_tasks(gathering->sink->writer, kt_dat_sink_recorder(gathering->sink),
                              kt_buffer_since(&gathering->details, 0)));
+    KT_TRY(kt_dat_note_constants(gathering->sink->writer, kt_dat_sink_recorder(gathering->sink),
+                                 kt_buffer_since(&gathering->constants, 0)));
+    if (gathering->sink->file.version < 7)
+        KT_TRY(kt_dat_note_btf(gathering->sink->writer, kt_dat_sink_recorder(gathering->sink),
+                               gathering->metadata.btf));
     if (source->kernel) {
         kt_put_format(option, "Linux %s %s %s%c", source->host ? source->host : "", source->kernel,
                       source->architecture ? source->architecture : "", '\0');
@@ -183,9 +216,7 @@ static kt_error *pass_on_options(const struct gathering *gathering)
             KT_TRY(kt_dat_add_option(gathering->sink->writer, option->id, option->data));
         else
             KT_SOURCE_NOTICE(source, KT_WARNING, "its option %u%s was left out", option->id,
-                             option->id == KT_DAT_BTF       ? " (BTF)"
-                             : option->id == KT_DAT_MODULES ? " (the list of modules)"
-                                                            : "");
+                             option->id == KT_DAT_BTF ? " (BTF)" : "");
     }
     return NULL;
 }
@@ -243,6 +274,8 @@ static uint64_t allowance_for(const struct kt_dat_sink *sink, const struct kt_so
     for (size_t i = source->first_stream; i < source->first_stream + source->streams.count; i++)
         if (!sink->streams[i].has_lane && (!sink->setup->streams || sink->setup->streams[i]))
             size += (sink->file.compressed ? 1 : 2) * (uint64_t)sink->file.page_size;
+    if (kt_ftrace_of(source)->last_boot)
+        size += source->buffers.count * strlen(kt_ftrace_of(source)->last_boot);
     for (size_t i = 0; dat && i < dat->other_options.count; i++)
         size += KT_OPTION_HEADER_SIZE + dat->other_options.items[i].data.size;
     return size;
@@ -255,7 +288,7 @@ static kt_error *measure_with(struct kt_dat_sink *sink, bool tables, uint64_t *s
     if (!error)
         error = kt_dat_writer_size(sink->writer, &gathering.metadata, size);
     if (!error)
-        *size += gathering.option.size + gathering.details.size;
+        *size += gathering.option.size + gathering.details.size + gathering.constants.size;
     free_gathering(&gathering);
     return error;
 }

@@ -38,6 +38,18 @@ struct kt_dat_sink {
     uint64_t tables_size; /* with `keeps_all`, once it has been measured */
 };
 
+/* Its sources are one, or the boots of one file. */
+static inline bool kt_dat_sink_has_one_input(const struct kt_dat_sink *sink)
+{
+    return sink->setup->sources[sink->setup->source_count - 1].boot == sink->setup->source_count - 1;
+}
+
+/* Otherwise the result gets only the prototypes and the constants that its events need. */
+static inline bool kt_dat_sink_copies_btf(const struct kt_dat_sink *sink)
+{
+    return sink->keeps_all && kt_dat_sink_has_one_input(sink);
+}
+
 /* sink.c */
 kt_error *kt_dat_sink_use_source(struct kt_dat_sink *sink, struct kt_source *source);
 /* Gives the stream a lane, with one page that is empty. */
@@ -46,10 +58,20 @@ kt_error *kt_dat_sink_add_empty_page(struct kt_dat_sink *sink, const struct kt_s
 /* sink_metadata.c */
 /* The version text of the result: that of the first input in use. */
 const char *kt_dat_sink_recorder(const struct kt_dat_sink *sink);
+/*
+ * Whether the result has the tables as they were saved, and each earlier boot's last_boot_info. Otherwise it
+ * has them with the events' own addresses, which suits every reader, but only one boot.
+ */
+bool kt_dat_sink_keeps_boots(const struct kt_dat_sink *sink);
 /* Once all the pages are with the writer. */
 kt_error *kt_dat_sink_describe_and_finish(struct kt_dat_sink *sink);
 /* At most how large the file would be with only the pages that are with the writer. */
 kt_error *kt_dat_sink_measure_written(struct kt_dat_sink *sink, uint64_t *size);
+
+/* sink_types.c */
+/* Each appends what the sources in use need for their events' arguments, or their print formats. */
+kt_error *kt_dat_sink_put_btf(const struct kt_dat_sink *sink, struct kt_buffer *out);
+kt_error *kt_dat_sink_put_constants(const struct kt_dat_sink *sink, struct kt_buffer *out);
 
 /* sink_buffers.c */
 /* Adds the buffers of the sources in use, with their statistics and reports, and gives them their lanes. */

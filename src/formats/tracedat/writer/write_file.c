@@ -129,6 +129,8 @@ static kt_error *put_metadata_section(struct layout *layout, enum kt_dat_id id)
     writer->piece.size = writer->packed.size = 0;
     kt_dat_put_metadata(&writer->setup, layout->metadata, id, &writer->piece);
     KT_NEED(!writer->piece.failed);
+    if (!writer->piece.size)
+        return NULL;
     struct kt_span body = kt_buffer_since(&writer->piece, 0);
     if (writer->setup.compressed) {
         KT_TRY(kt_dat_pack(&writer->packer, body, writer->setup.big_endian, &writer->packed));
@@ -137,6 +139,14 @@ static kt_error *put_metadata_section(struct layout *layout, enum kt_dat_id id)
     add_number_option(layout, id, here(layout), 8);
     put_section_header(layout, id, writer->setup.compressed, METADATA, body.size);
     kt_put_span(&layout->text, body);
+    return NULL;
+}
+
+static kt_error *put_metadata_sections(struct layout *layout)
+{
+    for (enum kt_dat_id id = KT_DAT_HEADERS; id < KT_DAT_ID_COUNT; id++)
+        if (kt_dat_is_metadata(id))
+            KT_TRY(put_metadata_section(layout, id));
     return NULL;
 }
 
@@ -192,8 +202,7 @@ static kt_error *write_version7(struct layout *layout)
     kt_put_with_nul(&layout->text, compressed ? kt_dat_packer_version() : "");
     uint64_t link = here(layout);
     put_number(layout, &layout->text, 0, 8);
-    for (enum kt_dat_id id = KT_DAT_HEADERS; id <= KT_DAT_TASK_NAMES; id++)
-        KT_TRY(put_metadata_section(layout, id));
+    KT_TRY(put_metadata_sections(layout));
     add_given_options(layout, true);
     KT_TRY(put_option_section(layout, &link));
     for (uint32_t buffer = 0; buffer < layout->writer->buffers.count; buffer++) {
@@ -315,8 +324,8 @@ kt_error *kt_dat_writer_size(struct kt_dat_writer *writer, const struct kt_dat_m
 {
     struct layout layout = {.writer = writer, .metadata = metadata};
     kt_error *error = writer->has_narrow_pages ? kt_dat_widen_spool(writer) : NULL;
-    for (enum kt_dat_id id = KT_DAT_HEADERS; !error && id <= KT_DAT_TASK_NAMES; id++)
-        error = put_metadata_section(&layout, id);
+    if (!error)
+        error = put_metadata_sections(&layout);
     add_given_options(&layout, true);
     *size = layout.text.size + layout.options.size + writer->spool.size;
     *size += writer->buffers.count * (BUFFER_OVERHEAD + 16 * (uint64_t)metadata->cpu_count);

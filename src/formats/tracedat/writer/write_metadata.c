@@ -80,6 +80,8 @@ void kt_dat_put_metadata(const struct kt_dat_setup *setup, const struct kt_dat_m
         put_headers(setup, metadata, out);
     else if (id <= KT_DAT_FORMATS)
         put_formats(setup, metadata, id == KT_DAT_OWN_FORMATS, out);
+    else if (id > KT_DAT_TASK_NAMES)
+        kt_put_span(out, id == KT_DAT_BTF ? metadata->btf : metadata->modules);
     else if (id == KT_DAT_TASK_NAMES)
         put_sized(setup, metadata->saved_cmdlines, 8, out);
     else

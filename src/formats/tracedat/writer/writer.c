@@ -162,6 +162,14 @@ kt_error *kt_dat_add_text_option(struct kt_dat_writer *writer, enum kt_dat_id id
     return kt_dat_add_option(writer, id, (struct kt_span){text, strlen(text) + 1});
 }
 
+kt_error *kt_dat_add_last_boot(struct kt_dat_writer *writer, const char *buffer, struct kt_span info)
+{
+    writer->piece.size = 0;
+    kt_put_format(&writer->piece, "%s:%.*s%c", buffer, (int)info.size, info.data, '\0');
+    KT_NEED(!writer->piece.failed);
+    return kt_dat_add_option(writer, KT_DAT_LAST_BOOT, kt_buffer_since(&writer->piece, 0));
+}
+
 /* Moves the text in `piece` to a buffer's statistics, as one option. */
 static void move_to_statistics(struct kt_dat_writer *writer, struct kt_dat_out_buffer *buffer)
 {

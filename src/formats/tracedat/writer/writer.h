@@ -33,6 +33,7 @@ struct kt_dat_format_file {
 struct kt_dat_metadata {
     struct kt_span header_page, header_event;
     struct kt_span kallsyms, printk_formats, saved_cmdlines;
+    struct kt_span btf, modules;              /* only version 7 has a place for these */
     const struct kt_dat_format_file *formats; /* those of one system should be together */
     size_t format_count;
     uint32_t cpu_count; /* of the machine; it is raised to cover the CPUs that were added */
@@ -59,6 +60,8 @@ kt_error *kt_dat_add_report(struct kt_dat_writer *writer, uint32_t buffer, struc
 /* The text of a CPU's `stats` file. */
 kt_error *kt_dat_add_statistics(struct kt_dat_writer *writer, uint32_t buffer, uint32_t cpu,
                                 struct kt_span text);
+/* The text of a persistent buffer's last_boot_info. */
+kt_error *kt_dat_add_last_boot(struct kt_dat_writer *writer, const char *buffer, struct kt_span info);
 /* An option that is text, such as KT_DAT_UNAME ("Linux HOST RELEASE MACHINE"), _RECORDER or _DATE. */
 kt_error *kt_dat_add_text_option(struct kt_dat_writer *writer, enum kt_dat_id id, const char *text);
 /* Any option but those for buffers, clocks, the CPU count and sections. `data` is in the file's byte order.

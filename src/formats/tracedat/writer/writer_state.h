@@ -60,7 +60,7 @@ kt_error *kt_dat_widen_spool(struct kt_dat_writer *writer);
 kt_error *kt_dat_empty_spool(struct kt_dat_writer *writer);
 
 /* write_metadata.c */
-/* Appends the block with this id, from KT_DAT_HEADERS to KT_DAT_TASK_NAMES, as both versions lay it out. */
+/* Appends the block with this id, for which kt_dat_is_metadata() holds, as both versions lay it out. */
 void kt_dat_put_metadata(const struct kt_dat_setup *setup, const struct kt_dat_metadata *metadata,
                          enum kt_dat_id id, struct kt_buffer *out);
 

@@ -48,7 +48,7 @@ static bool find_member(const struct family *family, struct kt_span wanted, int6
     return false;
 }
 
-bool kt_constant_find(struct kt_span name, int64_t *value)
+bool kt_stable_enum_find(struct kt_span name, int64_t *value)
 {
     for (const struct family *family = families; family < families + KT_COUNT(families); family++) {
         size_t before = strlen(family->prefix), after = strlen(family->suffix);
