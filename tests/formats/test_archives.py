@@ -40,6 +40,8 @@ def as_lz4(data):
 
 
 ARCHIVES = {
+    "tar": as_tar,
+    "tar.gz": lambda files: gzip.compress(as_tar(files)),
     "zip": as_zip,
     "stored zip": lambda files: as_zip(files, zipfile.ZIP_STORED),
     "tar.xz": lambda files: lzma.compress(as_tar(files)),

@@ -90,7 +90,7 @@ def test_an_archive_that_is_cut_short(kt):
 
 
 def test_what_is_no_copy(kt):
-    assert "unpack it first" in kt.run("report", as_tar(kt.folder / "other.tar", {"a": b"b"}), status=1).err
+    assert "not a trace" in kt.run("report", as_tar(kt.folder / "other.tar", {"a": b"b"}), status=1).err
     files = files_of(Trace({0: [Event(5, TICK, (1,))]}))
     twice = {f"{top}/{name}": data for top in "ab" for name, data in files.items()}
     assert "more than one copy" in kt.run("report", as_tar(kt.folder / "two.tar", twice), status=1).err

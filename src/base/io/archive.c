@@ -14,7 +14,9 @@ bool kt_archive_probe(struct kt_span start)
     for (size_t i = 0; i < KT_COUNT(magics); i++)
         if (kt_span_starts(start, magics[i]))
             return true;
-    return kt_span_starts(start, "BZh") && kt_span_starts(kt_span_from(start, 4), "1AY&SY");
+    return (kt_span_starts(start, "BZh") && kt_span_starts(kt_span_from(start, 4), "1AY&SY")) ||
+           (kt_span_starts(kt_span_from(start, TAR_MAGIC_AT), "ustar") &&
+            memchr(start.data, 0, TAR_MAGIC_AT));
 }
 
 void kt_archive_release(struct kt_archive *archive)

@@ -12,6 +12,7 @@ kt_error *kt_dat_peek(const struct kt_tracedat *dat, uint64_t offset, char *to, 
     size_t wanted = offset < input->size ? (size_t)KT_MIN(size, input->size - offset) : 0, got;
     if (!kt_read_at(input->fd, offset, to, wanted, &got))
         return kt_fail_errno("%s: cannot read at byte %" PRIu64, input->name, offset);
+    KT_TRY(kt_watch_check(input->watch, input->fd, input->name));
     *reader = kt_dat_reader(dat, (struct kt_span){to, got});
     return got < wanted ? kt_fail_shrunk(input->name, offset + got) : NULL;
 }

@@ -1,5 +1,4 @@
 /* A copy of tracefs as a source. */
-#include "base/io/tar.h"
 #include "formats/ftrace/format_file.h"
 #include "formats/ftrace/last_boot.h"
 #include "formats/tracefs/members.h"
@@ -190,10 +189,9 @@ static kt_error *open_copy(struct kt_source *source)
     else if (source->formats && kt_find_member(&copy->members, "", KT_MEMBER_PAGES))
         KT_TRY(kt_ftrace_finish_borrowing(kt_ftrace_of(source)));
     else
-        return kt_fail(KT_BAD_INPUT,
-                       "it has no file events/SYSTEM/EVENT/format, as a copy of tracefs would%s",
-                       source->part ? "; --formats can name them"
-                                    : "; if it holds another kind of trace, unpack it first");
+        return kt_fail(
+            KT_BAD_INPUT,
+            "it has no file events/SYSTEM/EVENT/format, as a copy of tracefs would; --formats can name them");
     size_t at = 0;
     KT_TRY(add_buffer(source, "", &at));
     while (at < copy->members.list.count)
@@ -214,8 +212,8 @@ static void close_copy(struct kt_source *source)
 
 const struct kt_format kt_tracefs_format = {
     .name = "tracefs",
-    .probe = kt_tar_probe,
     .find_parts = kt_find_tracefs_copy,
+    .reads_archives = true,
     .open = open_copy,
     .close = close_copy,
     .next_chunk = kt_raw_next_chunk,

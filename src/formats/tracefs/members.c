@@ -2,7 +2,6 @@
 
 #include "base/io/file.h"
 #include "base/io/folder.h"
-#include "base/io/tar.h"
 #include "base/text/plain_text.h"
 
 #include <inttypes.h>
@@ -79,24 +78,12 @@ static kt_error *add_member(struct gathering *gathering, struct kt_span path, st
     return NULL;
 }
 
-static kt_error *parse_archived(struct kt_span path, uint64_t offset, uint64_t size, void *data)
+static kt_error *gather_archive(struct gathering *gathering, const struct kt_archive *archive)
 {
-    struct gathering *gathering = data;
-    const struct kt_raw_lanes *lanes = gathering->source->format_data;
-    /* One byte more than there is shows that it was cut short, and bounds the work that a false size makes.
-     */
-    size = KT_MIN(size, lanes->input.size - offset + 1);
-    return add_member(gathering, path, (struct kt_file_range){&lanes->input, offset, size});
-}
-
-static kt_error *gather_archive(struct gathering *gathering)
-{
-    kt_error *error = kt_tar_walk(&gathering->source->input, parse_archived, gathering);
-    if (!error || kt_error_cause(error) != KT_BAD_INPUT || !gathering->members->list.count)
-        return error;
-    KT_SOURCE_NOTICE(gathering->source, KT_DAMAGE, "%s; the files after it are missing",
-                     kt_error_message(error));
-    kt_error_free(error);
+    for (const struct kt_file *file = archive->members.items;
+         file < archive->members.items + archive->members.count; file++)
+        KT_TRY(add_member(gathering, kt_span_of(file->path + strlen(archive->name) + 1),
+                          (struct kt_file_range){file, 0, file->size}));
     return NULL;
 }
 
@@ -148,13 +135,12 @@ static kt_error *register_files(struct kt_source *source, struct kt_member_list 
 
 kt_error *kt_list_members(struct kt_source *source, struct kt_member_list *members)
 {
-    struct gathering gathering = {source, members, 0};
-    if (source->part)
-        gathering.root_length = strlen(source->part->paths.items[0]);
-    KT_TRY(source->part ? gather_folder(&gathering, source->part->paths.items[0], 0)
-                        : gather_archive(&gathering));
+    const struct kt_archive *archive = source->input.archive;
+    const char *root = source->part->paths.items[0];
+    struct gathering gathering = {source, members, archive ? 0 : strlen(root)};
+    KT_TRY(archive ? gather_archive(&gathering, archive) : gather_folder(&gathering, root, 0));
     KT_SORT(&members->list, compare_members);
-    return source->part && members->list.count ? register_files(source, members) : NULL;
+    return !archive && members->list.count ? register_files(source, members) : NULL;
 }
 
 static bool shows_root(const struct kt_folder_entry *entry)
@@ -189,7 +175,16 @@ static kt_error *find_root(const char *folder, unsigned depth, struct kt_parts *
 
 kt_error *kt_find_tracefs_copy(const char *folder, struct kt_parts *parts)
 {
-    return find_root(folder, 0, parts);
+    if (!parts->archive)
+        return find_root(folder, 0, parts);
+    for (size_t i = 0; i < parts->archive->members.count; i++) {
+        struct kt_member member = {0};
+        struct kt_span path = kt_span_of(parts->archive->members.items[i].path + strlen(folder) + 1), system;
+        if (classify(&path, &member, &system) &&
+            (member.kind == KT_MEMBER_PAGES || member.kind == KT_MEMBER_FORMAT))
+            return kt_parts_add(parts, kt_span_of(""), folder);
+    }
+    return NULL;
 }
 
 kt_error *kt_read_member(const struct kt_member *member, struct kt_buffer *text)
