@@ -57,6 +57,16 @@ void kt_parts_free(struct kt_parts *parts);
 
 struct kt_tally;
 
+/* A copy of an input in its own format, with only what lies in a range of time. */
+struct kt_cut {
+    int64_t from, to; /* both are included */
+    const char *name; /* for messages */
+    int fd;
+    /* Called now and then. An error stops the cut. */
+    kt_error *(*progress)(uint64_t done, uint64_t total, void *data);
+    void *data;
+};
+
 struct kt_format {
     const char *name;
     /* Judges the first KT_INPUT_START_SIZE bytes of a file. NULL if the format has only folders. */
@@ -90,6 +100,8 @@ struct kt_format {
     kt_error *(*count_all)(struct kt_source *source, struct kt_tally *tally);
     /* With the source's `skipped_name`: hands over those pieces as lines of text. */
     kt_error *(*read_skipped)(struct kt_source *source, kt_report_sink *take, void *data);
+    /* Optional: takes the place of the sink of the same name, and so keeps what is not read as events. */
+    kt_error *(*cut)(struct kt_source *source, const struct kt_cut *cut);
 };
 
 struct kt_symbol {

@@ -262,6 +262,34 @@ static kt_error *run(struct converter *converter)
     }
 }
 
+/* Whether the one input is only to be cut by time, and its format can do that itself. */
+static bool is_plain_cut(const struct converter *converter)
+{
+    const struct kt_query *query = &converter->results->query;
+    const struct kt_source *source = converter->setup.sources;
+    for (size_t i = 0; i < query->filter_count; i++)
+        if (query->filters[i].kind != KT_FILTER_FROM && query->filters[i].kind != KT_FILTER_TO)
+            return false;
+    return converter->setup.source_count == 1 && source->format->cut && !source->time_offset &&
+           strcmp(source->format->name, converter->format->name) == 0 && query->limit == KT_NO_LIMIT &&
+           query->tail == KT_NO_LIMIT && !query->context && !kt_conversion_splits(converter->conversion);
+}
+
+static kt_error *cut(struct converter *converter)
+{
+    const struct kt_selection *selection = converter->results->selection;
+    struct kt_source *source = converter->setup.sources;
+    KT_TRY(kt_pieces_begin(&converter->pieces, &converter->draft));
+    KT_TRY(source->format->cut(
+        source, &(struct kt_cut){selection ? selection->layers[0].first_time : INT64_MIN,
+                                 selection ? selection->layers[0].last_time : INT64_MAX,
+                                 converter->draft->path, converter->draft->fd, watch, converter}));
+    /* The format has said what it kept, which need not be events of ours. */
+    converter->results->matches = 1;
+    KT_TRY(kt_notices_check(converter->setup.notices));
+    return kt_draft_close(converter->draft);
+}
+
 static struct kt_sink_setup make_setup(const struct kt_results *results,
                                        const struct kt_conversion *conversion)
 {
@@ -292,7 +320,7 @@ kt_error *kt_convert(struct kt_results *results, const struct kt_conversion *con
                                     .setup = make_setup(results, conversion),
                                     .piece_start = KT_NO_TIME};
     kt_scan_watch(results->scan, watch, converter);
-    kt_error *error = run(converter);
+    kt_error *error = is_plain_cut(converter) ? cut(converter) : run(converter);
     kt_scan_watch(results->scan, NULL, NULL);
     if (conversion->progress)
         conversion->progress(1, 1, conversion->data);

@@ -19,7 +19,7 @@ FORMATS = {
     "src/formats/stm": FTRACE,
     "src/formats/ctf": MODEL,
     "src/formats/perf": FTRACE | {"src/symbols"},
-    "src/formats/perfetto": FTRACE,
+    "src/formats/perfetto": FTRACE | {"src/symbols"},
     "src/formats/vmcore": FTRACE,
 }
 ENGINE = MODEL | {"src/engine"}

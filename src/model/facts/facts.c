@@ -64,6 +64,7 @@ static const struct meaning meanings[] = {
     {"bputs", KT_FACT_MESSAGE, {[KT_FUNCTION] = "ip"}},
     {"bprint", KT_FACT_MESSAGE, {[KT_FUNCTION] = "ip"}},
     {"tracing_mark_write", KT_FACT_MARKER, {[KT_TEXT] = "?buf"}},
+    {"track_event", KT_FACT_MARKER, {[KT_TEXT] = "buf"}},
     {"lttng_logger", KT_FACT_MARKER, {[KT_TEXT] = "msg"}},
     {"kernel_stack", KT_FACT_STACK, {[KT_FRAMES] = "?*caller", [KT_DEPTH] = "?size"}},
     {"user_stack", KT_FACT_USER_STACK, {[KT_FRAMES] = "?*caller"}},
