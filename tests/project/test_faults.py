@@ -128,8 +128,8 @@ def run_out_of_memory(bench, arguments, count):
     cache = bench.read_cache()
     for at in choose_calls(clean.log, count, TRIED):
         outcome = bench.run(arguments, "memory", at=at, lasts=at % 4 == 0)
-        # These two crash when refused, so the command makes sure of their memory before it calls them.
-        if not re.search("libjson-c|libopencsd", outcome.log):
+        # These libraries crash or exit when they are refused.
+        if not re.search("libjson-c|libopencsd|libarchive", outcome.log):
             check_exact_or_refused(outcome, clean, "out of memory|Cannot allocate memory")
     return cache
 
