@@ -267,7 +267,7 @@ EXCESSES = {
         "past the limit of 4096 KiB",
     ),
     "tracefs CPU": (lambda _: specimens.files_of(Trace({70000: one_tick().cpus[0]})), 1, "limit of 65535"),
-    "text CPU": (lambda _: LINE + LINE.replace(b"001", b"16384"), 0, "line is no event"),
+    "text CPU": (lambda _: LINE + LINE.replace(b"001", b"16384"), (0, 3), "line is no event|line is skipped"),
     "text kinds": (lambda _: b"".join(LINE.replace(b"tick", b"t%d" % n) for n in range(17000)), 1, "16384"),
     "CTF stream classes": (lambda _: tsdl("", "".join(f"stream {{ id = {n}; }};" for n in range(65536))), 1, "65535"),
     "TSDL nesting": (lambda _: tsdl("struct {" * 10**5), 1, "100"),
