@@ -63,3 +63,18 @@ void kt_pb_put_field(struct kt_buffer *out, const struct kt_pb_field *field)
                                                   false));
     }
 }
+
+bool kt_pb_next_piece(struct kt_pb_numbers *numbers, uint64_t *value)
+{
+    for (struct kt_pb_field field; kt_pb_next(&numbers->rest, &field);) {
+        if (field.number != numbers->field || (field.kind == KT_WIRE_SIZED && !field.bytes.size))
+            continue;
+        const char *end = field.bytes.data + field.bytes.size, *at = end;
+        *value = field.value;
+        if (field.kind == KT_WIRE_SIZED && !(at = kt_pb_parse_varint(field.bytes.data, end, value)))
+            return false;
+        numbers->packed = (struct kt_span){at, (size_t)(end - at)};
+        return true;
+    }
+    return false;
+}

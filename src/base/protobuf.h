@@ -114,6 +114,24 @@ KT_HOT_INLINE bool kt_pb_next(struct kt_span *rest, struct kt_pb_field *field)
     return true;
 }
 
+/* A repeated number, packed or not. Set the message and the field in a zeroed struct. */
+struct kt_pb_numbers {
+    struct kt_span rest, packed;
+    uint32_t field;
+};
+
+bool kt_pb_next_piece(struct kt_pb_numbers *numbers, uint64_t *value);
+
+KT_HOT_INLINE bool kt_pb_next_number(struct kt_pb_numbers *numbers, uint64_t *value)
+{
+    if (KT_UNLIKELY(!numbers->packed.size))
+        return numbers->rest.size && kt_pb_next_piece(numbers, value);
+    const char *end = numbers->packed.data + numbers->packed.size,
+               *at = kt_pb_parse_varint(numbers->packed.data, end, value);
+    numbers->packed = at ? (struct kt_span){at, (size_t)(end - at)} : (struct kt_span){0};
+    return at;
+}
+
 /* The last field of this number, as that is the one that counts. If there is none, it is all zeros. */
 struct kt_pb_field kt_pb_find(struct kt_span message, uint32_t number);
 void kt_pb_put_field(struct kt_buffer *out, const struct kt_pb_field *field);

@@ -44,7 +44,8 @@ struct lane {
 
 struct kt_extents {
     struct kt_source *source;
-    struct kt_file input, store;
+    const struct kt_file *files;
+    struct kt_file store;
     size_t expected_lanes, chunk_size;
     KT_VECTOR(struct lane) lanes;
 };
@@ -55,11 +56,12 @@ struct trailer {
     uint32_t unused, check; /* of all that is before the trailer */
 };
 
-kt_error *kt_extents_create(struct kt_source *source, size_t expected_lanes, struct kt_extents **extents)
+kt_error *kt_extents_create(struct kt_source *source, const struct kt_file *files, size_t expected_lanes,
+                            struct kt_extents **extents)
 {
     KT_NEED(*extents = malloc(sizeof(**extents)));
     **extents = (struct kt_extents){.source = source,
-                                    .input = kt_input_as_file(&source->input),
+                                    .files = files,
                                     .store = {.path = "a temporary file", .fd = -1},
                                     .expected_lanes = expected_lanes};
     return NULL;
@@ -111,27 +113,12 @@ uint64_t kt_extents_lane_size(const struct kt_extents *extents, uint32_t lane)
     return extents->lanes.items[lane].size;
 }
 
-static const struct kt_file *file_numbered(const struct kt_extents *extents, uint32_t number)
-{
-    const struct kt_input *input = &extents->source->input;
-    return input->is_folder ? input->files.files.items[number] : &extents->input;
-}
-
-/* A survey goes through a folder's files one by one, so this starts at the one that the lane used last. */
-static uint32_t number_of_file(const struct kt_extents *extents, const struct kt_file *file, uint32_t number)
-{
-    const struct kt_input *input = &extents->source->input;
-    while (input->is_folder && file_numbered(extents, number) != file)
-        number = (number + 1) % (uint32_t)input->files.files.count;
-    return number;
-}
-
 kt_error *kt_extents_add(struct kt_extents *extents, uint32_t number, const struct kt_file *file,
                          uint64_t offset, struct kt_span bytes)
 {
     struct lane *lane = &extents->lanes.items[number];
     struct place *last = lane->places.count ? &lane->places.items[lane->places.count - 1] : NULL;
-    uint32_t file_number = file ? number_of_file(extents, file, last ? last->file : 0) : 0;
+    uint32_t file_number = file ? (uint32_t)(file - extents->files) : 0;
     if (file && last && last->file == file_number && last->offset + last->size == offset &&
         last->copied_before == lane->copies.size) {
         last->size += (uint32_t)bytes.size;
@@ -356,7 +343,7 @@ kt_error *kt_extents_read(const struct kt_extents *extents, uint32_t number, con
         memcpy(&place, spare->data + stored.copied + i * sizeof(place), sizeof(place));
         kt_put(to, spare->data + copied, (size_t)place.copied_before - copied);
         copied = (size_t)place.copied_before;
-        KT_TRY(kt_file_read(file_numbered(extents, place.file), place.offset, place.size, to));
+        KT_TRY(kt_file_read(&extents->files[place.file], place.offset, place.size, to));
     }
     kt_put(to, spare->data + copied, (size_t)stored.copied - copied);
     return NULL;

@@ -14,8 +14,10 @@
 
 struct kt_extents;
 
-/* `expected_lanes` may be 0. It serves to choose the size of chunks. */
-kt_error *kt_extents_create(struct kt_source *source, size_t expected_lanes, struct kt_extents **extents);
+/* `files` are the input's, and outlive the extents. `expected_lanes`, which may be 0, helps to size the
+ * chunks. */
+kt_error *kt_extents_create(struct kt_source *source, const struct kt_file *files, size_t expected_lanes,
+                            struct kt_extents **extents);
 void kt_extents_free(struct kt_extents *extents);
 
 /* Lanes are numbered from 0. The key is the format's own, and says what the lane is. */
@@ -24,7 +26,7 @@ size_t kt_extents_lane_count(const struct kt_extents *extents);
 uint64_t kt_extents_key(const struct kt_extents *extents, uint32_t lane);
 uint64_t kt_extents_lane_size(const struct kt_extents *extents, uint32_t lane);
 
-/* Appends `bytes`, which lie at `offset` in `file`. With no file they are copied. */
+/* Appends `bytes`, which lie at `offset` in one of the files. With no file they are copied. */
 kt_error *kt_extents_add(struct kt_extents *extents, uint32_t lane, const struct kt_file *file,
                          uint64_t offset, struct kt_span bytes);
 /* Counts the lane's open chunk as so much larger, for bytes that grow when they are decoded. */

@@ -24,16 +24,15 @@ void kt_binaries_free(struct kt_binaries *binaries)
 {
     if (!binaries)
         return;
-    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&binaries->by_hash, slot));) {
-        struct kt_binary *binary = slot->pointer;
-        if (!binary)
-            continue;
-        if (binary->dwfl)
-            binaries->dw.dwfl_end(binary->dwfl);
+    for (struct kt_binary *binary = binaries->newest; binary; binary = binary->older) {
+        if (binary->main.dwfl)
+            binaries->dw.dwfl_end(binary->main.dwfl);
+        if (binary->debug.dwfl)
+            binaries->dw.dwfl_end(binary->debug.dwfl);
         free(binary->functions.items);
         free(binary->segments.items);
     }
-    kt_map_free(&binaries->by_hash);
+    kt_text_map_free(&binaries->by_key);
     kt_arena_free(&binaries->arena);
     pthread_mutex_destroy(&binaries->lock);
     free(binaries);
@@ -58,21 +57,21 @@ kt_error *kt_binaries_add(struct kt_binaries *binaries, struct kt_span path, str
                           struct kt_binary **binary)
 {
     build_id.size = is_zeros(build_id) ? 0 : build_id.size;
-    struct kt_map_slot *slot;
-    /* Two with one hash take neighbouring keys. */
-    for (uint64_t key = kt_hash_span(kt_hash_span(0, path), build_id);; key++) {
-        KT_NEED(slot = kt_map_insert(&binaries->by_hash, key));
-        if (!(*binary = slot->pointer))
-            break;
-        if (kt_span_is(path, (*binary)->path) && kt_span_equal(build_id, (*binary)->build_id))
-            return NULL;
-    }
-    KT_NEED(*binary = KT_NEW(&binaries->arena, struct kt_binary, 1));
+    struct kt_buffer key = {0};
+    kt_put_span(&key, build_id);
+    kt_put_span(&key, path);
+    struct kt_text_entry *entry =
+        key.failed ? NULL : kt_text_map_insert(&binaries->by_key, build_id.size, kt_buffer_since(&key, 0));
+    kt_buffer_free(&key);
+    KT_NEED(entry);
+    if ((*binary = entry->pointer))
+        return NULL;
+    KT_NEED(*binary = entry->pointer = KT_NEW(&binaries->arena, struct kt_binary, 1));
     (*binary)->all = binaries;
-    (*binary)->build_id.size = build_id.size;
-    KT_NEED(((*binary)->path = kt_arena_text(&binaries->arena, path)) &&
-            ((*binary)->build_id.data = kt_arena_text(&binaries->arena, build_id)));
-    slot->pointer = *binary;
+    (*binary)->build_id = (struct kt_span){entry->text, build_id.size};
+    (*binary)->path = entry->text + build_id.size;
+    (*binary)->older = binaries->newest;
+    binaries->newest = *binary;
     return NULL;
 }
 
@@ -140,21 +139,20 @@ static int compare_functions(const void *a, const void *b)
     return x->rank != y->rank ? KT_COMPARE(x->rank, y->rank) : strcmp(x->name, y->name);
 }
 
-/* Keeps one name for each address. Assembly code often has no size, and then runs up to the next function. */
+/* Keeps one name for each address, and no label that lies inside a function. */
 static void order_functions(struct kt_binary *binary)
 {
-    struct kt_function *functions = binary->functions.items;
-    size_t kept = 0;
+    struct kt_function *functions = binary->functions.items, *last = NULL;
     KT_SORT(&binary->functions, compare_functions);
-    for (size_t i = 0; i < binary->functions.count; i++)
-        if (!kept || functions[kept - 1].start != functions[i].start)
-            functions[kept++] = functions[i];
-    binary->functions.count = kept;
-    for (size_t i = 0; i + 1 < kept; i++)
-        if (functions[i].size == UINT64_MAX)
-            functions[i].size = functions[i + 1].start - functions[i].start;
-    if (kept && functions[kept - 1].size == UINT64_MAX)
-        functions[kept - 1].size = 0;
+    for (struct kt_function *next = functions; next < functions + binary->functions.count; next++) {
+        uint64_t distance = last ? next->start - last->start : 0;
+        if (last && (!distance || (next->is_label && !last->is_label && distance < last->size)))
+            continue;
+        if (last && last->is_label)
+            last->size = KT_MIN(last->size, distance);
+        *(last = last ? last + 1 : functions) = *next;
+    }
+    binary->functions.count = last ? (size_t)(last + 1 - functions) : 0;
 }
 
 static void load(struct kt_binary *binary)
@@ -181,7 +179,7 @@ bool kt_mapping_translate(const struct kt_mapping *mapping, uint64_t address, ui
     uint64_t offset = *translated = address - mapping->start + mapping->offset;
     if (KT_UNLIKELY(!atomic_load(&binary->is_loaded)))
         load(binary);
-    if (!binary->module)
+    if (!binary->main.module)
         return binary->functions.count;
     if (!binary->build_id.size && !kt_binary_fits(binary, mapping)) {
         if (!atomic_exchange(&binary->has_warned, true))

@@ -73,33 +73,62 @@ struct kt_span kt_build_id_in_notes(struct kt_span notes)
     return kt_span_of("");
 }
 
-static struct kt_span build_id_of(const struct kt_libdw *dw, Dwfl_Module *module)
+static struct kt_span build_id_of(const struct kt_libdw *dw, Elf *elf)
 {
-    const unsigned char *bytes;
-    GElf_Addr address;
-    int size = dw->dwfl_module_build_id(module, &bytes, &address);
-    return size > 0 ? (struct kt_span){(const char *)bytes, (size_t)size} : kt_span_of("");
+    const void *bytes;
+    ssize_t size = dw->dwelf_elf_gnu_build_id(elf, &bytes);
+    return size > 0 ? (struct kt_span){bytes, (size_t)size} : kt_span_of("");
 }
 
-static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-                           const char *file, const char *link, GElf_Word checksum, char **debug_file);
-
-/* The module has the addresses that the file has. NULL if that is no ELF file. */
-static Dwfl_Module *open_module(const struct kt_libdw *dw, const char *path, struct stat *status, Dwfl **dwfl)
+/* It is mapped and keeps no descriptor, as a recording may name thousands. NULL if it is no ELF file. */
+static Elf *open_elf(const struct kt_libdw *dw, const char *path, struct stat *status)
 {
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
     int fd = kt_open_regular(path, status);
-    *dwfl = fd < 0 ? NULL : dw->dwfl_begin(&callbacks);
-    Dwfl_Module *module = *dwfl ? dw->dwfl_report_elf(*dwfl, path, path, fd, 0, true) : NULL;
-    if (module) {
-        dw->dwfl_report_end(*dwfl, NULL, NULL);
-        return module;
+    if (fd < 0)
+        return NULL;
+    Elf *elf = dw->elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (elf && (dw->elf_kind(elf) != ELF_K_ELF || dw->elf_cntl(elf, ELF_C_FDREAD) != 0)) {
+        dw->elf_end(elf);
+        elf = NULL;
     }
-    if (fd >= 0)
-        close(fd);
-    if (*dwfl)
-        dw->dwfl_end(*dwfl);
-    *dwfl = NULL;
+    close(fd);
+    return elf;
+}
+
+static int hand_over_elf(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base, char **file,
+                         Elf **elf)
+{
+    (void)module, (void)name, (void)base, (void)file;
+    *elf = *data;
+    *data = NULL;
+    return -1;
+}
+
+static int find_nothing(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base, const char *file,
+                        const char *link, GElf_Word checksum, char **debug_file)
+{
+    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum,
+        (void)debug_file;
+    return -1;
+}
+
+/* libdwfl knows the dynamic symbols, the compressed table of .gnu_debugdata, and compressed sections. It
+ * takes `elf`. */
+static kt_error *open_module(const struct kt_libdw *dw, Elf *elf, struct kt_elf_module *opened)
+{
+    static const Dwfl_Callbacks callbacks = {.find_elf = hand_over_elf, .find_debuginfo = find_nothing};
+    void **data;
+    Dwfl_Module *module = (opened->dwfl = dw->dwfl_begin(&callbacks))
+                              ? dw->dwfl_report_module(opened->dwfl, "", 0, UINT64_MAX)
+                              : NULL;
+    if (!module) {
+        dw->elf_end(elf);
+        return kt_no_memory();
+    }
+    dw->dwfl_report_end(opened->dwfl, NULL, NULL);
+    dw->dwfl_module_info(module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
+    *data = elf;
+    opened->module = dw->dwfl_module_getelf(module, &opened->bias) ? module : NULL;
     return NULL;
 }
 
@@ -123,35 +152,24 @@ static bool put_debug_path(const struct kt_binary *binary, enum debug_place plac
     return true;
 }
 
-/* libdw calls this for a stripped file, and again for the parts that dwz shares, which we do not need. */
-static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-                           const char *file, const char *link, GElf_Word checksum, char **debug_file)
+/* The symbols that were stripped from it. */
+static kt_error *find_debug_file(struct kt_binary *binary, Elf *elf, struct kt_buffer *path)
 {
-    struct kt_binary *binary = *data;
-    (void)name, (void)base, (void)file, (void)checksum, (void)debug_file;
-    if (!binary || binary->has_debug_file)
-        return -1;
     const struct kt_libdw *dw = &binary->all->dw;
-    struct kt_span id = build_id_of(dw, module);
-    struct kt_buffer path = {0};
-    int fd = -1;
-    for (enum debug_place place = 0; fd < 0 && id.size > 1 && place < DEBUG_PLACE_COUNT;
-         place++, path.size = 0) {
+    struct kt_span id = build_id_of(dw, elf);
+    const char *link = dw->dwelf_elf_gnu_debuglink(elf, &(GElf_Word){0});
+    for (enum debug_place place = 0; id.size > 1 && place < DEBUG_PLACE_COUNT; place++) {
         struct stat status;
-        Dwfl *dwfl;
-        Dwfl_Module *found = put_debug_path(binary, place, id, link, &path)
-                                 ? open_module(dw, kt_buffer_text(&path), &status, &dwfl)
-                                 : NULL;
+        path->size = 0;
+        Elf *found = put_debug_path(binary, place, id, link, path)
+                         ? open_elf(dw, kt_buffer_text(path), &status)
+                         : NULL;
         if (found && kt_span_equal(id, build_id_of(dw, found)))
-            fd = kt_open_regular(kt_buffer_text(&path), &status);
-        if (found)
-            dw->dwfl_end(dwfl);
+            return open_module(dw, found, &binary->debug);
+        dw->elf_end(found);
     }
-    if (path.failed)
-        binary->all->search.notices->lacked_memory = true;
-    kt_buffer_free(&path);
-    binary->has_debug_file = true;
-    return fd;
+    KT_NEED(!path->failed);
+    return NULL;
 }
 
 static bool put_path(const struct kt_binary *binary, enum place place, struct kt_buffer *out)
@@ -176,11 +194,11 @@ static bool put_path(const struct kt_binary *binary, enum place place, struct kt
 }
 
 /* Why the file is not the recorded one, or NULL. */
-static const char *objection(const struct kt_binary *binary, Dwfl_Module *module, const struct stat *status)
+static const char *objection(const struct kt_binary *binary, Elf *elf, const struct stat *status)
 {
     const struct kt_binary_search *search = &binary->all->search;
     if (binary->build_id.size)
-        return kt_build_id_matches(binary->build_id, build_id_of(&binary->all->dw, module))
+        return kt_build_id_matches(binary->build_id, build_id_of(&binary->all->dw, elf))
                    ? NULL
                    : "does not have the recorded build id";
     return !search->sysroot && search->recorded_at && status->st_mtime > search->recorded_at
@@ -201,27 +219,23 @@ static void warn_of_absence(struct kt_binary *binary, const char *rejected, cons
         KT_BINARY_WARNING(binary, "more binaries cannot be found, and are not listed");
 }
 
-static kt_error *find_file(struct kt_binary *binary, struct kt_buffer *path)
+static kt_error *find_file(struct kt_binary *binary, struct kt_buffer *path, Elf **elf)
 {
     const char *rejected = NULL, *reason = NULL;
     for (enum place place = 0; place < PLACE_COUNT; place++, path->size = 0) {
         struct stat status;
-        Dwfl *dwfl;
-        Dwfl_Module *module = put_path(binary, place, path)
-                                  ? open_module(&binary->all->dw, kt_buffer_text(path), &status, &dwfl)
-                                  : NULL;
+        *elf =
+            put_path(binary, place, path) ? open_elf(&binary->all->dw, kt_buffer_text(path), &status) : NULL;
         KT_NEED(!path->failed);
-        if (!module)
+        if (!*elf)
             continue;
         const char *file = kt_arena_text(&binary->all->arena, kt_buffer_since(path, 0));
-        const char *problem = objection(binary, module, &status);
+        const char *problem = objection(binary, *elf, &status);
         if (file && !problem) {
             binary->file = file;
-            binary->dwfl = dwfl;
-            binary->module = module;
-            return NULL;
+            return open_module(&binary->all->dw, *elf, &binary->main);
         }
-        binary->all->dw.dwfl_end(dwfl);
+        binary->all->dw.elf_end(*elf);
         KT_NEED(file);
         reason = rejected ? reason : problem;
         rejected = rejected ? rejected : file;
@@ -275,54 +289,67 @@ static uint32_t rank_of(const char *name, const GElf_Sym *symbol)
            (uint32_t)KT_MIN(underscores, 15) << 16 | (uint32_t)KT_MIN(size, UINT16_MAX);
 }
 
-static kt_error *read_functions(struct kt_binary *binary, bool is_arm)
+/* How far a label in assembly code can reach: to the end of its section, if that holds code. */
+static uint64_t room_after(const struct kt_libdw *dw, Elf *elf, GElf_Word section, uint64_t address)
+{
+    GElf_Shdr header;
+    bool is_code = dw->gelf_getshdr(dw->elf_getscn(elf, section), &header) && header.sh_flags & SHF_EXECINSTR;
+    return is_code && address - header.sh_addr < header.sh_size ? header.sh_size - (address - header.sh_addr)
+                                                                : 0;
+}
+
+static kt_error *read_functions(struct kt_binary *binary, const struct kt_elf_module *from, bool is_arm)
 {
     const struct kt_libdw *dw = &binary->all->dw;
-    int count = dw->dwfl_module_getsymtab(binary->module);
+    int count = from->module ? dw->dwfl_module_getsymtab(from->module) : 0;
     bool has_locals = false;
     for (int i = 1; i < count; i++) {
         GElf_Sym symbol;
         GElf_Addr address;
         GElf_Word section;
+        Elf *elf;
         const char *name =
-            dw->dwfl_module_getsym_info(binary->module, i, &symbol, &address, &section, NULL, NULL);
-        int type = name && *name ? GELF_ST_TYPE(symbol.st_info) : STT_NOTYPE;
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || section == SHN_UNDEF)
+            dw->dwfl_module_getsym_info(from->module, i, &symbol, &address, &section, &elf, NULL);
+        int type = name && *name && *name != '$' ? GELF_ST_TYPE(symbol.st_info) : STT_OBJECT;
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || section == SHN_UNDEF)
             continue;
-        has_locals |= GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
-        /* The lowest bit marks Thumb code. Among exported names only, the next one does not say where one
-         * ends. */
-        struct kt_function function = {.start = address & ~(uint64_t)is_arm,
-                                       .size = symbol.st_size || !has_locals ? symbol.st_size : UINT64_MAX,
+        /* On Arm, the lowest bit marks Thumb code. */
+        struct kt_function function = {.start = (address - from->bias) & ~(uint64_t)is_arm,
+                                       .size = symbol.st_size,
                                        .name = name,
                                        .rank = rank_of(name, &symbol)};
-        KT_NEED(KT_PUSH(&binary->functions, function));
+        has_locals |= type == STT_FUNC && GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+        /* Among exported names only, the next one does not say where a label's code ends. */
+        if ((function.is_label = !function.size) && has_locals)
+            function.size = room_after(dw, elf, section, function.start);
+        KT_NEED(!function.size || KT_PUSH(&binary->functions, function));
     }
     return NULL;
+}
+
+static kt_error *load(struct kt_binary *binary, struct kt_buffer *path)
+{
+    Elf *elf;
+    GElf_Ehdr header;
+    KT_TRY(find_file(binary, path, &elf));
+    if (!binary->main.module || !binary->all->dw.gelf_getehdr(elf, &header))
+        return NULL;
+    KT_TRY(read_segments(binary, elf));
+    KT_TRY(find_debug_file(binary, elf, path));
+    KT_TRY(read_functions(binary, &binary->debug, header.e_machine == EM_ARM));
+    return binary->functions.count ? NULL : read_functions(binary, &binary->main, header.e_machine == EM_ARM);
 }
 
 kt_error *kt_binary_load_elf(struct kt_binary *binary)
 {
     struct kt_binaries *binaries = binary->all;
-    const struct kt_libdw *dw = &binaries->dw;
     if (!binaries->has_tried_libdw) {
         binaries->has_tried_libdw = true;
         KT_TRY(kt_libdw_load(&binaries->dw));
-        binaries->has_libdw = true;
+        binaries->has_libdw = binaries->dw.elf_version(EV_CURRENT) != EV_NONE;
     }
     struct kt_buffer path = {0};
-    kt_error *error = binaries->has_libdw ? find_file(binary, &path) : NULL;
+    kt_error *error = binaries->has_libdw ? load(binary, &path) : NULL;
     kt_buffer_free(&path);
-    if (error || !binary->module)
-        return error;
-    void **data;
-    GElf_Addr bias;
-    GElf_Ehdr header;
-    dw->dwfl_module_info(binary->module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
-    *data = binary;
-    Elf *elf = dw->dwfl_module_getelf(binary->module, &bias);
-    if (!elf || !dw->gelf_getehdr(elf, &header))
-        return NULL;
-    KT_TRY(read_segments(binary, elf));
-    return read_functions(binary, header.e_machine == EM_ARM);
+    return error;
 }

@@ -3,26 +3,38 @@
 #define KT_SYMBOLS_STATE_H
 
 #include "base/library.h"
+#include "base/text_map.h"
 #include "symbols/binary.h"
 #include "symbols/demangle.h"
 
+#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 
 /* None of these asks debuginfod: only libdw's standard callbacks do, and we give it our own. */
-#define DW_CALLS(CALL)                                                                         \
-    CALL(dwfl_begin)                                                                           \
-    CALL(dwfl_end) CALL(dwfl_report_elf) CALL(dwfl_report_end) CALL(dwfl_module_getelf)        \
-        CALL(dwfl_module_info) CALL(dwfl_module_build_id) CALL(dwfl_module_getsymtab)          \
-            CALL(dwfl_module_getsym_info) CALL(dwfl_module_eh_cfi) CALL(dwfl_module_dwarf_cfi) \
-                CALL(dwarf_cfi_addrframe) CALL(dwarf_frame_info) CALL(dwarf_frame_cfa)         \
-                    CALL(dwarf_frame_register) CALL(elf_getphdrnum) CALL(gelf_getphdr) CALL(gelf_getehdr)
+/* clang-format off */
+#define DW_CALLS(CALL) \
+    CALL(elf_version) CALL(elf_begin) CALL(elf_kind) CALL(elf_cntl) CALL(elf_end) CALL(elf_getphdrnum) \
+    CALL(elf_getscn) CALL(gelf_getehdr) CALL(gelf_getphdr) CALL(gelf_getshdr) \
+    CALL(dwelf_elf_gnu_build_id) CALL(dwelf_elf_gnu_debuglink) CALL(dwfl_begin) CALL(dwfl_end) \
+    CALL(dwfl_report_module) CALL(dwfl_report_end) CALL(dwfl_module_getelf) CALL(dwfl_module_info) \
+    CALL(dwfl_module_getsymtab) CALL(dwfl_module_getsym_info) CALL(dwfl_module_eh_cfi) \
+    CALL(dwfl_module_dwarf_cfi) CALL(dwarf_cfi_addrframe) CALL(dwarf_frame_info) CALL(dwarf_frame_cfa) \
+    CALL(dwarf_frame_register)
+/* clang-format on */
 KT_LIBRARY(kt_libdw, KT_SONAME_DW, DW_CALLS)
+
+struct kt_elf_module {
+    Dwfl *dwfl;
+    Dwfl_Module *module; /* NULL if there is no such file */
+    Dwarf_Addr bias;     /* that libdwfl adds to its symbols */
+};
 
 struct kt_function {
     uint64_t start, size; /* as addresses in the ELF file; in any other binary, as offsets */
     const char *name;
     _Atomic(const char *) shown; /* demangled, once it has been asked for */
     uint32_t rank;               /* of several at one address, the lowest is used */
+    bool is_label;               /* it has no size of its own, and ends at the next function at the latest */
 };
 
 /* An executable one. */
@@ -32,6 +44,7 @@ struct kt_segment {
 
 struct kt_binary {
     struct kt_binaries *all;
+    struct kt_binary *older;
     const char *path;
     struct kt_span build_id;
     int32_t jit_process; /* or 0 */
@@ -42,14 +55,13 @@ struct kt_binary {
     KT_VECTOR(struct kt_segment) segments;
     uint64_t span; /* of all its segments in memory */
     const char *file;
-    Dwfl *dwfl;
-    Dwfl_Module *module; /* NULL if no ELF file is used */
-    bool has_debug_file;
+    struct kt_elf_module main, debug;
 };
 
 struct kt_binaries {
     struct kt_binary_search search;
-    struct kt_map by_hash;
+    struct kt_text_map by_key; /* the build id and then the path */
+    struct kt_binary *newest;
     pthread_mutex_t lock; /* also guards libdw, which is not safe for threads */
     struct kt_arena arena;
     struct kt_demangler demangler;

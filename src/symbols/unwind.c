@@ -112,17 +112,19 @@ static bool evaluate(const struct kt_thread_state *state, const struct frame *fr
     return is_value || read_word(state, *result, result);
 }
 
-/* Hold the lock. The caller frees it. */
+/* From .eh_frame, or either file's .debug_frame. Hold the lock. The caller frees it. */
 static Dwarf_Frame *find_description(const struct kt_binary *binary, uint64_t address)
 {
     const struct kt_libdw *dw = &binary->all->dw;
     Dwarf_Frame *description;
     Dwarf_Addr bias;
-    Dwarf_CFI *table = dw->dwfl_module_eh_cfi(binary->module, &bias);
-    if (table && dw->dwarf_cfi_addrframe(table, address - bias, &description) == 0)
-        return description;
-    table = dw->dwfl_module_dwarf_cfi(binary->module, &bias);
-    return table && dw->dwarf_cfi_addrframe(table, address - bias, &description) == 0 ? description : NULL;
+    for (int attempt = 0; attempt < 3; attempt++) {
+        Dwfl_Module *module = attempt < 2 ? binary->main.module : binary->debug.module;
+        Dwarf_CFI *table = (attempt ? dw->dwfl_module_dwarf_cfi : dw->dwfl_module_eh_cfi)(module, &bias);
+        if (table && dw->dwarf_cfi_addrframe(table, address, &description) == 0)
+            return description;
+    }
+    return NULL;
 }
 
 static struct rule make_rule(const struct kt_libdw *dw, Dwarf_Frame *description, unsigned stack_pointer)
@@ -249,7 +251,8 @@ static bool step(const struct kt_mapping *mapping, const struct kt_thread_state 
 {
     struct kt_binary *binary = mapping->binary;
     uint64_t address;
-    bool is_known = kt_mapping_translate(mapping, frame->pc - !frame->is_exact, &address) && binary->module;
+    bool is_known =
+        kt_mapping_translate(mapping, frame->pc - !frame->is_exact, &address) && binary->main.module;
     /* Code with no file keeps a frame pointer. In a missing library that would only be a guess. */
     if (!is_known)
         return (binary->jit_process || strcmp(binary->path, "[vdso]") == 0) &&

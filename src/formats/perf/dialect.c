@@ -94,11 +94,12 @@ static void put_place(const kt_event *event, uint64_t address, bool is_in_user, 
     size_t start = out->size;
     if ((is_in_user && !mapping) || kt_memo_recall(memo, question, address, out))
         return;
+    const char *file = mapping ? kt_base_name(kt_binary_path(mapping->binary)) : NULL;
     if (mapping ? kt_mapping_find_symbol(mapping, address, &symbol)
                 : source->dialect->find_symbol(source, address, &symbol))
         kt_put_format(out, " %.*s+0x%" PRIx64, (int)symbol.name.size, symbol.name.data, symbol.offset);
     if (mapping)
-        kt_put_format(out, " [%s]", kt_base_name(kt_binary_path(mapping->binary)));
+        kt_put_format(out, *file == '[' ? " %s" : " [%s]", file);
     kt_memo_keep(memo, question, address, kt_buffer_since(out, start));
 }
 

@@ -16,3 +16,4 @@ library_sources += files(
 )
 # Shared with the Perfetto reader.
 library_sources += files('../../model/extents.c', '../../model/file_blocks.c', '../ftrace/made_formats.c')
+core_sources += files('../../output/lines/stack_lines.c')

@@ -12,22 +12,30 @@ static bool probe(struct kt_span start)
            kt_span_starts(start, "PERFFILE") || kt_span_starts(start, "ELIFFREP");
 }
 
-static bool starts_like_one(struct kt_span start, const void *unused)
+static kt_error *starts_with_header(const struct kt_parts *parts, const char *path, bool *is_header)
 {
-    (void)unused;
-    return probe(start);
+    struct kt_file_set files = {.spare_descriptors = &(unsigned){0}, .archive = parts->archive};
+    struct kt_buffer start = {0};
+    const struct kt_file *file;
+    kt_error *error = kt_file_set_add(&files, path, &file);
+    if (!error)
+        error = kt_file_read(file, 0, 8, &start);
+    *is_header = probe(kt_buffer_since(&start, 0));
+    kt_buffer_free(&start);
+    kt_file_set_free(&files);
+    return error;
 }
 
+/* The listing is by name, so `data` comes before `data.0`. */
 static kt_error *add_parts(const struct kt_listing *listing, struct kt_parts *parts)
 {
-    /* The listing is by name, so `data` comes before `data.0`. */
     for (size_t i = 0; i < listing->entries.count; i++) {
         const struct kt_folder_entry *entry = &listing->entries.items[i];
-        bool is_buffer = kt_span_starts(kt_span_of(entry->name), "data.") && kt_is_digit(entry->name[5]);
-        if (!entry->is_folder &&
-            (parts->list.count
-                 ? is_buffer
-                 : strcmp(entry->name, "data") == 0 && kt_input_passes(entry->path, starts_like_one, NULL)))
+        bool is_part = parts->list.count && kt_span_starts(kt_span_of(entry->name), "data.") &&
+                       kt_is_digit(entry->name[5]);
+        if (!entry->is_folder && strcmp(entry->name, "data") == 0)
+            KT_TRY(starts_with_header(parts, entry->path, &is_part));
+        if (!entry->is_folder && is_part)
             KT_TRY(kt_parts_add(parts, kt_span_of("perf"), entry->path));
     }
     return NULL;
@@ -35,9 +43,12 @@ static kt_error *add_parts(const struct kt_listing *listing, struct kt_parts *pa
 
 static kt_error *find_parts(const char *folder, struct kt_parts *parts)
 {
-    struct kt_listing listing = {0};
+    struct kt_listing listing = {.archive = parts->archive};
     kt_error *error = kt_list_folder(folder, &listing);
-    if (!error)
+    /* An archive of a folder has that folder at its top. */
+    if (!error && parts->archive && listing.entries.count == 1 && listing.entries.items->is_folder)
+        error = find_parts(listing.entries.items->path, parts);
+    else if (!error)
         error = add_parts(&listing, parts);
     kt_listing_free(&listing);
     return error;
@@ -47,9 +58,13 @@ static kt_error *find_parts(const char *folder, struct kt_parts *parts)
 static kt_error *open_folder(struct kt_perf *perf)
 {
     struct kt_source *source = perf->source;
-    const struct kt_file *file;
-    for (size_t i = 0; i < source->part->paths.count; i++)
-        KT_TRY(kt_file_set_add(&source->input.files, source->part->paths.items[i], i ? &file : &perf->file));
+    for (size_t i = 0; i < perf->file_count; i++) {
+        const struct kt_file *file;
+        KT_TRY(kt_file_set_add(&source->input.files, source->part->paths.items[i], &file));
+        perf->file[i] = *file;
+    }
+    if (source->input.archive)
+        return NULL;
     const char *first = perf->file->path;
     const char *path =
         kt_arena_format(&source->arena, "%.*skcore_dir/kallsyms", (int)(kt_base_name(first) - first), first);
@@ -201,6 +216,10 @@ static kt_error *describe(struct kt_perf *perf)
         KT_SOURCE_NOTICE(source, KT_WARNING,
                          "its %" PRIu64 " bytes of hardware trace (AUX data) are not decoded",
                          counts->aux_bytes);
+    for (size_t i = 0; i < perf->attrs.list.count; i++)
+        if (perf->attrs.list.items[i].sample_type & KT_PERF_READ)
+            KT_SOURCE_NOTICE(source, KT_WARNING,
+                             "the counters that its samples also read (:S) are not shown");
     if (counts->foreign_pids)
         KT_SOURCE_NOTICE(
             source, KT_WARNING,
@@ -215,12 +234,13 @@ static kt_error *open_source(struct kt_source *source)
     struct kt_perf *perf = source->format_data = calloc(1, sizeof(*perf));
     KT_NEED(perf);
     perf->source = source;
-    perf->lone_file = kt_input_as_file(&source->input);
-    perf->file = &perf->lone_file;
+    perf->file_count = source->input.is_folder ? source->part->paths.count : 1;
+    KT_NEED(perf->file = KT_NEW(&source->arena, struct kt_file, perf->file_count));
+    *perf->file = kt_input_as_file(&source->input);
     if (source->input.is_folder)
         KT_TRY(open_folder(perf));
     KT_TRY(kt_perf_read_header(perf));
-    if (perf->needs_folder && !source->input.is_folder)
+    if (perf->needs_folder && perf->file_count == 1)
         KT_SOURCE_NOTICE(
             source, KT_DAMAGE,
             "it is only the first file of a recording made with --threads; name its folder to get the events");
@@ -274,6 +294,7 @@ const struct kt_format kt_perf_format = {
     .name = "perf.data",
     .probe = probe,
     .find_parts = find_parts,
+    .reads_archives = true,
     .open = open_source,
     .close = close_source,
     .next_chunk = next_chunk,

@@ -46,8 +46,8 @@ struct kt_perf_section {
 struct kt_perf {
     struct kt_source *source;
     struct kt_dialect dialect;
-    struct kt_file lone_file;
-    const struct kt_file *file; /* the one with the header */
+    struct kt_file *file; /* the one with the header, and then a folder's others */
+    size_t file_count;
     struct kt_perf_section data;
     bool is_pipe, is_unfinished, is_cut, is_simpleperf, needs_folder;
     struct kt_perf_attrs attrs;

@@ -19,8 +19,13 @@ static kt_error *begin_file(struct kt_perf *perf, struct saved_file *file, struc
     if (file->kind != ELF_FILE && file->kind != DEX_FILE)
         return NULL;
     KT_TRY(kt_binaries_add(perf->symbols->binaries, file->path, kt_span_of(""), &file->binary));
-    KT_NEED(
-        kt_map_add(saved, (uintptr_t)file->binary, file->kind == ELF_FILE && file->its_offset == NO_OFFSET));
+    struct kt_map_slot *slot = kt_map_insert(saved, (uintptr_t)file->binary);
+    bool is_jit = kt_span_after(file->path, "_jit_app_cache").data ||
+                  kt_span_after(file->path, "_jit_zygote_cache").data;
+    KT_NEED(slot);
+    slot->number = is_jit                                                    ? KT_ITSELF
+                   : file->kind == ELF_FILE && file->its_offset == NO_OFFSET ? KT_ZERO
+                                                                             : KT_ITS_FILE_OFFSET;
     return NULL;
 }
 
@@ -29,6 +34,8 @@ static kt_error *add_symbol(struct kt_perf *perf, const struct saved_file *file,
 {
     if (file->kind == ELF_FILE)
         address += (file->its_offset == NO_OFFSET ? 0 : file->its_offset) - file->lowest_address;
+    /* A caller in Java's bytecode is given by its call itself, and callers are looked up a byte early. */
+    address -= file->kind == DEX_FILE;
     if (file->binary)
         return kt_binary_add_symbol(file->binary, address, size, name);
     if (file->kind == KERNEL)

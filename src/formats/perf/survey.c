@@ -286,15 +286,13 @@ static kt_error *sort_events(struct sorting *sorting)
 static kt_error *run(struct survey *survey)
 {
     struct kt_perf *perf = survey->perf;
-    const struct kt_file_set *files = &perf->source->input.files;
     uint32_t lane;
     KT_NEED(survey->lane_of_cpu = calloc(KT_PERF_CPU_LIMIT, sizeof(*survey->lane_of_cpu)));
     while (survey->lanes.count < KT_PERF_FIRST_EVENT_LANE)
         KT_TRY(add_lane(survey, 0, &lane));
     KT_TRY(survey_file(survey, perf->file, perf->data));
-    for (size_t i = 1; i < files->files.count; i++)
-        KT_TRY(survey_file(survey, files->files.items[i],
-                           (struct kt_perf_section){0, files->files.items[i]->size}));
+    for (size_t i = 1; i < perf->file_count; i++)
+        KT_TRY(survey_file(survey, &perf->file[i], (struct kt_perf_section){0, perf->file[i].size}));
     if (perf->is_cut || perf->is_unfinished)
         KT_TRY(add_damage(survey, perf->file, perf->file->size, "%s",
                           perf->is_cut ? "the file is cut short" : "its recorder never finished it"));
@@ -315,7 +313,8 @@ kt_error *kt_perf_survey(struct kt_perf *perf)
 {
     struct kt_buffer summary = {0};
     bool is_cached;
-    KT_TRY(kt_extents_create(perf->source, KT_MIN(perf->online_cpus, KT_PERF_CPU_LIMIT), &perf->extents));
+    KT_TRY(kt_extents_create(perf->source, perf->file, KT_MIN(perf->online_cpus, KT_PERF_CPU_LIMIT),
+                             &perf->extents));
     kt_error *error = kt_extents_load(perf->extents, MAGIC, &summary, &is_cached);
     if (!error && is_cached && summary.size == sizeof(perf->counts))
         memcpy(&perf->counts, summary.data, summary.size);

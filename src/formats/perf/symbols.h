@@ -11,6 +11,9 @@ struct kt_perf_kernel_part {
     const char *name; /* a module's, as kallsyms has it; for the image, the symbol at `start` */
 };
 
+/* What a mapping's first address is, to the symbols that simpleperf saved. */
+enum kt_saved_origin { KT_ITS_FILE_OFFSET, KT_ZERO, KT_ITSELF };
+
 struct kt_perf_symbols {
     pthread_mutex_t lock;
     struct kt_arena arena;
@@ -37,8 +40,7 @@ void kt_perf_symbols_free(struct kt_perf_symbols *symbols);
 /* A failure is a notice, and leaves none. Any thread may call. */
 const struct kt_mappings *kt_perf_mappings(struct kt_perf *perf);
 
-/* simpleperf.c. Hands over the symbols that it saved. Each such binary goes in `saved`, with 1 if its symbols
- * count from the start of its mapping and not of its file. */
+/* simpleperf.c. Hands over the symbols that it saved. `saved` gets each such binary's kt_saved_origin. */
 kt_error *kt_perf_add_saved_symbols(struct kt_perf *perf, struct kt_map *saved);
 
 /* kernel_symbols.c. `module` ends the line. */

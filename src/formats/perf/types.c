@@ -1,4 +1,5 @@
 /* A type for each recorded event: a tracepoint's from its format, and any other's from one that we make. */
+#include "base/text_map.h"
 #include "formats/ftrace/made_formats.h"
 #include "formats/perf/reader.h"
 
@@ -103,9 +104,9 @@ static void split_name(const struct kt_perf_attr *attr, struct kt_span *system, 
 }
 
 /* As with cycles:u beside cycles:k. */
-static kt_error *make_unique(struct kt_map *uses, struct kt_buffer *name)
+static kt_error *make_unique(struct kt_text_map *uses, struct kt_buffer *name)
 {
-    struct kt_map_slot *slot = kt_map_insert(uses, kt_hash_span(0, kt_buffer_since(name, 0)));
+    struct kt_text_entry *slot = kt_text_map_insert(uses, 0, kt_buffer_since(name, 0));
     KT_NEED(slot);
     if (slot->number++)
         kt_put_format(name, "_%" PRIu64, slot->number);
@@ -121,7 +122,7 @@ static uint32_t free_id(const struct kt_ftrace *ftrace)
 }
 
 static kt_error *make_format(struct kt_perf *perf, const struct kt_perf_attr *attr, uint32_t id,
-                             struct kt_map *name_uses)
+                             struct kt_text_map *name_uses)
 {
     struct kt_buffer text = {0}, name = {0};
     struct kt_span system;
@@ -163,7 +164,7 @@ static kt_error *make_switch_format(struct kt_ftrace *ftrace, uint32_t id)
 }
 
 static kt_error *declare_tracepoints(struct kt_perf *perf, struct declared *declared,
-                                     struct kt_map *name_uses)
+                                     struct kt_text_map *name_uses)
 {
     struct kt_ftrace *ftrace = kt_ftrace_of(perf->source);
     size_t undecoded = 0;
@@ -187,7 +188,7 @@ static kt_error *declare_tracepoints(struct kt_perf *perf, struct declared *decl
     return NULL;
 }
 
-static kt_error *declare_all(struct kt_perf *perf, struct declared *declared, struct kt_map *name_uses)
+static kt_error *declare_all(struct kt_perf *perf, struct declared *declared, struct kt_text_map *name_uses)
 {
     struct kt_ftrace *ftrace = kt_ftrace_of(perf->source);
     bool has_switches = false;
@@ -320,13 +321,13 @@ kt_error *kt_perf_declare_types(struct kt_perf *perf)
 {
     KT_TRY(kt_ftrace_create(perf->source, perf->attrs.big_endian, word_size(perf->source)));
     kt_perf_set_dialect(perf);
-    struct kt_map name_uses = {0};
+    struct kt_text_map name_uses = {0};
     struct declared *declared = calloc(perf->attrs.list.count + 1, sizeof(*declared));
     KT_NEED(declared);
     kt_error *error = declare_all(perf, declared, &name_uses);
     if (!error)
         error = load_all(perf, declared);
-    kt_map_free(&name_uses);
+    kt_text_map_free(&name_uses);
     free(declared);
     return error;
 }

@@ -155,7 +155,8 @@ static kt_error *add_mapping(struct loader *loader, struct kt_perf_record record
     if (!saved)
         KT_TRY(kt_binaries_add(symbols->binaries, path,
                                build_id.size ? build_id : listed_build_id(loader, path), &mapping.binary));
-    mapping.offset = saved && saved->number ? 0 : mapping.offset;
+    if (saved && saved->number != KT_ITS_FILE_OFFSET)
+        mapping.offset = saved->number == KT_ITSELF ? mapping.start : 0;
     return kt_mappings_add(&symbols->mappings, process, time, mapping);
 }
 
