@@ -1,1 +1,19 @@
-library_sources += files('perfetto.c')
+library_sources += files(
+  'built_in.c',
+  'bundle.c',
+  'cut.c',
+  'decode.c',
+  'findings.c',
+  'metadata.c',
+  'packet.c',
+  'perfetto.c',
+  'samples.c',
+  'scan.c',
+  'sequences.c',
+  'shapes.c',
+  'streams.c',
+  'strings.c',
+  'survey.c',
+  'tracks.c',
+  'types.c',
+)

@@ -1,3 +1,4 @@
+/* Perfetto's protobuf traces. */
 #ifndef KT_PERFETTO_PERFETTO_H
 #define KT_PERFETTO_PERFETTO_H
 

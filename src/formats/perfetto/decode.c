@@ -1,0 +1,437 @@
+/* Turns a chunk of a lane into ftrace records. */
+#include "formats/perfetto/reader.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The recorder's numbers for addresses stay far below this. */
+#define INDEX_LIMIT (1 << 20)
+/* A sample is taken a few microseconds from the switch that caused it. */
+#define SAMPLE_REACH 50000
+#define BATCH_BYTES_LIMIT (1024 * KT_MIB)
+#define ARGUMENT_COUNT 6
+
+struct decoder {
+    struct kt_perfetto *perfetto;
+    struct kt_batch *batch;
+    uint32_t lane;
+    struct kt_bundle_reader reader;
+    int64_t offset;
+    uint64_t reading;
+    struct kt_map symbols, numbers;
+};
+
+/* The record that is being made, at the end of the batch's bytes. */
+struct record {
+    struct kt_shape *shape;
+    size_t start;
+    unsigned arguments;
+    bool has_unknown_field;
+};
+
+static void put_string(struct kt_buffer *out, const struct record *record, uint16_t offset,
+                       struct kt_span text, bool has_nul)
+{
+    size_t at = out->size - record->start;
+    if (at >= UINT16_MAX || out->failed)
+        return;
+    text.size = KT_MIN(text.size, UINT16_MAX - at - 1);
+    kt_store(out->data + record->start + offset, (text.size + has_nul) << 16 | at, 4, KT_HOST_BIG_ENDIAN);
+    char *to = kt_buffer_reserve(out, text.size + 1);
+    if (to) {
+        *(char *)mempcpy(to, text.data, text.size) = '\0';
+        out->size += text.size + has_nul;
+    }
+}
+
+static void put_function(struct decoder *decoder, const struct record *record, uint16_t offset,
+                         uint64_t index)
+{
+    const struct kt_map_slot *slot = kt_map_find(&decoder->symbols, index);
+    char number[24] = "?";
+    if (!slot && index >= INDEX_LIMIT)
+        snprintf(number, sizeof(number), "0x%" PRIx64, index);
+    put_string(&decoder->batch->bytes, record, offset,
+               slot ? kt_strings_get(&decoder->perfetto->names, slot->number) : kt_span_of(number), true);
+}
+
+/* The recorder gives it as the C library would. */
+static uint32_t kernel_device(uint64_t device)
+{
+    return (uint32_t)(device >> 8 & 0xfff) << 20 | (uint32_t)(device & 0xff) |
+           (uint32_t)(device >> 12 & 0xfff00);
+}
+
+static void add_argument(char *arguments, struct record *record, uint64_t value)
+{
+    if (record->arguments < ARGUMENT_COUNT)
+        memcpy(arguments + sizeof(value) * record->arguments++, &value, sizeof(value));
+}
+
+static void set_rare_field(struct decoder *decoder, struct record *record, struct kt_shape_slot slot,
+                           const struct kt_pb_field *field)
+{
+    struct kt_buffer *out = &decoder->batch->bytes;
+    char *at = out->data + record->start + slot.offset;
+    const struct kt_map_slot *symbol =
+        slot.kind == KT_AS_CODE ? kt_map_find(&decoder->symbols, field->value) : NULL;
+    const char *next = field->bytes.data, *end = next + field->bytes.size;
+    uint64_t value = field->value;
+    switch (slot.kind) {
+    case KT_AS_STRING:
+    case KT_AS_BYTES:
+        record->has_unknown_field |= field->kind != KT_WIRE_SIZED;
+        put_string(out, record, slot.offset, field->bytes, slot.kind == KT_AS_STRING);
+        break;
+    case KT_AS_FUNCTION:
+        put_function(decoder, record, slot.offset, value);
+        break;
+    case KT_AS_CODE:
+        kt_store(at, symbol ? kt_address_of_name(symbol->number) : value, 8, KT_HOST_BIG_ENDIAN);
+        break;
+    case KT_AS_DEVICE:
+        kt_store(at, kernel_device(value), 4, KT_HOST_BIG_ENDIAN);
+        break;
+    case KT_AS_ARGUMENTS:
+        if (field->kind != KT_WIRE_SIZED)
+            add_argument(at, record, value);
+        while ((next = kt_pb_parse_varint(next, end, &value)))
+            add_argument(at, record, value);
+        break;
+    case KT_AS_LAST_TEXT:
+        break;
+    default:
+        record->has_unknown_field = true;
+    }
+}
+
+KT_HOT_INLINE void set_field(struct decoder *decoder, struct record *record, struct kt_shape_slot slot,
+                             const struct kt_pb_field *field)
+{
+    char *at = decoder->batch->bytes.data + record->start + slot.offset;
+    bool is_number = field->kind != KT_WIRE_SIZED;
+    if (is_number && (slot.kind == KT_AS_INT || slot.kind == KT_AS_UNSIGNED)) {
+        kt_store(at, field->value, 4, KT_HOST_BIG_ENDIAN);
+    } else if (is_number &&
+               (slot.kind == KT_AS_LONG || slot.kind == KT_AS_UNSIGNED_LONG || slot.kind == KT_AS_POINTER)) {
+        kt_store(at, field->value, 8, KT_HOST_BIG_ENDIAN);
+    } else if (slot.kind == KT_AS_COMM) {
+        /* The chunk's bytes have slack after them. */
+        static const char masks[2 * KT_COMM_SIZE] =
+            "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff";
+        const char *mask = masks + KT_COMM_SIZE - KT_MIN(field->bytes.size, KT_COMM_SIZE - 1);
+        kt_store(at, kt_load64(field->bytes.data, false) & kt_load64(mask, false), 8, false);
+        kt_store(at + 8, kt_load64(field->bytes.data + 8, false) & kt_load64(mask + 8, false), 8, false);
+    } else {
+        set_rare_field(decoder, record, slot, field);
+    }
+}
+
+static void set_generic_field(struct decoder *decoder, struct record *record, struct kt_span message,
+                              size_t *next)
+{
+    const struct kt_shape *shape = record->shape;
+    struct kt_pb_field value = {.kind = KT_WIRE_SIZED, .bytes = {message.data, 0}};
+    struct kt_span name = value.bytes;
+    for (struct kt_pb_field field; kt_pb_next(&message, &field);) {
+        if (field.number == KT_GENERIC_FIELD_NAME)
+            name = field.bytes;
+        else
+            value = field;
+    }
+    /* They nearly always come in the shape's order. */
+    for (size_t tries = shape->fields.count; tries; tries--) {
+        const struct kt_shape_field *known = &shape->fields.items[*next];
+        *next = *next + 1 < shape->fields.count ? *next + 1 : 0;
+        if (KT_LIKELY(kt_span_equal(known->name, name))) {
+            if (KT_LIKELY(value.number))
+                set_field(decoder, record, (struct kt_shape_slot){known->kind, known->offset}, &value);
+            return;
+        }
+    }
+    record->has_unknown_field = true;
+}
+
+/* The text comes right after the fixed part, and so before any other string. */
+static void put_last_text(struct decoder *decoder, const struct record *record, struct kt_span payload)
+{
+    enum { IP = 1, TEXT };
+    struct kt_buffer *out = &decoder->batch->bytes;
+    kt_store(out->data + record->start + record->shape->slots[IP].offset, kt_address_of_name(0), 8,
+             KT_HOST_BIG_ENDIAN);
+    kt_put_span(out, kt_pb_find(payload, TEXT).bytes);
+    kt_put_char(out, '\0');
+}
+
+KT_HOT_INLINE bool set_fields(struct decoder *decoder, struct record *record,
+                              const struct kt_bundle_event *event)
+{
+    const struct kt_shape *shape = record->shape;
+    struct kt_span rest = event->payload;
+    struct kt_pb_field field;
+    size_t next = 0;
+    if (shape->origin == KT_BY_GENERIC_NAME) {
+        while (kt_pb_next(&rest, &field))
+            if (field.number == KT_GENERIC_FIELD)
+                set_generic_field(decoder, record, field.bytes, &next);
+        return !rest.size;
+    }
+    if (KT_UNLIKELY(shape->has_last_text))
+        put_last_text(decoder, record, rest);
+    while (kt_pb_next(&rest, &field)) {
+        /* A marker's ip is of no use without the kernel's symbols. */
+        if (KT_UNLIKELY(shape->has_last_text) && field.number == 1 &&
+            !kt_map_find(&decoder->symbols, field.value))
+            continue;
+        set_field(decoder, record, shape->slots[KT_MIN(field.number, shape->slot_count)], &field);
+    }
+    return !rest.size;
+}
+
+KT_HOT_INLINE void set_task(char *record, const struct kt_shape_slot *slots,
+                            const struct kt_bundle_task *task)
+{
+    memcpy(record + slots[0].offset, task->comm, KT_COMM_SIZE);
+    memcpy(record + slots[1].offset, &task->pid, sizeof(task->pid));
+    memcpy(record + slots[2].offset, &task->priority, sizeof(task->priority));
+}
+
+/* The numbers are those of the two events' plain forms. */
+KT_HOT_INLINE void set_compact_fields(const struct decoder *decoder, char *record,
+                                      const struct kt_shape *shape, const struct kt_bundle_event *event)
+{
+    if (event->number == KT_EVENT_WAKING) {
+        set_task(record, &shape->slots[1], &event->task);
+        if (shape->slots[4].kind)
+            kt_store(record + shape->slots[4].offset, true, 4, KT_HOST_BIG_ENDIAN);
+        kt_store(record + shape->slots[5].offset, event->value, 4, KT_HOST_BIG_ENDIAN);
+        return;
+    }
+    set_task(record, &shape->slots[1], &event->prev);
+    kt_store(record + shape->slots[4].offset, event->value, 8, KT_HOST_BIG_ENDIAN);
+    set_task(record, &shape->slots[5], &event->task);
+    const char *saved = KT_UNLIKELY(!event->prev.comm[0])
+                            ? kt_task_saved_name(&decoder->perfetto->source->task_names, event->prev.pid)
+                            : NULL;
+    if (saved)
+        memcpy(record + shape->slots[1].offset, saved, KT_COMM_SIZE - 1);
+}
+
+static void add_switch_stack(const struct decoder *decoder, const struct record *record, int64_t time,
+                             int32_t pid)
+{
+    const struct kt_switch_stack *stacks = decoder->perfetto->switch_stacks.items, *best = NULL;
+    size_t count = decoder->perfetto->switch_stacks.count, first = 0;
+    for (size_t end = count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (kt_wrapping_sub(time, stacks[middle].time) > SAMPLE_REACH)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    uint64_t nearest = SAMPLE_REACH + 1;
+    for (size_t i = first;
+         i < KT_MIN(count, first + 1024) && kt_wrapping_sub(stacks[i].time, time) <= SAMPLE_REACH; i++) {
+        uint64_t distance = kt_magnitude(kt_wrapping_sub(stacks[i].time, time));
+        best = stacks[i].pid == pid && distance < nearest ? &stacks[i] : best;
+        nearest = best == &stacks[i] ? distance : nearest;
+    }
+    if (best)
+        kt_put_stack(&decoder->batch->bytes, record->start,
+                     kt_strings_get(&decoder->perfetto->stacks, best->stack));
+}
+
+/* Its index plus one, or 0 if the file has changed since the survey. */
+KT_HOT_INLINE uint32_t find_shape(const struct decoder *decoder, const struct kt_bundle_event *event)
+{
+    const struct kt_shapes *shapes = &decoder->perfetto->shapes;
+    if (event->number == KT_EVENT_GENERIC) {
+        struct kt_span rest = event->payload;
+        struct kt_pb_field name;
+        if (!kt_pb_next(&rest, &name) || name.number != KT_GENERIC_NAME)
+            name = kt_pb_find(event->payload, KT_GENERIC_NAME);
+        uint32_t number = kt_strings_find(&shapes->generic_names, name.bytes);
+        return number == KT_NO_STRING ? 0 : shapes->by_generic_name.items[number] + 1U;
+    }
+    if (KT_LIKELY(event->number < KT_EVENT_BUILT_IN_LIMIT))
+        return shapes->by_built_in[event->number];
+    const struct kt_map_slot *slot = kt_map_find(&decoder->numbers, event->number);
+    return slot && slot->number < shapes->list.count ? (uint32_t)slot->number + 1 : 0;
+}
+
+KT_HOT_INLINE kt_error *add_row(struct kt_batch *batch, int64_t time, size_t start, size_t size, int32_t pid,
+                                uint32_t type)
+{
+    if (KT_UNLIKELY(batch->count == batch->capacity))
+        KT_TRY(kt_batch_reserve(batch, 1));
+    size_t row = batch->count++;
+    batch->time[row] = time;
+    batch->offset[row] = (uint32_t)start;
+    batch->size[row] = (uint32_t)size;
+    batch->pid[row] = pid;
+    batch->type[row] = (uint16_t)type;
+    return NULL;
+}
+
+static void finish_rare_record(struct decoder *decoder, struct record *record, int64_t time, int32_t pid)
+{
+    struct kt_shape *shape = record->shape;
+    char *bytes = decoder->batch->bytes.data + record->start;
+    if (shape->object) {
+        uint64_t object = kt_load64(bytes + shape->object, KT_HOST_BIG_ENDIAN);
+        kt_store(bytes + shape->its_copy,
+                 object && object < INDEX_LIMIT ? decoder->reading << 32 | object : object, 8,
+                 KT_HOST_BIG_ENDIAN);
+    }
+    if (shape->has_stacks)
+        add_switch_stack(decoder, record, time, pid);
+    if (record->has_unknown_field && !atomic_exchange(&shape->has_warned, true))
+        KT_SOURCE_NOTICE(decoder->perfetto->source, KT_WARNING,
+                         "some %s events have a field that does not fit the others', and it is left out",
+                         shape->name.data);
+}
+
+KT_HOT_INLINE kt_error *add_event(struct decoder *decoder, const struct kt_bundle_event *event)
+{
+    struct kt_buffer *out = &decoder->batch->bytes;
+    uint32_t id = find_shape(decoder, event);
+    if (KT_UNLIKELY(!id)) {
+        decoder->reader.is_damaged = true;
+        return NULL;
+    }
+    struct record record = {.shape = decoder->perfetto->shapes.list.items[id - 1], .start = out->size};
+    const struct kt_shape *shape = record.shape;
+    int64_t time = kt_wrapping_add((int64_t)event->time, decoder->offset);
+    char *at = kt_buffer_reserve(out, shape->size);
+    KT_NEED(at);
+    /* In steps, which the buffer's slack allows. */
+    for (size_t done = 0; done < shape->size; done += KT_BUFFER_SLACK)
+        memset(at + done, 0, KT_BUFFER_SLACK);
+    out->size += shape->size;
+    kt_store(at + KT_COMMON_TYPE_AT, id, 2, KT_HOST_BIG_ENDIAN);
+    at[KT_COMMON_FLAGS_AT] = (char)event->flags;
+    memcpy(at + KT_COMMON_PID_AT, &event->pid, sizeof(event->pid));
+    if (event->is_compact) {
+        set_compact_fields(decoder, at, shape, event);
+    } else if (KT_UNLIKELY(!set_fields(decoder, &record, event))) {
+        decoder->reader.is_damaged = true;
+        out->size = record.start;
+        return NULL;
+    }
+    if (KT_UNLIKELY(shape->object || shape->has_stacks || record.has_unknown_field))
+        finish_rare_record(decoder, &record, time, event->pid);
+    return add_row(decoder->batch, time, record.start, out->size - record.start, event->pid, id - 1);
+}
+
+static kt_error *add_bundle(struct decoder *decoder, struct kt_span bundle, uint64_t compact)
+{
+    struct kt_bundle_reader *reader = &decoder->reader;
+    struct kt_batch *batch = decoder->batch;
+    struct kt_span rest = kt_span_from(bundle, (uint32_t)compact);
+    struct kt_bundle_event room;
+    KT_TRY(kt_bundle_begin(reader, bundle,
+                           (struct kt_span){rest.data, (size_t)KT_MIN(rest.size, compact >> 32)}));
+    for (const struct kt_bundle_event *event; (event = kt_bundle_next(reader, &room));) {
+        if (KT_UNLIKELY(batch->bytes.size > BATCH_BYTES_LIMIT))
+            return kt_fail(KT_BAD_INPUT, "%s: one bundle's events take more than %zu MiB",
+                           decoder->perfetto->source->input.name, BATCH_BYTES_LIMIT / KT_MIB);
+        KT_TRY(add_event(decoder, event));
+    }
+    KT_NEED(!batch->bytes.failed);
+    if (!reader->is_damaged)
+        return NULL;
+    int64_t time = batch->count ? batch->time[batch->count - 1] : 0;
+    return kt_batch_add_damage(batch, decoder->perfetto->source->input.name,
+                               "CPU %" PRIu32 ", in the bundle that ends at time %" PRId64 ".%09" PRIu64
+                               ": skipped events that do not parse",
+                               (uint32_t)kt_extents_key(decoder->perfetto->extents, decoder->lane),
+                               time / KT_NS_PER_SECOND, kt_magnitude(time) % KT_NS_PER_SECOND);
+}
+
+static kt_error *add_ready_record(struct decoder *decoder, struct kt_span note)
+{
+    struct kt_buffer *out = &decoder->batch->bytes;
+    struct kt_span record = kt_span_from(note, sizeof(int64_t));
+    uint32_t index =
+        record.size < KT_COMMON_SIZE ? UINT32_MAX : kt_load16(record.data, KT_HOST_BIG_ENDIAN) - 1U;
+    if (index >= decoder->perfetto->shapes.list.count ||
+        record.size < decoder->perfetto->shapes.list.items[index]->size)
+        return NULL;
+    kt_put_span(out, record);
+    KT_NEED(!out->failed);
+    return add_row(decoder->batch, (int64_t)kt_load64(note.data, KT_HOST_BIG_ENDIAN), out->size - record.size,
+                   record.size, (int32_t)kt_load32(record.data + KT_COMMON_PID_AT, KT_HOST_BIG_ENDIAN),
+                   index);
+}
+
+static kt_error *set_number(struct kt_map *map, uint64_t key, uint64_t number)
+{
+    struct kt_map_slot *slot = kt_map_insert(map, key);
+    KT_NEED(slot);
+    slot->number = number;
+    return NULL;
+}
+
+static kt_error *follow_note(struct decoder *decoder, const struct kt_pb_field *note, uint64_t compact)
+{
+    struct kt_span bytes = note->bytes;
+    int64_t loss[2] = {0};
+    switch ((enum kt_lane_note)note->number) {
+    case KT_NOTE_BUNDLE:
+        return add_bundle(decoder, bytes, compact);
+    case KT_NOTE_RECORD:
+        return add_ready_record(decoder, bytes);
+    case KT_NOTE_LOSS:
+        memcpy(loss, bytes.data, KT_MIN(bytes.size, sizeof(loss)));
+        return kt_batch_add_loss(decoder->batch, loss[0], loss[1]);
+    case KT_NOTE_DAMAGE:
+        return kt_batch_add_damage(decoder->batch, decoder->perfetto->source->input.name, "%.*s",
+                                   (int)bytes.size, bytes.data);
+    case KT_NOTE_RUNNING:
+        memcpy(kt_bundle_running(&decoder->reader), bytes.data,
+               KT_MIN(bytes.size, sizeof(struct kt_bundle_task)));
+        break;
+    case KT_NOTE_OFFSET:
+        decoder->offset = (int64_t)note->value;
+        break;
+    case KT_NOTE_READING:
+        decoder->reading = note->value;
+        break;
+    case KT_NOTE_SYMBOLS:
+        for (struct kt_symbol_index symbol; bytes.size >= sizeof(symbol);
+             bytes = kt_span_from(bytes, sizeof(symbol))) {
+            memcpy(&symbol, bytes.data, sizeof(symbol));
+            KT_TRY(set_number(&decoder->symbols, symbol.index, symbol.name));
+        }
+        break;
+    case KT_NOTE_NO_SYMBOLS:
+        kt_map_clear(&decoder->symbols);
+        break;
+    case KT_NOTE_NUMBER:
+        return set_number(&decoder->numbers, (uint32_t)note->value, note->value >> 32);
+    case KT_NOTE_COMPACT:
+        break;
+    }
+    return NULL;
+}
+
+kt_error *kt_perfetto_decode(struct kt_perfetto *perfetto, uint32_t lane, const struct kt_chunk *chunk,
+                             struct kt_scratch *scratch, struct kt_batch *batch)
+{
+    struct decoder decoder = {
+        .perfetto = perfetto, .batch = batch, .lane = lane, .reader.running = KT_UNKNOWN_TASK};
+    struct kt_pb_field note;
+    uint64_t compact = 0;
+    scratch->packed.size = 0;
+    kt_error *shortfall = kt_extents_read(perfetto->extents, lane, chunk, &scratch->piece, &scratch->packed),
+             *error = NULL;
+    scratch->piece.size = 0;
+    for (struct kt_span rest = kt_buffer_since(&scratch->packed, 0); !error && kt_pb_next(&rest, &note);
+         compact = note.number == KT_NOTE_COMPACT ? note.value : 0)
+        error = follow_note(&decoder, &note, compact);
+    kt_bundle_reader_free(&decoder.reader);
+    kt_map_free(&decoder.symbols);
+    kt_map_free(&decoder.numbers);
+    return error ? kt_either_error(error, shortfall)
+                 : kt_batch_add_shrinkage(batch, perfetto->source->input.name, shortfall);
+}
