@@ -30,13 +30,16 @@ static kt_error *function_start(struct kt_printer *printer, const kt_event *even
                                 uint64_t *start)
 {
     uint64_t address = kt_event_role(event, role);
-    struct kt_map_slot *slot =
-        kt_map_insert(&printer->function_starts, address + kt_hash64(event->type->source->index));
+    uint64_t source = (uint64_t)event->type->source->index + 1;
+    struct kt_map_slot *slot = kt_map_insert(&printer->function_starts, address);
     KT_NEED(slot);
+    /* It holds the source that asked last, above the offset in the function plus one, or 0. */
     struct kt_symbol symbol;
-    if (!slot->number)
-        slot->number = 1 + (find_symbol(event, address, &symbol) ? address - symbol.offset : 0);
-    *start = slot->number - 1;
+    if (slot->number >> 32 != source)
+        slot->number =
+            source << 32 |
+            (find_symbol(event, address, &symbol) && symbol.offset < UINT32_MAX ? symbol.offset + 1 : 0);
+    *start = (uint32_t)slot->number ? address + 1 - (uint32_t)slot->number : 0;
     return NULL;
 }
 

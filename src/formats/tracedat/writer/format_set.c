@@ -32,17 +32,22 @@ kt_error *kt_dat_format_set_add(struct kt_dat_format_set *set, const kt_type *ty
     struct kt_span body = kt_span_after(file.text, "name:");
     kt_span_cut(&body, '\n');
     kt_span_cut(&body, '\n');
-    uint64_t key =
-        kt_hash_span(kt_hash_span(kt_hash_span(0, body), kt_span_of(type->name)), kt_span_of(type->system));
-    const struct kt_map_slot *same = kt_map_find(&set->by_key, key);
-    if (same) {
-        *id = (uint16_t)same->number;
+    struct kt_buffer key = {0};
+    kt_put_format(&key, "%s\n%s\n", type->system, type->name);
+    kt_put_span(&key, body);
+    struct kt_text_entry *same =
+        key.failed ? NULL : kt_text_map_insert(&set->by_text, 0, kt_buffer_since(&key, 0));
+    kt_buffer_free(&key);
+    KT_NEED(same);
+    if (same->number) {
+        *id = (uint16_t)(same->number - 1);
         return NULL;
     }
     KT_TRY(choose_id(set, type, id));
     if (*id != type->native_id)
         KT_TRY(renumber(set, type, *id, body, &file.text));
-    KT_NEED(kt_map_add(&set->by_key, key, *id) && KT_PUSH(&set->files, file));
+    same->number = *id + 1U;
+    KT_NEED(KT_PUSH(&set->files, file));
     return NULL;
 }
 
@@ -65,6 +70,6 @@ void kt_dat_format_set_free(struct kt_dat_format_set *set)
 {
     free(set->files.items);
     kt_map_free(&set->ids);
-    kt_map_free(&set->by_key);
+    kt_text_map_free(&set->by_text);
     kt_arena_free(&set->arena);
 }

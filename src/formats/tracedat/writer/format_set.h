@@ -2,14 +2,15 @@
 #ifndef KT_TRACEDAT_WRITER_FORMAT_SET_H
 #define KT_TRACEDAT_WRITER_FORMAT_SET_H
 
+#include "base/text_map.h"
 #include "formats/ftrace/ftrace.h"
 #include "formats/tracedat/writer/writer.h"
 
 /* A zeroed struct is empty. */
 struct kt_dat_format_set {
     KT_VECTOR(struct kt_dat_format_file) files;
-    struct kt_map ids;    /* those taken */
-    struct kt_map by_key; /* of a format's text without its id: that id */
+    struct kt_map ids;          /* those taken */
+    struct kt_text_map by_text; /* without its id: that id, plus one */
     struct kt_arena arena;
 };
 

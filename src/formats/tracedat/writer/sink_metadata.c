@@ -8,13 +8,15 @@
 #define BUFFER_ALLOWANCE 512
 #define STATISTICS_ALLOWANCE 64
 
+enum { WHOLE_LINE, FIRST_WORD };
+
 struct gathering {
     struct kt_dat_sink *sink;
     struct kt_dat_metadata metadata;
     const struct kt_source *first;
     bool skips_tables; /* of formats, symbols, printk formats, BTF and constants */
     struct kt_buffer symbols, strings, tasks, details, btf, modules, constants, option;
-    struct kt_map lines; /* with several inputs: by the first word of each line so far, a hash of it */
+    struct kt_text_map lines; /* with several inputs: each line so far, and its first word */
     uint64_t clashes;
 };
 
@@ -26,15 +28,17 @@ static kt_error *drop_repeats(struct gathering *gathering, struct kt_buffer *tex
     struct kt_span rest = kt_buffer_since(text, start);
     for (text->size = start; rest.size;) {
         struct kt_span line = kt_span_cut(&rest, '\n'), words = line;
-        uint64_t hash = kt_hash_span(0, line) | 1;
-        /* An address may have several symbols. */
-        uint64_t key = text == &gathering->symbols ? hash : kt_hash_span(0, kt_span_cut(&words, ' '));
-        struct kt_map_slot *slot = kt_map_insert(&gathering->lines, key);
-        KT_NEED(slot);
-        gathering->clashes += slot->number && slot->number != hash;
-        if (slot->number)
+        size_t known = gathering->lines.count;
+        KT_NEED(kt_text_map_insert(&gathering->lines, WHOLE_LINE, line));
+        if (gathering->lines.count == known++)
             continue;
-        slot->number = hash;
+        /* An address may have several symbols. */
+        if (text != &gathering->symbols) {
+            KT_NEED(kt_text_map_insert(&gathering->lines, FIRST_WORD, kt_span_cut(&words, ' ')));
+            gathering->clashes += gathering->lines.count == known;
+            if (gathering->lines.count == known)
+                continue;
+        }
         memmove(text->data + text->size, line.data, line.size + 1);
         text->size += line.size + 1;
     }
@@ -165,7 +169,7 @@ static void free_gathering(struct gathering *gathering)
     kt_buffer_free(&gathering->modules);
     kt_buffer_free(&gathering->constants);
     kt_buffer_free(&gathering->option);
-    kt_map_free(&gathering->lines);
+    kt_text_map_free(&gathering->lines);
 }
 
 static kt_error *flush_option(struct gathering *gathering, enum kt_dat_id id)
