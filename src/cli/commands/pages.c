@@ -69,9 +69,14 @@ static void put_title(const struct search *search, struct kt_buffer *out)
     const struct settings *settings = search->invocation->settings;
     kt_put_format(out, "%sPage %" PRIu64 " of ", settings->all && search->number ? "\n" : "", search->number);
     kt_put_one_line(out, kt_span_of(search->kept.stream_name));
-    kt_put_format(out, ", %sat byte %" PRIu64 ": %u bytes, %u-bit, %s-endian\n\n",
-                  search->kept.compressed ? "in the compressed block " : "", search->kept.offset,
-                  search->kept.page_size, 8 * source->word_size, source->big_endian ? "big" : "little");
+    if (search->kept.place == KT_PAGES_IN_MEMORY)
+        kt_put_format(out, ", at 0x%" PRIx64, search->kept.offset);
+    else
+        kt_put_format(out, ", %sat byte %" PRIu64,
+                      search->kept.place == KT_PAGES_IN_BLOCK ? "in the compressed block " : "",
+                      search->kept.offset);
+    kt_put_format(out, ": %u bytes, %u-bit, %s-endian\n\n", search->kept.page_size, 8 * source->word_size,
+                  source->big_endian ? "big" : "little");
 }
 
 static kt_error *show(struct search *search)
@@ -100,7 +105,7 @@ static kt_error *watch_page(const struct kt_pages *pages, size_t start, struct k
     if (search->is_done)
         return NULL;
     search->kept = *pages;
-    search->kept.offset += pages->compressed ? 0 : start - pages->start;
+    search->kept.offset += pages->place == KT_PAGES_IN_BLOCK ? 0 : start - pages->start;
     search->bytes.size = 0;
     kt_put_span(&search->bytes, bytes);
     search->number = search->pages_seen++;

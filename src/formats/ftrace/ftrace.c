@@ -192,7 +192,10 @@ kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace)
     source->type_count = ftrace->types.count;
     source->word_size = ftrace->long_size;
     source->big_endian = ftrace->big_endian;
-    return ftrace->fetch == fetch_borrowed ? NULL : kt_kallsyms_file_read(source, &ftrace->given_symbols);
+    /* A lender has read --kallsyms itself, and so has a dump. */
+    return ftrace->fetch == fetch_borrowed || ftrace->is_dump
+               ? NULL
+               : kt_kallsyms_file_read(source, &ftrace->given_symbols);
 }
 
 kt_error *kt_ftrace_borrow(struct kt_source *source, bool big_endian, unsigned long_size)

@@ -162,7 +162,7 @@ static kt_error *decode_pages(const struct decoding *job, size_t size, uint64_t 
                              .size = size,
                              .page_size = job->lane->page_size,
                              .offset = offset,
-                             .compressed = job->lane->data.compressed,
+                             .place = job->lane->data.compressed ? KT_PAGES_IN_BLOCK : KT_PAGES_IN_FILE,
                              .stream_name = job->lane->name};
     return kt_pages_decode(kt_ftrace_of(job->dat->source), &pages, job->batch);
 }

@@ -1,1 +1,19 @@
-library_sources += files('vmcore.c')
+library_sources += files(
+  'instances.c',
+  'persistent.c',
+  'ring_lanes.c',
+  'ring_walk.c',
+  'vmcore.c',
+  'dump/dump.c',
+  'dump/elf.c',
+  'dump/kdump.c',
+  'dump/ranges.c',
+  'dump/virtual.c',
+  'kernel/dwarf.c',
+  'kernel/event_formats.c',
+  'kernel/kallsyms.c',
+  'kernel/kernel.c',
+  'kernel/tables.c',
+  'kernel/types.c',
+  'kernel/vmlinux.c',
+)

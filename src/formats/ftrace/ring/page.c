@@ -148,10 +148,13 @@ static kt_error *add_damage(const struct walk *walk, const struct kt_pages *page
                             const char *outcome)
 {
     const char *name = walk->ftrace->source->input.name;
-    if (pages->compressed)
+    if (pages->place == KT_PAGES_IN_BLOCK)
         return kt_batch_add_damage(
             walk->batch, name, "%s, compressed block at byte %" PRIu64 ", unpacked byte %zu: %s; %s",
             pages->stream_name, pages->offset, at - pages->start, walk->problem, outcome);
+    if (pages->place == KT_PAGES_IN_MEMORY)
+        return kt_batch_add_damage(walk->batch, name, "%s, the page at 0x%" PRIx64 ": %s; %s",
+                                   pages->stream_name, pages->offset, walk->problem, outcome);
     return kt_batch_add_damage(walk->batch, name, "%s, at byte %" PRIu64 ": %s; %s", pages->stream_name,
                                pages->offset + (at - pages->start), walk->problem, outcome);
 }

@@ -6,13 +6,16 @@
 
 #define KT_PAGE_SIZE_LIMIT (32 * KT_MIB)
 
+/* What a run's `offset` is: its first page's place in the file, its compressed block's, or an address. */
+enum kt_pages_place { KT_PAGES_IN_FILE, KT_PAGES_IN_BLOCK, KT_PAGES_IN_MEMORY };
+
 /* A run of pages in a batch's bytes. The last may be cut short. */
 struct kt_pages {
     size_t start, size;
     uint32_t page_size;
-    /* For messages: the place of the first page in the file, or of the compressed block that held them. */
+    /* For messages. */
     uint64_t offset;
-    bool compressed;
+    enum kt_pages_place place;
     const char *stream_name;
 };
 
