@@ -1,6 +1,7 @@
 #include "output/lines/line_forms.h"
 
 #include "base/text/escape.h"
+#include "output/lines/stack_lines.h"
 
 /* trace-cmd lines up the text of events whose names are no longer than this. */
 #define NAME_COLUMN 20
@@ -110,7 +111,8 @@ static bool find_print_program(const struct kt_line_options *options, const kt_t
     *print_program = (struct kt_print_program){.least_size = SIZE_MAX};
     if (options->raw_fields || type->text_hook || kt_fact_is_call(kind))
         return true;
-    if (kind == KT_FACT_SWITCH || kind == KT_FACT_WAKEUP)
+    /* perf's switch records have no priorities to show. */
+    if ((kind == KT_FACT_SWITCH || kind == KT_FACT_WAKEUP) && strcmp(type->name, "context_switch") != 0)
         return make_short_form(type, arena, print_program);
     const struct kt_print_program *own = dialect->print_program ? dialect->print_program(type) : NULL;
     *print_program = own ? *own : *print_program;
@@ -138,8 +140,13 @@ static const struct kt_line_form *make_form(const struct kt_line_options *option
     if (form && !name.failed)
         form->name = (struct kt_span){kt_arena_copy(arena, name.data, name.size), name.size};
     kt_buffer_free(&name);
-    return form && form->name.data && find_print_program(options, type, arena, &form->print_program) ? form
-                                                                                                     : NULL;
+    if (!form || !form->name.data || !find_print_program(options, type, arena, &form->print_program))
+        return NULL;
+    if ((form->has_stacks = kt_type_has_stacks(type))) {
+        form->before_stacks = form->print_program;
+        form->print_program = (struct kt_print_program){.least_size = SIZE_MAX};
+    }
+    return form;
 }
 
 const struct kt_line_form *kt_line_form_of(const struct kt_printer *printer, const kt_type *type)

@@ -13,6 +13,9 @@ struct kt_line_form {
     struct kt_span name; /* with slack after it, for kt_copy_padded() */
     /* Where none will do, it has no operations, and no payload is large enough for it. */
     struct kt_print_program print_program;
+    /* Stacks follow the text, so `print_program` is empty and that of the text is here. */
+    bool has_stacks;
+    struct kt_print_program before_stacks;
 };
 
 /* Any thread may make one, when it first needs it. */

@@ -3,6 +3,7 @@
 #include "base/text/escape.h"
 #include "model/scoped_line.h"
 #include "output/lines/calls.h"
+#include "output/lines/stack_lines.h"
 
 #include <inttypes.h>
 
@@ -100,8 +101,9 @@ void kt_put_line_body(const struct kt_printer *printer, const struct kt_line_for
 {
     const kt_event *event = &line->event;
     const kt_type *type = event->type;
-    if (form->print_program.ops)
-        kt_print_program_put(&form->print_program, event, out);
+    const struct kt_print_program *program = form->has_stacks ? &form->before_stacks : &form->print_program;
+    if (program->ops)
+        kt_print_program_put(program, event, out);
     else if (printer->options.raw_fields)
         type->source->dialect->put_fields(event, out);
     else if (kt_fact_is_call(type->fact.kind) && kt_prefers_short_form(&printer->options, type))
@@ -110,6 +112,8 @@ void kt_put_line_body(const struct kt_printer *printer, const struct kt_line_for
         put_plain_fields(event, out);
     else
         kt_event_put_text(event, out);
+    if (form->has_stacks)
+        kt_put_stack_lines(event, out);
 }
 
 /* Reading its `trace` file, the kernel shows what was overwritten before a CPU's first event only as a
