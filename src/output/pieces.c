@@ -48,6 +48,25 @@ static kt_error *protect_inputs(const kt_trace *trace, const char *path)
     return clashes ? kt_fail(KT_BAD_USAGE, "writing %s would change an input", path) : NULL;
 }
 
+static void narrow_to_input(struct kt_rights *rights, const struct kt_input *input)
+{
+    kt_rights_narrow(rights, &input->identity);
+    /* A member of an archive has no mode of its own. */
+    for (size_t i = 0; !input->archive && i < input->files.files.count; i++)
+        kt_rights_narrow(rights, &input->files.files.items[i]->identity);
+}
+
+/* A result is no more readable than any of its inputs. */
+static struct kt_rights rights_for(const kt_trace *trace)
+{
+    struct kt_rights rights = KT_ALL_RIGHTS;
+    for (size_t i = 0; i < trace->source_count; i++)
+        narrow_to_input(&rights, &trace->sources[i].input);
+    if (trace->formats)
+        narrow_to_input(&rights, &trace->formats->input);
+    return rights;
+}
+
 kt_error *kt_pieces_begin(struct kt_pieces *pieces, struct kt_draft **draft)
 {
     const struct kt_conversion *conversion = pieces->conversion;
@@ -60,7 +79,8 @@ kt_error *kt_pieces_begin(struct kt_pieces *pieces, struct kt_draft **draft)
     KT_TRY(name_piece(conversion, pieces->drafts.count, &name));
     kt_error *error = protect_inputs(pieces->trace, name);
     if (!error)
-        error = kt_draft_begin(*draft, name, conversion->format->writes_folder, conversion->replaces);
+        error = kt_draft_begin_trace(*draft, name, conversion->format->writes_folder, conversion->replaces,
+                                     rights_for(pieces->trace));
     free(name);
     return error;
 }
