@@ -86,7 +86,7 @@ static kt_error *serve(struct invocation *invocation, struct kt_viewer *viewer, 
     invocation->output->may_page = false;
     KT_TRY(output_flush(invocation->output, &line));
     if (!settings->no_browser)
-        open_browser(server->address);
+        open_browser(server->ticket_address);
     sigwait(endings, &(int){0});
     pthread_mutex_lock(&viewer->lock);
     error = viewer->failure;

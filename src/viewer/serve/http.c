@@ -1,5 +1,6 @@
 #include "viewer/serve/http.h"
 
+#include "base/io/file.h"
 #include "base/text/digits.h"
 #include "base/text/json.h"
 #include "viewer/serve/request.h"
@@ -145,14 +146,55 @@ static bool is_local_host(const char *host)
 }
 
 /* It takes the same time wherever the first difference is. */
-static bool has_token(const struct kt_server *server, const char *path)
+static bool has_secret(const char *secret, const char *path)
 {
     if (strlen(path) < KT_TOKEN_DIGITS + 2)
         return false;
     unsigned difference = (unsigned)(path[0] ^ '/') | (unsigned)(path[KT_TOKEN_DIGITS + 1] ^ '/');
     for (size_t i = 0; i < KT_TOKEN_DIGITS; i++)
-        difference |= (unsigned)(path[1 + i] ^ server->token[i]);
+        difference |= (unsigned)(path[1 + i] ^ secret[i]);
     return !difference;
+}
+
+/*
+ * The kernel lists the peer's socket in a line like "3: 0100007F:D431 0100007F:1E1B 01 00000000:00000000
+ * 00:00000000 00000000 1000 ...", of which 1000 is the user. Only state 01, established, counts: a socket
+ * that has been closed is listed as root's.
+ */
+static bool comes_from_this_user(const struct kt_server *server, struct MHD_Connection *connection)
+{
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+    struct kt_buffer text = {0};
+    struct sockaddr_in peer;
+    char ends[64];
+    uint64_t user;
+    if (!info)
+        return false;
+    memcpy(&peer, info->client_addr, sizeof(peer));
+    snprintf(ends, sizeof(ends), ": %08X:%04X %08X:%04X 01 ", peer.sin_addr.s_addr, ntohs(peer.sin_port),
+             htonl(INADDR_LOOPBACK), server->port);
+    kt_error_free(kt_read_whole("/proc/net/tcp", SIZE_MAX, &text));
+    struct kt_span rest = kt_span_after(kt_buffer_since(&text, 0), ends);
+    for (int skipped = 0; skipped < 3 && rest.data; skipped++)
+        kt_span_cut(&rest, ' ');
+    rest = kt_span_trim(rest);
+    bool is_own = rest.data && kt_span_parse_digits(&rest, 10, &user) && (user == geteuid() || !user);
+    kt_buffer_free(&text);
+    return is_own;
+}
+
+static enum MHD_Result redeem_ticket(struct kt_server *server, struct MHD_Connection *connection)
+{
+    char location[KT_TOKEN_DIGITS + 3];
+    if (!comes_from_this_user(server, connection) || atomic_exchange(&server->is_ticket_used, true))
+        return refuse(connection, MHD_HTTP_FORBIDDEN,
+                      "this address works once, for one user; use the one that kestrace printed");
+    snprintf(location, sizeof(location), "/%s/", server->token);
+    struct MHD_Response *response = MHD_create_response_from_buffer(0, "", MHD_RESPMEM_PERSISTENT);
+    if (response)
+        MHD_add_response_header(response, "Location", location);
+    return respond(connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
 }
 
 static enum MHD_Result serve(void *data, struct MHD_Connection *connection, const char *path,
@@ -165,7 +207,9 @@ static enum MHD_Result serve(void *data, struct MHD_Connection *connection, cons
         return MHD_NO;
     if (!is_local_host(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
         return refuse(connection, MHD_HTTP_FORBIDDEN, "the host must be 127.0.0.1 or localhost");
-    if (!has_token(server, path))
+    if (has_secret(server->ticket, path) && !path[KT_TOKEN_DIGITS + 2] && strcmp(method, "GET") == 0)
+        return redeem_ticket(server, connection);
+    if (!has_secret(server->token, path))
         return refuse(connection, MHD_HTTP_FORBIDDEN, "use the whole address that kestrace printed");
     if (strcmp(method, "GET") != 0)
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
@@ -193,14 +237,21 @@ static kt_error *listen_on(int fd, uint16_t *port)
     return NULL;
 }
 
-kt_error *kt_server_start(struct kt_server *server, struct kt_viewer *viewer, uint16_t port)
+static kt_error *make_secret(char *digits)
 {
     uint8_t secret[KT_TOKEN_DIGITS / 2];
-    *server = (struct kt_server){.viewer = viewer};
     if (getrandom(secret, sizeof(secret), 0) != (ssize_t)sizeof(secret))
         return kt_fail_errno("cannot make a random token");
     for (size_t i = 0; i < sizeof(secret); i++)
-        snprintf(server->token + 2 * i, 3, "%02x", secret[i]);
+        snprintf(digits + 2 * i, 3, "%02x", secret[i]);
+    return NULL;
+}
+
+kt_error *kt_server_start(struct kt_server *server, struct kt_viewer *viewer, uint16_t port)
+{
+    *server = (struct kt_server){.viewer = viewer};
+    KT_TRY(make_secret(server->token));
+    KT_TRY(make_secret(server->ticket));
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return kt_fail_errno("cannot make a socket");
@@ -210,6 +261,9 @@ kt_error *kt_server_start(struct kt_server *server, struct kt_viewer *viewer, ui
         return error;
     }
     snprintf(server->address, sizeof(server->address), "http://127.0.0.1:%u/%s/", port, server->token);
+    snprintf(server->ticket_address, sizeof(server->ticket_address), "http://127.0.0.1:%u/%s/", port,
+             server->ticket);
+    server->port = port;
     server->daemon = MHD_start_daemon(
         MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL | MHD_USE_ITC, 0, NULL,
         NULL, serve, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTION_LIMIT,

@@ -1,4 +1,8 @@
-/* The viewer over HTTP, on loopback, for whoever knows its address. */
+/*
+ * The viewer over HTTP, on loopback, for whoever knows the token in its address. Every user can read a
+ * browser's command line, so a browser is given a ticket instead. That leads to the address once, and only
+ * for a connection that this user has made.
+ */
 #ifndef KT_VIEWER_SERVE_HTTP_H
 #define KT_VIEWER_SERVE_HTTP_H
 
@@ -9,8 +13,12 @@
 struct kt_server {
     struct kt_viewer *viewer;
     struct MHD_Daemon *daemon;
+    uint16_t port;
     char token[KT_TOKEN_DIGITS + 1];
     char address[64 + KT_TOKEN_DIGITS];
+    char ticket[KT_TOKEN_DIGITS + 1];
+    char ticket_address[64 + KT_TOKEN_DIGITS];
+    atomic_bool is_ticket_used;
 };
 
 /* Port 0 takes any that is free. */
