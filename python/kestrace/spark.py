@@ -1,7 +1,7 @@
 """A Spark data source: after register(spark), spark.read.format("kestrace"). The manual is docs/spark.md."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,6 @@ __all__ = ["KestraceDataSource", "register"]
 
 _PARTITION_BYTES = 128 << 20
 _OPTIONS = ("path", "paths", "columns", "gaps", "formats", "partitionBytes", "ignoreCorruptFiles", "pushdown")
-_HIGHEST_ID = (1 << 31) - 1
-_LATEST = (1 << 63) - 1
 
 _SPARK_TYPES = {
     "c": types.ByteType(),
@@ -50,31 +48,6 @@ def _shape(name: str, type: Any) -> Shape:
     raise UsageError(f"column {name!r} cannot be read as {type.simpleString()}")
 
 
-class _Bounds:
-    """The whole numbers that pass some comparisons."""
-
-    def __init__(self, lowest: int, highest: int) -> None:
-        self.whole = self.low, self.high = lowest, highest
-        self.members: set[int] | None = None
-
-    def narrow(self, filter: Any) -> None:
-        values = filter.value if isinstance(filter, datasource.In) else [getattr(filter, "value", None)]
-        if not all(isinstance(value, int) for value in values):
-            return
-        if isinstance(filter, (datasource.In, datasource.EqualTo, datasource.EqualNullSafe)):
-            self.members = set(values) if self.members is None else self.members & set(values)
-            self.low, self.high = max(self.low, min(values, default=0)), min(self.high, max(values, default=-1))
-        elif isinstance(filter, (datasource.GreaterThan, datasource.GreaterThanOrEqual)):
-            self.low = max(self.low, filter.value + isinstance(filter, datasource.GreaterThan))
-        elif isinstance(filter, (datasource.LessThan, datasource.LessThanOrEqual)):
-            self.high = min(self.high, filter.value - isinstance(filter, datasource.LessThan))
-
-    def as_list(self) -> list[int] | list[str] | None:
-        if self.members is not None:
-            return sorted(value for value in self.members if self.low <= value <= self.high)
-        return None if (self.low, self.high) == self.whole else [f"{self.low}-{self.high}"] * (self.low <= self.high)
-
-
 class _Reader(datasource.DataSourceReader):
     def __init__(self, fleet: Fleet, columns: tuple[Shape, ...], partition_bytes: int) -> None:
         self.fleet, self.columns, self.partition_bytes = fleet, columns, partition_bytes
@@ -90,23 +63,6 @@ class _Reader(datasource.DataSourceReader):
     def __getstate__(self) -> dict[str, Any]:
         """Every task gets a copy, and needs only its own file's path."""
         return vars(self) | {"fleet": replace(self.fleet, paths=[])}
-
-
-class _PushingReader(_Reader):
-    def pushFilters(self, filters: list[Any]) -> Iterable[Any]:
-        """Narrows the read. Spark still applies every filter, so one that is pushed only in part does no harm."""
-        bounds = {"ts": _Bounds(-_LATEST, _LATEST), "cpu": _Bounds(0, _HIGHEST_ID), "pid": _Bounds(0, _HIGHEST_ID)}
-        for filter in filters:
-            if (column := ".".join(getattr(filter, "attribute", ()))) in bounds:
-                bounds[column].narrow(filter)
-        pushed = {
-            "start": min(bounds["ts"].low, _LATEST) if bounds["ts"].low > -_LATEST else None,
-            "end": max(bounds["ts"].high + 1, -_LATEST) if bounds["ts"].high < _LATEST else None,
-            "cpu": bounds["cpu"].as_list(),
-            "pid": bounds["pid"].as_list(),
-        }
-        self.fleet = replace(self.fleet, selection={**pushed, **self.fleet.selection})
-        return filters
 
 
 class KestraceDataSource(datasource.DataSource):
@@ -149,12 +105,10 @@ class KestraceDataSource(datasource.DataSource):
         size = str(self.options.get("partitionBytes", _PARTITION_BYTES))
         if not size.isdecimal() or not int(size):
             raise UsageError(f"the option partitionBytes is a whole number above 0, not {size!r}")
-        return (_PushingReader if self._flag("pushdown") else _Reader)(
-            self._fleet(), _shape("", schema).children, int(size)
-        )
+        # There is no pushFilters(): Spark 4.1 would reuse one query's narrowed read for the frame's next query.
+        return _Reader(self._fleet(), _shape("", schema).children, int(size))
 
 
 def register(spark: Any) -> None:
     """Adds the format "kestrace" to a SparkSession."""
-    spark.conf.set("spark.sql.python.filterPushdown.enabled", "true")
     spark.dataSource.register(KestraceDataSource)

@@ -81,20 +81,20 @@ def test_spark_duckdb_and_the_command_agree(kt, spark, sample, root):
     assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3
 
 
-def test_filters_are_pushed_down(kt, spark, sample):
+def test_selection_options_are_pushed_down(kt, spark, sample):
     expected = totals(kt.events(sample, "-e", "sched_switch", "--cpu", 1, "--pid", "0,247", "--from", 15, "--to", 16))
     condition = "cpu = 1 AND pid IN (0, 247, -3) AND ts >= 15000000000 AND ts < 16000000000"
-    pushed = load(spark, sample, partitionBytes=1, pushdown=True).where(condition)
+    filtered = load(spark, sample, partitionBytes=1).where(condition)
     optioned = load(spark, sample, partitionBytes=1, cpu=1, pid="0,247", start=15, end=16)
-    for frame in pushed, optioned:
+    for frame in filtered, optioned:
         assert tuple(frame.selectExpr("count(*)", "sum(ts)", "sum(next_pid)").first()) == expected
-    whole = load(spark, sample, partitionBytes=1)
-    assert pushed.rdd.getNumPartitions() == optioned.rdd.getNumPartitions() < whole.rdd.getNumPartitions()
+    assert optioned.rdd.getNumPartitions() < filtered.rdd.getNumPartitions()
 
 
 def test_a_filter_does_not_stick_to_its_data_frame(kt, spark, sample):
-    frame, events = load(spark, sample), kt.events(sample, "-e", "sched_switch")
+    frame, events = load(spark, sample, pushdown=True), kt.events(sample, "-e", "sched_switch")
     assert frame.union(frame.where("cpu = 1")).count() == len(events) + sum(event["cpu"] == 1 for event in events)
+    assert frame.where("cpu = 1").count() < frame.count() == len(events)
 
 
 def test_schemas_are_unified_and_a_bad_file_is_named_or_skipped(kt, spark, sample):
