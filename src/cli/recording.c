@@ -14,6 +14,7 @@ const struct kt_option recording_options[] = {
     {'e', "event", "EVENT", "name, system:name, system, a glob or comma list of these, or all"},
     {'f', NULL, "FILTER", "the kernel's filter for the -e or --probe before it: 'prev_pid == 1'"},
     {'v', NULL, NULL, "leave out the events of each -e after it"},
+    {'i', NULL, NULL, "skip events that this kernel lacks"},
     {PRESET, "preset", "NAME",
      "sched, latency, io or stall: what those analyses need; stall is for 'explain'"},
     {PROBE, "probe", "PROBE", "a kprobe or uprobe: '[p:NAME|r:NAME] FUNCTION|FILE:FUNCTION [ARGUMENTS]'"},
@@ -21,16 +22,28 @@ const struct kt_option recording_options[] = {
     {'l', NULL, "FUNCTION", "trace only these functions (a glob)"},
     {'n', NULL, "FUNCTION", "leave these out"},
     {'g', NULL, "FUNCTION", "graph these functions and all that they call"},
+    {FUNC_STACK, "func-stack", NULL, "a kernel stack after each function of -l"},
+    {GRAPH_DEPTH, "max-graph-depth", "N", "graph no deeper than this"},
     {'P', NULL, "PID", "only these tasks"},
     {'c', NULL, NULL, "their new children too; without -P, only the command and its children"},
     {'T', NULL, NULL, "a kernel stack after each event"},
-    {'M', NULL, "MASK", "only these CPUs, in hex"},
+    {'M', NULL, "MASK", "only these CPUs, in hex; -1 is all"},
+    {NO_FILTER, "no-filter", NULL, "keep the recorder's own system calls and functions"},
     {'C', NULL, "CLOCK", "such as mono, boot or tai"},
     {'b', NULL, "KB", "the size of each CPU's buffer"},
+    {PAGE_SIZE_OPTION, "subbuf-size", "KB", "the size of its pages, which limits that of an event"},
     {'B', NULL, "NAME", "the options after it are for this instance; 'top' is the main buffer"},
+    {'O', NULL, "OPTION", "set one of tracefs's options meanwhile; noOPTION clears it"},
     {SET, "set", "FILE=VALUE", "set a file of tracefs meanwhile, such as tracing_thresh=1"},
-    {FORCE, "force", NULL, "take over a buffer that somebody is using"},
+    {FORCE, "force", NULL,
+     "take over a buffer that somebody is using, or replace a file that is no recording"},
     {DURATION, "duration", "T", "end after this long: 10s, 5m, 250ms"},
+    {'q', "quiet", NULL, "tell only of what goes wrong"},
+    {0},
+};
+
+const struct kt_option trigger_options[] = {
+    {'R', NULL, "TRIGGER", "the kernel's trigger for the -e or --probe before it, such as stacktrace"},
     {0},
 };
 
@@ -63,11 +76,38 @@ static kt_error *check_value(int option, const char *text)
         return NULL;
     if (!*text)
         return kt_fail(KT_BAD_USAGE, "an option's value is empty");
-    if (option == 'M' && text[strspn(text, "0123456789abcdefABCDEFx,")])
+    const char *mask = text + (kt_span_starts(kt_span_of(text), "0x") ? 2 : 0);
+    if (option == 'M' && strcmp(text, "-1") != 0 && mask[strspn(mask, "0123456789abcdefABCDEF,")])
         return kt_fail(KT_BAD_USAGE, "-M takes a mask of CPUs in hex, not '%s'", text);
-    if (option == 'b')
-        return parse_count("-b", text, 1, (uint64_t)1 << 32, &size);
+    if (option == 'b' || option == PAGE_SIZE_OPTION)
+        return parse_count(option == 'b' ? "-b" : "--subbuf-size", text, 1, (uint64_t)1 << 32, &size);
+    if (option == GRAPH_DEPTH)
+        return parse_count("--max-graph-depth", text, 0, INT32_MAX, &size);
     return option == 'P' ? check_pids(text) : NULL;
+}
+
+/* As in trace_options: NAME or noNAME. */
+static const char *setting_for_option(struct kt_arena *texts, const char *text)
+{
+    bool clears = kt_span_starts(kt_span_of(text), "no");
+    return strchr(text, '=') ? kt_arena_format(texts, "options/%s", text)
+                             : kt_arena_format(texts, "options/%s=%d", text + (clears ? 2 : 0), !clears);
+}
+
+/* Several of trace-cmd's flags are each a --set. */
+static kt_error *add_setting(struct recording *recording, int option, const char *argument)
+{
+    const char *text = argument;
+    if (option == SET && kt_span_starts(kt_span_of(argument), "trace_options="))
+        text = setting_for_option(&recording->texts, strchr(argument, '=') + 1);
+    else if (option == 'O')
+        text = setting_for_option(&recording->texts, argument);
+    else if (option == GRAPH_DEPTH)
+        text = kt_arena_format(&recording->texts, "max_graph_depth=%s", argument);
+    else if (option == FUNC_STACK)
+        text = "options/func_stack_trace=1";
+    KT_NEED(text);
+    return kt_request_add(&recording->request, KT_OPTION_SETTING, text);
 }
 
 kt_error *handle_recording_option(struct invocation *invocation, int option, const char *argument)
@@ -75,11 +115,14 @@ kt_error *handle_recording_option(struct invocation *invocation, int option, con
     static const struct {
         int option;
         enum kt_record_option_kind kind;
-    } options[] = {{'e', KT_OPTION_EVENTS},    {'f', KT_OPTION_FILTER},      {'p', KT_OPTION_TRACER},
-                   {'l', KT_OPTION_FUNCTIONS}, {'g', KT_OPTION_GRAPH_ROOTS}, {'n', KT_OPTION_NOT_FUNCTIONS},
-                   {'P', KT_OPTION_PIDS},      {'b', KT_OPTION_SIZE},        {'B', KT_OPTION_INSTANCE},
-                   {'C', KT_OPTION_CLOCK},     {'M', KT_OPTION_CPU_MASK},    {'T', KT_OPTION_STACKS},
-                   {PROBE, KT_OPTION_PROBE},   {PRESET, KT_OPTION_PRESET},   {SET, KT_OPTION_SETTING}};
+    } options[] = {{'e', KT_OPTION_EVENTS},      {'f', KT_OPTION_FILTER},
+                   {'p', KT_OPTION_TRACER},      {'l', KT_OPTION_FUNCTIONS},
+                   {'g', KT_OPTION_GRAPH_ROOTS}, {'n', KT_OPTION_NOT_FUNCTIONS},
+                   {'P', KT_OPTION_PIDS},        {'b', KT_OPTION_SIZE},
+                   {'B', KT_OPTION_INSTANCE},    {'C', KT_OPTION_CLOCK},
+                   {'M', KT_OPTION_CPU_MASK},    {'T', KT_OPTION_STACKS},
+                   {PROBE, KT_OPTION_PROBE},     {PRESET, KT_OPTION_PRESET},
+                   {'R', KT_OPTION_TRIGGER},     {PAGE_SIZE_OPTION, KT_OPTION_PAGE_SIZE}};
     struct recording *recording = invocation->settings;
     struct kt_request *request = &recording->request;
     KT_TRY(check_value(option, argument));
@@ -87,6 +130,12 @@ kt_error *handle_recording_option(struct invocation *invocation, int option, con
     request->only_program |= option == 'F';
     request->with_children |= option == 'c';
     request->forces |= option == FORCE;
+    request->ignores_missing |= option == 'i';
+    request->keeps_own_events |= option == NO_FILTER;
+    the_control.is_quiet |= option == 'q';
+    recording->asks_for_function_stacks |= option == FUNC_STACK;
+    if (option == SET || option == 'O' || option == GRAPH_DEPTH || option == FUNC_STACK)
+        return add_setting(recording, option, argument);
     if (option == 'e' && recording->inverts)
         return kt_request_add(request, KT_OPTION_NOT_EVENTS, argument);
     for (size_t i = 0; i < KT_COUNT(options); i++)
@@ -98,9 +147,14 @@ kt_error *handle_recording_option(struct invocation *invocation, int option, con
 kt_error *check_recording(struct invocation *invocation)
 {
     struct kt_request *request = &((struct recording *)invocation->settings)->request;
-    bool has_pids = false;
-    for (size_t i = 0; i < request->options.count; i++)
+    bool has_pids = false, has_functions = false;
+    for (size_t i = 0; i < request->options.count; i++) {
         has_pids |= request->options.items[i].kind == KT_OPTION_PIDS;
+        has_functions |= request->options.items[i].kind == KT_OPTION_FUNCTIONS;
+    }
+    if (((struct recording *)invocation->settings)->asks_for_function_stacks && !has_functions)
+        return kt_fail(KT_BAD_USAGE,
+                       "--func-stack needs -l: a stack for every function would bring the machine to a halt");
     /* With no pids to follow, -c can only mean the command's. */
     request->only_program |= request->with_children && !has_pids;
     if (request->only_program && !invocation->inputs.count)

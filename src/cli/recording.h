@@ -5,15 +5,28 @@
 #include "cli/cli.h"
 #include "record/request.h"
 
-enum { DURATION = FIRST_OWN_OPTION, PROBE, PRESET, SET, FORCE, FIRST_UNSHARED_OPTION };
+enum {
+    DURATION = FIRST_OWN_OPTION,
+    PROBE,
+    PRESET,
+    SET,
+    FORCE,
+    FUNC_STACK,
+    GRAPH_DEPTH,
+    PAGE_SIZE_OPTION,
+    NO_FILTER,
+    FIRST_UNSHARED_OPTION
+};
 
 extern const struct kt_option recording_options[];
+/* For the commands whose -R is not report's. */
+extern const struct kt_option trigger_options[];
 
 /* The first member of such a command's settings. */
 struct recording {
     struct kt_request request;
     struct kt_program_run program;
-    bool inverts;
+    bool inverts, asks_for_function_stacks;
     struct kt_arena texts;
 };
 

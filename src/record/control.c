@@ -4,8 +4,10 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 void kt_wake(int event_fd)
 {
@@ -44,13 +46,36 @@ kt_error *kt_first_error(const struct kt_control *control, kt_error *first, kt_e
     return first;
 }
 
-kt_error *kt_start_thread(pthread_t *thread, void *(*run)(void *), void *data)
+struct start {
+    void *(*run)(void *);
+    void *data;
+    int32_t pid;
+    sem_t has_begun;
+};
+
+static void *begin_thread(void *data)
 {
+    struct start *start = data;
+    void *(*run)(void *) = start->run;
+    data = start->data;
+    start->pid = gettid();
+    sem_post(&start->has_begun);
+    return run(data);
+}
+
+kt_error *kt_start_thread(pthread_t *thread, void *(*run)(void *), void *data, int32_t *pid)
+{
+    struct start start = {.run = run, .data = data};
     sigset_t all, before;
     sigfillset(&all);
+    sem_init(&start.has_begun, 0, 0);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(thread, NULL, run, data);
+    int failure = pthread_create(thread, NULL, begin_thread, &start);
+    while (!failure && sem_wait(&start.has_begun) != 0)
+        continue;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sem_destroy(&start.has_begun);
+    *pid = start.pid;
     errno = failure;
     return failure ? kt_fail_errno("cannot start a thread") : NULL;
 }

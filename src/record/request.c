@@ -21,7 +21,7 @@ static bool takes_filter(const struct kt_request *request)
     enum kt_record_option_kind last =
         request->options.count ? request->options.items[request->options.count - 1].kind : KT_OPTION_TRACER;
     return last == KT_OPTION_EVENTS || last == KT_OPTION_NOT_EVENTS || last == KT_OPTION_PROBE ||
-           last == KT_OPTION_FILTER;
+           last == KT_OPTION_FILTER || last == KT_OPTION_TRIGGER;
 }
 
 kt_error *kt_request_add(struct kt_request *request, enum kt_record_option_kind kind, const char *text)
@@ -30,6 +30,8 @@ kt_error *kt_request_add(struct kt_request *request, enum kt_record_option_kind 
         KT_TRY(check_instance(request, text));
     if (kind == KT_OPTION_FILTER && !takes_filter(request))
         return kt_fail(KT_BAD_USAGE, "-f must come straight after the -e or --probe that it filters");
+    if (kind == KT_OPTION_TRIGGER && !takes_filter(request))
+        return kt_fail(KT_BAD_USAGE, "-R must come straight after the -e or --probe that fires it");
     KT_NEED(KT_RESERVE(&request->options, request->options.count + 1));
     request->instances += kind == KT_OPTION_INSTANCE;
     request->options.items[request->options.count++] =

@@ -23,6 +23,7 @@ enum kt_record_option_kind {
     /* Those before the first instance is named hold for every buffer. */
     KT_OPTION_PIDS,
     KT_OPTION_SIZE,
+    KT_OPTION_PAGE_SIZE,
     KT_OPTION_CLOCK,
     KT_OPTION_CPU_MASK,
     KT_OPTION_STACKS,
@@ -39,7 +40,7 @@ struct kt_record_option {
 struct kt_request {
     KT_VECTOR(struct kt_record_option) options;
     unsigned instances;
-    bool only_program, with_children, forces, ignores_missing;
+    bool only_program, with_children, forces, ignores_missing, keeps_own_events;
     int64_t duration;               /* nanoseconds, or 0 */
     struct kt_program_run *program; /* forked and held; or NULL */
 };

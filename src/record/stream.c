@@ -1,6 +1,7 @@
 #include "record/stream.h"
 
 #include "record/capture/live.h"
+#include "record/recorder.h"
 
 #define FLUSH_INTERVAL (100 * KT_NS_PER_MS)
 
@@ -41,7 +42,8 @@ static kt_error *run(struct stream *stream)
     KT_TRY(kt_capture_require_flow(capture, "stream"));
     KT_TRY(kt_live_create(capture, &stream->live));
     KT_TRY(kt_results_open(&stream->results, kt_live_trace(stream->live), stream->streaming->query));
-    KT_TRY(kt_capture_start(capture, FLUSH_INTERVAL, KT_LIVE_BUDGET, handle_pages, stream));
+    KT_TRY(kt_capture_start(capture, (struct kt_capture_plan){FLUSH_INTERVAL, KT_LIVE_BUDGET, handle_pages,
+                                                              stream, .is_live = true}));
     KT_TRY(kt_report_live(&stream->results, stream->streaming->lines, put_text, refill, stream));
     KT_TRY(kt_capture_stop(capture));
     return kt_capture_tell_totals(capture, true);
@@ -51,7 +53,7 @@ kt_error *kt_stream_live(const struct kt_request *request, const struct kt_strea
                          struct kt_control *control)
 {
     struct stream stream = {.streaming = streaming};
-    kt_error *error = kt_capture_set_up(&stream.capture, control, request);
+    kt_error *error = kt_capture_set_up(&stream.capture, control, request, kt_keeper_beside(NULL));
     if (!error)
         error = run(&stream);
     error = kt_first_error(control, error, kt_capture_stop(&stream.capture));

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Runs in the guest, as `scripts/guest scenarios.sh NAME...`, in a folder that holds kestrace. Each scenario
-# leaves its files in results/NAME, for tests/test_guest.py to judge. Nothing here depends on how fast the guest is.
+# leaves its files in results/NAME, for tests/record to judge. Nothing here depends on how fast the guest is.
 # shellcheck disable=SC2016,SC2317
 [[ -e /boot/busybox && -d /status ]] || {
   echo "this changes the kernel's tracing, so it runs only in scripts/guest" >&2
@@ -59,7 +59,9 @@ settings() {
   echo $T/instances/* /run/kestrace/*
   for file in $T/{current_tracer,tracing_on,set_event,set_event_pid,set_ftrace_pid,trace_clock,tracing_cpumask} \
     $T/{set_ftrace_filter,set_ftrace_notrace,set_graph_function,dynamic_events,buffer_percent,buffer_size_kb} \
-    $T/{tracing_thresh,saved_cmdlines_size,trace_options,osnoise/timerlat_period_us,events/sched/sched_switch/filter}; do
+    $T/{tracing_thresh,saved_cmdlines_size,trace_options,osnoise/timerlat_period_us,events/sched/sched_switch/filter} \
+    $T/{set_graph_notrace,max_graph_depth,buffer_subbuf_size_kb,events/sched/sched_switch/trigger} \
+    $T/options/{func_stack_trace,sleep-time,funcgraph-irqs}; do
     [[ -e $file ]] && mapfile -t lines <"$file" && echo "${file#"$T"}: ${lines[*]}"
   done
 }
@@ -219,6 +221,127 @@ scenario_scopes() {
   mark 0 1 1 $own
   run extract kestrace extract -B own -o extract.dat
   rmdir $own
+}
+
+# FIRST LAST: through descriptor 7, as a program that opened trace_marker long ago does.
+mark_as_running() {
+  seq -f 'cpu0 %010.0f' "$1" "$2" | taskset -c 0 dd bs=16 iflag=fullblock status=none >&7
+}
+
+scenario_running_markers() {
+  exec 7>$T/trace_marker
+  mark_as_running 1 5
+  start record kestrace record -C mono -e raw_syscalls:sys_enter
+  mark_as_running 6 3000
+  printf '%0900d' 0 >&7
+  ls -l "/proc/$pid/fd" >descriptors
+  stop record
+  : >$T/trace
+  echo 0 >$T/tracing_on
+  start log kestrace log -o log
+  mark_as_running 1 100 2>/dev/null
+  await counts 1 log
+  stop log
+  cp $T/tracing_on left-on
+  echo 1 >$T/tracing_on
+  start beside kestrace record -o beside.dat
+  echo sched_process_exec >$T/set_event
+  /bin/true
+  [[ -e $T/options/copy_trace_marker ]] || await has 'begun to use' beside.err
+  stop beside
+  grep -c filename=/bin/true $T/trace >theirs
+  : >$T/set_event
+  : >$T/trace
+  exec 7>&-
+}
+
+scenario_unread() {
+  echo sched_process_exec >$T/set_event
+  /bin/true
+  : >$T/set_event
+  run record kestrace record -B top -C mono -e sched_switch -- sleep 0.01
+}
+
+scenario_leftovers() {
+  local graph=(kestrace record -p function_graph -l 'vfs_*' -F)
+  run options "${graph[@]}" -o options.dat -O nosleep-time --set options/funcgraph-irqs=0 --max-graph-depth 3 -- cat /proc/uptime
+  run stacks kestrace record -o stacks.dat -l vfs_read --func-stack -F -- cat /proc/uptime
+  settings >between
+  echo vfs_write >$T/set_graph_function
+  echo 1 >$T/options/func_stack_trace
+  settings >theirs-before
+  run graph "${graph[@]}" -o graph.dat -- cat /proc/uptime
+  run plain kestrace record -o plain.dat -l vfs_read -F -- cat /proc/uptime
+  settings >theirs-after
+  : >$T/set_graph_function
+  echo 0 >$T/options/func_stack_trace
+}
+
+scenario_namespace() {
+  local calls=(kestrace record -e raw_syscalls:sys_enter)
+  run command unshare -pf --mount-proc "${calls[@]}" -o command.dat -F -- cat /proc/uptime
+  run pid unshare -pf bash -c 'while :; do read -rt 0.02 <>/tmp/never; done &
+    "$@" -P $! --duration 300ms; kill $!' - "${calls[@]}" -o pid.dat
+  run absent unshare -pf "${calls[@]}" -o absent.dat -P 77 --duration 10ms
+  run own unshare -pf "${calls[@]}" -o own.dat -- sleep 0.7
+}
+
+scenario_own_events() {
+  local options=(-e raw_syscalls -e sched_switch -e sched_waking -e hrtimer_expire_entry --duration 1200ms)
+  run record kestrace record "${options[@]}"
+  run all kestrace record -o all.dat --no-filter "${options[@]}"
+}
+
+scenario_flags() {
+  local page=()
+  [[ ! -e $T/buffer_subbuf_size_kb ]] || page=(--subbuf-size 16)
+  run record kestrace record -q -i -M 000000000ffffffff "${page[@]}" -B top -e no_such_event \
+    -e sched_switch -R 'stacktrace:2' -- sleep 0.1
+}
+
+scenario_full_extract() {
+  mkdir small
+  mount -t tmpfs -o size=80k tmp small
+  mark_all 1 12000
+  run first kestrace extract -o small/first.dat
+  run rest kestrace extract -o rest.dat
+  cp small/* .
+  umount small
+}
+
+scenario_full_log() {
+  mkdir small
+  mount -t tmpfs -o size=1m tmp small
+  start log kestrace log -o small/log
+  for i in 0 1 2 3; do
+    mark 0 $((1000 * i + 1)) $((1000 * i + 1000)) "$instance"
+    await counts $((1000 * i + 1000)) small/log
+    kill -USR1 "$pid"
+  done
+  cat /dev/zero >small/other 2>/dev/null
+  mark 0 4001 9000 "$instance"
+  await has 'wait in memory' log.err
+  rm small/other
+  await counts 9000 small/log
+  cp -r small/log outlived
+  stop log
+  start rolling kestrace log -o small/log --segment-size 16K --memory 64K --after 1h
+  kill -USR1 "$pid"
+  for i in {0..9}; do
+    mark 0 $((10001 + 3000 * i)) $((13000 + 3000 * i)) "$instance"
+    await counts $((12000 + 3000 * i)) small/log
+  done
+  du -sk small/log >most
+  for i in {10..21}; do
+    cat /dev/zero >>small/other 2>/dev/null
+    mark 0 $((10001 + 3000 * i)) $((13000 + 3000 * i)) "$instance"
+    read -rt 0.3 <>/tmp/never
+  done
+  du -sk small/log >least
+  rm small/other
+  stop rolling
+  cp -r small/log rolled
+  umount small
 }
 
 mount_disk() {

@@ -22,15 +22,47 @@ import pytest
         ("report --begin=12:00:00", "no option '--begin'; use --from and --to"),
         ("convert --output-format=ctf", "--format its format"),
         ("report net://localhost/host/a/b", "lttng-live is not read"),
-        ("record -e sched -O stacktrace", "use --set options/NAME=1"),
-        ("stream --func-stack", "use --set options/func_stack_trace=1"),
+        ("record -e sched -d", "use -O nofunction-trace"),
+        ("stream --module ext4", "use -l '*:mod:NAME'"),
         ("info --stat", "no option '--stat'; see 'kestrace info --help'"),
-        ("report --boundary", "no option '--boundary'; see 'kestrace report --help'"),
+        ("report --borders", "no option '--borders'; see 'kestrace report --help'"),
         ("report --thraeds=2", "no option '--thraeds'; did you mean '--threads'?"),
     ],
 )
 def test_what_to_type_instead(kt, typed, advice):
     assert advice in kt.run(*shlex.split(typed), status=2).err
+
+
+RECORD_FLAGS = """-a -e -f -F -A -p -c -C -d -D -G -o -O -s -r -V -v -g -l -n -P -N -t -b -R -B -k -K -S -i -T -m -M -H -q
+    --date --func-stack --profile --stderr --by-comm --ts-offset --max-graph-depth --cmdlines-size --no-filter --debug
+    --notimeout --quiet --proc-map --no-fifos --user --module --tsync-interval --fork --tsc2nsec --poll --name --verbose
+    --compression --file-version --proxy --temp --subbuf-size --daemonize"""
+# Those of trace-cmd 3.4, for the commands that have the same name here.
+TRACE_CMD_FLAGS = {
+    **dict.fromkeys(["record", "stream", "extract"], RECORD_FLAGS),
+    "report": """-S -I -i -H -f -e -G -R -r -t -P -N -n -L -l -E -w -F -V -v -T -q -O --cpu --cpus --events --event
+        --filter-test --first-event --kallsyms --pid --comm --check-events --nodate --stat --boundary --debug --last-event
+        --profile --uname --version --by-comm --ts-offset --ts2secs --ts-diff --ts-check --raw-ts --align-ts --verbose""",
+    "list": "-e -F --full -R -l -t -p -o -f -s -P -O -B -C -c --proto --debug",
+    "hist": "-i -P",
+    "convert": "-i -o --file-version --compression",
+}
+TRACE_CMD_COMMANDS = """set start stop restart show reset clear profile stat split options listen agent setup-guest restore
+    snapshot stack check-events dump attach sqlhist mem"""
+
+
+@pytest.mark.parametrize("command", TRACE_CMD_FLAGS)
+def test_every_flag_of_trace_cmd_is_taken_or_answered(kt, command):
+    own = set(re.findall(r"(?m)^ +(--?[\w-]+)", kt.run(command, "--help").out))
+    own |= set(re.findall(r"(?m)^  -., (--[\w-]+)", kt.run(command, "--help").out))
+    for flag in set(TRACE_CMD_FLAGS[command].split()) - own:
+        message = kt.run(command, flag, status=2).err
+        assert f"no option '{flag}'; " in message and not re.search("--help'|did you mean", message), message
+
+
+def test_every_command_of_trace_cmd_is_answered(kt):
+    for command in TRACE_CMD_COMMANDS.split():
+        assert not re.search("--help'|did you mean", kt.run(command, status=2).err), command
 
 
 def test_all_advice_names_real_commands_and_options(kt, root):
@@ -41,11 +73,6 @@ def test_all_advice_names_real_commands_and_options(kt, root):
     options = set(re.findall(r"--[a-z-]+", advice))
     assert len(commands) > 5 and len(options) > 10
     assert [option for option in options if option not in helps] == []
-
-
-def test_perf_data_is_known(kt, tmp_path):
-    (tmp_path / "perf.data").write_bytes(b"PERFILE2" + bytes(96))
-    assert "perf data convert --to-ctf" in kt.run("report", tmp_path / "perf.data", status=1).err
 
 
 def test_an_unlike_name_is_not_offered(kt, sample):

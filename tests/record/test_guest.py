@@ -1,6 +1,6 @@
 """
 Records real kernels in QEMU. A boot runs many of the scenarios in guest/scenarios.sh, and the tests judge what
-they left. KESTRACE_GUEST_KERNEL=6.12, 6.1-rt or 6.1 chooses the first boot's; KESTRACE_GUEST_SLOW=1 adds the
+they left. KESTRACE_GUEST_KERNEL=6.12, 6.1-rt, 6.1 or newest-rt chooses the first boot's; KESTRACE_GUEST_SLOW=1 adds the
 scenarios that trace every function.
 """
 
@@ -11,8 +11,8 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import BUILD, ROOT
-from journalfile import notes_in
+from conftest import BUILD
+from guests import boot, messages, numbered, on_both, trace_cmd
 
 pytestmark = pytest.mark.guest
 
@@ -32,33 +32,10 @@ SCENARIOS = [
     "pipe",
     "log",
     "flight",
-    "stall",
-    "scopes",
 ]
 if KERNEL.endswith("-rt"):
     SCENARIOS += ["tracers", *(["slow_tracers"] if os.environ.get("KESTRACE_GUEST_SLOW") else [])]
 AFTER_REBOOT = ["after_power_cut", "tiny"]
-CANNOT_BOOT = 125
-
-
-def boot(folder, kernel, scenarios, cpus="2"):
-    command = [
-        ROOT / "scripts/guest",
-        "-k",
-        kernel,
-        "-c",
-        cpus,
-        "-t",
-        "1500",
-        ROOT / "tests/guest/scenarios.sh",
-        *scenarios,
-    ]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
-    if result.returncode == CANNOT_BOOT:
-        pytest.skip(result.stderr.strip())
-    print(result.stdout)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return (folder / "results").rename(folder / kernel)
 
 
 @pytest.fixture(scope="module")
@@ -82,33 +59,6 @@ def scenario(results, name):
     if not (results / name).exists() and name not in SCENARIOS:
         pytest.skip(f"the scenario '{name}' is not among those chosen")
     return results / name
-
-
-def messages(folder, name, status=0):
-    text = (folder / f"{name}.err").read_text()
-    assert int((folder / f"{name}.status").read_text()) == status, text
-    return text
-
-
-def numbered(events):
-    """The markers' numbers, by CPU."""
-    found = {}
-    for event in events:
-        if event.get("event") == "print":
-            cpu, number = event["fields"]["buf"].split()
-            assert cpu == f"cpu{event['cpu']}"
-            found.setdefault(event["cpu"], []).append(int(number))
-    return found
-
-
-def on_both(*ranges):
-    return {cpu: [number for first, last in ranges for number in range(first, last + 1)] for cpu in (0, 1)}
-
-
-def trace_cmd(path):
-    if not shutil.which("trace-cmd"):
-        pytest.skip("trace-cmd is missing")
-    return subprocess.run(["trace-cmd", "report", path], capture_output=True, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -278,39 +228,6 @@ def test_the_flight_recorder(kt, first_boot):
     waited, start = re.search(r"victim \(pid \d+\) waited (\d+) us .* from (\S+)", messages(folder, "latency")).groups()
     answer = json.loads(kt.run("explain", "--json", "--comm", "victim", "--at", start, folder / "latency").out)
     assert answer["delay_ns"] // 1000 == int(waited) >= 20000
-
-
-def test_the_stall_preset_has_a_stack_for_each_switch_and_wake_up(kt, first_boot):
-    counts = kt.info(first_boot / "stall/trace.dat")["by_event"]
-    assert {"sys_enter", "page_fault_user", "mmap_lock_released", "task_newtask", "cgroup_attach_task"} <= set(counts)
-    for name in ("trace.dat", "filtered.dat"):
-        counts = kt.info(first_boot / "stall" / name)["by_event"]
-        assert abs(counts["kernel_stack"] - counts["sched_switch"] - counts["sched_waking"]) <= 4
-    assert "=> try_to_wake_up" in trace_cmd(first_boot / "stall/trace.dat")
-    assert "warning" not in messages(first_boot / "stall", "record")
-
-
-def test_tasks_that_end_early_keep_their_process_policy_and_cgroup(kt, first_boot):
-    folder = first_boot / "stall"
-    tasks = {pid: line.split(" ", 4)[1:] for pid, line in notes_in(folder / "trace.dat")[1].items()}
-    wanted = {"old": ("3", "/old"), "before-move": ("2", "/"), "moved": ("0", "/a b"), "after-move": ("5", "/a b")}
-    for name, (policy, cgroup) in wanted.items():
-        pid = (folder / name).read_text().strip()
-        assert [tasks[int(pid)][at] for at in (0, 1, 3)] == [pid, policy, cgroup], name
-    (move,) = kt.events(folder / "trace.dat", "-e", "cgroup_attach_task")
-    assert int(tasks[move["pid"]][2]) == move["ts"]
-    leader = (folder / "threaded").read_text().strip()
-    threads = [one["fields"]["pid"] for one in kt.events(folder / "trace.dat", "-e", "task_newtask", "--pid", leader)]
-    assert [(tasks[pid][0], tasks[pid][3]) for pid in threads] == [(leader, "/a b")] * 4
-    assert {event["pid"] for event in kt.events(folder / "trace.dat", "-e", "sched_switch")} <= {0, *tasks}
-
-
-def test_the_file_says_what_was_left_out(first_boot):
-    folder = first_boot / "scopes"
-    chosen = "tasks=chosen pids=1 children=1"
-    assert notes_in(folder / "trace.dat")[0] == {"": f"cpus=1 {chosen}", "second": f"{chosen} filtered=1"}
-    assert notes_in(folder / "whole.dat")[0] == {}
-    assert notes_in(folder / "extract.dat")[0] == {"own": "cpus=0 tasks=chosen pids=1,2"}
 
 
 def test_a_log_survives_a_power_cut_and_another_kernel(kt, second_boot):

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import resource
 import shutil
 import signal
@@ -13,7 +14,7 @@ import pytest
 from conftest import BUILD
 from datfile import Event, Loss, Trace
 from events import RARE, TICK
-from journalfile import fake_tracefs
+from journalfile import fake_tracefs, filling, statistics
 
 COUNT = 30000
 TOP = ["-B", "top", "-e", "test"]
@@ -36,6 +37,13 @@ def tracefs(kt, template):
     root = shutil.copytree(template[0], kt.folder / "tracefs")
     kt.environment |= {"KESTRACE_TRACEFS": str(root), "KESTRACE_RUN": str(kt.folder / "run")}
     return root
+
+
+def empty(tracefs):
+    """Gives the arguments for a command that fills it again."""
+    for path in tracefs.glob("per_cpu/*/stats"):
+        path.write_text(statistics(0))
+    return filling(tracefs)
 
 
 @pytest.fixture
@@ -97,22 +105,23 @@ def test_stream_merges_and_selects(kt, expected):
 
 
 @pytest.mark.threaded
-def test_the_logger_rotates_keeps_its_budget_and_carries_on(kt, expected):
+def test_the_logger_rotates_keeps_its_budget_and_carries_on(kt, tracefs, expected):
     folder = kt.folder / "log"
-    arguments = ["log", "-o", folder, *TOP, "--duration", "1ms"]
-    kt.run(*arguments)
+    arguments = ["log", "-o", folder, *TOP]
+    kt.run(*arguments, *empty(tracefs))
     assert kt.lines(folder, "--style", "json") == expected
     size = next(folder.iterdir()).stat().st_size
     for _ in range(4):
-        kt.run(*arguments, "--budget", 3 * size + 9999, "--segment-size", size)
+        result = kt.run(*arguments, "--budget", 3 * size + 9999, "--segment-size", size, *empty(tracefs))
+    assert re.search(r"removed .*/0000000\d-.*, to keep within the budget", result.err)
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 3 * size + 9999
     assert {path.suffix for path in folder.iterdir()} == {".dat"}
     assert int(max(folder.iterdir()).name[:8]) >= 5 > len(list(folder.iterdir()))
 
 
 @pytest.mark.parametrize(("trigger", "saves"), [("rare: n == 1", True), ("rare: n == 2", False)])
-def test_a_flight_recorder_saves_only_on_its_trigger(kt, trigger, saves):
-    kt.run("log", "-o", kt.folder / "log", *TOP, "--trigger", trigger, "--duration", "1ms")
+def test_a_flight_recorder_saves_only_on_its_trigger(kt, tracefs, trigger, saves):
+    kt.run("log", "-o", kt.folder / "log", *TOP, "--trigger", trigger, *empty(tracefs))
     assert len(list((kt.folder / "log").iterdir())) == saves
 
 
@@ -128,14 +137,36 @@ def test_a_later_run_clears_up_after_a_killed_one(kt, tracefs):
     assert not list((kt.folder / "run").iterdir())
 
 
-def test_what_fitted_on_the_disk_is_kept(kt):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (60000, 60000))
+def size_limit(size):
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
 
-    result = kt.run("record", "-o", kt.folder / "a.dat", *TOP, "-e", "rare", status=1, preexec_fn=limit)
+
+def test_what_fitted_on_the_disk_is_kept_and_ends_in_a_gap(kt, tracefs):
+    path = kt.folder / "a.dat"
+    result = kt.run("record", "-o", path, *TOP, "-e", "rare", *empty(tracefs), status=1, **size_limit(60000))
     assert "File too large" in result.err
     counts = [int(line.split()[3]) for line in result.err.splitlines() if " events, " in line]
-    assert 0 < kt.info(kt.folder / "a.dat")["events"] == sum(counts) < COUNT
+    assert 0 < kt.info(path)["events"] == sum(counts) < COUNT
+    assert all("lost" in kt.events(path, "--cpu", cpu)[-1] for cpu in (0, 1))
+
+
+def test_extract_takes_no_page_that_it_cannot_keep(kt, tracefs):
+    """The buffers are pipes here, so that what is read is gone."""
+    trace, pipes = ticking(), []
+    trace.metadata()
+    for cpu in (0, 1):
+        trace.cpus[cpu] = [one for one in trace.cpus[cpu][:4000] if isinstance(one, Event)]
+        path = tracefs / f"per_cpu/cpu{cpu}/trace_pipe_raw"
+        path.unlink()
+        os.mkfifo(path)
+        pipes.append(os.open(path, os.O_RDWR | os.O_NONBLOCK))
+        os.write(pipes[-1], trace.pages(trace.cpus[cpu]))
+    assert "still in the kernel" in kt.run("extract", "-o", kt.folder / "a", status=1, **size_limit(40000)).err
+    kt.run("extract", "-o", kt.folder / "b")
+    first, rest = (kt.info(kt.folder / name)["events"] for name in "ab")
+    assert first and rest and first + rest == 8000
+    for pipe in pipes:
+        os.close(pipe)
 
 
 def test_a_serial_line_gets_the_bytes_unchanged(kt, expected):
@@ -179,6 +210,13 @@ def test_a_signal_ends_a_recording_that_nobody_reads(kt, tracefs):
         (["record", "--probe", "/bin/sh:no_such_function"], 2, "has no function 'no_such_function'"),
         (["record", "--probe", "/etc/passwd:main"], 2, "is not a program"),
         (["record", "-f", "n == 1"], 2, "-f must come straight after"),
+        (["record", "-R", "traceoff"], 2, "-R must come straight after"),
+        (["record", "--func-stack"], 2, "--func-stack needs -l"),
+        (["record", *TOP, "-O", "nonsense"], 2, "no file 'options/nsense'"),
+        (["record", *TOP, "-M", "4"], 2, "chooses none of this machine's 2 CPUs"),
+        (["record", *TOP, "--subbuf-size", "1024"], 1, "no buffer_subbuf_size_kb"),
+        (["record", *TOP, "-P", "1"], 1, "this kernel has no set_event_pid"),
+        (["record", "-B", "top", "-p", "function", "-P", "1"], 1, "this kernel has no set_ftrace_pid"),
         (["record", "-F"], 2, "-F needs a command"),
         (["record", "-B", "../x"], 2, "cannot be the name of an instance"),
         (["record", "-P", "init"], 2, "-P takes pids"),
@@ -192,6 +230,7 @@ def test_a_signal_ends_a_recording_that_nobody_reads(kt, tracefs):
     ],
 )
 def test_refusals_leave_nothing_behind(kt, tracefs, arguments, status, message):
+    empty(tracefs)
     assert message in kt.run(*arguments, status=status, cwd=kt.folder).err
     assert not [*kt.folder.glob("trace.dat*"), *kt.folder.glob("run/*")]
     assert (tracefs / "tracing_on").read_text().strip() == "1"

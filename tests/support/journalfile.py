@@ -78,8 +78,18 @@ def notes_in(path):
     return scopes, tasks
 
 
-def fake_tracefs(root, trace):
-    """Its main buffer holds the trace's events, in files that are never refilled."""
+def write_files(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def statistics(entries=1, now=999999):
+    return f"entries: {entries}\noverrun: 0\nnow ts: {now}.000000\n"
+
+
+def fake_tracefs(root, trace, entries=1):
+    """Its buffer holds the trace's events, in files that are never refilled. With no `entries`, none is read."""
     texts = format_texts(trace)
     files = {
         "available_events": "".join(f"{one.system}:{one.name}\n" for one, _ in texts),
@@ -99,8 +109,12 @@ def fake_tracefs(root, trace):
         files |= {f"{folder}/format": text, f"{folder}/enable": "0\n", f"{folder}/filter": "none\n"}
     for cpu, records in trace.cpus.items():
         files[f"per_cpu/cpu{cpu}/trace_pipe_raw"] = trace.pages(records)
-        files[f"per_cpu/cpu{cpu}/stats"] = "entries: 1\noverrun: 0\nnow ts: 999999.000000\n"
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        files[f"per_cpu/cpu{cpu}/stats"] = statistics(entries)
+    write_files(root, files)
     return root
+
+
+def filling(root):
+    """The arguments for a command that makes the events of a fake tracefs with no entries arrive."""
+    script = 'for file in "$0"/per_cpu/*/stats; do printf %s "$1" 1<>"$file"; done'
+    return ["--", "sh", "-c", script, root, statistics()]

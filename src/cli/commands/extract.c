@@ -1,7 +1,7 @@
 #include "cli/recording.h"
 #include "record/recorder.h"
 
-enum { FORMATS_ONLY = FIRST_OWN_OPTION };
+enum { FORMATS_ONLY = FIRST_UNSHARED_OPTION };
 
 struct settings {
     struct recording recording;
@@ -10,12 +10,15 @@ struct settings {
 };
 
 static const struct kt_option options[] = {
-    {'o', "output", "FILE", "trace.dat by default. To - or a pipe or device it writes a journal"},
+    {'o', "output", "FILE",
+     "trace.dat by default; an earlier one becomes FILE.old. To - or a pipe or device it writes a journal"},
     {'B', "buffer", "NAME", "this instance, or 'top', in place of the main buffer; repeatable"},
     {'a', "all", NULL, "the main buffer and every instance"},
     {'s', "snapshot", NULL, "their snapshot buffers"},
     {FORMATS_ONLY, "formats-only", NULL,
      "no events, but all the formats, symbols and task names, for --formats"},
+    {FORCE, "force", NULL, "replace a file that is no recording"},
+    {'q', "quiet", NULL, "tell only of what goes wrong"},
     {0},
 };
 
@@ -27,8 +30,9 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
     extraction->all |= option == 'a';
     extraction->snapshot |= option == 's';
     extraction->formats_only |= option == FORMATS_ONLY;
+    extraction->forces |= option == FORCE;
     if (option != 'B')
-        return NULL;
+        return option == 'q' ? handle_recording_option(invocation, option, argument) : NULL;
     /* For its checks of the name. */
     KT_TRY(kt_request_add(&settings->recording.request, KT_OPTION_INSTANCE, argument));
     KT_NEED(KT_PUSH(&extraction->instances, argument));

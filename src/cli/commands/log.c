@@ -133,7 +133,7 @@ const struct command log_command = {
     .about = "Logs the running kernel to a folder of compressed segments, until it is stopped. Every "
              "command reads the folder as one trace, also meanwhile and after a crash. SIGUSR1 ends the "
              "open segment.",
-    .options = {options, recording_options},
+    .options = {options, recording_options, trigger_options},
     .examples = "kestrace log -o /var/log/kestrace --preset sched --budget 4G\n"
                 "kestrace log -o stalls --preset latency --trigger-latency 500us --comm cyclictest\n"
                 "kestrace log -o errors --preset io --trigger 'block_rq_complete: error != 0' --before 30s\n",

@@ -7,7 +7,8 @@ struct settings {
 };
 
 static const struct kt_option options[] = {
-    {'o', "output", "FILE", "trace.dat by default. To - or a pipe or device it writes a journal as it goes"},
+    {'o', "output", "FILE",
+     "trace.dat by default; an earlier one becomes FILE.old. To - or a pipe or device it writes a journal as it goes"},
     {'F', NULL, NULL, "only the command's events; with -c, its children's too"},
     {0},
 };
@@ -33,8 +34,9 @@ const struct command record_command = {
     .summary = "record the running kernel to a trace.dat or a stream",
     .about = "Records the running kernel until the command ends, the time is up, or Ctrl-C. With nothing "
              "chosen, it records markers.",
-    .options = {options, recording_options},
-    .examples = "kestrace record --preset latency -- cyclictest -l 5000\n"
+    .options = {options, recording_options, trigger_options},
+    .examples = "kestrace record --preset stall --duration 10s\n"
+                "kestrace record --preset latency -- cyclictest -l 5000\n"
                 "kestrace record -e sched_switch -f 'prev_state == 2' -T --duration 10s\n"
                 "kestrace record -g vfs_read -F -- cat /etc/hostname\n"
                 "kestrace record --probe 'p:open do_sys_openat2 path=+0($arg2):ustring'\n"

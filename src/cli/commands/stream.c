@@ -32,6 +32,8 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
         return add_filter(invocation,
                           settings->recording.inverts ? KT_FILTER_NOT_EXPRESSION : KT_FILTER_EXPRESSION,
                           argument);
+    if (option == 'R')
+        return NULL;
     return option == STYLE ? kt_parse_style(argument, &settings->lines.style)
                            : handle_recording_option(invocation, option, argument);
 }

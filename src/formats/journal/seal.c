@@ -4,6 +4,7 @@
 #include "formats/journal/contents.h"
 #include "formats/tracedat/notes.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -190,7 +191,7 @@ static kt_error *finish(struct sealing *sealing)
                                                           .cpu_count = contents->cpu_count});
 }
 
-static kt_error *seal(struct sealing *sealing, const char *path, bool durably)
+static kt_error *seal(struct sealing *sealing, const char *path)
 {
     struct kt_journal_contents *contents = &sealing->contents;
     KT_TRY(kt_journal_walk(&sealing->input,
@@ -203,12 +204,12 @@ static kt_error *seal(struct sealing *sealing, const char *path, bool durably)
     KT_TRY(copy_texts(sealing, contents->reports.items, contents->reports.count));
     KT_TRY(add_options(sealing));
     KT_TRY(finish(sealing));
-    if (durably && fsync(sealing->draft.fd) != 0)
+    if (fsync(sealing->draft.fd) != 0 && errno != EINVAL)
         return kt_fail_errno("cannot write %s", path);
     return kt_draft_publish(&sealing->draft);
 }
 
-kt_error *kt_journal_seal(const char *journal_path, const char *path, bool durably)
+kt_error *kt_journal_seal(const char *journal_path, const char *path)
 {
     struct sealing sealing = {
         .input = {.name = (char *)journal_path, .fd = open(journal_path, O_RDONLY | O_CLOEXEC)},
@@ -216,9 +217,10 @@ kt_error *kt_journal_seal(const char *journal_path, const char *path, bool durab
     if (sealing.input.fd < 0)
         return kt_fail_errno("cannot open %s", journal_path);
     sealing.input.size = (uint64_t)KT_MAX(lseek(sealing.input.fd, 0, SEEK_END), 0);
-    kt_error *error = kt_draft_begin(&sealing.draft, path, false, true);
+    struct kt_rights rights = {0770, KT_ANY_GROUP, journal_path};
+    kt_error *error = kt_draft_begin_trace(&sealing.draft, path, false, true, rights);
     if (!error) {
-        error = seal(&sealing, path, durably);
+        error = seal(&sealing, path);
         kt_journal_contents_free(&sealing.contents);
     }
     kt_dat_writer_free(sealing.writer);

@@ -6,8 +6,9 @@
 
 /*
  * Replaces what is at `path`, and leaves the journal alone. Damage is an error, since a trace.dat could not
- * show it; an end that a crash left unfinished is dropped. `durably` waits until the file is on the disk.
+ * show it; an end that a crash left unfinished is dropped. The file gets the journal's mode, and is on the
+ * disk at the return.
  */
-kt_error *kt_journal_seal(const char *journal_path, const char *path, bool durably);
+kt_error *kt_journal_seal(const char *journal_path, const char *path);
 
 #endif

@@ -14,7 +14,10 @@
 kt_error *kt_segment_borrow(const struct kt_segments *all, uint32_t segment, struct kt_input *input)
 {
     const struct kt_file *file = all->segments.items[segment].file;
-    *input = file ? (struct kt_input){.name = (char *)file->path, .fd = file->fd, .size = file->size}
+    *input = file ? (struct kt_input){.name = (char *)file->path,
+                                      .fd = file->fd,
+                                      .size = file->size,
+                                      .watch = file->watch}
                   : all->source->input;
     if (input->fd < 0 && (input->fd = open(input->name, OPEN_FLAGS)) < 0)
         return kt_fail_errno("%s: cannot open", input->name);

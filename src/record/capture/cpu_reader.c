@@ -11,7 +11,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define STATISTICS_SIZE 1024
 /* A smaller buffer can overflow between a look at its statistics and the splice. */
 #define SMALL_SIZE_KB 1024
 #define COUNT_SIZE 8
@@ -70,17 +69,12 @@ static kt_error *cannot_read(const struct kt_cpu_reader *reader)
 
 kt_error *kt_cpu_reader_statistics(const struct kt_cpu_reader *reader, struct kt_buffer *text)
 {
-    text->size = 0;
-    KT_NEED(kt_buffer_reserve(text, STATISTICS_SIZE));
-    ssize_t count = pread(reader->statistics_fd, text->data, STATISTICS_SIZE, 0);
-    text->size = (size_t)KT_MAX(count, 0);
-    return count < 0 ? cannot_read(reader) : NULL;
+    return kt_cpu_statistics_read(reader->statistics_fd, text) ? NULL : cannot_read(reader);
 }
 
-static kt_error *splice_pages(struct kt_cpu_reader *reader, struct kt_taking *taking)
+static kt_error *splice_pages(struct kt_cpu_reader *reader, struct kt_taking *taking, size_t limit)
 {
-    ssize_t count =
-        splice(reader->fd, NULL, taking->pipe[1], NULL, KT_READ_SIZE, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
+    ssize_t count = splice(reader->fd, NULL, taking->pipe[1], NULL, limit, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
     if (count < 0 && (errno == EINVAL || errno == ENOSYS))
         reader->splices = false;
     if (count <= 0)
@@ -123,24 +117,28 @@ static size_t pages_to_read(const struct kt_cpu_reader *reader)
     return (size_t)KT_MIN(KT_MAX(waiting, KT_MAX(capacity / 4, 2)), READ_PAGE_LIMIT);
 }
 
-kt_error *kt_cpu_reader_read(struct kt_cpu_reader *reader, struct kt_taking *taking)
+kt_error *kt_cpu_reader_look(struct kt_cpu_reader *reader, struct kt_taking *taking)
 {
-    size_t page_size = reader->buffer->page_size, room = KT_MAX(KT_READ_SIZE, page_size);
     uint64_t overwritten = reader->statistics.overwritten;
     KT_TRY(kt_cpu_reader_statistics(reader, &taking->pages));
     reader->statistics = kt_cpu_statistics_parse(kt_buffer_since(&taking->pages, 0));
-    reader->was_late = reader->buffer->size_kb < SMALL_SIZE_KB &&
-                       (reader->statistics.overwritten != overwritten ||
-                        reader->statistics.unread_bytes > reader->buffer->size_kb * KT_KIB / 2);
+    reader->is_losing = reader->statistics.overwritten != overwritten;
+    reader->was_late =
+        reader->buffer->size_kb < SMALL_SIZE_KB &&
+        (reader->is_losing || reader->statistics.unread_bytes > reader->buffer->size_kb * KT_KIB / 2);
     taking->pages.size = 0;
-    if (!reader->statistics.unread && !reader->buffer->is_snapshot)
-        return NULL;
+    return NULL;
+}
+
+kt_error *kt_cpu_reader_read(struct kt_cpu_reader *reader, struct kt_taking *taking, size_t limit)
+{
     reader->is_absent = false;
-    KT_NEED(kt_buffer_reserve(&taking->pages, room));
-    bool splices = reader->splices && taking->pipe[0] >= 0 && reader->statistics.overwritten == overwritten;
+    KT_NEED(kt_buffer_reserve(&taking->pages, limit));
+    bool splices = reader->splices && taking->pipe[0] >= 0 && !reader->is_losing;
     if (splices)
-        KT_TRY(splice_pages(reader, taking));
+        KT_TRY(splice_pages(reader, taking, limit));
     if (taking->pages.size)
         return NULL;
-    return read_pages(reader, taking, splices ? 1 : KT_MIN(pages_to_read(reader), room / page_size));
+    return read_pages(reader, taking,
+                      splices ? 1 : KT_MIN(pages_to_read(reader), limit / reader->buffer->page_size));
 }

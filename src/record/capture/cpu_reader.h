@@ -21,8 +21,10 @@ struct kt_cpu_reader {
     int fd, statistics_fd;
     bool splices;
     bool is_absent;                      /* the CPU has never been online, so it cannot be polled */
+    bool is_losing;                      /* events were overwritten between the last two looks */
     bool was_late;                       /* the last take found a small buffer half full, or overflowed */
-    struct kt_cpu_statistics statistics; /* just before the last take */
+    bool expects_more;                   /* markers have been coming, of which the kernel gives no notice */
+    struct kt_cpu_statistics statistics; /* at the last look */
 };
 
 void kt_taking_init(struct kt_taking *taking);
@@ -35,10 +37,18 @@ void kt_cpu_reader_close(struct kt_cpu_reader *reader);
 
 /* Replaces the contents of `text`. Any thread may call. */
 kt_error *kt_cpu_reader_statistics(const struct kt_cpu_reader *reader, struct kt_buffer *text);
+/* Brings the reader's statistics up to date, and empties `taking->pages`. */
+kt_error *kt_cpu_reader_look(struct kt_cpu_reader *reader, struct kt_taking *taking);
+
+static inline bool kt_cpu_reader_may_have_pages(const struct kt_cpu_reader *reader)
+{
+    return reader->statistics.unread || reader->buffer->is_snapshot;
+}
+
 /*
- * Replaces `taking->pages` with the oldest pages there are, and never waits. It prefers full pages, and takes
- * the one being written only when there is no other.
+ * After a look: fills `taking->pages` with the oldest pages there are, up to `limit` bytes, and never waits.
+ * It prefers full pages, and takes the one being written only when there is no other.
  */
-kt_error *kt_cpu_reader_read(struct kt_cpu_reader *reader, struct kt_taking *taking);
+kt_error *kt_cpu_reader_read(struct kt_cpu_reader *reader, struct kt_taking *taking, size_t limit);
 
 #endif

@@ -11,13 +11,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define THREAD_LIMIT 32
 /* They work in short bursts, and events are lost while they wait their turn. */
 #define NICENESS (-10)
 #define SLICE_NS 500000
 /* For a tiny buffer, and before 6.1 for any, the kernel wakes a reader at every event. */
 #define FEW_EVENTS 32
 #define NAP_MS 5
+#define MARKER_POLL_MS 50
 /* A thread that takes this long to flush may be tied to a CPU that a real-time task keeps from it. */
 #define PATIENCE_MS 100
 
@@ -25,21 +25,22 @@ struct drainer {
     struct kt_drain *drain;
     size_t first, count; /* its readers */
     pthread_t thread;
+    int32_t pid;
     bool is_started;
     atomic_bool was_tied; /* to one CPU */
     int wake_fd;
     struct pollfd *polled;
     struct kt_taking taking;
-    struct kt_packer packer;
+    struct kt_drain_tools tools;
 };
 
 struct kt_drain {
     struct kt_drain_setup setup;
-    struct drainer drainers[THREAD_LIMIT];
+    struct drainer drainers[KT_DRAIN_THREAD_LIMIT];
     size_t drainer_count;
     cpu_set_t allowed;      /* to the process; empty if that is not known */
     _Atomic uint64_t taken; /* since the last flush */
-    atomic_bool has_failed, ends;
+    atomic_bool has_begun, has_failed, ends;
     _Atomic uint64_t flushes_asked;
 
     pthread_mutex_t lock;
@@ -48,13 +49,32 @@ struct kt_drain {
     kt_error *error;
 };
 
-static kt_error *take(struct drainer *drainer, size_t reader)
+/* Where there is no room for a full take, there may be for one page. */
+static kt_error *reserve(const struct kt_drain_gate *gate, size_t page_size, size_t *size)
+{
+    kt_error *error = gate->reserve(*size, gate->data);
+    if (!error)
+        return NULL;
+    kt_error_free(error);
+    return gate->reserve(*size = page_size, gate->data);
+}
+
+static kt_error *take(struct drainer *drainer, size_t number)
 {
     const struct kt_drain_setup *setup = &drainer->drain->setup;
-    KT_TRY(kt_cpu_reader_read(&setup->readers[reader], &drainer->taking));
-    struct kt_span pages = kt_buffer_since(&drainer->taking.pages, 0);
-    drainer->drain->taken += pages.size;
-    return pages.size ? setup->sink(reader, pages, &drainer->packer, setup->data) : NULL;
+    struct kt_cpu_reader *reader = &setup->readers[number];
+    KT_TRY(kt_cpu_reader_look(reader, &drainer->taking));
+    size_t page_size = reader->buffer->page_size,
+           limit = kt_cpu_reader_may_have_pages(reader) ? KT_MAX(KT_READ_SIZE, page_size) : 0;
+    if (limit && setup->gate)
+        KT_TRY(reserve(setup->gate, page_size, &limit));
+    kt_error *error = limit ? kt_cpu_reader_read(reader, &drainer->taking, limit) : NULL;
+    drainer->drain->taken += drainer->taking.pages.size;
+    if (!error)
+        error = setup->sink(number, kt_buffer_since(&drainer->taking.pages, 0), &drainer->tools, setup->data);
+    if (limit && setup->gate)
+        setup->gate->release(limit, setup->gate->data);
+    return error;
 }
 
 /* A busy CPU's buffer is never empty, so it is enough to get to a page that was begun after the call. */
@@ -82,7 +102,7 @@ static kt_error *flush_readers(struct drainer *drainer)
 
 static bool may_take(const struct kt_drain *drain)
 {
-    return !drain->setup.only_flushes && !drain->has_failed &&
+    return drain->has_begun && !drain->setup.only_flushes && !drain->has_failed &&
            (!drain->setup.budget || drain->taken < drain->setup.budget);
 }
 
@@ -116,19 +136,23 @@ static kt_error *serve(struct drainer *drainer, int *pause)
     struct kt_drain *drain = drainer->drain;
     struct pollfd *polled = drainer->polled;
     bool listens = may_take(drain) && !*pause, found_little = false, found_much = false;
+    int timeout = *pause ? *pause : -1;
     for (size_t i = 0; i < drainer->count; i++) {
         const struct kt_cpu_reader *reader = &drain->setup.readers[drainer->first + i];
         polled[1 + i] = (struct pollfd){.fd = reader->is_absent ? -1 : reader->fd, .events = POLLIN};
+        timeout = listens && reader->expects_more ? MARKER_POLL_MS : timeout;
     }
     polled[0] = (struct pollfd){.fd = drainer->wake_fd, .events = POLLIN};
-    if (poll(polled, listens ? 1 + drainer->count : 1, *pause ? *pause : -1) < 0 && errno != EINTR)
+    if (poll(polled, listens ? 1 + drainer->count : 1, timeout) < 0 && errno != EINTR)
         return kt_fail_errno("cannot wait for the kernel's buffers");
     if (polled[0].revents)
         eventfd_read(drainer->wake_fd, &(eventfd_t){0});
     for (size_t i = 0; i < drainer->count; i++) {
         struct kt_cpu_reader *reader = &drain->setup.readers[drainer->first + i];
-        if (!polled[1 + i].revents)
+        if (!polled[1 + i].revents) {
+            KT_TRY(listens && reader->expects_more ? take(drainer, drainer->first + i) : NULL);
             continue;
+        }
         reader->is_absent = polled[1 + i].revents & POLLERR;
         KT_TRY(take(drainer, drainer->first + i));
         if (reader->was_late)
@@ -205,7 +229,7 @@ static kt_error *start_drainer(struct kt_drain *drain, size_t first, size_t coun
     if ((drainer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return kt_fail_errno("cannot start a thread");
     KT_NEED(drainer->polled = calloc(count + 1, sizeof(*drainer->polled)));
-    KT_TRY(kt_start_thread(&drainer->thread, run, drainer));
+    KT_TRY(kt_start_thread(&drainer->thread, run, drainer, &drainer->pid));
     drainer->is_started = true;
     return NULL;
 }
@@ -219,7 +243,7 @@ kt_error *kt_drain_start(const struct kt_drain_setup *setup, struct kt_drain **m
     pthread_mutex_init(&drain->lock, NULL);
     pthread_cond_init(&drain->answered, NULL);
     size_t cores = kt_core_count(), total = setup->reader_count,
-           threads = KT_MIN(KT_MIN(cores, total), THREAD_LIMIT);
+           threads = KT_MIN(KT_MIN(cores, total), KT_DRAIN_THREAD_LIMIT);
     for (size_t i = 0; i < threads; i++)
         KT_TRY(start_drainer(drain, total * i / threads, total * (i + 1) / threads - total * i / threads));
     return NULL;
@@ -229,6 +253,19 @@ static void wake_all(struct kt_drain *drain)
 {
     for (size_t i = 0; i < drain->drainer_count; i++)
         kt_wake(drain->drainers[i].wake_fd);
+}
+
+size_t kt_drain_pids(const struct kt_drain *drain, int32_t pids[KT_DRAIN_THREAD_LIMIT])
+{
+    for (size_t i = 0; i < drain->drainer_count; i++)
+        pids[i] = drain->drainers[i].pid;
+    return drain->drainer_count;
+}
+
+void kt_drain_begin(struct kt_drain *drain)
+{
+    drain->has_begun = true;
+    wake_all(drain);
 }
 
 /* Under the lock. */
@@ -272,7 +309,8 @@ void kt_drain_free(struct kt_drain *drain)
             close(drainer->wake_fd);
         free(drainer->polled);
         kt_taking_free(&drainer->taking);
-        kt_packer_free(&drainer->packer);
+        kt_packer_free(&drainer->tools.packer);
+        kt_buffer_free(&drainer->tools.scratch);
     }
     kt_error_free(drain->error);
     pthread_cond_destroy(&drain->answered);

@@ -1,6 +1,5 @@
 #include "record/capture/live.h"
 
-#include "base/io/file.h"
 #include "formats/ftrace/ring/page.h"
 
 /* An event is stamped a moment before it can be read. */
@@ -39,10 +38,9 @@ static kt_error *find_parts(const char *folder, struct kt_parts *parts)
 static kt_error *fetch_text(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
 {
     const struct kt_metadata *metadata = &live_of(source)->capture->metadata;
-    if (which == KT_FTRACE_KALLSYMS && metadata->need != KT_ALL_SYMBOLS)
-        return kt_read_whole("/proc/kallsyms", SIZE_MAX, text);
-    kt_put_span(text, kt_buffer_since(
-                          which == KT_FTRACE_KALLSYMS ? &metadata->symbols : &metadata->printk_formats, 0));
+    kt_put_span(text,
+                kt_buffer_since(
+                    which == KT_FTRACE_KALLSYMS ? &metadata->symbols.text : &metadata->printk_formats, 0));
     KT_NEED(!text->failed);
     return NULL;
 }

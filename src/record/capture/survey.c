@@ -5,21 +5,37 @@ static uint32_t word_at(const char *at)
     return kt_load32(at, KT_HOST_BIG_ENDIAN);
 }
 
-static void note_id(struct kt_survey *survey, uint16_t id, struct kt_page_findings *findings)
+void kt_survey_add_own_pid(struct kt_survey *survey, int32_t pid)
+{
+    if (survey->own_count == KT_OWN_THREAD_LIMIT)
+        return;
+    survey->own_pids[survey->own_count++] = pid;
+    survey->may_be_own[(uint32_t)pid % KT_PID_HINTS] = true;
+}
+
+bool kt_survey_is_own(const struct kt_survey *survey, int32_t pid)
+{
+    for (size_t i = 0; survey->may_be_own[(uint32_t)pid % KT_PID_HINTS] && i < survey->own_count; i++)
+        if (survey->own_pids[i] == pid)
+            return true;
+    return false;
+}
+
+bool kt_survey_note_id(struct kt_survey *survey, uint16_t id)
 {
     uint8_t known = survey->ids[id];
-    findings->has_watched |= known & KT_ID_WATCHED;
-    if (known & KT_ID_SEEN)
-        return;
-    survey->ids[id] |= KT_ID_SEEN;
-    survey->has_news = true;
+    if (!(known & KT_ID_SEEN) && !(atomic_fetch_or(&survey->ids[id], KT_ID_SEEN) & KT_ID_SEEN)) {
+        survey->seen_count++;
+        survey->has_news = true;
+    }
+    return known & KT_ID_WATCHED;
 }
 
 struct kt_page_findings kt_survey_page(struct kt_survey *survey, struct kt_span data)
 {
     struct kt_page_findings findings = {0};
     const _Atomic uint8_t *ids = survey->ids;
-    uint32_t events = 0, first_own = survey->first_own_pid, own_count = survey->own_pid_count;
+    uint32_t events = 0;
     for (size_t at = 0; at + 4 + KT_COMMON_SIZE <= data.size;) {
         uint32_t word = word_at(data.data + at), kind = kt_record_kind(word, KT_HOST_BIG_ENDIAN);
         size_t payload = at + 4;
@@ -34,9 +50,10 @@ struct kt_page_findings kt_survey_page(struct kt_survey *survey, struct kt_span 
         }
         uint16_t id = kt_payload_id(data.data + payload);
         if (KT_UNLIKELY(atomic_load_explicit(&ids[id], memory_order_relaxed) != KT_ID_SEEN))
-            note_id(survey, id, &findings);
-        if (KT_UNLIKELY((uint32_t)kt_payload_pid(data.data + payload) - first_own < own_count))
-            findings.may_have_own = true;
+            findings.has_watched |= kt_survey_note_id(survey, id);
+        int32_t pid = kt_payload_pid(data.data + payload);
+        if (KT_UNLIKELY(survey->may_be_own[(uint32_t)pid % KT_PID_HINTS]) && !findings.has_own)
+            findings.has_own = kt_survey_is_own(survey, pid);
         events++;
     }
     findings.events = events;

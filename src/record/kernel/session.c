@@ -47,6 +47,7 @@ void kt_session_close(struct kt_session *session)
     free(session->buffers.items);
     free(session->cpus.items);
     free(session->enabled.items);
+    free(session->triggers.items);
     kt_tracefs_close(&session->tracefs);
     *session = (struct kt_session){0};
 }
@@ -69,24 +70,34 @@ static kt_error *read_number(struct kt_tracefs *tracefs, const char *folder, con
     return NULL;
 }
 
+kt_error *kt_session_page_size(const struct kt_session *session, const char *folder, uint32_t *page_size)
+{
+    struct kt_buffer text = {0};
+    uint64_t size_kb = (uint64_t)getpagesize() / KT_KIB;
+    kt_error *error = NULL;
+    if (kt_tracefs_has(&session->tracefs, folder, "buffer_subbuf_size_kb") &&
+        !(error = kt_tracefs_read(&session->tracefs, folder, "buffer_subbuf_size_kb", &text)))
+        size_kb = strtoull(kt_buffer_text(&text), NULL, 10);
+    kt_buffer_free(&text);
+    KT_TRY(error);
+    if (!kt_is_page_size(size_kb * KT_KIB))
+        return kt_fail(KT_SYSTEM, "%s/%s has an impossible page size", session->tracefs.root, folder);
+    *page_size = (uint32_t)(size_kb * KT_KIB);
+    return NULL;
+}
+
 kt_error *kt_session_add_buffer(struct kt_session *session, const struct kt_live_buffer *added)
 {
     KT_NEED(KT_PUSH(&session->buffers, *added));
     struct kt_live_buffer *buffer = &session->buffers.items[session->buffers.count - 1];
     struct kt_tracefs *tracefs = &session->tracefs;
     const char *clocks;
-    uint64_t page_kb = (uint64_t)getpagesize() / KT_KIB;
     KT_TRY(kt_tracefs_value(tracefs, buffer->folder, "current_tracer", &buffer->tracer));
     KT_TRY(kt_tracefs_value(tracefs, buffer->folder, "trace_clock", &clocks));
     KT_NEED(buffer->clock = as_written(tracefs, clocks));
     KT_TRY(read_number(tracefs, buffer->folder, "buffer_size_kb", &buffer->size_kb));
-    if (kt_tracefs_has(tracefs, buffer->folder, "buffer_subbuf_size_kb"))
-        KT_TRY(read_number(tracefs, buffer->folder, "buffer_subbuf_size_kb", &page_kb));
-    if (!kt_is_page_size(page_kb * KT_KIB))
-        return kt_fail(KT_SYSTEM, "%s/%s has an impossible page size", tracefs->root, buffer->folder);
-    buffer->page_size = (uint32_t)(page_kb * KT_KIB);
-    buffer->has_report =
-        kt_has_word("wakeup wakeup_rt wakeup_dl irqsoff preemptoff preemptirqsoff", buffer->tracer);
+    KT_TRY(kt_session_page_size(session, buffer->folder, &buffer->page_size));
+    buffer->has_report = kt_has_word(KT_LATENCY_TRACERS, buffer->tracer);
     return kt_session_read_scope(session, buffer->folder, &buffer->scope);
 }
 
@@ -109,7 +120,9 @@ kt_error *kt_session_find(struct kt_session *session, const char *instance, bool
 kt_error *kt_session_find_use(struct kt_session *session, const char *folder, struct kt_buffer_use *use)
 {
     struct kt_tracefs *tracefs = &session->tracefs;
-    *use = (struct kt_buffer_use){0};
+    const char *is_on;
+    KT_TRY(kt_tracefs_value(tracefs, folder, "tracing_on", &is_on));
+    *use = (struct kt_buffer_use){.is_on = *is_on != '0'};
     KT_TRY(kt_tracefs_value(tracefs, folder, "current_tracer", &use->tracer));
     KT_TRY(kt_tracefs_value(tracefs, folder, "set_event", &use->events));
     use->is_busy = strcmp(use->tracer, "nop") != 0 || *use->events;
@@ -117,9 +130,7 @@ kt_error *kt_session_find_use(struct kt_session *session, const char *folder, st
         const char *text, *file = kt_tracefs_text(tracefs, "per_cpu/cpu%u/stats", session->cpus.items[i]);
         KT_NEED(file);
         KT_TRY(kt_tracefs_value(tracefs, folder, file, &text));
-        struct kt_cpu_statistics statistics = kt_cpu_statistics_parse(kt_span_of(text));
-        use->unread += statistics.unread;
-        use->overwritten += statistics.overwritten;
+        use->unread += kt_cpu_statistics_parse(kt_span_of(text)).unread;
     }
     return NULL;
 }
@@ -137,14 +148,16 @@ kt_error *kt_session_switch(struct kt_session *session, bool on)
     for (size_t i = 0; i < session->buffers.count; i++)
         KT_TRY(kt_tracefs_write(&session->tracefs, session->buffers.items[i].folder, "tracing_on",
                                 on ? "1" : "0"));
-    return NULL;
+    return on ? kt_session_add_waiting_triggers(session) : NULL;
 }
 
 kt_error *kt_session_set(struct kt_session *session, const struct kt_live_buffer *buffer, const char *file,
                          const char *value)
 {
     struct kt_tracefs *tracefs = &session->tracefs;
-    if (!buffer->is_new) {
+    /* A new instance goes at the end, but before Linux 6.19 or so a tracer's options in it are everybody's.
+     */
+    if (!buffer->is_new || kt_span_starts(kt_span_of(file), "options/")) {
         const char *shown, *before;
         KT_TRY(kt_tracefs_value(tracefs, buffer->folder, file, &shown));
         KT_NEED(before = as_written(tracefs, shown));
@@ -156,4 +169,37 @@ kt_error *kt_session_set(struct kt_session *session, const struct kt_live_buffer
         KT_TRY(kt_undo_add(&session->undo, KT_UNDO_WRITE, buffer->folder, file, before));
     }
     return kt_tracefs_write(tracefs, buffer->folder, file, value);
+}
+
+kt_error *kt_session_allocate(struct kt_session *session, const struct kt_live_buffer *buffer)
+{
+    const char *shown, *size;
+    KT_TRY(kt_tracefs_value(&session->tracefs, buffer->folder, "buffer_size_kb", &shown));
+    KT_NEED(size = as_written(&session->tracefs, shown));
+    return strchr(shown, '(') ? kt_tracefs_write(&session->tracefs, buffer->folder, "buffer_size_kb", size)
+                              : NULL;
+}
+
+kt_error *kt_session_make_instance(struct kt_session *session, const char *folder)
+{
+    KT_TRY(kt_undo_add(&session->undo, KT_UNDO_INSTANCE, folder, "", ""));
+    KT_TRY(kt_tracefs_make_instance(&session->tracefs, folder));
+    return kt_tracefs_write(&session->tracefs, folder, "tracing_on", "0");
+}
+
+kt_error *kt_session_make_own_instance(struct kt_session *session, const char **folder)
+{
+    /* Another pid namespace may have a recorder with our number. */
+    for (unsigned tries = 0; !tries || kt_tracefs_has(&session->tracefs, *folder, ""); tries++)
+        KT_NEED(*folder = kt_tracefs_text(&session->tracefs, "instances/" KT_OWN_INSTANCE "%d%s%.0u/",
+                                          getpid(), tries ? "-" : "", tries));
+    return kt_session_make_instance(session, *folder);
+}
+
+kt_error *kt_session_remove_instance(struct kt_session *session, const char *folder, size_t first_step)
+{
+    KT_TRY(kt_tracefs_remove_instance(&session->tracefs, folder));
+    /* Another recorder may take the name next. */
+    kt_undo_forget(&session->undo, first_step, session->undo.steps.size);
+    return NULL;
 }

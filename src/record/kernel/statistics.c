@@ -2,6 +2,20 @@
 
 #include "formats/ftrace/ftrace.h"
 
+#include <errno.h>
+#include <unistd.h>
+
+#define TEXT_SIZE 1024
+
+bool kt_cpu_statistics_read(int fd, struct kt_buffer *text)
+{
+    text->size = 0;
+    errno = ENOMEM;
+    ssize_t count = kt_buffer_reserve(text, TEXT_SIZE) ? pread(fd, text->data, TEXT_SIZE, 0) : -1;
+    text->size = (size_t)KT_MAX(count, 0);
+    return count >= 0;
+}
+
 struct kt_cpu_statistics kt_cpu_statistics_parse(struct kt_span text)
 {
     struct kt_cpu_statistics statistics = {.unread = kt_ftrace_statistic(text, "entries: ", 0),

@@ -2,7 +2,7 @@
 #ifndef KT_RECORD_KERNEL_STATISTICS_H
 #define KT_RECORD_KERNEL_STATISTICS_H
 
-#include "base/util.h"
+#include "base/buffer.h"
 
 struct kt_cpu_statistics {
     uint64_t unread, overwritten;
@@ -12,6 +12,8 @@ struct kt_cpu_statistics {
     bool counts_ticks;
 };
 
+/* Replaces the contents of `text`. False, with errno set, if that fails. Any thread may call. */
+bool kt_cpu_statistics_read(int fd, struct kt_buffer *text);
 struct kt_cpu_statistics kt_cpu_statistics_parse(struct kt_span text);
 
 #endif

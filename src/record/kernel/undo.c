@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "base/io/folder.h"
+#include "record/request.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,17 @@ struct step {
     const char *path, *text;
 };
 
+/* False after the last whole one. */
+static bool parse_step(struct kt_span *rest, struct step *step)
+{
+    if (!rest->size)
+        return false;
+    const char *start = kt_span_cut(rest, '\0').data;
+    size_t size = rest->size;
+    *step = (struct step){*start, start + 1, rest->data};
+    return *start && kt_span_cut(rest, '\0').size < size;
+}
+
 static kt_error *restore_list(struct kt_tracefs *tracefs, struct step step)
 {
     KT_TRY(kt_tracefs_write(tracefs, "", step.path, ""));
@@ -31,6 +43,8 @@ static kt_error *restore_list(struct kt_tracefs *tracefs, struct step step)
 
 static kt_error *handle_step(struct kt_tracefs *tracefs, struct step step)
 {
+    if (step.kind == KT_UNDO_NOTHING)
+        return NULL;
     if (step.kind == KT_UNDO_INSTANCE)
         return kt_tracefs_remove_instance(tracefs, step.path);
     if (step.kind == KT_UNDO_LIST)
@@ -62,13 +76,8 @@ static bool insist_on_step(const struct kt_undo *undo, struct step step)
 static bool handle_steps(const struct kt_undo *undo, struct kt_span rest, int fd)
 {
     KT_VECTOR(struct step) steps = {0};
-    while (rest.size) {
-        const char *start = kt_span_cut(&rest, '\0').data;
-        struct step step = {*start, start + 1, rest.data};
-        size_t size = rest.size;
-        if (!*start || kt_span_cut(&rest, '\0').size == size || !KT_PUSH(&steps, step))
-            break;
-    }
+    for (struct step step; parse_step(&rest, &step) && KT_PUSH(&steps, step);)
+        continue;
     for (size_t i = steps.count; i-- > 0;)
         if (insist_on_step(undo, steps.items[i]))
             steps.items[i].kind = 0;
@@ -84,6 +93,30 @@ static bool handle_steps(const struct kt_undo *undo, struct kt_span rest, int fd
     return !left || ftruncate(fd, (off_t)left) != 0;
 }
 
+kt_error *kt_undo_save_unread(const struct kt_undo *undo, const char *instance)
+{
+    return undo->keeper.stem
+               ? undo->keeper.save(undo->keeper.stem, instance, undo->control)
+               : kt_fail(KT_SYSTEM, "the buffer '%s' has unread events; 'kestrace extract' saves them",
+                         instance);
+}
+
+/* A killed run's buffers went on recording, and may hold what its journal lacks. */
+static void save_left_events(const struct kt_undo *undo, struct kt_span rest)
+{
+    for (struct step step; parse_step(&rest, &step);) {
+        struct kt_span below = kt_span_after(kt_span_of(step.path), "instances/");
+        bool was_taken_over =
+            step.kind == KT_UNDO_WRITE && strcmp(kt_base_name(step.path), "tracing_on") == 0;
+        if ((step.kind != KT_UNDO_INSTANCE && !was_taken_over) ||
+            !kt_tracefs_has(undo->tracefs, "", step.path))
+            continue;
+        const char *name =
+            below.data ? kt_arena_text(&undo->tracefs->arena, kt_span_cut(&below, '/')) : KT_TOP_BUFFER;
+        kt_tell_warning(undo->control, name ? kt_undo_save_unread(undo, name) : kt_no_memory());
+    }
+}
+
 static void clear_up_after(const struct kt_undo *undo, const struct kt_folder_entry *entry)
 {
     struct kt_buffer steps = {0};
@@ -96,6 +129,7 @@ static void clear_up_after(const struct kt_undo *undo, const struct kt_folder_en
         if (steps.size)
             kt_tell(undo->control, "clearing up what an earlier run (pid %.*s) left in tracefs",
                     (int)strcspn(entry->name, "-"), entry->name);
+        save_left_events(undo, kt_buffer_since(&steps, 0));
         if (handle_steps(undo, kt_buffer_since(&steps, 0), fd))
             unlink(entry->path);
     }
@@ -144,15 +178,17 @@ static kt_error *create_file(struct kt_undo *undo, const char *folder, const cha
     return NULL;
 }
 
-kt_error *kt_undo_begin(struct kt_undo *undo, struct kt_tracefs *tracefs, const struct kt_control *control)
+kt_error *kt_undo_begin(struct kt_undo *undo, struct kt_tracefs *tracefs, const struct kt_control *control,
+                        struct kt_keeper keeper)
 {
-    *undo = (struct kt_undo){.tracefs = tracefs, .control = control, .fd = -1};
+    *undo = (struct kt_undo){.tracefs = tracefs, .control = control, .keeper = keeper, .fd = -1};
     const char *folder = choose_folder(tracefs);
     if (!folder) {
         kt_tell(control,
                 "warning: cannot write in /run, so if this run is killed, no later one can clear up");
         return NULL;
     }
+    KT_NEED(keeper.stem || (undo->keeper.stem = kt_tracefs_text(tracefs, "%s/trace", folder)));
     /* Steps are for one tracefs, wherever it is mounted. */
     struct stat root = {0};
     stat(tracefs->root, &root);
@@ -194,6 +230,15 @@ kt_error *kt_undo_append(struct kt_undo *undo, const char *folder, const char *f
     if (undo->path && ftruncate(undo->fd, (off_t)before) != 0)
         kt_tell_warning(undo->control, kt_fail_errno("cannot shorten %s", undo->path));
     return error;
+}
+
+void kt_undo_forget(struct kt_undo *undo, size_t start, size_t end)
+{
+    struct kt_span rest = {undo->steps.data + start, end - start};
+    for (struct step step; parse_step(&rest, &step);)
+        undo->steps.data[step.path - 1 - undo->steps.data] = KT_UNDO_NOTHING;
+    if (undo->path && !kt_write_at(undo->fd, start, undo->steps.data + start, end - start))
+        kt_tell_warning(undo->control, kt_fail_errno("cannot write %s", undo->path));
 }
 
 void kt_undo_end(struct kt_undo *undo)

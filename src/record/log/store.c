@@ -12,7 +12,14 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+
+/* On a small disk a segment takes this share of the room there is, but no less than it takes to describe one.
+ */
+#define DISK_SHARE 16
+#define LEAST_SEGMENT_SIZE (64 * KT_KIB)
+#define SEALING_PAUSE (10 * (int64_t)KT_NS_PER_SECOND)
 
 #define PATH_OF(stem, is_sealed) path_of((char[PATH_MAX]){0}, stem, is_sealed)
 
@@ -58,13 +65,74 @@ static void remove_drafts(const struct kt_log_store *store)
         closedir(folder);
 }
 
-static void make_folders(const char *path)
+static kt_error *make_folder(const char *path)
 {
     char part[PATH_MAX];
-    for (size_t size = 0; path[size];) {
-        size += 1 + strcspn(path + size + 1, "/");
+    struct kt_draft draft;
+    for (size_t size = 0; path[size] && path[size += 1 + strcspn(path + size + 1, "/")] &&
+                          path[size + strspn(path + size, "/")];) {
         snprintf(part, sizeof(part), "%.*s", (int)size, path);
         mkdir(part, 0777);
+    }
+    if (access(path, F_OK) == 0)
+        return NULL;
+    kt_error *error = kt_draft_begin_trace(&draft, path, true, false, kt_recording_rights());
+    if (!error)
+        error = kt_draft_publish(&draft);
+    kt_draft_free(&draft);
+    return error;
+}
+
+bool kt_is_full_disk(const kt_error *error)
+{
+    return error && (kt_error_errno(error) == ENOSPC || kt_error_errno(error) == EDQUOT);
+}
+
+uint64_t kt_log_store_free_size(const struct kt_log_store *store)
+{
+    struct statvfs disk;
+    if (fstatvfs(store->fd, &disk) != 0 || !disk.f_blocks)
+        return UINT64_MAX;
+    return (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+}
+
+static uint64_t held_size(const struct kt_log_store *store)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < store->segments.count; i++)
+        total += store->segments.items[i].size;
+    return total;
+}
+
+static void measure(struct kt_log_store *store)
+{
+    uint64_t held = held_size(store), share = held / DISK_SHARE + kt_log_store_free_size(store) / DISK_SHARE;
+    store->most_held = KT_MIN(KT_MAX(store->most_held, held), store->budget);
+    store->segment_size = KT_MIN(store->largest_segment, KT_MAX(share, LEAST_SEGMENT_SIZE));
+}
+
+static void await(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0)
+        continue;
+}
+
+/* The journal goes only once the trace.dat and its name are on the disk. */
+static void *seal_on_request(void *data)
+{
+    struct kt_log_store *store = data;
+    for (;;) {
+        await(&store->sealer.work);
+        if (!store->sealer.stem)
+            return NULL;
+        const char *journal = PATH_OF(store->sealer.stem, false);
+        store->sealer.error = kt_journal_seal(journal, PATH_OF(store->sealer.stem, true));
+        if (!store->sealer.error) {
+            fsync(store->fd);
+            unlink(journal);
+        }
+        sem_post(&store->sealer.done);
+        kt_wake(store->control->wake_fd);
     }
 }
 
@@ -72,8 +140,10 @@ kt_error *kt_log_store_open(struct kt_log_store *store, const char *path, uint64
                             uint64_t segment_size, const struct kt_control *control)
 {
     *store = (struct kt_log_store){
-        .control = control, .path = path, .budget = budget, .segment_size = segment_size};
-    make_folders(path);
+        .control = control, .path = path, .fd = -1, .budget = budget, .largest_segment = segment_size};
+    sem_init(&store->sealer.work, 0, 0);
+    sem_init(&store->sealer.done, 0, 0);
+    KT_TRY(make_folder(path));
     if ((store->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 || eaccess(path, W_OK) != 0)
         return kt_fail_errno("cannot log in the folder %s", path);
     if (flock(store->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -85,7 +155,9 @@ kt_error *kt_log_store_open(struct kt_log_store *store, const char *path, uint64
         if (!listing.entries.items[i].is_folder)
             error = add_segment(store, listing.entries.items[i].path, KT_CLOSED);
     kt_listing_free(&listing);
-    return error;
+    KT_TRY(error);
+    measure(store);
+    return kt_start_thread(&store->sealer.thread, seal_on_request, store, &store->sealer.pid);
 }
 
 bool kt_log_store_last_place(const struct kt_log_store *store, struct kt_log_place *place)
@@ -108,7 +180,8 @@ kt_error *kt_log_store_draft(struct kt_log_store *store, uint32_t layout, struct
     kt_put_segment_stem(&path, store->last_number + 1, layout);
     kt_put_text(&path, KT_OPEN_SUFFIX);
     kt_error *error =
-        path.failed ? kt_no_memory() : kt_draft_begin(draft, kt_buffer_text(&path), false, false);
+        path.failed ? kt_no_memory()
+                    : kt_draft_begin_trace(draft, kt_buffer_text(&path), false, false, kt_recording_rights());
     kt_buffer_free(&path);
     return error;
 }
@@ -135,119 +208,137 @@ void kt_log_store_update(struct kt_log_store *store, uint64_t size, bool is_clos
     }
 }
 
-/* The journal goes only once the trace.dat and its name are on the disk. */
-static void *seal(void *data)
+void kt_log_store_withdraw(struct kt_log_store *store)
 {
-    struct kt_log_store *store = data;
-    const char *journal = PATH_OF(store->sealer.stem, false);
-    store->sealer.error = kt_journal_seal(journal, PATH_OF(store->sealer.stem, true), true);
-    if (!store->sealer.error) {
-        fsync(store->fd);
-        unlink(journal);
-    }
-    store->sealer.is_done = true;
-    kt_wake(store->control->wake_fd);
-    return NULL;
+    struct kt_stored_segment *newest = &store->segments.items[--store->segments.count];
+    unlink(PATH_OF(newest->stem, false));
+    free(newest->stem);
+    store->last_number--;
 }
 
-static void end_sealing(struct kt_log_store *store)
+/* Sealing needs room for the journal twice more, and must leave some for the open segment. */
+static void begin_sealing(struct kt_log_store *store, uint64_t spare)
+{
+    struct kt_stored_segment *segment = find(store, KT_CLOSED);
+    if (!segment || kt_log_store_free_size(store) < 2 * segment->size + spare)
+        return;
+    segment->state = KT_BEING_SEALED;
+    store->sealer.stem = segment->stem;
+    store->sealer.is_busy = true;
+    sem_post(&store->sealer.work);
+}
+
+static void end_sealing(struct kt_log_store *store, bool may_try_again)
 {
     struct kt_stored_segment *segment = find(store, KT_BEING_SEALED);
-    if (store->sealer.is_running)
-        pthread_join(store->sealer.thread, NULL);
     kt_error *error = store->sealer.error;
-    store->sealer.is_running = false;
+    store->sealer.is_busy = false;
     segment->state = error ? KT_UNSEALABLE : KT_SEALED;
     segment->size = size_of(PATH_OF(segment->stem, !error));
-    if (error && (kt_error_errno(error) == ENOSPC || kt_error_errno(error) == EDQUOT) &&
-        segment > store->segments.items) {
+    if (may_try_again && kt_is_full_disk(error)) {
         kt_error_free(error);
         segment->state = KT_CLOSED;
-        kt_log_store_remove_oldest(store);
+        store->sealer.next_try = kt_steady_time() + SEALING_PAUSE;
     } else if (error) {
         kt_tell_warning(store->control,
                         kt_error_at(error, "%s stays a journal", PATH_OF(segment->stem, false)));
     }
 }
 
-static bool choose_to_seal(struct kt_log_store *store)
+static bool may_remove(const struct kt_stored_segment *segment)
 {
-    struct kt_stored_segment *segment = find(store, KT_CLOSED);
-    if (segment) {
-        segment->state = KT_BEING_SEALED;
-        store->sealer.stem = segment->stem;
-        store->sealer.is_done = false;
-    }
-    return segment;
+    return segment->state != KT_BEING_WRITTEN && segment->state != KT_BEING_SEALED;
 }
 
-bool kt_log_store_remove_oldest(struct kt_log_store *store)
+static void remove_oldest(struct kt_log_store *store, bool is_for_budget)
 {
     struct kt_stored_segment *oldest = store->segments.items;
-    if (!store->segments.count || oldest->state == KT_BEING_WRITTEN || oldest->state == KT_BEING_SEALED)
-        return false;
     const char *path = PATH_OF(oldest->stem, oldest->state == KT_SEALED);
-    if (unlink(path) != 0 && errno != ENOENT)
-        kt_tell_warning(store->control, kt_fail_errno("cannot remove %s", path));
+    if (unlink(path) != 0)
+        kt_tell_warning(store->control, errno == ENOENT ? NULL : kt_fail_errno("cannot remove %s", path));
+    else if (is_for_budget)
+        KT_TELL_PROGRESS(store->control, "removed %s, to keep within the budget", path);
+    else
+        kt_tell(store->control, "warning: removed %s, to go on logging on a full disk", path);
     free(oldest->stem);
     memmove(oldest, oldest + 1, --store->segments.count * sizeof(*oldest));
+}
+
+bool kt_log_store_make_room(struct kt_log_store *store, uint64_t size)
+{
+    uint64_t freed = 0;
+    size_t count = 0;
+    for (; freed < size && count + 1 < store->segments.count && may_remove(&store->segments.items[count]);
+         count++)
+        freed += store->segments.items[count].size;
+    if (freed < size || held_size(store) - freed < store->most_held - store->most_held / 3)
+        return false;
+    while (count--)
+        remove_oldest(store, false);
     return true;
 }
 
 /* With room for the open segment to fill up, and for the copy that sealing makes. */
-static uint64_t room_for(const struct kt_log_store *store, const struct kt_stored_segment *segment)
+static uint64_t room_needed(const struct kt_log_store *store)
 {
-    if (segment->state == KT_BEING_WRITTEN)
-        return KT_MAX(segment->size, store->segment_size);
-    return segment->state == KT_CLOSED || segment->state == KT_BEING_SEALED ? 2 * segment->size
-                                                                            : segment->size;
+    const struct kt_stored_segment *open = find(store, KT_BEING_WRITTEN),
+                                   *sealed = find(store, KT_BEING_SEALED);
+    sealed = sealed ? sealed : find(store, KT_CLOSED);
+    return held_size(store) + (open ? store->segment_size - KT_MIN(open->size, store->segment_size) : 0) +
+           (sealed ? sealed->size : 0);
 }
 
 /* The newest closed segment always stays: it may be the only thing that a flight recorder ever saved. */
 static void trim(struct kt_log_store *store)
 {
-    uint64_t total = 0;
     size_t kept = find(store, KT_BEING_WRITTEN) ? 2 : 1;
-    for (size_t i = 0; i < store->segments.count; i++)
-        total += room_for(store, &store->segments.items[i]);
-    while (total > store->budget && store->segments.count > kept) {
-        total -= room_for(store, store->segments.items);
-        if (!kt_log_store_remove_oldest(store))
+    while (room_needed(store) > store->budget && store->segments.count > kept) {
+        if (!may_remove(store->segments.items))
             return;
+        remove_oldest(store, true);
     }
-    if (total > store->budget && store->segments.count && store->segments.items->state == KT_SEALED &&
-        !store->has_warned) {
+    if (room_needed(store) > store->budget && store->segments.count &&
+        store->segments.items->state == KT_SEALED && !store->has_warned) {
         store->has_warned = true;
         kt_tell(store->control, "warning: the newest segments alone are more than the budget");
     }
 }
 
-kt_error *kt_log_store_tend(struct kt_log_store *store)
+void kt_log_store_tend(struct kt_log_store *store)
 {
-    if (store->sealer.is_running && store->sealer.is_done)
-        end_sealing(store);
+    if (store->sealer.is_busy && sem_trywait(&store->sealer.done) == 0)
+        end_sealing(store, true);
+    measure(store);
     trim(store);
-    if (store->sealer.is_running || !choose_to_seal(store))
-        return NULL;
-    kt_error *error = kt_start_thread(&store->sealer.thread, seal, store);
-    store->sealer.is_running = !error;
-    return error;
+    if (!store->sealer.is_busy && kt_steady_time() >= store->sealer.next_try)
+        begin_sealing(store, store->segment_size);
+}
+
+static void seal_the_rest(struct kt_log_store *store)
+{
+    if (!store->sealer.is_busy)
+        begin_sealing(store, 0);
+    for (; store->sealer.is_busy; begin_sealing(store, 0)) {
+        await(&store->sealer.done);
+        end_sealing(store, false);
+    }
+    store->sealer.stem = NULL;
+    sem_post(&store->sealer.work);
+    pthread_join(store->sealer.thread, NULL);
+    trim(store);
 }
 
 void kt_log_store_close(struct kt_log_store *store)
 {
     if (!store->path)
         return;
-    if (store->sealer.is_running)
-        end_sealing(store);
-    while (choose_to_seal(store)) {
-        seal(store);
-        end_sealing(store);
-    }
-    trim(store);
+    if (store->sealer.pid)
+        seal_the_rest(store);
     for (size_t i = 0; i < store->segments.count; i++)
         free(store->segments.items[i].stem);
     free(store->segments.items);
+    sem_destroy(&store->sealer.work);
+    sem_destroy(&store->sealer.done);
     if (store->fd >= 0)
         close(store->fd);
 }

@@ -1,4 +1,4 @@
-#include "record/kernel/presets.h"
+#include "record/kernel/setup/presets.h"
 
 #define SWITCHES "sched:sched_switch,sched:sched_waking,sched:sched_wakeup*,"
 #define TASKS                                                                                              \

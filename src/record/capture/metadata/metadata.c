@@ -1,30 +1,16 @@
-#include "record/capture/metadata.h"
+#include "record/capture/metadata/metadata.h"
 
-#include "base/io/file.h"
 #include "formats/ftrace/format_file.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-#define MARKER_FUNCTION " tracing_mark_write\n"
 /* For an id that no format file has, so that we look only once. */
 #define NO_FORMAT UINT64_MAX
 
 static bool was_seen(const struct kt_metadata *metadata, uint64_t id)
 {
     return metadata->survey.ids[id] & KT_ID_SEEN;
-}
-
-static enum kt_symbol_need need_of(const struct kt_metadata *metadata, struct kt_span name,
-                                   struct kt_span text)
-{
-    /* Only the main buffer gets the kernel's own trace_puts(), from anywhere in its code. */
-    if (kt_span_is(name, "print") && !kt_session_has_top(metadata->session))
-        return KT_MARKER_SYMBOL;
-    for (struct kt_span rest = text; (rest = kt_span_after(rest, "%p")).size;)
-        if (strchr("sSfFB", *rest.data))
-            return KT_ALL_SYMBOLS;
-    return kt_span_after(text, "__probe_").data ? KT_ALL_SYMBOLS : KT_NO_SYMBOLS;
 }
 
 static kt_error *add_format(struct kt_metadata *metadata, const struct kt_offered_event *event,
@@ -42,11 +28,12 @@ static kt_error *add_format(struct kt_metadata *metadata, const struct kt_offere
     kt_error_free(error);
     if (!is_wanted)
         return NULL;
-    struct kt_kernel_format format = {event->system,
-                                      event->name,
-                                      (uint16_t)id,
-                                      {kt_arena_text(&tracefs->arena, text), text.size},
-                                      need_of(metadata, name, text)};
+    struct kt_kernel_format format = {
+        event->system,
+        event->name,
+        (uint16_t)id,
+        {kt_arena_text(&tracefs->arena, text), text.size},
+        kt_symbol_need_of(event->system, event->name, text, kt_session_has_top(metadata->session))};
     KT_NEED(format.text.data && kt_map_add(&metadata->format_of_id, id, metadata->formats.count) &&
             KT_PUSH(&metadata->formats, format));
     return NULL;
@@ -100,63 +87,18 @@ kt_error *kt_metadata_init(struct kt_metadata *metadata, struct kt_session *sess
 
 void kt_metadata_free(struct kt_metadata *metadata)
 {
-    struct kt_buffer *texts[] = {&metadata->header_page, &metadata->header_event, &metadata->symbols,
-                                 &metadata->printk_formats, &metadata->text};
+    struct kt_buffer *texts[] = {&metadata->header_page, &metadata->header_event, &metadata->printk_formats,
+                                 &metadata->text};
     for (size_t i = 0; i < KT_COUNT(texts); i++)
         kt_buffer_free(texts[i]);
     free(metadata->formats.items);
     free(metadata->names.items);
     free((void *)metadata->survey.ids);
+    kt_packer_free(&metadata->packer);
+    kt_kernel_symbols_free(&metadata->symbols);
     kt_task_table_free(&metadata->tasks);
     kt_map_free(&metadata->format_of_id);
     kt_map_free(&metadata->name_of_pid);
-}
-
-static uint64_t hash_modules(struct kt_metadata *metadata)
-{
-    uint64_t hash = 0;
-    kt_error_free(kt_read_whole("/proc/modules", SIZE_MAX, &metadata->text));
-    for (struct kt_span rest = kt_buffer_since(&metadata->text, 0); rest.size;) {
-        struct kt_span line = kt_span_cut(&rest, '\n');
-        hash = kt_hash_span(hash, kt_span_cut(&line, ' '));
-    }
-    return hash;
-}
-
-/* Its line, and the next to say where it ends. */
-static void keep_marker_symbol(struct kt_buffer *symbols)
-{
-    struct kt_span rest = kt_span_after(kt_buffer_since(symbols, 0), MARKER_FUNCTION);
-    symbols->size = 0;
-    if (!rest.data)
-        return;
-    const char *before = memrchr(symbols->data, '\n', (size_t)(rest.data - symbols->data) - 1);
-    const char *start = before ? before + 1 : symbols->data;
-    kt_span_cut(&rest, '\n');
-    symbols->size = (size_t)(rest.data - start);
-    memmove(symbols->data, start, symbols->size);
-}
-
-static void read_symbols(struct kt_metadata *metadata, enum kt_symbol_need need)
-{
-    const struct kt_control *control = metadata->session->control;
-    struct kt_buffer *symbols = &metadata->symbols;
-    bool is_for_marker = need == KT_MARKER_SYMBOL;
-    metadata->need = need;
-    metadata->modules = hash_modules(metadata);
-    metadata->has_written_symbols = false;
-    kt_tell_warning(
-        control, kt_read_until("/proc/kallsyms", SIZE_MAX, is_for_marker ? MARKER_FUNCTION : NULL, symbols));
-    struct kt_span line = kt_span_after(kt_buffer_since(symbols, symbols->size / 2), "\n");
-    uint64_t address;
-    if (line.size && kt_span_parse_digits(&line, 16, &address) && !address) {
-        kt_tell(
-            control,
-            "warning: /proc/kallsyms hides its addresses (kernel.kptr_restrict), so functions have no names");
-        symbols->size = 0;
-    }
-    if (is_for_marker)
-        keep_marker_symbol(symbols);
 }
 
 /* A trigger, or whoever set up a buffer that we only found, may have enabled any event. */
@@ -177,15 +119,12 @@ static kt_error *find_missing_formats(struct kt_metadata *metadata)
     return NULL;
 }
 
-static kt_error *serve_new_events(struct kt_metadata *metadata)
+static kt_error *note_new_events(struct kt_metadata *metadata)
 {
-    enum kt_symbol_need need = metadata->need;
     KT_TRY(find_missing_formats(metadata));
-    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&metadata->format_of_id, slot));)
-        if (was_seen(metadata, slot->key) && slot->number != NO_FORMAT)
-            need = KT_MAX(need, metadata->formats.items[slot->number].need);
-    if (need > metadata->need)
-        read_symbols(metadata, need);
+    for (size_t i = 0; i < metadata->formats.count; i++)
+        if (was_seen(metadata, metadata->formats.items[i].id))
+            metadata->need = KT_MAX(metadata->need, metadata->formats.items[i].need);
     return NULL;
 }
 
@@ -221,70 +160,112 @@ static kt_error *read_names(struct kt_metadata *metadata)
 kt_error *kt_metadata_refresh(struct kt_metadata *metadata)
 {
     KT_TRY(read_names(metadata));
-    return atomic_exchange(&metadata->survey.has_news, false) ? serve_new_events(metadata) : NULL;
+    return atomic_exchange(&metadata->survey.has_news, false) ? note_new_events(metadata) : NULL;
 }
 
-kt_error *kt_metadata_follow_modules(struct kt_metadata *metadata)
+static kt_error *fetch_symbols(struct kt_metadata *metadata, enum kt_symbol_need need)
 {
-    if (metadata->need != KT_ALL_SYMBOLS || hash_modules(metadata) == metadata->modules)
-        return NULL;
-    read_symbols(metadata, KT_ALL_SYMBOLS);
-    return read_printk_formats(metadata);
+    metadata->symbols_written = KT_NO_SYMBOLS;
+    return kt_kernel_symbols_fetch(&metadata->symbols, need, metadata->session->control);
 }
 
-void kt_metadata_expect_markers(struct kt_metadata *metadata)
+kt_error *kt_metadata_prepare(struct kt_metadata *metadata, bool expects_markers)
 {
-    read_symbols(metadata, KT_MARKER_SYMBOL);
+    enum kt_symbol_need need = metadata->session->records_addresses ? KT_ALL_SYMBOLS : KT_NO_SYMBOLS;
+    for (size_t i = 0; i < metadata->formats.count; i++) {
+        const struct kt_kernel_format *format = &metadata->formats.items[i];
+        if (strcmp(format->system, "ftrace") != 0 || (expects_markers && strcmp(format->name, "print") == 0))
+            need = KT_MAX(need, format->need);
+    }
+    return need ? fetch_symbols(metadata, need) : NULL;
+}
+
+kt_error *kt_metadata_complete(struct kt_metadata *metadata, bool checks_modules)
+{
+    bool has_new_module = checks_modules && metadata->need == KT_ALL_SYMBOLS &&
+                          kt_kernel_symbols_lack_module(&metadata->symbols);
+    if (has_new_module)
+        KT_TRY(read_printk_formats(metadata));
+    return has_new_module || metadata->need > metadata->symbols.fetched
+               ? fetch_symbols(metadata, metadata->need)
+               : NULL;
 }
 
 kt_error *kt_metadata_fetch_everything(struct kt_metadata *metadata)
 {
-    read_symbols(metadata, KT_ALL_SYMBOLS);
+    metadata->need = KT_ALL_SYMBOLS;
+    KT_TRY(fetch_symbols(metadata, KT_ALL_SYMBOLS));
     return add_all_formats(metadata, false);
 }
 
-static kt_error *write_text(enum kt_frame_kind kind, const struct kt_buffer *text, kt_frame_sink *sink,
-                            void *data)
+kt_error *kt_metadata_write_frame(struct kt_metadata *metadata, struct kt_frame_label label,
+                                  struct kt_span payload, kt_frame_sink *sink, void *data)
 {
-    KT_NEED(!text->failed);
-    return text->size ? sink((struct kt_frame_label){.kind = kind}, kt_buffer_since(text, 0), data) : NULL;
+    KT_TRY(kt_frame_pack(&metadata->packer, label, payload));
+    return sink(&metadata->packer.frame, data);
 }
 
-kt_error *kt_metadata_write(struct kt_metadata *metadata, kt_frame_sink *sink, void *data)
+static kt_error *write_text(struct kt_metadata *metadata, enum kt_frame_kind kind,
+                            const struct kt_buffer *text, kt_frame_sink *sink, void *data)
+{
+    KT_NEED(!text->failed);
+    return text->size ? kt_metadata_write_frame(metadata, (struct kt_frame_label){.kind = kind},
+                                                kt_buffer_since(text, 0), sink, data)
+                      : NULL;
+}
+
+static kt_error *write_formats(struct kt_metadata *metadata, kt_frame_sink *sink, void *data)
 {
     struct kt_buffer *text = &metadata->text;
-    if (!metadata->has_written_start) {
-        KT_TRY(write_text(KT_FRAME_HEADER_PAGE, &metadata->header_page, sink, data));
-        KT_TRY(write_text(KT_FRAME_HEADER_EVENT, &metadata->header_event, sink, data));
-    }
-    for (text->size = 0; metadata->formats_written < metadata->formats.count; metadata->formats_written++) {
-        const struct kt_kernel_format *format = &metadata->formats.items[metadata->formats_written];
-        kt_put_format(text, "%s%c%s%c", format->system, '\0', format->text.data, '\0');
-    }
-    KT_TRY(write_text(KT_FRAME_FORMATS, text, sink, data));
     text->size = 0;
-    for (size_t i = 0; i < metadata->names.count; i++) {
-        struct kt_saved_name *name = &metadata->names.items[i];
-        if (!name->is_written)
-            kt_put_format(text, "%d %s\n", name->pid, name->text);
-        name->is_written = true;
-    }
-    KT_TRY(write_text(KT_FRAME_NAMES, text, sink, data));
+    for (size_t i = metadata->formats_written; i < metadata->formats.count; i++)
+        kt_put_format(text, "%s%c%s%c", metadata->formats.items[i].system, '\0',
+                      metadata->formats.items[i].text.data, '\0');
+    KT_TRY(write_text(metadata, KT_FRAME_FORMATS, text, sink, data));
+    metadata->formats_written = metadata->formats.count;
+    return NULL;
+}
+
+static kt_error *write_tasks(struct kt_metadata *metadata, kt_frame_sink *sink, void *data)
+{
+    struct kt_buffer *text = &metadata->text;
+    text->size = 0;
+    for (size_t i = 0; i < metadata->names.count; i++)
+        if (!metadata->names.items[i].is_written)
+            kt_put_format(text, "%d %s\n", metadata->names.items[i].pid, metadata->names.items[i].text);
+    KT_TRY(write_text(metadata, KT_FRAME_NAMES, text, sink, data));
+    for (size_t i = 0; i < metadata->names.count; i++)
+        metadata->names.items[i].is_written = true;
     text->size = 0;
     kt_task_table_put_news(&metadata->tasks, text);
-    KT_TRY(write_text(KT_FRAME_TASKS, text, sink, data));
+    return write_text(metadata, KT_FRAME_TASKS, text, sink, data);
+}
+
+/* The parts that events can least do without come first, in case the disk fills up. */
+kt_error *kt_metadata_write(struct kt_metadata *metadata, kt_frame_sink *sink, void *data)
+{
+    if (!metadata->has_written_start) {
+        KT_TRY(write_text(metadata, KT_FRAME_HEADER_PAGE, &metadata->header_page, sink, data));
+        KT_TRY(write_text(metadata, KT_FRAME_HEADER_EVENT, &metadata->header_event, sink, data));
+        metadata->has_written_start = true;
+    }
+    KT_TRY(write_formats(metadata, sink, data));
+    KT_TRY(write_tasks(metadata, sink, data));
     if (!metadata->has_written_printk)
-        KT_TRY(write_text(KT_FRAME_PRINTK, &metadata->printk_formats, sink, data));
-    if (!metadata->has_written_symbols)
-        KT_TRY(write_text(KT_FRAME_SYMBOLS, &metadata->symbols, sink, data));
-    metadata->has_written_start = metadata->has_written_symbols = metadata->has_written_printk = true;
+        KT_TRY(write_text(metadata, KT_FRAME_PRINTK, &metadata->printk_formats, sink, data));
+    metadata->has_written_printk = true;
+    enum kt_symbol_need due = KT_MIN(metadata->need, metadata->symbols.fetched);
+    if (due > metadata->symbols_written && metadata->symbols.frames[due].frame.size)
+        KT_TRY(sink(&metadata->symbols.frames[due].frame, data));
+    metadata->symbols_written = due;
     return NULL;
 }
 
 kt_error *kt_metadata_restart(struct kt_metadata *metadata, int64_t since)
 {
     size_t count = metadata->names.count;
-    metadata->has_written_start = metadata->has_written_symbols = metadata->has_written_printk = false;
+    metadata->has_written_start = metadata->has_written_printk = false;
+    metadata->symbols_written = KT_NO_SYMBOLS;
     metadata->formats_written = metadata->names.count = 0;
     kt_map_clear(&metadata->name_of_pid);
     for (size_t i = 0; i < count; i++) {

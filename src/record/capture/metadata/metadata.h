@@ -1,18 +1,17 @@
 /*
- * What it takes to decode the pages: formats, symbols and task names. Reading all of that from the kernel
- * costs more than most recordings do, so formats and symbols are fetched as the events come to need them.
+ * What it takes to decode the pages: formats, symbols and tasks. Reading all of that from the kernel costs
+ * more than most recordings do, so only what the events need is fetched, and each part is written once.
  */
-#ifndef KT_RECORD_CAPTURE_METADATA_H
-#define KT_RECORD_CAPTURE_METADATA_H
+#ifndef KT_RECORD_CAPTURE_METADATA_METADATA_H
+#define KT_RECORD_CAPTURE_METADATA_METADATA_H
 
 #include "base/map.h"
 #include "formats/ftrace/ftrace.h"
 #include "formats/journal/frame.h"
+#include "record/capture/metadata/symbols.h"
+#include "record/capture/metadata/task_table.h"
 #include "record/capture/survey.h"
-#include "record/capture/task_table.h"
 #include "record/kernel/session.h"
-
-enum kt_symbol_need { KT_NO_SYMBOLS, KT_MARKER_SYMBOL, KT_ALL_SYMBOLS };
 
 struct kt_kernel_format {
     const char *system, *name;
@@ -31,13 +30,14 @@ struct kt_saved_name {
 struct kt_metadata {
     struct kt_session *session;
     unsigned long_size;
-    struct kt_buffer header_page, header_event, symbols, printk_formats, text;
+    struct kt_buffer header_page, header_event, printk_formats, text;
+    struct kt_packer packer;
 
     KT_VECTOR(struct kt_kernel_format) formats;
     struct kt_map format_of_id;
     struct kt_survey survey;
-    enum kt_symbol_need need;
-    uint64_t modules; /* a hash of their names, when the symbols were read */
+    enum kt_symbol_need need; /* of the events that have occurred */
+    struct kt_kernel_symbols symbols;
 
     KT_VECTOR(struct kt_saved_name) names;
     struct kt_map name_of_pid;
@@ -45,11 +45,12 @@ struct kt_metadata {
 
     /* What has been written. */
     size_t formats_written;
-    bool has_written_start, has_written_symbols, has_written_printk;
+    enum kt_symbol_need symbols_written;
+    bool has_written_start, has_written_printk;
 };
 
-/* Takes a frame's payload. */
-typedef kt_error *kt_frame_sink(struct kt_frame_label label, struct kt_span payload, void *data);
+/* Takes a packer's frame, to number it and append it. */
+typedef kt_error *kt_frame_sink(struct kt_buffer *frame, void *data);
 
 /* Starts with ftrace's own formats and those of the events enabled. Free it after an error too. */
 kt_error *kt_metadata_init(struct kt_metadata *metadata, struct kt_session *session);
@@ -58,14 +59,18 @@ void kt_metadata_free(struct kt_metadata *metadata);
 /* That of an event which is enabled or has occurred, or of one of ftrace's own. NULL if there is none. */
 const struct kt_kernel_format *kt_metadata_format(const struct kt_metadata *metadata, const char *system,
                                                   const char *name);
-/* Fetches what the events surveyed since the last call need, and the task names. */
+/* Before tracing is on: fetches the symbols that the events enabled may need, and markers too if it
+ * `expects_markers`. */
+kt_error *kt_metadata_prepare(struct kt_metadata *metadata, bool expects_markers);
+/* Fetches the task names, and any format that the events surveyed since the last call need. It costs little.
+ */
 kt_error *kt_metadata_refresh(struct kt_metadata *metadata);
-/* Fetches the symbols again if a module has come or gone. */
-kt_error *kt_metadata_follow_modules(struct kt_metadata *metadata);
-/* Ahead of need: what markers take, and all there is. */
-void kt_metadata_expect_markers(struct kt_metadata *metadata);
+/* Fetches symbols if the events need more than were prepared, or if it `checks_modules` and one is new. */
+kt_error *kt_metadata_complete(struct kt_metadata *metadata, bool checks_modules);
 kt_error *kt_metadata_fetch_everything(struct kt_metadata *metadata);
 
+kt_error *kt_metadata_write_frame(struct kt_metadata *metadata, struct kt_frame_label label,
+                                  struct kt_span payload, kt_frame_sink *sink, void *data);
 /* Writes what is new. */
 kt_error *kt_metadata_write(struct kt_metadata *metadata, kt_frame_sink *sink, void *data);
 /* For a new journal: all counts as new again, but for the names not seen since then, which are dropped. */

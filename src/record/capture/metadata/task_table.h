@@ -5,8 +5,8 @@
  * policy from the kernel's report of its exit. What cannot be told stays unknown. A zeroed struct follows
  * nothing.
  */
-#ifndef KT_RECORD_CAPTURE_TASK_TABLE_H
-#define KT_RECORD_CAPTURE_TASK_TABLE_H
+#ifndef KT_RECORD_CAPTURE_METADATA_TASK_TABLE_H
+#define KT_RECORD_CAPTURE_METADATA_TASK_TABLE_H
 
 #include "formats/ftrace/format_file.h"
 #include "record/kernel/exits.h"

@@ -1,4 +1,4 @@
-#include "record/kernel/elf_symbol.h"
+#include "record/kernel/setup/elf_symbol.h"
 
 #include "base/io/input.h"
 

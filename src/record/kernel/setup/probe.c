@@ -1,6 +1,6 @@
-#include "record/kernel/probe.h"
+#include "record/kernel/setup/probe.h"
 
-#include "record/kernel/elf_symbol.h"
+#include "record/kernel/setup/elf_symbol.h"
 
 #include <errno.h>
 #include <inttypes.h>

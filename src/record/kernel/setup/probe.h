@@ -1,6 +1,6 @@
 /* Kprobes and uprobes, which last as long as one recording. */
-#ifndef KT_RECORD_KERNEL_PROBE_H
-#define KT_RECORD_KERNEL_PROBE_H
+#ifndef KT_RECORD_KERNEL_SETUP_PROBE_H
+#define KT_RECORD_KERNEL_SETUP_PROBE_H
 
 #include "record/kernel/undo.h"
 

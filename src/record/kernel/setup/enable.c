@@ -1,6 +1,6 @@
 /* Switches on a buffer's events, with their filters and triggers. */
-#include "record/kernel/presets.h"
 #include "record/kernel/session.h"
+#include "record/kernel/setup/presets.h"
 
 #include <errno.h>
 
@@ -48,13 +48,38 @@ static const char *folder_of(const struct enabling *enabling, size_t event)
                            enabling->session->offered.events.items[event].folder);
 }
 
-kt_error *kt_session_add_trigger(struct kt_session *session, const struct kt_live_buffer *buffer,
-                                 const char *folder, const char *trigger)
+static kt_error *write_trigger(struct kt_session *session, struct kt_waiting_trigger trigger)
 {
-    const char *removal = kt_tracefs_text(&session->tracefs, "!%s", trigger);
+    const char *removal = kt_tracefs_text(&session->tracefs, "!%s", trigger.text);
     KT_NEED(removal);
-    return buffer->is_new ? kt_tracefs_append(&session->tracefs, folder, "trigger", trigger)
-                          : kt_undo_append(&session->undo, folder, "trigger", trigger, removal);
+    return trigger.is_in_new_buffer
+               ? kt_tracefs_append(&session->tracefs, trigger.folder, "trigger", trigger.text)
+               : kt_undo_append(&session->undo, trigger.folder, "trigger", trigger.text, removal);
+}
+
+/* As in "snapshot:1 if pid == 7". */
+static bool has_count(const char *trigger)
+{
+    const char *colon = memrchr(trigger, ':', strcspn(trigger, " "));
+    return colon && kt_is_digit(colon[1]);
+}
+
+kt_error *kt_session_add_trigger(struct kt_session *session, const struct kt_live_buffer *buffer,
+                                 const char *folder, const char *text)
+{
+    struct kt_waiting_trigger trigger = {folder, text, buffer->is_new};
+    session->records_addresses |= kt_span_starts(kt_span_of(text), "stacktrace");
+    if (!has_count(text))
+        return write_trigger(session, trigger);
+    KT_NEED(KT_PUSH(&session->triggers, trigger));
+    return NULL;
+}
+
+kt_error *kt_session_add_waiting_triggers(struct kt_session *session)
+{
+    for (size_t i = 0; i < session->triggers.count; i++)
+        KT_TRY(write_trigger(session, session->triggers.items[i]));
+    return NULL;
 }
 
 /* For the events that the option has just named. */
@@ -179,7 +204,6 @@ static kt_error *add_stack(const struct enabling *enabling, const char *folder, 
     if (!kt_tracefs_has(&session->tracefs, folder, "trigger"))
         return NULL;
     kt_error *error = kt_session_add_trigger(session, enabling->buffer, folder, trigger);
-    session->has_stack_triggers = true;
     if (!error || kt_error_errno(error) != EEXIST)
         return error;
     kt_error_free(error);

@@ -1,6 +1,6 @@
 /* Where a function of a program or library lies in its file, which is how a uprobe names it. */
-#ifndef KT_RECORD_KERNEL_ELF_SYMBOL_H
-#define KT_RECORD_KERNEL_ELF_SYMBOL_H
+#ifndef KT_RECORD_KERNEL_SETUP_ELF_SYMBOL_H
+#define KT_RECORD_KERNEL_SETUP_ELF_SYMBOL_H
 
 #include "base/error.h"
 

@@ -1,6 +1,6 @@
 /* The sets of events that the analyses need, by name. */
-#ifndef KT_RECORD_KERNEL_PRESETS_H
-#define KT_RECORD_KERNEL_PRESETS_H
+#ifndef KT_RECORD_KERNEL_SETUP_PRESETS_H
+#define KT_RECORD_KERNEL_SETUP_PRESETS_H
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "record/capture/task_table.h"
+#include "record/capture/metadata/task_table.h"
 
 #include "base/now.h"
 #include "record/capture/records.h"
