@@ -40,6 +40,17 @@ void kt_pb_text(struct kt_buffer *out, unsigned field, struct kt_span text)
     kt_pb_end_text(out, start);
 }
 
+const char *kt_pb_parse_long_varint(const char *at, const char *end, uint64_t *value)
+{
+    *value = 0;
+    for (unsigned shift = 0; at < end && shift < 64; shift += 7) {
+        *value |= (uint64_t)(*at & 0x7f) << shift;
+        if (*(const int8_t *)at++ >= 0)
+            return at;
+    }
+    return NULL;
+}
+
 struct kt_pb_field kt_pb_find(struct kt_span message, uint32_t number)
 {
     struct kt_pb_field found = {.bytes = kt_span_of("")};

@@ -55,6 +55,26 @@ struct kt_pb_field {
     struct kt_span bytes; /* of KT_WIRE_SIZED; else empty */
 };
 
+/*
+ * Takes a varint of up to eight bytes, all of which must be readable. A longer one gives UINT64_MAX. It has
+ * no loop, as the length of a time or a pid is too hard to predict.
+ */
+KT_HOT_INLINE const char *kt_pb_parse_short_varint(const char *at, uint64_t *value)
+{
+    uint64_t word = kt_load64(at, false), stops = ~word & 0x8080808080808080;
+    if (!(word & 0x80)) {
+        *value = word & 0x7f;
+        return at + 1;
+    }
+    uint64_t sum = word & (stops ^ (stops - 1)) & 0x7f7f7f7f7f7f7f7f;
+    sum = (sum & 0x007f007f007f007f) | (sum & 0x7f007f007f007f00) >> 1;
+    sum = (sum & 0x00003fff00003fff) | (sum & 0x3fff00003fff0000) >> 2;
+    *value = KT_LIKELY(stops) ? (sum & 0x000000000fffffff) | (sum & 0x0fffffff00000000) >> 4 : UINT64_MAX;
+    return at + __builtin_ctzll(stops | (uint64_t)1 << 63) / 8 + 1;
+}
+
+const char *kt_pb_parse_long_varint(const char *at, const char *end, uint64_t *value);
+
 /* Takes a varint off the front. Returns the place after it, or NULL if there is none before `end`. */
 KT_HOT_INLINE const char *kt_pb_parse_varint(const char *at, const char *end, uint64_t *value)
 {
@@ -62,26 +82,14 @@ KT_HOT_INLINE const char *kt_pb_parse_varint(const char *at, const char *end, ui
         *value = *(const uint8_t *)at;
         return at + 1;
     }
-    unsigned shift = 0;
-    uint64_t sum = 0;
-    if (KT_LIKELY(end - at >= 8)) {
-        /* Eight bytes at once, as the length of a time or a pid is too hard to predict for a loop. */
-        uint64_t word = kt_load64(at, false), stops = ~word & 0x8080808080808080;
-        sum = word & (stops ^ (stops - 1)) & 0x7f7f7f7f7f7f7f7f;
-        sum = (sum & 0x007f007f007f007f) | (sum & 0x7f007f007f007f00) >> 1;
-        sum = (sum & 0x00003fff00003fff) | (sum & 0x3fff00003fff0000) >> 2;
-        *value = sum = (sum & 0x000000000fffffff) | (sum & 0x0fffffff00000000) >> 4;
-        if (KT_LIKELY(stops))
-            return at + __builtin_ctzll(stops) / 8 + 1;
-        at += 8;
-        shift = 56;
-    }
-    for (; at < end && shift < 64; shift += 7) {
-        *value = sum |= (uint64_t)(*at & 0x7f) << shift;
-        if (*(const int8_t *)at++ >= 0)
-            return at;
-    }
-    return NULL;
+    const char *after = end - at >= 8 ? kt_pb_parse_short_varint(at, value) : NULL;
+    if (KT_LIKELY(after && *value != UINT64_MAX))
+        return after;
+    /* Apart, so that the caller's own can stay in a register. */
+    uint64_t long_value = 0;
+    after = kt_pb_parse_long_varint(at, end, &long_value);
+    *value = long_value;
+    return after;
 }
 
 /* Takes a field off the front of a message. False at its end, or if `rest` is left with bytes, at damage. */
@@ -114,6 +122,25 @@ KT_HOT_INLINE bool kt_pb_next(struct kt_span *rest, struct kt_pb_field *field)
     return true;
 }
 
+/*
+ * The same for a message in a struct kt_buffer, whose slack lets the usual field be taken with fewer checks.
+ * Any other is left to kt_pb_next().
+ */
+KT_HOT_INLINE bool kt_pb_next_in_buffer(struct kt_span *rest, struct kt_pb_field *field)
+{
+    uint64_t value, key = (uint8_t)rest->data[0];
+    if (!rest->size)
+        return false;
+    const char *at = kt_pb_parse_short_varint(rest->data + 1, &value);
+    uint64_t length = key & KT_WIRE_SIZED ? value : 0, size = (size_t)(at - rest->data) + length;
+    if (KT_UNLIKELY(key & 0x85 || key < 8 || value == UINT64_MAX || size > rest->size))
+        return kt_pb_next(rest, field);
+    *field = (struct kt_pb_field){
+        (uint32_t)key >> 3, (enum kt_wire_kind)(key & 7), value - length, {at, (size_t)length}};
+    *rest = (struct kt_span){rest->data + size, rest->size - (size_t)size};
+    return true;
+}
+
 /* A repeated number, packed or not. Set the message and the field in a zeroed struct. */
 struct kt_pb_numbers {
     struct kt_span rest, packed;
@@ -124,8 +151,14 @@ bool kt_pb_next_piece(struct kt_pb_numbers *numbers, uint64_t *value);
 
 KT_HOT_INLINE bool kt_pb_next_number(struct kt_pb_numbers *numbers, uint64_t *value)
 {
-    if (KT_UNLIKELY(!numbers->packed.size))
-        return numbers->rest.size && kt_pb_next_piece(numbers, value);
+    if (KT_UNLIKELY(!numbers->packed.size)) {
+        struct kt_pb_numbers next = *numbers;
+        uint64_t first = 0;
+        bool has_more = next.rest.size && kt_pb_next_piece(&next, &first);
+        *numbers = next;
+        *value = first;
+        return has_more;
+    }
     const char *end = numbers->packed.data + numbers->packed.size,
                *at = kt_pb_parse_varint(numbers->packed.data, end, value);
     numbers->packed = at ? (struct kt_span){at, (size_t)(end - at)} : (struct kt_span){0};

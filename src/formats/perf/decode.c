@@ -112,9 +112,8 @@ static bool repeats_last_row(const struct decoder *decoder, const struct kt_perf
            kt_span_equal(raw, (struct kt_span){batch->bytes.data + batch->offset[row], batch->size[row]});
 }
 
-KT_HOT_INLINE void add_kernel_record(struct decoder *decoder, const struct kt_perf_origin *origin,
-                                     size_t sample_at, size_t at, size_t size, size_t context_at,
-                                     bool big_endian)
+static void add_kernel_record(struct decoder *decoder, const struct kt_perf_origin *origin, size_t sample_at,
+                              size_t at, size_t size, size_t context_at, bool big_endian)
 {
     const struct kt_perf_attr *attr = origin->attr;
     char *bytes = decoder->batch->bytes.data;
@@ -162,26 +161,39 @@ static kt_error *add_sample(struct decoder *decoder, size_t at, uint32_t size)
 /* Takes samples that hold a raw event and nothing more, as perf sched's do, and stops at anything else. */
 KT_HOT_INLINE size_t add_plain_samples(struct decoder *decoder, size_t at, bool big_endian)
 {
-    const struct kt_perf_attrs *attrs = &decoder->perf->attrs;
-    struct kt_batch *batch = decoder->batch;
-    const char *bytes = batch->bytes.data;
-    size_t type_at = kt_ftrace_of(decoder->perf->source)->type_at;
-    while (at + KT_PERF_HEADER_SIZE <= decoder->end && batch->count < batch->capacity) {
-        size_t size = kt_load16(bytes + at + 6, big_endian);
+    /* Copies stay in registers, as no store to the bytes can change them. */
+    const struct kt_perf_attrs attrs = decoder->perf->attrs;
+    const struct kt_batch batch = *decoder->batch;
+    const struct kt_ftrace *ftrace = kt_ftrace_of(decoder->perf->source);
+    const size_t type_at = ftrace->type_at, pid_at = ftrace->pid_at,
+                 end = batch.mixes_streams ? 0 : decoder->end;
+    size_t row = batch.count;
+    for (; at + KT_PERF_HEADER_SIZE <= end && row < batch.capacity; row++) {
+        char *sample = batch.bytes.data + at;
+        uint32_t size = kt_load16(sample + 6, big_endian);
         struct kt_perf_origin origin;
-        if (KT_UNLIKELY(kt_load32(bytes + at, big_endian) != KT_PERF_SAMPLE || at + size > decoder->end ||
-                        !kt_perf_sample_origin(attrs, bytes + at, (uint32_t)size, big_endian, &origin) ||
+        if (KT_UNLIKELY(kt_load32(sample, big_endian) != KT_PERF_SAMPLE || at + size > end ||
+                        !kt_perf_sample_origin(&attrs, sample, size, big_endian, &origin) ||
                         !origin.attr->is_plain))
             break;
         const struct kt_perf_attr *attr = origin.attr;
-        size_t raw_at = at + attr->sample.size + 4, raw_size = kt_load32(bytes + raw_at - 4, big_endian);
-        if (KT_UNLIKELY(raw_at + raw_size != at + size || raw_size < attr->least_size ||
-                        kt_load16(bytes + raw_at + type_at, big_endian) != attr->config))
+        char *raw = sample + attr->sample.size + 4;
+        uint32_t raw_size = kt_load32(raw - 4, big_endian),
+                 process = kt_load32(sample + attr->sample.tid, big_endian);
+        if (KT_UNLIKELY(raw_size != size - attr->sample.size - 4 || raw_size > size ||
+                        raw_size < attr->least_size || kt_load16(raw + type_at, big_endian) != attr->config))
             break;
-        kt_prefetch(bytes + at, 1024);
-        add_kernel_record(decoder, &origin, at, raw_at, raw_size, 0, big_endian);
+        kt_prefetch(sample, 1024);
+        kt_prefetch(sample, 1024 + 64);
+        batch.time[row] = origin.time;
+        batch.offset[row] = (uint32_t)(raw - batch.bytes.data);
+        batch.size[row] = raw_size;
+        batch.pid[row] = (int32_t)kt_load32(raw + pid_at, big_endian);
+        batch.type[row] = (uint16_t)attr->type->index;
+        memcpy(raw - 4, &process, sizeof(process));
         at += size;
     }
+    decoder->batch->count = row;
     return at;
 }
 

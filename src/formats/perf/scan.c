@@ -225,6 +225,7 @@ KT_HOT_INLINE kt_error *scan_samples(struct scan *scan, size_t *place, bool big_
                         !kt_perf_sample_origin(attrs, bytes + at, record.size, big_endian, &origin)))
             break;
         kt_prefetch(bytes + at, 1024);
+        kt_prefetch(bytes + at, 1024 + 64);
         if (KT_UNLIKELY(count % 64 == 0))
             check_pid(scan, origin.attr, (struct kt_span){bytes + at, record.size});
         KT_TRY(add_event(scan, at, record, origin));

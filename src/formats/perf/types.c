@@ -294,8 +294,8 @@ static kt_error *load_all(struct kt_perf *perf, const struct declared *declared)
         struct kt_perf_traits *traits = &perf->traits[type->index];
         type->refers_to_text |= traits->is_made_sample = !attr->has_kernel_record;
         attr->has_stacks = type->fact.kernel_stack;
-        attr->is_plain = attr->has_kernel_record && !attr->has_stacks && !attr->has_twin &&
-                         !(attr->sample_type & KT_PERF_READ);
+        attr->is_plain = attr->has_kernel_record && attr->sample.tid && !attr->has_stacks &&
+                         !attr->has_twin && !(attr->sample_type & KT_PERF_READ);
         attr->least_size = ((const struct kt_ftrace_type *)type->format_data)->least_size;
         traits->marks_switch =
             !attr->has_kernel_record && has_user_or_kernel_stack(attr) &&

@@ -7,7 +7,7 @@
  */
 #include "base/io/file.h"
 #include "formats/perfetto/reader.h"
-#include "formats/perfetto/sequences.h"
+#include "formats/perfetto/wire/sequences.h"
 
 #include <inttypes.h>
 
@@ -151,7 +151,6 @@ static kt_error *rewrite_bundle(struct cutter *cutter, struct kt_span bundle,
 {
     struct stream_cut *stream = followed->stream->data;
     struct kt_buffer *body = &cutter->body;
-    struct kt_bundle_event room;
     struct kt_pb_field field;
     body->size = 0;
     for (struct kt_span rest = bundle; kt_pb_next(&rest, &field);)
@@ -163,16 +162,13 @@ static kt_error *rewrite_bundle(struct cutter *cutter, struct kt_span bundle,
         kt_pb_number(body, KT_BUNDLE_LOST, true);
     *kt_bundle_running(&cutter->reader) = followed->running;
     KT_TRY(kt_bundle_begin(&cutter->reader, bundle, summary->compact));
-    for (const struct kt_bundle_event *event; (event = kt_bundle_next(&cutter->reader, &room));) {
-        if (!is_inside(cutter, kt_wrapping_add((int64_t)event->time, followed->offset)))
+    for (struct kt_bundle_event event; kt_bundle_next(&cutter->reader, &event);) {
+        if (!is_inside(cutter, kt_wrapping_add((int64_t)event.time, followed->offset)))
             continue;
         size_t start = kt_pb_begin(body, KT_BUNDLE_EVENT);
-        if (event->is_compact)
-            kt_put_as_plain(event, body);
-        else
-            kt_put_span(body, event->whole);
+        kt_put_as_plain(&cutter->reader, &event, body);
         kt_pb_end(body, start);
-        stream->has_switch |= event->number == KT_EVENT_SWITCH;
+        stream->has_switch |= event.number == KT_EVENT_SWITCH;
         ++*count;
     }
     /* The bytes that this points into do not last. */

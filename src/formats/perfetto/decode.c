@@ -1,224 +1,55 @@
 /* Turns a chunk of a lane into ftrace records. */
-#include "formats/perfetto/reader.h"
+#include "formats/perfetto/fields.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-/* The recorder's numbers for addresses stay far below this. */
-#define INDEX_LIMIT (1 << 20)
 /* A sample is taken a few microseconds from the switch that caused it. */
 #define SAMPLE_REACH 50000
 #define BATCH_BYTES_LIMIT (1024 * KT_MIB)
-#define ARGUMENT_COUNT 6
 
-struct decoder {
-    struct kt_perfetto *perfetto;
-    struct kt_batch *batch;
-    uint32_t lane;
-    struct kt_bundle_reader reader;
-    int64_t offset;
-    uint64_t reading;
-    struct kt_map symbols, numbers;
-};
-
-/* The record that is being made, at the end of the batch's bytes. */
-struct record {
-    struct kt_shape *shape;
-    size_t start;
-    unsigned arguments;
-    bool has_unknown_field;
-};
-
-static void put_string(struct kt_buffer *out, const struct record *record, uint16_t offset,
-                       struct kt_span text, bool has_nul)
+KT_HOT_INLINE bool parses(struct kt_span payload)
 {
-    size_t at = out->size - record->start;
-    if (at >= UINT16_MAX || out->failed)
-        return;
-    text.size = KT_MIN(text.size, UINT16_MAX - at - 1);
-    kt_store(out->data + record->start + offset, (text.size + has_nul) << 16 | at, 4, KT_HOST_BIG_ENDIAN);
-    char *to = kt_buffer_reserve(out, text.size + 1);
-    if (to) {
-        *(char *)mempcpy(to, text.data, text.size) = '\0';
-        out->size += text.size + has_nul;
-    }
+    for (struct kt_pb_field field; kt_pb_next_in_buffer(&payload, &field);)
+        continue;
+    return !payload.size;
 }
 
-static void put_function(struct decoder *decoder, const struct record *record, uint16_t offset,
-                         uint64_t index)
+KT_HOT_INLINE void set_task(char *record, const struct kt_shape_slot *slots, const char *comm, int32_t pid,
+                            int32_t priority)
 {
-    const struct kt_map_slot *slot = kt_map_find(&decoder->symbols, index);
-    char number[24] = "?";
-    if (!slot && index >= INDEX_LIMIT)
-        snprintf(number, sizeof(number), "0x%" PRIx64, index);
-    put_string(&decoder->batch->bytes, record, offset,
-               slot ? kt_strings_get(&decoder->perfetto->names, slot->number) : kt_span_of(number), true);
-}
-
-/* The recorder gives it as the C library would. */
-static uint32_t kernel_device(uint64_t device)
-{
-    return (uint32_t)(device >> 8 & 0xfff) << 20 | (uint32_t)(device & 0xff) |
-           (uint32_t)(device >> 12 & 0xfff00);
-}
-
-static void add_argument(char *arguments, struct record *record, uint64_t value)
-{
-    if (record->arguments < ARGUMENT_COUNT)
-        memcpy(arguments + sizeof(value) * record->arguments++, &value, sizeof(value));
-}
-
-static void set_rare_field(struct decoder *decoder, struct record *record, struct kt_shape_slot slot,
-                           const struct kt_pb_field *field)
-{
-    struct kt_buffer *out = &decoder->batch->bytes;
-    char *at = out->data + record->start + slot.offset;
-    const struct kt_map_slot *symbol =
-        slot.kind == KT_AS_CODE ? kt_map_find(&decoder->symbols, field->value) : NULL;
-    const char *next = field->bytes.data, *end = next + field->bytes.size;
-    uint64_t value = field->value;
-    switch (slot.kind) {
-    case KT_AS_STRING:
-    case KT_AS_BYTES:
-        record->has_unknown_field |= field->kind != KT_WIRE_SIZED;
-        put_string(out, record, slot.offset, field->bytes, slot.kind == KT_AS_STRING);
-        break;
-    case KT_AS_FUNCTION:
-        put_function(decoder, record, slot.offset, value);
-        break;
-    case KT_AS_CODE:
-        kt_store(at, symbol ? kt_address_of_name(symbol->number) : value, 8, KT_HOST_BIG_ENDIAN);
-        break;
-    case KT_AS_DEVICE:
-        kt_store(at, kernel_device(value), 4, KT_HOST_BIG_ENDIAN);
-        break;
-    case KT_AS_ARGUMENTS:
-        if (field->kind != KT_WIRE_SIZED)
-            add_argument(at, record, value);
-        while ((next = kt_pb_parse_varint(next, end, &value)))
-            add_argument(at, record, value);
-        break;
-    case KT_AS_LAST_TEXT:
-        break;
-    default:
-        record->has_unknown_field = true;
-    }
-}
-
-KT_HOT_INLINE void set_field(struct decoder *decoder, struct record *record, struct kt_shape_slot slot,
-                             const struct kt_pb_field *field)
-{
-    char *at = decoder->batch->bytes.data + record->start + slot.offset;
-    bool is_number = field->kind != KT_WIRE_SIZED;
-    if (is_number && (slot.kind == KT_AS_INT || slot.kind == KT_AS_UNSIGNED)) {
-        kt_store(at, field->value, 4, KT_HOST_BIG_ENDIAN);
-    } else if (is_number &&
-               (slot.kind == KT_AS_LONG || slot.kind == KT_AS_UNSIGNED_LONG || slot.kind == KT_AS_POINTER)) {
-        kt_store(at, field->value, 8, KT_HOST_BIG_ENDIAN);
-    } else if (slot.kind == KT_AS_COMM) {
-        /* The chunk's bytes have slack after them. */
-        static const char masks[2 * KT_COMM_SIZE] =
-            "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff";
-        const char *mask = masks + KT_COMM_SIZE - KT_MIN(field->bytes.size, KT_COMM_SIZE - 1);
-        kt_store(at, kt_load64(field->bytes.data, false) & kt_load64(mask, false), 8, false);
-        kt_store(at + 8, kt_load64(field->bytes.data + 8, false) & kt_load64(mask + 8, false), 8, false);
-    } else {
-        set_rare_field(decoder, record, slot, field);
-    }
-}
-
-static void set_generic_field(struct decoder *decoder, struct record *record, struct kt_span message,
-                              size_t *next)
-{
-    const struct kt_shape *shape = record->shape;
-    struct kt_pb_field value = {.kind = KT_WIRE_SIZED, .bytes = {message.data, 0}};
-    struct kt_span name = value.bytes;
-    for (struct kt_pb_field field; kt_pb_next(&message, &field);) {
-        if (field.number == KT_GENERIC_FIELD_NAME)
-            name = field.bytes;
-        else
-            value = field;
-    }
-    /* They nearly always come in the shape's order. */
-    for (size_t tries = shape->fields.count; tries; tries--) {
-        const struct kt_shape_field *known = &shape->fields.items[*next];
-        *next = *next + 1 < shape->fields.count ? *next + 1 : 0;
-        if (KT_LIKELY(kt_span_equal(known->name, name))) {
-            if (KT_LIKELY(value.number))
-                set_field(decoder, record, (struct kt_shape_slot){known->kind, known->offset}, &value);
-            return;
-        }
-    }
-    record->has_unknown_field = true;
-}
-
-/* The text comes right after the fixed part, and so before any other string. */
-static void put_last_text(struct decoder *decoder, const struct record *record, struct kt_span payload)
-{
-    enum { IP = 1, TEXT };
-    struct kt_buffer *out = &decoder->batch->bytes;
-    kt_store(out->data + record->start + record->shape->slots[IP].offset, kt_address_of_name(0), 8,
-             KT_HOST_BIG_ENDIAN);
-    kt_put_span(out, kt_pb_find(payload, TEXT).bytes);
-    kt_put_char(out, '\0');
-}
-
-KT_HOT_INLINE bool set_fields(struct decoder *decoder, struct record *record,
-                              const struct kt_bundle_event *event)
-{
-    const struct kt_shape *shape = record->shape;
-    struct kt_span rest = event->payload;
-    struct kt_pb_field field;
-    size_t next = 0;
-    if (shape->origin == KT_BY_GENERIC_NAME) {
-        while (kt_pb_next(&rest, &field))
-            if (field.number == KT_GENERIC_FIELD)
-                set_generic_field(decoder, record, field.bytes, &next);
-        return !rest.size;
-    }
-    if (KT_UNLIKELY(shape->has_last_text))
-        put_last_text(decoder, record, rest);
-    while (kt_pb_next(&rest, &field)) {
-        /* A marker's ip is of no use without the kernel's symbols. */
-        if (KT_UNLIKELY(shape->has_last_text) && field.number == 1 &&
-            !kt_map_find(&decoder->symbols, field.value))
-            continue;
-        set_field(decoder, record, shape->slots[KT_MIN(field.number, shape->slot_count)], &field);
-    }
-    return !rest.size;
-}
-
-KT_HOT_INLINE void set_task(char *record, const struct kt_shape_slot *slots,
-                            const struct kt_bundle_task *task)
-{
-    memcpy(record + slots[0].offset, task->comm, KT_COMM_SIZE);
-    memcpy(record + slots[1].offset, &task->pid, sizeof(task->pid));
-    memcpy(record + slots[2].offset, &task->priority, sizeof(task->priority));
+    size_t comm_at = slots[0].offset, pid_at = slots[1].offset, priority_at = slots[2].offset;
+    memcpy(record + comm_at, comm, KT_COMM_SIZE);
+    memcpy(record + pid_at, &pid, sizeof(pid));
+    memcpy(record + priority_at, &priority, sizeof(priority));
 }
 
 /* The numbers are those of the two events' plain forms. */
-KT_HOT_INLINE void set_compact_fields(const struct decoder *decoder, char *record,
+KT_HOT_INLINE void set_compact_fields(const struct kt_decoder *decoder, char *record,
                                       const struct kt_shape *shape, const struct kt_bundle_event *event)
 {
+    const struct kt_compact_event *compact = event->compact;
+    const struct kt_shape_slot *slots = shape->slots;
+    const char *comm = decoder->reader.comms.items[compact->comm].comm;
     if (event->number == KT_EVENT_WAKING) {
-        set_task(record, &shape->slots[1], &event->task);
-        if (shape->slots[4].kind)
-            kt_store(record + shape->slots[4].offset, true, 4, KT_HOST_BIG_ENDIAN);
-        kt_store(record + shape->slots[5].offset, event->value, 4, KT_HOST_BIG_ENDIAN);
+        set_task(record, &slots[1], comm, compact->pid, compact->priority);
+        if (slots[4].kind)
+            kt_store(record + slots[4].offset, true, 4, KT_HOST_BIG_ENDIAN);
+        kt_store(record + slots[5].offset, compact->value, 4, KT_HOST_BIG_ENDIAN);
         return;
     }
-    set_task(record, &shape->slots[1], &event->prev);
-    kt_store(record + shape->slots[4].offset, event->value, 8, KT_HOST_BIG_ENDIAN);
-    set_task(record, &shape->slots[5], &event->task);
-    const char *saved = KT_UNLIKELY(!event->prev.comm[0])
-                            ? kt_task_saved_name(&decoder->perfetto->source->task_names, event->prev.pid)
+    const struct kt_bundle_task *prev = &decoder->reader.prev;
+    set_task(record, &slots[1], prev->comm, prev->pid, prev->priority);
+    kt_store(record + slots[4].offset, compact->value, 8, KT_HOST_BIG_ENDIAN);
+    set_task(record, &slots[5], comm, compact->pid, compact->priority);
+    const char *saved = KT_UNLIKELY(!prev->comm[0])
+                            ? kt_task_saved_name(&decoder->perfetto->source->task_names, prev->pid)
                             : NULL;
     if (saved)
-        memcpy(record + shape->slots[1].offset, saved, KT_COMM_SIZE - 1);
+        memcpy(record + slots[1].offset, saved, KT_COMM_SIZE - 1);
 }
 
-static void add_switch_stack(const struct decoder *decoder, const struct record *record, int64_t time,
-                             int32_t pid)
+static void add_switch_stack(const struct kt_decoder *decoder, const struct kt_made_record *record,
+                             int64_t time, int32_t pid)
 {
     const struct kt_switch_stack *stacks = decoder->perfetto->switch_stacks.items, *best = NULL;
     size_t count = decoder->perfetto->switch_stacks.count, first = 0;
@@ -242,13 +73,13 @@ static void add_switch_stack(const struct decoder *decoder, const struct record 
 }
 
 /* Its index plus one, or 0 if the file has changed since the survey. */
-KT_HOT_INLINE uint32_t find_shape(const struct decoder *decoder, const struct kt_bundle_event *event)
+KT_HOT_INLINE uint32_t find_shape(const struct kt_decoder *decoder, const struct kt_bundle_event *event)
 {
     const struct kt_shapes *shapes = &decoder->perfetto->shapes;
     if (event->number == KT_EVENT_GENERIC) {
         struct kt_span rest = event->payload;
         struct kt_pb_field name;
-        if (!kt_pb_next(&rest, &name) || name.number != KT_GENERIC_NAME)
+        if (!kt_pb_next_in_buffer(&rest, &name) || name.number != KT_GENERIC_NAME)
             name = kt_pb_find(event->payload, KT_GENERIC_NAME);
         uint32_t number = kt_strings_find(&shapes->generic_names, name.bytes);
         return number == KT_NO_STRING ? 0 : shapes->by_generic_name.items[number] + 1U;
@@ -273,14 +104,15 @@ KT_HOT_INLINE kt_error *add_row(struct kt_batch *batch, int64_t time, size_t sta
     return NULL;
 }
 
-static void finish_rare_record(struct decoder *decoder, struct record *record, int64_t time, int32_t pid)
+static void finish_rare_record(struct kt_decoder *decoder, struct kt_made_record *record, int64_t time,
+                               int32_t pid)
 {
     struct kt_shape *shape = record->shape;
     char *bytes = decoder->batch->bytes.data + record->start;
     if (shape->object) {
         uint64_t object = kt_load64(bytes + shape->object, KT_HOST_BIG_ENDIAN);
         kt_store(bytes + shape->its_copy,
-                 object && object < INDEX_LIMIT ? decoder->reading << 32 | object : object, 8,
+                 object && object < KT_INDEX_LIMIT ? decoder->reading << 32 | object : object, 8,
                  KT_HOST_BIG_ENDIAN);
     }
     if (shape->has_stacks)
@@ -291,7 +123,7 @@ static void finish_rare_record(struct decoder *decoder, struct record *record, i
                          shape->name.data);
 }
 
-KT_HOT_INLINE kt_error *add_event(struct decoder *decoder, const struct kt_bundle_event *event)
+KT_HOT_INLINE kt_error *add_event(struct kt_decoder *decoder, const struct kt_bundle_event *event)
 {
     struct kt_buffer *out = &decoder->batch->bytes;
     uint32_t id = find_shape(decoder, event);
@@ -299,9 +131,13 @@ KT_HOT_INLINE kt_error *add_event(struct decoder *decoder, const struct kt_bundl
         decoder->reader.is_damaged = true;
         return NULL;
     }
-    struct record record = {.shape = decoder->perfetto->shapes.list.items[id - 1], .start = out->size};
+    struct kt_made_record record = {.shape = decoder->perfetto->shapes.list.items[id - 1],
+                                    .start = out->size};
     const struct kt_shape *shape = record.shape;
     int64_t time = kt_wrapping_add((int64_t)event->time, decoder->offset);
+    /* One that does not parse goes the long way, so that the rows are the same. */
+    if (decoder->batch->only_counted && !shape->names_tasks && parses(event->payload))
+        return add_row(decoder->batch, time, 0, 0, event->pid, id - 1);
     char *at = kt_buffer_reserve(out, shape->size);
     KT_NEED(at);
     /* In steps, which the buffer's slack allows. */
@@ -311,9 +147,9 @@ KT_HOT_INLINE kt_error *add_event(struct decoder *decoder, const struct kt_bundl
     kt_store(at + KT_COMMON_TYPE_AT, id, 2, KT_HOST_BIG_ENDIAN);
     at[KT_COMMON_FLAGS_AT] = (char)event->flags;
     memcpy(at + KT_COMMON_PID_AT, &event->pid, sizeof(event->pid));
-    if (event->is_compact) {
+    if (event->compact) {
         set_compact_fields(decoder, at, shape, event);
-    } else if (KT_UNLIKELY(!set_fields(decoder, &record, event))) {
+    } else if (KT_UNLIKELY(!kt_set_fields(decoder, &record, event->payload))) {
         decoder->reader.is_damaged = true;
         out->size = record.start;
         return NULL;
@@ -323,19 +159,19 @@ KT_HOT_INLINE kt_error *add_event(struct decoder *decoder, const struct kt_bundl
     return add_row(decoder->batch, time, record.start, out->size - record.start, event->pid, id - 1);
 }
 
-static kt_error *add_bundle(struct decoder *decoder, struct kt_span bundle, uint64_t compact)
+static kt_error *add_bundle(struct kt_decoder *decoder, struct kt_span bundle, uint64_t compact)
 {
     struct kt_bundle_reader *reader = &decoder->reader;
     struct kt_batch *batch = decoder->batch;
     struct kt_span rest = kt_span_from(bundle, (uint32_t)compact);
-    struct kt_bundle_event room;
+    KT_NEED(kt_buffer_reserve(&batch->bytes, 1));
     KT_TRY(kt_bundle_begin(reader, bundle,
                            (struct kt_span){rest.data, (size_t)KT_MIN(rest.size, compact >> 32)}));
-    for (const struct kt_bundle_event *event; (event = kt_bundle_next(reader, &room));) {
+    for (struct kt_bundle_event event; kt_bundle_next(reader, &event);) {
         if (KT_UNLIKELY(batch->bytes.size > BATCH_BYTES_LIMIT))
             return kt_fail(KT_BAD_INPUT, "%s: one bundle's events take more than %zu MiB",
                            decoder->perfetto->source->input.name, BATCH_BYTES_LIMIT / KT_MIB);
-        KT_TRY(add_event(decoder, event));
+        KT_TRY(add_event(decoder, &event));
     }
     KT_NEED(!batch->bytes.failed);
     if (!reader->is_damaged)
@@ -348,7 +184,7 @@ static kt_error *add_bundle(struct decoder *decoder, struct kt_span bundle, uint
                                time / KT_NS_PER_SECOND, kt_magnitude(time) % KT_NS_PER_SECOND);
 }
 
-static kt_error *add_ready_record(struct decoder *decoder, struct kt_span note)
+static kt_error *add_ready_record(struct kt_decoder *decoder, struct kt_span note)
 {
     struct kt_buffer *out = &decoder->batch->bytes;
     struct kt_span record = kt_span_from(note, sizeof(int64_t));
@@ -372,7 +208,7 @@ static kt_error *set_number(struct kt_map *map, uint64_t key, uint64_t number)
     return NULL;
 }
 
-static kt_error *follow_note(struct decoder *decoder, const struct kt_pb_field *note, uint64_t compact)
+static kt_error *follow_note(struct kt_decoder *decoder, const struct kt_pb_field *note, uint64_t compact)
 {
     struct kt_span bytes = note->bytes;
     int64_t loss[2] = {0};
@@ -418,7 +254,7 @@ static kt_error *follow_note(struct decoder *decoder, const struct kt_pb_field *
 kt_error *kt_perfetto_decode(struct kt_perfetto *perfetto, uint32_t lane, const struct kt_chunk *chunk,
                              struct kt_scratch *scratch, struct kt_batch *batch)
 {
-    struct decoder decoder = {
+    struct kt_decoder decoder = {
         .perfetto = perfetto, .batch = batch, .lane = lane, .reader.running = KT_UNKNOWN_TASK};
     struct kt_pb_field note;
     uint64_t compact = 0;

@@ -1,7 +1,7 @@
 #include "formats/perfetto/perfetto.h"
 
 #include "formats/perfetto/reader.h"
-#include "formats/perfetto/sequences.h"
+#include "formats/perfetto/wire/sequences.h"
 
 #include <inttypes.h>
 #include <stdio.h>

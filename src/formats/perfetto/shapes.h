@@ -9,12 +9,14 @@
 #ifndef KT_PERFETTO_SHAPES_H
 #define KT_PERFETTO_SHAPES_H
 
-#include "formats/perfetto/bundle.h"
 #include "formats/perfetto/strings.h"
+#include "formats/perfetto/wire/bundle.h"
 #include "model/source.h"
 
 #define KT_SHAPE_LIMIT 8192
 #define KT_SHAPE_FIELD_LIMIT 255
+/* There are slots for all the fields whose keys take one byte. */
+#define KT_LEAST_SLOTS 16
 
 enum { KT_GENERIC_NAME = 1, KT_GENERIC_FIELD };
 enum { KT_GENERIC_FIELD_NAME = 1, KT_GENERIC_TEXT = 3, KT_GENERIC_SIGNED, KT_GENERIC_UNSIGNED };
@@ -44,6 +46,14 @@ struct kt_shape_field {
     struct kt_span print; /* as in built_in.c; may be empty */
 };
 
+struct kt_shape_slot {
+    uint8_t kind;
+    uint16_t offset;
+    /* For a plain number, where its two halves go; else 0. The low half of a 32-bit one overwrites the high.
+     */
+    uint16_t high, low;
+};
+
 enum kt_shape_origin { KT_BY_NUMBER, KT_BY_GENERIC_NAME, KT_BY_DESCRIPTOR, KT_TRACK_EVENTS, KT_SAMPLES };
 
 struct kt_shape {
@@ -53,15 +63,12 @@ struct kt_shape {
     KT_VECTOR(struct kt_shape_field) fields;
 
     /* Once it is laid out. */
-    struct kt_shape_slot {
-        uint8_t kind;
-        uint16_t offset;
-    } * slots; /* by field number */
+    struct kt_shape_slot *slots; /* by field number */
     uint32_t slot_count;
     uint16_t size; /* of the record's fixed part */
     uint16_t object,
         its_copy; /* offsets: a timer's or a lock's index, and the form of that for pairing; or 0 */
-    bool has_stacks, has_last_text;
+    bool has_stacks, has_last_text, names_tasks;
     atomic_bool has_warned;
 };
 

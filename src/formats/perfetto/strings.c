@@ -10,24 +10,26 @@ static uint64_t hash_of(struct kt_span bytes)
     return kt_hash_more(hash, kt_load64(bytes.data + bytes.size - 8, false));
 }
 
-static uint32_t search(const struct kt_strings *strings, struct kt_span bytes, uint64_t *key)
+KT_HOT_INLINE uint32_t search(const struct kt_strings *strings, struct kt_span bytes, bool has_slack,
+                              uint64_t *key)
 {
     const struct kt_map_slot *slot;
     for (*key = hash_of(bytes); (slot = kt_map_find(&strings->numbers, *key)); ++*key)
-        if (kt_span_equal(kt_strings_get(strings, slot->number), bytes))
+        if (has_slack ? kt_padded_equal(kt_strings_get(strings, slot->number), bytes)
+                      : kt_span_equal(kt_strings_get(strings, slot->number), bytes))
             return (uint32_t)slot->number;
     return KT_NO_STRING;
 }
 
 uint32_t kt_strings_find(const struct kt_strings *strings, struct kt_span bytes)
 {
-    return search(strings, bytes, &(uint64_t){0});
+    return search(strings, bytes, true, &(uint64_t){0});
 }
 
 kt_error *kt_strings_intern(struct kt_strings *strings, struct kt_span bytes, uint32_t *number, bool *is_new)
 {
     uint64_t key;
-    *number = search(strings, bytes, &key);
+    *number = search(strings, bytes, false, &key);
     if (is_new)
         *is_new = *number == KT_NO_STRING;
     if (*number != KT_NO_STRING)

@@ -24,6 +24,18 @@ static inline struct kt_span kt_strings_get(const struct kt_strings *strings, ui
     return (struct kt_span){strings->bytes.data + start, strings->ends.items[number] - start};
 }
 
+/* For texts that have slack after them, as in a buffer or an arena. */
+KT_HOT_INLINE bool kt_padded_equal(struct kt_span a, struct kt_span b)
+{
+    if (a.size != b.size)
+        return false;
+    for (; a.size > 8; a = (struct kt_span){a.data + 8, a.size - 8}, b.data += 8)
+        if (kt_load64(a.data, false) != kt_load64(b.data, false))
+            return false;
+    return !a.size || !((kt_load64(a.data, false) ^ kt_load64(b.data, false)) << (64 - 8 * a.size));
+}
+
+/* `bytes` must have slack after them. */
 uint32_t kt_strings_find(const struct kt_strings *strings, struct kt_span bytes);
 /* `is_new` may be NULL. */
 kt_error *kt_strings_intern(struct kt_strings *strings, struct kt_span bytes, uint32_t *number, bool *is_new);

@@ -76,6 +76,19 @@ static const struct kind *kind_of(const struct kt_shape_field *field)
     return kind;
 }
 
+static struct kt_shape_slot slot_for(const struct kt_shape_field *field)
+{
+    struct kt_shape_slot slot = {.kind = field->kind, .offset = field->offset};
+    if (field->kind == KT_AS_INT || field->kind == KT_AS_UNSIGNED) {
+        slot.high = slot.low = field->offset;
+    } else if (field->kind == KT_AS_LONG || field->kind == KT_AS_UNSIGNED_LONG ||
+               field->kind == KT_AS_POINTER) {
+        slot.high = field->offset + (KT_HOST_BIG_ENDIAN ? 0 : 4);
+        slot.low = field->offset + (KT_HOST_BIG_ENDIAN ? 4 : 0);
+    }
+    return slot;
+}
+
 static kt_error *lay_out(struct kt_perfetto *perfetto, struct kt_shape *shape)
 {
     struct kt_shape_field *fields = shape->fields.items, *end = fields + shape->fields.count;
@@ -90,10 +103,11 @@ static kt_error *lay_out(struct kt_perfetto *perfetto, struct kt_shape *shape)
         shape->slot_count = KT_MAX(shape->slot_count, field->number + 1);
     }
     shape->size = (uint16_t)size;
-    KT_NEED(shape->slots = KT_NEW(&perfetto->shapes.arena, struct kt_shape_slot, shape->slot_count + 1));
+    KT_NEED(shape->slots = KT_NEW(&perfetto->shapes.arena, struct kt_shape_slot,
+                                  KT_MAX(shape->slot_count + 1, KT_LEAST_SLOTS)));
     for (struct kt_shape_field *field = fields; field < end; field++) {
         field->offset = field->kind == KT_AS_LAST_TEXT ? shape->size : field->offset;
-        shape->slots[field->number] = (struct kt_shape_slot){field->kind, field->offset};
+        shape->slots[field->number] = slot_for(field);
         shape->has_last_text |= field->kind == KT_AS_LAST_TEXT;
     }
     return NULL;
@@ -218,6 +232,7 @@ static kt_error *load_type(struct kt_shape *shape, kt_type *type)
             .kernel_stack = type->fact.kernel_stack,
             .user_stack = type->fact.user_stack};
     }
+    shape->names_tasks = kt_fact_names_tasks(type->fact.kind) || kt_fact_is_call(type->fact.kind);
     return copy_object(shape, type);
 }
 

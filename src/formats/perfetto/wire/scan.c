@@ -1,4 +1,4 @@
-#include "formats/perfetto/scan.h"
+#include "formats/perfetto/wire/scan.h"
 
 #include "formats/perfetto/shapes.h"
 #include "model/file_blocks.h"
@@ -207,18 +207,20 @@ static kt_error *scan_packet(struct kt_file_block *block)
 KT_HOT_INLINE uint64_t field_bits(struct kt_span payload)
 {
     uint64_t bits = 1;
-    for (struct kt_pb_field field; kt_pb_next(&payload, &field);)
-        bits |= (uint64_t)1 << (field.number % 63 + 1);
+    for (struct kt_pb_field field; kt_pb_next_in_buffer(&payload, &field);)
+        bits |= (uint64_t)1 << KT_MIN(field.number, 63);
     return bits;
 }
 
 static kt_error *is_new_generic(struct findings *found, struct kt_span payload, bool *is_new)
 {
     struct kt_span name = {payload.data, 0};
-    uint32_t number, count = 0;
-    for (struct kt_pb_field field; kt_pb_next(&payload, &field); count++)
+    uint32_t count = 0;
+    for (struct kt_pb_field field; kt_pb_next_in_buffer(&payload, &field); count++)
         name = field.number == KT_GENERIC_NAME ? field.bytes : name;
-    KT_TRY(kt_strings_intern(&found->generic_names, name, &number, NULL));
+    uint32_t number = kt_strings_find(&found->generic_names, name);
+    if (KT_UNLIKELY(number == KT_NO_STRING))
+        KT_TRY(kt_strings_intern(&found->generic_names, name, &number, NULL));
     struct kt_map_slot *slot = kt_map_insert(&found->generic_counts, number);
     KT_NEED(slot);
     *is_new = !(slot->number >> count % 64 & 1);
@@ -226,23 +228,20 @@ static kt_error *is_new_generic(struct findings *found, struct kt_span payload, 
     return NULL;
 }
 
-static kt_error *look_at_fields(struct findings *found, const struct kt_bundle_event *event)
+static kt_error *look_at_fields(struct findings *found, struct kt_notable_event event)
 {
-    bool is_new = event->number == KT_EVENT_NEW_TASK;
-    if (event->number == KT_EVENT_GENERIC) {
-        KT_TRY(is_new_generic(found, event->payload, &is_new));
+    bool is_new = event.number == KT_EVENT_NEW_TASK, is_built_in = event.number < KT_EVENT_BUILT_IN_LIMIT;
+    if (event.number == KT_EVENT_GENERIC) {
+        KT_TRY(is_new_generic(found, event.payload, &is_new));
     } else {
-        struct kt_map_slot *slot = event->number < KT_EVENT_BUILT_IN_LIMIT
-                                       ? NULL
-                                       : kt_map_insert(&found->numbers_seen, event->number);
-        KT_NEED(slot || event->number < KT_EVENT_BUILT_IN_LIMIT);
-        uint64_t *seen = slot ? &slot->number : &found->fields_seen[event->number],
-                 bits = field_bits(event->payload);
+        struct kt_map_slot *slot = is_built_in ? NULL : kt_map_insert(&found->numbers_seen, event.number);
+        KT_NEED(slot || is_built_in);
+        uint64_t *seen = slot ? &slot->number : &found->fields_seen[event.number],
+                 bits = field_bits(event.payload);
         is_new |= (bits & ~*seen) != 0;
         *seen |= bits;
     }
-    KT_NEED(!is_new || KT_PUSH(&found->notable, (struct kt_notable_event){event->number, event->pid,
-                                                                          event->time, event->payload}));
+    KT_NEED(!is_new || KT_PUSH(&found->notable, event));
     return NULL;
 }
 
@@ -261,22 +260,27 @@ static void note_bundle_field(struct kt_bundle_summary *summary, const struct kt
     summary->has_descriptors |= field->number == KT_BUNDLE_DESCRIPTOR;
 }
 
-/* Only a bundle that changes a task, or has switches in both forms, has to be merged to know who runs at its
- * end. */
-static kt_error *find_running(struct findings *found, struct kt_span bundle, struct kt_span last_switch,
-                              struct kt_bundle_summary *summary)
+/* The last plain events that tell who runs. */
+struct last_events {
+    struct kt_span switch_payload;
+    uint64_t switch_time, change_time;
+};
+
+/* Only if a task is changed after the last switch must the bundle be merged, to know who runs at its end. */
+static kt_error *find_running(struct findings *found, struct kt_span bundle, const struct last_events *plain,
+                              const struct kt_compact_summary *compact, struct kt_bundle_summary *summary)
 {
     struct kt_bundle_reader *reader = &found->reader;
-    struct kt_bundle_event room;
-    bool needs_merge = summary->changes_task || (summary->has_switch && last_switch.data);
-    if (!(summary->has_switch |= last_switch.data != NULL) || (!needs_merge && !last_switch.data))
+    bool ends_in_plain =
+        plain->switch_payload.data && (!compact->has_switch || plain->switch_time > compact->last_switch);
+    if (!(summary->has_switch = compact->has_switch || ends_in_plain))
         return NULL;
-    reader->running = KT_UNKNOWN_TASK;
-    reader->last_switch = needs_merge ? (struct kt_span){0} : last_switch;
+    bool needs_merge = summary->changes_task &&
+                       plain->change_time >= (ends_in_plain ? plain->switch_time : compact->last_switch);
+    reader->running = compact->running;
+    reader->last_switch = ends_in_plain ? plain->switch_payload : (struct kt_span){0};
     if (needs_merge)
-        KT_TRY(kt_bundle_begin(reader, bundle, summary->compact));
-    while (needs_merge && kt_bundle_next(reader, &room))
-        continue;
+        KT_TRY(kt_bundle_skip(reader, bundle, summary->compact));
     summary->running = *kt_bundle_running(reader);
     return NULL;
 }
@@ -284,39 +288,41 @@ static kt_error *find_running(struct findings *found, struct kt_span bundle, str
 static kt_error *summarise(const struct pass *pass, struct findings *found, struct kt_span bundle)
 {
     struct kt_bundle_summary summary = {.notable_count = found->notable.count};
-    struct kt_span rest = bundle, last_switch = {0};
-    struct kt_bundle_event event;
+    struct last_events plain = {0};
     uint64_t count = 0, first = UINT64_MAX, last = 0;
     if (found->numbers_seen.count)
         kt_map_clear(&found->numbers_seen);
-    for (struct kt_pb_field field; kt_pb_next(&rest, &field);) {
-        if (KT_UNLIKELY(field.number != KT_BUNDLE_EVENT)) {
-            note_bundle_field(&summary, &field);
-            continue;
-        }
-        bool is_sound = kt_parse_ftrace_event(field.bytes, &event);
-        if (KT_UNLIKELY(!is_sound || !event.number)) {
-            summary.is_damaged |= !is_sound;
-            continue;
+    for (const char *at = bundle.data, *end = at + bundle.size, *after; at && at < end; at = after) {
+        struct kt_bundle_event event;
+        if (KT_UNLIKELY(!(after = kt_parse_usual_event(at, end, &event)))) {
+            struct kt_bundle_event other;
+            struct kt_pb_field field;
+            after = kt_parse_bundle_field(at, end, &other, &summary.is_damaged);
+            if (!other.number && kt_pb_next(&(struct kt_span){at, (size_t)(end - at)}, &field))
+                note_bundle_field(&summary, &field);
+            if (!(event = other).number)
+                continue;
         }
         count++;
         first = KT_MIN(first, event.time);
         last = KT_MAX(last, event.time);
-        last_switch = event.number == KT_EVENT_SWITCH ? event.payload : last_switch;
-        summary.changes_task |= event.number == KT_EVENT_RENAME || event.number == KT_EVENT_SET_PRIORITY;
+        plain.switch_payload = event.number == KT_EVENT_SWITCH ? event.payload : plain.switch_payload;
+        plain.switch_time = event.number == KT_EVENT_SWITCH ? event.time : plain.switch_time;
+        if (KT_UNLIKELY(event.number == KT_EVENT_RENAME || event.number == KT_EVENT_SET_PRIORITY)) {
+            summary.changes_task = true;
+            plain.change_time = event.time;
+        }
         if (event.number >= KT_EVENT_BUILT_IN_LIMIT || !pass->is_in_table[event.number] ||
             !found->fields_seen[event.number])
-            KT_TRY(look_at_fields(found, &event));
+            KT_TRY(look_at_fields(
+                found, (struct kt_notable_event){event.number, event.pid, event.time, event.payload}));
     }
     struct kt_compact_summary compact = kt_summarise_compact(summary.compact);
-    summary.is_damaged |= rest.size;
     summary.events = count + compact.count;
     summary.first = KT_MIN(first, compact.first);
     summary.last = KT_MAX(last, compact.last);
-    summary.has_switch = compact.has_switch;
-    summary.running = compact.running;
     summary.notable_count = found->notable.count - summary.notable_count;
-    KT_TRY(find_running(found, bundle, last_switch, &summary));
+    KT_TRY(find_running(found, bundle, &plain, &compact, &summary));
     KT_NEED(KT_PUSH(&found->summaries, summary));
     return NULL;
 }

@@ -5,7 +5,7 @@
  * are sorted.
  */
 #include "base/text/digits.h"
-#include "formats/perfetto/survey.h"
+#include "formats/perfetto/survey/survey.h"
 
 #include <inttypes.h>
 

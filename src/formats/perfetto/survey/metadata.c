@@ -1,5 +1,5 @@
 /* The packets that describe the recording: its tasks, its machine, its settings and the kernel's counts. */
-#include "formats/perfetto/survey.h"
+#include "formats/perfetto/survey/survey.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "formats/perfetto/packet.h"
+#include "formats/perfetto/wire/packet.h"
 
 /* A bit for each of the first fields. Those that are not numbers are messages. */
 #define NUMBER_FIELDS \

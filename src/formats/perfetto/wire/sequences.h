@@ -3,11 +3,11 @@
  * data, defaults and clocks, which a flag clears and a loss makes useless. The bundles of one CPU in one
  * sequence are a stream. Snapshots relate all clocks to the trace's own, in which every time here is given.
  */
-#ifndef KT_PERFETTO_SEQUENCES_H
-#define KT_PERFETTO_SEQUENCES_H
+#ifndef KT_PERFETTO_WIRE_SEQUENCES_H
+#define KT_PERFETTO_WIRE_SEQUENCES_H
 
 #include "base/map.h"
-#include "formats/perfetto/scan.h"
+#include "formats/perfetto/wire/scan.h"
 
 #define KT_PERFETTO_CPU_LIMIT 8192
 

@@ -1,4 +1,4 @@
-#include "formats/perfetto/survey.h"
+#include "formats/perfetto/survey/survey.h"
 
 /* Raise this when anything that a survey finds changes. */
 #define MAGIC "kestrace perfetto 1"

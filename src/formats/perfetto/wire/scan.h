@@ -3,11 +3,11 @@
  * compressed ones and look through the bundles. The visitor then gets each packet in the file's order, on the
  * calling thread.
  */
-#ifndef KT_PERFETTO_SCAN_H
-#define KT_PERFETTO_SCAN_H
+#ifndef KT_PERFETTO_WIRE_SCAN_H
+#define KT_PERFETTO_WIRE_SCAN_H
 
-#include "formats/perfetto/bundle.h"
-#include "formats/perfetto/packet.h"
+#include "formats/perfetto/wire/bundle.h"
+#include "formats/perfetto/wire/packet.h"
 #include "model/source.h"
 
 #define KT_NOT_IN_FILE UINT64_MAX

@@ -1,4 +1,4 @@
-#include "formats/perfetto/sequences.h"
+#include "formats/perfetto/wire/sequences.h"
 
 #define SEQUENCE_LIMIT (1 << 20)
 #define GLOBAL_CLOCK_LIMIT 1024
@@ -238,12 +238,9 @@ kt_error *kt_follow_bundle(struct kt_sequences *sequences, struct kt_sequence *s
     } else if (summary->has_switch) {
         stream->running = summary->running;
     } else if (summary->changes_task && stream->running.pid >= 0) {
-        struct kt_bundle_event room;
         sequences->reader.running = stream->running;
-        KT_TRY(kt_bundle_begin(&sequences->reader, bundle, summary->compact));
-        while (kt_bundle_next(&sequences->reader, &room))
-            continue;
-        stream->running = *kt_bundle_running(&sequences->reader);
+        KT_TRY(kt_bundle_skip(&sequences->reader, bundle, summary->compact));
+        stream->running = sequences->reader.running;
     }
     return NULL;
 }

@@ -1,5 +1,5 @@
 /* The stack samples of Perfetto's profiler, which unwinds and names them as it records. */
-#include "formats/perfetto/survey.h"
+#include "formats/perfetto/survey/survey.h"
 
 #include <inttypes.h>
 

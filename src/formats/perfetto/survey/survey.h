@@ -1,9 +1,9 @@
 /* The state of a survey, shared by the files that look at each kind of packet. */
-#ifndef KT_PERFETTO_SURVEY_H
-#define KT_PERFETTO_SURVEY_H
+#ifndef KT_PERFETTO_SURVEY_SURVEY_H
+#define KT_PERFETTO_SURVEY_SURVEY_H
 
 #include "formats/perfetto/reader.h"
-#include "formats/perfetto/sequences.h"
+#include "formats/perfetto/wire/sequences.h"
 #include "symbols/demangle.h"
 
 /* A sequence's `data`. */

@@ -2,8 +2,8 @@
  * A Perfetto trace is a row of TracePackets, each framed as field 1 of one endless message. The numbers in
  * this folder are those of Perfetto's protos/perfetto/trace.
  */
-#ifndef KT_PERFETTO_PACKET_H
-#define KT_PERFETTO_PACKET_H
+#ifndef KT_PERFETTO_WIRE_PACKET_H
+#define KT_PERFETTO_WIRE_PACKET_H
 
 #include "base/protobuf.h"
 

@@ -1,5 +1,5 @@
 /* Appends each bundle to its stream's lane, after notes on whatever a chunk could not know by itself. */
-#include "formats/perfetto/survey.h"
+#include "formats/perfetto/survey/survey.h"
 
 /* A record is some times as large as the compact form of its event. */
 #define RECORD_SIZE 48
