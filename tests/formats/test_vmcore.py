@@ -56,6 +56,7 @@ FORMS = {
     "ELF": Kernel.elf,
     "flattened ELF": lambda kernel: flatten(kernel.elf()),
     "flattened kdump": lambda kernel: flatten(kernel.kdump()),
+    "kdump in blocks of 64 KiB": lambda kernel: kernel.kdump(block=16 * PAGE),
     **{f"kdump {packing}": lambda kernel, packing=packing: kernel.kdump(packing) for packing in dumpfile.PACKERS},
 }
 

@@ -364,17 +364,19 @@ class Kernel:
         )
         return start + headers + notes + b"".join(map(self.page, self.frames()))
 
-    def kdump(self, packing="zlib", memory_size=MEMORY_SIZE):
+    def kdump(self, packing="zlib", memory_size=MEMORY_SIZE, block=PAGE):
         flag, pack = PACKERS[packing]
-        size = -(-memory_size // (8 * PAGE * PAGE)) * PAGE
-        bitmap = sum(1 << frame for frame in self.frames()).to_bytes(size, "little")
+        size = -(-memory_size // (8 * block * block)) * block
+        frames = sorted({frame * PAGE // block for frame in self.frames()})
+        bitmap = sum(1 << frame for frame in frames).to_bytes(size, "little")
         header = (b"KDUMP   \6\0\0\0" + bytes(4 * 65) + b"x86_64").ljust(424, b"\0")
-        header += struct.pack("<IIII", flag, PAGE, 1, 2 * size // PAGE)
+        header += struct.pack("<IIII", flag, block, 1, 2 * size // block)
         text = self.vmcoreinfo()
-        start = header.ljust(PAGE, b"\0") + (struct.pack("<32xQQ56x", PAGE + 104, len(text)) + text).ljust(PAGE, b"\0")
-        offset, descriptors, pages = len(start) + 2 * size + 24 * len(self.frames()), b"", []
-        for frame in self.frames():
-            pages.append(pack(self.page(frame)))
+        start = header.ljust(block, b"\0")
+        start += (struct.pack("<32xQQ56x", block + 104, len(text)) + text).ljust(block, b"\0")
+        offset, descriptors, pages = len(start) + 2 * size + 24 * len(frames), b"", []
+        for frame in frames:
+            pages.append(pack(bytes(self.memory[frame * block : (frame + 1) * block])))
             descriptors += struct.pack("<QIIQ", offset, len(pages[-1]), flag, 0)
             offset += len(pages[-1])
         return start + bitmap + bitmap + descriptors + b"".join(pages)

@@ -40,6 +40,7 @@ KT_LIBRARY(kt_liblzo, "liblzo2.so.2", LZO_CALLS)
 KT_LIBRARY(kt_libsnappy, "libsnappy.so.1", SNAPPY_CALLS)
 
 struct kt_kdump {
+    uint32_t block_size;          /* QEMU's is 64 KiB on Arm, whatever the kernel's pages are */
     uint64_t bitmap, descriptors; /* their places in the file */
     KT_VECTOR(uint64_t) counts;   /* of the pages before each stretch, and then of all */
     struct kt_liblzo lzo;
@@ -80,14 +81,15 @@ static kt_error *count_pages(struct kt_dump *dump, uint64_t size, struct kt_buff
         }
     }
     KT_NEED(KT_PUSH(&kdump->counts, count));
-    dump->page_count = KT_MIN(count, dump->input->size / DESCRIPTOR_SIZE);
+    dump->page_count =
+        KT_MIN(count, dump->input->size / DESCRIPTOR_SIZE) * (kdump->block_size / KT_SMALLEST_DUMP_PAGE);
     return NULL;
 }
 
 static kt_error *read_sub_header(struct kt_dump *dump, uint32_t version, struct kt_buffer *bytes)
 {
     bytes->size = 0;
-    KT_TRY(kt_dump_read_file(dump, dump->page_size, SUB_HEADER_SIZE, bytes));
+    KT_TRY(kt_dump_read_file(dump, dump->compressed->block_size, SUB_HEADER_SIZE, bytes));
     if (version > 1 && kt_load32(bytes->data + SPLIT_AT, dump->big_endian))
         return kt_fail(KT_BAD_INPUT,
                        "it is one part of a split dump; 'makedumpfile --reassemble' joins them");
@@ -110,6 +112,8 @@ kt_error *kt_kdump_open(struct kt_dump *dump, struct kt_buffer *bytes)
     const char *header = bytes->data;
     bool big_endian = dump->big_endian = !header[VERSION_AT];
     struct kt_span machine = {header + MACHINE_AT, strnlen(header + MACHINE_AT, NAME_SIZE)};
+    /* QEMU has no name for 64-bit Arm. */
+    machine = kt_span_is(machine, "Unknown") ? kt_span_of("aarch64") : machine;
     if (!(dump->machine = kt_machine_find(machine, 0)) || dump->machine->long_size != 8)
         return kt_fail(
             KT_BAD_INPUT,
@@ -117,7 +121,7 @@ kt_error *kt_kdump_open(struct kt_dump *dump, struct kt_buffer *bytes)
             MACHINE_AT, (int)machine.size, machine.data);
     uint32_t status = kt_load32(header + STATUS_AT, big_endian),
              version = kt_load32(header + VERSION_AT, big_endian);
-    dump->page_size = kt_load32(header + BLOCK_SIZE_AT, big_endian);
+    kdump->block_size = dump->page_size = kt_load32(header + BLOCK_SIZE_AT, big_endian);
     if (!kt_is_dump_page_size(dump->page_size))
         return kt_fail(KT_BAD_INPUT, "at byte %d: a page size of %u is not possible", BLOCK_SIZE_AT,
                        dump->page_size);
@@ -141,8 +145,8 @@ static kt_error *unpack(const struct kt_dump *dump, uint32_t packing, struct kt_
 {
     const struct kt_kdump *kdump = dump->compressed;
     struct kt_span packed = kt_buffer_since(&scratch->packed, 0);
-    unsigned long lzo_size = dump->page_size;
-    size_t size = dump->page_size;
+    unsigned long lzo_size = kdump->block_size;
+    size_t size = kdump->block_size;
     if (packing == ZLIB || packing == ZSTD)
         return kt_unpack(&scratch->unpacker, packing == ZLIB ? KT_PACKING_ZLIB : KT_PACKING_ZSTD, packed, to,
                          size);
@@ -152,7 +156,7 @@ static kt_error *unpack(const struct kt_dump *dump, uint32_t packing, struct kt_
                    lzo_size == size;
     else if (packing == SNAPPY && kdump->snappy.snappy_uncompress)
         is_whole = kdump->snappy.snappy_uncompress(packed.data, packed.size, to, &size) == 0 &&
-                   size == dump->page_size;
+                   size == kdump->block_size;
     else if (!packing && packed.size == size)
         is_whole = memcpy(to, packed.data, size);
     return is_whole ? NULL : kt_fail(KT_BAD_INPUT, "its compressed data is damaged");
@@ -179,19 +183,21 @@ static kt_error *read_descriptor(const struct kt_dump *dump, uint64_t frame, str
 kt_error *kt_kdump_read_page(const struct kt_dump *dump, uint64_t address, struct kt_scratch *scratch,
                              struct kt_buffer *to)
 {
+    const struct kt_kdump *kdump = dump->compressed;
     struct kt_buffer *bytes = &scratch->packed;
-    KT_TRY(read_descriptor(dump, address / dump->page_size, bytes));
+    KT_TRY(read_descriptor(dump, address / kdump->block_size, bytes));
     uint64_t offset = kt_load64(bytes->data, dump->big_endian);
     uint32_t size = kt_load32(bytes->data + 8, dump->big_endian),
              flags = kt_load32(bytes->data + 12, dump->big_endian);
-    if (!offset || !size || size > 2 * dump->page_size)
+    if (!offset || !size || size > 2 * kdump->block_size)
         return kt_fail(KT_BAD_INPUT, offset ? "its descriptor in the dump is damaged"
                                             : "the dump ended before it was written");
     bytes->size = 0;
     KT_TRY(kt_dump_read_file(dump, offset, size, bytes));
-    char *at = kt_buffer_reserve(to, dump->page_size);
+    char *at = kt_buffer_reserve(to, kdump->block_size);
     KT_NEED(at);
     KT_TRY(unpack(dump, flags & ANY_PACKING, scratch, at));
+    memmove(at, at + address % kdump->block_size, dump->page_size);
     to->size += dump->page_size;
     return NULL;
 }
@@ -199,7 +205,7 @@ kt_error *kt_kdump_read_page(const struct kt_dump *dump, uint64_t address, struc
 bool kt_kdump_next_page(const struct kt_dump *dump, uint64_t *address)
 {
     const struct kt_kdump *kdump = dump->compressed;
-    uint64_t stretch_size = STRETCH_FRAMES * dump->page_size;
+    uint64_t stretch_size = STRETCH_FRAMES * kdump->block_size;
     for (uint64_t stretch = *address / stretch_size; stretch + 1 < kdump->counts.count;
          *address = ++stretch * stretch_size)
         if (kdump->counts.items[stretch + 1] > kdump->counts.items[stretch])

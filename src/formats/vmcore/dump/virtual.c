@@ -192,7 +192,7 @@ static kt_error *start_translating(struct kt_vm *vm)
     struct kt_span text = kt_vmcoreinfo_text(dump, "PAGESIZE");
     uint64_t page_size, number;
     if (!text.data || !kt_span_parse_digits(&text, 10, &page_size) || !kt_is_dump_page_size(page_size) ||
-        (dump->compressed && page_size != dump->page_size))
+        (dump->compressed && page_size > dump->page_size))
         return kt_fail(KT_BAD_INPUT, "its VMCOREINFO has no PAGESIZE that fits the dump");
     dump->page_size = (uint32_t)page_size;
     vm->slot_count = CACHE_SIZE / dump->page_size;
@@ -276,9 +276,11 @@ static kt_error *search_vmcoreinfo(struct kt_vm *vm, struct kt_buffer *page, str
         page->size = 0;
         keep_failure(vm, kt_dump_read_page(dump, address, &vm->scratch, page));
         KT_TRY(kt_vm_check(vm));
-        struct kt_span rest = kt_buffer_since(page, 0);
-        if (kt_span_starts(rest, VMCOREINFO_START) && tries_left--)
-            KT_TRY(try_vmcoreinfo(vm, kt_span_cut(&rest, '\0'), found));
+        for (size_t at = 0; at < page->size && tries_left; at += KT_SMALLEST_DUMP_PAGE) {
+            struct kt_span rest = kt_buffer_since(page, at);
+            if (kt_span_starts(rest, VMCOREINFO_START) && tries_left--)
+                KT_TRY(try_vmcoreinfo(vm, kt_span_cut(&rest, '\0'), found));
+        }
         if (__builtin_add_overflow(address, dump->page_size, &address))
             break;
     }
