@@ -1,5 +1,10 @@
 #include "analysis/analysis.h"
 
+#include "model/clock.h"
+
+/* Beyond twice those that are wanted, so that sorting is rare. */
+#define SPARE_ROWS 1024
+
 static kt_error *check_setting(const struct kt_analysis *analysis, struct kt_setting setting)
 {
     for (const struct kt_option *known = analysis->options; known && known->id; known++) {
@@ -43,4 +48,58 @@ bool kt_trace_counts_ticks(const kt_trace *trace)
 struct kt_cell kt_source_cell(const kt_trace *trace, const struct kt_source *source)
 {
     return trace->source_count > 1 ? kt_text_cell(source->input.name) : KT_NO_CELL;
+}
+
+kt_error *kt_parse_duration_setting(const char *name, const char *text, bool ticks, int64_t *duration)
+{
+    kt_error *error = kt_parse_time(text, ticks, duration);
+    if (error)
+        return kt_error_at(error, "--%s", name);
+    if (*duration < 0 || (*duration && !ticks && text[strlen(text) - 1] != 's'))
+        return kt_fail(KT_BAD_USAGE, "--%s takes a length of time with its unit, such as 500us, not '%s'",
+                       name, text);
+    return NULL;
+}
+
+bool kt_may_have_events(const kt_trace *trace, uint64_t facts)
+{
+    for (size_t id = 0; id < trace->type_count; id++)
+        if (facts >> kt_fact_expected(kt_trace_type(trace, id)) & 1)
+            return true;
+    return false;
+}
+
+kt_error *kt_sort_by_name(struct kt_table *table, const char *name)
+{
+    size_t column = kt_table_find_column(table, name);
+    if (column == table->column_count)
+        return NULL;
+    bool is_text = table->columns[column].type == KT_COLUMN_TEXT ||
+                   (table->cells.count && kt_cell_has_text(kt_table_row(table, 0) + column));
+    return kt_table_sort(table, column, !is_text);
+}
+
+kt_error *kt_rank_rows(const struct kt_analysis_request *request, struct kt_table *table, const char *column,
+                       bool is_final)
+{
+    static const char *const ties[] = {"cpu", "pid", "source"};
+    if (!is_final && (!request->rows || kt_table_row_count(table) / 2 < request->rows + SPARE_ROWS))
+        return NULL;
+    for (size_t i = 0; i < KT_COUNT(ties); i++)
+        KT_TRY(kt_table_find_column(table, ties[i]) < table->column_count
+                   ? kt_table_sort(table, kt_table_find_column(table, ties[i]), false)
+                   : NULL);
+    KT_TRY(kt_sort_by_name(table, column));
+    if (is_final)
+        return NULL;
+    KT_TRY(request->sort ? kt_sort_by_name(table, request->sort) : NULL);
+    /* A copy leaves the texts of the other rows behind. */
+    struct kt_table all = *table;
+    memset(&table->cells, 0, sizeof(table->cells));
+    table->texts = (struct kt_arena){0};
+    kt_error *error = NULL;
+    for (size_t row = 0; !error && row < request->rows; row++)
+        error = kt_table_add(table, kt_table_row(&all, row), all.column_count);
+    kt_table_free(&all);
+    return error;
 }

@@ -17,6 +17,9 @@ struct kt_analysis_request {
     struct kt_query query;
     const struct kt_setting *settings;
     size_t setting_count;
+    /* If `rows` is not 0, the caller keeps only so many of each table, after any sort by this column. */
+    uint64_t rows;
+    const char *sort;
 };
 
 struct kt_analysis {
@@ -31,7 +34,20 @@ kt_error *kt_analyse(const struct kt_analysis *analysis, const struct kt_analysi
 
 /* The value given last, "" for a flag, or NULL if the setting is not there. */
 const char *kt_setting(const struct kt_analysis_request *request, const char *name);
+/* A setting that is a length of time, which must have a unit unless it is 0 or ticks. */
+kt_error *kt_parse_duration_setting(const char *name, const char *text, bool ticks, int64_t *duration);
 bool kt_trace_counts_ticks(const kt_trace *trace);
+/* Whether it declares a type with one of these facts, each a bit. It may still have no such event. */
+bool kt_may_have_events(const kt_trace *trace, uint64_t facts);
+
+/* As --sort does: numbers largest first, and text from A. It does nothing to a table with no such column. */
+kt_error *kt_sort_by_name(struct kt_table *table, const char *column);
+/*
+ * Puts the rows in order of this column, and ties in order of machine and pid. Before `is_final`, it only
+ * drops those that the caller would, once there are many.
+ */
+kt_error *kt_rank_rows(const struct kt_analysis_request *request, struct kt_table *table, const char *column,
+                       bool is_final);
 
 /* Tells apart the pids and CPUs of several inputs. With one input it is absent, so text leaves it out. */
 #define KT_SOURCE_COLUMN                   \

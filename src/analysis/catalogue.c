@@ -1,9 +1,6 @@
 #include "analysis/funcs/funcs.h"
 #include "analysis/hist/hist.h"
-#include "analysis/reports/gaps.h"
-#include "analysis/reports/interrupts.h"
-#include "analysis/reports/scheduling.h"
-#include "analysis/reports/syscalls.h"
+#include "analysis/reports/reports.h"
 #include "base/text/suggest.h"
 
 const struct kt_provider *const kt_providers[] = {&kt_slices_provider, &kt_task_states_provider,

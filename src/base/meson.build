@@ -9,6 +9,7 @@ core_sources += files(
   'pid_table.c',
   'pool.c',
   'queue.c',
+  'cache/file.c',
   'cache/folder.c',
 )
 

@@ -82,9 +82,7 @@ static kt_error *sort_tables(struct kt_answer *answer, const char *name)
         if (!is_ranking(table) || column == table->column_count)
             continue;
         found = true;
-        bool is_text = table->columns[column].type == KT_COLUMN_TEXT ||
-                       (table->cells.count && kt_cell_has_text(kt_table_row(table, 0) + column));
-        KT_TRY(kt_table_sort(table, column, !is_text));
+        KT_TRY(kt_sort_by_name(table, name));
     }
     return found ? NULL : kt_fail_unknown(&suggestion, "column");
 }
@@ -107,8 +105,12 @@ static kt_error *print_answer(struct invocation *invocation, struct kt_answer *a
 
 kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis_request *request)
 {
+    const struct answer_options *options = invocation->settings;
+    struct kt_analysis_request narrowed = *request;
     struct kt_answer answer = {0};
-    kt_error *error = kt_analyse(invocation->command->analysis, request, &answer);
+    narrowed.rows = options->limits_rows ? KT_MAX(options->rows, 1) : 0;
+    narrowed.sort = options->sort;
+    kt_error *error = kt_analyse(invocation->command->analysis, &narrowed, &answer);
     invocation->exceeded |= !error && answer.exceeds_threshold;
     if (!error)
         error = print_answer(invocation, &answer);

@@ -97,3 +97,10 @@ void kt_trace_hook_pid(kt_trace *trace, const kt_type *type, kt_pid_hook *hook, 
     hooked->pid_hook = hook;
     hooked->pid_hook_data = data;
 }
+
+kt_error *kt_trace_publish(const kt_trace *trace, struct kt_cache_file *file)
+{
+    for (size_t i = 0; i < trace->source_count; i++)
+        KT_TRY(kt_cache_check_input(file, &trace->sources[i].input));
+    return kt_cache_publish(file, trace->cache_folder);
+}

@@ -2,9 +2,15 @@
 #ifndef KT_ENGINE_TRACE_H
 #define KT_ENGINE_TRACE_H
 
+#include "base/cache/file.h"
 #include "model/event.h"
 
 #define KT_THREAD_LIMIT 256
+
+/* Descriptors plus one, so that a zeroed struct has none. Whoever owns it closes them. */
+struct kt_kept_files {
+    atomic_int fds[8], old;
+};
 
 struct kt_trace {
     struct kt_notices notices;
@@ -20,8 +26,8 @@ struct kt_trace {
     /* Optional: called between chunks, on the thread that scans. Its error ends the pass. */
     kt_error *(*poll)(void);
 
-    /* Optional: holds the descriptor of the analyses' checkpoints, or -1, whatever becomes of the cache. */
-    atomic_int *kept_checkpoints;
+    /* Optional: holds the timeline's checkpoints, whatever becomes of the cache. */
+    struct kt_kept_files *kept_files;
 
     pthread_mutex_t build_lock;          /* so that those who need an index wait for one build */
     _Atomic(struct kt_index *) *indexes; /* for each source; once set, it stays */
@@ -32,6 +38,8 @@ kt_error *kt_trace_open_as(const struct kt_format *const *formats, const char *c
                            const struct kt_open_options *options, kt_trace **trace);
 /* Warns where the times of different buffers cannot be compared. Call it once the offsets are set. */
 void kt_trace_check_clocks(kt_trace *trace);
+/* Puts a finished file in the cache, unless one of the inputs has changed meanwhile. */
+kt_error *kt_trace_publish(const kt_trace *trace, struct kt_cache_file *file);
 /* Whether all its times are ticks rather than nanoseconds. */
 bool kt_source_counts_ticks(const struct kt_source *source);
 

@@ -197,6 +197,11 @@ struct kt_source {
     uint64_t skipped;                    /* pieces of the input that are no events, and no damage */
     const char *skipped_name;            /* what they are, in the plural; NULL if the format has none */
     uint64_t trace_id;
+    /* If it is a piece of a longer recording. It holds that one's events from `start` to before `end`. */
+    struct kt_piece_place {
+        uint64_t of; /* the same for all the pieces; 0 if it is none */
+        int64_t start, end;
+    } piece;
     uint64_t clock_peer; /* the id of the recording whose clock its times have been converted to */
 
     /* Its place in the trace. */

@@ -20,6 +20,7 @@ void kt_tally_free(struct kt_tally *tally)
 
 struct kt_task_tally *kt_tally_task(struct kt_tally *tally, int32_t pid)
 {
+    pid = tally->skips_tasks ? 0 : pid;
     uint32_t *number = kt_pid_table_at(&tally->task_of_pid, pid, sizeof(*number));
     if (number && !*number && KT_PUSH(&tally->tasks, (struct kt_task_tally){.pid = pid}))
         *number = (uint32_t)tally->tasks.count;

@@ -20,6 +20,7 @@ struct kt_task_tally {
 
 struct kt_tally {
     const struct kt_source *source;
+    bool skips_tasks; /* set by a reader that has no use for them */
     uint64_t *by_type;
     struct kt_stream_tally *by_stream;
     KT_VECTOR(struct kt_task_tally) tasks;

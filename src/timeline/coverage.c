@@ -1,226 +1,169 @@
 #include "timeline/coverage.h"
 
-struct stream_survey {
-    struct kt_position after_last; /* just after its last event so far */
-    bool is_broken;
-};
-
-struct survey {
-    struct kt_coverage *coverage;
-    struct stream_survey *streams; /* for each of the trace's */
-    bool *carries;                 /* for each buffer: whether it has events on scheduling */
-    struct kt_scan *scan;
-    struct kt_block block;
-};
-
-uint64_t kt_tally_count_facts(const struct kt_tally *tally, enum kt_fact_kind kind)
+enum kt_event_class kt_class_of(enum kt_fact_kind kind)
 {
-    uint64_t count = 0;
-    for (size_t i = 0; i < tally->source->type_count; i++) {
-        const kt_type *type = &tally->source->types[i];
-        if (tally->by_type[i] && kt_type_load(type) && type->fact.kind == kind)
-            count += tally->by_type[i];
+    switch (kind) {
+    case KT_FACT_SWITCH:
+    case KT_FACT_WAKING:
+    case KT_FACT_WAKEUP:
+    case KT_FACT_IDLE:
+    case KT_FACT_FREQUENCY:
+    case KT_FACT_TIMERLAT:
+        return KT_CLASS_SCHED;
+    case KT_FACT_IRQ_ENTRY:
+    case KT_FACT_IRQ_EXIT:
+        return KT_CLASS_IRQ;
+    case KT_FACT_SYSCALL_ENTRY:
+    case KT_FACT_SYSCALL_EXIT:
+        return KT_CLASS_SYSCALL;
+    case KT_FACT_ENTRY:
+    case KT_FACT_EXIT:
+    case KT_FACT_USER_ENTRY:
+    case KT_FACT_USER_EXIT:
+        return KT_CLASS_CALL;
+    case KT_FACT_MESSAGE:
+    case KT_FACT_MARKER:
+        return KT_CLASS_MARKER;
+    default:
+        return KT_CLASS_ANY;
     }
-    return count;
 }
 
-static bool is_on_scheduling(enum kt_fact_kind kind)
+/* Of a machine with several buffers, only a pass can tell whose scope counts. */
+kt_error *kt_coverage_init(struct kt_coverage *coverage, const struct kt_subject *subject)
 {
-    return kind == KT_FACT_SWITCH || kind == KT_FACT_WAKING || kind == KT_FACT_WAKEUP ||
-           kind == KT_FACT_IDLE || kind == KT_FACT_FREQUENCY || kind == KT_FACT_TIMERLAT;
-}
-
-/* With a tally, whether such events occur; without, whether they are declared. */
-static bool tells_of_scheduling(const struct kt_source *source, const struct kt_tally *tally)
-{
-    for (size_t i = 0; i < source->type_count; i++)
-        if ((!tally || tally->by_type[i]) && is_on_scheduling(kt_fact_expected(&source->types[i])))
-            return true;
-    return false;
-}
-
-static kt_error *add_step(struct kt_coverage *coverage, const struct kt_stream *stream,
-                          enum kt_record_change change, struct kt_position at, int64_t time)
-{
-    const struct kt_source *source = stream->source;
-    struct kt_record_step step = {at,          time,  source->index, source->first_buffer + stream->buffer,
-                                  stream->cpu, change};
-    KT_NEED(KT_PUSH(&coverage->steps, step));
-    return NULL;
-}
-
-static int compare_steps(const void *a, const void *b)
-{
-    const struct kt_record_step *x = a, *y = b;
-    if (x->at.key != y->at.key || x->at.ref != y->at.ref)
-        return kt_position_before(x->at, y->at) ? -1 : 1;
-    /* Of one CPU's streams, the last to end ends its record. */
-    if (x->time != y->time)
-        return KT_COMPARE(y->time, x->time);
-    if (x->change != y->change)
-        return KT_COMPARE(x->change, y->change);
-    return x->buffer != y->buffer ? KT_COMPARE(x->buffer, y->buffer) : KT_COMPARE(x->cpu, y->cpu);
-}
-
-static kt_error *survey_row(struct survey *survey, const struct kt_row *row)
-{
-    const struct kt_stream *stream = kt_chunk_job_stream(row->job, row->ordinal);
-    const struct kt_source *source = stream->source;
-    struct stream_survey *seen = &survey->streams[kt_stream_number(stream)];
-    struct kt_position at = kt_row_position(row);
-    bool was_broken = seen->is_broken;
-    if ((seen->is_broken = kt_row_is_gap(row)))
-        return was_broken ? NULL
-                          : add_step(survey->coverage, stream, KT_RECORD_BREAKS, seen->after_last,
-                                     seen->after_last.key);
-    seen->after_last = (struct kt_position){at.key, at.ref + 1};
-    survey->carries[source->first_buffer + stream->buffer] |=
-        is_on_scheduling(source->types[row->job->batch.type[row->ordinal]].fact.kind);
-    return was_broken ? add_step(survey->coverage, stream, KT_RECORD_RESUMES, at, at.key) : NULL;
-}
-
-static kt_error *run_survey(struct survey *survey, kt_trace *trace)
-{
-    KT_NEED(survey->streams = malloc((trace->stream_count + 1) * sizeof(*survey->streams)));
-    for (size_t i = 0; i < trace->stream_count; i++)
-        survey->streams[i] = (struct stream_survey){KT_START, false};
-    KT_TRY(kt_scan_create(trace, &survey->scan));
-    KT_TRY(kt_scan_start(survey->scan, &(struct kt_scan_options){.only_looks = true}));
-    do {
-        KT_TRY(kt_scan_next(survey->scan, &survey->block, KT_BLOCK_ROWS));
-        for (size_t i = 0; i < survey->block.rows.count; i++)
-            KT_TRY(survey_row(survey, &survey->block.rows.items[i]));
-    } while (survey->block.rows.count);
-    return NULL;
-}
-
-static kt_error *add_bounds(struct kt_coverage *coverage, const struct kt_tally *tally)
-{
-    const struct kt_source *source = tally->source;
-    for (size_t i = 0; i < source->streams.count; i++) {
-        const struct kt_stream *stream = &source->streams.items[i];
-        const struct kt_stream_tally *seen = &tally->by_stream[i];
-        if (!seen->events)
-            continue;
-        KT_TRY(
-            add_step(coverage, stream, KT_RECORD_BEGINS, (struct kt_position){seen->first, 0}, seen->first));
-        /* A full buffer that refuses events leaves no gap: its CPU just falls silent. */
-        if (source->dropped)
-            KT_TRY(add_step(coverage, stream, KT_RECORD_BREAKS, (struct kt_position){seen->last, UINT64_MAX},
-                            seen->last));
-        KT_TRY(add_step(coverage, stream, KT_RECORD_ENDS, KT_END, seen->last));
+    const struct kt_machines *machines = &subject->machines;
+    *coverage = (struct kt_coverage){.subject = subject,
+                                     .cpus = calloc(machines->cpus.count + 1, sizeof(*coverage->cpus)),
+                                     .machines = calloc(machines->count + 1, sizeof(*coverage->machines))};
+    KT_NEED(coverage->cpus && coverage->machines);
+    for (size_t i = 0; i < machines->cpus.count; i++)
+        coverage->cpus[i] = (struct kt_cpu_coverage){INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < machines->count; i++) {
+        const struct kt_source *source = machines->items[i].source;
+        const struct kt_scope *scope = source->scopes.count == 1 ? source->scopes.items : &(struct kt_scope){0};
+        coverage->machines[i] = (struct kt_machine_coverage){INT64_MAX, INT64_MIN, scope->lacks_cpus,
+                                                             scope->tasks != KT_ALL_TASKS || scope->filters_events, false};
     }
     return NULL;
 }
 
-static kt_error *find_steps(struct survey *survey, kt_trace *trace, const struct kt_summary *totals)
+static size_t list_count(const struct kt_coverage *coverage)
 {
-    KT_NEED(survey->carries = calloc(trace->buffer_count + 1, sizeof(*survey->carries)));
-    for (const struct kt_tally *tally = totals->tallies; tally < totals->tallies + totals->count; tally++) {
-        struct kt_stream_tally sum = {0};
-        if (!tells_of_scheduling(tally->source, tally))
-            continue;
-        kt_tally_sum(tally, &sum);
-        survey->coverage->took_a_pass |= sum.gaps || tally->source->buffers.count > 1;
-        survey->carries[tally->source->first_buffer] = tally->source->buffers.count == 1;
-        KT_TRY(add_bounds(survey->coverage, tally));
-    }
-    return survey->coverage->took_a_pass ? run_survey(survey, trace) : NULL;
+    return (coverage->subject->machines.cpus.count + coverage->subject->machines.count) * KT_CLASS_COUNT;
 }
 
-kt_error *kt_coverage_find(struct kt_coverage *coverage, kt_trace *trace, const struct kt_summary *totals,
-                           const bool *buffers)
+static void free_lists(struct kt_coverage *coverage)
 {
-    struct survey survey = {.coverage = coverage};
-    coverage->steps.count = 0;
-    kt_error *error = find_steps(&survey, trace, totals);
-    size_t kept = 0;
-    for (size_t i = 0; !error && i < coverage->steps.count; i++) {
-        struct kt_record_step step = coverage->steps.items[i];
-        if (buffers[step.buffer] && survey.carries[step.buffer])
-            coverage->steps.items[kept++] = step;
-    }
-    coverage->steps.count = kept;
-    KT_SORT(&coverage->steps, compare_steps);
-    kt_block_free(survey.scan, &survey.block);
-    kt_scan_free(survey.scan);
-    free(survey.streams);
-    free(survey.carries);
-    return error;
+    for (size_t i = 0; coverage->lists && i < list_count(coverage); i++)
+        free(coverage->lists[i].ranges.items);
+    free(coverage->lists);
+    coverage->lists = NULL;
 }
 
-struct guess {
-    struct kt_coverage *coverage;
-    struct kt_batch batch;
-    struct kt_scratch scratch;
-    bool holds;
-};
-
-static kt_error *guess_lane(struct guess *guess, struct kt_source *source, uint32_t lane)
+void kt_coverage_free(struct kt_coverage *coverage)
 {
-    struct kt_chunk chunk = {0};
-    const struct kt_batch *batch = &guess->batch;
-    bool found;
-    KT_TRY(source->format->next_chunk(source, lane, &chunk, &found));
-    if (!found)
-        return NULL;
-    kt_batch_clear(&guess->batch);
-    KT_TRY(source->format->decode(source, lane, &chunk, &guess->scratch, &guess->batch));
-    guess->holds = batch->count && !batch->gaps.count;
-    for (size_t i = 0; guess->holds && i < source->streams.count; i++) {
-        size_t first = 0;
-        if (source->streams.items[i].lane != lane)
+    free_lists(coverage);
+    free(coverage->gaps.items);
+    free(coverage->cpus);
+    free(coverage->machines);
+    *coverage = (struct kt_coverage){0};
+}
+
+static int compare_gaps(const void *a, const void *b)
+{
+    const struct kt_gap_span *x = a, *y = b;
+    return KT_COMPARE(x->after, y->after) ?: KT_COMPARE(x->before, y->before) ?: KT_COMPARE(x->machine, y->machine) ?: KT_COMPARE(x->cpu, y->cpu) ?: memcmp(x, y, sizeof(*x));
+}
+
+/* Gaps come in order of their starts. `owner` is a CPU's index, or a machine's after those. */
+static kt_error *add_to_lists(struct kt_coverage *coverage, size_t owner, const struct kt_gap_span *gap)
+{
+    for (enum kt_event_class class = 0; class < KT_CLASS_COUNT; class ++) {
+        struct kt_gap_list *list = &coverage->lists[owner * KT_CLASS_COUNT + class];
+        struct kt_range *last = list->ranges.count ? &list->ranges.items[list->ranges.count - 1] : NULL;
+        if (!(gap->classes & 1U << class))
             continue;
-        while (batch->mixes_streams && first < batch->count && batch->stream[first] != i)
-            first++;
-        /* A stream that is not in this chunk may well have no events. */
-        if (first == batch->count)
-            continue;
-        int64_t time = kt_wrapping_add(batch->time[first], source->time_offset);
-        KT_TRY(add_step(guess->coverage, &source->streams.items[i], KT_RECORD_BEGINS,
-                        (struct kt_position){time, 0}, time));
+        if (last && (gap->after < last->last || (gap->before == last->last && gap->after == last->first)))
+            last->last = KT_MAX(last->last, gap->before);
+        else
+            KT_NEED(KT_PUSH(&list->ranges, (struct kt_range){gap->after, gap->before}));
     }
     return NULL;
 }
 
-kt_error *kt_coverage_guess(struct kt_coverage *coverage, kt_trace *trace, bool *guessed)
+kt_error *kt_coverage_index(struct kt_coverage *coverage)
 {
-    struct guess guess = {.coverage = coverage, .holds = true};
-    kt_error *error = NULL;
-    for (size_t i = 0; guess.holds && i < trace->source_count; i++) {
-        struct kt_source *source = &trace->sources[i];
-        if (!tells_of_scheduling(source, NULL))
-            continue;
-        guess.holds = source->buffers.count == 1 && !source->dropped;
-        for (uint32_t lane = 0; guess.holds && !error && lane < source->lanes.count; lane++)
-            error = guess_lane(&guess, source, lane);
+    const struct kt_machines *machines = &coverage->subject->machines;
+    free_lists(coverage);
+    KT_SORT(&coverage->gaps, compare_gaps);
+    KT_NEED(!coverage->gaps.count || (coverage->lists = calloc(list_count(coverage), sizeof(*coverage->lists))));
+    for (size_t i = 0; i < coverage->gaps.count; i++) {
+        const struct kt_gap_span *gap = &coverage->gaps.items[i];
+        const struct kt_machine *machine = &machines->items[gap->machine];
+        coverage->machines[gap->machine].has_gaps = true;
+        KT_TRY(add_to_lists(coverage, machines->cpus.count + gap->machine, gap));
+        if (kt_cpu_index(machine, gap->cpu) != KT_NO_CPU_INDEX)
+            KT_TRY(add_to_lists(coverage, kt_cpu_index(machine, gap->cpu), gap));
+        for (size_t cpu = 0; gap->cpu < 0 && cpu < machines->cpus.count; cpu++)
+            KT_TRY(machines->cpus.items[cpu].machine == machine ? add_to_lists(coverage, cpu, gap) : NULL);
     }
-    KT_SORT(&coverage->steps, compare_steps);
-    kt_batch_free(&guess.batch);
-    kt_scratch_free(&guess.scratch);
-    *guessed = guess.holds;
-    return error;
+    return NULL;
 }
 
-bool kt_coverage_bears_out(const struct kt_coverage *coverage, const struct kt_coverage *guess)
+bool kt_coverage_equal(const struct kt_coverage *a, const struct kt_coverage *b)
 {
-    size_t count = guess->steps.count;
-    return coverage->steps.count == 2 * count &&
-           (!count ||
-            (memcmp(coverage->steps.items, guess->steps.items, count * sizeof(*guess->steps.items)) == 0 &&
-             coverage->steps.items[count].change == KT_RECORD_ENDS));
+    for (size_t i = 0; i < a->subject->machines.count; i++)
+        if (a->machines[i].lacks_cpus != b->machines[i].lacks_cpus || a->machines[i].filters_tasks != b->machines[i].filters_tasks)
+            return false;
+    return a->gaps.count == b->gaps.count &&
+           (!a->gaps.count || memcmp(a->gaps.items, b->gaps.items, a->gaps.count * sizeof(*a->gaps.items)) == 0);
 }
 
-bool kt_coverage_is_unbroken(const struct kt_coverage *coverage, const struct kt_source *source, int32_t cpu,
-                             int64_t start, int64_t end)
+/* Where the events on both sides of a gap have one time, any event with that time may lie on either side. */
+static bool ends_after(const struct kt_range *range, int64_t time)
 {
-    int64_t breaks = 0;
-    for (size_t i = 0; i < coverage->steps.count; i++) {
-        const struct kt_record_step *step = &coverage->steps.items[i];
-        if (step->source != source->index || (cpu >= 0 && step->cpu != cpu))
-            continue;
-        breaks += step->change == KT_RECORD_BREAKS && step->time < end;
-        breaks -= step->change == KT_RECORD_RESUMES && step->time <= start && step->time < end;
+    return range->last > time || (range->last == time && range->first == time);
+}
+
+static bool starts_before(const struct kt_range *range, int64_t time)
+{
+    return range->first < time || (range->first == time && range->last == time);
+}
+
+const struct kt_range *kt_gap_list_search(const struct kt_gap_list *list, int64_t from)
+{
+    size_t low = 0;
+    for (size_t high = list->ranges.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (ends_after(&list->ranges.items[middle], from))
+            high = middle;
+        else
+            low = middle + 1;
     }
-    return !breaks;
+    return list->ranges.items + low;
+}
+
+static const struct kt_range *first_touching(const struct kt_gap_list *list, int64_t from, int64_t to)
+{
+    const struct kt_range *range = list && list->ranges.count ? kt_gap_list_search(list, from) : NULL;
+    return range && range < list->ranges.items + list->ranges.count && starts_before(range, to) ? range : NULL;
+}
+
+bool kt_gap_list_touches(const struct kt_gap_list *list, int64_t from, int64_t to)
+{
+    return first_touching(list, from, to);
+}
+
+int64_t kt_gap_list_unbroken_until(const struct kt_gap_list *list, int64_t from, int64_t to)
+{
+    const struct kt_range *range = first_touching(list, from, to);
+    return range ? KT_MAX(range->first, from) : to;
+}
+
+int64_t kt_gap_list_unbroken_since(const struct kt_gap_list *list, int64_t from, int64_t to)
+{
+    if (!first_touching(list, from, to))
+        return from;
+    return first_touching(list, to, to) ? to : KT_MAX(from, kt_gap_list_search(list, to)[-1].last);
 }

@@ -80,18 +80,18 @@ static kt_error *write_commands(const struct kt_explanation *explanation,
     struct kt_map cpus = {0};
     kt_put_text(&commands[SHOW], "kestrace report");
     put_inputs(&commands[SHOW], request);
-    kt_put_format(&commands[SHOW], " -t --from %s --to %s", kt_time_text(window.from, answer).text,
-                  kt_time_text(window.to, answer).text);
+    kt_put_format(&commands[SHOW], " -t --from %s --to %s", kt_old_time_text(window.from, answer).text,
+                  kt_old_time_text(window.to, answer).text);
     kt_error *error = put_cpus(&commands[SHOW], explanation, &cpus);
     kt_map_free(&cpus);
     kt_put_text(&commands[CUT], "kestrace convert");
     put_inputs(&commands[CUT], request);
-    kt_put_format(&commands[CUT], " --from %s --to %s -o %s", kt_time_text(window.cut_from, answer).text,
-                  kt_time_text(window.to, answer).text, cut);
+    kt_put_format(&commands[CUT], " --from %s --to %s -o %s", kt_old_time_text(window.cut_from, answer).text,
+                  kt_old_time_text(window.to, answer).text, cut);
     kt_put_format(&commands[AGAIN], "kestrace explain %s", cut);
     if (stall->task.pid > 0)
         kt_put_format(&commands[AGAIN], " --pid %d", stall->task.pid);
-    kt_put_format(&commands[AGAIN], " --at %s", kt_time_text(stall->start, answer).text);
+    kt_put_format(&commands[AGAIN], " --at %s", kt_old_time_text(stall->start, answer).text);
     put_evidence_options(&commands[AGAIN], request);
     return error;
 }

@@ -1,6 +1,6 @@
 #include "analysis/explain/explain.h"
 
-#include "analysis/reports/scheduling.h"
+#include "analysis/reports/reports.h"
 #include "model/clock.h"
 
 struct explaining {
@@ -18,10 +18,10 @@ static kt_error *explain(struct explaining *state, const struct kt_analysis_requ
     kt_error *error = at_text ? kt_parse_time(at_text, answer->counts_ticks, &at) : NULL;
     if (error)
         return kt_error_at(error, "--at");
-    KT_TRY(kt_subject_open(&state->subject, request->trace, &request->query));
-    KT_TRY(kt_delay_filter_open(&state->filter, &state->subject, request));
+    KT_TRY(kt_old_subject_open(&state->subject, request->trace, &request->query));
+    KT_TRY(kt_old_delay_filter_open(&state->filter, &state->subject, request));
     KT_TRY(kt_find_stall(&state->filter, at_text ? &at : NULL, &state->replay, &state->explanation.stall));
-    kt_warn_of_missing_wakeups(&state->replay);
+    kt_old_warn_of_missing_wakeups(&state->replay);
     bool has_losses = !kt_coverage_is_unbroken(&state->replay.coverage, state->explanation.stall.source, -1,
                                                state->subject.from, state->subject.to);
     kt_replay_close(&state->replay);
@@ -42,7 +42,7 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
     kt_error *error = explain(state, request, answer);
     kt_replay_close(&state->replay);
     kt_explanation_free(&state->explanation);
-    kt_subject_close(&state->subject);
+    kt_old_subject_close(&state->subject);
     free(state);
     return error;
 }

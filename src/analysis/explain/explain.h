@@ -2,7 +2,7 @@
 #ifndef KT_ANALYSIS_EXPLAIN_EXPLAIN_H
 #define KT_ANALYSIS_EXPLAIN_EXPLAIN_H
 
-#include "analysis/reports/delays.h"
+#include "analysis/explain/delays.h"
 
 #define KT_CHAIN_LIMIT 12
 /* Of different locks, and of different loans of priority. */
@@ -152,7 +152,7 @@ struct kt_phrase {
 struct kt_phrase kt_phrase(const char *format, ...) KT_PRINTF(1, 2);
 /* As in "hog (pid 248)". */
 struct kt_phrase kt_who_text(struct kt_who who);
-struct kt_phrase kt_time_text(int64_t time, const struct kt_answer *answer);
+struct kt_phrase kt_old_time_text(int64_t time, const struct kt_answer *answer);
 struct kt_phrase kt_length_text(int64_t length, const struct kt_answer *answer);
 
 /* Adds `word` so that a shell reads it as one word, and as no more than that. */

@@ -116,9 +116,9 @@ static kt_error *say_chain(const struct kt_explanation *explanation, struct kt_a
     KT_TRY(kt_answer_say(answer, "What woke it"));
     for (size_t i = 0; i < chain->count; i++) {
         const struct kt_link *link = &chain->links[i];
-        KT_TRY(kt_answer_say(answer, "  %s  on CPU %d, %s%s woke %s", kt_time_text(link->time, answer).text,
-                             link->cpu, waker_text(link).text, link->timer.name && link->irq.name ? "," : "",
-                             kt_who_text(link->woken).text));
+        KT_TRY(kt_answer_say(answer, "  %s  on CPU %d, %s%s woke %s",
+                             kt_old_time_text(link->time, answer).text, link->cpu, waker_text(link).text,
+                             link->timer.name && link->irq.name ? "," : "", kt_who_text(link->woken).text));
     }
     return chain->count ? say_root(explanation, &chain->links[chain->count - 1], answer)
                         : say_lateness(explanation, "interrupt", answer);

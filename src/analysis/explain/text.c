@@ -29,7 +29,7 @@ struct kt_phrase kt_who_text(struct kt_who who)
     return kt_phrase("%s (pid %d)", who.name ? who.name : "<...>", who.pid);
 }
 
-struct kt_phrase kt_time_text(int64_t time, const struct kt_answer *answer)
+struct kt_phrase kt_old_time_text(int64_t time, const struct kt_answer *answer)
 {
     char text[KT_TIME_MAX];
     return kt_phrase("%.*s", (int)(kt_write_time(text, time, answer->counts_ticks) - text), text);
@@ -114,7 +114,7 @@ static kt_error *add_identity(const struct kt_stall *stall, const kt_trace *trac
     return KT_ADD_ROW(
         table, kt_id_cell(stall->task.pid), kt_text_cell(stall->task.name),
         kt_priority_cell(stall->task.priority),
-        kt_text_cell(stall->kind ? kt_delay_kind_name(stall->kind) : "timerlat"),
+        kt_text_cell(stall->kind ? kt_old_delay_kind_name(stall->kind) : "timerlat"),
         kt_integer_cell(kt_stall_length(stall)), kt_integer_cell(stall->start), kt_integer_cell(stall->end),
         kt_id_cell(stall->cpu), kt_text_cell(stall->slept_as ? kt_task_state_name(stall->slept_as) : NULL),
         kt_integer_cell_if(stall->slept_as, stall->slept_at), kt_source_cell(trace, stall->source));
@@ -150,7 +150,7 @@ static kt_error *say_verdict(const struct kt_explanation *explanation, struct kt
 
 static kt_error *say_moment(struct kt_answer *answer, int64_t time, struct kt_phrase what)
 {
-    return kt_answer_say(answer, "  %s  %s", kt_time_text(time, answer).text, what.text);
+    return kt_answer_say(answer, "  %s  %s", kt_old_time_text(time, answer).text, what.text);
 }
 
 static kt_error *say_course(const struct kt_explanation *explanation, struct kt_answer *answer)

@@ -1,27 +1,37 @@
-/* Where functions spent their time, from their entries and exits; or how often they were on recorded stacks.
- */
+/* Where functions spent their time, from their entries and exits, or from the stacks that they were on. */
 #ifndef KT_ANALYSIS_FUNCS_FUNCS_H
 #define KT_ANALYSIS_FUNCS_FUNCS_H
 
-#include "analysis/funcs/functions.h"
-#include "timeline/pass.h"
+#include "analysis/groups/shared.h"
+#include "analysis/pass.h"
 
-/* With the setting "folded", the answer has the table "stacks". */
+#define KT_STACK_LIMIT 4000000
+/* clang-format off */
+#define KT_FUNCTION_COLUMNS KT_SOURCE_COLUMN, {"name", "function", KT_COLUMN_TEXT}
+/* clang-format on */
+
+/* With the setting "folded", the answer's second table is "stacks". */
 extern const struct kt_analysis kt_funcs_analysis;
 
-/* calls.c. The sums of a function's group; the first two are also the weights of a stack. */
-enum { KT_SELF_TIME, KT_TIME_ASLEEP, KT_TIME_INTERRUPTED };
+struct kt_funcs {
+    struct kt_pass pass;
+    bool folds;
+    struct kt_shared_groups functions; /* by the addresses of a machine and of a function */
+    struct kt_shared_groups stacks;    /* by their text. The first two sums are their weights */
+};
 
-/* What the events let it know. A program's own events are too far apart to show when it slept. */
-enum kt_call_detail { KT_TOTALS_ONLY, KT_SELF_TIMES, KT_ALL_PARTS };
+/* calls.c and stacks.c. Each runs the pass, and adds the tables. */
+kt_error *kt_time_calls(struct kt_funcs *funcs, const struct kt_analysis_request *request,
+                        struct kt_answer *answer);
+kt_error *kt_count_stacks(struct kt_funcs *funcs, const struct kt_analysis_request *request,
+                          struct kt_answer *answer);
 
-/* Reads the pass to its end. Only with `folds` does it build the tree of stacks. */
-kt_error *kt_follow_calls(struct kt_pass *pass, struct kt_functions *functions, bool folds,
-                          enum kt_call_detail *detail);
-
-/* stack_events.c. A group counts the stacks that hold its function. This sum counts those that end in it. */
-enum { KT_STACKS_ENDED };
-
-kt_error *kt_count_stacks(struct kt_pass *pass, struct kt_functions *functions, uint64_t *chosen);
+/* funcs.c */
+kt_error *kt_funcs_reset(void *funcs);
+/* Appends a frame to a stack's text, in which ';' parts them. */
+void kt_put_frame(struct kt_buffer *text, const char *name);
+/* Adds the table "stacks", with a row for each that has weight, and frees the groups as it goes. */
+kt_error *kt_tabulate_stacks(struct kt_groups *stacks, const struct kt_column *columns, size_t count,
+                             struct kt_answer *answer);
 
 #endif

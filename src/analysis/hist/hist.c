@@ -1,6 +1,6 @@
 #include "analysis/hist/hist.h"
 
-#include "timeline/pass.h"
+#include "analysis/pass.h"
 
 #include <inttypes.h>
 #include <math.h>

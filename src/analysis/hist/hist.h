@@ -2,7 +2,7 @@
 #ifndef KT_ANALYSIS_HIST_HIST_H
 #define KT_ANALYSIS_HIST_HIST_H
 
-#include "analysis/groups.h"
+#include "analysis/groups/groups.h"
 #include "analysis/hist/operand.h"
 
 #define KT_OPERAND_LIMIT 8
@@ -43,10 +43,10 @@ struct kt_setting_list {
 bool kt_setting_next(const struct kt_analysis_request *request, const char *name,
                      struct kt_setting_list *list, struct kt_span *item);
 
-/* hist_pairs.c */
+/* pairs.c */
 kt_error *kt_hist_pairs(const struct kt_analysis_request *request, struct kt_answer *answer);
 
-/* hist_tables.c */
+/* tables.c */
 kt_error *kt_hist_tabulate(struct kt_hist *hist, struct kt_answer *answer);
 
 #endif

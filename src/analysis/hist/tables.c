@@ -46,7 +46,8 @@ static enum kt_column_type type_of(const struct kt_hist *hist, size_t column)
     return kinds == 1U << KT_REAL ? KT_COLUMN_REAL : KT_COLUMN_TEXT;
 }
 
-static kt_error *give_type(struct kt_groups *groups, size_t column, enum kt_column_type type)
+static kt_error *give_type(struct kt_groups *groups, struct kt_arena *texts, size_t column,
+                           enum kt_column_type type)
 {
     struct kt_buffer text = {0};
     for (size_t i = 0; i < groups->list.count && !text.failed; i++) {
@@ -57,7 +58,7 @@ static kt_error *give_type(struct kt_groups *groups, size_t column, enum kt_colu
             continue;
         text.size = 0;
         kt_put_plain_cell(&text, cell);
-        *cell = kt_text_cell(kt_arena_text(&groups->arena, kt_buffer_since(&text, 0)));
+        *cell = kt_text_cell(kt_arena_text(texts, kt_buffer_since(&text, 0)));
         text.failed |= !cell->kind;
     }
     bool failed = text.failed;
@@ -86,7 +87,7 @@ static kt_error *name_key_columns(struct kt_hist *hist, struct kt_column *column
         while (is_taken(hist, columns, i, name))
             KT_NEED(name = kt_arena_format(hist->names, "field_%s", name));
         columns[i] = (struct kt_column){name, name, type_of(hist, i)};
-        KT_TRY(give_type(&hist->groups, i, columns[i].type));
+        KT_TRY(give_type(&hist->groups, hist->names, i, columns[i].type));
     }
     return NULL;
 }

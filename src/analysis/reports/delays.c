@@ -1,16 +1,13 @@
 #include "analysis/reports/delays.h"
 
-#include "model/clock.h"
-
 #include <inttypes.h>
 
-kt_error *kt_delay_filter_open(struct kt_delay_filter *filter, struct kt_subject *subject,
+kt_error *kt_delay_filter_open(struct kt_delay_filter *filter, const struct kt_subject *subject,
                                const struct kt_analysis_request *request)
 {
     const char *kind = kt_setting(request, "kind");
-    *filter = (struct kt_delay_filter){.subject = subject,
-                                       .wants_samples = !kind || strcmp(kind, "sample") == 0,
-                                       .trusts_pinning = kt_setting(request, "pinned")};
+    *filter =
+        (struct kt_delay_filter){.subject = subject, .wants_samples = !kind || strcmp(kind, "sample") == 0};
     for (enum kt_delay_kind known = KT_DELAY_WAKEUP; known <= KT_DELAY_PREEMPTION; known++)
         filter->wants[known] = !kind || strcmp(kind, kt_delay_kind_name(known)) == 0;
     if (!filter->wants[KT_DELAY_WAKEUP] && !filter->wants[KT_DELAY_PREEMPTION] && !filter->wants_samples)
@@ -18,19 +15,18 @@ kt_error *kt_delay_filter_open(struct kt_delay_filter *filter, struct kt_subject
     return NULL;
 }
 
-bool kt_sample_is_chosen(const struct kt_delay_filter *filter, const kt_event *event)
+const char *kt_invalid_reason_name(enum kt_invalid_reason reason)
 {
-    struct kt_subject *subject = filter->subject;
-    return filter->wants_samples && !event->marks && kt_subject_has_time(subject, event->time) &&
-           kt_subject_has_cpu(subject, event->stream->source, event->stream->cpu) &&
-           kt_subject_has_task(subject, event->pid, event->task);
+    static const char *const names[KT_INVALID_REASON_COUNT] = {NULL, "loss_elsewhere", "no_record",
+                                                               "no_beginning", "no_end"};
+    return names[reason];
 }
 
-void kt_warn_of_missing_wakeups(const struct kt_replay *replay)
+void kt_warn_of_missing_wakeups(const struct kt_pass *pass)
 {
-    if (kt_replay_has(replay, KT_FACT_SWITCH) && !kt_replay_has(replay, KT_FACT_WAKING) &&
-        !kt_replay_has(replay, KT_FACT_WAKEUP))
-        kt_notice(&replay->subject->trace->notices, KT_WARNING,
+    if (kt_timeline_has(pass->timeline, KT_FACT_BIT(KT_FACT_SWITCH)) &&
+        !kt_timeline_has(pass->timeline, KT_WAKEUP_FACTS))
+        kt_notice(&pass->subject.trace->notices, KT_WARNING,
                   "the trace has no wake-ups, so only preemption is measured; record them with "
                   "-e sched_waking -e sched_wakeup -e sched_wakeup_new");
 }
@@ -48,19 +44,20 @@ static kt_error *warn_of_dropped(const kt_trace *trace, struct kt_answer *answer
                    : NULL;
 }
 
-kt_error *kt_report_left_out(const struct kt_delay_filter *filter, const struct kt_replay *replay,
+kt_error *kt_report_left_out(const struct kt_pass *pass, const uint64_t left_out[KT_INVALID_REASON_COUNT],
                              const char *name, const char *heading, struct kt_answer *answer)
 {
     static const struct kt_column columns[] = {{"loss_elsewhere", "loss elsewhere", KT_COLUMN_INTEGER},
                                                {"no_record", "no record", KT_COLUMN_INTEGER},
                                                {"no_beginning", "no beginning", KT_COLUMN_INTEGER},
                                                {"no_end", "no end", KT_COLUMN_INTEGER}};
-    static const char *const reasons[] = {"while another CPU lost events (--pinned counts those)",
-                                          "across a gap, or before their CPU's first event",
-                                          "whose beginning was not recorded", "whose end was not recorded"};
+    static const char *const reasons[] = {
+        "while another CPU lost events or was not recorded (--pinned counts those)",
+        "across a gap, or before their CPU's first event", "whose beginning was not recorded",
+        "whose end was not recorded"};
     struct kt_table *table =
         KT_ADD_TABLE(answer, .name = name, KT_COLUMNS(columns), .shape = KT_SHAPE_RECORD, .is_hidden = true);
-    const uint64_t *counts = filter->left_out + KT_LOSS_ELSEWHERE;
+    const uint64_t *counts = left_out + KT_LOSS_ELSEWHERE;
     KT_NEED(table);
     KT_TRY(KT_ADD_ROW(table, kt_count_cell(counts[0]), kt_count_cell(counts[1]), kt_count_cell(counts[2]),
                       kt_count_cell(counts[3])));
@@ -72,30 +69,7 @@ kt_error *kt_report_left_out(const struct kt_delay_filter *filter, const struct 
     error = kt_either_error(error, text.failed ? kt_no_memory() : NULL);
     kt_buffer_free(&text);
     KT_TRY(error);
-    kt_warn_of_missing_wakeups(replay);
-    return warn_of_dropped(filter->subject->trace, answer);
-}
-
-struct kt_cell kt_task_names_cell(const struct kt_task *task, const struct kt_subject *subject,
-                                  struct kt_buffer *text)
-{
-    size_t count = 0;
-    text->size = 0;
-    for (const struct kt_task_name *name = task->names; name && (!count || name->since < subject->to);
-         name = name->next)
-        kt_put_format(text, "%s%s", count++ ? " > " : "", name->text);
-    if (text->failed)
-        subject->trace->notices.lacked_memory = true;
-    return count > 1 ? kt_span_cell(kt_buffer_since(text, 0)) : KT_NO_CELL;
-}
-
-kt_error *kt_parse_duration_setting(const char *name, const char *text, bool ticks, int64_t *duration)
-{
-    kt_error *error = kt_parse_time(text, ticks, duration);
-    if (error)
-        return kt_error_at(error, "--%s", name);
-    if (*duration < 0 || (*duration && !ticks && text[strlen(text) - 1] != 's'))
-        return kt_fail(KT_BAD_USAGE, "--%s takes a length of time with its unit, such as 500us, not '%s'",
-                       name, text);
-    return NULL;
+    kt_warn_of_missing_wakeups(pass);
+    KT_TRY(kt_report_scope(pass, answer));
+    return warn_of_dropped(pass->subject.trace, answer);
 }

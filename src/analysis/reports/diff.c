@@ -1,6 +1,7 @@
 /* What changed between two runs. They may differ in length, so events and CPU time are compared as rates. */
 #include "analysis/reports/diff_run.h"
-#include "analysis/reports/scheduling.h"
+#include "analysis/reports/gate.h"
+#include "analysis/reports/reports.h"
 #include "output/tables/table_output.h"
 
 #include <math.h>
@@ -17,16 +18,15 @@ struct limit {
 /* The figures of one name in both runs. A run that lacks it has zeroes. */
 struct pair {
     const char *name;
-    struct kt_figures *a, *b;
+    struct kt_group *a, *b;
     double change; /* by which the rows of the table being made are ordered */
 };
 
 struct diff {
     struct kt_run a, b;
     struct limit limits[MEASURES];
-    struct kt_figures nothing;
     KT_VECTOR(struct pair) pairs;
-    uint64_t over_limit, delays_compared;
+    uint64_t over_limit, left_open, compared[MEASURES];
     struct kt_answer *answer;
 };
 
@@ -53,19 +53,27 @@ static kt_error *parse_limit(const struct kt_analysis_request *request, size_t m
     return NULL;
 }
 
-static kt_error *pair_up(struct diff *diff, const struct kt_figures_by_name *a,
-                         const struct kt_figures_by_name *b)
+static kt_error *pair_up(struct diff *diff, enum kt_figure figure)
 {
+    struct kt_run *runs[] = {&diff->a, &diff->b};
+    struct kt_group *group;
     diff->pairs.count = 0;
-    for (size_t i = 0; i < a->list.count; i++) {
-        struct kt_figures *one = a->list.items[i];
-        KT_NEED(KT_PUSH(&diff->pairs,
-                        (struct pair){one->name, one, kt_figures_find(b, one->name) ?: &diff->nothing, 0}));
+    /* A run with no switches would seem to have had no delays and no CPU time at all. */
+    if (figure <= KT_CPU_TIME && !(diff->a.has_switches && diff->b.has_switches))
+        return NULL;
+    for (size_t run = 0; run < KT_COUNT(runs); run++) {
+        const struct kt_groups *groups = &runs[run]->figures.groups;
+        for (size_t i = 0; i < groups->list.count; i++)
+            if ((groups->list.items[i]->key[0].i & ~KT_LOWER_BOUNDS) == figure)
+                KT_TRY(kt_run_group(&diff->b, figure, groups->list.items[i]->key[1], &group));
     }
-    for (size_t i = 0; i < b->list.count; i++)
-        if (!kt_figures_find(a, b->list.items[i]->name))
-            KT_NEED(KT_PUSH(&diff->pairs,
-                            (struct pair){b->list.items[i]->name, &diff->nothing, b->list.items[i], 0}));
+    for (size_t i = 0; i < diff->b.figures.groups.list.count; i++) {
+        struct kt_group *b = diff->b.figures.groups.list.items[i];
+        if (b->key[0].i != figure)
+            continue;
+        KT_TRY(kt_run_group(&diff->a, figure, b->key[1], &group));
+        KT_NEED(KT_PUSH(&diff->pairs, (struct pair){b->key[1].text.data, group, b, 0}));
+    }
     return NULL;
 }
 
@@ -81,10 +89,10 @@ static struct kt_cell growth_cell(double before, double after)
 }
 
 /* Absent if there is no such limit. */
-static struct kt_cell judge(struct diff *diff, size_t measure, bool exceeds)
+static struct kt_cell judge(struct diff *diff, size_t measure, bool is_over)
 {
-    diff->over_limit += diff->limits[measure].is_set && exceeds;
-    return kt_integer_cell_if(diff->limits[measure].is_set, exceeds);
+    diff->over_limit += diff->limits[measure].is_set && is_over;
+    return kt_integer_cell_if(diff->limits[measure].is_set, is_over);
 }
 
 #define OVER_COLUMN                          \
@@ -92,25 +100,40 @@ static struct kt_cell judge(struct diff *diff, size_t measure, bool exceeds)
         "over_limit", "over", KT_COLUMN_FLAG \
     }
 
-static kt_error *add_delay_row(struct diff *diff, const struct pair *pair, enum kt_delay_kind kind,
-                               struct kt_table *table)
+static bool exceeds(const struct limit *limit, int64_t before, int64_t after)
 {
-    struct kt_distribution *a = &pair->a->delays[kind], *b = &pair->b->delays[kind];
+    int64_t change = kt_wrapping_sub(after, before);
+    return limit->is_percent ? 100 * (double)change > limit->percent * (double)before
+                             : change > limit->duration;
+}
+
+/* The limit also holds for the lengths that are not exact, as far as they are known. */
+static kt_error *add_length_row(struct diff *diff, const struct pair *pair, enum kt_figure figure,
+                                int64_t gap, struct kt_table *table)
+{
+    struct kt_distribution *a = &pair->a->values, *b = &pair->b->values;
     const struct limit *limit = &diff->limits[LATENCY];
-    bool in_both = a->count && b->count;
-    int64_t change = kt_wrapping_sub(b->max, a->max);
-    diff->delays_compared += in_both;
-    bool exceeds = in_both && (limit->is_percent ? 100 * (double)change > limit->percent * (double)a->max
-                                                 : change > limit->duration);
+    struct kt_group *a_least, *b_least, *b_most;
+    KT_TRY(kt_run_group(&diff->a, figure | KT_LOWER_BOUNDS, pair->a->key[1], &a_least));
+    KT_TRY(kt_run_group(&diff->b, figure | KT_LOWER_BOUNDS, pair->a->key[1], &b_least));
+    KT_TRY(kt_run_group(&diff->b, figure | KT_UPPER_BOUNDS, pair->a->key[1], &b_most));
+    int64_t before = KT_MAX(a->max, a_least->values.max), after = KT_MAX(b->max, b_least->values.max);
+    bool in_both = a->count && b->count, compares = a->count && (b->count || b_least->values.count);
+    bool is_over = compares && exceeds(limit, before, after);
+    diff->compared[LATENCY] += compares;
+    diff->left_open +=
+        limit->is_set && a->count && !is_over && exceeds(limit, before, KT_MAX(gap, b_most->values.max));
+    if (!a->count && !b->count)
+        return NULL;
     return KT_ADD_ROW(table, kt_text_cell(pair->name), kt_count_cell(a->count), kt_count_cell(b->count),
                       kt_mean_cell(a), kt_mean_cell(b), kt_percentile_cell(a, 990),
                       kt_percentile_cell(b, 990), kt_max_cell(a), kt_max_cell(b),
-                      kt_integer_cell_if(in_both, change),
+                      kt_integer_cell_if(in_both, kt_wrapping_sub(b->max, a->max)),
                       in_both ? growth_cell((double)a->max, (double)b->max) : KT_NO_CELL, kt_max_at_cell(b),
-                      judge(diff, LATENCY, exceeds));
+                      judge(diff, LATENCY, is_over), kt_integer_cell_if(after > b->max, after));
 }
 
-static kt_error *add_delays(struct diff *diff, enum kt_delay_kind kind)
+static kt_error *add_delays(struct diff *diff, enum kt_figure figure)
 {
     static const struct kt_column columns[] = {{"comm", "task", KT_COLUMN_TEXT},
                                                {"a_count", "count A", KT_COLUMN_INTEGER},
@@ -124,26 +147,29 @@ static kt_error *add_delays(struct diff *diff, enum kt_delay_kind kind)
                                                {"change_ns", "change", KT_COLUMN_DURATION},
                                                {"change_percent", "by", KT_COLUMN_PERCENT},
                                                {"b_max_at_ns", NULL, KT_COLUMN_TIME},
-                                               OVER_COLUMN};
-    bool is_wakeup = kind == KT_DELAY_WAKEUP;
+                                               OVER_COLUMN,
+                                               {"b_at_least_ns", "B in part", KT_COLUMN_DURATION}};
+    bool is_wakeup = figure == KT_WAKEUP_DELAYS;
+    struct kt_gap_span gap = kt_longest_gap(&diff->b.pass, KT_CLASS_SCHED, NULL);
+    KT_TRY(pair_up(diff, figure));
     struct kt_table *table =
         KT_ADD_TABLE(diff->answer, .name = is_wakeup ? "latency" : "preemptions",
                      .title = is_wakeup ? "Wake-up delay" : "Preemption delay", KT_COLUMNS(columns));
     KT_NEED(table);
     for (struct pair *pair = diff->pairs.items; pair && pair < diff->pairs.items + diff->pairs.count; pair++)
-        pair->change = pair->a->delays[kind].count && pair->b->delays[kind].count
-                           ? (double)pair->b->delays[kind].max - (double)pair->a->delays[kind].max
+        pair->change = pair->a->values.count && pair->b->values.count
+                           ? (double)pair->b->values.max - (double)pair->a->values.max
                            : 0;
     KT_SORT(&diff->pairs, compare_changes);
     for (size_t i = 0; i < diff->pairs.count; i++)
-        if (diff->pairs.items[i].a->delays[kind].count || diff->pairs.items[i].b->delays[kind].count)
-            KT_TRY(add_delay_row(diff, &diff->pairs.items[i], kind, table));
+        KT_TRY(add_length_row(diff, &diff->pairs.items[i], figure, kt_wrapping_sub(gap.before, gap.after),
+                              table));
     return NULL;
 }
 
-static double share_of(const struct kt_run *run, const struct kt_figures *figures)
+static double share_of(const struct kt_run *run, const struct kt_group *figures)
 {
-    return run->duration ? 100 * (double)figures->runtime / (double)run->duration : 0;
+    return run->duration ? 100 * (double)figures->sums[0] / (double)run->duration : 0;
 }
 
 static kt_error *add_cpu_time(struct diff *diff)
@@ -163,17 +189,17 @@ static kt_error *add_cpu_time(struct diff *diff)
     KT_SORT(&diff->pairs, compare_changes);
     for (const struct pair *pair = diff->pairs.items; pair && pair < diff->pairs.items + diff->pairs.count;
          pair++)
-        if (pair->a->runtime || pair->b->runtime)
-            KT_TRY(KT_ADD_ROW(table, kt_text_cell(pair->name), kt_integer_cell(pair->a->runtime),
-                              kt_integer_cell(pair->b->runtime), kt_real_cell(share_of(&diff->a, pair->a)),
+        if (pair->a->sums[0] || pair->b->sums[0])
+            KT_TRY(KT_ADD_ROW(table, kt_text_cell(pair->name), kt_integer_cell(pair->a->sums[0]),
+                              kt_integer_cell(pair->b->sums[0]), kt_real_cell(share_of(&diff->a, pair->a)),
                               kt_real_cell(share_of(&diff->b, pair->b)), kt_real_cell(pair->change),
                               judge(diff, CPU, pair->change > diff->limits[CPU].percent)));
     return NULL;
 }
 
-static double rate_of(const struct kt_run *run, const struct kt_figures *figures)
+static double rate_of(const struct kt_run *run, const struct kt_group *figures)
 {
-    return run->duration ? (double)figures->events * KT_NS_PER_SECOND / (double)run->duration : 0;
+    return run->duration ? (double)figures->count * KT_NS_PER_SECOND / (double)run->duration : 0;
 }
 
 #define RATE_COLUMNS(name, title)                                                            \
@@ -201,13 +227,12 @@ static kt_error *add_rates(struct diff *diff, bool by_task)
     for (const struct pair *pair = diff->pairs.items; pair && pair < diff->pairs.items + diff->pairs.count;
          pair++) {
         double a = rate_of(&diff->a, pair->a), b = rate_of(&diff->b, pair->b);
-        if (pair->a->events || pair->b->events)
-            KT_TRY(KT_ADD_ROW(table, kt_text_cell(pair->name), kt_count_cell(pair->a->events),
-                              kt_count_cell(pair->b->events), kt_real_cell(a), kt_real_cell(b),
-                              kt_real_cell(pair->change), growth_cell(a, b),
-                              by_task
-                                  ? KT_NO_CELL
-                                  : judge(diff, RATE, 100 * pair->change > diff->limits[RATE].percent * a)));
+        if (pair->a->count || pair->b->count)
+            KT_TRY(KT_ADD_ROW(
+                table, kt_text_cell(pair->name), kt_count_cell(pair->a->count), kt_count_cell(pair->b->count),
+                kt_real_cell(a), kt_real_cell(b), kt_real_cell(pair->change), growth_cell(a, b),
+                by_task ? KT_NO_CELL
+                        : judge(diff, RATE, 100 * pair->change > diff->limits[RATE].percent * a)));
     }
     return NULL;
 }
@@ -217,7 +242,7 @@ static kt_error *add_run(const struct kt_run *run, const char *letter, struct kt
     static const struct kt_column columns[] = {{"trace", "trace", KT_COLUMN_TEXT},
                                                {"duration_ns", "duration", KT_COLUMN_DURATION},
                                                {"gaps", "gaps", KT_COLUMN_INTEGER}};
-    const char *name = run->subject.trace->sources[0].input.name;
+    const char *name = run->pass.subject.trace->sources[0].input.name;
     bool is_first = letter[0] == 'a';
     struct kt_table *table = KT_ADD_TABLE(answer, .name = letter, KT_COLUMNS(columns),
                                           .shape = KT_SHAPE_RECORD, .is_hidden = true);
@@ -226,22 +251,19 @@ static kt_error *add_run(const struct kt_run *run, const char *letter, struct kt
     KT_TRY(kt_answer_say(answer, "%s is %s, of %s.%s", is_first ? "A" : "B", name,
                          kt_duration_text(run->duration, answer->counts_ticks).text,
                          run->gaps ? " It lost events, so its rates and CPU times are too low." : ""));
-    return kt_report_left_out(&run->filter, &run->replay, is_first ? "a_left_out" : "b_left_out",
+    return kt_report_left_out(&run->pass, run->left_out, is_first ? "a_left_out" : "b_left_out",
                               "Its delays left out", answer);
 }
 
 static kt_error *add_tables(struct diff *diff)
 {
-    KT_TRY(pair_up(diff, &diff->a.tasks, &diff->b.tasks));
-    /* A run with no switches would seem to have had no CPU time at all. */
-    size_t count = diff->pairs.count;
-    diff->pairs.count = diff->a.has_switches && diff->b.has_switches ? count : 0;
-    KT_TRY(add_delays(diff, KT_DELAY_WAKEUP));
-    KT_TRY(add_delays(diff, KT_DELAY_PREEMPTION));
+    KT_TRY(add_delays(diff, KT_WAKEUP_DELAYS));
+    KT_TRY(add_delays(diff, KT_PREEMPTION_DELAYS));
+    KT_TRY(pair_up(diff, KT_CPU_TIME));
     KT_TRY(add_cpu_time(diff));
-    diff->pairs.count = count;
+    KT_TRY(pair_up(diff, KT_TASK_EVENTS));
     KT_TRY(add_rates(diff, true));
-    KT_TRY(pair_up(diff, &diff->a.types, &diff->b.types));
+    KT_TRY(pair_up(diff, KT_TYPE_EVENTS));
     KT_TRY(add_rates(diff, false));
     KT_TRY(add_run(&diff->a, "a", diff->answer));
     return add_run(&diff->b, "b", diff->answer);
@@ -251,13 +273,19 @@ static kt_error *add_verdict(const struct diff *diff)
 {
     if (!diff->limits[LATENCY].is_set && !diff->limits[CPU].is_set && !diff->limits[RATE].is_set)
         return NULL;
-    if (diff->limits[LATENCY].is_set && !diff->delays_compared)
+    if (diff->limits[LATENCY].is_set && !diff->compared[LATENCY])
         return kt_fail(
             KT_BAD_INPUT,
             "no task of this selection has delays in both runs, so --max-latency cannot be checked");
-    diff->answer->exceeds_threshold = diff->over_limit;
+    diff->answer->exceeds_threshold = diff->over_limit || diff->left_open;
     KT_TRY(kt_answer_add_scalar(diff->answer, (struct kt_column){"over_limit", NULL, KT_COLUMN_INTEGER},
                                 kt_count_cell(diff->over_limit)));
+    KT_TRY(kt_answer_add_scalar(diff->answer, (struct kt_column){"left_open", NULL, KT_COLUMN_INTEGER},
+                                kt_count_cell(diff->left_open)));
+    if (diff->left_open && !diff->over_limit)
+        return kt_answer_say(
+            diff->answer,
+            "No change is known to be over its limit, but B's lost or unrecorded events leave that open.");
     return diff->over_limit ? kt_answer_say(diff->answer, "Changes over their limit: %llu.",
                                             (unsigned long long)diff->over_limit)
                             : kt_answer_say(diff->answer, "No change is over its limit.");
@@ -276,8 +304,8 @@ static kt_error *compare(struct diff *diff, const struct kt_analysis_request *re
         KT_TRY(parse_limit(request, measure, diff->answer->counts_ticks, &diff->limits[measure]));
     KT_TRY(kt_run_measure(&diff->a, request->trace, request));
     KT_TRY(kt_run_measure(&diff->b, request->other, request));
-    kt_error *lack = kt_replay_require_switches(diff->a.has_switches ? &diff->b.replay : &diff->a.replay,
-                                                "a comparison of latency and CPU time");
+    kt_error *lack = kt_pass_require_switches(diff->a.has_switches ? &diff->b.pass : &diff->a.pass,
+                                              "a comparison of latency and CPU time");
     /* A limit that cannot be checked must not pass. */
     if (lack && (diff->limits[LATENCY].is_set || diff->limits[CPU].is_set))
         return lack;
@@ -306,7 +334,7 @@ static const struct kt_option options[] = {
     {KT_SETTING, "max-cpu", "N%", "for a task's share of one CPU, in points"},
     {KT_SETTING, "max-rate", "N%", "for the rate of an event type"},
     {KT_SETTING, "kind", "KIND", "only wakeup or preemption delays"},
-    {KT_SETTING, "pinned", NULL, "tasks stay on their CPUs, so other CPUs' losses do not matter"},
+    KT_PINNED_OPTION,
     {0},
 };
 

@@ -2,40 +2,37 @@
 #ifndef KT_ANALYSIS_REPORTS_DIFF_RUN_H
 #define KT_ANALYSIS_REPORTS_DIFF_RUN_H
 
+#include "analysis/groups/shared.h"
 #include "analysis/reports/delays.h"
-#include "output/tables/histogram.h"
 
-/* Of all the tasks with one name, or all the event types. */
-struct kt_figures {
-    const char *name;
-    uint64_t events;
-    int64_t runtime;
-    struct kt_distribution delays[KT_DELAY_PREEMPTION + 1];
+/* A run's groups have two cells in their keys: one of these, and a name. */
+enum kt_figure {
+    KT_WAKEUP_DELAYS,
+    KT_PREEMPTION_DELAYS,
+    KT_CPU_TIME,
+    KT_TASK_EVENTS,
+    KT_TYPE_EVENTS,
+    KT_SPAN_LENGTHS,
 };
 
-struct kt_figures_by_name {
-    KT_VECTOR(struct kt_figures *) list;
-    struct kt_map by_hash;
-};
+/* What the lengths of a figure that are not exact add to its group's key: the least and the most that they
+ * are. */
+enum { KT_LOWER_BOUNDS = 0x100, KT_UPPER_BOUNDS = 0x200 };
 
-/* A zeroed struct is ready. */
+/* A zeroed struct is ready. A CPU time is a group's first sum, and events are its count. */
 struct kt_run {
-    struct kt_figures_by_name tasks, types;
+    struct kt_pass pass;
+    struct kt_delay_filter filter;
+    struct kt_shared_groups figures;
     int64_t duration;
     bool has_switches;
-    uint64_t gaps;
-
-    struct kt_subject subject;
-    struct kt_delay_filter filter;
-    struct kt_replay replay;
-    struct kt_map by_address; /* of a task's name */
-    struct kt_arena arena;
+    uint64_t gaps, left_out[KT_INVALID_REASON_COUNT];
 };
 
 /* Free the run after an error too. */
 kt_error *kt_run_measure(struct kt_run *run, kt_trace *trace, const struct kt_analysis_request *request);
 void kt_run_free(struct kt_run *run);
-/* NULL if the run has nothing of this name. */
-struct kt_figures *kt_figures_find(const struct kt_figures_by_name *figures, const char *name);
+/* It is made, empty, if the run has none. */
+kt_error *kt_run_group(struct kt_run *run, unsigned figure, struct kt_cell name, struct kt_group **group);
 
 #endif

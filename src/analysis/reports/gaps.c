@@ -1,4 +1,4 @@
-#include "analysis/reports/gaps.h"
+#include "analysis/reports/reports.h"
 
 struct reader {
     struct kt_results results;

@@ -1,7 +1,7 @@
 /* Counts and durations of interrupts. */
-#include "analysis/groups.h"
-#include "analysis/reports/interrupts.h"
-#include "model/facts/values.h"
+#include "analysis/groups/shared.h"
+#include "analysis/pass.h"
+#include "analysis/reports/reports.h"
 
 #define KEY_COLUMNS                                                                              \
     KT_SOURCE_COLUMN, {"kind", "kind", KT_COLUMN_TEXT}, {"number", "number", KT_COLUMN_INTEGER}, \
@@ -13,39 +13,68 @@
 enum { KEY_WIDTH = 5 };
 enum { SELF, UNHANDLED };
 
-struct cpu_total {
-    const struct kt_stream *stream;
-    uint64_t counts[2]; /* of the others, then of softirqs */
-    int64_t times[2];
-};
-
 struct irq {
-    struct kt_interrupts interrupts;
-    struct kt_groups groups;
-    struct cpu_total *cpus; /* for each stream */
+    struct kt_pass pass;
+    struct kt_shared_groups groups, cpus;
     bool by_cpu;
 };
 
-static kt_error *add_interrupt(const struct kt_interrupt *one, void *data)
+static kt_error *add_interrupt(const struct kt_interrupt *one, const struct kt_receiver *to)
 {
-    struct irq *irq = data;
-    const struct kt_cell key[KEY_WIDTH] = {kt_source_cell(irq->interrupts.pass.trace, one->stream->source),
-                                           kt_text_cell(kt_irq_kind_name(one->kind)), kt_id_cell(one->number),
-                                           kt_span_cell(one->name),
-                                           kt_id_cell(irq->by_cpu ? one->stream->cpu : -1)};
-    struct cpu_total *cpu = &irq->cpus[kt_stream_number(one->stream)];
-    bool is_soft = one->kind == KT_IRQ_SOFT;
+    struct irq *irq = to->data;
+    const struct kt_time_span *span = &one->span;
+    int64_t self = span->outcome ? 0 : kt_interrupt_self_time(one);
+    size_t is_soft = one->kind == KT_IRQ_SOFT;
     struct kt_group *group;
-    KT_TRY(kt_group_of(&irq->groups, key, &group));
-    group->count++;
-    group->sums[UNHANDLED] += one->result == 0;
-    cpu->stream = one->stream;
-    cpu->counts[is_soft]++;
-    if (one->outcome != KT_TIMED)
+    if (!kt_subject_has(&irq->pass.subject, span, to->worker))
         return NULL;
-    group->sums[SELF] = kt_wrapping_add(group->sums[SELF], kt_interrupt_self_time(one));
-    cpu->times[is_soft] = kt_wrapping_add(cpu->times[is_soft], kt_interrupt_self_time(one));
-    KT_NEED(kt_distribution_add(&group->values, one->end - one->start, one->start));
+    kt_count_outcome(&irq->groups, to->worker, span);
+    if (KT_UNLIKELY(span->outcome == KT_WITHOUT_START))
+        return NULL;
+    KT_TRY(kt_own_group(&irq->cpus, to->worker, (struct kt_key){{kt_word_of(one->stream)}}, &group));
+    kt_group_sum(group, 2 * is_soft, 1);
+    kt_group_sum(group, 2 * is_soft + 1, self);
+    KT_TRY(kt_own_group(
+        &irq->groups, to->worker,
+        (struct kt_key){{kt_word_of(span->machine), (uint64_t)one->kind << 32 | (uint32_t)one->number,
+                         kt_word_of(one->name), (uint64_t)(irq->by_cpu ? span->cpu : -1)}},
+        &group));
+    group->count++;
+    kt_group_sum(group, UNHANDLED, one->result == 0);
+    kt_group_sum(group, SELF, self);
+    KT_NEED(KT_UNLIKELY(span->outcome) ||
+            kt_distribution_add(&group->values, kt_length_of(span), span->start));
+    return NULL;
+}
+
+static kt_error *name_interrupt(const struct kt_key *key, struct kt_cell *cells, struct kt_buffer *text,
+                                void *data)
+{
+    (void)text;
+    cells[0] = kt_machine_cell(&((struct irq *)data)->pass.subject, kt_pointer_in(key->words[0]));
+    cells[1] = kt_text_cell(kt_irq_kind_name((enum kt_irq_kind)(key->words[1] >> 32)));
+    cells[2] = kt_id_cell((int32_t)key->words[1]);
+    cells[3] = kt_text_cell(kt_pointer_in(key->words[2]));
+    cells[4] = kt_id_cell((int64_t)key->words[3]);
+    return NULL;
+}
+
+static kt_error *name_cpu(const struct kt_key *key, struct kt_cell *cells, struct kt_buffer *text, void *data)
+{
+    const struct kt_subject *subject = &((struct irq *)data)->pass.subject;
+    const struct kt_stream *stream = kt_pointer_in(key->words[0]);
+    (void)text;
+    cells[0] = kt_machine_cell(subject, subject->machines.of_source[stream->source->index]);
+    cells[1] = kt_text_cell(
+        stream->source->buffers.count > 1 ? stream->source->buffers.items[stream->buffer].name : NULL);
+    cells[2] = kt_id_cell(stream->cpu);
+    return NULL;
+}
+
+static kt_error *reset(void *data)
+{
+    kt_shared_groups_clear(&((struct irq *)data)->groups);
+    kt_shared_groups_clear(&((struct irq *)data)->cpus);
     return NULL;
 }
 
@@ -59,9 +88,10 @@ static kt_error *tabulate_interrupts(struct irq *irq, struct kt_answer *answer)
                                                KT_FIGURE_COLUMNS};
     struct kt_table *table = KT_ADD_TABLE(answer, .name = "interrupts", KT_COLUMNS(columns));
     KT_NEED(table);
-    kt_groups_sort(&irq->groups, KT_BY_TOTAL);
-    for (size_t i = 0; i < irq->groups.list.count; i++) {
-        struct kt_group *group = irq->groups.list.items[i];
+    KT_TRY(kt_shared_groups_flush(&irq->groups));
+    kt_groups_sort(&irq->groups.groups, KT_BY_TOTAL);
+    for (size_t i = 0; i < irq->groups.groups.list.count; i++) {
+        struct kt_group *group = irq->groups.groups.list.items[i];
         KT_TRY(KT_ADD_ROW(table, group->key[0], group->key[1], group->key[2], group->key[3], group->key[4],
                           kt_count_cell(group->count), kt_count_cell(group->count - group->values.count),
                           kt_integer_cell(group->sums[UNHANDLED]),
@@ -71,7 +101,7 @@ static kt_error *tabulate_interrupts(struct irq *irq, struct kt_answer *answer)
     return NULL;
 }
 
-static kt_error *tabulate_cpus(const struct irq *irq, struct kt_answer *answer)
+static kt_error *tabulate_cpus(struct irq *irq, struct kt_answer *answer)
 {
     static const struct kt_column columns[] = {KT_SOURCE_COLUMN,
                                                {"buffer", "buffer", KT_COLUMN_TEXT},
@@ -80,54 +110,46 @@ static kt_error *tabulate_cpus(const struct irq *irq, struct kt_answer *answer)
                                                {"hard_ns", "their time", KT_COLUMN_DURATION},
                                                {"soft_count", "softirqs", KT_COLUMN_INTEGER},
                                                {"soft_ns", "their time", KT_COLUMN_DURATION}};
-    const kt_trace *trace = irq->interrupts.pass.trace;
     struct kt_table *table = KT_ADD_TABLE(answer, .name = "cpus", KT_COLUMNS(columns));
     KT_NEED(table);
-    for (const struct cpu_total *cpu = irq->cpus; cpu < irq->cpus + trace->stream_count; cpu++) {
-        if (!cpu->stream)
-            continue;
-        const struct kt_source *source = cpu->stream->source;
-        KT_TRY(KT_ADD_ROW(
-            table, kt_source_cell(trace, source),
-            kt_text_cell(source->buffers.count > 1 ? source->buffers.items[cpu->stream->buffer].name : NULL),
-            kt_id_cell(cpu->stream->cpu), kt_count_cell(cpu->counts[0]), kt_integer_cell(cpu->times[0]),
-            kt_count_cell(cpu->counts[1]), kt_integer_cell(cpu->times[1])));
+    KT_TRY(kt_shared_groups_flush(&irq->cpus));
+    kt_groups_sort(&irq->cpus.groups, KT_BY_KEY);
+    for (size_t i = 0; i < irq->cpus.groups.list.count; i++) {
+        const struct kt_group *cpu = irq->cpus.groups.list.items[i];
+        KT_TRY(KT_ADD_ROW(table, cpu->key[0], cpu->key[1], cpu->key[2], kt_integer_cell(cpu->sums[0]),
+                          kt_integer_cell(cpu->sums[1]), kt_integer_cell(cpu->sums[2]),
+                          kt_integer_cell(cpu->sums[3])));
     }
-    KT_TRY(kt_table_sort(table, 2, false));
-    KT_TRY(kt_table_sort(table, 1, false));
-    return kt_table_sort(table, 0, false);
+    return NULL;
 }
 
 static kt_error *analyse(struct irq *irq, const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     static const struct kt_column histogram_columns[] = {KEY_COLUMNS, KT_HISTOGRAM_COLUMNS};
-    struct kt_pass *pass = &irq->interrupts.pass;
-    KT_NEED(irq->cpus = calloc(request->trace->stream_count + 1, sizeof(*irq->cpus)));
-    KT_TRY(kt_interrupts_open(&irq->interrupts, request->trace, &request->query));
-    KT_TRY(kt_pass_start(pass, false));
-    while (!irq->interrupts.has_ended)
-        KT_TRY(kt_interrupts_step(&irq->interrupts));
-    if (!irq->interrupts.saw_any)
-        KT_TRY(kt_require_events(
-            request->trace,
-            (enum kt_fact_kind[]){KT_FACT_IRQ_ENTRY, KT_FACT_IRQ_EXIT, KT_FACT_NMI, KT_FACT_NONE},
-            "interrupt events; record them with -e irq, and for timers and IPIs -e irq_vectors (x86) or -e ipi"));
+    uint64_t outcomes[KT_OUTCOME_COUNT];
+    KT_TRY(kt_pass_open(&irq->pass, request->trace, request, NULL));
+    KT_TRY(kt_shared_groups_init(&irq->groups, request->trace, KEY_WIDTH, name_interrupt, irq));
+    KT_TRY(kt_shared_groups_init(&irq->cpus, request->trace, 3, name_cpu, irq));
+    KT_TRY(
+        kt_pass_run(&irq->pass, (struct kt_subscription){{.interrupt = add_interrupt}, irq, .reset = reset}));
+    KT_TRY(kt_pass_require(
+        &irq->pass, KT_INTERRUPT_FACTS,
+        "interrupt events; record them with -e irq, and for timers and IPIs -e irq_vectors (x86) or -e ipi"));
     KT_TRY(tabulate_interrupts(irq, answer));
     KT_TRY(tabulate_cpus(irq, answer));
     if (kt_setting(request, "histogram"))
-        KT_TRY(kt_groups_add_histograms(&irq->groups, histogram_columns, answer));
-    return kt_pass_report(pass, "interrupts", answer);
+        KT_TRY(kt_groups_add_histograms(&irq->groups.groups, histogram_columns, answer));
+    kt_sum_outcomes(&irq->groups, outcomes);
+    return kt_report_outcomes(&irq->pass, outcomes, "interrupts", answer);
 }
 
 static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
-    struct irq irq = {.interrupts = {.take = add_interrupt, .data = &irq},
-                      .groups.width = KEY_WIDTH,
-                      .by_cpu = kt_setting(request, "by-cpu")};
+    struct irq irq = {.by_cpu = kt_setting(request, "by-cpu")};
     kt_error *error = analyse(&irq, request, answer);
-    kt_interrupts_close(&irq.interrupts);
-    kt_groups_free(&irq.groups);
-    free(irq.cpus);
+    kt_pass_close(&irq.pass);
+    kt_shared_groups_free(&irq.groups);
+    kt_shared_groups_free(&irq.cpus);
     return error;
 }
 

@@ -1,146 +1,209 @@
 /* The distribution of each task's delays, and of the samples of the kernel's latency tracers. */
+#include "analysis/groups/tasks.h"
 #include "analysis/reports/delays.h"
-#include "analysis/reports/scheduling.h"
-#include "output/tables/histogram.h"
-#include "output/tables/table_output.h"
+#include "analysis/reports/gate.h"
+#include "analysis/reports/reports.h"
 
-#include <inttypes.h>
+/* A task's groups: its exact delays of each kind; the least that the others lasted; the most, past the limit.
+ */
+enum { WAKEUPS, PREEMPTIONS, AT_LEAST, AT_MOST, FIRST_CPU };
+/* The sums. Those of AT_LEAST go on by enum kt_invalid_reason. */
+enum { OVER_LIMIT, NOISE, RUNTIME };
 
-#define NS_PER_US 1000
-#define DELAY_KINDS 2
-
-struct task_delays {
-    struct kt_task *task;
-    struct delays {
-        struct kt_distribution lengths;
-        const char *name; /* at the last of them */
-        const char *worst_name;
-        int32_t priority, cpu; /* at the worst */
-    } of[DELAY_KINDS];
-};
-
-enum { TIMERLAT_IRQ, TIMERLAT_THREAD, TIMERLAT_USER, OSNOISE, HWLAT };
 static const char *const sample_names[] = {"timerlat irq", "timerlat thread", "timerlat user", "osnoise",
                                            "hwlat"};
 
-struct samples {
-    const struct kt_source *source;
-    int32_t cpu;
-    unsigned kind;
-    struct kt_distribution lengths;
-    int64_t noise, runtime; /* osnoise's */
-};
-
 struct latency {
-    struct kt_subject subject;
+    struct kt_pass pass;
     struct kt_delay_filter filter;
-    struct kt_replay replay;
+    const struct kt_analysis_request *request;
     int64_t limit;
-    uint64_t over_limit;
+    struct kt_task_groups tasks;
+    struct kt_shared_groups samples;
+    struct kt_table *tables[AT_MOST], *histogram;
 
-    struct kt_arena arena;
-    KT_VECTOR(struct task_delays *) tasks;
-    KT_VECTOR(struct samples) samples;
-    struct kt_map sample_numbers; /* plus one */
-    struct kt_buffer text;
+    struct totals {
+        uint64_t rows[AT_MOST], over_limit, left_open, left_out[KT_INVALID_REASON_COUNT];
+        struct kt_distribution all[AT_LEAST];
+        struct kt_map cpus;          /* that the chosen tasks waited for, with --pinned */
+        bool has_longer_bound;       /* than its task's exact delays */
+        struct kt_time_span longest; /* of those that are left open */
+    } totals;
 };
 
-static kt_error *handle_delay(const struct kt_delay *delay, void *data)
+static kt_error *handle_inexact_delay(struct latency *latency, const struct kt_delay *delay, unsigned worker)
 {
-    struct latency *latency = data;
-    struct task_delays *task = delay->task->data;
-    if (!kt_delay_counts(&latency->filter, delay))
+    struct kt_group *group;
+    KT_TRY(kt_task_group(&latency->tasks, &delay->span, AT_LEAST, worker, &group));
+    group->sums[delay->invalid]++;
+    group->sums[OVER_LIMIT] += delay->at_least > latency->limit;
+    kt_group_name(group, delay->span.task.name, delay->span.end);
+    if (delay->at_least && kt_is_new_max(&group->values, delay->at_least, delay->span.start)) {
+        group->at_max[0] = delay->is_unbounded ? -1 : delay->at_most;
+        group->at_max[1] = delay->span.cpu;
+        group->at_max[2] = delay->invalid << 8 | delay->kind;
+    }
+    KT_NEED(!delay->at_least || kt_distribution_add(&group->values, delay->at_least, delay->span.start));
+    if (!delay->is_cut_by_loss || delay->at_least > latency->limit || delay->at_most <= latency->limit)
         return NULL;
-    if (KT_UNLIKELY(!task)) {
-        KT_NEED((task = KT_NEW(&latency->arena, struct task_delays, 1)) && KT_PUSH(&latency->tasks, task));
-        task->task = delay->task;
-        delay->task->data = task;
-    }
-    struct delays *delays = &task->of[delay->kind - KT_DELAY_WAKEUP];
-    int64_t length = kt_delay_length(delay);
-    if (length > delays->lengths.max || !delays->lengths.count) {
-        delays->priority = delay->priority;
-        delays->cpu = delay->cpu;
-        delays->worst_name = delay->task->name;
-    }
-    delays->name = delay->task->name;
-    latency->over_limit += length > latency->limit;
-    KT_NEED(kt_distribution_add(&delays->lengths, length, delay->start));
+    KT_TRY(kt_task_group(&latency->tasks, &delay->span, AT_MOST, worker, &group));
+    KT_NEED(kt_distribution_add(&group->values, delay->at_most,
+                                kt_wrapping_sub(delay->span.end, delay->at_most)));
     return NULL;
 }
 
-static int64_t microseconds(const kt_event *event, enum kt_role role)
+static kt_error *handle_delay(const struct kt_delay *delay, const struct kt_receiver *to)
 {
-    return (int64_t)(kt_event_role(event, role) * NS_PER_US);
-}
-
-static kt_error *handle_sample(const kt_event *event, struct kt_sched *sched, void *data)
-{
-    struct latency *latency = data;
-    enum kt_fact_kind fact = event->type->fact.kind;
-    (void)sched;
-    if (!kt_sample_is_chosen(&latency->filter, event))
+    struct latency *latency = to->data;
+    struct kt_group *group;
+    if (!kt_delay_is_chosen(&latency->filter, delay, to->worker))
         return NULL;
-    unsigned kind = fact == KT_FACT_TIMERLAT ? kt_fact_timerlat_context(event)
-                    : fact == KT_FACT_HWLAT  ? HWLAT
-                                             : OSNOISE;
-    const struct kt_source *source = event->stream->source;
-    struct kt_map_slot *slot =
-        kt_map_insert(&latency->sample_numbers, kt_cpu_key(source, event->stream->cpu) << 3 | kind);
-    KT_NEED(slot && (slot->number ||
-                     KT_PUSH(&latency->samples,
-                             (struct samples){.source = source, .cpu = event->stream->cpu, .kind = kind})));
-    slot->number = slot->number ?: latency->samples.count;
-    struct samples *samples = &latency->samples.items[slot->number - 1];
-    int64_t length = fact == KT_FACT_TIMERLAT ? (int64_t)kt_event_role(event, KT_DURATION)
-                                              : microseconds(event, KT_DURATION);
-    if (kind == HWLAT)
-        length = KT_MAX(length, microseconds(event, KT_VALUE));
-    if (kind == OSNOISE) {
-        samples->noise = kt_wrapping_add(samples->noise, microseconds(event, KT_VALUE));
-        samples->runtime = kt_wrapping_add(samples->runtime, microseconds(event, KT_RESULT));
+    if (KT_UNLIKELY(latency->pass.trusts_pinning))
+        KT_TRY(kt_task_group(&latency->tasks, &delay->span, FIRST_CPU + (int64_t)(uint32_t)delay->span.cpu,
+                             to->worker, &group));
+    if (KT_UNLIKELY(delay->invalid))
+        return handle_inexact_delay(latency, delay, to->worker);
+    KT_TRY(kt_task_group(&latency->tasks, &delay->span, delay->kind - KT_DELAY_WAKEUP, to->worker, &group));
+    if (KT_UNLIKELY(kt_is_new_max(&group->values, delay->at_least, delay->span.start))) {
+        group->at_max[0] = delay->priority;
+        group->at_max[1] = delay->span.cpu;
+        group->at_max[2] = (int64_t)kt_word_of(delay->span.task.name);
     }
-    latency->over_limit += length > latency->limit;
-    KT_NEED(kt_distribution_add(&samples->lengths, length, event->time));
+    kt_group_name(group, delay->span.task.name, delay->span.end);
+    group->sums[OVER_LIMIT] += delay->at_least > latency->limit;
+    KT_NEED(kt_distribution_add(&group->values, delay->at_least, delay->span.start));
     return NULL;
 }
 
-static void forget(void *data)
+static kt_error *handle_sample(const struct kt_latency_sample *sample, const struct kt_receiver *to)
+{
+    struct latency *latency = to->data;
+    struct kt_group *group;
+    if (sample->kind > KT_HWLAT || !latency->filter.wants_samples ||
+        !kt_subject_has(&latency->pass.subject, &sample->span, to->worker))
+        return NULL;
+    KT_TRY(kt_own_group(
+        &latency->samples, to->worker,
+        (struct kt_key){{sample->kind, sample->span.machine->index, (uint64_t)sample->span.cpu}}, &group));
+    group->sums[OVER_LIMIT] += sample->length > latency->limit;
+    kt_group_sum(group, NOISE, sample->noise);
+    kt_group_sum(group, RUNTIME, sample->runtime);
+    KT_NEED(kt_distribution_add(&group->values, sample->length, sample->span.start));
+    return NULL;
+}
+
+static kt_error *name_samples(const struct kt_key *key, struct kt_cell *cells, struct kt_buffer *text,
+                              void *data)
+{
+    (void)text, (void)data;
+    for (size_t i = 0; i < 3; i++)
+        cells[i] = kt_integer_cell((int64_t)key->words[i]);
+    return NULL;
+}
+
+static kt_error *add_exact_row(struct latency *latency, const struct kt_ended_task *task, const char *name,
+                               struct kt_group *group)
+{
+    const char *name_at_max = kt_pointer_in((uint64_t)group->at_max[2]);
+    size_t kind = (size_t)group->key[1].i;
+    KT_TRY(KT_ADD_ROW(latency->tables[kind], kt_integer_cell(task->task.pid), kt_text_cell(name),
+                      kt_priority_cell(group->at_max[0]), KT_DISTRIBUTION_CELLS(&group->values),
+                      kt_id_cell(group->at_max[1]),
+                      kt_text_cell(strcmp(name_at_max, name) == 0 ? NULL : name_at_max),
+                      kt_percentile_cell(&group->values, 999), kt_text_cell(task->names),
+                      kt_machine_cell(&latency->pass.subject, task->machine)));
+    if (!latency->histogram)
+        return NULL;
+    /* One for each task if the user has chosen some, and otherwise one for them all. */
+    if (latency->pass.subject.chooses_tasks)
+        return kt_histogram_add(latency->histogram,
+                                (struct kt_cell[4]){kt_text_cell(kt_delay_kind_name(KT_DELAY_WAKEUP + kind)),
+                                                    kt_integer_cell(task->task.pid), kt_text_cell(name)},
+                                &group->values);
+    KT_NEED(kt_distribution_merge(&latency->totals.all[kind], &group->values));
+    return NULL;
+}
+
+static kt_error *add_inexact_row(struct latency *latency, const struct kt_ended_task *task, const char *name,
+                                 const struct kt_group *group)
+{
+    enum kt_invalid_reason reason = (enum kt_invalid_reason)(group->at_max[2] >> 8);
+    return KT_ADD_ROW(
+        latency->tables[AT_LEAST], kt_integer_cell(task->task.pid), kt_text_cell(name),
+        kt_count_cell(group->values.count), kt_max_cell(&group->values), kt_id_cell(group->at_max[0]),
+        kt_max_at_cell(&group->values), kt_id_cell(group->at_max[1]),
+        kt_text_cell(reason == KT_NO_BEGINNING ? NULL : kt_delay_kind_name(group->at_max[2] & 0xff)),
+        kt_text_cell(kt_invalid_reason_name(reason)), kt_machine_cell(&latency->pass.subject, task->machine));
+}
+
+static kt_error *tabulate_task(const struct kt_ended_task *task, struct kt_group *const *groups, size_t count,
+                               void *data)
 {
     struct latency *latency = data;
-    for (size_t i = 0; i < latency->tasks.count; i++)
-        for (size_t kind = 0; kind < DELAY_KINDS; kind++)
-            kt_distribution_free(&latency->tasks.items[i]->of[kind].lengths);
-    for (size_t i = 0; i < latency->samples.count; i++)
-        kt_distribution_free(&latency->samples.items[i].lengths);
-    latency->tasks.count = latency->samples.count = latency->over_limit = 0;
-    memset(latency->filter.left_out, 0, sizeof(latency->filter.left_out));
-    kt_map_clear(&latency->sample_numbers);
-    kt_arena_reset(&latency->arena);
+    struct totals *totals = &latency->totals;
+    int64_t longest = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct kt_group *group = groups[i];
+        const char *name =
+            latency->pass.subject.chooses_names && !latency->tasks.by_process ? group->name : task->task.name;
+        int64_t number = group->key[1].i;
+        totals->over_limit += (uint64_t)group->sums[OVER_LIMIT];
+        KT_NEED(number < FIRST_CPU ||
+                kt_map_insert(&totals->cpus, kt_cpu_key(task->machine, (int32_t)(number - FIRST_CPU))));
+        for (size_t reason = KT_LOSS_ELSEWHERE; number == AT_LEAST && reason < KT_INVALID_REASON_COUNT;
+             reason++)
+            totals->left_out[reason] += (uint64_t)group->sums[reason];
+        if (number == AT_MOST && group->values.max > kt_length_of(&totals->longest))
+            totals->longest = (struct kt_time_span){group->values.max_at,
+                                                    kt_wrapping_add(group->values.max_at, group->values.max),
+                                                    .task = task->task};
+        totals->left_open += number == AT_MOST ? group->values.count : 0;
+        if (number >= AT_MOST || !group->values.count)
+            continue;
+        totals->rows[number]++;
+        totals->has_longer_bound |= number == AT_LEAST && group->values.max > KT_MIN(longest, latency->limit);
+        longest = KT_MAX(longest, group->values.max);
+        KT_TRY(number == AT_LEAST ? add_inexact_row(latency, task, name, group)
+                                  : add_exact_row(latency, task, name, group));
+    }
+    return NULL;
 }
 
-static const char *name_of(const struct latency *latency, const struct task_delays *task, size_t kind)
+static kt_error *rank(struct latency *latency, bool is_final)
 {
-    return latency->subject.chooses_names ? task->of[kind].name
-                                          : kt_task_title(task->task, &latency->subject);
+    for (size_t i = 0; i < AT_MOST; i++)
+        KT_TRY(kt_rank_rows(latency->request, latency->tables[i], i == AT_LEAST ? "at_least_ns" : "max_ns",
+                            is_final));
+    return NULL;
 }
 
-static int compare_tasks(const void *a, const void *b)
+static kt_error *end_tasks(const struct kt_ended_task *tasks, size_t count, void *data)
 {
-    const struct kt_task *x = (*(struct task_delays *const *)a)->task,
-                         *y = (*(struct task_delays *const *)b)->task;
-    return x->source != y->source ? KT_COMPARE(x->source, y->source) : KT_COMPARE(x->is.id, y->is.id);
+    return kt_task_groups_end(&((struct latency *)data)->tasks, tasks, count) ?: rank(data, false);
 }
 
-static int compare_samples(const void *a, const void *b)
+static void free_totals(struct totals *totals)
 {
-    const struct samples *x = a, *y = b;
-    if (x->kind != y->kind)
-        return KT_COMPARE(x->kind, y->kind);
-    return KT_COMPARE(kt_cpu_key(x->source, x->cpu), kt_cpu_key(y->source, y->cpu));
+    for (size_t i = 0; i < AT_LEAST; i++)
+        kt_distribution_free(&totals->all[i]);
+    kt_map_free(&totals->cpus);
+    *totals = (struct totals){0};
 }
 
-static kt_error *add_tasks(struct latency *latency, size_t kind, struct kt_answer *answer)
+static kt_error *reset(void *data)
+{
+    struct latency *latency = data;
+    kt_task_groups_clear(&latency->tasks);
+    kt_shared_groups_clear(&latency->samples);
+    for (size_t i = 0; i < AT_MOST; i++)
+        kt_table_clear(latency->tables[i]);
+    if (latency->histogram)
+        kt_table_clear(latency->histogram);
+    free_totals(&latency->totals);
+    return NULL;
+}
+
+static kt_error *add_tables(struct latency *latency, struct kt_table **samples, struct kt_answer *answer)
 {
     static const struct kt_column columns[] = {{"pid", "pid", KT_COLUMN_INTEGER},
                                                {"comm", "task", KT_COLUMN_TEXT},
@@ -151,177 +214,145 @@ static kt_error *add_tasks(struct latency *latency, size_t kind, struct kt_answe
                                                {"p999_ns", NULL, KT_COLUMN_DURATION},
                                                {"names", NULL, KT_COLUMN_TEXT},
                                                KT_SOURCE_COLUMN};
-    struct kt_table *table =
-        KT_ADD_TABLE(answer, .name = kind ? "preemptions" : "tasks", KT_COLUMNS(columns),
-                     .title = kind ? "Preemption delay: from losing a CPU while runnable to having one again"
-                                   : "Wake-up delay: from a task's waking to its switch-in");
-    KT_NEED(table);
-    for (size_t i = 0; i < latency->tasks.count; i++) {
-        struct task_delays *task = latency->tasks.items[i];
-        struct delays *delays = &task->of[kind];
-        const char *name = name_of(latency, task, kind);
-        if (delays->lengths.count)
-            KT_TRY(KT_ADD_ROW(table, kt_integer_cell(task->task->is.pid), kt_text_cell(name),
-                              kt_priority_cell(delays->priority), KT_DISTRIBUTION_CELLS(&delays->lengths),
-                              kt_id_cell(delays->cpu),
-                              kt_text_cell(delays->worst_name == name ? NULL : delays->worst_name),
-                              kt_percentile_cell(&delays->lengths, 999),
-                              kt_task_names_cell(task->task, &latency->subject, &latency->text),
-                              kt_source_cell(latency->subject.trace, task->task->source)));
+    static const struct kt_column inexact_columns[] = {{"pid", "pid", KT_COLUMN_INTEGER},
+                                                       {"comm", "task", KT_COLUMN_TEXT},
+                                                       {"count", "count", KT_COLUMN_INTEGER},
+                                                       {"at_least_ns", "at least", KT_COLUMN_DURATION},
+                                                       {"at_most_ns", "at most", KT_COLUMN_DURATION},
+                                                       {"start_ns", "from", KT_COLUMN_TIME},
+                                                       {"cpu", "on CPU", KT_COLUMN_INTEGER},
+                                                       {"kind", "kind", KT_COLUMN_TEXT},
+                                                       {"why", "why", KT_COLUMN_TEXT},
+                                                       KT_SOURCE_COLUMN};
+    static const struct kt_column sample_columns[] = {{"sample", "sample", KT_COLUMN_TEXT},
+                                                      {"cpu", "cpu", KT_COLUMN_INTEGER},
+                                                      KT_DURATION_COLUMNS,
+                                                      {"noise_ns", "noise", KT_COLUMN_DURATION},
+                                                      {"available_percent", "available", KT_COLUMN_PERCENT},
+                                                      KT_SOURCE_COLUMN};
+    static const struct kt_column histogram_columns[] = {{"kind", "kind", KT_COLUMN_TEXT},
+                                                         {"pid", "pid", KT_COLUMN_INTEGER},
+                                                         {"comm", "task", KT_COLUMN_TEXT},
+                                                         {"cpu", "cpu", KT_COLUMN_INTEGER},
+                                                         KT_HISTOGRAM_COLUMNS};
+    /* The first table is the one that CSV gives. */
+    for (size_t i = 0; i < AT_LEAST; i++) {
+        size_t kind = i ^ !latency->filter.wants[KT_DELAY_WAKEUP];
+        KT_NEED(latency->tables[kind] = KT_ADD_TABLE(
+                    answer, .name = kind ? "preemptions" : "tasks", KT_COLUMNS(columns),
+                    .title = kind ? "Preemption delay: from losing a CPU while runnable to having one again"
+                                  : "Wake-up delay: from a task's waking to its switch-in"));
     }
-    table->is_hidden = !table->cells.count;
-    return kt_table_sort(table, kt_table_find_column(table, "max_ns"), true);
-}
-
-static kt_error *add_samples(struct latency *latency, struct kt_answer *answer)
-{
-    static const struct kt_column columns[] = {{"sample", "sample", KT_COLUMN_TEXT},
-                                               {"cpu", "cpu", KT_COLUMN_INTEGER},
-                                               KT_DURATION_COLUMNS,
-                                               {"noise_ns", "noise", KT_COLUMN_DURATION},
-                                               {"available_percent", "available", KT_COLUMN_PERCENT},
-                                               KT_SOURCE_COLUMN};
-    struct kt_table *table =
-        KT_ADD_TABLE(answer, .name = "samples", .title = "Samples of the kernel's latency tracers",
-                     KT_COLUMNS(columns), .is_hidden = !latency->samples.count);
-    KT_NEED(table);
-    table->counts_ticks = false;
-    for (struct samples *one = latency->samples.items;
-         one && one < latency->samples.items + latency->samples.count; one++)
-        KT_TRY(KT_ADD_ROW(table, kt_text_cell(sample_names[one->kind]), kt_id_cell(one->cpu),
-                          KT_DISTRIBUTION_CELLS(&one->lengths),
-                          kt_integer_cell_if(one->kind == OSNOISE, one->noise),
-                          kt_percent_cell(kt_wrapping_sub(one->runtime, one->noise), one->runtime),
-                          kt_source_cell(latency->subject.trace, one->source)));
+    KT_NEED(latency->tables[AT_LEAST] =
+                KT_ADD_TABLE(answer, .name = "inexact", KT_COLUMNS(inexact_columns),
+                             .title = "Delays that the trace shows only in part: each task's longest"));
+    KT_NEED(*samples =
+                KT_ADD_TABLE(answer, .name = "samples", .title = "Samples of the kernel's latency tracers",
+                             KT_COLUMNS(sample_columns)));
+    (*samples)->counts_ticks = false;
+    KT_NEED(!kt_setting(latency->request, "histogram") ||
+            (latency->histogram = KT_ADD_TABLE(answer, .name = "histogram", KT_COLUMNS(histogram_columns),
+                                               .group_columns = 4)));
     return NULL;
 }
 
-/* One for each task if the user has chosen some, and otherwise one for them all. */
-static kt_error *add_task_histograms(struct latency *latency, size_t kind, struct kt_table *table)
+static kt_error *finish_tables(struct latency *latency, struct kt_table *samples)
 {
-    struct kt_distribution all = {0};
-    struct kt_cell group[4] = {kt_text_cell(kt_delay_kind_name(KT_DELAY_WAKEUP + kind))};
-    kt_error *error = NULL;
-    for (size_t i = 0; !error && i < latency->tasks.count; i++) {
-        const struct task_delays *task = latency->tasks.items[i];
-        if (!task->of[kind].lengths.count)
-            continue;
-        if (latency->subject.chooses_tasks) {
-            group[1] = kt_integer_cell(task->task->is.pid);
-            group[2] = kt_text_cell(name_of(latency, task, kind));
-            error = kt_histogram_add(table, group, &task->of[kind].lengths);
-        } else if (!kt_distribution_merge(&all, &task->of[kind].lengths)) {
-            error = kt_no_memory();
-        }
-    }
-    if (!error && all.count)
-        error = kt_histogram_add(table, group, &all);
-    kt_distribution_free(&all);
-    return error;
-}
-
-static kt_error *add_histograms(struct latency *latency, struct kt_answer *answer)
-{
-    static const struct kt_column columns[] = {{"kind", "kind", KT_COLUMN_TEXT},
-                                               {"pid", "pid", KT_COLUMN_INTEGER},
-                                               {"comm", "task", KT_COLUMN_TEXT},
-                                               {"cpu", "cpu", KT_COLUMN_INTEGER},
-                                               KT_HISTOGRAM_COLUMNS};
-    struct kt_table *table =
-        KT_ADD_TABLE(answer, .name = "histogram", KT_COLUMNS(columns), .group_columns = 4);
-    KT_NEED(table);
-    for (size_t kind = 0; kind < DELAY_KINDS; kind++)
-        KT_TRY(add_task_histograms(latency, kind, table));
-    for (size_t i = 0; i < latency->samples.count; i++) {
-        const struct samples *samples = &latency->samples.items[i];
-        struct kt_cell group[4] = {kt_text_cell(sample_names[samples->kind]), [3] = kt_id_cell(samples->cpu)};
-        KT_TRY(kt_histogram_add(table, group, &samples->lengths));
+    const struct kt_subject *subject = &latency->pass.subject;
+    struct kt_groups *groups = &latency->samples.groups;
+    KT_TRY(kt_task_groups_finish(&latency->tasks));
+    KT_TRY(rank(latency, true));
+    latency->tables[AT_LEAST]->is_hidden = !latency->totals.has_longer_bound;
+    for (size_t kind = 0; latency->histogram && kind < AT_LEAST; kind++)
+        KT_TRY(kt_histogram_add(latency->histogram,
+                                (struct kt_cell[4]){kt_text_cell(kt_delay_kind_name(KT_DELAY_WAKEUP + kind))},
+                                &latency->totals.all[kind]));
+    KT_TRY(latency->histogram ? kt_table_sort(latency->histogram, 0, true) : NULL);
+    KT_TRY(kt_shared_groups_flush(&latency->samples));
+    kt_groups_sort(groups, KT_BY_KEY);
+    for (size_t i = 0; i < groups->list.count; i++) {
+        struct kt_group *one = groups->list.items[i];
+        struct kt_cell name = kt_text_cell(sample_names[one->key[0].i]), cpu = kt_id_cell(one->key[2].i);
+        latency->totals.over_limit += (uint64_t)one->sums[OVER_LIMIT];
+        KT_TRY(KT_ADD_ROW(
+            samples, name, cpu, KT_DISTRIBUTION_CELLS(&one->values),
+            kt_integer_cell_if(one->key[0].i == KT_OSNOISE, one->sums[NOISE]),
+            kt_percent_cell(kt_wrapping_sub(one->sums[RUNTIME], one->sums[NOISE]), one->sums[RUNTIME]),
+            kt_machine_cell(subject, &subject->machines.items[one->key[1].i])));
+        KT_TRY(latency->histogram
+                   ? kt_histogram_add(latency->histogram, (struct kt_cell[4]){name, [3] = cpu}, &one->values)
+                   : NULL);
     }
     return NULL;
 }
 
-static kt_error *add_verdict(const struct latency *latency, struct kt_answer *answer)
+static kt_error *add_verdict(const struct latency *latency, bool has_measured, struct kt_answer *answer)
 {
-    struct kt_number_text limit = kt_duration_text(latency->limit, answer->counts_ticks);
-    if (!latency->tasks.count && !latency->samples.count)
+    const struct totals *totals = &latency->totals;
+    if (!has_measured && !totals->over_limit && !totals->left_open)
         return kt_fail(KT_BAD_INPUT,
                        "%s: no delay was measured for this selection, so --max cannot be checked",
-                       latency->subject.trace->sources[0].input.name);
-    answer->exceeds_threshold = latency->over_limit;
-    KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"over_limit", NULL, KT_COLUMN_INTEGER},
-                                kt_count_cell(latency->over_limit)));
-    return latency->over_limit
-               ? kt_answer_say(answer, "Over the limit of %s: %" PRIu64 ".", limit.text, latency->over_limit)
-               : kt_answer_say(answer, "None is over the limit of %s.", limit.text);
-}
-
-static kt_error *add_tables(struct latency *latency, const struct kt_analysis_request *request,
-                            struct kt_answer *answer)
-{
-    bool only_samples = latency->samples.count && !latency->tasks.count;
-    KT_SORT(&latency->tasks, compare_tasks);
-    KT_SORT(&latency->samples, compare_samples);
-    /* The first table is the one that CSV gives. */
-    if (only_samples)
-        KT_TRY(add_samples(latency, answer));
-    size_t first_kind = !latency->filter.wants[KT_DELAY_WAKEUP];
-    KT_TRY(add_tasks(latency, first_kind, answer));
-    KT_TRY(add_tasks(latency, !first_kind, answer));
-    if (!only_samples)
-        KT_TRY(add_samples(latency, answer));
-    if (kt_setting(request, "histogram"))
-        KT_TRY(add_histograms(latency, answer));
-    if (!latency->tasks.count && !latency->samples.count)
-        KT_TRY(kt_answer_say(answer, "No delay was measured for this selection."));
-    KT_TRY(kt_report_left_out(&latency->filter, &latency->replay, "left_out", "Delays left out", answer));
-    return kt_setting(request, "max") ? add_verdict(latency, answer) : NULL;
+                       latency->pass.subject.trace->sources[0].input.name);
+    return kt_add_gate(
+        &(struct kt_gate){latency->limit, totals->over_limit, totals->left_open, totals->longest,
+                          kt_longest_gap(&latency->pass, KT_CLASS_SCHED, &totals->cpus), "delay"},
+        answer);
 }
 
 static kt_error *measure(struct latency *latency, const struct kt_analysis_request *request,
                          struct kt_answer *answer)
 {
-    struct kt_subject *subject = &latency->subject;
-    struct kt_replay *replay = &latency->replay;
+    struct kt_pass *pass = &latency->pass;
+    struct kt_table *samples;
     if (kt_setting(request, "max"))
         KT_TRY(kt_parse_duration_setting("max", kt_setting(request, "max"), answer->counts_ticks,
                                          &latency->limit));
-    KT_TRY(kt_subject_open(subject, request->trace, &request->query));
-    KT_TRY(kt_delay_filter_open(&latency->filter, subject, request));
-    struct kt_replay_options options = {.from = subject->from,
-                                        .to = subject->to,
-                                        .listener = {.delay = handle_delay, .data = latency},
-                                        .facts = KT_FACT_BIT(KT_FACT_TIMERLAT) |
-                                                 KT_FACT_BIT(KT_FACT_OSNOISE) | KT_FACT_BIT(KT_FACT_HWLAT),
-                                        .event = handle_sample,
-                                        .needs_names = subject->chooses_names,
-                                        .forget = forget};
-    KT_TRY(kt_replay_run(replay, subject, &options));
-    if (!kt_replay_has(replay, KT_FACT_TIMERLAT) && !kt_replay_has(replay, KT_FACT_OSNOISE) &&
-        !kt_replay_has(replay, KT_FACT_HWLAT))
-        KT_TRY(kt_replay_require_switches(replay, "latency"));
-    return add_tables(latency, request, answer);
+    KT_TRY(kt_pass_open(pass, request->trace, request, NULL));
+    KT_TRY(kt_delay_filter_open(&latency->filter, &pass->subject, request));
+    KT_TRY(kt_task_groups_init(&latency->tasks, request, tabulate_task, latency));
+    KT_TRY(kt_shared_groups_init(&latency->samples, request->trace, 3, name_samples, NULL));
+    KT_TRY(add_tables(latency, &samples, answer));
+    KT_TRY(kt_pass_run(
+        pass, (struct kt_subscription){{.delay = handle_delay, .sample = handle_sample},
+                                       latency,
+                                       .reset = reset,
+                                       .tasks_ended = end_tasks,
+                                       .needs_names = pass->subject.chooses_names &&
+                                                      kt_may_have_events(request->trace, KT_SAMPLE_FACTS)}));
+    KT_TRY(kt_timeline_has(pass->timeline, KT_FACTS_FROM(KT_FACT_TIMERLAT, KT_FACT_HWLAT))
+               ? NULL
+               : kt_pass_require_switches(pass, "latency"));
+    KT_TRY(finish_tables(latency, samples));
+    bool has_delays = latency->totals.rows[WAKEUPS] || latency->totals.rows[PREEMPTIONS];
+    for (size_t i = AT_MOST; !has_delays && samples->cells.count && i > 0; i--) {
+        answer->tables.items[i] = answer->tables.items[i - 1];
+        answer->tables.items[i - 1] = samples;
+    }
+    if (!has_delays && !samples->cells.count)
+        KT_TRY(kt_answer_say(answer, "No delay was measured for this selection."));
+    KT_TRY(kt_report_left_out(pass, latency->totals.left_out, "left_out", "Delays left out", answer));
+    return kt_setting(request, "max") ? add_verdict(latency, has_delays || samples->cells.count, answer)
+                                      : NULL;
 }
 
 static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
-    struct latency latency = {.limit = INT64_MAX};
+    struct latency latency = {.request = request, .limit = INT64_MAX};
     kt_error *error = measure(&latency, request, answer);
-    forget(&latency);
-    kt_replay_close(&latency.replay);
-    kt_subject_close(&latency.subject);
-    free((void *)latency.tasks.items);
-    free(latency.samples.items);
-    kt_map_free(&latency.sample_numbers);
-    kt_arena_free(&latency.arena);
-    kt_buffer_free(&latency.text);
+    kt_pass_close(&latency.pass);
+    kt_task_groups_free(&latency.tasks);
+    kt_shared_groups_free(&latency.samples);
+    free_totals(&latency.totals);
     return error;
 }
 
 static const struct kt_option options[] = {
-    {KT_SETTING, "kind", "KIND", "only wakeup, preemption or sample"},
+    KT_KIND_OPTION,
     {KT_SETTING, "histogram", NULL, "of all tasks together, or with --pid or --comm, of each"},
-    {KT_SETTING, "max", "TIME", "exit with status 4 if any is longer, as in 500us"},
-    {KT_SETTING, "pinned", NULL, "tasks stay on their CPUs, so other CPUs' losses do not matter"},
+    {KT_SETTING, "max", "TIME",
+     "exit with status 4 if any is longer, as in 500us, or lost events leave that open"},
+    KT_PINNED_OPTION,
+    KT_BY_OPTION,
     {0},
 };
 

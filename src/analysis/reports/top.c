@@ -1,349 +1,289 @@
 /* Where the CPUs' time went: by task, by CPU, and by idle state and frequency. */
-#include "analysis/reports/delays.h"
-#include "analysis/reports/scheduling.h"
+#include "analysis/groups/tasks.h"
+#include "analysis/pass.h"
+#include "analysis/reports/reports.h"
 
-struct use {
-    int64_t time;
-    uint64_t switches, preemptions;
-    /* Arrivals: as events recorded them, and as a slice on another CPU than the last one shows them. */
-    uint64_t migrations, moves;
-};
-
-/* Of one task on one CPU. */
-struct share {
-    struct use use;
-    struct task_use *task;
-    int32_t cpu;
-};
-
-struct task_use {
-    struct kt_task *task;
-    const char *name; /* when it last counted */
-    struct share *last;
-    struct use total;
-    size_t number;
-};
-
-struct cpu_use {
-    const struct kt_source *source;
-    int32_t number;
-    struct use busy;
-    int64_t idle;
-    struct kt_map power[2]; /* a struct use for each idle state, and for each frequency */
-};
+/* Arrivals are counted twice: as events recorded them, and as slices on another CPU than before show them. */
+enum { TIME, SWITCHES, PREEMPTIONS, MIGRATIONS, MOVES };
+/* A CPU's groups. */
+enum { BUSY, IDLE, IDLE_STATE, FREQUENCY };
 
 struct top {
-    struct kt_subject subject;
-    struct kt_replay replay;
-    struct kt_arena arena;
-    KT_VECTOR(struct task_use *) tasks;
-    KT_VECTOR(struct share *) shares;
-    KT_VECTOR(struct cpu_use *) cpus;
-    struct kt_map share_map, cpu_map;
-    bool records_migrations;
-    struct kt_buffer text;
+    struct kt_pass pass;
+    const struct kt_analysis_request *request;
+    struct kt_task_groups tasks; /* a group for each CPU */
+    struct kt_shared_groups cpus;
+    struct kt_table *totals, *shares;
 };
 
-KT_HOT_INLINE struct cpu_use *find_cpu(struct top *top, const struct kt_source *source, int32_t number)
+KT_HOT_INLINE kt_error *find_cpu(struct top *top, const struct kt_time_span *span, unsigned sort,
+                                 int64_t value, unsigned worker, struct kt_group **group)
 {
-    struct kt_map_slot *slot = kt_map_insert(&top->cpu_map, kt_cpu_key(source, number));
-    if (!slot || KT_LIKELY(slot->pointer))
-        return slot ? slot->pointer : NULL;
-    struct cpu_use *cpu = KT_NEW(&top->arena, struct cpu_use, 1);
-    if (!cpu || !KT_PUSH(&top->cpus, cpu))
-        return NULL;
-    *cpu = (struct cpu_use){.source = source, .number = number};
-    return slot->pointer = cpu;
+    return kt_own_group(&top->cpus, worker,
+                        (struct kt_key){{span->machine->index, (uint64_t)span->cpu, sort, (uint64_t)value}},
+                        group);
 }
 
-static struct share *add_share(struct top *top, struct kt_task *task, int32_t cpu)
+static kt_error *name_cpu(const struct kt_key *key, struct kt_cell *cells, struct kt_buffer *text, void *data)
 {
-    struct task_use *use = task->data;
-    if (!use) {
-        if (!(use = KT_NEW(&top->arena, struct task_use, 1)) || !KT_PUSH(&top->tasks, use))
-            return NULL;
-        *use = (struct task_use){.task = task, .number = top->tasks.count};
-        task->data = use;
-    }
-    struct kt_map_slot *slot = kt_map_insert(&top->share_map, (uint64_t)use->number << 32 | (uint32_t)cpu);
-    if (slot && !slot->pointer) {
-        struct share *share = KT_NEW(&top->arena, struct share, 1);
-        if (!share || !KT_PUSH(&top->shares, share))
-            return NULL;
-        *share = (struct share){.task = use, .cpu = cpu};
-        slot->pointer = share;
-    }
-    return slot ? use->last = slot->pointer : NULL;
+    (void)text, (void)data;
+    for (size_t i = 0; i < KT_COUNT(key->words); i++)
+        cells[i] = kt_integer_cell((int64_t)key->words[i]);
+    return NULL;
 }
 
-KT_HOT_INLINE void add_use(struct use *to, const struct use *use)
+KT_HOT_INLINE void add_use(struct kt_group *group, const int64_t *use)
 {
-    to->time = kt_wrapping_add(to->time, use->time);
-    to->switches += use->switches;
-    to->preemptions += use->preemptions;
-    to->migrations += use->migrations;
-    to->moves += use->moves;
+    for (size_t i = 0; i <= MOVES; i++)
+        kt_group_sum(group, i, use[i]);
 }
 
 /* Idle tasks are listed only when they are asked for. */
-KT_HOT_INLINE kt_error *charge_task(struct top *top, struct kt_task *task, int32_t cpu, const struct use *use)
+KT_HOT_INLINE kt_error *charge(struct top *top, const struct kt_time_span *span, const int64_t *use,
+                               unsigned worker)
 {
-    if (top->subject.chooses_tasks ? !kt_subject_test_task(&top->subject, task->is.pid, task->name)
-                                   : !task->is.pid)
+    const struct kt_subject *subject = &top->pass.subject;
+    struct kt_group *group;
+    KT_TRY(find_cpu(top, span, span->task.pid ? BUSY : IDLE, 0, worker, &group));
+    add_use(group, use);
+    if (!span->chosen || !(use[TIME] | use[SWITCHES] | use[MIGRATIONS] | use[MOVES]) ||
+        (subject->chooses_tasks ? !kt_subject_test_task(subject, span, worker) : !span->task.pid))
         return NULL;
-    const struct task_use *known = task->data;
-    struct share *share = known && known->last->cpu == cpu ? known->last : add_share(top, task, cpu);
-    KT_NEED(share);
-    share->task->name = task->name;
-    add_use(&share->use, use);
+    KT_TRY(kt_task_group(&top->tasks, span, span->cpu, worker, &group));
+    kt_group_name(group, span->task.name, span->end);
+    add_use(group, use);
     return NULL;
 }
 
-static kt_error *handle_slice(const struct kt_slice *slice, void *data)
+static kt_error *handle_slice(const struct kt_slice *slice, const struct kt_receiver *to)
 {
-    struct top *top = data;
-    const struct kt_subject *subject = &top->subject;
-    if (!kt_subject_has_cpu(subject, slice->source, slice->cpu))
+    struct top *top = to->data;
+    const struct kt_subject *subject = &top->pass.subject;
+    const struct kt_time_span *span = &slice->span;
+    bool switches = slice->left_as != KT_TASK_UNKNOWN && kt_subject_has_time(subject, span->end);
+    const int64_t use[] = {kt_subject_overlap(subject, span->start, span->end), switches,
+                           switches && slice->left_as == KT_TASK_RUNNABLE && span->task.pid, 0,
+                           slice->came_from >= 0 && slice->came_from != span->cpu &&
+                               kt_subject_has_time(subject, span->start)};
+    if (!kt_subject_has_cpu(subject, span->machine, span->cpu))
         return NULL;
-    struct cpu_use *cpu = find_cpu(top, slice->source, slice->cpu);
-    KT_NEED(cpu);
-    if (!slice->task)
-        return NULL;
-    bool switches = slice->left_as != KT_TASK_UNKNOWN && kt_subject_has_time(subject, slice->end);
-    struct use use = {.time = kt_subject_overlap(subject, slice->start, slice->end),
-                      .switches = switches,
-                      .preemptions = switches && slice->left_as == KT_TASK_RUNNABLE && slice->task->is.pid,
-                      .moves = slice->came_from >= 0 && slice->came_from != slice->cpu &&
-                               kt_subject_has_time(subject, slice->start)};
-    if (slice->task->is.pid) {
-        add_use(&cpu->busy, &use);
-    } else {
-        cpu->idle = kt_wrapping_add(cpu->idle, use.time);
-        cpu->busy.switches += use.switches;
-    }
-    return (use.time || use.switches || use.moves) && (slice->chosen || !subject->events)
-               ? charge_task(top, slice->task, slice->cpu, &use)
-               : NULL;
+    return charge(top, span, KT_LIKELY(span->task.pid >= 0) ? use : (int64_t[MOVES + 1]){0}, to->worker);
 }
 
-static kt_error *handle_migration(const struct kt_migration *migration, void *data)
+static kt_error *handle_migration(const struct kt_migration *migration, const struct kt_receiver *to)
 {
-    struct top *top = data;
-    const struct kt_source *source = migration->task->source;
-    if (!kt_subject_has_time(&top->subject, migration->time) ||
-        !kt_subject_has_cpu(&top->subject, source, migration->to))
-        return NULL;
-    struct cpu_use *cpu = find_cpu(top, source, migration->to);
-    KT_NEED(cpu);
-    cpu->busy.migrations++;
-    return migration->chosen
-               ? charge_task(top, migration->task, migration->to, &(struct use){.migrations = 1})
-               : NULL;
+    struct top *top = to->data;
+    const struct kt_time_span *span = &migration->span;
+    bool is_chosen = kt_subject_has_time(&top->pass.subject, span->start) &&
+                     kt_subject_has_cpu(&top->pass.subject, span->machine, span->cpu);
+    return is_chosen ? charge(top, span, (int64_t[MOVES + 1]){[MIGRATIONS] = 1}, to->worker) : NULL;
 }
 
-static kt_error *handle_power(const struct kt_power_span *span, void *data)
+static kt_error *handle_power(const struct kt_power_span *power, unsigned sort, const struct kt_receiver *to)
 {
-    struct top *top = data;
-    struct use use = {.time = kt_subject_overlap(&top->subject, span->start, span->end),
-                      .switches = kt_subject_has_time(&top->subject, span->start)};
-    if (!kt_subject_has_cpu(&top->subject, span->source, span->cpu) || (!use.time && !use.switches))
+    struct top *top = to->data;
+    const struct kt_subject *subject = &top->pass.subject;
+    const int64_t use[MOVES + 1] = {kt_subject_overlap(subject, power->span.start, power->span.end),
+                                    kt_subject_has_time(subject, power->span.start)};
+    struct kt_group *group;
+    if (!kt_subject_has_cpu(subject, power->span.machine, power->span.cpu) || (!use[TIME] && !use[SWITCHES]))
         return NULL;
-    struct cpu_use *cpu = find_cpu(top, span->source, span->cpu);
-    struct kt_map_slot *slot =
-        cpu ? kt_map_insert(&cpu->power[span->is_frequency], (uint64_t)span->value) : NULL;
-    KT_NEED(slot && (slot->pointer || (slot->pointer = KT_NEW(&top->arena, struct use, 1))));
-    add_use(slot->pointer, &use);
+    KT_TRY(find_cpu(top, &power->span, sort, power->value, to->worker, &group));
+    add_use(group, use);
     return NULL;
 }
 
-static void forget(void *data)
+static kt_error *handle_idle(const struct kt_power_span *power, const struct kt_receiver *to)
+{
+    return handle_power(power, IDLE_STATE, to);
+}
+
+static kt_error *handle_frequency(const struct kt_power_span *power, const struct kt_receiver *to)
+{
+    return handle_power(power, FREQUENCY, to);
+}
+
+static kt_error *reset(void *data)
 {
     struct top *top = data;
-    for (size_t i = 0; i < top->cpus.count; i++)
-        for (size_t kind = 0; kind < 2; kind++)
-            kt_map_free(&top->cpus.items[i]->power[kind]);
-    top->tasks.count = top->shares.count = top->cpus.count = 0;
-    kt_map_clear(&top->share_map);
-    kt_map_clear(&top->cpu_map);
-    kt_arena_reset(&top->arena);
+    kt_task_groups_clear(&top->tasks);
+    kt_shared_groups_clear(&top->cpus);
+    kt_table_clear(top->totals);
+    kt_table_clear(top->shares);
+    return NULL;
 }
 
-#define TASK_COLUMNS                   \
-    {"pid", "pid", KT_COLUMN_INTEGER}, \
-    {                                  \
-        "comm", "task", KT_COLUMN_TEXT \
-    }
-#define CPU_COLUMN                      \
-    {                                   \
-        "cpu", "cpu", KT_COLUMN_INTEGER \
-    }
-#define COUNT_COLUMNS                                                                             \
-    {"switches", "switches", KT_COLUMN_INTEGER}, {"preemptions", "preempted", KT_COLUMN_INTEGER}, \
-    {                                                                                             \
-        "migrations", "migrations", KT_COLUMN_INTEGER                                             \
-    }
-#define TIME_COLUMNS(title)                    \
-    {"runtime_ns", title, KT_COLUMN_DURATION}, \
-    {                                          \
-        "percent", "share", KT_COLUMN_PERCENT  \
-    }
+/* clang-format off */
+#define TASK_COLUMNS {"pid", "pid", KT_COLUMN_INTEGER}, {"comm", "task", KT_COLUMN_TEXT}
+#define CPU_COLUMN {"cpu", "cpu", KT_COLUMN_INTEGER}
+#define TIME_COLUMNS(name, title) {name, title, KT_COLUMN_DURATION}, {"percent", "share", KT_COLUMN_PERCENT}
+#define COUNT_COLUMNS {"switches", "switches", KT_COLUMN_INTEGER}, \
+    {"preemptions", "preempted", KT_COLUMN_INTEGER}, {"migrations", "migrations", KT_COLUMN_INTEGER}
+#define POWER_COLUMNS(name, title) CPU_COLUMN, {name, title, KT_COLUMN_INTEGER}, \
+    TIME_COLUMNS("time_ns", "time"), {"entries", "entries", KT_COLUMN_INTEGER}, KT_SOURCE_COLUMN
+/* clang-format on */
 
-#define TASK_CELLS(top, use)                                    \
-    kt_integer_cell((use)->task->is.pid),                       \
-        kt_text_cell((top)->subject.chooses_names ? (use)->name \
-                                                  : kt_task_title((use)->task, &(top)->subject))
-#define COUNT_CELLS(top, use)                                          \
-    kt_count_cell((use)->switches), kt_count_cell((use)->preemptions), \
-        kt_count_cell((top)->records_migrations ? (use)->migrations : (use)->moves)
-#define TIME_CELLS(use, duration) kt_integer_cell((use)->time), kt_percent_cell((use)->time, duration)
+#define COUNT_CELLS(top, group)                                                                            \
+    kt_integer_cell((group)->sums[SWITCHES]), kt_integer_cell((group)->sums[PREEMPTIONS]),                 \
+        kt_integer_cell(                                                                                   \
+            (group)->sums[kt_timeline_has((top)->pass.timeline, KT_FACT_BIT(KT_FACT_MIGRATE)) ? MIGRATIONS \
+                                                                                              : MOVES])
 
-static int compare_tasks(const struct kt_task *a, const struct kt_task *b)
+/* A share needs the trace's length, which is known only at the end. Until then it holds the machine's index.
+ */
+#define TIME_CELLS(group, machine) kt_integer_cell((group)->sums[TIME]), kt_real_cell((machine)->index)
+
+static void fill_shares(const struct top *top, struct kt_table *table)
 {
-    return a->source != b->source ? KT_COMPARE(a->source, b->source) : KT_COMPARE(a->is.id, b->is.id);
+    size_t column = kt_table_find_column(table, "percent");
+    for (size_t row = 0; row < kt_table_row_count(table); row++) {
+        struct kt_cell *share = table->cells.items + row * table->column_count + column;
+        *share = kt_percent_cell(
+            share[-1].i,
+            kt_timeline_duration(top->pass.timeline, &top->pass.subject.machines.items[(size_t)share->real]));
+    }
 }
 
-static int compare_shares(const void *a, const void *b)
+static kt_error *tabulate_task(const struct kt_ended_task *task, struct kt_group *const *groups, size_t count,
+                               void *data)
 {
-    const struct share *x = *(struct share *const *)a, *y = *(struct share *const *)b;
-    return compare_tasks(x->task->task, y->task->task) ?: KT_COMPARE(x->cpu, y->cpu);
+    struct top *top = data;
+    struct kt_cell source = kt_machine_cell(&top->pass.subject, task->machine),
+                   pid = kt_integer_cell(task->task.pid);
+    struct kt_group total = {0};
+    for (size_t i = 0; i < count; i++)
+        KT_TRY(kt_group_merge(&total, groups[i]));
+    struct kt_cell name = kt_text_cell(
+        top->pass.subject.chooses_names && !top->tasks.by_process ? total.name : task->task.name);
+    for (size_t i = 0; i < count; i++)
+        KT_TRY(KT_ADD_ROW(top->shares, pid, name, groups[i]->key[1], TIME_CELLS(groups[i], task->machine),
+                          COUNT_CELLS(top, groups[i]), source));
+    return KT_ADD_ROW(top->totals, pid, name, TIME_CELLS(&total, task->machine), COUNT_CELLS(top, &total),
+                      kt_text_cell(task->names), source);
 }
 
-static int compare_cpus(const void *a, const void *b)
+static kt_error *rank(struct top *top, bool is_final)
 {
-    const struct cpu_use *x = *(struct cpu_use *const *)a, *y = *(struct cpu_use *const *)b;
-    return KT_COMPARE(kt_cpu_key(x->source, x->number), kt_cpu_key(y->source, y->number));
+    struct kt_analysis_request request = *top->request;
+    if (request.sort && (strcmp(request.sort, "percent") == 0 || strcasecmp(request.sort, "share") == 0))
+        request.sort = NULL;
+    return kt_rank_rows(&request, top->totals, "runtime_ns", is_final)
+               ?: kt_rank_rows(&request, top->shares, "runtime_ns", is_final);
 }
 
-static kt_error *add_tasks(struct top *top, struct kt_answer *answer)
+static kt_error *end_tasks(const struct kt_ended_task *tasks, size_t count, void *data)
 {
-    static const struct kt_column task_columns[] = {TASK_COLUMNS,
-                                                    TIME_COLUMNS("CPU time"),
-                                                    COUNT_COLUMNS,
-                                                    {"names", NULL, KT_COLUMN_TEXT},
-                                                    KT_SOURCE_COLUMN};
-    static const struct kt_column share_columns[] = {TASK_COLUMNS, CPU_COLUMN, TIME_COLUMNS("CPU time"),
-                                                     COUNT_COLUMNS, KT_SOURCE_COLUMN};
-    struct kt_table *tasks = KT_ADD_TABLE(answer, .name = "tasks", .title = "Tasks; a share is of one CPU",
-                                          KT_COLUMNS(task_columns));
-    struct kt_table *shares =
-        KT_ADD_TABLE(answer, .name = "task_cpus", .title = "Tasks on each CPU", KT_COLUMNS(share_columns),
-                     .is_hidden = !top->subject.chooses_tasks);
-    KT_NEED(tasks && shares);
-    KT_SORT(&top->shares, compare_shares);
-    for (size_t i = 0; i < top->shares.count; i++) {
-        const struct share *share = top->shares.items[i];
-        struct task_use *use = share->task;
-        int64_t duration = kt_replay_duration(&top->replay, use->task->source);
-        struct kt_cell source = kt_source_cell(top->subject.trace, use->task->source);
-        KT_TRY(KT_ADD_ROW(shares, TASK_CELLS(top, use), kt_integer_cell(share->cpu),
-                          TIME_CELLS(&share->use, duration), COUNT_CELLS(top, &share->use), source));
-        add_use(&use->total, &share->use);
-        if (i + 1 == top->shares.count || top->shares.items[i + 1]->task != use)
-            KT_TRY(KT_ADD_ROW(tasks, TASK_CELLS(top, use), TIME_CELLS(&use->total, duration),
-                              COUNT_CELLS(top, &use->total),
-                              kt_task_names_cell(use->task, &top->subject, &top->text), source));
+    return kt_task_groups_end(&((struct top *)data)->tasks, tasks, count) ?: rank(data, false);
+}
+
+static kt_error *add_cpu(const struct top *top, struct kt_group *const *groups, size_t count,
+                         struct kt_table *const *tables)
+{
+    const struct kt_machine *machine = &top->pass.subject.machines.items[groups[0]->key[0].i];
+    struct kt_cell source = kt_machine_cell(&top->pass.subject, machine);
+    struct kt_group busy = {0};
+    int64_t idle = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct kt_group *group = groups[i];
+        int64_t sort = group->key[2].i;
+        KT_TRY(sort <= IDLE
+                   ? kt_group_merge(&busy, group)
+                   : KT_ADD_ROW(tables[sort], group->key[1], group->key[3], TIME_CELLS(group, machine),
+                                kt_integer_cell(group->sums[SWITCHES]), source));
+        idle = sort == IDLE ? group->sums[TIME] : idle;
     }
-    KT_TRY(kt_table_sort(tasks, kt_table_find_column(tasks, "runtime_ns"), true));
-    return kt_table_sort(shares, kt_table_find_column(shares, "runtime_ns"), true);
+    int64_t unknown = kt_wrapping_sub(kt_timeline_duration(top->pass.timeline, machine), busy.sums[TIME]);
+    busy.sums[TIME] = kt_wrapping_sub(busy.sums[TIME], idle);
+    return KT_ADD_ROW(tables[IDLE], groups[0]->key[1], TIME_CELLS(&busy, machine), kt_integer_cell(idle),
+                      kt_integer_cell(unknown), COUNT_CELLS(top, &busy), source);
 }
 
 static kt_error *add_cpus(struct top *top, struct kt_answer *answer)
 {
     static const struct kt_column columns[] = {CPU_COLUMN,
-                                               TIME_COLUMNS("busy"),
+                                               TIME_COLUMNS("runtime_ns", "busy"),
                                                {"idle_ns", "idle", KT_COLUMN_DURATION},
                                                {"unknown_ns", "unknown", KT_COLUMN_DURATION},
                                                COUNT_COLUMNS,
                                                KT_SOURCE_COLUMN};
-    struct kt_table *table =
-        KT_ADD_TABLE(answer, .name = "cpus", .title = "CPUs, with all their tasks", KT_COLUMNS(columns));
-    KT_NEED(table);
-    for (size_t i = 0; i < top->cpus.count; i++) {
-        const struct cpu_use *cpu = top->cpus.items[i];
-        int64_t duration = kt_replay_duration(&top->replay, cpu->source),
-                known = kt_wrapping_add(cpu->busy.time, cpu->idle);
-        KT_TRY(KT_ADD_ROW(table, kt_integer_cell(cpu->number), TIME_CELLS(&cpu->busy, duration),
-                          kt_integer_cell(cpu->idle), kt_integer_cell(kt_wrapping_sub(duration, known)),
-                          COUNT_CELLS(top, &cpu->busy), kt_source_cell(top->subject.trace, cpu->source)));
+    static const struct kt_column idle_columns[] = {POWER_COLUMNS("state", "state")},
+                                  frequency_columns[] = {POWER_COLUMNS("khz", "kHz")};
+    struct kt_table *tables[FREQUENCY + 1];
+    struct kt_groups *groups = &top->cpus.groups;
+    KT_NEED((tables[IDLE] = KT_ADD_TABLE(answer, .name = "cpus", .title = "CPUs, with all their tasks",
+                                         KT_COLUMNS(columns))) &&
+            (tables[IDLE_STATE] = KT_ADD_TABLE(answer, .name = "idle_states", .title = "Idle states",
+                                               KT_COLUMNS(idle_columns))) &&
+            (tables[FREQUENCY] = KT_ADD_TABLE(answer, .name = "frequencies", .title = "Frequencies",
+                                              KT_COLUMNS(frequency_columns))));
+    KT_TRY(kt_shared_groups_flush(&top->cpus));
+    kt_groups_sort(groups, KT_BY_KEY);
+    for (size_t first = 0, end = 0; first < groups->list.count; first = end) {
+        const struct kt_cell *key = groups->list.items[first]->key;
+        while (end < groups->list.count && groups->list.items[end]->key[0].i == key[0].i &&
+               groups->list.items[end]->key[1].i == key[1].i)
+            end++;
+        KT_TRY(add_cpu(top, groups->list.items + first, end - first, tables));
     }
+    for (size_t i = 0; i < answer->tables.count; i++)
+        fill_shares(top, answer->tables.items[i]);
     return NULL;
-}
-
-static kt_error *add_power(struct top *top, bool is_frequency, struct kt_answer *answer)
-{
-#define POWER_COLUMNS(name, title)                                                              \
-    {                                                                                           \
-        CPU_COLUMN, {name, title, KT_COLUMN_INTEGER}, {"time_ns", "time", KT_COLUMN_DURATION},  \
-            {"percent", "share", KT_COLUMN_PERCENT}, {"entries", "entries", KT_COLUMN_INTEGER}, \
-            KT_SOURCE_COLUMN                                                                    \
-    }
-    static const struct kt_column columns[][6] = {POWER_COLUMNS("state", "state"),
-                                                  POWER_COLUMNS("khz", "kHz")};
-    struct kt_table *table = KT_ADD_TABLE(answer, .name = is_frequency ? "frequencies" : "idle_states",
-                                          .title = is_frequency ? "Frequencies" : "Idle states",
-                                          KT_COLUMNS(columns[is_frequency]));
-    KT_NEED(table);
-    for (size_t i = 0; i < top->cpus.count; i++) {
-        const struct cpu_use *cpu = top->cpus.items[i];
-        for (struct kt_map_slot *slot = NULL; (slot = kt_map_next(&cpu->power[is_frequency], slot));) {
-            const struct use *use = slot->pointer;
-            KT_TRY(KT_ADD_ROW(table, kt_integer_cell(cpu->number), kt_count_cell(slot->key),
-                              TIME_CELLS(use, kt_replay_duration(&top->replay, cpu->source)),
-                              kt_count_cell(use->switches), kt_source_cell(top->subject.trace, cpu->source)));
-        }
-    }
-    table->is_hidden = !table->cells.count;
-    KT_TRY(kt_table_sort(table, 1, false));
-    KT_TRY(kt_table_sort(table, 0, false));
-    return kt_table_sort(table, table->column_count - 1, false);
 }
 
 static kt_error *measure(struct top *top, const struct kt_analysis_request *request, struct kt_answer *answer)
 {
-    struct kt_replay *replay = &top->replay;
-    KT_TRY(kt_subject_open(&top->subject, request->trace, &request->query));
-    struct kt_replay_options options = {.from = top->subject.from,
-                                        .to = top->subject.to,
-                                        .listener = {.slice = handle_slice,
-                                                     .power = handle_power,
-                                                     .migration = handle_migration,
-                                                     .data = top},
-                                        .forget = forget};
-    KT_TRY(kt_replay_run(replay, &top->subject, &options));
-    bool has_idle = kt_replay_has(replay, KT_FACT_IDLE),
-         has_frequency = kt_replay_has(replay, KT_FACT_FREQUENCY);
-    if (!has_idle && !has_frequency)
-        KT_TRY(kt_replay_require_switches(replay, "top"));
-    top->records_migrations = kt_replay_has(replay, KT_FACT_MIGRATE);
-    KT_SORT(&top->cpus, compare_cpus);
-    KT_TRY(add_tasks(top, answer));
+    static const struct kt_column task_columns[] = {TASK_COLUMNS,
+                                                    TIME_COLUMNS("runtime_ns", "CPU time"),
+                                                    COUNT_COLUMNS,
+                                                    {"names", NULL, KT_COLUMN_TEXT},
+                                                    KT_SOURCE_COLUMN};
+    static const struct kt_column share_columns[] = {
+        TASK_COLUMNS, CPU_COLUMN, TIME_COLUMNS("runtime_ns", "CPU time"), COUNT_COLUMNS, KT_SOURCE_COLUMN};
+    struct kt_pass *pass = &top->pass;
+    KT_TRY(kt_pass_open(pass, request->trace, request, NULL));
+    KT_TRY(kt_task_groups_init(&top->tasks, request, tabulate_task, top));
+    KT_TRY(kt_shared_groups_init(&top->cpus, request->trace, 4, name_cpu, NULL));
+    KT_NEED(
+        (top->totals = KT_ADD_TABLE(answer, .name = "tasks", .title = "Tasks; a share is of one CPU",
+                                    KT_COLUMNS(task_columns))) &&
+        (top->shares = KT_ADD_TABLE(answer, .name = "task_cpus", .title = "Tasks on each CPU",
+                                    KT_COLUMNS(share_columns), .is_hidden = !pass->subject.chooses_tasks)));
+    KT_TRY(kt_pass_run(pass, (struct kt_subscription){{.slice = handle_slice,
+                                                       .idle = handle_idle,
+                                                       .frequency = handle_frequency,
+                                                       .migration = handle_migration},
+                                                      top,
+                                                      .needs_past = true,
+                                                      .reset = reset,
+                                                      .tasks_ended = end_tasks}));
+    bool has_idle = kt_timeline_has(pass->timeline, KT_FACT_BIT(KT_FACT_IDLE)),
+         has_frequency = kt_timeline_has(pass->timeline, KT_FACT_BIT(KT_FACT_FREQUENCY)),
+         has_switches = kt_timeline_has(pass->timeline, KT_FACT_BIT(KT_FACT_SWITCH));
+    KT_TRY(has_idle || has_frequency ? NULL : kt_pass_require_switches(pass, "top"));
+    KT_TRY(kt_task_groups_finish(&top->tasks));
+    KT_TRY(rank(top, true));
     KT_TRY(add_cpus(top, answer));
-    KT_TRY(add_power(top, false, answer));
-    KT_TRY(add_power(top, true, answer));
     KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"duration_ns", "Duration", KT_COLUMN_DURATION},
-                                kt_integer_cell(kt_replay_duration(replay, NULL))));
-    if (has_idle && has_frequency && kt_replay_has(replay, KT_FACT_SWITCH))
+                                kt_integer_cell(kt_timeline_duration(pass->timeline, NULL))));
+    pass->trusts_pinning = true;
+    KT_TRY(kt_report_scope(pass, answer));
+    if (has_idle && has_frequency && has_switches)
         return NULL;
     return kt_answer_say(answer, "For the tables that are missing, record%s%s%s.",
-                         kt_replay_has(replay, KT_FACT_SWITCH) ? "" : " -e sched_switch",
-                         has_idle ? "" : " -e cpu_idle", has_frequency ? "" : " -e cpu_frequency");
+                         has_switches ? "" : " -e sched_switch", has_idle ? "" : " -e cpu_idle",
+                         has_frequency ? "" : " -e cpu_frequency");
 }
 
 static kt_error *run(const struct kt_analysis_request *request, struct kt_answer *answer)
 {
-    struct top top = {0};
+    struct top top = {.request = request};
     kt_error *error = measure(&top, request, answer);
-    forget(&top);
-    kt_replay_close(&top.replay);
-    kt_subject_close(&top.subject);
-    free((void *)top.tasks.items);
-    free((void *)top.shares.items);
-    free((void *)top.cpus.items);
-    kt_map_free(&top.share_map);
-    kt_map_free(&top.cpu_map);
-    kt_arena_free(&top.arena);
-    kt_buffer_free(&top.text);
+    kt_pass_close(&top.pass);
+    kt_task_groups_free(&top.tasks);
+    kt_shared_groups_free(&top.cpus);
     return error;
 }
 
-const struct kt_analysis kt_top_analysis = {"top", NULL, run};
+static const struct kt_option options[] = {KT_BY_OPTION, {0}};
+
+const struct kt_analysis kt_top_analysis = {"top", options, run};

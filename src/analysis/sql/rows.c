@@ -1,5 +1,5 @@
 /* Reads a table's rows from the trace, with the bounds pushed down to the index. */
-#include "analysis/groups.h"
+#include "analysis/groups/groups.h"
 #include "analysis/sql/state.h"
 #include "base/text/escape.h"
 #include "model/clock.h"

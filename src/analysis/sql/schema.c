@@ -1,5 +1,5 @@
 /* The tables' names and columns. SQL is blind to case, so a name that is taken in any case gets a prefix. */
-#include "analysis/groups.h"
+#include "analysis/groups/groups.h"
 #include "analysis/sql/state.h"
 
 static const struct kt_sql_column event_columns[] = {

@@ -40,6 +40,12 @@ kt_error *kt_cache_choose_folder(const char *wanted, char **folder)
     return NULL;
 }
 
+char *kt_cache_path_of(const char *folder, uint64_t place)
+{
+    char *path;
+    return folder && asprintf(&path, "%s/%016" PRIx64 SUFFIX, folder, place) >= 0 ? path : NULL;
+}
+
 char *kt_cache_path(const char *folder, const struct kt_input *input)
 {
     /* A file that changes keeps its name here, so its new index replaces the stale one. */

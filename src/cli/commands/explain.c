@@ -1,7 +1,7 @@
 #include "cli/commands/explain.h"
 
 #include "analysis/explain/explain.h"
-#include "analysis/reports/scheduling.h"
+#include "analysis/reports/reports.h"
 #include "cli/answer.h"
 
 void put_inputs(const struct invocation *invocation, struct kt_buffer *out)

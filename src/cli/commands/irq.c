@@ -1,4 +1,4 @@
-#include "analysis/reports/interrupts.h"
+#include "analysis/reports/reports.h"
 #include "cli/answer.h"
 
 const struct command irq_command = {

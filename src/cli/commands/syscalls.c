@@ -1,4 +1,4 @@
-#include "analysis/reports/syscalls.h"
+#include "analysis/reports/reports.h"
 #include "cli/answer.h"
 
 const struct command syscalls_command = {

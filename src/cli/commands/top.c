@@ -1,4 +1,4 @@
-#include "analysis/reports/scheduling.h"
+#include "analysis/reports/reports.h"
 #include "cli/answer.h"
 
 const struct command top_command = {

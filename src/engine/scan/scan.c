@@ -131,13 +131,13 @@ kt_error *kt_scan_indexing_failed(struct kt_scan *scan, struct kt_source_scan *s
     return NULL;
 }
 
-static void want_lanes(const kt_trace *trace, const struct kt_selection *selection, bool *wanted)
+static void want_lanes(const kt_trace *trace, const bool *streams, bool *wanted)
 {
     memset(wanted, 0, trace->lane_count * sizeof(*wanted));
     for (const struct kt_source *source = trace->sources; source < trace->sources + trace->source_count;
          source++)
         for (size_t i = 0; i < source->streams.count; i++)
-            if (!selection || selection->layers[0].streams[source->first_stream + i])
+            if (!streams || streams[source->first_stream + i])
                 wanted[source->first_lane + source->streams.items[i].lane] = true;
 }
 
@@ -215,7 +215,11 @@ kt_error *kt_scan_start(struct kt_scan *scan, const struct kt_scan_options *opti
         kt_queue_free(&scan->windows);
         KT_TRY(kt_queue_init(&scan->windows, scan->pool, kt_queue_capacity_for(trace->threads), steps));
     }
-    want_lanes(trace, options->selection, scan->wanted_lanes);
+    want_lanes(trace,
+               options->streams
+                   ?: options->selection ? options->selection->layers[0].streams
+                                         : NULL,
+               scan->wanted_lanes);
     for (size_t i = 0; i < trace->source_count; i++)
         if (!options->indexed || options->indexed == &trace->sources[i])
             KT_TRY(start_source(scan, &scan->sources[i], &trace->sources[i]));
@@ -249,7 +253,7 @@ kt_error *kt_report_findings(kt_trace *trace, const struct kt_selection *selecti
 {
     bool *wanted = malloc(trace->lane_count + 1);
     KT_NEED(wanted);
-    want_lanes(trace, selection, wanted);
+    want_lanes(trace, selection ? selection->layers[0].streams : NULL, wanted);
     for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++)
         kt_findings_report(&kt_index_of(trace, source)->findings, source, wanted + source->first_lane);
     free(wanted);

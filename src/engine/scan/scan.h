@@ -39,6 +39,7 @@ struct kt_block {
 struct kt_scan_options {
     const struct kt_selection *selection; /* NULL for every event; it must outlive the pass */
     const bool *types;                    /* if not NULL, only these of the trace's, and gaps; the same */
+    const bool *streams;                  /* if not NULL, the only ones that must be read; the same */
     struct kt_chunk_hook *hook;           /* or NULL; the same */
     /* If set, these take the place of the merge into rows. Their items start with a struct kt_window. */
     const struct kt_queue_steps *window_steps;

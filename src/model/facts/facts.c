@@ -12,6 +12,7 @@
     [KT_SUCCESS] = "?success"
 #define POWER [KT_TARGET_CPU] = "cpu_id", [KT_VALUE] = "state"
 #define NOISE [KT_DURATION] = "duration", [KT_ENTRY_TIME] = "?start", [KT_NUMBER] = "?vector"
+#define REQUEST [KT_NUMBER] = "dev", [KT_OBJECT] = "sector", [KT_VALUE] = "nr_sector", [KT_TEXT] = "?*rwbs"
 #define SYSCALL [KT_NUMBER] = "?__syscall_nr"
 #define VECTOR(name, kind)                                                    \
     {name "_entry", KT_FACT_IRQ_ENTRY, {[KT_NUMBER] = "vector"}, kind, name}, \
@@ -48,7 +49,7 @@ static const struct meaning meanings[] = {
       [KT_NAME] = "parent_comm",
       [KT_OTHER_PID] = "child_tid|child_pid",
       [KT_OTHER_NAME] = "child_comm"}},
-    {"task_newtask", KT_FACT_FORK, {[KT_OTHER_PID] = "tid|pid", [KT_OTHER_NAME] = "comm"}},
+    {"task_newtask", KT_FACT_FORK, {[KT_OTHER_PID] = "tid|pid", [KT_OTHER_NAME] = "comm", [KT_VALUE] = "?clone_flags"}},
     {"sched_process_exec",
      KT_FACT_EXEC,
      {[KT_PID] = "tid|pid", [KT_NAME] = "filename", [KT_OTHER_PID] = "?old_tid|old_pid"}},
@@ -103,13 +104,13 @@ static const struct meaning meanings[] = {
     VECTOR("call_function_single", KT_IRQ_IPI),
     VECTOR("x86_platform_ipi", KT_IRQ_IPI),
 
-    {"sys_enter", KT_FACT_SYSCALL_ENTRY, {[KT_NUMBER] = "id"}},
+    {"sys_enter", KT_FACT_SYSCALL_ENTRY, {[KT_NUMBER] = "id", [KT_OBJECT] = "?*args"}},
     {"sys_exit", KT_FACT_SYSCALL_EXIT, {[KT_NUMBER] = "id", [KT_RESULT] = "ret"}},
-    {"sys_enter_*", KT_FACT_SYSCALL_ENTRY, {SYSCALL}},
+    {"sys_enter_*", KT_FACT_SYSCALL_ENTRY, {SYSCALL, [KT_OBJECT] = "?uaddr"}},
     {"sys_exit_*", KT_FACT_SYSCALL_EXIT, {SYSCALL, [KT_RESULT] = "ret"}},
     {"syscall_entry_unknown", KT_FACT_SYSCALL_ENTRY, {[KT_NUMBER] = "id"}},
     {"syscall_exit_unknown", KT_FACT_SYSCALL_EXIT, {[KT_NUMBER] = "id", [KT_RESULT] = "ret"}},
-    {"syscall_entry_*", KT_FACT_SYSCALL_ENTRY, {SYSCALL}},
+    {"syscall_entry_*", KT_FACT_SYSCALL_ENTRY, {SYSCALL, [KT_OBJECT] = "?uaddr"}},
     {"syscall_exit_*", KT_FACT_SYSCALL_EXIT, {SYSCALL, [KT_RESULT] = "?ret"}},
     {"exit_syscall", KT_FACT_SYSCALL_EXIT, {[KT_RESULT] = "ret"}},
 
@@ -126,6 +127,24 @@ static const struct meaning meanings[] = {
     {"contention_end", KT_FACT_LOCK_TAKEN, {[KT_OBJECT] = "*lock_addr", [KT_RESULT] = "?ret"}},
     {"lock_contended", KT_FACT_LOCK_WAIT, {[KT_OBJECT] = "*lockdep_addr", [KT_TEXT] = "?name"}},
     {"lock_acquired", KT_FACT_LOCK_TAKEN, {[KT_OBJECT] = "*lockdep_addr"}},
+    {"contended_release", KT_FACT_LOCK_RELEASE, {[KT_OBJECT] = "*lock_addr"}},
+    {"sched_blocked_reason", KT_FACT_BLOCKED_REASON, {[KT_PID] = "pid", [KT_FUNCTION] = "*caller", [KT_VALUE] = "io_wait|iowait"}},
+    {"mmap_lock_start_locking", KT_FACT_MMAP_LOCK_WAIT},
+    {"mmap_lock_acquire_returned", KT_FACT_MMAP_LOCK_TAKEN},
+
+    {"workqueue_queue_work", KT_FACT_WORK_QUEUE, {[KT_OBJECT] = "*work|struct"}},
+    {"workqueue_execute_start", KT_FACT_WORK_START, {[KT_OBJECT] = "*work|struct", [KT_FUNCTION] = "*function"}},
+    {"workqueue_execute_end", KT_FACT_WORK_END},
+    {"mm_vmscan_direct_reclaim_begin", KT_FACT_RECLAIM_START},
+    {"mm_vmscan_direct_reclaim_end", KT_FACT_RECLAIM_END},
+    {"mm_vmscan_memcg_reclaim_begin", KT_FACT_RECLAIM_START},
+    {"mm_vmscan_memcg_reclaim_end", KT_FACT_RECLAIM_END},
+    {"mm_compaction_begin", KT_FACT_RECLAIM_START, .label = "compaction"},
+    {"mm_compaction_end", KT_FACT_RECLAIM_END, .label = "compaction"},
+    {"page_fault_user", KT_FACT_PAGE_FAULT},
+    {"block_rq_insert", KT_FACT_IO_INSERT, {REQUEST}},
+    {"block_rq_issue", KT_FACT_IO_ISSUE, {REQUEST}},
+    {"block_rq_complete", KT_FACT_IO_COMPLETE, {REQUEST, [KT_RESULT] = "?error|errors"}},
 
     {"timerlat",
      KT_FACT_TIMERLAT,
@@ -149,7 +168,7 @@ static const struct {
     size_t added;
 } prefixes[] = {{"irq_softirq_", 4},      {"timer_hrtimer_", 6},   {"power_cpu_", 6},
                 {"x86_irq_vectors_", 16}, {"lock_contention_", 5}, {"compat_sys", 7},
-                {"x86_nmi_handler", 4}};
+                {"x86_nmi_handler", 4}, {"x86_exceptions_", 15}};
 
 uint32_t kt_version_number(struct kt_span text)
 {

@@ -12,7 +12,7 @@ enum kt_fact_kind {
     KT_FACT_SWITCH, /* PID NAME PRIORITY STATE OTHER_PID OTHER_NAME OTHER_PRIORITY */
     KT_FACT_WAKING, /* a wake-up begins: PID NAME PRIORITY [TARGET_CPU SUCCESS] */
     KT_FACT_WAKEUP, /* and it is complete: the same; `label` if it is a new task's first */
-    KT_FACT_FORK,   /* [PID NAME] OTHER_PID OTHER_NAME */
+    KT_FACT_FORK,   /* [PID NAME] OTHER_PID OTHER_NAME; [VALUE], the flags of clone() */
     KT_FACT_EXEC,   /* PID NAME, which is a path here; [OTHER_PID], the pid that it had before */
     KT_FACT_RENAME, /* [PID] NAME; also a task listed at the start of a recording */
 
@@ -36,7 +36,7 @@ enum kt_fact_kind {
     KT_FACT_IRQ_EXIT,      /* the same, and [RESULT] */
     KT_FACT_NMI,           /* a handler has just run: DURATION [FUNCTION] */
     KT_FACT_SOFTIRQ_RAISE, /* NUMBER */
-    KT_FACT_SYSCALL_ENTRY, /* [NUMBER]; `label` if the type is one call's own */
+    KT_FACT_SYSCALL_ENTRY, /* [NUMBER OBJECT], its first argument; `label` if the type is one call's own */
     KT_FACT_SYSCALL_EXIT,  /* the same, and [RESULT] */
 
     KT_FACT_IDLE,      /* TARGET_CPU VALUE: the state, whose low 32 bits are KT_IDLE_EXIT on leaving */
@@ -47,6 +47,21 @@ enum kt_fact_kind {
     KT_FACT_TIMER_EXIT,  /* OBJECT */
     KT_FACT_LOCK_WAIT,   /* OBJECT [TEXT]; [VALUE], the kernel's flags for the kind of lock */
     KT_FACT_LOCK_TAKEN,  /* OBJECT [RESULT] */
+    KT_FACT_LOCK_RELEASE,   /* of one that others wait for: OBJECT */
+    KT_FACT_BLOCKED_REASON, /* Android's, as a blocked task is woken: PID FUNCTION; VALUE, set if it was for I/O */
+
+    KT_FACT_MMAP_LOCK_WAIT,  /* a task asks for its mmap_lock */
+    KT_FACT_MMAP_LOCK_TAKEN, /* and has it, or has given up */
+    KT_FACT_WORK_QUEUE,      /* OBJECT */
+    KT_FACT_WORK_START,      /* OBJECT FUNCTION */
+    KT_FACT_WORK_END,
+    KT_FACT_RECLAIM_START, /* in the task that needs the memory; `label` if it is compaction */
+    KT_FACT_RECLAIM_END,
+    KT_FACT_PAGE_FAULT, /* in user space */
+
+    KT_FACT_IO_INSERT,   /* a block request: NUMBER, the device; OBJECT, the sector; VALUE, how many; TEXT */
+    KT_FACT_IO_ISSUE,    /* the same */
+    KT_FACT_IO_COMPLETE, /* the same, and [RESULT] */
 
     KT_FACT_TIMERLAT,   /* NUMBER DURATION; STATE, which is 0 in the interrupt, 1 in the thread, 2 for user */
     KT_FACT_OSNOISE,    /* in microseconds: DURATION, the longest noise; VALUE, all of it; RESULT, the run */

@@ -98,7 +98,9 @@ char kt_fact_context(const kt_event *event)
             return (char)(strpbrk(flags, "hHzZ") ? 'h' : strchr(flags, 's') ? 's' : 0);
     }
     const kt_field *field = kt_type_field_named(event->type, kt_span_of("common_flags"));
-    uint64_t bits = field && kt_field_is_integer(field) ? kt_event_integer(event, field) : 0;
+    if (!field || !kt_field_is_integer(field))
+        return '?';
+    uint64_t bits = kt_event_integer(event, field);
     return (char)(bits & (IN_HARD_IRQ | IN_NMI) ? 'h' : bits & IN_SOFTIRQ ? 's' : 0);
 }
 

@@ -41,7 +41,7 @@ KT_HOT_INLINE enum kt_task_state kt_fact_state(const kt_event *event)
     return bits <= 2 ? (enum kt_task_state)(KT_TASK_RUNNABLE + bits) : kt_fact_rare_state(event);
 }
 
-/* By its flags: 'h' in a hard interrupt or an NMI, 's' in a softirq, and 0 in a task or if it has none. */
+/* By its flags: 'h' in a hard interrupt or an NMI, 's' in a softirq, 0 in a task, and '?' if it has none. */
 char kt_fact_context(const kt_event *event);
 /* A timerlat sample's: 0 in the interrupt, 1 in the thread, 2 on the return from user space. */
 unsigned kt_fact_timerlat_context(const kt_event *event);

@@ -183,7 +183,7 @@ static void put_title(struct kt_viewer_part *part, const char *of, uint32_t proc
     part->name.size = 0;
 }
 
-static void put_made_up_title(const struct kt_timeline *timeline, uint32_t machine, unsigned kind,
+static void put_made_up_title(const struct kt_tracks *timeline, uint32_t machine, unsigned kind,
                               struct kt_viewer_part *part)
 {
     kt_put_text(&part->name, kind == COUNTERS ? "Frequency and idle" : kt_track_kind_name(kind));
@@ -216,8 +216,8 @@ static void put_track_title(const struct kt_track *track, struct kt_viewer_part 
 
 static kt_error *put_ending(struct kt_viewer_file *file, struct kt_viewer_part *part, struct kt_map *titled)
 {
-    struct kt_timeline *timeline = &file->timeline;
-    KT_TRY(kt_timeline_finish(timeline, &part->drawing));
+    struct kt_tracks *timeline = &file->timeline;
+    KT_TRY(kt_tracks_finish(timeline, &part->drawing));
     for (size_t i = 0; i < part->drawing.ops.count; i++) {
         const struct kt_pen_stroke *op = &part->drawing.ops.items[i];
         begin_entry(&part->out, 'E', op->time, process_of(op->track), thread_of(op->track));

@@ -201,13 +201,13 @@ static void put_stroke(const struct kt_pen_stroke *op, const kt_event *event, bo
                     op->is_event && !is_bundled ? event : NULL, &part->out);
 }
 
-static kt_error *encode_event(const struct kt_timeline *timeline, struct part *part, const kt_event *event,
+static kt_error *encode_event(const struct kt_tracks *timeline, struct part *part, const kt_event *event,
                               size_t index, size_t *next_stroke)
 {
     const struct kt_drawing *drawing = &part->common.drawing;
     const struct kt_placing *placing = &drawing->placings.items[index];
     const struct kt_source *source = event->stream->source;
-    const struct kt_timeline_source *known = &timeline->sources[source->index];
+    const struct kt_tracks_source *known = &timeline->sources[source->index];
     bool is_bundled = known->is_kernel && event->stream->cpu >= 0 && event->stream->cpu < CPU_LIMIT;
     /* The importer knows a kernel's threads from the bundles, so they are described only when used. */
     if (!is_bundled && placing->thread && !kt_map_find(&part->threads, placing->thread->number)) {
@@ -232,7 +232,7 @@ static kt_error *encode_event(const struct kt_timeline *timeline, struct part *p
 
 static kt_error *encode(void *sink, const struct kt_sink_part *part)
 {
-    const struct kt_timeline *timeline = &((const struct kt_viewer_file *)sink)->timeline;
+    const struct kt_tracks *timeline = &((const struct kt_viewer_file *)sink)->timeline;
     struct part *own = part->data;
     bool has_negative_times = false;
     kt_map_clear(&own->functions);
@@ -286,7 +286,7 @@ static void put_machine(const struct kt_source *source, struct kt_buffer *out)
 static kt_error *open_sink(const struct kt_sink_setup *setup, void **sink)
 {
     KT_TRY(kt_viewer_file_open(setup, 1U << KT_TRACK_VECTOR | 1U << KT_TRACK_USER_CALLS, sink));
-    const struct kt_timeline *timeline = &((const struct kt_viewer_file *)*sink)->timeline;
+    const struct kt_tracks *timeline = &((const struct kt_viewer_file *)*sink)->timeline;
     struct kt_buffer start = {0};
     for (const struct kt_source *source = setup->sources; source < setup->sources + setup->source_count;
          source++) {
@@ -327,7 +327,7 @@ static kt_error *finish(void *sink)
 {
     struct kt_viewer_file *file = sink;
     struct kt_viewer_part part = {0};
-    kt_error *error = kt_timeline_finish(&file->timeline, &part.drawing);
+    kt_error *error = kt_tracks_finish(&file->timeline, &part.drawing);
     for (size_t i = 0; !error && i < part.drawing.ops.count; i++)
         put_track_event(part.drawing.ops.items[i].track, part.drawing.ops.items[i].time, SLICE_END,
                         kt_span_of(""), NULL, &part.out);

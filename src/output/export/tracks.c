@@ -10,11 +10,11 @@
 
 /* The event that is being drawn. */
 struct pen {
-    struct kt_timeline *timeline;
+    struct kt_tracks *timeline;
     struct kt_drawing *drawing;
     const kt_event *event;
     uint32_t index;
-    struct kt_timeline_source *source;
+    struct kt_tracks_source *source;
     struct kt_placing *placing;
 };
 
@@ -35,10 +35,10 @@ static bool share_machine(const struct kt_source *a, const struct kt_source *b)
            a->clock_peer == b->clock_peer && (!a->trace_id || !b->trace_id || a->trace_id == b->trace_id);
 }
 
-kt_error *kt_timeline_init(struct kt_timeline *timeline, const struct kt_sink_setup *setup, unsigned kinds)
+kt_error *kt_tracks_init(struct kt_tracks *timeline, const struct kt_sink_setup *setup, unsigned kinds)
 {
-    *timeline = (struct kt_timeline){.setup = setup, .kinds = kinds};
-    timeline->sources = KT_NEW(&timeline->arena, struct kt_timeline_source, setup->source_count);
+    *timeline = (struct kt_tracks){.setup = setup, .kinds = kinds};
+    timeline->sources = KT_NEW(&timeline->arena, struct kt_tracks_source, setup->source_count);
     timeline->stream_times = KT_NEW(&timeline->arena, int64_t, setup->stream_count);
     KT_NEED(timeline->sources && timeline->stream_times);
     for (size_t i = 0; i < setup->source_count; i++) {
@@ -57,7 +57,7 @@ kt_error *kt_timeline_init(struct kt_timeline *timeline, const struct kt_sink_se
     return NULL;
 }
 
-void kt_timeline_free(struct kt_timeline *timeline)
+void kt_tracks_free(struct kt_tracks *timeline)
 {
     for (size_t i = 0; i < timeline->in_order.count; i++)
         free(timeline->in_order.items[i]->open.items);
@@ -108,7 +108,7 @@ static int32_t process_of(const kt_event *event)
 static kt_error *find_track(const struct pen *pen, enum kt_track_kind kind, int32_t pid,
                             struct kt_track **found)
 {
-    struct kt_timeline *timeline = pen->timeline;
+    struct kt_tracks *timeline = pen->timeline;
     const struct kt_stream *stream = pen->event->stream;
     uint64_t owner = pid > 0            ? (uint64_t)pid
                      : stream->cpu >= 0 ? (uint64_t)1 << 32 | (uint32_t)stream->cpu
@@ -297,7 +297,7 @@ static kt_error *draw_fact(const struct pen *pen)
  * changed from any CPU. */
 static kt_error *end_slices(const struct pen *pen, const struct kt_stream *lossy)
 {
-    struct kt_timeline *timeline = pen->timeline;
+    struct kt_tracks *timeline = pen->timeline;
     size_t kept = 0;
     for (size_t i = 0; i < timeline->with_slices.count; i++) {
         struct kt_track *track = timeline->with_slices.items[i];
@@ -344,8 +344,8 @@ static kt_error *draw_event(const struct pen *pen)
     return pen->placing->is_repeat ? NULL : draw_fact(pen);
 }
 
-kt_error *kt_timeline_draw(struct kt_timeline *timeline, const struct kt_sink_part *part,
-                           struct kt_drawing *drawing)
+kt_error *kt_tracks_draw(struct kt_tracks *timeline, const struct kt_sink_part *part,
+                         struct kt_drawing *drawing)
 {
     KT_NEED(KT_RESERVE(&drawing->placings, part->count));
     drawing->ops.count = 0;
@@ -363,7 +363,7 @@ kt_error *kt_timeline_draw(struct kt_timeline *timeline, const struct kt_sink_pa
     return NULL;
 }
 
-kt_error *kt_timeline_finish(struct kt_timeline *timeline, struct kt_drawing *drawing)
+kt_error *kt_tracks_finish(struct kt_tracks *timeline, struct kt_drawing *drawing)
 {
     drawing->ops.count = 0;
     return end_slices(&(struct pen){.timeline = timeline, .drawing = drawing}, NULL);

@@ -70,15 +70,15 @@ struct kt_drawing {
     KT_VECTOR(struct kt_pen_stroke) ops;   /* in the order of their events */
 };
 
-struct kt_timeline_source {
+struct kt_tracks_source {
     uint32_t machine; /* the index of the first source with the same CPUs and pids */
     bool is_kernel, has_wakings, has_begun;
 };
 
-struct kt_timeline {
+struct kt_tracks {
     const struct kt_sink_setup *setup;
     unsigned kinds; /* a bit for each kind of track that gets slices */
-    struct kt_timeline_source *sources;
+    struct kt_tracks_source *sources;
     int64_t *stream_times;
     struct kt_map tracks, owners;
     KT_VECTOR(struct kt_track *) in_order, with_slices;
@@ -86,13 +86,13 @@ struct kt_timeline {
 };
 
 /* Free it after an error too. */
-kt_error *kt_timeline_init(struct kt_timeline *timeline, const struct kt_sink_setup *setup, unsigned kinds);
-void kt_timeline_free(struct kt_timeline *timeline);
+kt_error *kt_tracks_init(struct kt_tracks *timeline, const struct kt_sink_setup *setup, unsigned kinds);
+void kt_tracks_free(struct kt_tracks *timeline);
 /* These two fill the drawing anew. The second ends the slices that are open; its operations have no events.
  */
-kt_error *kt_timeline_draw(struct kt_timeline *timeline, const struct kt_sink_part *part,
-                           struct kt_drawing *drawing);
-kt_error *kt_timeline_finish(struct kt_timeline *timeline, struct kt_drawing *drawing);
+kt_error *kt_tracks_draw(struct kt_tracks *timeline, const struct kt_sink_part *part,
+                         struct kt_drawing *drawing);
+kt_error *kt_tracks_finish(struct kt_tracks *timeline, struct kt_drawing *drawing);
 void kt_drawing_free(struct kt_drawing *drawing);
 /* Whether it is a context that gives the process of the event's thread. */
 bool kt_field_is_process(const kt_field *field);

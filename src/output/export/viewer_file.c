@@ -6,7 +6,7 @@ kt_error *kt_viewer_file_open(const struct kt_sink_setup *setup, unsigned track_
 {
     struct kt_viewer_file *file = *sink = calloc(1, sizeof(*file));
     KT_NEED(file);
-    return kt_timeline_init(&file->timeline, setup, track_kinds);
+    return kt_tracks_init(&file->timeline, setup, track_kinds);
 }
 
 kt_error *kt_viewer_file_append(struct kt_viewer_file *file, struct kt_buffer *out)
@@ -23,7 +23,7 @@ kt_error *kt_viewer_file_append(struct kt_viewer_file *file, struct kt_buffer *o
 kt_error *kt_viewer_file_prepare(void *sink, const struct kt_sink_part *part)
 {
     struct kt_viewer_file *file = sink;
-    return kt_timeline_draw(&file->timeline, part, &((struct kt_viewer_part *)part->data)->drawing);
+    return kt_tracks_draw(&file->timeline, part, &((struct kt_viewer_part *)part->data)->drawing);
 }
 
 kt_error *kt_viewer_file_write(void *sink, const struct kt_sink_part *part)
@@ -43,6 +43,6 @@ void kt_viewer_part_free(void *data)
 
 void kt_viewer_file_close(void *sink)
 {
-    kt_timeline_free(&((struct kt_viewer_file *)sink)->timeline);
+    kt_tracks_free(&((struct kt_viewer_file *)sink)->timeline);
     free(sink);
 }

@@ -5,7 +5,7 @@
 #include "output/export/tracks.h"
 
 struct kt_viewer_file {
-    struct kt_timeline timeline;
+    struct kt_tracks timeline;
     uint64_t size;
 };
 

@@ -44,7 +44,7 @@ bool kt_distribution_merge(struct kt_distribution *into, const struct kt_distrib
 {
     if (!from->count)
         return true;
-    if (!into->count || from->max > into->max || (from->max == into->max && from->max_at < into->max_at)) {
+    if (kt_is_new_max(into, from->max, from->max_at)) {
         into->max = from->max;
         into->max_at = from->max_at;
     }

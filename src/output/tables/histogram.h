@@ -17,7 +17,7 @@ struct kt_distribution {
     uint64_t count;
     int64_t total, wraps; /* the sum is total + wraps * 2^64 */
     int64_t min, max;
-    int64_t max_at; /* as given with the first of the largest values */
+    int64_t max_at; /* as given with the earliest of the largest values */
     KT_VECTOR(int64_t) values;
     size_t split;     /* no value before this place is greater than any from it on */
     uint64_t **pages; /* in place of the values: those for values from zero up, then those for the others */
@@ -35,10 +35,16 @@ KT_HOT_INLINE unsigned kt_bucket_on_page(uint64_t size, unsigned page)
     return (unsigned)(size >> (page - !!page)) & ((1U << KT_BUCKET_BITS) - 1);
 }
 
+KT_HOT_INLINE bool kt_is_new_max(const struct kt_distribution *distribution, int64_t value, int64_t at)
+{
+    return KT_UNLIKELY(value >= distribution->max || !distribution->count) &&
+           (value > distribution->max || at < distribution->max_at || !distribution->count);
+}
+
 /* `at` is the time that goes with the value. False if memory ran out. */
 KT_HOT_INLINE bool kt_distribution_add(struct kt_distribution *distribution, int64_t value, int64_t at)
 {
-    if (KT_UNLIKELY(value > distribution->max || !distribution->count)) {
+    if (kt_is_new_max(distribution, value, at)) {
         distribution->max = value;
         distribution->max_at = at;
     }

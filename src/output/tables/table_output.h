@@ -28,6 +28,8 @@ struct kt_number_text {
     char text[32];
 };
 struct kt_number_text kt_duration_text(int64_t duration, bool ticks);
+/* As `report -t` prints it. */
+struct kt_number_text kt_time_text(int64_t time, bool ticks);
 
 /* table_text.c */
 void kt_put_text_table(struct kt_buffer *out, const struct kt_table *table);

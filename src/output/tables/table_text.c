@@ -3,6 +3,9 @@
 #include "model/clock.h"
 #include "output/tables/table_output.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include <math.h>
 
 #define GUTTER 2
@@ -243,4 +246,16 @@ void kt_put_text_page(struct kt_table_printer *printer, const struct kt_table *p
     if (!printer->has_begun)
         put_titles(out, &layout);
     put_rows(out, &layout, 0, kt_table_row_count(page));
+}
+
+struct kt_number_text kt_time_text(int64_t time, bool ticks)
+{
+    struct kt_number_text made;
+    uint64_t size = kt_magnitude(time);
+    if (ticks)
+        snprintf(made.text, sizeof(made.text), "%" PRId64, time);
+    else
+        snprintf(made.text, sizeof(made.text), "%s%" PRIu64 ".%09" PRIu64, time < 0 ? "-" : "",
+                 size / KT_NS_PER_SECOND, size % KT_NS_PER_SECOND);
+    return made;
 }

@@ -4,7 +4,7 @@
 
 #include "engine/query/query.h"
 #include "record/capture/live.h"
-#include "timeline/sched/sched.h"
+#include "timeline/timeline.h"
 
 /* What the scheduler model needs recorded. */
 #define KT_LATENCY_EVENTS \
@@ -19,13 +19,12 @@ struct kt_trigger_setup {
 /* A zeroed struct is one that never fires. */
 struct kt_trigger {
     struct kt_live *live;
-    struct kt_results matches, events;
-    struct kt_selection *tasks;
-    struct kt_sched *sched;
+    struct kt_results matches;
+    struct kt_subject subject;
+    struct kt_timeline *timeline;
     int64_t latency;
     int64_t time_offset; /* of the log, for the times that it names */
     struct kt_block block;
-    const kt_event *event;  /* being fed */
     struct kt_buffer cause; /* why it fired in the last window; empty if it did not */
 };
 

@@ -1,200 +1,150 @@
-/* The model's CPUs: their slices, their power states, and the breaks in their records. */
-#include "timeline/sched/state.h"
+/* The model's CPUs: their slices, their idle states, and the breaks in their records. */
+#include "timeline/sched/sched.h"
 
-#include <stdio.h>
-
-struct kt_cpu *kt_sched_add_cpu(struct kt_sched *sched, int32_t number)
+static const struct kt_machine_cpu *cpu_at(const struct kt_model *model, uint32_t index)
 {
-    struct kt_cpu *cpu = kt_sched_find_cpu(sched, number);
-    if (cpu)
-        return cpu;
-    while (sched->cpus.count <= (size_t)number)
-        if (!KT_PUSH(&sched->cpus, NULL))
-            return NULL;
-    char text[KT_TASK_NAME_SIZE];
-    snprintf(text, sizeof(text), "swapper/%d", number);
-    const char *name = kt_task_name_intern(&sched->source->task_names, kt_span_of(text));
-    if (!name || !(cpu = calloc(1, sizeof(*cpu))))
-        return NULL;
-    cpu->is.number = number;
-    cpu->is.record_since = INT64_MAX;
-    cpu->is.priority = KT_NO_PRIORITY;
-    cpu->is.came_from = -1;
-    cpu->is.power[KT_POWER_IDLE].value = cpu->is.power[KT_POWER_FREQUENCY].value = -1;
-    cpu->idle = (struct kt_task){.is = {.id = UINT64_MAX - (uint64_t)number, .cpu = number, .last_cpu = -1},
-                                 .name = name,
-                                 .source = sched->source};
-    return sched->cpus.items[number] = cpu;
+    return &model->setup->subject->machines.cpus.items[index];
 }
 
-int32_t kt_sched_cpu_count(const struct kt_sched *sched)
+bool kt_cpu_has_record(const struct kt_model *model, const struct kt_machine *machine, int32_t cpu,
+                       int64_t from, int64_t to)
 {
-    return (int32_t)sched->cpus.count;
+    const struct kt_coverage *coverage = model->setup->coverage;
+    uint32_t index = kt_cpu_index(machine, cpu);
+    return index != KT_NO_CPU_INDEX && coverage->cpus[index].first <= from &&
+           !kt_has_gap(kt_gaps_of_cpu(coverage, KT_CLASS_SCHED, index), from, to);
 }
 
-struct kt_task *kt_sched_occupant(const struct kt_sched *sched, int32_t number, int64_t *since)
+bool kt_cpu_is_silent(const struct kt_model *model, const struct kt_machine *machine, int32_t cpu)
 {
-    const struct kt_cpu *cpu = kt_sched_find_cpu(sched, number);
-    if (since)
-        *since = cpu && cpu->is.has_begun ? cpu->is.since : sched->is.now;
-    return cpu ? cpu->occupant : NULL;
+    uint32_t index = kt_cpu_index(machine, cpu);
+    return index == KT_NO_CPU_INDEX || !cpu_at(model, index)->has_data;
 }
 
-int64_t kt_sched_idle_state(const struct kt_sched *sched, int32_t number)
+kt_error *kt_cpu_tell_slice(struct kt_model *model, uint32_t index, int64_t time, enum kt_task_state left_as)
 {
-    const struct kt_cpu *cpu = kt_sched_find_cpu(sched, number);
-    return cpu ? cpu->is.power[KT_POWER_IDLE].value : -1;
+    const struct kt_cpu *cpu = &model->cpus[index];
+    /* Under a filter, other tasks may have had the CPU between two switches that name this one. */
+    const struct kt_task *task =
+        cpu->occupant && !kt_task_is_filtered(model, cpu->occupant) ? cpu->occupant : NULL;
+    struct kt_slice slice = {{cpu->since, time, cpu_at(model, index)->machine,
+                              task ? task->ref : (struct kt_task_ref){.pid = -1},
+                              cpu_at(model, index)->number, left_as ? KT_TIMED : KT_WITHOUT_END,
+                              cpu->chosen || !model->setup->subject->chooses_events},
+                             task ? cpu->priority : KT_NO_PRIORITY,
+                             cpu->came_from,
+                             task ? left_as : KT_TASK_UNKNOWN};
+    return task || time != cpu->since ? model->listener->slice(&slice, &model->to) : NULL;
 }
 
-bool kt_sched_has_record(const struct kt_sched *sched, int32_t number, int64_t time)
+kt_error *kt_cpu_vacate(struct kt_model *model, uint32_t index, int64_t time, bool is_sure)
 {
-    const struct kt_cpu *cpu = kt_sched_find_cpu(sched, number);
-    return cpu && cpu->is.record_since <= time;
-}
-
-kt_error *kt_cpu_end_slice(struct kt_sched *sched, struct kt_cpu *cpu, int64_t time,
-                           enum kt_task_state left_as)
-{
-    struct kt_cpu_facts *is = &cpu->is;
-    struct kt_slice slice = {cpu->occupant, sched->source, is->since, time,      is->number,
-                             is->priority,  is->came_from, left_as,   is->chosen};
-    cpu->occupant = NULL;
-    is->since = time;
-    is->priority = KT_NO_PRIORITY;
-    is->came_from = -1;
-    is->chosen = false;
-    if (!sched->listener.slice || (!slice.task && slice.start == slice.end))
-        return NULL;
-    return sched->listener.slice(&slice, sched->listener.data);
-}
-
-kt_error *kt_cpu_vacate(struct kt_sched *sched, struct kt_cpu *cpu, int64_t time, bool is_sure)
-{
+    struct kt_cpu *cpu = &model->cpus[index];
     struct kt_task *task = cpu->occupant;
-    time = KT_MAX(time, cpu->is.since);
-    if (!is_sure) {
-        cpu->occupant = NULL;
-        cpu->is.priority = KT_NO_PRIORITY;
+    time = KT_MAX(time, cpu->since);
+    cpu->occupant = is_sure ? task : NULL;
+    KT_TRY(model->listener->slice ? kt_cpu_tell_slice(model, index, time, KT_TASK_UNKNOWN) : NULL);
+    cpu->occupant = NULL;
+    cpu->since = time;
+    cpu->priority = KT_NO_PRIORITY;
+    cpu->came_from = -1;
+    cpu->chosen = false;
+    if (!task || !task->ref.pid)
+        return NULL;
+    task->flags = 0;
+    return kt_task_enter(model, task, KT_TASK_UNKNOWN, KT_MAX(time, task->since), is_sure);
+}
+
+kt_error *kt_cpu_set_idle_state(struct kt_model *model, uint32_t index, int64_t state, int64_t time)
+{
+    struct kt_cpu *cpu = &model->cpus[index];
+    struct kt_power_span span = {{cpu->idle_since,
+                                  KT_MAX(time, cpu->idle_since),
+                                  cpu_at(model, index)->machine,
+                                  {.pid = -1},
+                                  cpu_at(model, index)->number,
+                                  KT_TIMED,
+                                  true},
+                                 cpu->idle_state};
+    if (state == cpu->idle_state)
+        return NULL;
+    cpu->idle_state = state;
+    cpu->idle_since = time;
+    return span.value >= 0 && model->listener->idle ? model->listener->idle(&span, &model->to) : NULL;
+}
+
+kt_error *kt_cpu_resume(struct kt_model *model, uint32_t index, int64_t time, bool *is_heard)
+{
+    struct kt_cpu *cpu = &model->cpus[index];
+    if (!cpu->has_begun)
+        cpu->since = KT_MIN(time, model->setup->coverage->cpus[index].first);
+    cpu->has_begun = true;
+    /* Another buffer may have events of the CPU meanwhile, but they are not all. */
+    *is_heard = time >= cpu->resumes_at;
+    if (!*is_heard || cpu->resumes_at == KT_NEVER)
+        return NULL;
+    time = cpu->resumes_at;
+    cpu->resumes_at = KT_NEVER;
+    return kt_cpu_vacate(model, index, time, false);
+}
+
+static kt_error *break_record(struct kt_model *model, uint32_t index, const struct kt_gap_span *gap)
+{
+    struct kt_cpu *cpu = &model->cpus[index];
+    bool is_heard = false;
+    if (model->setup->coverage->cpus[index].first <= gap->after)
+        KT_TRY(kt_cpu_resume(model, index, gap->after, &is_heard));
+    KT_TRY(is_heard ? kt_cpu_vacate(model, index, gap->after, true) : NULL);
+    cpu->resumes_at = KT_MAX(cpu->resumes_at, gap->before);
+    return kt_cpu_set_idle_state(model, index, -1, gap->after);
+}
+
+void kt_sched_aim_at_gap(struct kt_model *model, size_t number)
+{
+    const struct kt_coverage *coverage = model->setup->coverage;
+    const struct kt_gap_span *gap = number < coverage->gaps.count ? &coverage->gaps.items[number] : NULL;
+    model->next_gap = number;
+    model->next_gap_at = gap ? gap->after + (gap->before > gap->after) : INT64_MAX;
+}
+
+void kt_sched_aim_at_time(struct kt_model *model, int64_t time)
+{
+    size_t number = 0;
+    while (number < model->setup->coverage->gaps.count &&
+           model->setup->coverage->gaps.items[number].before < time)
+        number++;
+    kt_sched_aim_at_gap(model, number);
+}
+
+kt_error *kt_sched_pass_gaps(struct kt_model *model, int64_t time)
+{
+    const struct kt_machines *machines = &model->setup->subject->machines;
+    for (; model->next_gap < model->setup->coverage->gaps.count && time >= model->next_gap_at;
+         kt_sched_aim_at_gap(model, model->next_gap + 1)) {
+        const struct kt_gap_span *gap = &model->setup->coverage->gaps.items[model->next_gap];
+        const struct kt_machine *machine = &machines->items[gap->machine];
+        size_t first = gap->cpu < 0 ? 0 : (size_t)gap->cpu,
+               end = gap->cpu < 0 ? machine->cpus.count : KT_MIN(first + 1, machine->cpus.count);
+        for (size_t cpu = first; (gap->classes & 1U << KT_CLASS_SCHED) && cpu < end; cpu++)
+            KT_TRY(machine->cpus.items[cpu] == KT_NO_CPU_INDEX
+                       ? NULL
+                       : break_record(model, machine->cpus.items[cpu], gap));
     }
-    KT_TRY(kt_cpu_end_slice(sched, cpu, time, KT_TASK_UNKNOWN));
-    if (!task || !task->is.pid)
-        return NULL;
-    task->is.flags = 0;
-    return kt_task_enter(sched, task, KT_TASK_UNKNOWN, KT_MAX(time, task->is.since), is_sure);
-}
-
-kt_error *kt_cpu_set_power(struct kt_sched *sched, struct kt_cpu *cpu, int kind, int64_t value, int64_t time)
-{
-    struct kt_power_span span = {.source = sched->source,
-                                 .start = cpu->is.power[kind].since,
-                                 .end = KT_MAX(time, cpu->is.power[kind].since),
-                                 .cpu = cpu->is.number,
-                                 .is_frequency = kind == KT_POWER_FREQUENCY,
-                                 .value = cpu->is.power[kind].value};
-    if (value == span.value)
-        return NULL;
-    cpu->is.power[kind].value = value;
-    cpu->is.power[kind].since = time;
-    return span.value >= 0 && sched->listener.power ? sched->listener.power(&span, sched->listener.data)
-                                                    : NULL;
-}
-
-static bool is_dark(const struct kt_cpu *cpu)
-{
-    return cpu->is.breaks || cpu->is.is_surprised;
-}
-
-static kt_error *go_dark(struct kt_sched *sched, struct kt_cpu *cpu, int64_t time)
-{
-    if (is_dark(cpu))
-        return NULL;
-    if (cpu->is.has_begun)
-        KT_TRY(kt_cpu_vacate(sched, cpu, time, true));
-    KT_TRY(kt_cpu_set_power(sched, cpu, KT_POWER_IDLE, -1, time));
-    /* Any CPU may record another's change of frequency. */
-    for (size_t i = 0; i < sched->cpus.count; i++)
-        if (sched->cpus.items[i])
-            KT_TRY(kt_cpu_set_power(sched, sched->cpus.items[i], KT_POWER_FREQUENCY, -1, time));
-    cpu->is.record_since = INT64_MAX;
-    sched->is.dark_cpus++;
-    sched->is.epoch++;
     return NULL;
 }
 
-/* After the CPU has begun, or one reason for it to be dark has gone. */
-static kt_error *come_to_light(struct kt_sched *sched, struct kt_cpu *cpu, int64_t time, bool was_dark)
+kt_error *kt_cpu_finish(struct kt_model *model, uint32_t index, int64_t time)
 {
-    if (!cpu->is.has_begun)
-        cpu->is.since = cpu->is.last = time;
-    cpu->is.has_begun = true;
-    if (is_dark(cpu) || cpu->is.record_since != INT64_MAX)
-        return NULL;
-    sched->is.dark_cpus -= was_dark;
-    cpu->is.record_since = cpu->is.last = time;
-    return kt_cpu_vacate(sched, cpu, time, false);
-}
-
-kt_error *kt_cpu_surprise(struct kt_sched *sched, struct kt_cpu *cpu)
-{
-    KT_TRY(go_dark(sched, cpu, cpu->is.last));
-    cpu->is.is_surprised = true;
-    return NULL;
-}
-
-kt_error *kt_cpu_hear(struct kt_sched *sched, struct kt_cpu *cpu, int64_t time)
-{
-    bool was_dark = is_dark(cpu);
-    cpu->is.is_surprised = false;
-    return come_to_light(sched, cpu, time, was_dark);
-}
-
-static kt_error *end_record(struct kt_sched *sched, struct kt_cpu *cpu, int64_t time)
-{
-    if (cpu->is.has_ended)
-        return NULL;
-    cpu->is.has_ended = true;
-    for (int kind = 0; kind < KT_POWER_KINDS; kind++)
-        KT_TRY(kt_cpu_set_power(sched, cpu, kind, -1, time));
-    return cpu->is.has_begun ? kt_cpu_vacate(sched, cpu, time, true) : NULL;
-}
-
-kt_error *kt_sched_foresee(struct kt_sched *sched, int32_t number, enum kt_record_change change, int64_t time)
-{
-    /* A loss on an unknown CPU has the same effect on the others as one on the first. */
-    if (number < 0 && (change == KT_RECORD_BREAKS || change == KT_RECORD_RESUMES))
-        number = 0;
-    if (number < 0 || number >= KT_SCHED_CPU_LIMIT)
-        return NULL;
-    struct kt_cpu *cpu = kt_sched_add_cpu(sched, number);
-    KT_NEED(cpu);
-    switch (change) {
-    case KT_RECORD_BEGINS:
-        return come_to_light(sched, cpu, time, false);
-    case KT_RECORD_BREAKS:
-        KT_TRY(go_dark(sched, cpu, time));
-        cpu->is.breaks++;
-        return NULL;
-    case KT_RECORD_RESUMES:
-        cpu->is.breaks--;
-        return come_to_light(sched, cpu, time, true);
-    case KT_RECORD_ENDS:
-        break;
-    }
-    return end_record(sched, cpu, time);
-}
-
-kt_error *kt_sched_finish(struct kt_sched *sched, int64_t time)
-{
-    time = KT_MAX(time, sched->is.now);
-    for (size_t i = 0; i < sched->cpus.count; i++)
-        if (sched->cpus.items[i])
-            KT_TRY(end_record(sched, sched->cpus.items[i], time));
-    size_t count;
-    struct kt_task **tasks = kt_sched_list_tasks(sched, &count);
-    KT_NEED(tasks);
-    kt_error *error = NULL;
-    for (size_t i = 0; i < count && !error; i++)
-        error = kt_task_close(sched, tasks[i], time);
-    free((void *)tasks);
-    return error;
+    const struct kt_cpu_coverage *covered = &model->setup->coverage->cpus[index];
+    bool is_heard;
+    time = KT_MIN(time, covered->last);
+    if (cpu_at(model, index)->number < 0 || covered->first > time ||
+        !model->machines[cpu_at(model, index)->machine->index].has_switches)
+        return kt_cpu_set_idle_state(model, index, -1, time);
+    KT_TRY(kt_cpu_resume(model, index, time, &is_heard));
+    KT_TRY(kt_cpu_set_idle_state(model, index, -1, time));
+    /* An idle CPU would have run what was queued there, so its silence is the end of its record. */
+    if (model->cpus[index].occupant && !model->cpus[index].occupant->ref.pid)
+        model->cpus[index].busy_since = INT64_MAX;
+    return kt_cpu_vacate(model, index, time, true);
 }

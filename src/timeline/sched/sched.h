@@ -1,169 +1,157 @@
 /*
- * The scheduler model of one machine. Feed it that machine's events in order of time, and it calls back with
- * what each CPU ran, what state each task was in, and how long each waited for a CPU. It keeps nothing of an
- * event, so it also serves a live recording. replay.h drives it over a trace.
+ * The scheduler model: what each CPU ran, what state each task was in, and how long each waited for a CPU.
+ * docs/scheduler.md says what exactly is measured. switch.c and wakeup.c say what events do; cpus.c and
+ * states.c end slices and states; delays.c says what is known of a delay where events are missing.
  */
 #ifndef KT_TIMELINE_SCHED_SCHED_H
 #define KT_TIMELINE_SCHED_SCHED_H
 
-#include "timeline/sched/event.h"
+#include "timeline/model.h"
 
-#define KT_NO_PRIORITY INT32_MIN
-#define KT_SCHED_CPU_LIMIT 65536
-/* A task keeps this many names: the last one, and the first ones. */
-#define KT_TASK_NAME_LIMIT 16
-
-struct kt_task_name {
-    const char *text;
-    int64_t since;
-    struct kt_task_name *next;
-};
-
-enum kt_delay_kind { KT_DELAY_NONE, KT_DELAY_WAKEUP, KT_DELAY_PREEMPTION };
-
-/* What is known of a task, with no pointers, so that a checkpoint can hold it as it is. */
-struct kt_task_facts {
-    uint64_t id; /* counts the machine's tasks; a reused pid is a new task */
-    int32_t pid; /* 0 for a CPU's idle task */
-    int32_t priority;
-    int32_t cpu;      /* where it runs or is queued, or was last; -1 if unknown */
-    int32_t last_cpu; /* where it last ran, or -1 */
-    int64_t since;    /* in this state */
-
-    /* The model's own. */
-    int64_t delay_start, slept_at, rewoken_at;
-    uint64_t state_epoch, delay_epoch;
-    int32_t first_cpu, rewoken_cpu;
-    uint8_t state;    /* an enum kt_task_state */
-    uint8_t delay;    /* an enum kt_delay_kind */
-    uint8_t slept_as; /* the state that it was woken from */
-    uint8_t flags;
-    bool has_history; /* some state of it has ended */
-};
-
-struct kt_task {
-    struct kt_task_facts is;
-    const char *name; /* its latest */
-    void *data;       /* the listener's. A task that has exited is freed unless this is set */
-    struct kt_task_name *names;
-    struct kt_source *source;
-    struct kt_task *next_kept;
-};
-
-/* One stay on a CPU. A CPU's slices follow each other with no hole, from its first event to its last. */
-struct kt_slice {
-    struct kt_task *task; /* NULL where the occupant is unknown */
-    struct kt_source *source;
-    int64_t start, end;
-    int32_t cpu;
-    int32_t priority;           /* on arrival */
-    int32_t came_from;          /* the CPU of the task's last slice, or -1 */
-    enum kt_task_state left_as; /* unknown unless a switch ended it */
-    bool chosen;                /* the switch that began it had no marks */
-};
-
-/* A task's states follow each other with no hole. Idle tasks have none. */
-struct kt_state_span {
-    struct kt_task *task;
-    int64_t start, end;
-    enum kt_task_state state;
-    int32_t cpu; /* if it is running or runnable, and that is known; else -1 */
-};
-
-/* Why a delay cannot be measured. */
-enum kt_doubt {
-    KT_SURE,
-    KT_LOSS_ELSEWHERE, /* another CPU, where the task may have run meanwhile, lost events */
-    KT_LOSS_HERE,      /* a CPU that it waited for lost events, or had not had its first */
-    KT_NO_BEGINNING,   /* the task ran, but no wake-up or preemption was seen; `start` is `end` */
-    KT_NO_END,         /* it was not seen to run */
-    KT_DOUBT_COUNT,
-};
-
-/* From a wake-up or preemption to the switch-in. Only those that are KT_SURE are measurements. */
-struct kt_delay {
-    struct kt_task *task;
-    int64_t start, end;
-    enum kt_delay_kind kind;
-    enum kt_doubt doubt;
-    int32_t cpu;       /* where it ran at last */
-    int32_t first_cpu; /* where it was queued first, or -1 */
-    int32_t priority;
-    /* Before a wake-up: sleeping or blocked, and since when; or unknown. */
-    enum kt_task_state slept_as;
-    int64_t slept_at;
-    bool chosen; /* an event that began or ended it had no marks */
-};
-
-/* A CPU's stay in one idle state, or at one frequency. */
-struct kt_power_span {
-    struct kt_source *source;
-    int64_t start, end;
-    int32_t cpu;
-    bool is_frequency;
-    int64_t value; /* the state's number, or kHz */
-};
-
-/* As an event recorded it. */
-struct kt_migration {
-    struct kt_task *task;
+/* One event's place in the model. */
+struct kt_sched_place {
+    struct kt_model *model;
+    const struct kt_merged_event *merged;
+    const struct kt_stream_owner *owner;
+    struct kt_cpu *cpu;
     int64_t time;
-    int32_t from, to;
-    bool chosen;
 };
 
-/* Each is called when the thing has ended. Any may be NULL. */
-struct kt_sched_listener {
-    kt_error *(*slice)(const struct kt_slice *slice, void *data);
-    kt_error *(*state)(const struct kt_state_span *span, void *data);
-    kt_error *(*delay)(const struct kt_delay *delay, void *data);
-    kt_error *(*power)(const struct kt_power_span *span, void *data);
-    kt_error *(*migration)(const struct kt_migration *migration, void *data);
-    void *data;
-};
+/* switch.c and wakeup.c */
 
-struct kt_sched;
+kt_error *kt_sched_handle_switch(struct kt_model *model, const struct kt_merged_event *merged);
+kt_error *kt_sched_handle_wakeup(struct kt_model *model, const struct kt_merged_event *merged);
+/* Forks, new programs, renames, migrations and idle states. */
+kt_error *kt_sched_handle_other(struct kt_model *model, const struct kt_merged_event *merged);
+/* Until a CPU's first switch, the task that an event happens in tells who has it. */
+kt_error *kt_sched_infer_occupant(const struct kt_sched_place *at);
 
-/* The source gives task names a home, and must outlive the model. */
-kt_error *kt_sched_create(struct kt_source *source, const struct kt_sched_listener *listener,
-                          struct kt_sched **sched);
-/* Frees its tasks too. */
-void kt_sched_free(struct kt_sched *sched);
+/* cpus.c */
 
-/* Takes any event. After a gap, or an event from the past, its CPU counts as lost until its next event. */
-kt_error *kt_sched_feed(struct kt_sched *sched, const kt_event *event);
-/* The same for an event of this stream that has been noted already. */
-kt_error *kt_sched_handle(struct kt_sched *sched, const struct kt_stream *stream,
-                          const struct kt_sched_event *note);
-/* Ends all that is open. */
-kt_error *kt_sched_finish(struct kt_sched *sched, int64_t time);
-
-/* A gap shows only once it is over. Whoever knows a CPU's record in advance tells it here, in order of time.
+/* Breaks the record of each CPU whose gap starts before this time. */
+kt_error *kt_sched_pass_gaps(struct kt_model *model, int64_t time);
+void kt_sched_aim_at_gap(struct kt_model *model, size_t gap);
+/* After the gaps have changed: at the first that is not over by this time. */
+void kt_sched_aim_at_time(struct kt_model *model, int64_t time);
+/* For an event on a CPU that has not had one, or not since a gap. Clears `*is_heard` if that is not over yet.
  */
-enum kt_record_change { KT_RECORD_BEGINS, KT_RECORD_BREAKS, KT_RECORD_RESUMES, KT_RECORD_ENDS };
-kt_error *kt_sched_foresee(struct kt_sched *sched, int32_t cpu, enum kt_record_change change, int64_t time);
+kt_error *kt_cpu_resume(struct kt_model *model, uint32_t index, int64_t time, bool *is_heard);
+/* Ends the slice with no switch. Unless `is_sure`, the occupant may have left at any time. */
+kt_error *kt_cpu_vacate(struct kt_model *model, uint32_t index, int64_t time, bool is_sure);
+kt_error *kt_cpu_tell_slice(struct kt_model *model, uint32_t index, int64_t time, enum kt_task_state left_as);
+/* `state` is -1 for none. */
+kt_error *kt_cpu_set_idle_state(struct kt_model *model, uint32_t index, int64_t state, int64_t time);
+kt_error *kt_cpu_finish(struct kt_model *model, uint32_t index, int64_t time);
+/* Whether the CPU's record is unbroken between these times. */
+bool kt_cpu_has_record(const struct kt_model *model, const struct kt_machine *machine, int32_t cpu,
+                       int64_t from, int64_t to);
+/* Whether it has no events in the whole trace. */
+bool kt_cpu_is_silent(const struct kt_model *model, const struct kt_machine *machine, int32_t cpu);
 
-/* The latest task with this pid, which is not 0; or NULL. */
-struct kt_task *kt_sched_task(const struct kt_sched *sched, int32_t pid);
-/* The CPUs that it has heard of are numbered below this. */
-int32_t kt_sched_cpu_count(const struct kt_sched *sched);
-/* NULL if unknown. `since` may be NULL. */
-struct kt_task *kt_sched_occupant(const struct kt_sched *sched, int32_t cpu, int64_t *since);
-/* -1 unless the CPU is known to be in one. */
-int64_t kt_sched_idle_state(const struct kt_sched *sched, int32_t cpu);
-/* Whether the CPU's record has been unbroken since `time`. */
-bool kt_sched_has_record(const struct kt_sched *sched, int32_t cpu, int64_t time);
-/* Whether the listener has heard of every slice, state and delay that began before `time`. */
-bool kt_sched_has_settled(const struct kt_sched *sched, int64_t time);
+/* states.c */
 
-static inline int64_t kt_delay_length(const struct kt_delay *delay)
+/* Tells of the task's state so far, as unknown unless `is_sure`. */
+kt_error *kt_task_tell_state(struct kt_model *model, struct kt_task *task, int64_t time, bool is_sure);
+/* Ends its state and its delay, and leaves its state unknown. */
+kt_error *kt_sched_close_task(struct kt_model *model, struct kt_task *task, int64_t time, bool trace_ends);
+
+/* delays.c */
+
+enum kt_invalid_reason kt_delay_check_slowly(const struct kt_model *model, const struct kt_task *task,
+                                             int64_t time);
+kt_error *kt_task_tell_delay(struct kt_model *model, const struct kt_task *task, int64_t time,
+                             enum kt_invalid_reason invalid, bool trace_ends);
+
+/* Whether the recording may lack some of the task's switches, though no event was lost. */
+KT_HOT_INLINE bool kt_task_is_filtered(const struct kt_model *model, const struct kt_task *task)
 {
-    return kt_wrapping_sub(delay->end, delay->start);
+    return KT_UNLIKELY(kt_covered(model, task->machine)->filters_tasks) && !task->is_traced;
 }
 
-/* "wakeup" or "preemption". */
-const char *kt_delay_kind_name(enum kt_delay_kind kind);
-/* Its last name before `time`, or else its first. */
-const char *kt_task_name_before(const struct kt_task *task, int64_t time);
+/* Whether a task that was not running at `from` may have run before `to`, unseen. */
+KT_HOT_INLINE bool kt_may_have_run(const struct kt_model *model, const struct kt_task *task, int64_t from,
+                                   int64_t to)
+{
+    return KT_UNLIKELY(kt_covered(model, task->machine)->lacks_cpus) || kt_task_is_filtered(model, task) ||
+           kt_has_gap(kt_gaps_of_machine(model->setup->coverage, KT_CLASS_SCHED, task->machine), from, to);
+}
+
+/* Clears `*is_heard` for an event that the model must pass over. */
+KT_HOT_INLINE kt_error *kt_sched_place(struct kt_model *model, const struct kt_merged_event *merged,
+                                       struct kt_sched_place *at, bool *is_heard)
+{
+    const struct kt_stream_owner *owner = kt_owner_of(model, merged);
+    *at = (struct kt_sched_place){model, merged, owner, &model->cpus[owner->cpu_index], merged->event->time};
+    if (KT_UNLIKELY(!(*is_heard = owner->cpu >= 0 && !(merged->flags & KT_FROM_THE_PAST))))
+        return NULL;
+    if (KT_UNLIKELY(at->time >= model->next_gap_at))
+        KT_TRY(kt_sched_pass_gaps(model, at->time));
+    return KT_LIKELY(at->cpu->has_begun && at->cpu->resumes_at == KT_NEVER)
+               ? NULL
+               : kt_cpu_resume(model, owner->cpu_index, at->time, is_heard);
+}
+
+KT_HOT_INLINE uint8_t kt_chosen_flag(const struct kt_merged_event *merged)
+{
+    return merged->marks & KT_MISSES_SELECTION ? 0 : KT_TASK_CHOSEN;
+}
+
+KT_HOT_INLINE kt_error *kt_task_learn_name(struct kt_model *model, struct kt_task *task, const char *name,
+                                           int64_t time)
+{
+    return KT_LIKELY(name == task->ref.name && task->name_count) ? NULL
+                                                                 : kt_task_rename(model, task, name, time);
+}
+
+/* Makes the struct that of the task which an event of this kind names. */
+kt_error *kt_task_identify_slowly(const struct kt_sched_place *at, struct kt_task *task, const char *name);
+
+KT_HOT_INLINE kt_error *kt_task_identify(const struct kt_sched_place *at, struct kt_task *task,
+                                         const char *name)
+{
+    return KT_LIKELY(task->is_known && task->state != KT_TASK_DEAD) ? NULL
+                                                                    : kt_task_identify_slowly(at, task, name);
+}
+
+KT_HOT_INLINE kt_error *kt_task_enter(struct kt_model *model, struct kt_task *task, enum kt_task_state state,
+                                      int64_t time, bool is_sure)
+{
+    if (model->listener->state || KT_UNLIKELY(task->context))
+        KT_TRY(kt_task_tell_state(model, task, time, is_sure));
+    task->has_history |= time != task->since;
+    task->state = (uint8_t)state;
+    task->since = time;
+    return NULL;
+}
+
+KT_HOT_INLINE void kt_task_open_delay(struct kt_task *task, enum kt_delay_kind kind, int64_t time,
+                                      uint8_t flags)
+{
+    task->delay = (uint8_t)kind;
+    task->delay_start = time;
+    task->first_cpu = task->cpu;
+    task->flags = flags;
+}
+
+/* Ends the task's delay, which may be one that was not seen to begin. */
+KT_HOT_INLINE kt_error *kt_task_end_delay(struct kt_model *model, struct kt_task *task, int64_t time,
+                                          enum kt_invalid_reason invalid, bool trace_ends)
+{
+    KT_TRY(model->listener->delay ? kt_task_tell_delay(model, task, time, invalid, trace_ends) : NULL);
+    task->delay = KT_DELAY_NONE;
+    task->flags = 0;
+    return NULL;
+}
+
+/* The wake-up that began while the task ran did find it asleep, so it has been runnable since it left. */
+static inline void kt_task_confirm_early_wakeup(struct kt_task *task)
+{
+    task->slept_as = task->state == KT_TASK_DEAD ? KT_TASK_BLOCKED : task->state;
+    task->slept_at = task->since;
+    task->state = KT_TASK_RUNNABLE;
+    task->delay = KT_DELAY_WAKEUP;
+    task->first_cpu = task->cpu;
+    task->flags &= (uint8_t)~KT_TASK_WOKEN_EARLY;
+}
 
 #endif

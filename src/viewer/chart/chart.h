@@ -12,7 +12,7 @@
 
 #include "base/io/file.h"
 #include "engine/trace.h"
-#include "timeline/sched/sched.h"
+#include "timeline/old/sched/sched.h"
 #include "viewer/chart/captions.h"
 #include "viewer/chart/sheet.h"
 

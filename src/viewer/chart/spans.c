@@ -334,8 +334,8 @@ kt_error *kt_spans_open(struct kt_spans *spans, int64_t from)
     KT_NEED(spans->cpu_of_stream =
                 (struct kt_chart_cpu **)calloc(trace->stream_count + 1, sizeof(struct kt_chart_cpu *)));
     KT_NEED(spans->lanes = calloc(trace->lane_count + 1, sizeof(*spans->lanes)));
-    KT_TRY(kt_subject_open(&spans->subject, trace,
-                           &(struct kt_query){.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}));
+    KT_TRY(kt_old_subject_open(&spans->subject, trace,
+                               &(struct kt_query){.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}));
     return kt_replay_open(&spans->replay, &spans->subject, &options);
 }
 
@@ -355,7 +355,7 @@ void kt_spans_close(struct kt_spans *spans)
 {
     if (spans->replay.subject)
         kt_replay_close(&spans->replay);
-    kt_subject_close(&spans->subject);
+    kt_old_subject_close(&spans->subject);
     forget_state(spans);
     free((void *)spans->cpu_of_stream);
     free(spans->lanes);

@@ -5,7 +5,7 @@
 #ifndef KT_VIEWER_CHART_SPANS_H
 #define KT_VIEWER_CHART_SPANS_H
 
-#include "timeline/replay.h"
+#include "timeline/old/replay.h"
 #include "viewer/chart/tile_file.h"
 
 /* How far a lane's events have got. */

@@ -1,9 +1,9 @@
 /* The routes that run analyses, and give their tables. */
-#include "analysis/reports/scheduling.h"
+#include "analysis/reports/reports.h"
 #include "base/text/escape.h"
 #include "base/text/json.h"
 #include "output/tables/table_output.h"
-#include "timeline/coverage.h"
+#include "timeline/old/coverage.h"
 #include "viewer/serve/request.h"
 
 #define ROW_LIMIT 100

@@ -2,7 +2,7 @@
 #include "base/text/digits.h"
 #include "base/text/escape.h"
 #include "base/text/json.h"
-#include "timeline/subject.h"
+#include "timeline/old/subject.h"
 #include "viewer/serve/request.h"
 
 #include <inttypes.h>
@@ -333,7 +333,7 @@ static kt_error *put_delays(struct kt_call *call, struct kt_subject *subject)
                       "{\"ts\":%" PRId64 ",\"end_ns\":%" PRId64 ",\"source\":%u,\"pid\":%d,\"cpu\":%d",
                       delay->start, delay->end, delay->source, delay->pid, delay->cpu);
         kt_put_json_member(&call->out, "comm", chart->captions.texts.items[delay->name]);
-        kt_put_json_member(&call->out, "kind", kt_delay_kind_name(delay->kind));
+        kt_put_json_member(&call->out, "kind", kt_old_delay_kind_name(delay->kind));
         kt_put_char(&call->out, '}');
     }
     kt_put_text(&call->out, "]}");
@@ -345,9 +345,9 @@ kt_error *kt_route_delays(struct kt_call *call)
     struct kt_subject subject;
     KT_TRY(kt_call_select(call, true));
     struct kt_query query = kt_call_query(call);
-    kt_error *error = kt_subject_open(&subject, call->viewer->trace, &query);
+    kt_error *error = kt_old_subject_open(&subject, call->viewer->trace, &query);
     if (!error)
         error = put_delays(call, &subject);
-    kt_subject_close(&subject);
+    kt_old_subject_close(&subject);
     return error;
 }

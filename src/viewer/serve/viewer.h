@@ -18,9 +18,9 @@ struct kt_viewer {
     uint64_t tile_events;
     const char *inputs; /* the shell's words for them */
     struct kt_chart chart;
-    struct kt_summary totals; /* once it is ready */
-    uint64_t events;          /* the same */
-    atomic_int checkpoints;   /* their file, which close views need; or -1 */
+    struct kt_summary totals;         /* once it is ready */
+    uint64_t events;                  /* the same */
+    struct kt_kept_files checkpoints; /* which close views need */
     atomic_bool is_stopping;
     atomic_uint index_permille;
 

@@ -1,6 +1,6 @@
 /* The routes that the arrows from waker to woken are drawn from. */
 #include "base/text/json.h"
-#include "timeline/coverage.h"
+#include "timeline/old/coverage.h"
 #include "viewer/serve/request.h"
 
 #include <inttypes.h>
