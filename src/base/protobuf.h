@@ -128,9 +128,9 @@ KT_HOT_INLINE bool kt_pb_next(struct kt_span *rest, struct kt_pb_field *field)
  */
 KT_HOT_INLINE bool kt_pb_next_in_buffer(struct kt_span *rest, struct kt_pb_field *field)
 {
-    uint64_t value, key = (uint8_t)rest->data[0];
     if (!rest->size)
         return false;
+    uint64_t value, key = (uint8_t)rest->data[0];
     const char *at = kt_pb_parse_short_varint(rest->data + 1, &value);
     uint64_t length = key & KT_WIRE_SIZED ? value : 0, size = (size_t)(at - rest->data) + length;
     if (KT_UNLIKELY(key & 0x85 || key < 8 || value == UINT64_MAX || size > rest->size))

@@ -41,7 +41,9 @@ def brief(event):
 
 
 def texts(kt, path, *options):
-    return [line.split(": ", 1)[-1] for line in kt.lines("--style", "kernel", path, *options) if not line.startswith("#")]
+    return [
+        line.split(": ", 1)[-1] for line in kt.lines("--style", "kernel", path, *options) if not line.startswith("#")
+    ]
 
 
 def switch_fields(prev, state, next_):
@@ -129,7 +131,12 @@ def test_every_form_gives_the_events_that_were_written(kt, form):
 
 def test_the_cached_survey_gives_the_same(kt):
     cpus, expected = workload(1, 26000)
-    path = save(kt, system_info(), packet((2, message((2, numbered(77, "listed", 70))))), *bundles(cpus, random.Random(1), "packed"))
+    path = save(
+        kt,
+        system_info(),
+        packet((2, message((2, numbered(77, "listed", 70))))),
+        *bundles(cpus, random.Random(1), "packed"),
+    )
     time.sleep(0.02)
     assert path.stat().st_size > 2**20
     first = kt.run("info", path).out
@@ -140,13 +147,21 @@ def test_the_cached_survey_gives_the_same(kt):
 
 def test_bundles_out_of_order_are_sorted(kt):
     events = [generic(n, 1, "tick", n=n) for n in range(1, 3000)]
-    path = save(kt, *(packet(bundle(0, events[start::3])) for start in (2, 0, 1)), packet(bundle(1, [marker(5000, 1, "end")])))
+    path = save(
+        kt, *(packet(bundle(0, events[start::3])) for start in (2, 0, 1)), packet(bundle(1, [marker(5000, 1, "end")]))
+    )
     assert [one["ts"] for one in kt.events(path)] == [*range(1, 3000), 5000]
 
 
 @pytest.mark.parametrize(
     ("sign", "is_loss"),
-    [({"more": [(3, 1)]}, True), ({"more": [(10, 25)]}, True), ({"dropped": 1}, True), ({"dropped": 1, "more": [(10, 20)]}, False), ({}, False)],
+    [
+        ({"more": [(3, 1)]}, True),
+        ({"more": [(10, 25)]}, True),
+        ({"dropped": 1}, True),
+        ({"dropped": 1, "more": [(10, 20)]}, False),
+        ({}, False),
+    ],
 )
 def test_after_a_loss_the_running_task_is_unknown(kt, sign, is_loss):
     first = packet(bundle(0, [Switch(10, IDLE, 0, APP), Switch(20, APP, 1, HOG)], compact="packed"), (42, 1))
@@ -165,14 +180,19 @@ def test_a_plain_event_tells_who_runs_only_where_switches_are_recorded(kt):
 
 def test_a_symbols_index_means_what_it_did_when_it_was_written(kt):
     def reading(now, **more):
-        return packet(bundle(0, [Plain(now, 1, 553, numbered(1, now, 2))]), *more.get("names", ()), flags=more.get("flags"))
+        return packet(
+            bundle(0, [Plain(now, 1, 553, numbered(1, now, 2))]), *more.get("names", ()), flags=more.get("flags")
+        )
 
     packets = [reading(10, names=[interned(symbols={2: "first"})], flags=1), reading(20)]
     packets += [reading(30, names=[interned(symbols={2: "second"})], flags=1), reading(40, flags=1)]
     assert [one["fields"]["function"] for one in kt.events(save(kt, *packets))] == ["first", "first", "second", "?"]
 
 
-@pytest.mark.parametrize(("release", "state", "text"), [("6.1.0", 256, "R+"), ("6.1.0", 128, "I"), ("4.4.0", 2048, "R+"), ("4.9.1", 130, "D|K")])
+@pytest.mark.parametrize(
+    ("release", "state", "text"),
+    [("6.1.0", 256, "R+"), ("6.1.0", 128, "I"), ("4.4.0", 2048, "R+"), ("4.9.1", 130, "D|K")],
+)
 def test_a_state_is_read_by_the_kernels_release(kt, release, state, text):
     path = save(kt, system_info(release), packet(bundle(0, [Switch(10, APP, state, HOG)])))
     assert f"prev_state={text} ==> next_comm=hog" in texts(kt, path)[0]
@@ -198,36 +218,60 @@ def test_events_print_as_the_kernel_would(kt, number, payload, text):
 
 
 def test_every_event_in_the_table_has_a_print_format_that_works(kt, root):
-    numbers = [int(one) for one in re.findall(r"^    \{(\d+),", (root / "src/formats/perfetto/built_in.c").read_text(), re.MULTILINE)]
-    result = kt.run("report", "--style", "csv", save(kt, packet(bundle(0, [Plain(n, 1, one, b"") for n, one in enumerate(numbers)]))))
+    numbers = [
+        int(one)
+        for one in re.findall(r"^    \{(\d+),", (root / "src/formats/perfetto/built_in.c").read_text(), re.MULTILINE)
+    ]
+    result = kt.run(
+        "report",
+        "--style",
+        "csv",
+        save(kt, packet(bundle(0, [Plain(n, 1, one, b"") for n, one in enumerate(numbers)]))),
+    )
     assert (result.err, len(result.out.splitlines()) - 1, "ftrace_" in result.out) == ("", len(numbers), False)
     assert len(numbers) > 60
 
 
-def test_a_schema_names_other_events(kt):
-    def field(name, number, kind, type_name=None):
-        return 2, message((1, name), (3, number), (5, kind), (6, type_name))
+def declared(name, number, kind, type_name=None):
+    return 2, message((1, name), (3, number), (5, kind), (6, type_name))
 
-    event = message((1, "OomEvent"), field("comm", 1, 9), field("size", 2, 4), field("unused", 3, 5))
-    index = message((1, "FtraceEvent"), field("oom_kill", 326, 11, ".perfetto.protos.OomEvent"))
-    files = [message((1, "protos/ftrace/oom.proto"), (4, event)), message((1, "protos/ftrace/ftrace_event.proto"), (4, index))]
-    schema = save(kt, message(*((1, one) for one in files)), name="schema")
+
+OOM = message((1, "OomEvent"), declared("comm", 1, 9), declared("size", 2, 4), declared("unused", 3, 5))
+INDEX = message((1, "FtraceEvent"), declared("oom_kill", 326, 11, ".perfetto.protos.OomEvent"))
+SCHEMA = message((1, message((1, "protos/ftrace/oom.proto"), (4, OOM))), (1, message((1, "index.proto"), (4, INDEX))))
+
+
+def test_a_schema_names_other_events(kt):
+    schema = save(kt, SCHEMA, name="schema")
     path = save(kt, packet(bundle(0, [Plain(10, 1, 326, numbered("app", 2**64 - 1))])))
     assert "--schema names them" in kt.run("info", path).out
     (found,) = kt.events(path, "--schema", schema)
     assert (found["system"], found["event"], found["fields"]) == ("oom", "oom_kill", {"comm": "app", "size": 2**64 - 1})
-    assert "protoc" in kt.run("report", path, "--schema", save(kt, b"message FtraceEvent {}", name="text"), status=1).err
+    assert (
+        "protoc" in kt.run("report", path, "--schema", save(kt, b"message FtraceEvent {}", name="text"), status=1).err
+    )
 
 
 def test_a_field_that_only_later_events_have_is_kept(kt):
-    events = [Plain(1, 1, 900, numbered(1)), Plain(2, 1, 900, numbered(1, "x")), generic(3, 1, "g", a=1), generic(4, 1, "g", b="y", a=2)]
-    assert [one["fields"] for one in kt.events(save(kt, packet(bundle(0, events))))][1::2] == [{"f1": 1, "f2": "x"}, {"a": 2, "b": "y"}]
+    events = [
+        Plain(1, 1, 900, numbered(1)),
+        Plain(2, 1, 900, numbered(1, "x")),
+        generic(3, 1, "g", a=1),
+        generic(4, 1, "g", b="y", a=2),
+    ]
+    assert [one["fields"] for one in kt.events(save(kt, packet(bundle(0, events))))][1::2] == [
+        {"f1": 1, "f2": "x"},
+        {"a": 2, "b": "y"},
+    ]
 
 
 def test_all_clocks_are_brought_to_the_traces(kt):
     thread = track(1, thread=(5, 5, "app"))
     packets = [packet(snapshot({6: 1000, 3: 900})), packet(snapshot({6: 5000, 3: 2000})), packet(thread)]
-    packets += [packet(track_event("I", 1, "early"), (58, 3), time=1000), packet(track_event("I", 1, "late"), (58, 3), time=2001)]
+    packets += [
+        packet(track_event("I", 1, "early"), (58, 3), time=1000),
+        packet(track_event("I", 1, "late"), (58, 3), time=2001),
+    ]
     packets += [packet(snapshot({3: 3000, 64: (7, 1, 10)}), (59, message((58, 64))), sequence=2, flags=1)]
     packets += [packet(track_event("I", 1, "step"), sequence=2, time=step) for step in (1, 2)]
     packets += [packet(bundle(0, [marker(100, 5, "local")], (5, 3), (6, 200), (7, 7000)), sequence=3)]
@@ -272,18 +316,28 @@ def test_track_events_become_markers(kt):
         (75, None, "C|0|bytes|2048"),
         (80, 6, "E|5"),
     ]
-    assert (events[0]["comm"], events[0]["fields"]["category"], events[0]["fields"]["args"]) == ("render", "gfx", "job={size=-3 ok=true}")
+    assert (events[0]["comm"], events[0]["fields"]["category"], events[0]["fields"]["args"]) == (
+        "render",
+        "gfx",
+        "job={size=-3 ok=true}",
+    )
 
 
 def test_chromes_older_events_are_read(kt):
     thread = packet((44, message((1, 5), (2, 6), (6, 100))), interned(names={1: "task"}), flags=1)
     whole = packet((11, message((1, 10), (6, numbered(1, ord("X"), 5)))), flags=2)
-    assert [(one["ts"], one["pid"], one["fields"]["buf"]) for one in kt.events(save(kt, thread, whole))] == [(110000, 6, "B|5|task"), (115000, 6, "E|5")]
+    assert [(one["ts"], one["pid"], one["fields"]["buf"]) for one in kt.events(save(kt, thread, whole))] == [
+        (110000, 6, "B|5|task"),
+        (115000, 6, "E|5"),
+    ]
 
 
 def test_events_whose_state_was_lost_are_a_gap_and_not_misnamed(kt):
     packets = [packet(track(1, thread=(5, 5, "app")), interned(names={1: "old"}), flags=1)]
-    packets += [packet(track_event("I", 1, 1), time=10, flags=2), packet(track_event("I", 1, 1), (42, 1), time=20, flags=2)]
+    packets += [
+        packet(track_event("I", 1, 1), time=10, flags=2),
+        packet(track_event("I", 1, 1), (42, 1), time=20, flags=2),
+    ]
     packets += [packet(track_event("I", 1, 1), interned(names={1: "new"}), time=30, flags=3)]
     path = save(kt, *packets)
     assert [one.get("fields", {}).get("buf") for one in kt.events(path)] == ["I|5|old", None, "I|5|new"]
@@ -306,23 +360,33 @@ STACKS = {"callstack_kernel": ["schedule"], "callstack_user": ["work()", "libapp
 
 
 def test_samples_have_their_stacks_and_period(kt):
-    path = save(kt, *samples(message((2, 100), (4, 1)), 10), packet((66, message((1, 0), (17, 9))), time=20, sequence=2))
+    path = save(
+        kt, *samples(message((2, 100), (4, 1)), 10), packet((66, message((1, 0), (17, 9))), time=20, sequence=2)
+    )
     sample, gap = kt.events(path)
     assert (brief(sample), sample["context"], gap["lost"]) == ((10, 0, 5, "cpu-clock", {"period": 10**7}), STACKS, 9)
 
 
 def test_a_sample_at_a_switch_lends_it_its_stack(kt):
-    switches = bundle(0, [Switch(10**6, APP, 1, HOG), Switch(10**6 + 3000, HOG, 1, APP), Switch(2 * 10**6, APP, 1, HOG)])
+    switches = bundle(
+        0, [Switch(10**6, APP, 1, HOG), Switch(10**6 + 3000, HOG, 1, APP), Switch(2 * 10**6, APP, 1, HOG)]
+    )
     path = save(kt, packet(switches), *samples(message((1, 1), (3, numbered("sched/sched_switch"))), 10**6 + 2000))
     assert [one["context"] == STACKS for one in kt.events(path, "-e", "sched_switch")] == [True, False, False]
 
 
 def test_each_recorder_is_a_buffer_and_each_machine_a_source(kt):
     def tick(now, name, **options):
-        return packet(bundle(0, [marker(now, 5, "x")]), (98, options.pop("machine", None)), **options) + packet((2, message((2, numbered(5, name, 5)))), (98, 9 if name == "guest" else None))
+        return packet(bundle(0, [marker(now, 5, "x")]), (98, options.pop("machine", None)), **options) + packet(
+            (2, message((2, numbered(5, name, 5)))), (98, 9 if name == "guest" else None)
+        )
 
     path = save(kt, tick(10, "host"), tick(20, "host", sequence=2), tick(30, "guest", machine=9))
-    assert [(one["comm"], one["buffer"]) for one in kt.events(path)] == [("host", ""), ("host", "ftrace-2"), ("guest", "")]
+    assert [(one["comm"], one["buffer"]) for one in kt.events(path)] == [
+        ("host", ""),
+        ("host", "ftrace-2"),
+        ("guest", ""),
+    ]
 
 
 @pytest.mark.parametrize("text", ["\n# tracer: nop\n#\n", "\n\n\n", "\n" + " " * 32 + "\n", "\r\n"])
@@ -387,7 +451,9 @@ def test_limits_are_kept(kt):
 
 def cut(kt, path, first, last, status=0):
     target = kt.folder / "cut.pftrace"
-    result = kt.run("convert", path, "--from", f"{first}ns", "--to", f"{last}ns", "-o", target, "--force", status=status)
+    result = kt.run(
+        "convert", path, "--from", f"{first}ns", "--to", f"{last}ns", "-o", target, "--force", status=status
+    )
     return target, result.err
 
 
@@ -411,8 +477,14 @@ def test_a_cut_keeps_the_state_and_the_other_sources_that_its_range_needs(kt):
         state = snapshot({6: start, 64: (0, 1, 1)}), (59, message((58, 64))), interned(names={1: f"period{period}"})
         packets += [packet(*state, flags=1, sequence=2), packet(track(1, thread=(5, 5, "app")), sequence=2)]
         packets += [packet(track_event("I", 1, 1), time=100, flags=2, sequence=2) for _ in range(9)]
-        packets += [packet((7, b"\x08\x01"), time=start + 500), packet((39, numbered(message((5, 10**9 + start + 500)))))]
-    packets += [packet(bundle(0, [marker(6400, 7, "x")]), sequence=3), packet(bundle(0, [marker(6500, 7, "y")], (3, 1)), sequence=3)]
+        packets += [
+            packet((7, b"\x08\x01"), time=start + 500),
+            packet((39, numbered(message((5, 10**9 + start + 500))))),
+        ]
+    packets += [
+        packet(bundle(0, [marker(6400, 7, "x")]), sequence=3),
+        packet(bundle(0, [marker(6500, 7, "y")], (3, 1)), sequence=3),
+    ]
     path = save(kt, *packets)
     target, said = cut(kt, path, 6350, 7250)
     assert kt.events(target) == kt.events(path, "--from", "6350ns", "--to", "7250ns") and len(kt.events(target)) == 11
