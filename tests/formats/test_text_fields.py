@@ -8,6 +8,13 @@ from textfile import CLEAN, SWITCH, line, long_graph, read, save
 
 SWITCHED = {"prev_comm": "a b", "prev_pid": 1, "prev_prio": 120, "next_comm": "k/0:1", "next_pid": 2, "next_prio": 98}
 BODIES = [
+    ("sys_write(fd: 1, buf: 55e0, count: 10)", "sys_enter_write", {"fd": 1, "buf": 0x55E0, "count": 16}),
+    (
+        'sys_openat(dfd: 4294967196, filename: 0x55e0 "a, b: c", flags: O_WRONLY|O_CREAT, mode: 0666)',
+        "sys_enter_openat",
+        {"dfd": 4294967196, "filename": 0x55E0, "__filename_val": "a, b: c", "flags": 0o101, "mode": 0o666},
+    ),
+    ("sys_read(fd: 3, buf: 0x55e0, count: 0x10)", "sys_enter_read", {"fd": 3, "buf": 0x55E0, "count": 16}),
     (SWITCH.format("a b", 1, "R+", "k/0:1", 2), "sched_switch", {**SWITCHED, "prev_state": 256}),
     ("sched_switch:         a b:1 [120] D ==> k/0:1:2 [98]", "sched_switch", {**SWITCHED, "prev_state": 2}),
     (
@@ -176,5 +183,5 @@ def test_mangled_text_ends_cleanly(kt):
             )
             pieces.append(piece)
         path = save(kt, line("e: a=1").encode() + b"".join(pieces))
-        assert sum("event" in one for one in kt.events(path)) == kt.info(path)["events"] > 500
-        kt.run("report", path, "-R" if attempt % 2 else "--style=kernel")
+        assert sum("event" in one for one in kt.events(path, status=3)) == kt.info(path, status=3)["events"] > 300
+        kt.run("report", path, "-R" if attempt % 2 else "--style=kernel", status=3)

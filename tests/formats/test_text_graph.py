@@ -46,10 +46,10 @@ def test_a_graph_with_any_columns(kt, columns):
 
 def test_a_column_that_cannot_be_read_is_no_part_of_a_name(kt):
     lines = [f"   64.00000{n}{gap}|   3)   1.500 us    |  leaf();\n" for n, gap in enumerate([" ", "    ", " ? "])]
-    result = kt.run("report", "--style", "json", save(kt, "# tracer: function_graph\n" + "".join(lines)))
-    entries = [one for one in map(json.loads, result.out.splitlines()) if one["event"] == "funcgraph_entry"]
+    result = kt.run("report", "--style", "json", save(kt, "# tracer: function_graph\n" + "".join(lines)), status=3)
+    entries = [one for one in map(json.loads, result.out.splitlines()) if one.get("event") == "funcgraph_entry"]
     assert [(one["cpu"], one["fields"]["func"]) for one in entries] == [(3, "leaf")] * 2
-    assert "1 line" in result.err
+    assert "at line 4: " in result.err
 
 
 @pytest.mark.threaded
@@ -75,13 +75,12 @@ def test_a_timed_graph_prints_as_it_was(kt):
 
 @pytest.mark.threaded
 def test_a_graph_is_surveyed_alike_by_any_number_of_threads(kt):
-    """Some blocks have more lines than are parsed ahead."""
     odd = ["", " 1) ? junk", " 0)               |  /* note: 1 */", " 1)   0.500 us    |  broken(;", "\n" * 9000]
     lines = long_graph(9000).split("\n")
     text = "\n".join(one + f"\n{odd[n // 500 % 5]}" * (n % 500 == 9) for n, one in enumerate(lines))
     path = save(kt, text)
     alone, together = (
-        (kt.info(path, "--no-cache", "-j", threads), kt.lines(path, "--no-cache", "-j", threads)) for threads in "13"
+        [ask(path, "--no-cache", "-j", threads, status=3) for ask in (kt.info, kt.lines)] for threads in "13"
     )
     assert alone == together
     assert alone[0]["by_event"]["funcgraph_entry"] == 36002

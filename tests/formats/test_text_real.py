@@ -88,10 +88,41 @@ def test_lab_text(kt, corpus, name):
     assert_same_events(kt, corpus / "lab" / name / "kernel.txt.zst", corpus / "lab" / name / "trace.dat")
 
 
+def test_the_newest_system_calls(kt, corpus):
+    folder = corpus / "newest/x86-7.3-events"
+    text, binary = (kt.events(folder / name, "-e", "sys_e*_*") for name in ("kernel.txt.zst", "trace.dat"))
+    assert len(text) > 100
+    for ours, theirs in zip(text, binary, strict=True):
+        numbers = {key: value % 2**32 for key, value in ours["fields"].items() if isinstance(value, int)}
+        assert numbers == {key: theirs["fields"][key] % 2**32 for key in numbers}
+        assert all(key.endswith("_val") for key, value in ours["fields"].items() if isinstance(value, str))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not which("trace-cmd"), reason="needs trace-cmd")
+@pytest.mark.parametrize("name", ["hog", "instances", *(f"tracer-{one}" for one in ("function_graph", "timerlat", "hwlat", "function"))])
+@pytest.mark.parametrize("flags", ["", "-R", "-N", "-l", "-O fgraph:depth", "-O fgraph:tailprint"])
+def test_each_report_of_a_recording_holds_its_events(kt, corpus, name, flags):
+    """Whichever trace-cmd is first in PATH."""
+    binary = corpus / f"lab/x86-6.12-{name}/trace.dat"
+    text = run(["trace-cmd", "report", "-t", *flags.split(), binary], capture_output=True, check=True).stdout
+    ours, theirs = (kt.events(path) for path in (save(kt, text), binary))
+    # trace-cmd has letters of its own for the rarer states, and prints no mark for preemption.
+    for one in ours + theirs:
+        if one.get("event") == "sched_switch":
+            one["fields"]["prev_state"] &= 3
+    assert essentials(ours)[0] == essentials(theirs)[0]
+    if "graph" in name:
+        calls = [{(row[-1], row[0]) for row in kt.csv_rows("funcs", path)} for path in (save(kt, text), binary)]
+        assert calls[0] == calls[1]
+
+
 def test_every_real_text_reads(kt, corpus):
-    paths = [*corpus.glob("public/text/*.zst"), *corpus.glob("lab/*/kernel.txt.zst")]
+    paths = [*corpus.glob("public/text/*.zst"), *corpus.glob("*/*/kernel.txt.zst")]
     assert len(paths) > 50
     for path in paths:
-        info = kt.info(path)
+        # This one was saved with its last line cut.
+        is_cut = path.name.startswith("trappy-report-unsorted")
+        info = kt.info(path, status=3 * is_cut)
         assert info["events"], path
-        assert info["skipped"] <= 3 * ("excerpt" in path.name), path
+        assert info["skipped"] <= 3 * ("excerpt" in path.name) + is_cut, path

@@ -40,3 +40,68 @@ def long_graph(repeats):
         + " 0) $ 9000000 us  |  }\n 1) ! 100.000 us  |  } /* other */\n"
         + change.format(0, "sh-10", "<idle>-0")
     )
+
+
+def scheduler_text(rng, count, layout=line, short=False):
+    """Switches, wake-ups, timers and markers, of tasks with awkward names. `short` is trace-cmd's and perf's form."""
+    names = {11: "Web Content", 120: "kworker/0:1", 1300: "a-1 [2]", 14000: "sshd: root", 150000: "7", 6: "sh"}
+    running, lines = dict.fromkeys(range(3), 6), []
+    for n in range(count):
+        cpu, other = rng.randrange(3), rng.choice(list(names))
+        pid, state = running[cpu], rng.choice("RSD")
+        switch, wake = SWITCH.format(names[pid], pid, state, names[other], other), f"comm={names[other]} pid={other}"
+        wake = f"sched_waking: {wake} prio=120 target_cpu=00{cpu}"
+        if short:
+            switch = f"sched_switch: {names[pid]}:{pid} [120] {state} ==> {names[other]}:{other} [98]"
+            wake = f"sched_waking: {names[other]}:{other} [120] CPU:00{cpu}"
+        function = rng.choice(["tick_sched_timer", "it_real_fn"])
+        timer = f"hrtimer_start: hrtimer={rng.getrandbits(32):016x} function={function} expires={n} softexpires={n}"
+        body = rng.choice([switch, switch, wake, timer, f"tracing_mark_write: C|{pid}|queue|{n}"])
+        lines.append(layout(body, 10 + n / 7000, names[pid], pid, cpu))
+        running[cpu] = other if body is switch else pid
+    return "".join(lines)
+
+
+def graph_text(rng, count, layout):
+    """Two tasks' calls. `layout` takes the time, the CPU, the duration and the indented call."""
+    stacks, lines = ([], []), []
+    for n in range(count):
+        cpu, name = rng.randrange(2), rng.choice(["vfs_read", "__handle_mm_fault", "do_raw_spin_unlock", "f"])
+        stack, shape = stacks[cpu], rng.choice("{};;")
+        if shape == "}" and stack:
+            duration, call = f"{(n - stack.pop()) * 10}.000 us", "}"
+        elif shape == "{" and len(stack) < 6:
+            duration, call = "", name + "() {"
+        else:
+            duration, call = "0.250 us", name + "();"
+        lines.append(layout(20 + n / 10**5, cpu, duration, "  " * len(stack) + call))
+        stack += [n] * call.endswith("{")
+    return "".join(lines)
+
+
+def perf_line(body, time, task, pid, cpu):
+    system = "sched" if body.startswith("sched") else "timer" if body.startswith("hr") else "ftrace"
+    return f"{task:>16} {pid:7} [{cpu:03}] {time:12.6f}: {system}:{body}\n"
+
+
+def report_line(body, time, task, pid, cpu):
+    name, text = body.split(": ", 1)
+    return f"{task:>16}-{pid:<5} [{cpu:03}] {time:12.6f}: {name + ':':21} {text}\n"
+
+
+def kernel_call(time, cpu, duration, call):
+    return f"{time:12.6f} |  {cpu:2})    app-{40 + cpu}    |   {duration:12}|  {call}\n"
+
+
+def report_call(time, cpu, duration, call):
+    name = "funcgraph_exit" if call.endswith("}") else "funcgraph_entry"
+    return report_line(f"{name}:   {duration:11}|  {call}", time, "app", 40 + cpu, cpu)
+
+
+KINDS = {
+    "kernel": lambda rng, count: HEADER + scheduler_text(rng, count),
+    "trace-cmd": lambda rng, count: "cpus=3\n" + scheduler_text(rng, count, report_line, short=True),
+    "perf": lambda rng, count: scheduler_text(rng, count, perf_line),
+    "graph": lambda rng, count: "# tracer: function_graph\n#\n" + graph_text(rng, count, kernel_call),
+    "trace-cmd's graph": lambda rng, count: "cpus=2\n" + graph_text(rng, count, report_call),
+}

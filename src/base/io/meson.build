@@ -8,7 +8,6 @@ core_sources += files(
   'hex_dump.c',
   'input.c',
   'spill.c',
-  'tar.c',
   'unpack.c',
   'watch.c',
 )

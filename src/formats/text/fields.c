@@ -1,6 +1,8 @@
 #include "formats/text/fields.h"
 
 #include "formats/text/infer/pairs.h"
+#include "formats/text/infer/splitter.h"
+#include "formats/text/parse/call.h"
 
 static const struct kt_text_kind *kind_of(const kt_event *event)
 {
@@ -26,14 +28,33 @@ static struct kt_stored_call call_of(const kt_event *event)
     return call;
 }
 
-/* Its data is NULL if the event lacks the field. */
-static struct kt_span find_value(const kt_event *event, const struct kt_text_field *detail)
+/* perf's stack is no part of any field. */
+KT_HOT_INLINE struct kt_span fields_text_of(const kt_event *event)
 {
-    struct kt_match match;
-    kt_templates_match(&kind_of(event)->templates, text_of(event), &match);
-    if (match.which >= 0 && detail->holes[match.which] != KT_NO_HOLE)
-        return match.holes[detail->holes[match.which]];
-    return kt_pairs_find(match.rest, detail->key);
+    struct kt_span text = text_of(event);
+    return KT_UNLIKELY(kind_of(event)->traits.is_perf) ? kt_span_cut(&text, '\n') : text;
+}
+
+/* Its data is NULL if the event lacks the field. Each thread remembers where the values of its last event of
+ * each kind lie. */
+KT_HOT_INLINE struct kt_span find_value(const kt_event *event, const struct kt_text_field *detail)
+{
+    const struct kt_text_kind *kind = kind_of(event);
+    struct kt_span text = text_of(event);
+    struct kt_value_place place;
+    if (KT_UNLIKELY(!event->scratch || detail->index >= KT_SPLIT_LIMIT || text.size >= KT_NO_VALUE))
+        return kt_splitter_find(kind->splitter, fields_text_of(event), detail);
+    struct kt_memo *memo = kt_memo_for(event->scratch, kind, 0);
+    uint64_t line = kt_load64(event->payload.data + offsetof(struct kt_text_head, line), KT_HOST_BIG_ENDIAN);
+    _Static_assert(KT_SPLIT_LIMIT * sizeof(place) <= sizeof(memo->text), "a memo holds a line's places");
+    if (!kt_memo_holds(memo, kind, line)) {
+        memo->question = kind;
+        memo->value = line;
+        kt_splitter_split(kind->splitter, fields_text_of(event), memo->text);
+    }
+    memcpy(&place, memo->text + detail->index * sizeof(place), sizeof(place));
+    return place.start == KT_NO_VALUE ? (struct kt_span){0}
+                                      : (struct kt_span){text.data + place.start, place.size};
 }
 
 static kt_value integer_value(const kt_field *field, uint64_t bits)
@@ -47,83 +68,132 @@ static kt_value string_value(const kt_field *field, struct kt_span text)
         .kind = text.data ? KT_STRING : KT_ABSENT, .data = text.data, .size = text.size, .field = field};
 }
 
-static kt_value convert(const kt_field *field, enum kt_reading reading, struct kt_span text)
+static kt_value convert_any(const kt_field *field, enum kt_reading reading, struct kt_span text)
 {
     struct kt_text_file *source = kt_text_of(field->type->source);
+    const struct kt_text_field *detail = field->format_data;
     uint64_t bits;
     bool is_negative;
-    if (!text.data || field->kind == KT_STRING)
-        return string_value(field, text);
-    if (reading == KT_READ_SYMBOL || reading == KT_READ_FRAMES)
+    if (text.data && (reading == KT_READ_SYMBOL || reading == KT_READ_FRAMES))
         return integer_value(field, kt_text_symbol_address(&source->symbols, text));
-    if (kt_read_integer(text, reading, &bits, &is_negative)) {
+    if (text.data && kt_read_integer(text, reading, &bits, &is_negative)) {
         kt_value value = integer_value(field, bits);
         value.kind = (int64_t)bits >= 0 ? field->kind : is_negative ? KT_SIGNED : KT_UNSIGNED;
         return value;
     }
-    if (kt_is_no_value(text))
-        return string_value(field, (struct kt_span){0});
-    if (!atomic_exchange(&source->misfit_reported, true))
+    bool is_misfit = text.data && !kt_is_no_value(text);
+    if (detail->is_needed && (is_misfit || !text.data))
+        KT_SOURCE_NOTICE(field->type->source, KT_DAMAGE, "a line of %s is garbled: it has no number for %s",
+                         field->type->name, field->name);
+    else if (is_misfit && !atomic_exchange(&source->misfit_reported, true))
         KT_SOURCE_NOTICE(
             field->type->source, KT_WARNING,
             "some values are no numbers, though the lines sampled for their field held only numbers; they are given as text");
-    return string_value(field, text);
+    return string_value(field, is_misfit ? text : (struct kt_span){0});
 }
 
-/* A frame is "=> function", or from trace-cmd "=> function (address)". A user's is an address in <>. */
-static struct kt_span parse_item(struct kt_span *rest, enum kt_reading reading)
+/* The eight bytes before `end`, of which those before the last `size` read as zeros. A payload's head comes
+ * first. */
+KT_HOT_INLINE uint64_t load_digits(const char *end, size_t size)
 {
-    struct kt_span item = kt_span_trim(kt_span_cut(rest, reading == KT_READ_FRAMES ? '\n' : ','));
-    if (reading == KT_READ_FRAMES && kt_consume(&item, "=> "))
-        item = kt_span_trim(kt_span_cut(&item, '('));
-    return item;
+    uint64_t spare = size >= 8 ? 0 : UINT64_MAX >> 8 * size;
+    return (kt_load64(end - 8, false) & ~spare) | (KT_ASCII_ZEROS & spare);
 }
 
-static kt_value array_value(const kt_field *field, enum kt_reading reading, struct kt_span text)
+KT_HOT_INLINE bool read_decimal(struct kt_span text, uint64_t *value)
 {
-    text = kt_span_trim(text);
-    kt_value value = {.kind = KT_ARRAY, .data = text.data, .size = text.size, .field = field};
-    for (; text.size; value.count++)
-        parse_item(&text, reading);
-    return value;
+    const char *end = text.data + text.size;
+    uint64_t low = load_digits(end, text.size) ^ KT_ASCII_ZEROS;
+    uint64_t high = load_digits(end - 8, text.size - KT_MIN(text.size, 8)) ^ KT_ASCII_ZEROS;
+    *value = (uint64_t)kt_eight_digits_value(high) * 100000000 + kt_eight_digits_value(low);
+    return !(kt_non_digits(low) | kt_non_digits(high));
+}
+
+KT_HOT_INLINE uint64_t eight_hex_digits_value(uint64_t characters, uint64_t *wrong)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t are_letters = characters >> 6 & ones, digits = (characters & 0x0f * ones) + 9 * are_letters;
+    /* Written out again, they must be the same. */
+    *wrong |= (digits + KT_ASCII_ZEROS + ('a' - '9' - 1) * ((digits + 6 * ones) >> 4 & ones)) ^ characters;
+    *wrong |= digits & 0x10 * ones;
+    digits = (digits << 4 | digits >> 8) & 0x00ff00ff00ff00ff;
+    digits = (digits << 8 | digits >> 16) & 0x0000ffff0000ffff;
+    return (uint32_t)(digits << 16 | digits >> 32);
+}
+
+KT_HOT_INLINE bool read_hex(struct kt_span text, uint64_t *value)
+{
+    const char *end = text.data + text.size;
+    uint64_t wrong = 0;
+    *value = eight_hex_digits_value(load_digits(end - 8, text.size - KT_MIN(text.size, 8)), &wrong) << 32 |
+             eight_hex_digits_value(load_digits(end, text.size), &wrong);
+    return !wrong;
+}
+
+/* The text lies in a payload. Plain numbers are read with no loop, whose end would be mispredicted. */
+KT_HOT_INLINE kt_value convert(const kt_field *field, enum kt_reading reading, struct kt_span text)
+{
+    uint64_t bits;
+    if (field->kind == KT_STRING)
+        return string_value(field, text);
+    struct kt_span digits = text;
+    bool is_number = reading == KT_READ_NUMBER || reading == KT_READ_ARGUMENT;
+    bool is_hex = (is_number || reading == KT_READ_HEX) && (kt_consume(&digits, "0x") || !is_number);
+    if (KT_LIKELY(digits.size - 1 < 16 &&
+                  (is_hex ? read_hex(digits, &bits) : is_number && read_decimal(digits, &bits)))) {
+        kt_value value = integer_value(field, bits);
+        value.kind = (int64_t)bits >= 0 ? field->kind : KT_UNSIGNED;
+        return value;
+    }
+    return convert_any(field, reading, text);
 }
 
 static kt_value read_item(const kt_value *value, size_t index)
 {
     const struct kt_text_field *detail = value->field->format_data;
-    struct kt_span rest = {value->data, value->size};
-    for (; index; index--)
-        parse_item(&rest, detail->reading);
     return convert(value->field->members, detail->reading == KT_READ_FRAMES ? KT_READ_FRAMES : KT_READ_HEX,
-                   parse_item(&rest, detail->reading));
+                   kt_text_item(value, index));
 }
 
-static uint64_t bits_for(char mark, const char *marks, const uint8_t *bits)
+static uint64_t count_in(char mark)
 {
-    const char *found = mark ? strchr(marks, mark) : NULL;
-    return found ? bits[found - marks] : 0;
+    return kt_is_digit(mark)            ? (uint64_t)(mark - '0')
+           : mark >= 'a' && mark <= 'f' ? (uint64_t)(mark - 'a' + 10)
+                                        : 0;
 }
 
 /* The kernel's bits again. Real-time kernels with lazy preemption have a third column for that. */
 static kt_value read_flags(const kt_event *event, const kt_field *field, bool of_preemption)
 {
-    static const uint8_t digits[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    struct kt_text_head head = head_of(event);
-    size_t size = strnlen(head.flags, sizeof(head.flags)), context = size > 5 ? 3 : 2;
-    if (size < 4)
+    static const uint8_t bits[3][128] = {
+        {['d'] = 0x01, ['b'] = 0x80, ['D'] = 0x81, ['X'] = 0x02},
+        {['n'] = 0x04, ['p'] = 0x20, ['N'] = 0x24, ['l'] = 0x02, ['b'] = 0x06, ['L'] = 0x22, ['B'] = 0x26},
+        {['h'] = 0x08, ['s'] = 0x10, ['H'] = 0x18, ['z'] = 0x40, ['Z'] = 0x48}};
+    const char *flags = event->payload.data + offsetof(struct kt_text_head, flags);
+    size_t context = flags[5] ? 3 : 2;
+    uint64_t raw;
+    /* From 3.2 on, trace-cmd -R prints the bits themselves. */
+    if (KT_UNLIKELY(flags[0] == '-'))
+        return !of_preemption && kt_span_parse_digits(&(struct kt_span){flags + 3, 2}, 16, &raw)
+                   ? integer_value(field, raw)
+                   : string_value(field, (struct kt_span){0});
+    if (!flags[3])
         return string_value(field, (struct kt_span){0});
     if (of_preemption)
-        return integer_value(field,
-                             bits_for(head.flags[context + 1], "123456789abcdef", digits) |
-                                 (size == 5 ? bits_for(head.flags[4], "123456789abcdef", digits) << 4 : 0));
-    return integer_value(
-        field,
-        bits_for(head.flags[0], "dbDX", (const uint8_t[]){0x01, 0x80, 0x81, 0x02}) |
-            bits_for(head.flags[1], "npNlbLB", (const uint8_t[]){0x04, 0x20, 0x24, 0x02, 0x06, 0x22, 0x26}) |
-            bits_for(head.flags[context], "hsHzZ", (const uint8_t[]){0x08, 0x10, 0x18, 0x40, 0x48}));
+        return integer_value(field, count_in(flags[context + 1]) | (flags[5] ? 0 : count_in(flags[4]) << 4));
+    return integer_value(field,
+                         bits[0][flags[0] & 127] | bits[1][flags[1] & 127] | bits[2][flags[context] & 127]);
 }
 
-static kt_value read_field(const kt_event *event, const kt_field *field)
+static kt_value read_call_part(const kt_event *event, const kt_field *field, bool is_caller)
+{
+    struct kt_call_text call = {.text = text_of(event)};
+    bool is_read = kt_parse_call(false, &call) || kt_parse_call_fields(call.text, false, 0, &call);
+    struct kt_span part = is_caller ? call.caller : call.arguments;
+    return string_value(field, is_read && (part.size || !is_caller) ? part : (struct kt_span){0});
+}
+
+static kt_value read_other_field(const kt_event *event, const kt_field *field)
 {
     const struct kt_text_field *detail = field->format_data;
     const kt_value absent = {.kind = KT_ABSENT, .field = field};
@@ -131,19 +201,31 @@ static kt_value read_field(const kt_event *event, const kt_field *field)
     case KT_FROM_FUNCTION:
         return string_value(
             field, kt_text_symbol_name(&kt_text_of(event->type->source)->symbols, call_of(event).function));
+    case KT_FROM_ARGUMENTS:
+    case KT_FROM_CALLER:
+        return read_call_part(event, field, detail->origin == KT_FROM_CALLER);
     case KT_FROM_RESULT:
         return call_of(event).has_result ? integer_value(field, call_of(event).result) : absent;
-    case KT_FROM_FLAGS:
-    case KT_FROM_PREEMPTION:
-        return read_flags(event, field, detail->origin == KT_FROM_PREEMPTION);
+    case KT_FROM_KERNEL_STACK:
+    case KT_FROM_USER_STACK:
+        return kt_text_array(field, kt_perf_stack(text_of(event), kind_of(event)->traits.is_sample,
+                                                  detail->origin == KT_FROM_KERNEL_STACK));
     case KT_FROM_TGID:
         return head_of(event).tgid >= 0 ? integer_value(field, (uint64_t)head_of(event).tgid) : absent;
-    default: {
-        struct kt_span text = find_value(event, detail);
-        return text.data && field->kind == KT_ARRAY ? array_value(field, detail->reading, text)
-                                                    : convert(field, detail->reading, text);
+    default:
+        return read_flags(event, field, detail->origin == KT_FROM_PREEMPTION);
     }
-    }
+}
+
+static kt_value read_field(const kt_event *event, const kt_field *field)
+{
+    const struct kt_text_field *detail = field->format_data;
+    if (detail->origin != KT_FROM_TEXT)
+        return read_other_field(event, field);
+    struct kt_span text = find_value(event, detail);
+    if (field->kind == KT_ARRAY)
+        return text.data ? kt_text_array(field, text) : string_value(field, text);
+    return convert(field, detail->reading, text);
 }
 
 static void put_text(const kt_event *event, struct kt_buffer *out)
@@ -187,7 +269,11 @@ static void put_fields(const kt_event *event, struct kt_buffer *out)
 static char *write_flags(const kt_event *event, bool basic, char *at)
 {
     (void)basic;
-    return mempcpy(at, event->payload.data, strnlen(event->payload.data, KT_FLAGS_MAX));
+    const char *flags = event->payload.data + offsetof(struct kt_text_head, flags);
+    uint64_t zeros = kt_zero_bytes(kt_load64(flags, false));
+    memcpy(at, flags, KT_FLAGS_MAX);
+    /* Where they are only a number, `common_flags` has it. */
+    return flags[0] == '-' ? at : at + kt_first_bit(zeros) / 8;
 }
 
 /* Which words a file uses is not known, so none is listed and any is accepted. */

@@ -1,6 +1,7 @@
 /*
  * An event's payload: a head, then what is stored for events of its kind, then its own text as it was. All
- * other fields are read from that text when they are asked for.
+ * other fields are read from that text when they are asked for. Most payloads are made where the line lies:
+ * the head takes the place of its columns.
  */
 #ifndef KT_TEXT_RECORD_H
 #define KT_TEXT_RECORD_H
@@ -8,9 +9,10 @@
 #include "model/source.h"
 
 struct kt_text_head {
-    char flags[KT_FLAGS_MAX]; /* padded with NULs */
-    int32_t pid, tgid;
     char task[16];
+    int32_t pid, tgid;
+    char flags[KT_FLAGS_MAX]; /* padded with NULs */
+    uint64_t line; /* where it starts in the input, which tells it from every other event of its kind */
 };
 
 /* Switches and wake-ups, which every pass reads for their names. A wake-up has only the first task. */

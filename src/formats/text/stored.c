@@ -1,37 +1,59 @@
 /* Switches and wake-ups are read at once, since every pass needs the names in them. */
 #include "formats/text/fields.h"
 #include "formats/text/infer/pairs.h"
-#include "formats/text/parse/walk_memory.h"
+#include "formats/text/parse/vector.h"
 
 #define NAME_SIZE 16
 
 KT_HOT_INLINE bool parse_small(struct kt_span *rest, int32_t *value)
 {
-    uint64_t digits = kt_load64(rest->data, false) ^ KT_ASCII_ZEROS;
-    uint64_t others = ((digits + 0x7676767676767676) | digits) & 0x8080808080808080;
-    size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 0;
-    count = KT_MIN(count, rest->size);
-    if (!count)
+    size_t count = kt_read_short_number(rest->data, (uint32_t *)value);
+    if (!count || count > rest->size)
         return false;
-    *value = (int32_t)kt_eight_digits_value(digits << (64 - 8 * count));
     kt_advance(rest, count);
     return true;
 }
 
-/* A name with no space in it, and the numbers after it. */
+/* The name has slack after it. */
+KT_HOT_INLINE void store_name(struct kt_span name, struct kt_stored_task *task)
+{
+    const kt_bytes16 places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    kt_bytes16 bytes = kt_load_bytes16(name.data) & (places < (signed char)KT_MIN(name.size, NAME_SIZE));
+    memcpy(task->name, &bytes, sizeof(bytes));
+}
+
+/* A name with no equals sign in it, and the numbers after it. */
 KT_HOT_INLINE bool parse_task(struct kt_span *rest, const char *pid_key, const char *priority_key,
                               struct kt_stored_task *task)
 {
-    kt_bytes16 name = kt_load_bytes16(rest->data);
-    size_t size = (size_t)__builtin_ctzll(kt_bits_of(name == ' ') | 1 << NAME_SIZE);
-    name &= kt_bytes_before(size, 0);
-    memcpy(task->name, &name, sizeof(name));
+    size_t size = kt_first_bit(kt_find32(false, rest->data, '=')) + 1 - strlen(pid_key);
+    store_name((struct kt_span){rest->data, size}, task);
     *rest = kt_span_from(*rest, size);
     return kt_consume(rest, pid_key) && parse_small(rest, &task->pid) && kt_consume(rest, priority_key) &&
            parse_small(rest, &task->priority);
 }
 
-static bool parse_state(struct kt_span *rest, int64_t *state)
+KT_HOT_INLINE bool parse_last_number(struct kt_span *rest, int32_t *value)
+{
+    size_t size = rest->size;
+    while (rest->size && kt_is_digit(rest->data[rest->size - 1]))
+        rest->size--;
+    return size > rest->size &&
+           kt_read_short_number(rest->data + rest->size, (uint32_t *)value) == size - rest->size;
+}
+
+/* trace-cmd's and perf's "name:pid [priority]", from its end, since a name may hold anything. */
+KT_HOT_INLINE bool parse_short_task(struct kt_span text, struct kt_stored_task *task)
+{
+    if (!kt_consume_suffix(&text, "]") || !parse_last_number(&text, &task->priority) ||
+        !kt_consume_suffix(&text, " [") || !parse_last_number(&text, &task->pid) ||
+        !kt_consume_suffix(&text, ":"))
+        return false;
+    store_name(text, task);
+    return true;
+}
+
+KT_HOT_INLINE bool parse_state(struct kt_span *rest, int64_t *state)
 {
     bool is_negative;
     if (rest->size > 1 && rest->data[1] == ' ' && (rest->data[0] == 'R' || rest->data[0] == 'S')) {
@@ -53,6 +75,18 @@ static bool read_plain_switch(struct kt_span rest, struct kt_stored_tasks *store
            parse_task(&rest, " next_pid=", " next_prio=", &stored->tasks[1]) && !rest.size;
 }
 
+static bool read_short_switch(struct kt_span text, struct kt_stored_tasks *stored)
+{
+    struct kt_span next = kt_span_from(text, kt_find_either(false, text, '=', '=')),
+                   previous = kt_span_between(text.data, next.data);
+    if (!kt_consume(&next, "==> ") || previous.size < 3)
+        return false;
+    struct kt_span state = kt_span_from(previous, previous.size - 2);
+    previous.size -= 2;
+    return kt_consume_suffix(&previous, " ") && parse_state(&state, &stored->state) && state.size == 1 &&
+           parse_short_task(previous, &stored->tasks[0]) && parse_short_task(next, &stored->tasks[1]);
+}
+
 static bool read_plain_wake(struct kt_span rest, struct kt_stored_tasks *stored)
 {
     return kt_consume(&rest, "comm=") && parse_task(&rest, " pid=", " prio=", &stored->tasks[0]) &&
@@ -60,53 +94,76 @@ static bool read_plain_wake(struct kt_span rest, struct kt_stored_tasks *stored)
            kt_consume(&rest, " target_cpu=") && parse_small(&rest, &stored->target_cpu) && !rest.size;
 }
 
-static int64_t integer_or(struct kt_span text, enum kt_reading reading, int64_t otherwise)
+static bool read_short_wake(struct kt_span text, struct kt_stored_tasks *stored)
 {
-    uint64_t value;
-    bool is_negative;
-    return text.size && kt_read_integer(text, reading, &value, &is_negative) ? (int64_t)value : otherwise;
+    if (!parse_last_number(&text, &stored->target_cpu) || !kt_consume_suffix(&text, " CPU:"))
+        return false;
+    kt_consume_suffix(&text, " success=1");
+    return parse_short_task(text, &stored->tasks[0]);
 }
 
-static void store_task(const struct kt_span *values, struct kt_stored_task *task)
+/* By the template that fits, or else by its key. `key` is the field's name and an equals sign. */
+static struct kt_span find_value(const struct kt_text_kind *kind, const struct kt_match *match,
+                                 const char *key)
 {
-    if (values[0].size)
-        memcpy(task->name, values[0].data, KT_MIN(values[0].size, sizeof(task->name)));
-    task->pid = (int32_t)integer_or(values[1], KT_READ_NUMBER, -1);
-    task->priority = (int32_t)integer_or(values[2], KT_READ_NUMBER, 0);
+    char name[16] = "";
+    memcpy(name, key, strlen(key) - 1);
+    int hole = match->which >= 0 ? kt_template_hole(kind->templates.items[match->which], name) : KT_NO_HOLE;
+    return hole != KT_NO_HOLE ? match->holes[hole] : kt_pairs_find(match->rest, kt_span_of(key));
 }
 
-/* The templates of these events have their first holes in the order of these keys. */
-static void read_any(const struct kt_text_kind *kind, struct kt_span text, struct kt_stored_tasks *stored)
+static bool read_integer(struct kt_span text, enum kt_reading reading, int64_t *value)
 {
-    static const char *const switch_keys[] = {"prev_comm=", "prev_pid=", "prev_prio=", "prev_state=",
-                                              "next_comm=", "next_pid=", "next_prio=", NULL};
-    static const char *const wake_keys[] = {"comm=", "pid=", "prio=", NULL};
-    const char *const *keys = kind->stored == KT_STORES_SWITCH ? switch_keys : wake_keys;
+    return text.data && kt_read_integer(text, reading, (uint64_t *)value, &(bool){0});
+}
+
+static bool read_task(const struct kt_text_kind *kind, const struct kt_match *match, const char *const *keys,
+                      struct kt_stored_task *task)
+{
+    struct kt_span name = find_value(kind, match, keys[0]);
+    int64_t pid, priority;
+    if (!name.data || !read_integer(find_value(kind, match, keys[1]), KT_READ_NUMBER, &pid) ||
+        !read_integer(find_value(kind, match, keys[2]), KT_READ_NUMBER, &priority))
+        return false;
+    store_name(name, task);
+    task->pid = (int32_t)pid;
+    task->priority = (int32_t)priority;
+    return true;
+}
+
+static bool read_any(const struct kt_text_kind *kind, struct kt_span text, struct kt_stored_tasks *stored)
+{
     struct kt_match match;
+    int64_t cpu, success;
     kt_templates_match(&kind->templates, text, &match);
-    for (size_t i = 0; match.which < 0 && keys[i]; i++)
-        match.holes[i] = kt_pairs_find(match.rest, kt_span_of(keys[i]));
-    store_task(match.holes, &stored->tasks[0]);
-    if (kind->stored == KT_STORES_SWITCH) {
-        stored->state = integer_or(match.holes[3], KT_READ_WORDS, 0);
-        store_task(match.holes + 4, &stored->tasks[1]);
-        return;
-    }
-    struct kt_span cpu = kt_pairs_find(text, kt_span_of("target_cpu="));
-    stored->target_cpu =
-        (int32_t)integer_or(cpu.data ? cpu : kt_pairs_find(text, kt_span_of("CPU:")), KT_READ_NUMBER, -1);
-    stored->success = (int32_t)integer_or(kt_pairs_find(text, kt_span_of("success=")), KT_READ_NUMBER, 1);
+    /* Where a newline was lost, the next event follows. */
+    if (kt_looks_like_event(match.rest))
+        return false;
+    if (kind->stored == KT_STORES_SWITCH)
+        return read_task(kind, &match, (const char *[]){"prev_comm=", "prev_pid=", "prev_prio="},
+                         &stored->tasks[0]) &&
+               read_integer(find_value(kind, &match, "prev_state="), KT_READ_WORDS, &stored->state) &&
+               read_task(kind, &match, (const char *[]){"next_comm=", "next_pid=", "next_prio="},
+                         &stored->tasks[1]);
+    struct kt_span cpu_text = find_value(kind, &match, "target_cpu=");
+    bool has_cpu = read_integer(cpu_text, KT_READ_NUMBER, &cpu);
+    stored->target_cpu = has_cpu ? (int32_t)cpu : -1;
+    stored->success =
+        read_integer(find_value(kind, &match, "success="), KT_READ_NUMBER, &success) ? (int32_t)success : 1;
+    return (has_cpu || !cpu_text.data) &&
+           read_task(kind, &match, (const char *[]){"comm=", "pid=", "prio="}, &stored->tasks[0]);
 }
 
-void kt_text_store_tasks(const struct kt_text_kind *kind, struct kt_span text, char *at)
+bool kt_text_store_tasks(const struct kt_text_kind *kind, struct kt_span text, char *at)
 {
     struct kt_stored_tasks stored = {.success = 1};
     /* trace-cmd -R puts a space before each field. */
-    kt_consume(&text, " ");
-    if (!(kind->stored == KT_STORES_SWITCH ? read_plain_switch(text, &stored)
-                                           : read_plain_wake(text, &stored))) {
-        stored = (struct kt_stored_tasks){0};
-        read_any(kind, text, &stored);
-    }
+    if (KT_UNLIKELY(kt_span_starts(text, " ")))
+        kt_consume_spaces(&text);
+    bool is_whole = (kind->stored == KT_STORES_SWITCH
+                         ? read_plain_switch(text, &stored) || read_short_switch(text, &stored)
+                         : read_plain_wake(text, &stored) || read_short_wake(text, &stored)) ||
+                    read_any(kind, text, &stored);
     memcpy(at, &stored, sizeof(stored));
+    return is_whole;
 }

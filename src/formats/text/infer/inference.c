@@ -1,11 +1,9 @@
 #include "formats/text/infer/inference.h"
 
-#include "formats/text/infer/pairs.h"
+#include "formats/text/infer/system_calls.h"
 
 #define CANDIDATE_LIMIT 256
 #define KEY_ROOM 96
-#define SHORT_LINE 512
-#define SAMPLE_LIMIT (16 * KT_KIB)
 
 /* What a value's text allows, and what it shows. */
 enum { MAY_BE_NUMBER = 1, MAY_BE_HEX = 2, MAY_BE_OCTAL = 4, MAY_BE_ANY = 7 };
@@ -15,6 +13,7 @@ struct candidate {
     char key[KEY_ROOM];      /* a hole's is its name and '=' */
     size_t word_size;        /* of the first word, with its space, if the key has two */
     enum kt_reading reading; /* if a hole tells */
+    bool is_argument;        /* of a system call */
     unsigned allows, shows;
     size_t lines, last_line;
 };
@@ -23,6 +22,7 @@ struct inference {
     const struct kt_text_kind *kind;
     struct candidate candidates[CANDIDATE_LIMIT];
     size_t count, lines, guess;
+    bool has_marked_hex; /* a system call's arguments have 0x, so those without it are decimal */
 };
 
 static bool is_bare_hex(struct kt_span token, unsigned *shows)
@@ -106,6 +106,20 @@ static void add_pair(const struct kt_pair *pair, void *data)
     add_value(data, find_candidate(data, kt_span_of(""), pair->key), pair->value);
 }
 
+static void add_argument(const struct kt_pair *pair, void *data)
+{
+    struct inference *inference = data;
+    struct candidate *candidate = find_candidate(inference, kt_span_of(""), pair->key);
+    if (!candidate)
+        return;
+    bool is_string = kt_span_ends(pair->key, "_val:"),
+         is_flags = !is_string && kt_span_starts(pair->value, "O_");
+    candidate->is_argument = true;
+    candidate->reading = is_string ? KT_READ_TEXT : is_flags ? KT_READ_WORDS : candidate->reading;
+    inference->has_marked_hex |= is_flags || (!is_string && kt_span_starts(pair->value, "0x"));
+    add_value(inference, candidate, pair->value);
+}
+
 static void add_holes(struct inference *inference, const struct kt_template *template,
                       const struct kt_span *values)
 {
@@ -121,54 +135,23 @@ static void add_holes(struct inference *inference, const struct kt_template *tem
     }
 }
 
-static void add_line(struct inference *inference, struct kt_span bytes, bool bare_calls)
+static void add_line(struct inference *inference, struct kt_span text)
 {
-    struct kt_text_line line;
-    struct kt_naming naming;
     struct kt_match match;
-    kt_text_line_parse(bytes, bare_calls, &line);
-    if (line.role != KT_LINE_EVENT && line.role != KT_LINE_COMMENT)
-        return;
-    kt_name_event(line.body, &naming);
-    kt_templates_match(&inference->kind->templates, kt_event_text_of(line.body, naming.skip), &match);
+    kt_templates_match(&inference->kind->templates, text, &match);
     inference->lines++;
     if (match.which >= 0)
         add_holes(inference, inference->kind->templates.items[match.which], match.holes);
-    kt_pairs_visit(match.rest, add_pair, inference);
-}
-
-static kt_error *read_sample(const struct kt_input *input, uint64_t offset, struct kt_buffer *bytes)
-{
-    bytes->size = 0;
-    KT_TRY(kt_input_read(input, offset, SHORT_LINE, bytes));
-    bool is_long = bytes->size == SHORT_LINE && !memchr(bytes->data, '\n', bytes->size);
-    return is_long ? kt_input_read(input, offset + SHORT_LINE, SAMPLE_LIMIT, bytes) : NULL;
-}
-
-/* False if memory ran out. */
-static bool add_samples(struct inference *inference, const struct kt_text_file *text)
-{
-    const struct kt_text_kind *kind = inference->kind;
-    struct kt_buffer bytes = {0};
-    for (size_t i = 0; i < kind->samples.count; i++) {
-        kt_error *error = read_sample(&text->source->input, kind->samples.items[i], &bytes);
-        struct kt_span rest = kt_buffer_since(&bytes, 0);
-        if (!error)
-            add_line(inference, kt_consume_line(&rest), text->bare_calls);
-        else if (!bytes.failed)
-            kt_notice(text->source->notices, KT_DAMAGE, "%s", kt_error_message(error));
-        kt_error_free(error);
-    }
-    bool has_memory = !bytes.failed;
-    kt_buffer_free(&bytes);
-    return has_memory;
+    if (match.which >= 0 || !kt_has_arguments(inference->kind->name) ||
+        !kt_arguments_visit(text, add_argument, inference))
+        kt_pairs_visit(match.rest, add_pair, inference);
 }
 
 /* Prose can look like `key value`, and a value's last word like a key's first. Neither does so in every line.
  */
 static bool is_field(const struct inference *inference, const struct candidate *candidate)
 {
-    if (candidate->reading)
+    if (candidate->reading || candidate->is_argument)
         return true;
     if (candidate->word_size || !kt_span_ends(kt_span_of(candidate->key), "="))
         return candidate->lines == inference->lines;
@@ -188,8 +171,13 @@ static enum kt_reading choose_reading(const struct inference *inference, const s
     if (candidate->reading)
         return candidate->reading;
     unsigned allows = candidate->shows & SHOWS_VALUE ? candidate->allows : 0;
-    if ((allows & MAY_BE_HEX) && kt_span_starts(kt_span_of(inference->kind->name), "sys_enter_"))
-        return KT_READ_HEX;
+    /* Up to Linux 6.12 every argument is in bare hex. Later, only openat's mode starts with a 0 and is not 0.
+     */
+    if (candidate->is_argument && (allows & MAY_BE_OCTAL) && inference->has_marked_hex &&
+        kt_span_is(name, "mode"))
+        return KT_READ_OCTAL;
+    if (candidate->is_argument && (allows & (MAY_BE_HEX | MAY_BE_NUMBER)))
+        return inference->has_marked_hex ? KT_READ_ARGUMENT : KT_READ_HEX;
     /* A task may be called 42, and a file cafe1. Only an address is long. */
     if (kt_span_ends(name, "comm") || (kt_span_ends(name, "name") && !(candidate->shows & SHOWS_ADDRESS)))
         return KT_READ_TEXT;
@@ -214,6 +202,7 @@ static kt_kind kind_for(enum kt_reading reading, unsigned shows)
     case KT_READ_WORDS:
     case KT_READ_SECONDS:
         return KT_SIGNED;
+    case KT_READ_ARGUMENT:
     case KT_READ_HEX:
     case KT_READ_OCTAL:
     case KT_READ_DEVICE:
@@ -224,15 +213,6 @@ static kt_kind kind_for(enum kt_reading reading, unsigned shows)
     default:
         return KT_STRING;
     }
-}
-
-static int8_t hole_named(const struct kt_template *template, const char *name)
-{
-    int8_t hole = 0;
-    for (struct kt_span names = kt_span_of(template->fields); names.size; hole++)
-        if (kt_span_is(kt_span_cut(&names, ' '), name))
-            return hole;
-    return KT_NO_HOLE;
 }
 
 static bool describe(struct kt_arena *arena, const struct inference *inference,
@@ -250,35 +230,34 @@ static bool describe(struct kt_arena *arena, const struct inference *inference,
     field->detail.reading = choose_reading(inference, candidate, kt_span_of(name));
     field->kind = kind_for(field->detail.reading, candidate->shows);
     for (unsigned i = 0; i < inference->kind->templates.count; i++)
-        field->detail.holes[i] = hole_named(inference->kind->templates.items[i], name);
+        field->detail.holes[i] = kt_template_hole(inference->kind->templates.items[i], name);
     if (strcmp(name, "vec") == 0 && kt_span_starts(kt_span_of(inference->kind->name), "softirq_"))
         field->detail.label_key = "action=";
     return true;
 }
 
-static int compare_offsets(const void *a, const void *b)
-{
-    return KT_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-bool kt_text_infer(struct kt_text_file *text, struct kt_text_kind *kind, struct kt_inferred *fields,
-                   size_t *count)
+bool kt_text_infer(const struct kt_text_file *text, const struct kt_text_kind *kind,
+                   const struct kt_span *lines, size_t line_count, struct kt_inferred *fields, size_t *count)
 {
     struct inference *inference = malloc(sizeof(*inference));
     if (!inference)
         return false;
     inference->kind = kind;
     inference->count = inference->lines = inference->guess = 0;
-    /* What is stored is there whatever the lines hold. */
-    if (kind->stored && kind->templates.count)
+    inference->has_marked_hex = false;
+    /* What is stored is there whatever the lines hold. So is a message's function, though a graph leaves it
+     * out. */
+    if (kind->templates.count && (kind->stored || strcmp(kind->templates.items[0]->fields, "ip buf") == 0))
         add_holes(inference, kind->templates.items[0], NULL);
-    KT_SORT(&kind->samples, compare_offsets);
-    bool has_memory = add_samples(inference, text);
+    for (size_t i = 0; i < line_count; i++)
+        add_line(inference, lines[i]);
+    bool has_memory = true;
     *count = 0;
     for (size_t i = 0; has_memory && i < inference->count && *count < KT_TEXT_FIELD_LIMIT; i++) {
         if (!is_field(inference, &inference->candidates[i]))
             continue;
         has_memory = describe(&text->source->arena, inference, &inference->candidates[i], &fields[*count]);
+        fields[*count].detail.is_usual = inference->candidates[i].lines == inference->lines;
         size_t same = 0;
         while (has_memory && strcmp(fields[same].name, fields[*count].name) != 0)
             same++;

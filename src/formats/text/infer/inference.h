@@ -12,8 +12,9 @@ struct kt_inferred {
     struct kt_text_field detail;
 };
 
-/* Texts go to the source's arena. `fields` has room for the limit. False if memory ran out. */
-bool kt_text_infer(struct kt_text_file *text, struct kt_text_kind *kind, struct kt_inferred *fields,
-                   size_t *count);
+/* `lines` are the events' own texts. Names go to the source's arena. `fields` has room for the limit. False
+ * if memory ran out. */
+bool kt_text_infer(const struct kt_text_file *text, const struct kt_text_kind *kind,
+                   const struct kt_span *lines, size_t line_count, struct kt_inferred *fields, size_t *count);
 
 #endif

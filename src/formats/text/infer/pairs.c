@@ -52,8 +52,7 @@ static size_t find_key(struct kt_span text, size_t at)
     return text.size;
 }
 
-/* Without the punctuation that belongs to what is around it. */
-static struct kt_span tidy(struct kt_span value)
+struct kt_span kt_tidy_value(struct kt_span value)
 {
     while (value.size && separates(value.data[value.size - 1]))
         value.size--;
@@ -75,7 +74,7 @@ static struct kt_span assigned_value(struct kt_span line, size_t start, size_t *
         }
     }
     *end = find_key(line, start);
-    return tidy((struct kt_span){line.data + start, *end - start});
+    return kt_tidy_value((struct kt_span){line.data + start, *end - start});
 }
 
 /* After `key:`, `key ` or `key = `, the value is one token. */
@@ -85,7 +84,7 @@ static struct kt_span parse_loose_value(struct kt_span *rest, char separator)
         kt_consume_spaces(rest);
     struct kt_span value = kt_consume_token(rest);
     kt_consume_suffix(&value, ":");
-    return tidy(value);
+    return kt_tidy_value(value);
 }
 
 static bool is_plain_word(struct kt_span text)
@@ -141,7 +140,7 @@ static struct kt_span word_before(struct kt_span before, bool is_first)
 void kt_pairs_visit(struct kt_span line, kt_pair_visit *visit, void *data)
 {
     size_t at = find_key(line, 0), last_value = 0;
-    visit_loose(at < line.size ? tidy((struct kt_span){line.data, at}) : line, visit, data);
+    visit_loose(at < line.size ? kt_tidy_value((struct kt_span){line.data, at}) : line, visit, data);
     while (at < line.size) {
         struct kt_pair pair = {
             .key = {line.data + at, key_size(kt_span_from(line, at))},
@@ -174,13 +173,57 @@ struct kt_span kt_pairs_find(struct kt_span line, struct kt_span key)
 /* Task states have the bits of 4.14 and later; the older ones that went have bits that are free. */
 static const struct {
     const char *word;
-    uint16_t value;
+    uint32_t value;
 } words[] = {
-    {"S", 1},        {"R", 0},         {"D", 2},        {"I", 0x80},      {"T", 4},    {"t", 8},
-    {"X", 0x10},     {"Z", 0x20},      {"P", 0x40},     {"x", 0x40},      {"W", 0x80}, {"K", 0x200},
-    {"N", 0x400},    {"n", 0x800},     {"handled", 1},  {"unhandled", 0}, {"irq", 0},  {"thread", 1},
-    {"user-ret", 2}, {"begin", 1},     {"end", 0},      {"SPIN", 1},      {"READ", 2}, {"WRITE", 4},
-    {"RT", 8},       {"PERCPU", 0x10}, {"MUTEX", 0x20},
+    {"S", 1},
+    {"R", 0},
+    {"D", 2},
+    {"I", 0x80},
+    {"T", 4},
+    {"t", 8},
+    {"X", 0x10},
+    {"Z", 0x20},
+    {"P", 0x40},
+    {"x", 0x40},
+    {"W", 0x80},
+    {"K", 0x200},
+    {"N", 0x400},
+    {"n", 0x800},
+    {"handled", 1},
+    {"unhandled", 0},
+    {"irq", 0},
+    {"thread", 1},
+    {"user-ret", 2},
+    {"begin", 1},
+    {"end", 0},
+    {"SPIN", 1},
+    {"READ", 2},
+    {"WRITE", 4},
+    {"RT", 8},
+    {"PERCPU", 0x10},
+    {"MUTEX", 0x20},
+    /* The text does not tell the architecture. These are the bits of x86, s390 and RISC-V. */
+    {"O_RDONLY", 0},
+    {"O_WRONLY", 1},
+    {"O_RDWR", 2},
+    {"O_ACCMODE", 3},
+    {"O_CREAT", 0100},
+    {"O_EXCL", 0200},
+    {"O_NOCTTY", 0400},
+    {"O_TRUNC", 01000},
+    {"O_APPEND", 02000},
+    {"O_NONBLOCK", 04000},
+    {"O_DSYNC", 010000},
+    {"O_ASYNC", 020000},
+    {"O_DIRECT", 040000},
+    {"O_LARGEFILE", 0100000},
+    {"O_DIRECTORY", 0200000},
+    {"O_NOFOLLOW", 0400000},
+    {"O_NOATIME", 01000000},
+    {"O_CLOEXEC", 02000000},
+    {"O_SYNC", 04010000},
+    {"O_PATH", 010000000},
+    {"O_TMPFILE", 020200000},
 };
 
 static bool read_words(struct kt_span text, uint64_t *value)
@@ -191,9 +234,11 @@ static bool read_words(struct kt_span text, uint64_t *value)
         size_t i = 0;
         while (i < KT_COUNT(words) && !kt_span_is(word, words[i].word))
             i++;
-        if (i == KT_COUNT(words))
+        uint64_t bits = i < KT_COUNT(words) ? words[i].value : 0;
+        if (i == KT_COUNT(words) &&
+            !(kt_consume(&word, "0x") && kt_span_parse_digits(&word, 16, &bits) && !word.size))
             return false;
-        *value |= words[i].value;
+        *value |= bits;
     }
     return true;
 }

@@ -16,6 +16,9 @@ void kt_pairs_visit(struct kt_span line, kt_pair_visit *visit, void *data);
 /* The value of the first such key. Its data is NULL if there is none. */
 struct kt_span kt_pairs_find(struct kt_span line, struct kt_span key);
 
+/* Without the punctuation that belongs to what is around it. */
+struct kt_span kt_tidy_value(struct kt_span value);
+
 /* Whether it is what the kernel prints for a value that it lacks or hides. */
 bool kt_is_no_value(struct kt_span text);
 /*

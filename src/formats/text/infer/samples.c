@@ -1,20 +1,8 @@
 #include "formats/text/infer/samples.h"
 
-#define LENGTHS 128
 #define ALL_UP_TO 256
-
-struct kt_kind_samples {
-    uint64_t count;
-    uint64_t limit; /* of the hashes that are kept */
-    KT_VECTOR(uint64_t) drawn;
-    uint64_t first_of_length[LENGTHS];
-};
-
-static uint64_t draw(uint64_t offset)
-{
-    uint64_t hash = kt_hash64(offset);
-    return kt_hash64(hash ^ hash >> 32);
-}
+#define SHORT_LINE 512
+#define SAMPLE_LIMIT (16 * KT_KIB)
 
 /* Halves the share that is kept each time the count doubles. */
 static void thin_out(struct kt_kind_samples *kind)
@@ -24,48 +12,43 @@ static void thin_out(struct kt_kind_samples *kind)
     for (uint64_t count = kind->count; count >= ALL_UP_TO; count /= 2)
         kind->limit /= 2;
     for (size_t i = 0; i < kind->drawn.count; i++)
-        if (draw(kind->drawn.items[i]) <= kind->limit)
+        if (kt_sample_hash(kind->drawn.items[i]) <= kind->limit)
             kind->drawn.items[kept++] = kind->drawn.items[i];
     kind->drawn.count = kept;
 }
 
-static struct kt_kind_samples *add_kind(struct kt_samples *samples, size_t index)
+struct kt_kind_samples *kt_samples_of(struct kt_samples *samples, size_t index)
 {
     while (samples->kinds.count <= index)
         if (!KT_PUSH(&samples->kinds, NULL))
             return NULL;
-    struct kt_kind_samples *kind = samples->kinds.items[index] = calloc(1, sizeof(*kind));
-    if (kind) {
-        kind->limit = UINT64_MAX;
-        memset(kind->first_of_length, 0xff, sizeof(kind->first_of_length));
+    struct kt_kind_samples **kind = &samples->kinds.items[index];
+    if (!*kind && (*kind = calloc(1, sizeof(**kind)))) {
+        (*kind)->limit = UINT64_MAX;
+        memset((*kind)->first_of_length, 0xff, sizeof((*kind)->first_of_length));
     }
-    return kind;
+    return *kind;
 }
 
-KT_HOT_INLINE struct kt_kind_samples *find_kind(struct kt_samples *samples, size_t index)
+kt_error *kt_samples_draw(struct kt_kind_samples *kind, uint64_t start)
 {
-    return KT_LIKELY(index < samples->kinds.count && samples->kinds.items[index])
-               ? samples->kinds.items[index]
-               : add_kind(samples, index);
-}
-
-kt_error *kt_samples_add(struct kt_samples *samples, const struct kt_batch *batch, uint64_t offset)
-{
-    for (size_t i = 0; i < batch->count; i++) {
-        if (batch->type[i] == KT_GAP)
-            continue;
-        struct kt_kind_samples *kind = find_kind(samples, batch->type[i]);
-        KT_NEED(kind);
-        uint64_t start = offset + batch->offset[i], *first = &kind->first_of_length[batch->size[i] % LENGTHS];
-        *first = KT_MIN(*first, start);
-        kind->count++;
-        if (KT_LIKELY(draw(start) > kind->limit))
-            continue;
-        KT_NEED(KT_PUSH(&kind->drawn, start));
-        if (kind->drawn.count % ALL_UP_TO == 0)
-            thin_out(kind);
-    }
+    KT_NEED(KT_PUSH(&kind->drawn, start));
+    if (kind->drawn.count % ALL_UP_TO == 0)
+        thin_out(kind);
     return NULL;
+}
+
+void kt_samples_keep_long(struct kt_samples *samples, uint64_t start, size_t size)
+{
+    samples->longest_count = size > samples->longest ? 0 : samples->longest_count;
+    samples->longest = size;
+    size_t at = samples->longest_count;
+    if (at == KT_LONGEST_LIMIT && start > samples->longest_at[--at])
+        return;
+    samples->longest_count = at + 1;
+    for (; at && samples->longest_at[at - 1] > start; at--)
+        samples->longest_at[at] = samples->longest_at[at - 1];
+    samples->longest_at[at] = start;
 }
 
 kt_error *kt_samples_merge(struct kt_samples *samples, struct kt_samples *other)
@@ -74,16 +57,23 @@ kt_error *kt_samples_merge(struct kt_samples *samples, struct kt_samples *other)
         const struct kt_kind_samples *from = other->kinds.items[index];
         if (!from)
             continue;
-        struct kt_kind_samples *to = find_kind(samples, index);
+        struct kt_kind_samples *to = kt_samples_of(samples, index);
         KT_NEED(to);
         to->count += from->count;
-        for (size_t i = 0; i < LENGTHS; i++)
+        for (size_t i = 0; i < KT_SAMPLED_LENGTHS; i++)
             to->first_of_length[i] = KT_MIN(to->first_of_length[i], from->first_of_length[i]);
         for (size_t i = 0; i < from->drawn.count; i++)
             KT_NEED(KT_PUSH(&to->drawn, from->drawn.items[i]));
     }
+    for (size_t i = 0; i < other->longest_count; i++)
+        kt_samples_measure(samples, other->longest_at[i], other->longest);
     kt_samples_free(other);
     return NULL;
+}
+
+static int compare_hashes(const void *a, const void *b)
+{
+    return KT_COMPARE(kt_sample_hash(*(const uint64_t *)a), kt_sample_hash(*(const uint64_t *)b));
 }
 
 kt_error *kt_samples_choose(struct kt_samples *samples, struct kt_text_file *text)
@@ -93,12 +83,15 @@ kt_error *kt_samples_choose(struct kt_samples *samples, struct kt_text_file *tex
         struct kt_text_kind *kind = text->kinds.items[index];
         if (!from)
             continue;
-        kind->events = from->count;
+        kind->events += from->count;
         thin_out(from);
+        KT_SORT(&from->drawn, compare_hashes);
         for (size_t i = 0; i < from->drawn.count; i++)
             KT_NEED(KT_PUSH(&kind->samples, from->drawn.items[i]));
-        for (size_t i = 0; i < LENGTHS; i++)
-            if (from->first_of_length[i] != UINT64_MAX && draw(from->first_of_length[i]) > from->limit)
+        kind->drawn_count = kind->samples.count;
+        for (size_t i = 0; i < KT_SAMPLED_LENGTHS; i++)
+            if (from->first_of_length[i] != UINT64_MAX &&
+                kt_sample_hash(from->first_of_length[i]) > from->limit)
                 KT_NEED(KT_PUSH(&kind->samples, from->first_of_length[i]));
     }
     return NULL;
@@ -113,4 +106,22 @@ void kt_samples_free(struct kt_samples *samples)
     }
     free((void *)samples->kinds.items);
     *samples = (struct kt_samples){0};
+}
+
+kt_error *kt_sample_read(const struct kt_text_file *text, uint64_t start, struct kt_sample *sample)
+{
+    const struct kt_input *input = &text->source->input;
+    struct kt_buffer *bytes = &sample->bytes;
+    struct kt_call_text call;
+    bytes->size = 0;
+    sample->text = (struct kt_span){0};
+    KT_TRY(kt_input_read(input, start, SHORT_LINE, bytes));
+    if (bytes->size == SHORT_LINE && !memchr(bytes->data, '\n', bytes->size))
+        KT_TRY(kt_input_read(input, start + SHORT_LINE, SAMPLE_LIMIT, bytes));
+    struct kt_span rest = kt_buffer_since(bytes, 0);
+    kt_text_line_parse(kt_consume_line(&rest), text->bare_calls, &sample->line, &call);
+    if ((sample->line.role == KT_LINE_EVENT || sample->line.role == KT_LINE_COMMENT) &&
+        kt_name_event(&sample->line, &sample->naming))
+        sample->text = kt_event_text_of(sample->line.body, sample->naming.skip);
+    return NULL;
 }

@@ -11,7 +11,8 @@ static const char *find_cut(const struct kt_text_file *text, struct kt_span wind
     while (window.size && memchr(window.data, '\n', window.size)) {
         const char *start = window.data;
         struct kt_text_line line;
-        kt_text_line_parse(kt_consume_line(&window), text->bare_calls, &line);
+        struct kt_call_text call;
+        kt_text_line_parse(kt_consume_line(&window), text->bare_calls, &line, &call);
         if (follows_event && line.role >= KT_LINE_LOSS)
             return start;
         follows_event |= line.role >= KT_LINE_EVENT;

@@ -35,6 +35,27 @@ static kt_error *read_latency(struct kt_source *source, struct kt_span header)
     return add_detail(source, "Ended at", find_text(header, "=> ended at:", "\n"));
 }
 
+bool kt_text_header_starts(struct kt_span line)
+{
+    line = kt_span_trim(line);
+    return kt_span_starts(line, "# tracer: ") || kt_span_starts(line, "cpus=") ||
+           kt_span_starts(line, "# captured on");
+}
+
+static kt_error *keep_text(struct kt_source *source, struct kt_span text, const char **kept)
+{
+    KT_NEED(!text.size || (*kept = kt_arena_text(&source->arena, text)));
+    return NULL;
+}
+
+/* From `perf script --header`. */
+static kt_error *read_machine(struct kt_source *source, struct kt_span header)
+{
+    KT_TRY(keep_text(source, find_text(header, "# hostname : ", "\n"), &source->host));
+    KT_TRY(keep_text(source, find_text(header, "# os release : ", "\n"), &source->kernel));
+    return keep_text(source, find_text(header, "# arch : ", "\n"), &source->architecture);
+}
+
 kt_error *kt_text_header_read(struct kt_source *source, struct kt_span header, bool *is_trace)
 {
     struct kt_span tracer = find_text(header, "# tracer: ", "\n"), cpus = find_text(header, "#P:", "\n");
@@ -43,13 +64,17 @@ kt_error *kt_text_header_read(struct kt_source *source, struct kt_span header, b
                    kernel = kt_span_after(version, " on ");
     uint64_t count, kept, written;
     cpus = cpus.data ? cpus : find_text(header, "cpus=", "\n");
+    cpus = cpus.data ? cpus : find_text(header, "# nrcpus online : ", "\n");
     *is_trace = tracer.data || (cpus.data && !source->skipped);
-    if (kt_consume_number(&cpus, &count) && count <= KT_TEXT_CPU_LIMIT)
-        source->buffers.items[0].cpus = KT_MAX(source->buffers.items[0].cpus, (uint32_t)count);
+    /* A CPU on which nothing happened has no lines, and so no stream. */
+    bool has_count = kt_consume_number(&cpus, &count) && count <= KT_TEXT_CPU_LIMIT;
+    for (size_t i = 0; has_count && i < source->buffers.count; i++)
+        source->buffers.items[i].cpus = KT_MAX(source->buffers.items[i].cpus, (uint32_t)count);
     if (kt_consume_number(&counts, &kept) && kt_consume(&counts, "/") &&
         kt_consume_number(&counts, &written) && written > kept)
         source->dropped = written - kept;
-    KT_NEED(!kernel.size || (source->kernel = kt_arena_text(&source->arena, kernel)));
+    KT_TRY(keep_text(source, kernel, &source->kernel));
+    KT_TRY(read_machine(source, header));
     KT_TRY(add_detail(source, "Tracer", tracer));
     return read_latency(source, header);
 }

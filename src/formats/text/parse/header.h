@@ -8,4 +8,7 @@
  * trace's header. */
 kt_error *kt_text_header_read(struct kt_source *source, struct kt_span header, bool *is_trace);
 
+/* Whether this line of a header shows that the file is a trace. */
+bool kt_text_header_starts(struct kt_span line);
+
 #endif

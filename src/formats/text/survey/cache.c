@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Raise this when the layout changes, or anything that a survey finds. */
-#define MAGIC "kestrace text 4"
+#define MAGIC "kestrace text 5"
 /* A smaller file is surveyed as quickly as its notes are checked. */
 #define LEAST_INPUT KT_MIB
 
@@ -70,7 +70,7 @@ bool kt_survey_cache_find(struct kt_text_file *text, struct kt_buffer *catalogue
     }
     /* Its time of change tells the cache when it was last of use. */
     futimens(fd, NULL);
-    text->notes = fd;
+    text->states = fd;
     return true;
 }
 
@@ -81,14 +81,14 @@ void kt_survey_cache_begin(struct kt_text_file *text, struct kt_survey_cache_wri
     if (source->survey_cache_path && source->input.size >= LEAST_INPUT &&
         !kt_time_to_settle(&source->input.identity))
         kt_error_free(kt_atomic_file_begin(source->survey_cache_path, &writer->file));
-    text->notes = writer->file.draft ? writer->file.fd : -1;
+    text->states = writer->file.draft ? writer->file.fd : -1;
 }
 
 kt_error *kt_survey_cache_add(struct kt_survey_cache_writer *writer, struct kt_span state)
 {
-    if (writer->text->notes < 0)
-        KT_TRY(kt_scratch_or_memory_file(&writer->text->notes));
-    if (!kt_write_or_move(writer->text->notes, writer->size, state.data, state.size))
+    if (writer->text->states < 0)
+        KT_TRY(kt_scratch_or_memory_file(&writer->text->states));
+    if (!kt_write_or_move(writer->text->states, writer->size, state.data, state.size))
         return kt_fail_errno("%s: cannot write notes on it to a temporary file (TMPDIR chooses the folder)",
                              writer->text->source->input.name);
     writer->size += state.size;

@@ -18,11 +18,11 @@ struct kt_survey_cache_writer {
     uint32_t check;
 };
 
-/* Whether the cache has sound notes on this input. If so, sets `text->notes` and fills `catalogue`. */
+/* Whether the cache has sound notes on this input. If so, sets `text->states` and fills `catalogue`. */
 bool kt_survey_cache_find(struct kt_text_file *text, struct kt_buffer *catalogue);
 
 void kt_survey_cache_begin(struct kt_text_file *text, struct kt_survey_cache_writer *writer);
-/* It comes to lie at `writer->size`, in `text->notes`. */
+/* It comes to lie at `writer->size`, in `text->states`. */
 kt_error *kt_survey_cache_add(struct kt_survey_cache_writer *writer, struct kt_span state);
 /* After a failed survey, `catalogue` is NULL. If the cache cannot take the notes, that is no error. */
 void kt_survey_cache_end(struct kt_survey_cache_writer *writer, const struct kt_buffer *catalogue);

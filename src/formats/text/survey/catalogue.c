@@ -2,8 +2,8 @@
 
 #include "base/reader.h"
 #include "base/writer.h"
+#include "formats/text/survey/tasks.h"
 
-#define NARROWEST_NAME 7
 #define PUT_AS(out, type, value) kt_put(out, &(type){(type)(value)}, sizeof(type))
 
 static enum kt_stored stored_for(const kt_type *type)
@@ -31,29 +31,46 @@ static kt_error *add_kind(struct kt_text_file *text, struct kt_span name, struct
     struct kt_text_kind *kind = *added = KT_NEW(&source->arena, struct kt_text_kind, 1);
     KT_NEED(kind && (kind->name = kt_arena_text(&source->arena, name)));
     const kt_type type = {.name = kind->name, .source = source};
-    kind->system = kt_system_of(name);
     kind->index = (uint16_t)text->kinds.count;
     kind->stored = stored_for(&type);
-    kt_templates_find(name, &kind->templates);
-    struct kt_map_slot *slot = kt_map_insert(&text->kind_of_name, kt_hash_span(0, name));
-    KT_NEED(slot && KT_PUSH(&text->kinds, kind));
-    slot->pointer = kind;
+    kt_templates_find(name, false, &kind->templates);
+    struct kt_text_entry *entry = kt_text_map_insert(&text->kind_of_name, 0, name);
+    KT_NEED(entry && KT_PUSH(&text->kinds, kind));
+    entry->pointer = kind;
     return NULL;
 }
 
-kt_error *kt_text_find_kind(struct kt_text_file *text, const struct kt_naming *naming,
+static struct kt_text_kind *look_up_kind(const struct kt_text_file *text, struct kt_span name)
+{
+    const struct kt_text_entry *entry = kt_text_map_find(&text->kind_of_name, 0, name);
+    return entry ? entry->pointer : NULL;
+}
+
+/* The result must not depend on the order in which threads come. */
+static kt_error *learn_kind(struct kt_text_file *text, const struct kt_naming *naming, bool is_perf,
+                            struct kt_text_kind **found)
+{
+    if (!(*found = look_up_kind(text, naming->name)))
+        KT_TRY(add_kind(text, naming->name, found));
+    struct kt_text_kind *kind = *found;
+    kind->traits.is_self_named |= naming->is_self_named;
+    kind->traits.is_sample |= naming->is_sample;
+    kind->traits.is_perf |= is_perf;
+    if (naming->system.size &&
+        (!kind->system || strncmp(naming->system.data, kind->system, naming->system.size) < 0))
+        KT_NEED(kind->system = kt_arena_text(&text->source->arena, naming->system));
+    return NULL;
+}
+
+kt_error *kt_text_find_kind(struct kt_text_file *text, const struct kt_naming *naming, bool is_perf,
                             struct kt_text_kind **kind)
 {
-    uint64_t key = kt_hash_span(0, naming->name);
     if (!text->is_learning) {
-        *kind = kt_map_pointer(&text->kind_of_name, key);
+        *kind = look_up_kind(text, naming->name);
         return NULL;
     }
     pthread_mutex_lock(&text->source->lock);
-    *kind = kt_map_pointer(&text->kind_of_name, key);
-    kt_error *error = *kind ? NULL : add_kind(text, naming->name, kind);
-    if (!error && naming->is_self_named && !(*kind)->is_self_named)
-        (*kind)->is_self_named = true;
+    kt_error *error = learn_kind(text, naming, is_perf, kind);
     pthread_mutex_unlock(&text->source->lock);
     return error;
 }
@@ -62,52 +79,43 @@ static kt_error *add_stream(struct kt_text_file *text, struct kt_span buffer, st
 {
     if (text->streams.count == KT_LANE_LIMIT)
         return kt_fail(KT_BAD_INPUT, "it has more than %d streams", KT_LANE_LIMIT);
-    KT_NEED(stream.buffer = kt_arena_text(&text->source->arena, buffer));
+    struct kt_text_entry *entry = kt_text_map_insert(&text->stream_of_name, (uint32_t)stream.cpu, buffer);
+    KT_NEED(entry && (stream.buffer = kt_arena_text(&text->source->arena, buffer)));
     KT_NEED(KT_PUSH(&text->streams, stream));
-    KT_NEED(
-        kt_map_add(&text->stream_of_key, kt_text_stream_key(buffer, stream.cpu), text->streams.count - 1));
+    entry->number = text->streams.count;
     return NULL;
 }
 
-static kt_error *learn_stream(struct kt_text_file *text, const struct kt_text_line *line, uint64_t key,
-                              uint16_t *index)
+static uint16_t look_up_stream(const struct kt_text_file *text, struct kt_span buffer, int32_t cpu)
 {
-    if (!kt_map_find(&text->stream_of_key, key))
-        KT_TRY(add_stream(text, line->buffer, (struct kt_text_stream){.cpu = line->cpu, .first_pid = -1}));
-    *index = (uint16_t)kt_map_find(&text->stream_of_key, key)->number;
-    struct kt_text_stream *stream = &text->streams.items[*index];
+    const struct kt_text_entry *entry = kt_text_map_find(&text->stream_of_name, (uint32_t)cpu, buffer);
+    return entry && entry->number ? (uint16_t)(entry->number - 1) : KT_NOT_LISTED;
+}
+
+static kt_error *learn_stream(struct kt_text_file *text, struct kt_span buffer, int32_t cpu,
+                              enum kt_text_clock clock, uint16_t *index)
+{
+    if (look_up_stream(text, buffer, cpu) == KT_NOT_LISTED)
+        KT_TRY(add_stream(text, buffer, (struct kt_text_stream){.cpu = cpu, .first_pid = -1}));
+    struct kt_text_stream *stream = &text->streams.items[ *index = look_up_stream(text, buffer, cpu)];
     /* The lowest, so that the order in which threads come does not matter. */
-    if (line->clock && (!stream->clock || line->clock < stream->clock))
-        stream->clock = line->clock;
+    if (clock && (!stream->clock || clock < stream->clock))
+        stream->clock = clock;
     return NULL;
 }
 
-kt_error *kt_text_find_stream(struct kt_text_file *text, const struct kt_text_line *line, uint16_t *stream)
+kt_error *kt_text_find_stream(struct kt_text_file *text, struct kt_span buffer, int32_t cpu,
+                              enum kt_text_clock clock, uint16_t *stream)
 {
-    uint64_t key = kt_text_stream_key(line->buffer, line->cpu);
+    buffer.size = strnlen(buffer.data, buffer.size);
     if (!text->is_learning) {
-        const struct kt_map_slot *slot = kt_map_find(&text->stream_of_key, key);
-        *stream = slot ? (uint16_t)slot->number : KT_NOT_LISTED;
+        *stream = look_up_stream(text, buffer, cpu);
         return NULL;
     }
     pthread_mutex_lock(&text->source->lock);
-    kt_error *error = learn_stream(text, line, key, stream);
+    kt_error *error = learn_stream(text, buffer, cpu, clock, stream);
     pthread_mutex_unlock(&text->source->lock);
     return error;
-}
-
-struct kt_task_notes *kt_text_task_notes(struct kt_text_file *text, int32_t pid)
-{
-    struct kt_map_slot *slot = kt_map_insert(&text->task_of_pid, (uint32_t)pid);
-    if (slot && !slot->number && KT_PUSH(&text->tasks, (struct kt_task_notes){.pid = pid}))
-        slot->number = text->tasks.count;
-    return slot && slot->number ? &text->tasks.items[slot->number - 1] : NULL;
-}
-
-bool kt_is_same_name(const char *a, const char *b)
-{
-    size_t shared = KT_MIN(strlen(a), strlen(b));
-    return strncmp(a, b, shared < NARROWEST_NAME ? SIZE_MAX : shared) == 0;
 }
 
 kt_error *kt_catalogue_count_all(struct kt_source *source, struct kt_tally *tally)
@@ -121,28 +129,17 @@ kt_error *kt_catalogue_count_all(struct kt_source *source, struct kt_tally *tall
         stream->first = kt_wrapping_add(stream->first, source->time_offset);
         stream->last = kt_wrapping_add(stream->last, source->time_offset);
     }
-    for (size_t i = 0; i < text->tasks.count; i++) {
-        const struct kt_task_notes *notes = &text->tasks.items[i];
-        if (!notes->events)
-            continue;
-        bool is_fuller = !notes->name[0] || kt_span_starts(kt_span_of(notes->switch_name), notes->name);
-        struct kt_span name = kt_span_of(is_fuller ? notes->switch_name : notes->name);
-        struct kt_task_tally *task = kt_tally_task(tally, notes->pid);
-        KT_NEED(task && (!name.size || (task->name = kt_task_name_intern(&source->task_names, name))));
-        task->events = notes->events;
-    }
-    return NULL;
+    return kt_tasks_count(text, tally);
 }
 
 void kt_catalogue_clear(struct kt_text_file *text)
 {
     for (size_t i = 0; i < text->kinds.count; i++)
         free(text->kinds.items[i]->samples.items);
-    text->kinds.count = text->streams.count = text->chunks.count = text->tasks.count = text->header.size = 0;
+    text->kinds.count = text->streams.count = text->chunks.count = text->header.size = 0;
     text->totals = (struct kt_text_totals){0};
-    kt_map_clear(&text->kind_of_name);
-    kt_map_clear(&text->stream_of_key);
-    kt_map_free(&text->task_of_pid);
+    kt_text_map_free(&text->kind_of_name);
+    kt_text_map_free(&text->stream_of_name);
 }
 
 static int compare_kinds(const void *a, const void *b)
@@ -157,11 +154,6 @@ static int compare_streams(const void *a, const void *b)
     return order ? order : KT_COMPARE(x->cpu, y->cpu);
 }
 
-static int compare_tasks(const void *a, const void *b)
-{
-    return KT_COMPARE(((const struct kt_task_notes *)a)->pid, ((const struct kt_task_notes *)b)->pid);
-}
-
 static void put_array(struct kt_buffer *out, const void *items, size_t count, size_t size)
 {
     PUT_AS(out, uint64_t, count * size);
@@ -172,7 +164,6 @@ void kt_catalogue_write(struct kt_text_file *text, struct kt_buffer *out)
 {
     KT_SORT(&text->kinds, compare_kinds);
     KT_SORT(&text->streams, compare_streams);
-    KT_SORT(&text->tasks, compare_tasks);
     kt_put(out, &text->totals, sizeof(text->totals));
     put_array(out, text->header.data, text->header.size, 1);
     put_array(out, text->chunks.items, text->chunks.count, sizeof(*text->chunks.items));
@@ -181,8 +172,8 @@ void kt_catalogue_write(struct kt_text_file *text, struct kt_buffer *out)
         const struct kt_text_kind *kind = text->kinds.items[i];
         kt_put_with_nul(out, kind->name);
         PUT_AS(out, uint64_t, kind->events);
-        PUT_AS(out, uint8_t, kind->is_self_named);
-        PUT_AS(out, uint8_t, kind->has_results);
+        kt_put_with_nul(out, kind->system ? kind->system : "");
+        kt_put(out, &kind->traits, sizeof(kind->traits));
         put_array(out, kind->samples.items, kind->samples.count, sizeof(*kind->samples.items));
     }
     PUT_AS(out, uint32_t, text->streams.count);
@@ -194,7 +185,6 @@ void kt_catalogue_write(struct kt_text_file *text, struct kt_buffer *out)
         PUT_AS(out, uint8_t, stream->clock);
         kt_put(out, &stream->tally, sizeof(stream->tally));
     }
-    put_array(out, text->tasks.items, text->tasks.count, sizeof(*text->tasks.items));
     kt_text_symbols_put(&text->symbols, out);
 }
 
@@ -216,8 +206,12 @@ static kt_error *read_kinds(struct kt_text_file *text, struct kt_reader *reader)
         struct kt_text_kind *kind;
         KT_TRY(add_kind(text, kt_read_text(reader), &kind));
         kind->events = kt_read_number(reader, 8);
-        kind->is_self_named = kt_read_number(reader, 1);
-        kind->has_results = kt_read_number(reader, 1);
+        struct kt_span system = kt_read_text(reader), traits = kt_read_span(reader, sizeof(kind->traits));
+        memcpy(&kind->traits, traits.data, traits.size);
+        kind->system = system.size && !reader->overrun ? system.data
+                       : kind->traits.is_sample        ? "perf"
+                                                       : kt_system_of(kt_span_of(kind->name));
+        kt_templates_find(kt_span_of(kind->name), kind->traits.is_sample, &kind->templates);
         struct kt_span samples = read_array(reader);
         KT_NEED(READ_VECTOR(&kind->samples, samples));
     }
@@ -277,9 +271,9 @@ static kt_error *read_streams(struct kt_text_file *text, struct kt_reader *reade
     return text->streams.count ? kt_source_add_lane(source, source->input.size) : NULL;
 }
 
-kt_error *kt_catalogue_read(struct kt_text_file *text, struct kt_span written)
+kt_error *kt_catalogue_read(struct kt_text_file *text)
 {
-    struct kt_reader reader = {written, KT_HOST_BIG_ENDIAN, false};
+    struct kt_reader reader = {kt_buffer_since(&text->written, 0), KT_HOST_BIG_ENDIAN, false};
     struct kt_span totals = kt_read_span(&reader, sizeof(text->totals));
     memcpy(&text->totals, totals.data, totals.size);
     kt_put_span(&text->header, read_array(&reader));
@@ -287,16 +281,9 @@ kt_error *kt_catalogue_read(struct kt_text_file *text, struct kt_span written)
     KT_NEED(READ_VECTOR(&text->chunks, chunks) && !text->header.failed);
     KT_TRY(read_kinds(text, &reader));
     KT_TRY(read_streams(text, &reader));
-    struct kt_span tasks = read_array(&reader);
-    KT_NEED(READ_VECTOR(&text->tasks, tasks));
-    for (size_t i = 0; i < text->tasks.count; i++) {
-        const struct kt_task_notes *task = &text->tasks.items[i];
-        KT_NEED(task->varies || !task->name[0] ||
-                kt_task_name_save(&text->source->task_names, task->pid, kt_span_of(task->name)));
-    }
-    while (reader.rest.size && !reader.overrun)
-        kt_text_symbol_address(&text->symbols, kt_read_text(&reader));
+    KT_NEED(kt_text_symbols_read(&text->symbols, &reader));
+    text->tasks = reader.rest;
     return reader.overrun
                ? kt_fail(KT_SYSTEM, "%s: what the cache holds on it cannot be read", text->source->input.name)
-               : NULL;
+               : kt_tasks_save_names(text);
 }

@@ -1,127 +1,140 @@
 #include "formats/text/survey/survey.h"
 
-#include "base/pool.h"
-#include "formats/text/infer/samples.h"
+#include "base/queue.h"
 #include "formats/text/parse/blocks.h"
-#include "formats/text/parse/graph.h"
+#include "formats/text/parse/whole.h"
 #include "formats/text/survey/cache.h"
-#include "formats/text/survey/counts.h"
+#include "formats/text/survey/graph_join.h"
+#include "formats/text/survey/tasks.h"
 
-#define JOB_LIMIT 64
-/* More threads could not keep ahead of the one that walks a graph. */
-#define GRAPH_THREAD_LIMIT 3
 /* Blocks whose times overlap become one chunk, which is sorted in memory. Past this size, all is spooled. */
 #define CHUNK_LIMIT (2 * KT_MIB)
 
+/* One thread's. */
 struct surveyor {
     struct kt_buffer bytes;
-    struct kt_batch batch;
+    struct kt_walk_memo *memo;
     struct kt_samples samples;
-    struct kt_text_counts counts;
 };
 
-struct block_job {
-    struct kt_job job;
-    struct survey *survey;
+struct block {
+    struct kt_queue_item item;
     uint64_t number;
-
-    kt_error *error;
     struct kt_text_chunk chunk;
     struct kt_block_notes notes;
-    struct kt_block_times times;
-
-    /* A graph's job only gets its block ready. */
-    struct kt_buffer bytes;
-    struct kt_span block;
-    struct kt_parsed_lines ahead;
+    struct kt_graph effect;
 };
 
 struct survey {
     struct kt_text_file *text;
-    struct kt_graph *graph; /* set once the file has proved to hold one */
     struct kt_survey_cache_writer *writer;
-    struct kt_pool *pool;
     unsigned threads;
     struct surveyor *surveyors;
-    struct block_job jobs[JOB_LIMIT];
+    struct kt_pool *pool;
+    struct kt_queue queue;
 
+    /* The sums so far. */
+    struct kt_text_totals totals;
+    uint64_t lines, calls[2];
+    struct kt_kind_traits traits[2];
+    KT_VECTOR(struct kt_surveyed_stream) streams;
+    struct kt_surveyed_tasks tasks;
+    struct kt_graph graph;
+    struct kt_buffer state;
     KT_VECTOR(int64_t) ceilings; /* for each chunk: the latest time up to its end */
 };
 
-static kt_error *save_graph(struct survey *survey, struct kt_text_chunk *chunk)
+static void clear_notes(struct kt_block_notes *notes, uint64_t number)
 {
-    struct kt_buffer state = {0};
-    kt_graph_save(survey->graph, survey->text, &state);
-    chunk->state_at = survey->writer->size;
-    chunk->state_size = state.size;
-    kt_error *error =
-        state.failed ? kt_no_memory() : kt_survey_cache_add(survey->writer, kt_buffer_since(&state, 0));
-    kt_buffer_free(&state);
-    return error;
+    *notes = (struct kt_block_notes){.number = (uint32_t)number + 1,
+                                     .latest = INT64_MIN,
+                                     .header = notes->header,
+                                     .runs = notes->runs,
+                                     .gaps = notes->gaps};
+    notes->header.size = notes->runs.count = notes->gaps.count = 0;
 }
 
-static kt_error *walk_block(struct block_job *job, struct surveyor *surveyor)
+static kt_error *walk_block(void *item, unsigned worker, void *data)
 {
-    struct survey *survey = job->survey;
-    if (survey->graph)
-        KT_TRY(save_graph(survey, &job->chunk));
-    struct kt_walk walk = {.text = survey->text,
-                           .batch = &surveyor->batch,
-                           .graph = survey->graph,
-                           .notes = &job->notes,
-                           .ahead = survey->graph ? &job->ahead : NULL,
-                           .ends_input =
-                               job->chunk.offset + job->block.size == survey->text->source->input.size};
-    kt_batch_clear(walk.batch);
-    KT_TRY(kt_walk_block(&walk, job->block));
-    KT_NEED(!job->notes.header.failed);
-    KT_TRY(kt_text_counts_add(&surveyor->counts, walk.batch, &job->times));
-    return kt_samples_add(&surveyor->samples, walk.batch, job->chunk.offset);
-}
-
-static kt_error *survey_block(struct block_job *job, struct surveyor *surveyor)
-{
-    struct survey *survey = job->survey;
-    KT_TRY(kt_text_read_block(survey->text, job->number, survey->graph ? &job->bytes : &surveyor->bytes,
-                              &job->block, &job->chunk.offset));
-    job->chunk.size = job->block.size;
-    if (survey->graph)
-        return survey->threads > 1 ? kt_parse_ahead(survey->text, job->block, &job->ahead) : NULL;
-    return job->block.size ? walk_block(job, surveyor) : NULL;
-}
-
-static void run_job(struct kt_job *job, unsigned worker)
-{
-    struct block_job *block = (struct block_job *)job;
+    struct block *block = item;
+    struct survey *survey = data;
+    struct surveyor *surveyor = &survey->surveyors[worker];
+    struct kt_span lines;
+    clear_notes(&block->notes, block->number);
+    kt_graph_clear(&block->effect);
     block->chunk = (struct kt_text_chunk){0};
-    block->notes.totals = (struct kt_text_totals){0};
-    block->notes.header.size = block->notes.tasks.count = 0;
-    block->error = survey_block(block, &block->survey->surveyors[worker]);
-}
-
-static kt_error *learn_name(struct kt_text_file *text, const struct kt_block_task *noted)
-{
-    struct kt_task_notes *task = kt_text_task_notes(text, noted->pid);
-    KT_NEED(task);
-    bool is_new = !noted->is_from_switch && task->name[0] && !kt_is_same_name(noted->name, task->name);
-    task->varies |= is_new;
-    text->totals.names_vary |= is_new;
-    if (noted->is_from_switch || is_new || strlen(noted->name) > strlen(task->name))
-        memcpy(noted->is_from_switch ? task->switch_name : task->name, noted->name, sizeof(noted->name));
+    KT_NEED(surveyor->memo || (surveyor->memo = calloc(1, sizeof(*surveyor->memo))));
+    KT_TRY(kt_text_read_block(survey->text, block->number, &surveyor->bytes, &lines, &block->chunk.offset));
+    block->chunk.size = lines.size;
+    struct kt_walk walk = {.text = survey->text,
+                           .memo = surveyor->memo,
+                           .graph = &block->effect,
+                           .offset = block->chunk.offset,
+                           .ends_input = block->chunk.offset + lines.size == survey->text->source->input.size,
+                           .notes = &block->notes,
+                           .samples = &surveyor->samples};
+    KT_TRY(kt_walk_block(&walk, lines));
+    KT_NEED(!block->notes.header.failed);
     return NULL;
 }
 
-static kt_error *add_chunk(struct survey *survey, const struct block_job *job)
+static kt_error *save_graph(struct survey *survey, struct kt_text_chunk *chunk)
+{
+    survey->state.size = 0;
+    pthread_mutex_lock(&survey->text->source->lock);
+    kt_graph_save(&survey->graph, survey->text, &survey->state);
+    pthread_mutex_unlock(&survey->text->source->lock);
+    KT_NEED(!survey->state.failed);
+    chunk->state_at = survey->writer->size;
+    chunk->state_size = survey->state.size;
+    return kt_survey_cache_add(survey->writer, kt_buffer_since(&survey->state, 0));
+}
+
+/* NULL if memory ran out. */
+static struct kt_surveyed_stream *find_stream(struct survey *survey, size_t index)
+{
+    while (survey->streams.count <= index)
+        if (!KT_PUSH(&survey->streams,
+                     (struct kt_surveyed_stream){.tally = {.first = INT64_MAX, .last = INT64_MIN},
+                                                 .first_pid = -1}))
+            return NULL;
+    return &survey->streams.items[index];
+}
+
+/* `*earliest` is the block's first time. */
+static kt_error *count_streams(struct survey *survey, const struct kt_block_notes *notes, int64_t *earliest)
+{
+    *earliest = INT64_MAX;
+    for (const struct kt_task_run *run = notes->runs.items;
+         run && run < notes->runs.items + notes->runs.count; run++) {
+        struct kt_surveyed_stream *stream = find_stream(survey, run->stream);
+        KT_NEED(stream);
+        stream->tally.events += run->events;
+        stream->tally.first = KT_MIN(stream->tally.first, run->first);
+        stream->tally.last = KT_MAX(stream->tally.last, run->last);
+        stream->last_block = run->events ? notes->number : stream->last_block;
+        survey->totals.has_tgids |= run->tgid >= 0;
+        *earliest = KT_MIN(*earliest, run->first);
+    }
+    for (size_t i = 0; i < notes->gaps.count; i++) {
+        struct kt_surveyed_stream *stream = find_stream(survey, notes->gaps.items[i].stream);
+        KT_NEED(stream);
+        kt_stream_tally_add_gap(&stream->tally, &notes->gaps.items[i].gap);
+        stream->last_block = notes->number;
+    }
+    return NULL;
+}
+
+static kt_error *add_chunk(struct survey *survey, struct kt_text_chunk chunk, int64_t earliest,
+                           int64_t latest)
 {
     struct kt_text_file *text = survey->text;
     size_t count = text->chunks.count;
-    struct kt_text_chunk chunk = job->chunk;
-    int64_t ceiling =
-        count ? KT_MAX(survey->ceilings.items[count - 1], job->times.latest) : job->times.latest;
-    while (count && survey->ceilings.items[count - 1] > job->times.earliest && !text->totals.needs_spool) {
-        text->totals.is_unsorted = true;
-        text->totals.needs_spool = chunk.size + text->chunks.items[count - 1].size > CHUNK_LIMIT;
-        if (!text->totals.needs_spool) {
+    int64_t ceiling = count ? KT_MAX(survey->ceilings.items[count - 1], latest) : latest;
+    while (count && survey->ceilings.items[count - 1] > earliest && !survey->totals.needs_spool) {
+        survey->totals.is_unsorted = true;
+        survey->totals.needs_spool = chunk.size + text->chunks.items[count - 1].size > CHUNK_LIMIT;
+        if (!survey->totals.needs_spool) {
             text->chunks.items[--count].size += chunk.size;
             chunk = text->chunks.items[count];
         }
@@ -131,111 +144,159 @@ static kt_error *add_chunk(struct survey *survey, const struct block_job *job)
     return NULL;
 }
 
-static kt_error *parse_results(struct survey *survey, struct block_job *job)
+static void add_totals(struct survey *survey, const struct kt_block_notes *notes)
 {
-    struct kt_text_file *text = survey->text;
-    const struct kt_text_totals *found = &job->notes.totals;
-    kt_error *error = job->error;
-    job->error = NULL;
-    if (error || !job->chunk.size)
-        return error;
-    if (survey->graph)
-        KT_TRY(walk_block(job, &survey->surveyors[0]));
-    text->totals.skipped += found->skipped;
-    text->totals.has_graph |= found->has_graph;
-    text->totals.has_tgids |= found->has_tgids;
-    text->totals.is_unsorted |= job->times.steps_back;
-    text->totals.ends_unended |= found->ends_unended;
-    text->totals.is_cut |= found->is_cut;
-    if (text->header.size < KT_TEXT_HEADER_LIMIT)
-        kt_put(&text->header, job->notes.header.data, job->notes.header.size);
-    for (size_t i = 0; i < job->notes.tasks.count; i++)
-        KT_TRY(learn_name(text, &job->notes.tasks.items[i]));
-    return add_chunk(survey, job);
-}
-
-static bool must_start_again(const struct survey *survey)
-{
-    return survey->text->totals.has_graph && !survey->graph;
-}
-
-static kt_error *run_jobs(struct survey *survey)
-{
-    uint64_t count = kt_text_block_count(survey->text), submitted = 0;
-    size_t width =
-        survey->threads == 1 ? 1 : KT_MIN((survey->graph ? 2 : 4) * (size_t)survey->threads, JOB_LIMIT);
-    for (uint64_t number = 0; number < count && !must_start_again(survey); number++) {
-        for (; submitted < KT_MIN(count, number + width); submitted++) {
-            struct block_job *job = &survey->jobs[submitted % width];
-            job->job.run = run_job;
-            job->survey = survey;
-            job->number = submitted;
-            kt_pool_submit(survey->pool, &job->job);
-        }
-        kt_pool_wait(survey->pool, &survey->jobs[number % width].job);
-        KT_TRY(parse_results(survey, &survey->jobs[number % width]));
+    struct kt_text_totals *totals = &survey->totals;
+    if (!totals->broken)
+        totals->first_broken = survey->lines + notes->totals.first_broken;
+    survey->lines += notes->lines;
+    totals->skipped += notes->totals.skipped;
+    totals->broken += notes->totals.broken;
+    totals->has_graph |= notes->totals.has_graph;
+    totals->has_stacks |= notes->totals.has_stacks;
+    totals->is_unsorted |= notes->steps_back;
+    totals->ends_unended |= notes->totals.ends_unended;
+    totals->is_cut |= notes->totals.is_cut;
+    for (size_t i = 0; i < KT_COUNT(survey->calls); i++) {
+        survey->calls[i] += notes->calls[i];
+        survey->traits[i].has_arguments |= notes->traits[i].has_arguments;
+        survey->traits[i].has_callers |= notes->traits[i].has_callers;
+        survey->traits[i].has_results |= notes->traits[i].has_results;
     }
-    return NULL;
 }
 
-static kt_error *run(struct survey *survey, struct kt_buffer *catalogue)
+static kt_error *add_block(void *item, unsigned worker, void *data)
 {
-    survey->threads = kt_text_block_count(survey->text) < 3 ? 1 : survey->text->source->threads;
-    if (survey->graph)
-        survey->threads = KT_MIN(survey->threads, GRAPH_THREAD_LIMIT);
+    struct block *block = item;
+    struct survey *survey = data;
+    struct kt_block_notes *notes = &block->notes;
+    int64_t earliest;
+    (void)worker;
+    if (!block->chunk.size)
+        return NULL;
+    add_totals(survey, notes);
+    if (survey->totals.has_graph)
+        KT_TRY(save_graph(survey, &block->chunk));
+    if (survey->text->header.size < KT_TEXT_HEADER_LIMIT)
+        kt_put(&survey->text->header, notes->header.data, notes->header.size);
+    KT_TRY(count_streams(survey, notes, &earliest));
+    KT_NEED(!block->effect.cpus.count || find_stream(survey, block->effect.cpus.count - 1));
+    KT_TRY(kt_graph_join(&survey->graph, &block->effect, notes, survey->streams.items));
+    for (size_t i = 0; i < notes->runs.count; i++)
+        if (notes->runs.items[i].pid < 0)
+            survey->streams.items[notes->runs.items[i].stream].unowned += notes->runs.items[i].events;
+    KT_TRY(kt_tasks_add_runs(&survey->tasks, notes));
+    return add_chunk(survey, block->chunk, earliest, notes->latest);
+}
+
+static void free_block(void *item, void *data)
+{
+    struct block *block = item;
+    (void)data;
+    kt_buffer_free(&block->notes.header);
+    free(block->notes.runs.items);
+    free(block->notes.gaps.items);
+    kt_graph_free(&block->effect);
+}
+
+static kt_error *walk_blocks(struct survey *survey)
+{
+    struct kt_queue_steps steps = {sizeof(struct block), walk_block, add_block, NULL, free_block, survey};
+    uint64_t count = kt_text_block_count(survey->text);
+    survey->threads = (unsigned)KT_MAX(KT_MIN(count / 2, survey->text->source->threads), 1);
     KT_NEED(survey->surveyors = calloc(survey->threads, sizeof(*survey->surveyors)));
     KT_TRY(kt_pool_create(survey->threads, &survey->pool));
-    KT_TRY(run_jobs(survey));
-    if (must_start_again(survey))
-        return NULL;
-    for (size_t i = 1; i < survey->threads; i++)
-        KT_TRY(kt_samples_merge(&survey->surveyors[0].samples, &survey->surveyors[i].samples));
-    for (size_t i = 0; i < survey->threads; i++)
-        KT_TRY(kt_text_counts_hand_in(&survey->surveyors[i].counts, survey->text));
-    KT_TRY(kt_samples_choose(&survey->surveyors[0].samples, survey->text));
-    kt_catalogue_write(survey->text, catalogue);
-    KT_NEED(!catalogue->failed);
+    KT_TRY(kt_queue_init(&survey->queue, survey->pool, 2 * kt_queue_capacity_for(survey->threads), &steps));
+    for (uint64_t number = 0; number < count || survey->queue.count;) {
+        void *item;
+        if (number == count || kt_queue_should_pop(&survey->queue)) {
+            KT_TRY(kt_queue_pop(&survey->queue, &item));
+            continue;
+        }
+        ((struct block *)kt_queue_item(&survey->queue, survey->queue.count))->number = number++;
+        kt_queue_submit(&survey->queue);
+    }
     return NULL;
 }
 
-/* Leaves `catalogue` empty if the file holds a graph, and `graph` is NULL. */
-static kt_error *survey_with(struct kt_survey_cache_writer *writer, struct kt_graph *graph,
-                             struct kt_buffer *catalogue)
+static kt_error *hand_in(struct survey *survey)
 {
-    struct survey survey = {.text = writer->text, .graph = graph, .writer = writer};
-    kt_error *error = run(&survey, catalogue);
-    for (struct block_job *job = survey.jobs; survey.pool && job < survey.jobs + JOB_LIMIT; job++) {
-        kt_pool_cancel(survey.pool, &job->job);
-        kt_error_free(job->error);
-        kt_buffer_free(&job->notes.header);
-        free(job->notes.tasks.items);
-        kt_buffer_free(&job->bytes);
-        free(job->ahead.lines.items);
+    struct kt_text_file *text = survey->text;
+    kt_graph_join_end(&survey->graph, survey->streams.items);
+    for (size_t i = 0; i < text->streams.count; i++) {
+        const struct kt_surveyed_stream *stream = find_stream(survey, i);
+        KT_NEED(stream);
+        text->streams.items[i].tally = stream->tally;
+        text->streams.items[i].first_pid = stream->first_pid;
+        KT_TRY(stream->unowned ? kt_tasks_add_events(&survey->tasks, stream->first_pid, stream->unowned)
+                               : NULL);
     }
+    for (size_t i = 0; i < KT_COUNT(survey->calls); i++) {
+        struct kt_naming naming = {.name = kt_span_of(i ? "funcgraph_exit" : "funcgraph_entry")};
+        struct kt_text_kind *kind;
+        if (!survey->calls[i])
+            continue;
+        KT_TRY(kt_text_find_kind(text, &naming, false, &kind));
+        kind->events = survey->calls[i];
+        kind->traits = survey->traits[i];
+    }
+    survey->totals.names_vary = survey->tasks.names_vary || survey->tasks.count > KT_LISTED_TASK_LIMIT;
+    survey->totals.cut_width = text->totals.cut_width;
+    text->totals = survey->totals;
+    kt_catalogue_write(text, &text->written);
+    kt_tasks_write(&survey->tasks, &text->written);
+    KT_NEED(!text->written.failed);
+    return NULL;
+}
+
+/* It writes nothing if `may_repeat` and lines have to be skipped that it counted. */
+static kt_error *run(struct survey *survey, bool may_repeat)
+{
+    struct kt_text_file *text = survey->text;
+    bool must_repeat = false;
+    text->chunks.count = text->header.size = 0;
+    for (size_t i = 0; i < text->kinds.count; i++)
+        text->kinds.items[i]->events = text->kinds.items[i]->samples.count = 0;
+    KT_TRY(walk_blocks(survey));
+    struct kt_samples *samples = &survey->surveyors[0].samples;
+    for (size_t i = 1; i < survey->threads; i++)
+        KT_TRY(kt_samples_merge(samples, &survey->surveyors[i].samples));
+    KT_TRY(kt_samples_choose(samples, text));
+    if (may_repeat)
+        KT_TRY(kt_check_samples(text, samples, &must_repeat));
+    return must_repeat ? NULL : hand_in(survey);
+}
+
+static kt_error *survey_once(struct kt_survey_cache_writer *writer, bool may_repeat)
+{
+    struct survey survey = {.text = writer->text, .writer = writer};
+    kt_error *error = run(&survey, may_repeat);
+    kt_queue_free(&survey.queue);
     kt_pool_free(survey.pool);
     for (size_t i = 0; survey.surveyors && i < survey.threads; i++) {
         kt_buffer_free(&survey.surveyors[i].bytes);
-        kt_batch_free(&survey.surveyors[i].batch);
+        kt_memo_free(survey.surveyors[i].memo);
         kt_samples_free(&survey.surveyors[i].samples);
-        kt_text_counts_free(&survey.surveyors[i].counts);
     }
     free(survey.surveyors);
+    free(survey.streams.items);
+    kt_tasks_free(&survey.tasks);
+    kt_graph_free(&survey.graph);
+    kt_buffer_free(&survey.state);
     free(survey.ceilings.items);
-    kt_catalogue_clear(survey.text);
     return error;
 }
 
-kt_error *kt_text_survey(struct kt_text_file *text, struct kt_buffer *catalogue)
+kt_error *kt_text_survey(struct kt_text_file *text)
 {
     struct kt_survey_cache_writer writer;
-    struct kt_graph graph = {0};
     kt_survey_cache_begin(text, &writer);
     text->is_learning = true;
-    kt_error *error = text->bare_calls ? NULL : survey_with(&writer, NULL, catalogue);
-    if (!error && !catalogue->size)
-        error = survey_with(&writer, &graph, catalogue);
+    kt_error *error = survey_once(&writer, true);
+    if (!error && !text->written.size)
+        error = survey_once(&writer, false);
     text->is_learning = false;
-    kt_graph_free(&graph);
-    kt_survey_cache_end(&writer, error ? NULL : catalogue);
+    kt_catalogue_clear(text);
+    kt_survey_cache_end(&writer, error ? NULL : &text->written);
     return error;
 }

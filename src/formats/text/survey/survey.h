@@ -1,10 +1,14 @@
-/* One pass over the whole file, on all threads, that finds what the catalogue holds. */
+/*
+ * The pass that opening a text file takes. Its blocks are walked on all threads, each with no knowledge of
+ * the others, and what they found is added up in order. Where the samples then show lines that are cut short,
+ * the pass is taken once more, to skip those.
+ */
 #ifndef KT_TEXT_SURVEY_SURVEY_H
 #define KT_TEXT_SURVEY_SURVEY_H
 
 #include "formats/text/survey/catalogue.h"
 
-/* Gives the catalogue as kt_catalogue_read() takes it. */
-kt_error *kt_text_survey(struct kt_text_file *text, struct kt_buffer *catalogue);
+/* Leaves the catalogue's bytes in `text->written`, and keeps them in the cache if it may. */
+kt_error *kt_text_survey(struct kt_text_file *text);
 
 #endif

@@ -1,0 +1,123 @@
+#include "formats/text/parse/call.h"
+
+static bool parse_c_number(struct kt_span text, uint64_t *value)
+{
+    return kt_span_parse_signed(&text, value) && !text.size;
+}
+
+/* It holds any of: the function, "<-caller", and the result as "= 0x0" or "ret=0x0". */
+static bool parse_comment(struct kt_span text, struct kt_call_text *call)
+{
+    const char *sign = memchr(text.data, '=', text.size);
+    if (sign) {
+        if (!(call->has_result = parse_c_number(
+                  kt_span_trim(kt_span_between(sign + 1, text.data + text.size)), &call->result)))
+            return false;
+        text = kt_span_between(text.data, sign);
+        kt_consume_suffix(&text, "ret");
+    }
+    text = kt_span_trim(text);
+    *(kt_consume(&text, "<-") ? &call->caller : &call->function) = text;
+    return true;
+}
+
+/* trace-cmd's "(ret=0x0)", or its depth. */
+static bool parse_parenthesis(struct kt_span text, struct kt_call_text *call)
+{
+    uint64_t depth;
+    if (kt_consume(&text, "ret="))
+        return call->has_result = parse_c_number(text, &call->result);
+    if (!kt_consume_number(&text, &depth) || text.size)
+        return false;
+    call->depth = (int32_t)KT_MIN(depth, INT16_MAX);
+    return true;
+}
+
+bool kt_parse_remarks(struct kt_span *text, struct kt_call_text *call)
+{
+    for (;;) {
+        struct kt_span inside = *text;
+        bool is_comment = kt_consume_suffix(&inside, " */");
+        if (!is_comment && !kt_consume_suffix(&inside, ")"))
+            return text->size;
+        const char *mark = memrchr(inside.data, is_comment ? '*' : '(', inside.size);
+        struct kt_span before = kt_span_between(inside.data, mark ? mark : inside.data);
+        /* The parentheses around a function's arguments have no space before them. */
+        if (!kt_consume_suffix(&before, is_comment ? " /" : " "))
+            return !is_comment;
+        inside = kt_span_between(mark + 1, inside.data + inside.size);
+        if (!(is_comment ? parse_comment : parse_parenthesis)(inside, call))
+            return false;
+        *text = before;
+    }
+}
+
+bool kt_is_function_name(struct kt_span name)
+{
+    struct kt_span module = name;
+    kt_span_cut(&module, ' ');
+    return !memchr(name.data, '|', name.size) &&
+           (!module.size || (kt_span_starts(module, "[") && kt_span_ends(module, "]")));
+}
+
+/* The word after the first of two keys that is there. */
+static struct kt_span word_after(struct kt_span text, const char *key, const char *other_key)
+{
+    struct kt_span rest = kt_span_after(text, key);
+    rest = rest.data ? rest : kt_span_after(text, other_key);
+    struct kt_span word = rest.data ? kt_consume_token(&rest) : kt_span_of("");
+    kt_consume_suffix(&word, ")");
+    return word;
+}
+
+static bool parse_in_base(struct kt_span word, unsigned base, uint64_t *value)
+{
+    base = kt_consume(&word, "0x") ? 16 : base;
+    return kt_span_parse_digits(&word, base, value) && !word.size;
+}
+
+/*
+ * The kernel's format has both times in bare hex, but old versions of libtraceevent print -R's in decimal.
+ * Where no letter tells, the exit is the reading that is nearer to the line's own time.
+ */
+static bool parse_times(struct kt_span text, int64_t time, int64_t *duration)
+{
+    struct kt_span first = word_after(text, " calltime=", "(start: "),
+                   last = word_after(text, " rettime=", " end: ");
+    uint64_t start, end, decimal_start, decimal_end;
+    bool is_hex = parse_in_base(first, 16, &start) && parse_in_base(last, 16, &end);
+    if (kt_span_starts(text, "func=") && parse_in_base(first, 10, &decimal_start) &&
+        parse_in_base(last, 10, &decimal_end) &&
+        (!is_hex || kt_magnitude(kt_wrapping_sub((int64_t)decimal_end, time)) <
+                        kt_magnitude(kt_wrapping_sub((int64_t)end, time)))) {
+        start = decimal_start;
+        end = decimal_end;
+    } else if (!is_hex) {
+        return false;
+    }
+    *duration = (int64_t)(end - start);
+    return *duration >= 0;
+}
+
+/* With -R, "func=f depth=1 ...". With -N, "--> f (1)" and "<-- f (1) (start: 1a  end: 2b) ...". */
+bool kt_parse_call_fields(struct kt_span text, bool is_exit, int64_t time, struct kt_call_text *call)
+{
+    struct kt_span rest = text = kt_span_trim(text), none = {text.data, 0};
+    uint64_t depth;
+    *call = (struct kt_call_text){.shape = is_exit ? KT_CALL_CLOSES : KT_CALL_OPENS,
+                                  .duration = KT_NO_DURATION,
+                                  .text = text,
+                                  .arguments = none,
+                                  .caller = word_after(text, " retaddr=", " <- ")};
+    if (!kt_consume(&rest, "func=") && !kt_consume(&rest, "--> ") && !kt_consume(&rest, "<-- "))
+        return false;
+    call->function = kt_consume_token(&rest);
+    /* -R gives the address after the name, or only the address. */
+    if (!call->function.size)
+        call->function = word_after(rest, " (", " (");
+    if (!parse_in_base(word_after(rest, " depth=", " ("), 10, &depth))
+        return false;
+    call->depth = (int32_t)KT_MIN(depth, INT16_MAX);
+    call->has_result = parse_in_base(word_after(rest, " retval=", " retval: "), 16, &call->result);
+    return !is_exit || parse_times(text, time, &call->duration);
+}

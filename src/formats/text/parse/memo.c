@@ -1,0 +1,123 @@
+#include "formats/text/parse/memo.h"
+
+struct kt_walk_memo *kt_memo_borrow(struct kt_text_file *text)
+{
+    pthread_mutex_lock(&text->memo_lock);
+    struct kt_walk_memo *memo = text->spare_memos;
+    text->spare_memos = memo ? memo->next : NULL;
+    pthread_mutex_unlock(&text->memo_lock);
+    return memo ? memo : calloc(1, sizeof(*memo));
+}
+
+void kt_memo_return(struct kt_text_file *text, struct kt_walk_memo *memo)
+{
+    pthread_mutex_lock(&text->memo_lock);
+    memo->next = text->spare_memos;
+    text->spare_memos = memo;
+    pthread_mutex_unlock(&text->memo_lock);
+}
+
+void kt_memo_free(struct kt_walk_memo *memo)
+{
+    for (struct kt_walk_memo *next; memo; memo = next) {
+        next = memo->next;
+        kt_buffer_free(&memo->payloads);
+        free(memo);
+    }
+}
+
+static void allow(struct kt_known_time *known, size_t at, size_t count, char low, char high)
+{
+    memset(known->low + at, low, count);
+    memset(known->range + at, high - low, count);
+}
+
+/* Of `text`, only the flags and the time's last digits may differ in the lines that are like it. */
+static bool remember_time(struct kt_known_time *known, struct kt_span text, const struct kt_text_line *line)
+{
+    const char *end = line->time_digits.data + line->time_digits.size;
+    struct kt_span digits = kt_span_between(end - KT_MIN(line->time_digits.size, 8), end);
+    if (text.size > sizeof(known->low) || (line->clock && !digits.size) || line->time > INT64_MAX / 2)
+        return false;
+    *known = (struct kt_known_time){.digits_at = 8, .size = (uint32_t)text.size};
+    memset(known->range + text.size, 0xff, sizeof(known->range) - text.size);
+    memcpy(known->low, text.data, text.size);
+    if (line->flags.data >= text.data && line->flags.data < text.data + text.size && line->flags.size) {
+        known->flags_at = (uint32_t)(line->flags.data - text.data);
+        known->flags_mask = kt_low_bits(8 * line->flags.size);
+        allow(known, known->flags_at, line->flags.size, '-', 'z');
+    }
+    if (!line->clock)
+        return true;
+    known->digits_at = (uint32_t)(end - text.data);
+    known->digits_mask = ~kt_low_bits(64 - 8 * digits.size);
+    known->unit = line->time_unit;
+    allow(known, known->digits_at - digits.size, digits.size, '0', '9');
+    /* The mark after "us" grades the gap to the next event. */
+    if (line->role == KT_LINE_EVENT && line->clock == KT_CLOCK_RELATIVE && end[2] != ':')
+        allow(known, known->digits_at + 2, 1, ' ', '@');
+    uint64_t count;
+    kt_consume_number(&digits, &count);
+    known->base = line->time - (int64_t)count * known->unit;
+    return true;
+}
+
+struct kt_known_origin *kt_remember_columns(struct kt_walk_memo *memo, struct kt_span text,
+                                            const struct kt_text_line *line, const struct kt_naming *naming)
+{
+    bool is_graph = line->role != KT_LINE_EVENT;
+    struct kt_known_columns *columns = is_graph ? &memo->graph : &memo->events;
+    if (line->is_logged || !line->origin_end || line->origin_end - line->origin_start >= KT_KEY_SIZE)
+        return NULL;
+    struct kt_span key = kt_span_between(line->origin_start, line->origin_end);
+    columns->is_set = remember_time(&columns->time,
+                                    is_graph ? kt_span_between(text.data, key.data)
+                                             : kt_span_between(line->origin_end, line->body.data),
+                                    line);
+    /* The time's digits are loaded with the eight bytes that end in them. */
+    columns->is_set &= is_graph ? columns->time.digits_at >= 8 : key.size >= 8 && line->body.size;
+    columns->origin_size = (uint32_t)key.size;
+    columns->ends_in_bracket = kt_span_ends(key, "]");
+    columns->has_lead = line->is_perf || (naming && naming->word.size && naming->word.data > line->body.data);
+    columns->is_perf = line->is_perf;
+    columns->is_timed = line->clock;
+    struct kt_known_origin *origin = kt_recall_origin(false, memo, key.data, key.size);
+    if (origin)
+        return origin;
+    size_t slot = kt_origin_hash(key.data, key.size);
+    origin = &memo->origins[slot];
+    if (origin->size)
+        memo->origins[slot ^ 1] = *origin;
+    *origin = (struct kt_known_origin){
+        .size = (uint8_t)(key.size + 1),
+        .name_at = (uint8_t)(line->task.name.size ? line->task.name.data - key.data : 0),
+        .name_size = (uint8_t)line->task.name.size};
+    memcpy(origin->key, key.data, key.size);
+    return origin;
+}
+
+struct kt_known_word *kt_remember_word(struct kt_walk_memo *memo, const struct kt_text_line *line,
+                                       const struct kt_naming *naming)
+{
+    struct kt_span key = naming->word;
+    size_t lead = (size_t)(key.data - line->body.data), size = kt_word_size(false, key.data);
+    if (naming->is_self_named && !naming->skip && kt_span_is(naming->name, "function"))
+        return &memo->function;
+    if (key.size <= size || key.size > KT_KEY_SIZE || lead + key.size > line->body.size ||
+        (lead && (lead != kt_lead_size(false, line->body) || (naming->is_self_named && !naming->is_sample))))
+        return NULL;
+    struct kt_known_word *word = kt_recall_word(false, memo, kt_span_from(line->body, lead));
+    if (!word || word == &memo->function) {
+        size_t slot = kt_key_hash(key.data, size, KT_WORD_BITS);
+        word = &memo->words[slot];
+        if (word->mask)
+            memo->words[slot ^ 1] = *word;
+    }
+    *word = (struct kt_known_word){.mask = kt_low_bits(key.size),
+                                   .size = (uint8_t)key.size,
+                                   .skip = (uint8_t)(naming->is_self_named ? 0 : naming->skip - lead),
+                                   .last = key.data[size] == '(' ? ')' : '\0',
+                                   .keeps_lead = naming->is_sample};
+    memcpy(word->key, key.data, key.size);
+    return word;
+}
