@@ -45,9 +45,6 @@ static bool join_piece(struct folding *folding, struct kt_span piece)
         kt_span_starts(own, " => ") || kt_span_starts(own, "\t") || !kt_span_trim(own).size ||
         (line.role == KT_LINE_HEADER && (!folding->is_at_column || kt_span_starts(own, "# "))))
         return false;
-    /* An event has only one time, so this is another, whose columns are garbled. */
-    if (line.role == KT_LINE_BROKEN && kt_looks_like_event(so_far))
-        return false;
     struct kt_span after_word = own;
     kt_consume_spaces(&after_word);
     kt_consume_token(&after_word);
@@ -81,7 +78,7 @@ static bool continues_pairs(struct kt_span first, struct kt_span piece)
     kt_text_line_parse(first, false, &line, &(struct kt_call_text){0});
     return line.role == KT_LINE_EVENT && kt_name_event(&line, &naming) && !naming.is_self_named &&
            !kt_span_starts(naming.name, "bp") && memchr(line.body.data, '=', line.body.size) &&
-           memchr(piece.data, '=', piece.size);
+           memchr(piece.data, '=', piece.size) && !kt_looks_like_event(piece);
 }
 
 /* How many of the lines are mended by being joined so. */
