@@ -11,15 +11,19 @@ from harness import KESTRACE, ROOT, Bench
 RUNS = 3
 
 
-def record(bench: Bench) -> None:
-    """the recorder's CPU time and losses, against trace-cmd and trace_pipe, in a guest"""
+def rows_from_guest(bench: Bench, script: str) -> list[list[str]]:
     folder = bench.folder / "guest"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     shutil.copy(KESTRACE, folder)
-    guest = [ROOT / "scripts/guest", "-k", "6.12", ROOT / "bench/record.sh", os.environ.get("KESTRACE_RUNS", str(RUNS))]
+    guest = [ROOT / "scripts/guest", "-k", "6.12", ROOT / "bench/record.sh", script, os.environ.get("KESTRACE_RUNS", RUNS)]
     subprocess.run([str(word) for word in guest], cwd=folder, stdout=subprocess.DEVNULL, check=True)
-    rows = [line.split() for line in (folder / "results").read_text().splitlines()]
+    return [line.split() for line in (folder / "results").read_text().splitlines()]
+
+
+def record(bench: Bench) -> None:
+    """the recorder's CPU time and losses, against trace-cmd and trace_pipe, in a guest"""
+    rows = rows_from_guest(bench, "peers")
 
     def seconds(name: str) -> float:
         return statistics.median(float(row[1]) + float(row[2]) for row in rows if row[0] == name)
@@ -39,4 +43,21 @@ def record(bench: Bench) -> None:
     )
 
 
-BENCHMARKS = [record]
+def presets(bench: Bench) -> None:
+    """how much each preset slows down tasks that do nothing but switch or make system calls, in a guest"""
+    rows = rows_from_guest(bench, "presets")
+
+    def median(preset: str, column: int) -> float:
+        return statistics.median(float(row[column]) for row in rows if row[0] == preset)
+
+    for preset in ("sched", "latency", "stall"):
+        switching, calling, computing = (median(preset, at) / median("none", at) for at in (1, 2, 3))
+        print(
+            f"--preset {preset}: switching takes {switching:.2f} times as long, system calls {calling:.2f}, "
+            f"computing {computing:.2f}; {median(preset, 4):.0f} events, {median(preset, 5):.0f} lost, "
+            f"{median(preset, 6) / median(preset, 4):.1f} bytes each",
+            flush=True,
+        )
+
+
+BENCHMARKS = [record, presets]

@@ -1,15 +1,15 @@
 #!/bin/bash
 # Runs in the guest, for bench_record.py: recorders take turns at one load, with the same events and buffer size.
-# A line of `results` has a name, CPU seconds (user, system) from set-up to tear-down, and a count of events.
+# For `peers`, a line of `results` has a name, CPU seconds (user, system) from set-up to tear-down, and a count of events.
 [[ -e /boot/busybox && -d /status ]] || exit 2
-T=/sys/kernel/tracing runs=$1 results=$PWD/results
+T=/sys/kernel/tracing runs=$2 results=$PWD/results
 events=(sched:sched_switch sched:sched_waking raw_syscalls:sys_enter raw_syscalls:sys_exit)
 # The first is large enough for the copy of trace_pipe to get through nearly all; the second invites losses.
 roomy=12288 tight=64
 TIMEFORMAT='%U %S'
 cp kestrace /tmp
 cd /tmp || exit
-mkfifo gate
+mkfifo gate to fro
 
 # SCALE
 load() {
@@ -51,15 +51,44 @@ compare() {
   echo "trace-cmd$1 $(<spent) $(trace-cmd report --stat trace.dat | overwritten -)"
 }
 
-load 1
-./kestrace --version
-trace-cmd --help >/dev/null
-for ((run = 0; run < runs; run++)); do
+peers() {
   compare -tight $tight 1
   compare '' $roomy 12
   { time copy_text; } 2>spent &
-  copier=$!
+  local copier=$!
   load 12 9>gate
   wait $copier
   echo "trace_pipe $(<spent) $(overwritten $T/per_cpu/*/stats)"
-done >>"$results"
+}
+
+# COUNT: two shells hand a line to and fro on one CPU.
+switch_tasks() {
+  # shellcheck disable=SC2016,SC2094
+  taskset -c 0 sh -c 'cat <to >fro & exec 3>to 4<fro; n=0
+    while [ $((n += 1)) -le "$0" ]; do echo >&3; read -r _ <&4; done' "$1"
+}
+
+# The seconds that each of three jobs takes.
+time_jobs() {
+  local TIMEFORMAT=%R
+  time switch_tasks 3000
+  time dd if=/dev/zero of=/dev/null bs=1 count=100000 status=none
+  time awk 'BEGIN { for (n = 0; n < 5e6; n++) sum += n }'
+}
+
+# A line has the preset, those times, and the recording's events, losses and size.
+presets() {
+  echo "none $(time_jobs 2>&1 | xargs)"
+  for preset in sched latency stall; do
+    ./kestrace record --preset $preset -o trace.dat cat gate 2>log &
+    time_jobs 2>spent 9>gate
+    wait $!
+    echo "$preset $(xargs <spent) $(sed -n 's/.*: \([0-9]*\) events, .*/\1/p' log | total)" \
+      "$(sed -n 's/.* events, \([0-9]*\) lost/\1/p' log | total) $(stat -c %s trace.dat)"
+  done
+}
+
+load 1
+./kestrace --version
+trace-cmd --help >/dev/null
+for ((run = 0; run < runs; run++)); do "$1"; done >>"$results"

@@ -1,7 +1,9 @@
 /*
- * The kernel notes a loss on the next page that is read, but gives the count only if that page has room for
- * it. A read that asks for a word less than a page always leaves room. So pages are spliced while all is
- * well, and read that way whenever events are being lost or soon might be.
+ * There are three ways to take pages. Reading whole ones is cheapest, but goes on into the page being
+ * written, so it is for when many surely wait. Splicing stops before that page. And the kernel notes a loss
+ * on the next page that is read, but gives the count only if that page has room for it; a read that asks for
+ * a word less than a page always leaves room, so that is used whenever events are being lost or soon might
+ * be.
  */
 #include "record/capture/cpu_reader.h"
 
@@ -14,6 +16,7 @@
 /* A smaller buffer can overflow between a look at its statistics and the splice. */
 #define SMALL_SIZE_KB 1024
 #define COUNT_SIZE 8
+#define SMALLEST_EVENT 16
 #define READ_PAGE_LIMIT 64
 
 void kt_taking_init(struct kt_taking *taking)
@@ -45,8 +48,7 @@ kt_error *kt_cpu_reader_open(struct kt_cpu_reader *reader, const struct kt_sessi
     const char *file = info->is_snapshot ? "snapshot_raw" : "trace_pipe_raw";
     *reader = (struct kt_cpu_reader){
         .buffer = info, .buffer_number = (uint8_t)buffer, .cpu = cpu, .statistics_fd = -1};
-    reader->splices =
-        !info->is_snapshot && info->page_size == (uint32_t)getpagesize() && info->size_kb >= SMALL_SIZE_KB;
+    reader->splices = !info->is_snapshot && info->page_size == (uint32_t)getpagesize();
     if ((reader->fd = open_file(reader, session, file)) < 0 ||
         (reader->statistics_fd = open_file(reader, session, file = "stats")) < 0)
         return kt_fail_errno("cannot open %s/%sper_cpu/cpu%u/%s", session->tracefs.root, info->folder, cpu,
@@ -86,14 +88,16 @@ static kt_error *splice_pages(struct kt_cpu_reader *reader, struct kt_taking *ta
     return NULL;
 }
 
-static kt_error *read_pages(struct kt_cpu_reader *reader, struct kt_taking *taking, size_t count)
+/* `spare` is the room to leave in each for a count of lost events. */
+static kt_error *read_pages(struct kt_cpu_reader *reader, struct kt_taking *taking, size_t count,
+                            size_t spare)
 {
     size_t page_size = reader->buffer->page_size;
     char *pages = taking->pages.data;
     struct iovec parts[2 * READ_PAGE_LIMIT];
     for (size_t i = 0; i < count; i++) {
-        parts[2 * i] = (struct iovec){pages + i * page_size, page_size - COUNT_SIZE};
-        parts[2 * i + 1] = (struct iovec){pages + (i + 1) * page_size - COUNT_SIZE, COUNT_SIZE};
+        parts[2 * i] = (struct iovec){pages + i * page_size, page_size - spare};
+        parts[2 * i + 1] = (struct iovec){pages + (i + 1) * page_size - spare, spare};
     }
     ssize_t size = readv(reader->fd, parts, (int)(2 * count));
     /* One event may need the whole page. */
@@ -134,11 +138,14 @@ kt_error *kt_cpu_reader_read(struct kt_cpu_reader *reader, struct kt_taking *tak
 {
     reader->is_absent = false;
     KT_NEED(kt_buffer_reserve(&taking->pages, limit));
-    bool splices = reader->splices && taking->pipe[0] >= 0 && !reader->is_losing;
+    size_t page_size = reader->buffer->page_size, most = KT_MIN(limit / page_size, READ_PAGE_LIMIT);
+    bool is_calm = reader->buffer->size_kb >= SMALL_SIZE_KB && !reader->is_losing;
+    if (is_calm && reader->statistics.unread * SMALLEST_EVENT > (most + 1) * page_size)
+        return read_pages(reader, taking, most, 0);
+    bool splices = is_calm && reader->splices && taking->pipe[0] >= 0;
     if (splices)
         KT_TRY(splice_pages(reader, taking, limit));
     if (taking->pages.size)
         return NULL;
-    return read_pages(reader, taking,
-                      splices ? 1 : KT_MIN(pages_to_read(reader), limit / reader->buffer->page_size));
+    return read_pages(reader, taking, splices ? 1 : KT_MIN(pages_to_read(reader), most), COUNT_SIZE);
 }
