@@ -1,8 +1,8 @@
 /*
  * Brings the markers of programs that are already running into a recording. They write to the main buffer,
- * while a recording has an instance. Linux 6.17 and later copies them for us. On an older kernel we take them
- * out of the main buffer, but only while nobody uses that for anything else, and we never keep its pipes
- * open, which would stop others from choosing a tracer. A zeroed struct brings none.
+ * while a recording has an instance. A kernel with the option copy_trace_marker copies them for us. On an
+ * older one we take them out of the main buffer, but only while nobody uses that for anything else, and we
+ * never keep its pipes open, which would stop others from choosing a tracer. A zeroed struct brings none.
  */
 #ifndef KT_RECORD_CAPTURE_MARKERS_H
 #define KT_RECORD_CAPTURE_MARKERS_H
