@@ -195,7 +195,8 @@ class Trace:
             raise UsageError('a table has no rows for gaps; they are in table("gaps")')
         for name, _ in _native.providers():
             if events == (name,) and all(type.name != name for type in self.types):
-                return self._provider_table(name, self._query((), selection), columns)
+                query = self._query((), selection, gaps)
+                return self._provider_table(name, query._replace(gaps=0) if name == "gaps" else query, columns)
         query = self._query(events, selection, gaps)
         types = self._select(query)
         if len({type.name for type in types}) > _FEW_TYPES:

@@ -5,6 +5,7 @@
 #include "native/module.h"
 #include "native/stream.h"
 #include "native/values.h"
+#include "native/warnings.h"
 #include "output/tables/table_output.h"
 
 static const char answer_name[] = "kestrace.answer";
@@ -20,6 +21,7 @@ struct provider_stream {
     const struct kt_provider *provider;
     void *reader;
     struct kt_table page;
+    bool has_started;
 };
 
 struct answer_stream {
@@ -80,9 +82,37 @@ PyObject *list_providers(PyObject *module, PyObject *unused)
     return list;
 }
 
+/* A row may rest on events of any CPU and task, so of the selection only the time counts here. */
+static kt_error *face_first_gaps(struct pass *pass)
+{
+    const struct kt_query *given = &pass->results.query;
+    struct kt_filter *filters = KT_NEW(&pass->arena, struct kt_filter, given->filter_count + 1);
+    struct kt_query query = {.filters = filters, .limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT};
+    KT_NEED(filters);
+    for (size_t i = 0; i < given->filter_count; i++)
+        if (given->filters[i].kind == KT_FILTER_FROM || given->filters[i].kind == KT_FILTER_TO)
+            filters[query.filter_count++] = given->filters[i];
+    if (pass->results.trace->type_count)
+        filters[query.filter_count++] = (struct kt_filter){KT_FILTER_NOT_EVENT, "*", 0};
+    struct kt_results gaps = {0};
+    struct kt_block block = {0};
+    kt_error *error = kt_results_open(&gaps, pass->results.trace, &query);
+    if (!error)
+        error = kt_results_start(&gaps, false, false);
+    while (!error && pass->gaps != GAPS_IGNORE && !(error = kt_results_next(&gaps, &block)) &&
+           block.rows.count)
+        error = face_gaps(pass, &block);
+    kt_block_free(gaps.scan, &block);
+    kt_results_close(&gaps);
+    return error;
+}
+
 static kt_error *next_page(struct stream *stream, struct ArrowArray *batch)
 {
     struct provider_stream *self = (struct provider_stream *)stream;
+    if (!self->has_started && stream->pass.gaps != GAPS_IGNORE)
+        KT_TRY(face_first_gaps(&stream->pass));
+    self->has_started = true;
     kt_table_clear(&self->page);
     KT_TRY(self->provider->next(self->reader, &self->page));
     return export_rows(&self->page, &stream->shape, batch);

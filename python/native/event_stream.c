@@ -169,19 +169,6 @@ static void free_page(void *item, void *data)
         page->batch.release(&page->batch);
 }
 
-static kt_error *face_gaps(struct pass *pass, const struct kt_block *block)
-{
-    for (size_t i = 0; block->has_gaps && pass->gaps != GAPS_IGNORE && i < block->rows.count; i++) {
-        kt_event event;
-        kt_row_event(&block->rows.items[i], NULL, &event);
-        if (event.gap && pass->gaps == GAPS_RAISE)
-            return describe_gap(&event);
-        if (event.gap && pass_warns_of(pass, &event))
-            tell_later(pass->handle, describe_gap(&event));
-    }
-    return NULL;
-}
-
 static kt_error *submit_page(struct event_stream *self)
 {
     struct kt_results *results = &self->base.pass.results;

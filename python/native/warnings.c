@@ -76,3 +76,16 @@ kt_error *describe_gap(const kt_event *gap)
     kt_buffer_free(&text);
     return error;
 }
+
+kt_error *face_gaps(struct pass *pass, const struct kt_block *block)
+{
+    for (size_t i = 0; block->has_gaps && pass->gaps != GAPS_IGNORE && i < block->rows.count; i++) {
+        kt_event event;
+        kt_row_event(&block->rows.items[i], NULL, &event);
+        if (event.gap && pass->gaps == GAPS_RAISE)
+            return describe_gap(&event);
+        if (event.gap && pass_warns_of(pass, &event))
+            tell_later(pass->handle, describe_gap(&event));
+    }
+    return NULL;
+}
