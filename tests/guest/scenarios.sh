@@ -259,6 +259,7 @@ scenario_unread() {
   echo sched_process_exec >$T/set_event
   /bin/true
   : >$T/set_event
+  run beside kestrace record -o beside.dat -e sched_switch -- sleep 0.01
   run record kestrace record -B top -C mono -e sched_switch -- sleep 0.01
 }
 

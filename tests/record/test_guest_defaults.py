@@ -103,7 +103,8 @@ def test_a_later_user_of_the_main_buffer_keeps_its_events(results):
     assert (results / "running_markers/theirs").read_text() == "1\n"
 
 
-def test_unread_events_are_saved_beside_the_recording(kt, results):
+def test_unread_events_are_left_alone_or_saved_beside_the_recording(kt, results):
+    assert not list(results.glob("unread/beside.dat.*"))
     assert [event["fields"]["filename"] for event in kt.events(results / "unread/trace.dat.unread")] == ["/bin/true"]
 
 

@@ -1,5 +1,7 @@
 #include "record/capture/markers.h"
 
+#include "base/io/file.h"
+#include "record/kernel/proc.h"
 #include "record/kernel/statistics.h"
 
 #include <errno.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 #define COPY_OPTION "options/copy_trace_marker"
+#define PEEK_LIMIT (16 * KT_MIB)
 #define MISSING "the markers of programs other than the command are not recorded"
 
 static const struct kt_live_buffer main_buffer = {.folder = ""};
@@ -61,6 +64,25 @@ static kt_error *open_files(struct kt_markers *markers)
     return NULL;
 }
 
+/* Reading the main buffer as text takes nothing out of it. */
+static bool may_have_writers(const struct kt_session *session)
+{
+    static const char marker[] = " tracing_mark_write: ";
+    struct kt_buffer text = {0};
+    if (session->tracefs.is_real && kt_proc_has_open("/tracing/trace_marker"))
+        return true;
+    int fd = kt_tracefs_open_file(&session->tracefs, "", "trace", O_RDONLY);
+    if (fd < 0)
+        return false;
+    kt_read_rest(fd, PEEK_LIMIT, marker, &text);
+    close(fd);
+    bool has_marker = kt_span_after(kt_buffer_since(&text, 0), marker).data;
+    kt_buffer_free(&text);
+    return has_marker;
+}
+
+/* New markers can be reached only through the old events, so those are moved to a file, but not without
+ * cause. */
 static kt_error *claim(struct kt_markers *markers)
 {
     struct kt_session *session = markers->session;
@@ -68,10 +90,9 @@ static kt_error *claim(struct kt_markers *markers)
     KT_TRY(kt_session_find_use(session, "", &use));
     if (use.is_busy)
         return kt_fail(KT_SYSTEM, "somebody is using the main buffer");
-    if (!use.is_on && use.unread)
+    if (use.unread && (!use.is_on || !may_have_writers(session)))
         return kt_fail(KT_SYSTEM,
-                       "the main buffer was stopped with %" PRIu64
-                       " events in it, which 'kestrace extract' saves",
+                       "the main buffer holds %" PRIu64 " unread events, which 'kestrace extract' saves",
                        use.unread);
     if (flock(markers->lock_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return kt_fail(KT_SYSTEM, "another recording takes them");

@@ -3,8 +3,10 @@
 #include "base/io/file.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* PROC_PID_INIT_INO, which the kernel keeps fixed so that programs can tell. */
 #define FIRST_PID_NAMESPACE 0xeffffffc
@@ -40,6 +42,33 @@ kt_error *kt_proc_each_task(kt_error *(*visit)(int32_t pid, int32_t tgid, void *
     if (processes)
         closedir(processes);
     return error;
+}
+
+static bool process_has_open(int32_t tgid, const char *ending)
+{
+    char path[PATH_MAX];
+    size_t size = strlen(ending);
+    bool is_found = false;
+    snprintf(path, sizeof(path), "/proc/%d/fd", tgid);
+    DIR *files = opendir(path);
+    for (const struct dirent *entry; files && !is_found && (entry = readdir(files));) {
+        ssize_t length = readlinkat(dirfd(files), entry->d_name, path, sizeof(path));
+        is_found = length >= (ssize_t)size && memcmp(path + length - size, ending, size) == 0;
+    }
+    if (files)
+        closedir(files);
+    return is_found;
+}
+
+bool kt_proc_has_open(const char *ending)
+{
+    bool is_found = false;
+    DIR *processes = opendir("/proc");
+    for (int32_t tgid; !is_found && (tgid = next_pid(processes));)
+        is_found = process_has_open(tgid, ending);
+    if (processes)
+        closedir(processes);
+    return is_found;
 }
 
 static bool lists_cpu(struct kt_span controllers)

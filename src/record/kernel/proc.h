@@ -10,6 +10,9 @@ bool kt_is_in_pid_namespace(void);
 
 kt_error *kt_proc_each_task(kt_error *(*visit)(int32_t pid, int32_t tgid, void *data), void *data);
 
+/* Whether some process has a file open whose path ends like this. */
+bool kt_proc_has_open(const char *ending);
+
 struct kt_proc_cgroup {
     uint64_t hierarchy;  /* 0 for the unified one */
     struct kt_span path; /* in `text` */
