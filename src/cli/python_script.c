@@ -1,6 +1,7 @@
 #include "cli/python_script.h"
 
 #include "base/text/escape.h"
+#include "base/text_map.h"
 #include "model/scoped_line.h"
 
 #define IDENTIFIER_LIMIT 60
@@ -76,7 +77,7 @@ struct script {
     size_t count;
     bool has_qualified_labels;
     KT_VECTOR(struct variable) variables;
-    struct kt_map taken; /* the hashes of the identifiers in one scope */
+    struct kt_text_map taken; /* the identifiers in one scope, each with the last number put after it */
     struct kt_buffer piece;
     struct kt_arena arena;
 };
@@ -102,19 +103,17 @@ static const char *make_identifier(struct script *script, const char *prefix, co
     put_cleaned(text, name, !*prefix);
     if (kt_span_is_among(kt_buffer_since(text, 0), reserved))
         kt_put_char(text, '_');
-    uint64_t stem_hash = kt_hash_span(0, kt_buffer_since(text, 0));
-    for (size_t stem = text->size; !text->failed;) {
-        struct kt_map_slot *slot = kt_map_insert(&script->taken, kt_hash_span(0, kt_buffer_since(text, 0)));
-        if (!slot)
-            return NULL;
-        if (!slot->number) {
-            slot->number = 1;
-            return kt_arena_text(&script->arena, kt_buffer_since(text, 0));
-        }
-        text->size = stem;
-        kt_put_format(text, "_%llu", (unsigned long long)++kt_map_find(&script->taken, stem_hash)->number);
+    struct kt_text_entry *stem = kt_text_map_insert(&script->taken, 0, kt_buffer_since(text, 0)),
+                         *entry = stem;
+    while (entry && entry->number && !text->failed) {
+        text->size = stem->size;
+        kt_put_format(text, "_%llu", (unsigned long long)++stem->number);
+        entry = kt_text_map_insert(&script->taken, 0, kt_buffer_since(text, 0));
     }
-    return NULL;
+    if (!entry || text->failed)
+        return NULL;
+    entry->number = 1;
+    return kt_arena_text(&script->arena, kt_buffer_since(text, 0));
 }
 
 static int compare_labels(const void *a, const void *b)
@@ -217,7 +216,7 @@ static void put_use(struct script *script)
 
 static kt_error *put_method(struct script *script, const struct entry *first, const struct entry *end)
 {
-    kt_map_clear(&script->taken);
+    kt_text_map_free(&script->taken);
     script->variables.count = 0;
     for (const struct entry *entry = first; entry < end; entry++)
         for (size_t i = 0; i < kt_type_field_count(entry->type); i++)
@@ -279,7 +278,7 @@ kt_error *put_python_script(struct kt_buffer *out, const kt_type *const *types, 
     struct script script = {.out = out, .options = options, .count = count};
     kt_error *error = put_script(&script, types);
     free(script.variables.items);
-    kt_map_free(&script.taken);
+    kt_text_map_free(&script.taken);
     kt_buffer_free(&script.piece);
     kt_arena_free(&script.arena);
     return error;

@@ -14,6 +14,7 @@ from datfile import Event, Format, Loss, Stamp, Trace
 PROVIDED = ["slices", "task_states", "delays", "interrupts"]
 EVENTS = ["sched_switch", "sched_waking", "irq_handler_entry", "softirq_entry"]
 WINDOW = "BETWEEN 15689000000 AND 15790000000"
+ENDS_OF_AN_IRQ = ["entry: irq=9 name=disk", "exit: irq=9 ret=handled"]
 QUERIES = [
     f"SELECT ts, comm, next_comm FROM sched_switch WHERE ts {WINDOW} AND cpu = 1",
     "SELECT count(*) FROM sched_switch WHERE ts > 15.6e9 + 0.5 AND pid IN (0, 247, 248) AND cpu IN (1, 3, 77)",
@@ -90,6 +91,15 @@ def test_random_bounds_change_no_row(shared, sample, oracle, seed):
     ]
     query = f"SELECT * FROM {table} WHERE {' AND '.join(random.sample(tests, 2))}"
     assert sorted(rows(shared, query, sample, "-j", 3), key=repr) == sorted(oracle.execute(query), key=repr)
+
+
+def test_an_or_keeps_rows_that_are_alike_and_repeats_none(kt):
+    lines = [f"  a-1  [00{cpu}] d.h1. 1.000000: irq_handler_{end}" for cpu in (0, 0, 1) for end in ENDS_OF_AN_IRQ]
+    path = kt.folder / "trace.txt"
+    path.write_text("\n".join(lines) + "\n")
+    query = "SELECT cpu FROM interrupts WHERE cpu = 0 OR ts = 1000000000"
+    assert "MULTI-INDEX OR" in kt.run("sql", f"EXPLAIN QUERY PLAN {query}", path).out
+    assert sorted(rows(kt, query, path)) == [(0,), (0,), (1,)]
 
 
 def test_the_selection_narrows_every_table(shared, sample, oracle):

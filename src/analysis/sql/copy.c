@@ -108,12 +108,10 @@ static kt_error *fill(struct copying *copying)
     KT_TRY(kt_sql_rows_open(&copying->rows, plan, &plan->fixed));
     for (;;) {
         bool found;
-        int64_t id;
         KT_TRY(kt_sql_rows_step(&copying->rows, &found));
         if (!found)
             return NULL;
-        KT_TRY(kt_sql_rows_id(&copying->rows, &id));
-        int status = sqlite3_bind_int64(copying->insert, 1, id);
+        int status = sqlite3_bind_int64(copying->insert, 1, (int64_t)copying->rows.event.ref);
         if (copying->reach >= 0)
             status |= sqlite3_bind_int(copying->insert, 2, class_of_row(copying));
         for (int i = 0; i < (int)plan->table->columns.count; i++)

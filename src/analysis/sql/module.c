@@ -9,8 +9,7 @@ struct cursor {
     struct kt_sql_plan *plan;
     struct kt_sql_rows rows;
     sqlite3_stmt *lookup;
-    bool has_row, has_id;
-    int64_t id;
+    bool has_row;
 };
 
 int kt_sql_raise(struct kt_sql *sql, kt_error *error)
@@ -65,7 +64,6 @@ static int step(sqlite3_vtab_cursor *base)
 {
     struct cursor *cursor = (struct cursor *)base;
     struct kt_sql *sql = cursor->plan->table->sql;
-    cursor->has_id = false;
     if (!cursor->lookup)
         return kt_sql_raise(sql, kt_sql_rows_step(&cursor->rows, &cursor->has_row));
     int status = sqlite3_step(cursor->lookup);
@@ -142,14 +140,8 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int c
 static int give_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
 {
     struct cursor *cursor = (struct cursor *)base;
-    kt_error *error = NULL;
-    if (cursor->lookup)
-        cursor->id = sqlite3_column_int64(cursor->lookup, 0);
-    else if (!cursor->has_id)
-        error = kt_sql_rows_id(&cursor->rows, &cursor->id);
-    cursor->has_id = true;
-    *id = cursor->id;
-    return kt_sql_raise(cursor->plan->table->sql, error);
+    *id = cursor->lookup ? sqlite3_column_int64(cursor->lookup, 0) : (int64_t)cursor->rows.event.ref;
+    return SQLITE_OK;
 }
 
 /* With no xCreate, each table exists under its module's name, and costs nothing until a query names it. */

@@ -178,6 +178,9 @@ int kt_sql_choose_plan(sqlite3_vtab *vtab, sqlite3_index_info *info)
                                  .fixed = {{INT64_MIN, INT64_MAX}, -1, -1, NULL, false},
                                  .used_columns = info->colUsed,
                                  .order = KT_SQL_NO_COLUMN};
+    /* Older versions of SQLite do not say that an OR will ask for the key. */
+    if (table->provider)
+        plan->used_columns |= (uint64_t)1 << (table->columns.count - 1);
     sqlite3_str *summary = sqlite3_str_new(table->sql->db);
     bool values_change = handle_constraints(plan, info, summary);
     info->idxNum = (int)table->plans.count - 1;

@@ -1,7 +1,7 @@
 /* Reads a table's rows from the trace, with the bounds pushed down to the index. */
-#include "analysis/groups/groups.h"
 #include "analysis/sql/state.h"
 #include "base/text/escape.h"
+#include "base/writer.h"
 #include "model/clock.h"
 #include "model/value_json.h"
 
@@ -110,7 +110,8 @@ void kt_sql_rows_close(struct kt_sql_rows *rows)
     if (rows->reader)
         rows->table->provider->close(rows->reader);
     kt_table_free(&rows->page);
-    kt_map_free(&rows->repeats);
+    kt_buffer_free(&rows->key);
+    kt_text_map_free(&rows->repeats);
     kt_block_free(rows->scan, &rows->block);
     kt_scan_free(rows->scan);
     kt_selection_release(rows->selection);
@@ -153,6 +154,7 @@ kt_error *kt_sql_rows_step(struct kt_sql_rows *rows, bool *found)
         kt_table_clear(&rows->page);
         KT_TRY(rows->table->provider->next(rows->reader, &rows->page));
     }
+    rows->key.size = 0;
     *found = rows->page.cells.count;
     rows->next += *found;
     return NULL;
@@ -175,6 +177,37 @@ static void put_all_fields(const kt_event *event, struct kt_buffer *out)
     kt_put_char(out, '}');
 }
 
+static void put_varint(struct kt_buffer *out, uint64_t value)
+{
+    char bytes[10];
+    kt_put(out, bytes, (size_t)(kt_write_varint(bytes, value) - bytes));
+}
+
+/*
+ * SQLite answers an OR with several readings, and drops the rows whose keys it has seen. A provider's rows
+ * have only their contents to go by; those that are alike end at one time, and are told apart by counting.
+ */
+static bool make_key(struct kt_sql_rows *rows)
+{
+    const struct kt_sql_table *table = rows->table;
+    const struct kt_cell *cells = kt_table_row(&rows->page, rows->next - 1);
+    for (const struct kt_cell *cell = cells; cell < cells + rows->page.column_count; cell++) {
+        kt_put_char(&rows->key, (char)cell->kind);
+        if (cell->kind)
+            put_varint(&rows->key, kt_cell_has_text(cell) ? cell->text.size : cell->u);
+        if (kt_cell_has_text(cell))
+            kt_put_span(&rows->key, cell->text);
+    }
+    int64_t end = cells[table->end != KT_SQL_NO_COLUMN ? table->end : table->time].i;
+    if (rows->repeats.count > REPEATS_KEPT && end > rows->repeats_end)
+        kt_text_map_free(&rows->repeats);
+    rows->repeats_end = rows->repeats.count ? KT_MAX(rows->repeats_end, end) : end;
+    struct kt_text_entry *entry = kt_text_map_insert(&rows->repeats, 0, kt_buffer_since(&rows->key, 0));
+    if (entry)
+        put_varint(&rows->key, entry->number++);
+    return entry && !rows->key.failed;
+}
+
 struct kt_cell kt_sql_rows_cell(struct kt_sql_rows *rows, int column)
 {
     const struct kt_sql_column *wanted = &rows->table->columns.items[column];
@@ -190,6 +223,10 @@ struct kt_cell kt_sql_rows_cell(struct kt_sql_rows *rows, int column)
         return kt_builtin_cell(wanted->builtin, event);
     if (wanted->source == KT_SQL_PROVIDED)
         return kt_table_row(&rows->page, rows->next - 1)[column];
+    if (wanted->source == KT_SQL_ROW_KEY) {
+        rows->text.failed |= !rows->key.size && !make_key(rows);
+        return (struct kt_cell){KT_BYTES, .text = kt_buffer_since(&rows->key, 0)};
+    }
     if (wanted->source == KT_SQL_SYSTEM)
         return kt_text_cell(event->type->system);
     rows->text.size = 0;
@@ -198,26 +235,4 @@ struct kt_cell kt_sql_rows_cell(struct kt_sql_rows *rows, int column)
     else
         put_all_fields(event, &rows->text);
     return kt_span_cell(kt_buffer_since(&rows->text, 0));
-}
-
-/*
- * SQLite answers an OR with several readings, and drops the rows whose ids it has seen. A provider's rows
- * have only their contents to go by; those that are alike end at one time, and are told apart by counting.
- */
-kt_error *kt_sql_rows_id(struct kt_sql_rows *rows, int64_t *id)
-{
-    const struct kt_sql_table *table = rows->table;
-    if (!table->provider) {
-        *id = (int64_t)rows->event.ref;
-        return NULL;
-    }
-    const struct kt_cell *cells = kt_table_row(&rows->page, rows->next - 1);
-    int64_t end = cells[table->end != KT_SQL_NO_COLUMN ? table->end : table->time].i;
-    if (rows->repeats.count > REPEATS_KEPT && end > rows->repeats_end)
-        kt_map_clear(&rows->repeats);
-    rows->repeats_end = rows->repeats.count ? KT_MAX(rows->repeats_end, end) : end;
-    struct kt_map_slot *slot = kt_map_insert(&rows->repeats, kt_cells_hash(cells, table->columns.count));
-    KT_NEED(slot);
-    *id = (int64_t)(slot->key + slot->number++);
-    return NULL;
 }

@@ -211,6 +211,8 @@ static kt_error *add_provided_columns(struct kt_sql_table *table)
         KT_NEED(KT_PUSH(&table->columns,
                         (struct kt_sql_column){given->name, type, is_hidden, .source = KT_SQL_PROVIDED}));
     }
+    KT_NEED(
+        KT_PUSH(&table->columns, (struct kt_sql_column){"rowid", "BLOB", true, .source = KT_SQL_ROW_KEY}));
     return NULL;
 }
 
@@ -233,7 +235,7 @@ kt_error *kt_sql_declare(struct kt_sql_table *table)
                             : (int)i == table->time ? " NOT NULL"
                                                     : "");
     }
-    sqlite3_str_appendall(text, ")");
+    sqlite3_str_appendall(text, table->provider ? ", PRIMARY KEY(\"rowid\")) WITHOUT ROWID" : ")");
     char *declaration = sqlite3_str_finish(text);
     int status = declaration ? sqlite3_declare_vtab(table->sql->db, declaration) : SQLITE_NOMEM;
     sqlite3_free(declaration);

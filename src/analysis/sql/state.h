@@ -5,6 +5,7 @@
 #include "analysis/hist/operand.h"
 #include "analysis/provider.h"
 #include "analysis/sql/sql.h"
+#include "base/text_map.h"
 
 #include <sqlite3.h>
 
@@ -29,7 +30,8 @@ enum kt_sql_source {
     KT_SQL_SYSTEM,
     KT_SQL_TEXT,
     KT_SQL_ALL_FIELDS,
-    KT_SQL_PROVIDED
+    KT_SQL_PROVIDED,
+    KT_SQL_ROW_KEY /* the last column of a provider's table, in place of a rowid */
 };
 
 struct kt_sql_column {
@@ -103,7 +105,8 @@ struct kt_sql_rows {
 
     void *reader;
     struct kt_table page;
-    struct kt_map repeats;
+    struct kt_buffer key; /* of the row in hand, once it was asked for */
+    struct kt_text_map repeats;
     int64_t repeats_end;
 
     struct kt_selection *selection;
@@ -126,13 +129,11 @@ kt_error *kt_sql_rows_open(struct kt_sql_rows *rows, const struct kt_sql_plan *p
 kt_error *kt_sql_rows_step(struct kt_sql_rows *rows, bool *found);
 /* Text lasts until the next call; check `text.failed`. */
 struct kt_cell kt_sql_rows_cell(struct kt_sql_rows *rows, int column);
-/* The same for the same row, in any reading. Ask once for each row. */
-kt_error *kt_sql_rows_id(struct kt_sql_rows *rows, int64_t *id);
 void kt_sql_rows_close(struct kt_sql_rows *rows);
 
 /* sql_copy.c: an indexed copy on disk, for a plan that is read again and again. */
 kt_error *kt_sql_copy_make(struct kt_sql_plan *plan);
-/* Its first column is the row's id, and its parameters are the constraints' values. */
+/* Its first column is an event's rowid, and its parameters are the constraints' values. */
 kt_error *kt_sql_copy_lend_lookup(struct kt_sql_plan *plan, sqlite3_stmt **lookup);
 void kt_sql_copy_return_lookup(struct kt_sql_plan *plan, sqlite3_stmt *lookup);
 KT_NEW_ERROR kt_error *kt_sql_copy_failure(const struct kt_sql_plan *plan);
