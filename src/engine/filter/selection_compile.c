@@ -77,6 +77,18 @@ static kt_error *add_buffer(struct compiling *state, const char *name)
         exists |= strcmp(known, name) == 0;
         kt_suggest(&suggestion, *known ? known : "top");
     }
+    /* An input's name stands for all its buffers. */
+    bool is_input = false;
+    for (const struct kt_source *source = trace->sources; source < trace->sources + trace->source_count;
+         source++) {
+        if (exists || strcmp(name, "top") == 0 || strcmp(source->input.name, name) != 0)
+            continue;
+        is_input = true;
+        for (size_t i = 0; i < source->streams.count; i++)
+            state->by_buffer[source->first_stream + i] = true;
+    }
+    if (is_input)
+        return NULL;
     if (!exists && strcmp(name, "top") != 0)
         return kt_fail_unknown(&suggestion, "buffer");
     for (const struct kt_source *source = trace->sources; source < trace->sources + trace->source_count;

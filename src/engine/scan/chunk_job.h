@@ -68,8 +68,9 @@ struct kt_chunk_hook {
     /* Optional. On the scan's thread, for each lane's chunks in order, before any of their entries is merged.
      */
     kt_error *(*arrived)(struct kt_chunk_hook *hook, const struct kt_chunk_job *job);
-    bool needs_every_chunk; /* even one that the index rules out */
-    bool needs_batch;       /* after decoded(). If not, the thread keeps that memory for its next chunk */
+    bool needs_every_chunk;    /* even one that the index rules out */
+    bool needs_batch;          /* after decoded(). If not, the thread keeps that memory for its next chunk */
+    bool allows_empty_windows; /* so that they keep pace with chunks that have no entries */
 };
 
 /* What a scan wants of one source. */
