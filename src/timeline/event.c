@@ -20,7 +20,7 @@ struct kt_parser_cache {
         const char *name;
     } names[1024];
     struct kt_intern_cache interned;
-    struct kt_map *functions; /* for each source, by address */
+    struct kt_map *functions;        /* for each source, by address */
     struct kt_map functions_by_name; /* by the address of its interned copy */
     struct kt_buffer text;
     KT_VECTOR(struct kt_merge_entry) entries;
@@ -41,7 +41,8 @@ static bool is_wanted(const struct kt_parser *parser, const kt_type *type)
     if (parser->kinds & 1ULL << KT_EVENT_OTHER)
         return true;
     /* Any event of a format that gives them contexts may carry a stack. */
-    if ((parser->kinds & stacks) && type->source->dialect->read_field && kt_type_load(type) && (type->fact.kernel_stack || type->fact.user_stack))
+    if ((parser->kinds & stacks) && type->source->dialect->read_field && kt_type_load(type) &&
+        (type->fact.kernel_stack || type->fact.user_stack))
         return true;
     return parser->kinds & ~1ULL & 1ULL << kt_fact_expected(type);
 }
@@ -58,7 +59,8 @@ kt_error *kt_parser_init(struct kt_parser *parser, const struct kt_subject *subj
     KT_NEED(parser->types && parser->caches && (parser->numbers = newlocale(LC_NUMERIC_MASK, "C", NULL)));
     for (size_t id = 0; id < trace->type_count; id++)
         parser->types[id] = is_wanted(parser, kt_trace_type(trace, id)) ||
-                            (pairs && (kt_subject_types(subject, KT_MISSES_START)[id] || kt_subject_types(subject, KT_MISSES_END)[id]));
+                            (pairs && (kt_subject_types(subject, KT_MISSES_START)[id] ||
+                                       kt_subject_types(subject, KT_MISSES_END)[id]));
     return NULL;
 }
 
@@ -147,30 +149,36 @@ KT_HOT_INLINE const char *task_name(struct parsing *parsing, const kt_event *eve
     const kt_field *field = event->type->fact.fields[role];
     char padded[KERNEL_NAME_SIZE] = "";
     const char *stored = event->payload.data + field->offset;
-    if (KT_UNLIKELY(field->placement != KT_AT_OFFSET || field->size != KERNEL_NAME_SIZE || field->offset + KERNEL_NAME_SIZE > event->payload.size)) {
+    if (KT_UNLIKELY(field->placement != KT_AT_OFFSET || field->size != KERNEL_NAME_SIZE ||
+                    field->offset + KERNEL_NAME_SIZE > event->payload.size)) {
         struct kt_span text = kt_event_string(event, field);
         if (text.size > KERNEL_NAME_SIZE)
             return look_up_name(parsing, text);
         stored = memcpy(padded, text.data, text.size);
     }
     uint64_t low = kt_load64(stored, false), high = kt_load64(stored + sizeof(low), false);
-    struct cached_name *cached = &parsing->cache->names[(kt_hash64(low + high) >> 32) % KT_COUNT(parsing->cache->names)];
+    struct cached_name *cached =
+        &parsing->cache->names[(kt_hash64(low + high) >> 32) % KT_COUNT(parsing->cache->names)];
     if (KT_UNLIKELY(cached->words[0] != low || cached->words[1] != high || !cached->name))
-        *cached = (struct cached_name){{low, high}, look_up_name(parsing, (struct kt_span){stored, KERNEL_NAME_SIZE})};
+        *cached = (struct cached_name){{low, high},
+                                       look_up_name(parsing, (struct kt_span){stored, KERNEL_NAME_SIZE})};
     return cached->name;
 }
 
-static const struct kt_function *function_named(struct parsing *parsing, struct kt_span name, bool is_interrupt)
+static const struct kt_function *function_named(struct parsing *parsing, struct kt_span name,
+                                                bool is_interrupt)
 {
     const void *text = kt_intern(&parsing->parser->interner, &parsing->cache->interned, name);
-    struct kt_map_slot *slot = text ? kt_map_insert(&parsing->cache->functions_by_name, (uintptr_t)text + is_interrupt) : NULL;
+    struct kt_map_slot *slot =
+        text ? kt_map_insert(&parsing->cache->functions_by_name, (uintptr_t)text + is_interrupt) : NULL;
     if (slot && !slot->pointer)
         slot->pointer = (void *)kt_function_named(&parsing->parser->interner, name, is_interrupt);
     parsing->failed |= !slot || !slot->pointer;
     return slot ? slot->pointer : NULL;
 }
 
-static const struct kt_function *name_address(struct parsing *parsing, const struct kt_symbol *symbol, uint64_t address, bool is_interrupt)
+static const struct kt_function *name_address(struct parsing *parsing, const struct kt_symbol *symbol,
+                                              uint64_t address, bool is_interrupt)
 {
     struct kt_buffer *text = &parsing->cache->text;
     text->size = 0;
@@ -179,21 +187,26 @@ static const struct kt_function *name_address(struct parsing *parsing, const str
     return function_named(parsing, symbol ? symbol->name : kt_buffer_since(text, 0), is_interrupt);
 }
 
-static const struct kt_function *look_up_function(struct parsing *parsing, struct kt_source *source, uint64_t address)
+static const struct kt_function *look_up_function(struct parsing *parsing, struct kt_source *source,
+                                                  uint64_t address)
 {
     const struct kt_dialect *dialect = source->dialect;
     struct kt_symbol symbol;
     struct kt_map_slot *slot = kt_map_insert(&parsing->cache->functions[source->index], address);
     bool is_found = dialect->find_symbol && dialect->find_symbol(source, address, &symbol);
-    const struct kt_function *function = name_address(parsing, is_found ? &symbol : NULL, address, dialect->is_interrupt_entry && dialect->is_interrupt_entry(source, address));
+    const struct kt_function *function =
+        name_address(parsing, is_found ? &symbol : NULL, address,
+                     dialect->is_interrupt_entry && dialect->is_interrupt_entry(source, address));
     if (slot)
         slot->pointer = (void *)function;
     return function;
 }
 
-KT_HOT_INLINE const struct kt_function *function_at(struct parsing *parsing, struct kt_source *source, uint64_t address)
+KT_HOT_INLINE const struct kt_function *function_at(struct parsing *parsing, struct kt_source *source,
+                                                    uint64_t address)
 {
-    return kt_map_pointer(&parsing->cache->functions[source->index], address) ?: look_up_function(parsing, source, address);
+    return kt_map_pointer(&parsing->cache->functions[source->index], address)
+               ?: look_up_function(parsing, source, address);
 }
 
 /* NULL if the event does not name one. Text has a name where the binary event has an address. */
@@ -234,7 +247,8 @@ static void parse_task_event(struct parsing *parsing, const kt_event *event, str
     bool is_fork = out->kind == KT_FACT_FORK;
     enum kt_role pid = is_fork ? KT_OTHER_PID : KT_PID, name = is_fork ? KT_OTHER_NAME : KT_NAME;
     out->other_pid = (int32_t)role_or(event, pid, event->pid);
-    out->other_name = out->kind != KT_FACT_EXEC && kt_event_has_role(event, name) ? task_name(parsing, event, name) : "";
+    out->other_name =
+        out->kind != KT_FACT_EXEC && kt_event_has_role(event, name) ? task_name(parsing, event, name) : "";
     if (out->kind == KT_FACT_MIGRATE) {
         out->target_cpu = role_id(event, KT_TARGET_CPU);
         out->source_cpu = role_id(event, KT_SOURCE_CPU);
@@ -248,7 +262,8 @@ static void parse_task_event(struct parsing *parsing, const kt_event *event, str
     }
 }
 
-KT_HOT_INLINE void parse_interrupt(struct parsing *parsing, const kt_event *event, struct kt_timeline_event *out)
+KT_HOT_INLINE void parse_interrupt(struct parsing *parsing, const kt_event *event,
+                                   struct kt_timeline_event *out)
 {
     const struct kt_fact *fact = &event->type->fact;
     out->detail = fact->irq;
@@ -282,7 +297,8 @@ static bool parse_marker(struct parsing *parsing, const kt_event *event, struct 
     const char *number = kt_arena_text(arena, marker.number);
     if ((parsing->failed |= !text || !number))
         return false;
-    *text = (struct kt_marker_text){{kt_arena_text(arena, marker.name), marker.name.size}, {kt_arena_text(arena, marker.track), marker.track.size}};
+    *text = (struct kt_marker_text){{kt_arena_text(arena, marker.name), marker.name.size},
+                                    {kt_arena_text(arena, marker.track), marker.track.size}};
     parsing->failed |= !text->name.data || !text->track.data;
     out->kind = KT_FACT_MARKER;
     out->detail = (uint8_t)marker.kind;
@@ -295,7 +311,8 @@ static bool parse_marker(struct parsing *parsing, const kt_event *event, struct 
 }
 
 /* Frames after a program's first are return addresses, which may lie just past their function's end. */
-static const struct kt_function *name_frame(struct parsing *parsing, const kt_event *event, const kt_value *frame, bool is_user, bool is_first)
+static const struct kt_function *name_frame(struct parsing *parsing, const kt_event *event,
+                                            const kt_value *frame, bool is_user, bool is_first)
 {
     const struct kt_dialect *dialect = event->type->source->dialect;
     struct kt_symbol symbol;
@@ -303,23 +320,29 @@ static const struct kt_function *name_frame(struct parsing *parsing, const kt_ev
         return function_named(parsing, (struct kt_span){frame->data, frame->size}, false);
     if (!is_user || !dialect->find_user_symbol)
         return function_at(parsing, event->type->source, frame->as.u);
-    return name_address(parsing, dialect->find_user_symbol(event, frame->as.u - !is_first, &symbol) ? &symbol : NULL, frame->as.u, false);
+    return name_address(parsing,
+                        dialect->find_user_symbol(event, frame->as.u - !is_first, &symbol) ? &symbol : NULL,
+                        frame->as.u, false);
 }
 
-static bool parse_stack(struct parsing *parsing, const kt_event *event, const kt_field *field, struct kt_timeline_event *out)
+static bool parse_stack(struct parsing *parsing, const kt_event *event, const kt_field *field,
+                        struct kt_timeline_event *out)
 {
     kt_value frames = field ? kt_event_value(event, field) : (kt_value){0};
     uint64_t depth = field == event->type->fact.fields[KT_FRAMES] ? (uint64_t)role_or(event, KT_DEPTH, 0) : 0;
     size_t most = (size_t)KT_MIN(KT_MIN(frames.count, depth - 1 + !!depth), FRAME_LIMIT);
-    const struct kt_function **functions = KT_NEW(&parsing->job->hook_arena, const struct kt_function *, most + 1);
+    const struct kt_function **functions =
+        KT_NEW(&parsing->job->hook_arena, const struct kt_function *, most + 1);
     parsing->failed |= !functions;
     out->what = (const void *)functions;
     for (out->number = 0; functions && (size_t)out->number < most; out->number++) {
         kt_value frame = kt_value_item(&frames, (size_t)out->number);
         bool is_address = frame.kind == KT_UNSIGNED || frame.kind == KT_SIGNED;
-        if (is_address ? !frame.as.u || frame.as.u == UINT64_MAX || frame.as.u == UINT32_MAX : frame.kind != KT_STRING)
+        if (is_address ? !frame.as.u || frame.as.u == UINT64_MAX || frame.as.u == UINT32_MAX
+                       : frame.kind != KT_STRING)
             break;
-        functions[out->number] = name_frame(parsing, event, &frame, out->kind == KT_FACT_USER_STACK, !out->number);
+        functions[out->number] =
+            name_frame(parsing, event, &frame, out->kind == KT_FACT_USER_STACK, !out->number);
     }
     return out->number;
 }
@@ -439,7 +462,8 @@ static bool tells_new_process(struct parsing *parsing, const kt_event *event, st
     return true;
 }
 
-/* All that an event gives beside its own fact. `out` is filled in as far as any event is. Returns how many. */
+/* All that an event gives beside its own fact. `out` is filled in as far as any event is. Returns how many.
+ */
 static size_t parse_with_extras(struct parsing *parsing, const kt_event *event, struct kt_timeline_event *out)
 {
     const struct kt_timeline_event start = *out;
@@ -477,10 +501,12 @@ static kt_error *parse_events(struct parsing *parsing, struct kt_scratch *scratc
     bool has_extras = kinds & (1ULL << KT_EVENT_WHOLE | 1ULL << KT_EVENT_OTHER);
     size_t count = 0, room = 0;
     struct kt_parsed_chunk *parsed = NULL;
-    for (const struct kt_merge_entry *entry = job->entries.items, *end = entry + job->entries.count;; entry++) {
+    for (const struct kt_merge_entry *entry = job->entries.items, *end = entry + job->entries.count;;
+         entry++) {
         if (KT_UNLIKELY(count + MOST_PER_EVENT > room)) {
             room = count + (size_t)(end - entry) + MOST_PER_EVENT;
-            parsed = (struct kt_parsed_chunk *)kt_buffer_reserve(&job->hook_data, sizeof(*parsed) + room * sizeof(*parsed->events));
+            parsed = (struct kt_parsed_chunk *)kt_buffer_reserve(
+                &job->hook_data, sizeof(*parsed) + room * sizeof(*parsed->events));
             KT_NEED(parsed && KT_RESERVE(&parsing->cache->entries, room + 2));
         }
         if (entry == end)
@@ -492,8 +518,9 @@ static kt_error *parse_events(struct parsing *parsing, struct kt_scratch *scratc
         struct kt_timeline_event *out = &parsed->events[count];
         struct kt_merge_entry *made = &parsing->cache->entries.items[count];
         const struct kt_fact *fact = event.type ? &event.type->fact : NULL;
-        *out = (struct kt_timeline_event){event.time, source->first_stream + (uint32_t)(event.stream - source->streams.items),
-                                          fact ? (uint8_t)fact->kind : KT_FACT_NONE, entry->marks, .pid = event.pid};
+        *out = (struct kt_timeline_event){
+            event.time, source->first_stream + (uint32_t)(event.stream - source->streams.items),
+            fact ? (uint8_t)fact->kind : KT_FACT_NONE, entry->marks, .pid = event.pid};
         *made = *entry;
         facts |= 1ULL << out->kind;
         if (KT_UNLIKELY(!fact)) {
@@ -518,7 +545,8 @@ static kt_error *find_classes(struct kt_chunk_job *job, struct kt_parsed_chunk *
     KT_NEED(parsed->classes = classes);
     for (uint32_t i = 0; i < job->batch.count; i++)
         if (job->batch.type[i] != KT_GAP)
-            classes[kt_chunk_job_stream(job, i)->buffer] |= 1U << kt_class_of(source->types[job->batch.type[i]].fact.kind);
+            classes[kt_chunk_job_stream(job, i)->buffer] |=
+                1U << kt_class_of(source->types[job->batch.type[i]].fact.kind);
     return NULL;
 }
 

@@ -1,7 +1,8 @@
 /*
- * A *machine* is one boot of one computer, as a trace shows it. All its sources, buffers and streams share one
- * set of CPUs and pids, so they are one timeline. Sources are joined only where it is certain: the pieces of a
- * series, a logger's segments, and recordings that share an id. Any other source is a machine of its own.
+ * A *machine* is one boot of one computer, as a trace shows it. All its sources, buffers and streams share
+ * one set of CPUs and pids, so they are one timeline. Sources are joined only where it is certain: the pieces
+ * of a series, a logger's segments, and recordings that share an id. Any other source is a machine of its
+ * own.
  */
 #ifndef KT_TIMELINE_MACHINES_H
 #define KT_TIMELINE_MACHINES_H
@@ -47,7 +48,8 @@ struct kt_machines {
 kt_error *kt_machines_find(struct kt_machines *machines, kt_trace *trace);
 void kt_machines_free(struct kt_machines *machines);
 
-/* Of two sources of one machine: whether nothing was left out between the end of one and the start of `next`. */
+/* Of two sources of one machine: whether nothing was left out between the end of one and the start of `next`.
+ */
 bool kt_source_continues(const struct kt_source *source, const struct kt_source *next);
 
 KT_HOT_INLINE uint32_t kt_cpu_index(const struct kt_machine *machine, int32_t number)

@@ -18,7 +18,8 @@ static unsigned mark_of(kt_filter_kind kind)
     return kind == KT_FILTER_GREP ? KT_MISSES_GREP : 0;
 }
 
-static kt_error *compile_part(struct kt_subject *subject, const struct kt_query *query, const char *const *pair, bool marks)
+static kt_error *compile_part(struct kt_subject *subject, const struct kt_query *query,
+                              const char *const *pair, bool marks)
 {
     struct kt_filter *part = calloc(query->filter_count + 3, sizeof(*part));
     size_t count = 0;
@@ -30,8 +31,10 @@ static kt_error *compile_part(struct kt_subject *subject, const struct kt_query 
     }
     subject->chooses_events = marks && count;
     for (size_t i = 0; marks && pair && i < 2; i++)
-        part[count++] = (struct kt_filter){KT_FILTER_EXPRESSION, pair[i], i ? KT_MISSES_END : KT_MISSES_START};
-    kt_error *error = kt_selection_compile(subject->trace, part, count, marks ? &subject->marks : &subject->places);
+        part[count++] =
+            (struct kt_filter){KT_FILTER_EXPRESSION, pair[i], i ? KT_MISSES_END : KT_MISSES_START};
+    kt_error *error =
+        kt_selection_compile(subject->trace, part, count, marks ? &subject->marks : &subject->places);
     free(part);
     return error;
 }
@@ -70,7 +73,8 @@ static kt_error *narrow_to_results(struct kt_subject *subject, const struct kt_q
     return NULL;
 }
 
-kt_error *kt_subject_open(struct kt_subject *subject, kt_trace *trace, const struct kt_query *query, const char *const *pair)
+kt_error *kt_subject_open(struct kt_subject *subject, kt_trace *trace, const struct kt_query *query,
+                          const char *const *pair)
 {
     *subject = (struct kt_subject){.trace = trace,
                                    .from = INT64_MIN,
@@ -79,7 +83,8 @@ kt_error *kt_subject_open(struct kt_subject *subject, kt_trace *trace, const str
                                    .chooses_names = has_filter(query, KT_FILTER_COMM)};
     subject->chooses_tasks = subject->chooses_names || has_filter(query, KT_FILTER_PID);
     KT_TRY(kt_machines_find(&subject->machines, trace));
-    KT_NEED(!subject->chooses_names || (subject->verdicts = calloc(trace->threads, sizeof(*subject->verdicts))));
+    KT_NEED(!subject->chooses_names ||
+            (subject->verdicts = calloc(trace->threads, sizeof(*subject->verdicts))));
     /* Tasks are tested where no error can be returned. */
     for (unsigned i = 0; subject->verdicts && i < trace->threads; i++)
         KT_NEED(kt_matcher_prepare(&subject->verdicts[i].scratch.matcher));
@@ -91,7 +96,8 @@ kt_error *kt_subject_open(struct kt_subject *subject, kt_trace *trace, const str
         subject->to = layer->last_time + (layer->last_time < INT64_MAX);
     }
     KT_TRY(choose_streams(subject, has_filter(query, KT_FILTER_BUFFER)));
-    return query->limit != KT_NO_LIMIT || query->tail != KT_NO_LIMIT ? narrow_to_results(subject, query) : NULL;
+    return query->limit != KT_NO_LIMIT || query->tail != KT_NO_LIMIT ? narrow_to_results(subject, query)
+                                                                     : NULL;
 }
 
 void kt_subject_close(struct kt_subject *subject)
@@ -126,7 +132,8 @@ static bool test_name(const struct kt_subject *subject, const char *name, int32_
     recent->is_idle = !pid;
     recent->passes = false;
     for (size_t i = 0; !recent->passes && i < layer->task_globs.count; i++)
-        recent->passes = kt_task_matches(layer->task_globs.items[i], &(kt_event){.task = name, .pid = pid, .scratch = &verdicts->scratch});
+        recent->passes = kt_task_matches(
+            layer->task_globs.items[i], &(kt_event){.task = name, .pid = pid, .scratch = &verdicts->scratch});
     return recent->passes;
 }
 
@@ -142,6 +149,8 @@ bool kt_subject_test_task(const struct kt_subject *subject, const struct kt_time
         return has_pid;
     if (task->pid < 0)
         return false;
-    const char *of_process = task->process > 0 && task->process != task->pid ? kt_task_saved_name(saved, task->process) : NULL;
-    return test_name(subject, task->name, task->pid, worker) || (of_process && test_name(subject, of_process, task->process, worker));
+    const char *of_process =
+        task->process > 0 && task->process != task->pid ? kt_task_saved_name(saved, task->process) : NULL;
+    return test_name(subject, task->name, task->pid, worker) ||
+           (of_process && test_name(subject, of_process, task->process, worker));
 }

@@ -56,7 +56,8 @@ static inline uint64_t kt_cpu_key(const struct kt_machine *machine, int32_t cpu)
     return (uint64_t)machine->index << 32 | (uint32_t)cpu;
 }
 
-KT_HOT_INLINE bool kt_subject_has_cpu(const struct kt_subject *subject, const struct kt_machine *machine, int32_t cpu)
+KT_HOT_INLINE bool kt_subject_has_cpu(const struct kt_subject *subject, const struct kt_machine *machine,
+                                      int32_t cpu)
 {
     return KT_LIKELY(!subject->chooses_cpus) || kt_map_find(&subject->cpus, kt_cpu_key(machine, cpu));
 }
@@ -67,17 +68,21 @@ KT_HOT_INLINE bool kt_subject_has_time(const struct kt_subject *subject, int64_t
 }
 
 /* A span belongs to the time at which it starts. */
-KT_HOT_INLINE bool kt_subject_has(const struct kt_subject *subject, const struct kt_time_span *span, unsigned worker)
+KT_HOT_INLINE bool kt_subject_has(const struct kt_subject *subject, const struct kt_time_span *span,
+                                  unsigned worker)
 {
     return span->chosen && kt_subject_has_time(subject, span->start) &&
-           kt_subject_has_cpu(subject, span->machine, span->cpu) && kt_subject_has_task(subject, span, worker);
+           kt_subject_has_cpu(subject, span->machine, span->cpu) &&
+           kt_subject_has_task(subject, span, worker);
 }
 
 /* The same, but it need only reach into the chosen time. */
-KT_HOT_INLINE bool kt_subject_touches(const struct kt_subject *subject, const struct kt_time_span *span, unsigned worker)
+KT_HOT_INLINE bool kt_subject_touches(const struct kt_subject *subject, const struct kt_time_span *span,
+                                      unsigned worker)
 {
     return span->chosen && span->end >= subject->from && span->start < subject->to &&
-           kt_subject_has_cpu(subject, span->machine, span->cpu) && kt_subject_has_task(subject, span, worker);
+           kt_subject_has_cpu(subject, span->machine, span->cpu) &&
+           kt_subject_has_task(subject, span, worker);
 }
 
 /* How much of this time is chosen. */
@@ -91,7 +96,8 @@ KT_HOT_INLINE int64_t kt_subject_overlap(const struct kt_subject *subject, int64
 /* With no end, give the start's marks twice. */
 KT_HOT_INLINE bool kt_marks_choose(unsigned start, unsigned end)
 {
-    return !((start & (KT_MISSES_GREP | KT_MISSES_BOTH)) | (end & KT_MISSES_BOTH) | (start & end & KT_MISSES_EITHER));
+    return !((start & (KT_MISSES_GREP | KT_MISSES_BOTH)) | (end & KT_MISSES_BOTH) |
+             (start & end & KT_MISSES_EITHER));
 }
 
 #endif

@@ -24,7 +24,8 @@ struct kt_state_totals kt_state_totals_at(const struct kt_task *task, int64_t ti
 {
     struct kt_state_totals totals = task->context->totals;
     int64_t *open = &totals.in[task->state < KT_TASK_DEAD ? task->state : KT_TASK_BLOCKED];
-    *open = kt_wrapping_add(*open, task->is_known && time > task->since ? kt_wrapping_sub(time, task->since) : 0);
+    *open =
+        kt_wrapping_add(*open, task->is_known && time > task->since ? kt_wrapping_sub(time, task->since) : 0);
     return totals;
 }
 
@@ -32,21 +33,30 @@ struct kt_state_totals kt_state_totals_at(const struct kt_task *task, int64_t ti
  * A task whose state is unknown may turn out to have been running, so running is what the other states leave.
  * One that writes the end of a span with no switch since it began has not left its CPU.
  */
-struct kt_time_split kt_split_since(const struct kt_model *model, const struct kt_task *task, const struct kt_state_totals *before, const struct kt_time_span *span)
+struct kt_time_split kt_split_since(const struct kt_model *model, const struct kt_task *task,
+                                    const struct kt_state_totals *before, const struct kt_time_span *span)
 {
-    struct kt_time_split split = {model->setup->subscription->needs_splits && span->outcome != KT_ACROSS_GAP && model->machines[task->machine->index].has_switches, {0}};
-    bool is_on_cpu = task->state == KT_TASK_UNKNOWN && span->outcome == KT_TIMED && !kt_task_is_filtered(model, task);
+    struct kt_time_split split = {model->setup->subscription->needs_splits &&
+                                      span->outcome != KT_ACROSS_GAP &&
+                                      model->machines[task->machine->index].has_switches,
+                                  {0}};
+    bool is_on_cpu =
+        task->state == KT_TASK_UNKNOWN && span->outcome == KT_TIMED && !kt_task_is_filtered(model, task);
     struct kt_state_totals now = is_on_cpu ? task->context->totals : kt_state_totals_at(task, span->end);
     int64_t left = kt_length_of(span);
     for (int state = KT_TASK_DEAD; split.is_known && state-- > 0;) {
-        split.in_state[state] = state == KT_TASK_RUNNING ? 0 : KT_MAX(0, KT_MIN(left, kt_wrapping_sub(now.in[state], before->in[state])));
+        split.in_state[state] =
+            state == KT_TASK_RUNNING
+                ? 0
+                : KT_MAX(0, KT_MIN(left, kt_wrapping_sub(now.in[state], before->in[state])));
         left -= split.in_state[state];
     }
     split.in_state[KT_TASK_RUNNING] = split.is_known ? left : 0;
     return split;
 }
 
-static kt_error *tell(struct kt_model *model, struct kt_open_activity *open, enum kt_activity_kind kind, struct kt_time_span span)
+static kt_error *tell(struct kt_model *model, struct kt_open_activity *open, enum kt_activity_kind kind,
+                      struct kt_time_span span)
 {
     struct kt_activity told = {span, kind, open->function, open->by, 0, 0};
     told.span.start = open->start;
@@ -62,7 +72,8 @@ kt_error *kt_end_context(struct kt_model *model, struct kt_task *task, int64_t t
     struct kt_task_context *context = task->context;
     KT_TRY(kt_end_markers(model, task, time, trace_ends));
     for (enum kt_activity_kind kind = 0; trace_ends && kind < KT_ACTIVITY_PAGE_FAULT; kind++)
-        KT_TRY(tell(model, &context->activities[kind], kind, (struct kt_time_span){0, time, task->machine, task->ref, -1, KT_WITHOUT_END, true}));
+        KT_TRY(tell(model, &context->activities[kind], kind,
+                    (struct kt_time_span){0, time, task->machine, task->ref, -1, KT_WITHOUT_END, true}));
     if (trace_ends && context->lock.lock && model->listener->lock_wait) {
         context->lock.span.end = time;
         context->lock.span.outcome = KT_WITHOUT_END;
@@ -74,7 +85,8 @@ kt_error *kt_end_context(struct kt_model *model, struct kt_task *task, int64_t t
     return NULL;
 }
 
-static struct kt_pending_key key_of(const struct kt_model *model, const struct kt_merged_event *merged, enum kt_pending_kind kind)
+static struct kt_pending_key key_of(const struct kt_model *model, const struct kt_merged_event *merged,
+                                    enum kt_pending_kind kind)
 {
     return (struct kt_pending_key){kind, kt_owner_of(model, merged)->machine, {merged->event->object}, {0}};
 }
@@ -84,12 +96,14 @@ static struct kt_time_span origin_of(const struct kt_model *model, const struct 
 {
     const struct kt_interrupt_stack *stack = &model->interrupts[kt_owner_of(model, merged)->cpu_index];
     struct kt_time_span span = kt_span_at(model, merged);
-    if (merged->event->context == 'h' || merged->event->context == 's' || (stack->depth && !stack->open[stack->depth - 1].is_preempted))
+    if (merged->event->context == 'h' || merged->event->context == 's' ||
+        (stack->depth && !stack->open[stack->depth - 1].is_preempted))
         span.task = (struct kt_task_ref){0};
     return span;
 }
 
-static kt_error *remember(struct kt_model *model, const struct kt_merged_event *merged, enum kt_pending_kind kind)
+static kt_error *remember(struct kt_model *model, const struct kt_merged_event *merged,
+                          enum kt_pending_kind kind)
 {
     struct kt_pending_key key = key_of(model, merged, kind);
     struct kt_pending *pending = kt_pending_find(model, &key);
@@ -99,11 +113,13 @@ static kt_error *remember(struct kt_model *model, const struct kt_merged_event *
     return NULL;
 }
 
-static void begin_remembered(struct kt_model *model, const struct kt_merged_event *merged, enum kt_pending_kind kind, struct kt_open_activity *open, int64_t *value)
+static void begin_remembered(struct kt_model *model, const struct kt_merged_event *merged,
+                             enum kt_pending_kind kind, struct kt_open_activity *open, int64_t *value)
 {
     struct kt_pending_key key = key_of(model, merged, kind);
     struct kt_pending *pending = kt_pending_find(model, &key);
-    *open = (struct kt_open_activity){merged->event->time, merged->event->what, pending ? pending->span.task : (struct kt_task_ref){.pid = -1}};
+    *open = (struct kt_open_activity){merged->event->time, merged->event->what,
+                                      pending ? pending->span.task : (struct kt_task_ref){.pid = -1}};
     *value = pending ? pending->value : -1;
     if (pending)
         kt_pending_remove(model, pending);
@@ -112,7 +128,8 @@ static void begin_remembered(struct kt_model *model, const struct kt_merged_even
 static kt_error *handle_boost(struct kt_model *model, const struct kt_merged_event *merged)
 {
     const struct kt_timeline_event *event = merged->event;
-    struct kt_activity boost = {kt_span_at(model, merged), KT_ACTIVITY_BOOST, NULL, model->slots[merged->task]->ref, event->number, event->other_priority};
+    struct kt_activity boost = {kt_span_at(model, merged),       KT_ACTIVITY_BOOST, NULL,
+                                model->slots[merged->task]->ref, event->number,     event->other_priority};
     boost.span.task = model->slots[merged->other]->ref;
     boost.span.task.name = *event->other_name ? event->other_name : boost.span.task.name;
     return model->listener->activity ? model->listener->activity(&boost, &model->to) : NULL;
@@ -138,13 +155,16 @@ static kt_error *handle_on_cpu(struct kt_model *model, const struct kt_merged_ev
 kt_error *kt_handle_activity(struct kt_model *model, const struct kt_merged_event *merged)
 {
     const struct kt_timeline_event *event = merged->event;
-    enum kt_activity_kind kind = event->what && event->kind != KT_FACT_WORK_END ? KT_ACTIVITY_COMPACTION : KT_ACTIVITY_RECLAIM;
+    enum kt_activity_kind kind =
+        event->what && event->kind != KT_FACT_WORK_END ? KT_ACTIVITY_COMPACTION : KT_ACTIVITY_RECLAIM;
     int64_t unused;
     if (event->kind == KT_FACT_INHERIT)
         return handle_boost(model, merged);
     if (event->kind == KT_FACT_TIMER_START || event->kind == KT_FACT_WORK_QUEUE)
-        return remember(model, merged, event->kind == KT_FACT_WORK_QUEUE ? KT_PENDING_WORK : KT_PENDING_TIMER);
-    if (event->kind == KT_FACT_TIMER_ENTRY || event->kind == KT_FACT_TIMER_EXIT || event->kind == KT_FACT_SOFTIRQ_RAISE)
+        return remember(model, merged,
+                        event->kind == KT_FACT_WORK_QUEUE ? KT_PENDING_WORK : KT_PENDING_TIMER);
+    if (event->kind == KT_FACT_TIMER_ENTRY || event->kind == KT_FACT_TIMER_EXIT ||
+        event->kind == KT_FACT_SOFTIRQ_RAISE)
         return handle_on_cpu(model, merged);
     struct kt_task_context *context = kt_context_of(model->slots[merged->task]);
     KT_NEED(context);
@@ -166,7 +186,8 @@ kt_error *kt_handle_activity(struct kt_model *model, const struct kt_merged_even
     case KT_FACT_MMAP_LOCK_TAKEN:
         return tell(model, &open[KT_ACTIVITY_MMAP_LOCK], KT_ACTIVITY_MMAP_LOCK, kt_span_at(model, merged));
     default:
-        /* A fault lasts until the task is next seen outside it: in a system call, a marker or another fault. */
+        /* A fault lasts until the task is next seen outside it: in a system call, a marker or another fault.
+         */
         open[KT_ACTIVITY_PAGE_FAULT] = begun;
         return tell(model, &begun, KT_ACTIVITY_PAGE_FAULT, kt_span_at(model, merged));
     }

@@ -55,10 +55,12 @@ static inline size_t kt_call_stack_size(size_t frames)
 
 /* Entries and exits of functions and of interrupts, and switches. */
 kt_error *kt_handle_call(struct kt_model *model, const struct kt_merged_event *merged);
-/* In place of whole calls that the model is not shown, which took so long in all and ended with this event. */
+/* In place of whole calls that the model is not shown, which took so long in all and ended with this event.
+ */
 void kt_skip_calls(struct kt_model *model, const struct kt_merged_event *merged, int64_t total);
 kt_error *kt_end_calls(struct kt_model *model, struct kt_task *task, int64_t time, bool trace_ends);
-const struct kt_call_path *kt_call_path_of(struct kt_model *model, const struct kt_call_path *caller, const char *name);
+const struct kt_call_path *kt_call_path_of(struct kt_model *model, const struct kt_call_path *caller,
+                                           const char *name);
 
 static inline bool kt_has_open_calls(const struct kt_task *task, int64_t before)
 {
@@ -98,7 +100,7 @@ struct kt_task_context {
     struct kt_open_activity activities[KT_ACTIVITY_PAGE_FAULT + 1];
     struct kt_lock_wait lock; /* its `lock` is 0 if it waits for none */
     uint64_t futex;
-    bool has_io, is_waiting;  /* it has queued a block request since it last slept; `wait` is open */
+    bool has_io, is_waiting; /* it has queued a block request since it last slept; `wait` is open */
     struct kt_wait wait;
 };
 
@@ -127,7 +129,8 @@ void kt_free_context(struct kt_task_context *context);
 kt_error *kt_end_context(struct kt_model *model, struct kt_task *task, int64_t time, bool trace_ends);
 struct kt_state_totals kt_state_totals_at(const struct kt_task *task, int64_t time);
 /* Of a span of the task that began with these totals. */
-struct kt_time_split kt_split_since(const struct kt_model *model, const struct kt_task *task, const struct kt_state_totals *before, const struct kt_time_span *span);
+struct kt_time_split kt_split_since(const struct kt_model *model, const struct kt_task *task,
+                                    const struct kt_state_totals *before, const struct kt_time_span *span);
 /* Work items, timers, reclaim, page faults, boosts and the raising of softirqs. */
 kt_error *kt_handle_activity(struct kt_model *model, const struct kt_merged_event *merged);
 
@@ -153,7 +156,8 @@ struct kt_stack kt_keep_stack(struct kt_model *model, struct kt_stack stack);
 
 /* After the switch has given the task its new state. */
 kt_error *kt_begin_wait(struct kt_model *model, const struct kt_merged_event *merged, struct kt_task *task);
-kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *merged, struct kt_task *task, bool has_run);
+kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *merged, struct kt_task *task,
+                        bool has_run);
 /* Before the task's state ends. It is told only now, since the waker's stack comes after the waking. */
 kt_error *kt_end_wait(struct kt_model *model, struct kt_task *task, int64_t time);
 /* Locks, and what Android says of a wait. */
@@ -207,7 +211,8 @@ struct kt_pending_table {
 
 struct kt_pending *kt_pending_find(const struct kt_model *model, const struct kt_pending_key *key);
 /* In place of any with the same key, which is told as one with no end. */
-kt_error *kt_pending_add(struct kt_model *model, const struct kt_pending_key *key, struct kt_span kept, struct kt_time_span span, struct kt_pending **added);
+kt_error *kt_pending_add(struct kt_model *model, const struct kt_pending_key *key, struct kt_span kept,
+                         struct kt_time_span span, struct kt_pending **added);
 void kt_pending_remove(struct kt_model *model, struct kt_pending *pending);
 /* Lists them by their starts. The caller frees the list. NULL if memory ran out. */
 struct kt_pending **kt_pending_list(const struct kt_model *model);
@@ -221,7 +226,8 @@ kt_error *kt_handle_async_marker(struct kt_model *model, const struct kt_merged_
 kt_error *kt_handle_pair(struct kt_model *model, const struct kt_merged_event *merged);
 kt_error *kt_handle_io(struct kt_model *model, const struct kt_merged_event *merged);
 /* Tells of it as ending at `time`. `end` is the event that ends it, or NULL. */
-kt_error *kt_pending_tell(struct kt_model *model, const struct kt_pending *pending, int64_t time, const struct kt_merged_event *end);
+kt_error *kt_pending_tell(struct kt_model *model, const struct kt_pending *pending, int64_t time,
+                          const struct kt_merged_event *end);
 
 /* samples.c */
 

@@ -1,15 +1,26 @@
-/* Pairs each interrupt's entry with its exit. It stays on its CPU, so only that CPU's events and gaps matter. */
+/* Pairs each interrupt's entry with its exit. It stays on its CPU, so only that CPU's events and gaps matter.
+ */
 #include "timeline/spans/handlers.h"
 
-static struct kt_interrupt describe(const struct kt_model *model, const struct kt_interrupt_stack *stack, size_t at, int64_t end, enum kt_outcome outcome)
+static struct kt_interrupt describe(const struct kt_model *model, const struct kt_interrupt_stack *stack,
+                                    size_t at, int64_t end, enum kt_outcome outcome)
 {
     const struct kt_open_interrupt *open = &stack->open[at];
     const struct kt_stream_owner *owner = &model->setup->streams[open->stream];
-    return (struct kt_interrupt){{open->start, end, owner->machine, {.pid = open->pid, .name = open->comm}, owner->cpu, outcome, true},
-                                 owner->stream, open->kind, open->number, open->name, open->elsewhere, -1, open->raised_by, (unsigned)at};
+    return (struct kt_interrupt){
+        {open->start, end, owner->machine, {.pid = open->pid, .name = open->comm}, owner->cpu, outcome, true},
+        owner->stream,
+        open->kind,
+        open->number,
+        open->name,
+        open->elsewhere,
+        -1,
+        open->raised_by,
+        (unsigned)at};
 }
 
-static kt_error *tell_run(struct kt_model *model, const struct kt_interrupt_stack *stack, size_t at, int64_t end, enum kt_outcome outcome)
+static kt_error *tell_run(struct kt_model *model, const struct kt_interrupt_stack *stack, size_t at,
+                          int64_t end, enum kt_outcome outcome)
 {
     if (KT_LIKELY(!model->listener->interrupt_run) || stack->open[at].is_preempted)
         return NULL;
@@ -20,7 +31,8 @@ static kt_error *tell_run(struct kt_model *model, const struct kt_interrupt_stac
 }
 
 /* Tells of it, and takes it off the stack. With no exit, it is known to have lasted until `end`. */
-KT_HOT_INLINE kt_error *settle(struct kt_model *model, struct kt_interrupt_stack *stack, size_t at, int64_t end, enum kt_outcome outcome, const struct kt_merged_event *exit)
+KT_HOT_INLINE kt_error *settle(struct kt_model *model, struct kt_interrupt_stack *stack, size_t at,
+                               int64_t end, enum kt_outcome outcome, const struct kt_merged_event *exit)
 {
     struct kt_open_interrupt *open = &stack->open[at];
     if (KT_UNLIKELY(end < open->start || kt_wrapping_sub(end, open->start) < 0)) {
@@ -44,14 +56,18 @@ KT_HOT_INLINE kt_error *settle(struct kt_model *model, struct kt_interrupt_stack
 static kt_error *abandon(struct kt_model *model, struct kt_interrupt_stack *stack, size_t first)
 {
     for (size_t at = stack->depth; at-- > first;)
-        KT_TRY(stack->open[at].is_preempted ? NULL : settle(model, stack, at, stack->open[at].run_start, KT_WITHOUT_END, NULL));
+        KT_TRY(stack->open[at].is_preempted
+                   ? NULL
+                   : settle(model, stack, at, stack->open[at].run_start, KT_WITHOUT_END, NULL));
     return NULL;
 }
 
-static kt_error *cut_all(struct kt_model *model, struct kt_interrupt_stack *stack, int64_t time, enum kt_outcome outcome)
+static kt_error *cut_all(struct kt_model *model, struct kt_interrupt_stack *stack, int64_t time,
+                         enum kt_outcome outcome)
 {
     while (stack->depth)
-        KT_TRY(settle(model, stack, stack->depth - 1, KT_MAX(time, stack->open[stack->depth - 1].start), outcome, NULL));
+        KT_TRY(settle(model, stack, stack->depth - 1, KT_MAX(time, stack->open[stack->depth - 1].start),
+                      outcome, NULL));
     return NULL;
 }
 
@@ -59,20 +75,23 @@ static kt_error *cut_all(struct kt_model *model, struct kt_interrupt_stack *stac
 KT_HOT_INLINE size_t find_open(const struct kt_interrupt_stack *stack, const struct kt_timeline_event *event)
 {
     for (size_t at = stack->depth; at-- > 0;)
-        if (stack->open[at].kind == event->detail && stack->open[at].number == event->number && !stack->open[at].is_preempted)
+        if (stack->open[at].kind == event->detail && stack->open[at].number == event->number &&
+            !stack->open[at].is_preempted)
             return at;
     return stack->depth;
 }
 
 static int32_t find_raiser(struct kt_model *model, const struct kt_merged_event *merged)
 {
-    int32_t *raised_by = &model->contexts[kt_owner_of(model, merged)->cpu_index].raised_by[(uint32_t)merged->event->number % KT_SOFTIRQ_COUNT];
+    int32_t *raised_by = &model->contexts[kt_owner_of(model, merged)->cpu_index]
+                              .raised_by[(uint32_t)merged->event->number % KT_SOFTIRQ_COUNT];
     int32_t pid = *raised_by - 1;
     *raised_by = 0;
     return pid;
 }
 
-KT_HOT_INLINE kt_error *enter(struct kt_model *model, struct kt_interrupt_stack *stack, const struct kt_merged_event *merged, int64_t start)
+KT_HOT_INLINE kt_error *enter(struct kt_model *model, struct kt_interrupt_stack *stack,
+                              const struct kt_merged_event *merged, int64_t start)
 {
     const struct kt_timeline_event *event = merged->event;
     bool is_soft = event->detail == KT_IRQ_SOFT;
@@ -80,13 +99,25 @@ KT_HOT_INLINE kt_error *enter(struct kt_model *model, struct kt_interrupt_stack 
     KT_TRY(stack->depth ? abandon(model, stack, is_soft ? 0 : find_open(stack, event)) : NULL);
     if (KT_UNLIKELY(stack->depth == KT_INTERRUPT_DEPTH))
         KT_TRY(settle(model, stack, 0, stack->open[0].run_start, KT_WITHOUT_END, NULL));
-    stack->open[stack->depth++] = (struct kt_open_interrupt){start, start, 0, event->what, merged->comm, event->stream, event->number, event->pid,
-                                                             is_soft && model->setup->follows_context ? find_raiser(model, merged) : -1,
-                                                             0, event->detail, merged->marks, false};
+    stack->open[stack->depth++] =
+        (struct kt_open_interrupt){start,
+                                   start,
+                                   0,
+                                   event->what,
+                                   merged->comm,
+                                   event->stream,
+                                   event->number,
+                                   event->pid,
+                                   is_soft && model->setup->follows_context ? find_raiser(model, merged) : -1,
+                                   0,
+                                   event->detail,
+                                   merged->marks,
+                                   false};
     return NULL;
 }
 
-KT_HOT_INLINE kt_error *leave(struct kt_model *model, struct kt_interrupt_stack *stack, const struct kt_merged_event *merged)
+KT_HOT_INLINE kt_error *leave(struct kt_model *model, struct kt_interrupt_stack *stack,
+                              const struct kt_merged_event *merged)
 {
     const struct kt_timeline_event *event = merged->event;
     size_t at = find_open(stack, event);
@@ -95,21 +126,40 @@ KT_HOT_INLINE kt_error *leave(struct kt_model *model, struct kt_interrupt_stack 
         return settle(model, stack, at, event->time, KT_TIMED, merged);
     }
     const struct kt_stream_owner *owner = kt_owner_of(model, merged);
-    struct kt_interrupt told = {{event->time, event->time, owner->machine, {.pid = event->pid, .name = merged->comm}, owner->cpu, KT_WITHOUT_START, true},
-                                owner->stream, event->detail, event->number, "", 0, -1, -1, 0};
-    return model->listener->interrupt && kt_marks_choose(merged->marks, merged->marks) ? model->listener->interrupt(&told, &model->to) : NULL;
+    struct kt_interrupt told = {{event->time,
+                                 event->time,
+                                 owner->machine,
+                                 {.pid = event->pid, .name = merged->comm},
+                                 owner->cpu,
+                                 KT_WITHOUT_START,
+                                 true},
+                                owner->stream,
+                                event->detail,
+                                event->number,
+                                "",
+                                0,
+                                -1,
+                                -1,
+                                0};
+    return model->listener->interrupt && kt_marks_choose(merged->marks, merged->marks)
+               ? model->listener->interrupt(&told, &model->to)
+               : NULL;
 }
 
 /* It is recorded once it is over, with its length in nanoseconds. */
-static kt_error *handle_nmi(struct kt_model *model, struct kt_interrupt_stack *stack, const struct kt_merged_event *merged)
+static kt_error *handle_nmi(struct kt_model *model, struct kt_interrupt_stack *stack,
+                            const struct kt_merged_event *merged)
 {
     const struct kt_timeline_event *event = merged->event;
     bool has_length = !kt_owner_of(model, merged)->stream->counts_ticks;
-    KT_TRY(enter(model, stack, merged, has_length ? kt_wrapping_sub(event->time, event->result) : event->time));
-    return settle(model, stack, stack->depth - 1, event->time, has_length ? KT_TIMED : KT_WITHOUT_END, merged);
+    KT_TRY(
+        enter(model, stack, merged, has_length ? kt_wrapping_sub(event->time, event->result) : event->time));
+    return settle(model, stack, stack->depth - 1, event->time, has_length ? KT_TIMED : KT_WITHOUT_END,
+                  merged);
 }
 
-static kt_error *switch_tasks(struct kt_model *model, struct kt_interrupt_stack *stack, const struct kt_timeline_event *event)
+static kt_error *switch_tasks(struct kt_model *model, struct kt_interrupt_stack *stack,
+                              const struct kt_timeline_event *event)
 {
     for (size_t at = stack->depth; at-- > 0;) {
         struct kt_open_interrupt *open = &stack->open[at];
@@ -136,7 +186,8 @@ kt_error *kt_handle_interrupt(struct kt_model *model, const struct kt_merged_eve
     struct kt_interrupt_stack *stack = &model->interrupts[index];
     const struct kt_gap_list *gaps = kt_gaps_of_cpu(model->setup->coverage, KT_CLASS_IRQ, index);
     if (KT_UNLIKELY(stack->depth && kt_has_gap(gaps, stack->seen_at, event->time)))
-        KT_TRY(cut_all(model, stack, kt_gap_list_unbroken_until(gaps, stack->seen_at, event->time), KT_ACROSS_GAP));
+        KT_TRY(cut_all(model, stack, kt_gap_list_unbroken_until(gaps, stack->seen_at, event->time),
+                       KT_ACROSS_GAP));
     int64_t seen_at = stack->seen_at;
     stack->seen_at = event->time;
     if (event->kind == KT_FACT_IRQ_ENTRY)
@@ -145,14 +196,17 @@ kt_error *kt_handle_interrupt(struct kt_model *model, const struct kt_merged_eve
         return leave(model, stack, merged);
     if (event->kind == KT_FACT_SWITCH)
         return KT_UNLIKELY(stack->depth) ? switch_tasks(model, stack, event) : NULL;
-    return event->kind == KT_FACT_NMI ? handle_nmi(model, stack, merged) : gaps ? NULL : cut_all(model, stack, seen_at, KT_ACROSS_GAP);
+    return event->kind == KT_FACT_NMI ? handle_nmi(model, stack, merged)
+           : gaps                     ? NULL
+                                      : cut_all(model, stack, seen_at, KT_ACROSS_GAP);
 }
 
 kt_error *kt_end_interrupts(struct kt_model *model, uint32_t cpu_index, int64_t time)
 {
     struct kt_interrupt_stack *stack = &model->interrupts[cpu_index];
     const struct kt_gap_list *gaps = kt_gaps_of_cpu(model->setup->coverage, KT_CLASS_IRQ, cpu_index);
-    bool is_lost = kt_has_gap(gaps, stack->seen_at, INT64_MAX) && kt_gap_list_unbroken_until(gaps, stack->seen_at, INT64_MAX) <= time;
+    bool is_lost = kt_has_gap(gaps, stack->seen_at, INT64_MAX) &&
+                   kt_gap_list_unbroken_until(gaps, stack->seen_at, INT64_MAX) <= time;
     /* Its exit may just not have been recorded, so only its CPU's last interrupt shows it to have lasted. */
     return cut_all(model, stack, stack->seen_at, is_lost ? KT_ACROSS_GAP : KT_WITHOUT_END);
 }

@@ -8,15 +8,17 @@
 
 static uint64_t hash_of(const struct kt_pending_key *key)
 {
-    uint64_t hash = kt_hash_more(key->kind + (key->machine ? (uint64_t)key->machine->index << 8 : 0), key->numbers[0]);
+    uint64_t hash =
+        kt_hash_more(key->kind + (key->machine ? (uint64_t)key->machine->index << 8 : 0), key->numbers[0]);
     return kt_hash_span(kt_hash_more(hash, key->numbers[1]), key->text);
 }
 
 struct kt_pending *kt_pending_find(const struct kt_model *model, const struct kt_pending_key *key)
 {
     struct kt_pending *one = kt_map_pointer(&model->pending->by_hash, hash_of(key));
-    while (one && (one->key.kind != key->kind || one->key.machine != key->machine || one->key.numbers[0] != key->numbers[0] ||
-                   one->key.numbers[1] != key->numbers[1] || !kt_span_equal(one->key.text, key->text)))
+    while (one && (one->key.kind != key->kind || one->key.machine != key->machine ||
+                   one->key.numbers[0] != key->numbers[0] || one->key.numbers[1] != key->numbers[1] ||
+                   !kt_span_equal(one->key.text, key->text)))
         one = one->same_hash;
     return one;
 }
@@ -71,7 +73,8 @@ kt_error *kt_pending_end_all(struct kt_model *model, int64_t time)
     return end_oldest(model, model->pending->count, time);
 }
 
-kt_error *kt_pending_add(struct kt_model *model, const struct kt_pending_key *key, struct kt_span kept, struct kt_time_span span, struct kt_pending **added)
+kt_error *kt_pending_add(struct kt_model *model, const struct kt_pending_key *key, struct kt_span kept,
+                         struct kt_time_span span, struct kt_pending **added)
 {
     struct kt_pending *one = kt_pending_find(model, key);
     if (one) {
@@ -79,16 +82,21 @@ kt_error *kt_pending_add(struct kt_model *model, const struct kt_pending_key *ke
         kt_pending_remove(model, one);
     }
     if (model->listener->pair && model->pending->count >= PAIR_LIMIT)
-        return kt_fail(KT_BAD_INPUT, "more than %d starts wait for their ends; check the key, or narrow --start", PAIR_LIMIT);
+        return kt_fail(KT_BAD_INPUT,
+                       "more than %d starts wait for their ends; check the key, or narrow --start",
+                       PAIR_LIMIT);
     if (!model->listener->pair && model->pending->count >= PENDING_LIMIT)
         KT_TRY(end_oldest(model, PENDING_LIMIT / 2, KT_NEVER));
-    struct kt_map_slot *slot = (one = malloc(sizeof(*one) + key->text.size + kept.size)) ? kt_map_insert(&model->pending->by_hash, hash_of(key)) : NULL;
+    struct kt_map_slot *slot = (one = malloc(sizeof(*one) + key->text.size + kept.size))
+                                   ? kt_map_insert(&model->pending->by_hash, hash_of(key))
+                                   : NULL;
     if (!slot) {
         free(one);
         return kt_no_memory();
     }
     char *bytes = (char *)(one + 1);
-    *one = (struct kt_pending){.same_hash = slot->pointer, .key = *key, .span = span, .kept = {bytes, kept.size}};
+    *one = (struct kt_pending){
+        .same_hash = slot->pointer, .key = *key, .span = span, .kept = {bytes, kept.size}};
     one->key.text.data = bytes + kept.size;
     if (kept.size)
         memcpy(bytes, kept.data, kept.size);

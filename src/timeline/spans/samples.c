@@ -6,7 +6,8 @@
 kt_error *kt_handle_sample(struct kt_model *model, const struct kt_merged_event *merged)
 {
     const struct kt_timeline_event *event = merged->event;
-    struct kt_latency_sample sample = {.span = kt_span_at(model, merged), .length = event->result, .number = event->number};
+    struct kt_latency_sample sample = {
+        .span = kt_span_at(model, merged), .length = event->result, .number = event->number};
     sample.span.chosen = !(merged->marks & KT_MISSES_SELECTION);
     if (event->kind == KT_FACT_TIMERLAT) {
         sample.kind = event->detail;

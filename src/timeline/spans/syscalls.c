@@ -15,8 +15,10 @@ const char *kt_model_syscall_name(struct kt_model *model, const struct kt_machin
         return slot ? slot->pointer : NULL;
     model->text.size = 0;
     kt_put_syscall_name(&model->text, numbering, number);
-    const char *name = kt_parser_intern(model->setup->parser, model->to.worker, kt_buffer_since(&model->text, 0));
-    if (!name || model->text.failed || !(slot = kt_map_insert(&model->syscall_names, kt_cpu_key(machine, number))))
+    const char *name =
+        kt_parser_intern(model->setup->parser, model->to.worker, kt_buffer_since(&model->text, 0));
+    if (!name || model->text.failed ||
+        !(slot = kt_map_insert(&model->syscall_names, kt_cpu_key(machine, number))))
         model->setup->subject->trace->notices.lacked_memory = true;
     else
         slot->pointer = (void *)name;
@@ -24,13 +26,16 @@ const char *kt_model_syscall_name(struct kt_model *model, const struct kt_machin
 #endif
 }
 
-KT_HOT_INLINE struct kt_time_span span_of(const struct kt_model *model, const struct kt_task *task, int64_t end, enum kt_outcome outcome)
+KT_HOT_INLINE struct kt_time_span span_of(const struct kt_model *model, const struct kt_task *task,
+                                          int64_t end, enum kt_outcome outcome)
 {
     const struct kt_open_syscall *call = &task->syscall;
-    return (struct kt_time_span){call->start, end, task->machine, kt_ref_of(model, task, call->comm), call->cpu, outcome, true};
+    return (struct kt_time_span){call->start, end,     task->machine, kt_ref_of(model, task, call->comm),
+                                 call->cpu,   outcome, true};
 }
 
-KT_HOT_INLINE kt_error *tell(struct kt_model *model, struct kt_task *task, const struct kt_time_span *span, unsigned end_marks)
+KT_HOT_INLINE kt_error *tell(struct kt_model *model, struct kt_task *task, const struct kt_time_span *span,
+                             unsigned end_marks)
 {
     struct kt_open_syscall *call = &task->syscall;
     call->is_told = kt_marks_choose(call->marks, end_marks);
@@ -52,7 +57,8 @@ kt_error *kt_end_syscall(struct kt_model *model, struct kt_task *task, int64_t t
     struct kt_open_syscall *call = &task->syscall;
     if (KT_LIKELY(!call->entries || call->exits))
         return NULL;
-    struct kt_time_span span = span_of(model, task, KT_MAX(call->start, task->state == KT_TASK_DEAD ? task->since : time), KT_WITHOUT_END);
+    struct kt_time_span span = span_of(
+        model, task, KT_MAX(call->start, task->state == KT_TASK_DEAD ? task->since : time), KT_WITHOUT_END);
     kt_judge(model, KT_CLASS_SYSCALL, task, &span);
     span.outcome = trace_ends ? KT_WITHOUT_END : span.outcome;
     span.end = trace_ends || span.outcome == KT_ACROSS_GAP ? span.end : span.start;
@@ -68,11 +74,13 @@ KT_HOT_INLINE bool may_be_same(const struct kt_open_syscall *call, const struct 
     return !call->label || !event->what || strcmp(call->label, event->what) == 0;
 }
 
-KT_HOT_INLINE kt_error *enter(struct kt_model *model, struct kt_task *task, const struct kt_merged_event *merged, uint8_t way)
+KT_HOT_INLINE kt_error *enter(struct kt_model *model, struct kt_task *task,
+                              const struct kt_merged_event *merged, uint8_t way)
 {
     const struct kt_timeline_event *event = merged->event;
     struct kt_open_syscall *call = &task->syscall;
-    if (KT_UNLIKELY(!call->exits) && call->entries == (way ^ (BY_NAME | BY_NUMBER)) && may_be_same(call, event)) {
+    if (KT_UNLIKELY(!call->exits) && call->entries == (way ^ (BY_NAME | BY_NUMBER)) &&
+        may_be_same(call, event)) {
         call->entries |= way;
         call->label = event->what ?: call->label;
         call->marks &= (uint8_t)(merged->marks | ~(unsigned)KT_MISSES_EITHER);
@@ -80,8 +88,13 @@ KT_HOT_INLINE kt_error *enter(struct kt_model *model, struct kt_task *task, cons
         return NULL;
     }
     KT_TRY(KT_UNLIKELY(!call->exits) ? kt_end_syscall(model, task, event->time, false) : NULL);
-    *call = (struct kt_open_syscall){.start = event->time, .label = event->what, .comm = merged->comm, .number = event->number,
-                                     .cpu = kt_owner_of(model, merged)->cpu, .marks = merged->marks, .entries = way};
+    *call = (struct kt_open_syscall){.start = event->time,
+                                     .label = event->what,
+                                     .comm = merged->comm,
+                                     .number = event->number,
+                                     .cpu = kt_owner_of(model, merged)->cpu,
+                                     .marks = merged->marks,
+                                     .entries = way};
     if (KT_LIKELY(!model->setup->subscription->needs_splits && !model->setup->follows_context))
         return NULL;
     KT_NEED(kt_context_of(task));
@@ -92,14 +105,25 @@ KT_HOT_INLINE kt_error *enter(struct kt_model *model, struct kt_task *task, cons
     return NULL;
 }
 
-KT_HOT_INLINE kt_error *leave(struct kt_model *model, struct kt_task *task, const struct kt_merged_event *merged, uint8_t way)
+KT_HOT_INLINE kt_error *leave(struct kt_model *model, struct kt_task *task,
+                              const struct kt_merged_event *merged, uint8_t way)
 {
     const struct kt_timeline_event *event = merged->event;
     struct kt_open_syscall *call = &task->syscall;
     if (KT_UNLIKELY(!(call->entries | call->exits) || (call->exits & way) || !may_be_same(call, event))) {
         KT_TRY(kt_end_syscall(model, task, event->time, false));
-        *call = (struct kt_open_syscall){event->time, event->time, event->result, event->what, merged->comm, event->number,
-                                         kt_owner_of(model, merged)->cpu, merged->marks, KT_WITHOUT_START, 0, way, false};
+        *call = (struct kt_open_syscall){event->time,
+                                         event->time,
+                                         event->result,
+                                         event->what,
+                                         merged->comm,
+                                         event->number,
+                                         kt_owner_of(model, merged)->cpu,
+                                         merged->marks,
+                                         KT_WITHOUT_START,
+                                         0,
+                                         way,
+                                         false};
         struct kt_time_span lone = span_of(model, task, event->time, KT_WITHOUT_START);
         KT_TRY(tell(model, task, &lone, merged->marks));
         call->is_told = true;
@@ -120,5 +144,6 @@ kt_error *kt_handle_syscall(struct kt_model *model, const struct kt_merged_event
 {
     struct kt_task *task = model->slots[merged->task];
     uint8_t way = merged->event->what ? BY_NAME : BY_NUMBER;
-    return merged->event->kind == KT_FACT_SYSCALL_ENTRY ? enter(model, task, merged, way) : leave(model, task, merged, way);
+    return merged->event->kind == KT_FACT_SYSCALL_ENTRY ? enter(model, task, merged, way)
+                                                        : leave(model, task, merged, way);
 }

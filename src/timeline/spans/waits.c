@@ -1,6 +1,6 @@
 /*
- * Why a task slept, and what woke it. The evidence is weighed from the most direct to the least: the events that
- * the task was in the middle of, its stack, its system call, and last what its waker was doing.
+ * Why a task slept, and what woke it. The evidence is weighed from the most direct to the least: the events
+ * that the task was in the middle of, its stack, its system call, and last what its waker was doing.
  */
 #include "timeline/sched/sched.h"
 #include "timeline/spans/handlers.h"
@@ -13,24 +13,29 @@
 const char *kt_wait_reason_name(enum kt_wait_reason reason)
 {
     static const char *const names[KT_WAIT_REASON_COUNT] = {
-        "unknown", "task", "sleep", "poll", "pipe", "socket", "binder", "child", "no_work", "futex", "pi_futex", "network", "interrupt", "io", "journal", "page_fault", "reclaim", "compaction", "lock", "mmap_lock", "inode_lock"};
+        "unknown", "task",       "sleep",   "poll",       "pipe",    "socket",    "binder",
+        "child",   "no_work",    "futex",   "pi_futex",   "network", "interrupt", "io",
+        "journal", "page_fault", "reclaim", "compaction", "lock",    "mmap_lock", "inode_lock"};
     return names[reason];
 }
 
 /*
- * The innermost frame that tells anything says how the task sleeps. Frames further out may say what for: block
- * I/O under a page fault is the fault's, and a lock is named by the function that takes it.
+ * The innermost frame that tells anything says how the task sleeps. Frames further out may say what for:
+ * block I/O under a page fault is the fault's, and a lock is named by the function that takes it.
  */
-static enum kt_wait_reason reason_of_frames(const struct kt_function *const *frames, uint32_t count, const struct kt_function **function)
+static enum kt_wait_reason reason_of_frames(const struct kt_function *const *frames, uint32_t count,
+                                            const struct kt_function **function)
 {
     enum kt_wait_reason reason = KT_WAIT_UNKNOWN;
     for (uint32_t i = 0, inner = 0; i < count; i++) {
         enum kt_wait_reason outer = frames[i]->wait_reason;
         bool names_lock = outer == KT_WAIT_MMAP_LOCK || outer == KT_WAIT_INODE_LOCK;
-        bool decides = !reason ? outer && !names_lock && (outer != KT_WAIT_IDLE || frames[i] == *function)
-                       : reason == KT_WAIT_LOCK ? (names_lock && i - inner <= LOCK_FRAMES) || outer == KT_WAIT_PI_FUTEX
-                                                : (outer == KT_WAIT_RECLAIM || outer == KT_WAIT_COMPACTION) ||
-                                                      (reason == KT_WAIT_IO && (outer == KT_WAIT_PAGE_FAULT || outer == KT_WAIT_JOURNAL));
+        bool decides =
+            !reason ? outer && !names_lock && (outer != KT_WAIT_IDLE || frames[i] == *function)
+            : reason == KT_WAIT_LOCK
+                ? (names_lock && i - inner <= LOCK_FRAMES) || outer == KT_WAIT_PI_FUTEX
+                : (outer == KT_WAIT_RECLAIM || outer == KT_WAIT_COMPACTION) ||
+                      (reason == KT_WAIT_IO && (outer == KT_WAIT_PAGE_FAULT || outer == KT_WAIT_JOURNAL));
         inner = outer == KT_WAIT_LOCK && reason <= KT_WAIT_LOCK ? i : inner;
         reason = decides && reason != KT_WAIT_MMAP_LOCK && reason != KT_WAIT_INODE_LOCK ? outer : reason;
     }
@@ -43,7 +48,8 @@ static const struct kt_function *sleeping_function(const struct kt_stack *stack)
     uint32_t first = 0;
     for (uint32_t i = 0; i < stack->kernel_count && i < first + LOCK_FRAMES; i++) {
         struct kt_span name = kt_span_of(stack->frames[i]->name);
-        if (kt_span_starts(name, "__schedule") || kt_span_starts(name, "schedule") || kt_span_starts(name, "rt_mutex_schedule") || kt_span_starts(name, "io_schedule"))
+        if (kt_span_starts(name, "__schedule") || kt_span_starts(name, "schedule") ||
+            kt_span_starts(name, "rt_mutex_schedule") || kt_span_starts(name, "io_schedule"))
             first = i + 1;
     }
     return first < stack->kernel_count ? stack->frames[first] : NULL;
@@ -54,13 +60,15 @@ static enum kt_wait_reason reason_of_syscall(const char *name, bool is_blocked)
     static const char *const calls[KT_WAIT_REASON_COUNT] = {
         [KT_WAIT_SLEEP] = "nanosleep clock_nanosleep clock_nanosleep_time64",
         [KT_WAIT_POLL] = "poll ppoll select pselect6 _newselect epoll_wait epoll_pwait epoll_pwait2",
-        [KT_WAIT_SOCKET] = "recv recvfrom recvmsg recvmmsg send sendto sendmsg sendmmsg accept accept4 connect",
+        [KT_WAIT_SOCKET] =
+            "recv recvfrom recvmsg recvmmsg send sendto sendmsg sendmmsg accept accept4 connect",
         [KT_WAIT_CHILD] = "wait4 waitid waitpid vfork",
         [KT_WAIT_FUTEX] = "futex futex_time64 futex_wait futex_waitv",
         [KT_WAIT_IO] = "fsync fdatasync sync syncfs msync sync_file_range",
     };
     for (enum kt_wait_reason reason = 0; name && reason < KT_WAIT_REASON_COUNT; reason++)
-        if (calls[reason] && kt_span_is_among(kt_span_of(name), calls[reason]) && is_blocked == (reason == KT_WAIT_IO))
+        if (calls[reason] && kt_span_is_among(kt_span_of(name), calls[reason]) &&
+            is_blocked == (reason == KT_WAIT_IO))
             return reason;
     return KT_WAIT_UNKNOWN;
 }
@@ -77,17 +85,26 @@ static enum kt_wait_reason reason_of_waker(const struct kt_wait *wait, bool has_
     if (!wait->has_waker)
         return KT_WAIT_UNKNOWN;
     if (waker->is_timer)
-        return waker->is_own_timer || (waker->timer && strcmp(waker->timer->name, "hrtimer_wakeup") == 0) ? KT_WAIT_SLEEP : KT_WAIT_INTERRUPT;
-    if (waker->completed_io || (is_blocked && is_softirq(waker, "BLOCK")) || (is_blocked && has_io && waker->context == 'h'))
+        return waker->is_own_timer || (waker->timer && strcmp(waker->timer->name, "hrtimer_wakeup") == 0)
+                   ? KT_WAIT_SLEEP
+                   : KT_WAIT_INTERRUPT;
+    if (waker->completed_io || (is_blocked && is_softirq(waker, "BLOCK")) ||
+        (is_blocked && has_io && waker->context == 'h'))
         return KT_WAIT_IO;
-    if (is_blocked && !waker->context && waker->task.name && kt_span_starts(kt_span_of(waker->task.name), "jbd2/"))
+    if (is_blocked && !waker->context && waker->task.name &&
+        kt_span_starts(kt_span_of(waker->task.name), "jbd2/"))
         return KT_WAIT_JOURNAL;
-    /* A packet over the loopback is received in its sender's own softirq, and that is a wait for the sender. */
+    /* A packet over the loopback is received in its sender's own softirq, and that is a wait for the sender.
+     */
     if (is_softirq(waker, "NET_RX"))
-        return waker->raised_by > 0 ? KT_WAIT_SOCKET : waker->raised_by == 0 ? KT_WAIT_NETWORK : KT_WAIT_INTERRUPT;
+        return waker->raised_by > 0    ? KT_WAIT_SOCKET
+               : waker->raised_by == 0 ? KT_WAIT_NETWORK
+                                       : KT_WAIT_INTERRUPT;
     if (waker->context == 'h' || waker->context == 's')
         return KT_WAIT_INTERRUPT;
-    return waker->task.pid > 0 && !waker->context ? KT_WAIT_TASK : waker->task.pid ? KT_WAIT_UNKNOWN : KT_WAIT_INTERRUPT;
+    return waker->task.pid > 0 && !waker->context ? KT_WAIT_TASK
+           : waker->task.pid                      ? KT_WAIT_UNKNOWN
+                                                  : KT_WAIT_INTERRUPT;
 }
 
 /* `wait->reason` is what the events around the switch told. */
@@ -95,17 +112,21 @@ static enum kt_wait_reason weigh(struct kt_wait *wait, bool has_io)
 {
     enum kt_wait_reason by_events = wait->reason, by_waker = reason_of_waker(wait, has_io);
     wait->function = sleeping_function(&wait->stack) ?: wait->function;
-    enum kt_wait_reason by_stack = wait->stack.kernel_count ? reason_of_frames(wait->stack.frames, wait->stack.kernel_count, &wait->function)
-                                                            : reason_of_frames(&wait->function, !!wait->function, &wait->function);
+    enum kt_wait_reason by_stack =
+        wait->stack.kernel_count
+            ? reason_of_frames(wait->stack.frames, wait->stack.kernel_count, &wait->function)
+            : reason_of_frames(&wait->function, !!wait->function, &wait->function);
     enum kt_wait_reason reason = by_stack ?: reason_of_syscall(wait->syscall, wait->state == KT_TASK_BLOCKED);
-    if (by_events == KT_WAIT_LOCK && (reason == KT_WAIT_FUTEX || reason == KT_WAIT_PI_FUTEX) && (wait->lock_flags & KT_LOCK_REAL_TIME))
+    if (by_events == KT_WAIT_LOCK && (reason == KT_WAIT_FUTEX || reason == KT_WAIT_PI_FUTEX) &&
+        (wait->lock_flags & KT_LOCK_REAL_TIME))
         return KT_WAIT_PI_FUTEX;
     if (by_events == KT_WAIT_PAGE_FAULT)
         return reason >= KT_WAIT_RECLAIM ? reason : by_events;
     if (by_events)
         return by_events == KT_WAIT_LOCK && by_stack > KT_WAIT_LOCK ? by_stack : by_events;
     /* A wait with a time limit that ran out waited for nobody. One on a socket may be for the network. */
-    if ((by_waker == KT_WAIT_SLEEP && reason <= KT_WAIT_PI_FUTEX && reason != KT_WAIT_IDLE) || (by_waker == KT_WAIT_NETWORK && reason <= KT_WAIT_SOCKET) ||
+    if ((by_waker == KT_WAIT_SLEEP && reason <= KT_WAIT_PI_FUTEX && reason != KT_WAIT_IDLE) ||
+        (by_waker == KT_WAIT_NETWORK && reason <= KT_WAIT_SOCKET) ||
         (by_waker == KT_WAIT_JOURNAL && reason == KT_WAIT_IO && !by_stack))
         return by_waker;
     return reason ?: by_waker;
@@ -117,7 +138,9 @@ static enum kt_wait_reason reason_of_events(const struct kt_task *task, struct k
     static const struct {
         enum kt_activity_kind kind;
         enum kt_wait_reason reason;
-    } told[] = {{KT_ACTIVITY_MMAP_LOCK, KT_WAIT_MMAP_LOCK}, {KT_ACTIVITY_COMPACTION, KT_WAIT_COMPACTION}, {KT_ACTIVITY_RECLAIM, KT_WAIT_RECLAIM}};
+    } told[] = {{KT_ACTIVITY_MMAP_LOCK, KT_WAIT_MMAP_LOCK},
+                {KT_ACTIVITY_COMPACTION, KT_WAIT_COMPACTION},
+                {KT_ACTIVITY_RECLAIM, KT_WAIT_RECLAIM}};
     wait->lock = context->lock.lock;
     wait->lock_flags = context->lock.flags;
     for (size_t i = 0; i < KT_COUNT(told); i++) {
@@ -140,33 +163,42 @@ kt_error *kt_begin_wait(struct kt_model *model, const struct kt_merged_event *me
     if (!(context->is_waiting = task->state == KT_TASK_SLEEPING || task->state == KT_TASK_BLOCKED))
         return NULL;
     struct kt_wait *wait = &context->wait;
-    *wait = (struct kt_wait){.span = {task->since, task->since, task->machine, task->ref, task->cpu, KT_TIMED, kt_chosen_flag(merged)},
-                             .state = task->state, .priority = task->priority, .began_at = is_in_call ? call->start : task->since};
+    *wait = (struct kt_wait){.span = {task->since, task->since, task->machine, task->ref, task->cpu, KT_TIMED,
+                                      kt_chosen_flag(merged)},
+                             .state = task->state,
+                             .priority = task->priority,
+                             .began_at = is_in_call ? call->start : task->since};
     wait->syscall = !is_in_call ? NULL : call->label ?: kt_model_syscall_name(model, task->machine, call->number);
     wait->reason = reason_of_events(task, wait);
-    /* No event ends a fault, so only a record of system calls shows that the task is not in one of those instead. */
+    /* No event ends a fault, so only a record of system calls shows that the task is not in one of those
+     * instead. */
     int64_t fault = context->activities[KT_ACTIVITY_PAGE_FAULT].start;
-    if (fault != KT_NEVER && !is_in_call && model->machines[task->machine->index].has_syscalls && task->state == KT_TASK_BLOCKED) {
+    if (fault != KT_NEVER && !is_in_call && model->machines[task->machine->index].has_syscalls &&
+        task->state == KT_TASK_BLOCKED) {
         wait->began_at = wait->reason ? wait->began_at : fault;
         wait->reason = wait->reason ?: KT_WAIT_PAGE_FAULT;
     }
     return NULL;
 }
 
-kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *merged, struct kt_task *task, bool has_run)
+kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *merged, struct kt_task *task,
+                        bool has_run)
 {
     const struct kt_timeline_event *event = merged->event;
     const struct kt_stream_owner *owner = kt_owner_of(model, merged);
     const struct kt_cpu_context *cpu = &model->contexts[owner->cpu_index];
     const struct kt_interrupt_stack *stack = &model->interrupts[owner->cpu_index];
-    const struct kt_open_interrupt *irq = stack->depth && !stack->open[stack->depth - 1].is_preempted ? &stack->open[stack->depth - 1] : NULL;
+    const struct kt_open_interrupt *irq =
+        stack->depth && !stack->open[stack->depth - 1].is_preempted ? &stack->open[stack->depth - 1] : NULL;
     const struct kt_task *own = model->slots[merged->task];
     struct kt_task_context *context = kt_context_of(task);
     KT_NEED(context);
     /* With no switch before it, all that is known of the wait is its end. */
     if (!context->is_waiting || has_run)
-        context->wait = (struct kt_wait){.span = {event->time, event->time, task->machine, task->ref, -1, KT_WITHOUT_START, kt_chosen_flag(merged)},
-                                         .priority = event->number, .began_at = event->time};
+        context->wait = (struct kt_wait){.span = {event->time, event->time, task->machine, task->ref, -1,
+                                                  KT_WITHOUT_START, kt_chosen_flag(merged)},
+                                         .priority = event->number,
+                                         .began_at = event->time};
     struct kt_wait *wait = &context->wait;
     struct kt_waker *waker = &wait->waker;
     context->is_waiting = true;
@@ -174,7 +206,8 @@ kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *me
     /* sched_wakeup may come from the woken task's CPU, in an interrupt that only passes the wake-up on. */
     wait->has_waker = event->pid >= 0 && !(task->flags & KT_TASK_WAKING_LOST) &&
                       (event->kind == KT_FACT_WAKING || !irq || irq->kind != KT_IRQ_IPI);
-    *waker = (struct kt_waker){.task = own->ref, .cpu = owner->cpu, .context = event->context, .raised_by = -1, .timer_late = -1};
+    *waker = (struct kt_waker){
+        .task = own->ref, .cpu = owner->cpu, .context = event->context, .raised_by = -1, .timer_late = -1};
     if (irq && (waker->context != 'h' || irq->kind != KT_IRQ_SOFT)) {
         waker->context = irq->kind == KT_IRQ_SOFT ? 's' : 'h';
         waker->interrupt = irq->name;
@@ -190,8 +223,10 @@ kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *me
     }
     if (!irq && own->context && own->context->activities[KT_ACTIVITY_WORK].start != KT_NEVER)
         waker->work = own->context->activities[KT_ACTIVITY_WORK].function;
-    waker->completed_io = wait->state == KT_TASK_BLOCKED && cpu->io_at != KT_NEVER && cpu->io_pid == event->pid &&
-                          (irq ? cpu->io_at >= irq->start : cpu->io_at >= own->since && event->time - cpu->io_at < IO_WAKES_WITHIN);
+    waker->completed_io = wait->state == KT_TASK_BLOCKED && cpu->io_at != KT_NEVER &&
+                          cpu->io_pid == event->pid &&
+                          (irq ? cpu->io_at >= irq->start
+                               : cpu->io_at >= own->since && event->time - cpu->io_at < IO_WAKES_WITHIN);
     waker->device = cpu->io_device;
     if (context->lock.lock && context->lock.holder.pid < 0 && !waker->context)
         context->lock.holder = own->ref;
@@ -206,7 +241,9 @@ kt_error *kt_end_wait(struct kt_model *model, struct kt_task *task, int64_t time
         return NULL;
     for (size_t i = 0; i < 2; i++) {
         uint32_t index = kt_cpu_index(task->machine, i ? wait->waker.cpu : wait->span.cpu);
-        KT_TRY(index != KT_NO_CPU_INDEX && model->contexts[index].sample.span.start < time ? kt_flush_stack(model, &model->contexts[index]) : NULL);
+        KT_TRY(index != KT_NO_CPU_INDEX && model->contexts[index].sample.span.start < time
+                   ? kt_flush_stack(model, &model->contexts[index])
+                   : NULL);
     }
     context->is_waiting = false;
     /* It was woken while it still ran, and so never slept. */
@@ -214,9 +251,13 @@ kt_error *kt_end_wait(struct kt_model *model, struct kt_task *task, int64_t time
         return NULL;
     if (task->state != KT_TASK_RUNNABLE) {
         wait->span.end = KT_MAX(time, wait->span.start);
-        wait->span.outcome = model->machines[task->machine->index].first_wakeup == INT64_MAX && model->slots ? KT_TIMED : KT_WITHOUT_END;
+        wait->span.outcome = model->machines[task->machine->index].first_wakeup == INT64_MAX && model->slots
+                                 ? KT_TIMED
+                                 : KT_WITHOUT_END;
     }
-    if (wait->span.outcome != KT_WITHOUT_START && kt_may_have_run(model, task, wait->span.start, wait->span.end) && !model->setup->subscription->trusts_pinning)
+    if (wait->span.outcome != KT_WITHOUT_START &&
+        kt_may_have_run(model, task, wait->span.start, wait->span.end) &&
+        !model->setup->subscription->trusts_pinning)
         wait->span.outcome = KT_ACROSS_GAP;
     wait->reason = weigh(wait, context->has_io);
     context->has_io &= wait->reason == KT_WAIT_IO;
@@ -227,15 +268,24 @@ kt_error *kt_end_wait(struct kt_model *model, struct kt_task *task, int64_t time
     return model->listener->wait ? model->listener->wait(wait, &model->to) : NULL;
 }
 
-static kt_error *begin_lock_wait(struct kt_model *model, const struct kt_merged_event *merged, struct kt_task_context *context)
+static kt_error *begin_lock_wait(struct kt_model *model, const struct kt_merged_event *merged,
+                                 struct kt_task_context *context)
 {
     const struct kt_timeline_event *event = merged->event;
-    /* A wait for the lock's own inner one, or a mutex that spins and then sleeps, goes on as the same wait. */
-    if (context->lock.lock && (context->lock.lock == event->object || !(context->lock.flags & KT_LOCK_SPINS) || (context->lock.flags & KT_LOCK_MUTEX)) &&
+    /* A wait for the lock's own inner one, or a mutex that spins and then sleeps, goes on as the same wait.
+     */
+    if (context->lock.lock &&
+        (context->lock.lock == event->object || !(context->lock.flags & KT_LOCK_SPINS) ||
+         (context->lock.flags & KT_LOCK_MUTEX)) &&
         (context->lock.lock == event->object || (event->result & KT_LOCK_SPINS)))
         return NULL;
-    context->lock = (struct kt_lock_wait){kt_span_at(model, merged), event->object, (uint32_t)KT_MAX(event->result, 0), event->what, {.pid = -1}};
-    if (context->activities[KT_ACTIVITY_MMAP_LOCK].start != KT_NEVER && !(context->lock.flags & KT_LOCK_SPINS))
+    context->lock = (struct kt_lock_wait){kt_span_at(model, merged),
+                                          event->object,
+                                          (uint32_t)KT_MAX(event->result, 0),
+                                          event->what,
+                                          {.pid = -1}};
+    if (context->activities[KT_ACTIVITY_MMAP_LOCK].start != KT_NEVER &&
+        !(context->lock.flags & KT_LOCK_SPINS))
         context->lock.name = "mmap_lock";
     return NULL;
 }
@@ -245,7 +295,8 @@ static void handle_release(struct kt_model *model, const struct kt_merged_event 
 {
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&model->tasks, slot));) {
         const struct kt_task *waiter = slot->pointer;
-        if (waiter->context && waiter->context->lock.lock == merged->event->object && waiter->machine == kt_owner_of(model, merged)->machine)
+        if (waiter->context && waiter->context->lock.lock == merged->event->object &&
+            waiter->machine == kt_owner_of(model, merged)->machine)
             waiter->context->lock.holder = model->slots[merged->task]->ref;
     }
 }
@@ -257,7 +308,9 @@ kt_error *kt_handle_lock(struct kt_model *model, const struct kt_merged_event *m
         struct kt_task *task = kt_model_find_task(model, kt_owner_of(model, merged)->machine, event->number);
         if (task && task->context && task->context->is_waiting) {
             task->context->wait.function = event->what;
-            task->context->wait.reason = task->context->wait.reason ?: event->result > 0 ? KT_WAIT_IO : KT_WAIT_UNKNOWN;
+            task->context->wait.reason = task->context->wait.reason
+                                             ?: event->result > 0 ? KT_WAIT_IO
+                                                                  : KT_WAIT_UNKNOWN;
         }
         return NULL;
     }
