@@ -83,8 +83,11 @@ KT_HOT_INLINE kt_error *handle(struct kt_model *model, const struct kt_setup *se
         KT_TRY(setup->follows_interrupts && !model->skips ? kt_handle_interrupt(model, merged) : NULL);
         KT_TRY(setup->follows_calls ? kt_handle_call(model, merged) : NULL);
         return setup->follows_sched ? kt_sched_handle_switch(model, merged) : NULL;
-    case KT_FACT_WAKING:
     case KT_FACT_WAKEUP:
+        KT_TRY(KT_UNLIKELY(setup->follows_context) && event->other_pid > 0 ? kt_tell_wakeup(model, merged)
+                                                                           : NULL);
+        /* Falls through. */
+    case KT_FACT_WAKING:
         return kt_sched_handle_wakeup(model, merged);
     case KT_FACT_FORK:
     case KT_FACT_EXEC:
@@ -220,6 +223,8 @@ static bool has_task_settled(const struct kt_listener *listener, const struct kt
            !(context && listener->marker && context->markers.count &&
              context->markers.items[0].start < time) &&
            !(context && listener->wait && context->is_waiting && context->wait.span.start < time) &&
+           !(context && listener->activation && context->activated_at != KT_NEVER &&
+             context->activated_at < time) &&
            !(context && listener->lock_wait && context->lock.lock && context->lock.span.start < time);
 }
 

@@ -14,7 +14,6 @@
 
 #define KT_INTERRUPT_DEPTH 8
 #define KT_SOFTIRQ_COUNT 16
-#define KT_NEVER INT64_MIN
 
 #define KT_SCHED_FACTS                                                                         \
     (KT_FACT_BIT(KT_FACT_SWITCH) | KT_FACT_BIT(KT_FACT_WAKING) | KT_FACT_BIT(KT_FACT_WAKEUP) | \

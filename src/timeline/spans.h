@@ -13,6 +13,7 @@
 
 #define KT_NO_PRIORITY INT32_MIN
 #define KT_NO_SYSCALL INT32_MIN
+#define KT_NEVER INT64_MIN
 
 enum kt_outcome {
     KT_TIMED,
@@ -49,6 +50,7 @@ static inline int64_t kt_length_of(const struct kt_time_span *span)
 struct kt_slice {
     struct kt_time_span span;
     int32_t priority;           /* on arrival */
+    int32_t last_priority;      /* on leaving, which differs if one was lent meanwhile */
     int32_t came_from;          /* the CPU of the task's last slice, or -1 */
     enum kt_task_state left_as; /* unknown unless a switch ended it */
 };
@@ -182,7 +184,8 @@ struct kt_stack_sample {
     struct kt_time_span span;
     struct kt_stack stack;
     bool is_profilers;
-    int64_t period; /* of a profiler's, if it is a time; else 0 */
+    int64_t period;   /* of a profiler's, if it is a time; else 0 */
+    uint8_t of_event; /* the enum kt_fact_kind of the event that it was recorded with */
 };
 
 /* A program's own slice of time, or with KT_MARKER_INSTANT a moment. Its task is the one that began it. */
@@ -193,6 +196,7 @@ struct kt_marker_span {
     int64_t cookie;
     uint32_t depth; /* of the markers that it lies inside, on its thread */
     struct kt_time_split split;
+    int32_t ended_by; /* of an asynchronous one: the pid of the task that wrote its end, or 0 */
 };
 
 /* A program's counter holds a value until it gives the next, or events are lost. */
@@ -207,6 +211,12 @@ struct kt_pair {
     struct kt_time_span span;
     struct kt_span kept;       /* what the subscriber kept of the start */
     const kt_event *end_event; /* or NULL */
+    struct kt_time_split split;
+};
+
+/* A periodic task's work: from the end of one sleep for a timer to the start of the next. */
+struct kt_activation {
+    struct kt_time_span span;
     struct kt_time_split split;
 };
 
@@ -276,11 +286,15 @@ struct kt_waker {
     int32_t cpu;
     char context; /* 'h' in an interrupt, 's' in a softirq, 0 in the task itself, '?' if the trace does not
                      say */
-    const char *interrupt;           /* its name, or NULL */
-    int32_t raised_by;               /* of a softirq, as in struct kt_interrupt */
-    bool is_timer, is_own_timer;     /* own: the woken task had started it */
+    const char *interrupt; /* its name, or NULL */
+    int32_t number;        /* of a device's interrupt; else -1 */
+    int32_t raised_by;     /* of a softirq, as in struct kt_interrupt */
+    int64_t since;         /* when the outermost interrupt or timer began; else the time of the waking */
+    bool is_timer;         /* the waker is a timer's function, or the interrupt that runs those */
+    bool is_own_timer;     /* the woken task had started it */
     const struct kt_function *timer; /* or NULL */
-    int64_t timer_late;              /* after the latest time asked for; -1 if it is not known */
+    int64_t timer_set_at;            /* or KT_NEVER, and then its lateness is not known */
+    int64_t timer_late;              /* after the latest time asked for, so it may be negative */
     const struct kt_function *work;  /* that a kworker was running, or NULL */
     bool completed_io;               /* it had just completed a block request, */
     uint64_t device;                 /* of this device */
@@ -298,8 +312,8 @@ struct kt_wait {
     struct kt_stack stack;              /* its frames last as long as the timeline, as do the waker's */
     const struct kt_function *function; /* in which it slept, or NULL */
     const char *syscall;                /* its name, or NULL */
-    int64_t
-        began_at;  /* when the system call, page fault or reclaim began in which it sleeps; else its start */
+    /* When the system call, page fault or reclaim began in which it sleeps; else its start. */
+    int64_t began_at;
     uint64_t lock; /* the address of a kernel lock or a futex, or 0 */
     uint32_t lock_flags;
 };
@@ -320,6 +334,7 @@ enum kt_activity_kind {
     KT_ACTIVITY_COMPACTION,
     KT_ACTIVITY_MMAP_LOCK,  /* from asking for it to having it, spinning included */
     KT_ACTIVITY_PAGE_FAULT, /* it has no length, since no event ends it */
+    KT_ACTIVITY_WAKEUP,     /* no length: the task's wake-up completes, so it is queued on a CPU */
     KT_ACTIVITY_BOOST,      /* no length: the task's priority changes by inheritance */
 };
 
@@ -330,6 +345,7 @@ struct kt_activity {
     const struct kt_function *function; /* or NULL */
     struct kt_task_ref by;              /* who queued the work, or lent the priority */
     int32_t old_priority, new_priority;
+    int64_t caused_at; /* when the work was queued or the timer started, if `by` is known */
 };
 
 /* "wakeup" or "preemption". */

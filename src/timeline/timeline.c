@@ -375,6 +375,12 @@ kt_error *kt_timeline_open(const struct kt_subject *subject, const struct kt_sub
     return NULL;
 }
 
+bool kt_timeline_has_checkpoints(const struct kt_timeline *timeline)
+{
+    return timeline->checkpoints.is_complete && timeline->checkpoints.list.count &&
+           has_use_for_checkpoints(timeline) && is_indexed(timeline->setup.subject->trace);
+}
+
 kt_error *kt_timeline_finish(struct kt_timeline *timeline)
 {
     for (bool has_ended = false; !has_ended;)

@@ -58,6 +58,7 @@ struct kt_listener {
     KT_SPAN_CALLBACK(struct kt_lock_wait, lock_wait);
     KT_SPAN_CALLBACK(struct kt_io_request, io);
     KT_SPAN_CALLBACK(struct kt_activity, activity);
+    KT_SPAN_CALLBACK(struct kt_activation, activation);
     KT_SPAN_CALLBACK(struct kt_pair, pair);
 };
 
@@ -104,6 +105,8 @@ struct kt_timeline;
 kt_error *kt_timeline_open(const struct kt_subject *subject, const struct kt_subscription *subscription,
                            struct kt_timeline **timeline);
 void kt_timeline_close(struct kt_timeline *timeline);
+/* Whether it has checkpoints, so that a question about another time need not read the trace up to there. */
+bool kt_timeline_has_checkpoints(const struct kt_timeline *timeline);
 /* Reads the next window. */
 kt_error *kt_timeline_step(struct kt_timeline *timeline, bool *has_ended);
 /* Takes every step that is left. */

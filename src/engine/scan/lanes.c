@@ -226,7 +226,8 @@ kt_error *kt_lanes_start(struct kt_scan *scan)
         if (!scan->lanes[i].source)
             continue;
         KT_TRY(kt_lane_advance(scan, &scan->lanes[i]));
-        if (scan->options.start && !scan->options.selection && !scan->options.backwards)
+        if (scan->options.start && !scan->options.selection && !scan->options.types &&
+            !scan->options.backwards)
             KT_TRY(count_events_before(scan, &scan->lanes[i]));
     }
     return NULL;

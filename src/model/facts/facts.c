@@ -49,7 +49,9 @@ static const struct meaning meanings[] = {
       [KT_NAME] = "parent_comm",
       [KT_OTHER_PID] = "child_tid|child_pid",
       [KT_OTHER_NAME] = "child_comm"}},
-    {"task_newtask", KT_FACT_FORK, {[KT_OTHER_PID] = "tid|pid", [KT_OTHER_NAME] = "comm", [KT_VALUE] = "?clone_flags"}},
+    {"task_newtask",
+     KT_FACT_FORK,
+     {[KT_OTHER_PID] = "tid|pid", [KT_OTHER_NAME] = "comm", [KT_VALUE] = "?clone_flags"}},
     {"sched_process_exec",
      KT_FACT_EXEC,
      {[KT_PID] = "tid|pid", [KT_NAME] = "filename", [KT_OTHER_PID] = "?old_tid|old_pid"}},
@@ -128,12 +130,16 @@ static const struct meaning meanings[] = {
     {"lock_contended", KT_FACT_LOCK_WAIT, {[KT_OBJECT] = "*lockdep_addr", [KT_TEXT] = "?name"}},
     {"lock_acquired", KT_FACT_LOCK_TAKEN, {[KT_OBJECT] = "*lockdep_addr"}},
     {"contended_release", KT_FACT_LOCK_RELEASE, {[KT_OBJECT] = "*lock_addr"}},
-    {"sched_blocked_reason", KT_FACT_BLOCKED_REASON, {[KT_PID] = "pid", [KT_FUNCTION] = "*caller", [KT_VALUE] = "io_wait|iowait"}},
+    {"sched_blocked_reason",
+     KT_FACT_BLOCKED_REASON,
+     {[KT_PID] = "pid", [KT_FUNCTION] = "*caller", [KT_VALUE] = "io_wait|iowait"}},
     {"mmap_lock_start_locking", KT_FACT_MMAP_LOCK_WAIT},
     {"mmap_lock_acquire_returned", KT_FACT_MMAP_LOCK_TAKEN},
 
     {"workqueue_queue_work", KT_FACT_WORK_QUEUE, {[KT_OBJECT] = "*work|struct"}},
-    {"workqueue_execute_start", KT_FACT_WORK_START, {[KT_OBJECT] = "*work|struct", [KT_FUNCTION] = "*function"}},
+    {"workqueue_execute_start",
+     KT_FACT_WORK_START,
+     {[KT_OBJECT] = "*work|struct", [KT_FUNCTION] = "*function"}},
     {"workqueue_execute_end", KT_FACT_WORK_END},
     {"mm_vmscan_direct_reclaim_begin", KT_FACT_RECLAIM_START},
     {"mm_vmscan_direct_reclaim_end", KT_FACT_RECLAIM_END},
@@ -151,7 +157,7 @@ static const struct meaning meanings[] = {
      {[KT_NUMBER] = "seqnum", [KT_STATE] = "*context", [KT_DURATION] = "timer_latency"}},
     {"osnoise",
      KT_FACT_OSNOISE,
-     {[KT_DURATION] = "max_sample", [KT_VALUE] = "noise", [KT_RESULT] = "runtime"}},
+     {[KT_DURATION] = "max_sample", [KT_VALUE] = "noise", [KT_RESULT] = "?runtime"}},
     {"hwlat", KT_FACT_HWLAT, {[KT_DURATION] = "duration", [KT_VALUE] = "outer_duration"}},
     {"irq_noise", KT_FACT_IRQ_NOISE, {NOISE, [KT_TEXT] = "?desc"}},
     {"softirq_noise", KT_FACT_IRQ_NOISE, {NOISE}, KT_IRQ_SOFT},
@@ -168,7 +174,7 @@ static const struct {
     size_t added;
 } prefixes[] = {{"irq_softirq_", 4},      {"timer_hrtimer_", 6},   {"power_cpu_", 6},
                 {"x86_irq_vectors_", 16}, {"lock_contention_", 5}, {"compat_sys", 7},
-                {"x86_nmi_handler", 4}, {"x86_exceptions_", 15}};
+                {"x86_nmi_handler", 4},   {"x86_exceptions_", 15}};
 
 uint32_t kt_version_number(struct kt_span text)
 {

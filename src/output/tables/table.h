@@ -55,7 +55,9 @@ struct kt_table {
     size_t column_count;
     enum kt_shape shape;
     size_t group_columns; /* so many leading columns are, in text, a heading above the rows that share them */
-    bool is_hidden;       /* text shows it only when it is asked for by name */
+    /* In JSON, so many leading columns, whose names all start with "NAME_", make one member NAME. */
+    size_t nested_columns;
+    bool is_hidden; /* text shows it only when it is asked for by name */
     bool counts_ticks;
 
     KT_VECTOR(struct kt_cell) cells; /* row by row */

@@ -66,9 +66,14 @@ static void put_json_key(struct kt_buffer *out, const char *name)
 static void put_json_members(struct kt_buffer *out, const struct kt_table *table, size_t row)
 {
     for (size_t i = 0; i < table->column_count; i++) {
+        const char *name = table->columns[i].name;
+        size_t prefix = i < table->nested_columns ? strcspn(name, "_") + 1 : 0;
         kt_put_text(out, i ? ", " : "");
-        put_json_key(out, table->columns[i].name);
+        if (prefix && !i)
+            kt_put_format(out, "\"%.*s\": {", (int)prefix - 1, name);
+        put_json_key(out, name + prefix);
         put_json_cell(out, &table->columns[i], kt_table_row(table, row) + i);
+        kt_put_text(out, i + 1 == table->nested_columns ? "}" : "");
     }
 }
 

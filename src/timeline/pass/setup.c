@@ -37,7 +37,8 @@ void kt_setup_init(struct kt_setup *setup, const struct kt_subject *subject,
                    const struct kt_subscription *subscription)
 {
     const struct kt_listener *listener = &subscription->listener;
-    bool context = listener->wait || listener->lock_wait || listener->io || listener->activity;
+    bool context =
+        listener->wait || listener->lock_wait || listener->io || listener->activity || listener->activation;
     *setup = (struct kt_setup){
         .subject = subject,
         .streams = subject->machines.streams,

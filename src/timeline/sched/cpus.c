@@ -32,6 +32,7 @@ kt_error *kt_cpu_tell_slice(struct kt_model *model, uint32_t index, int64_t time
                               cpu_at(model, index)->number, left_as ? KT_TIMED : KT_WITHOUT_END,
                               cpu->chosen || !model->setup->subject->chooses_events},
                              task ? cpu->priority : KT_NO_PRIORITY,
+                             task ? task->priority : KT_NO_PRIORITY,
                              cpu->came_from,
                              task ? left_as : KT_TASK_UNKNOWN};
     return task || time != cpu->since ? model->listener->slice(&slice, &model->to) : NULL;

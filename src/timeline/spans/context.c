@@ -8,6 +8,7 @@ struct kt_task_context *kt_context_of(struct kt_task *task)
         return task->context;
     for (size_t i = 0; i < KT_COUNT(task->context->activities); i++)
         task->context->activities[i].start = KT_NEVER;
+    task->context->activated_at = KT_NEVER;
     return task->context;
 }
 
@@ -58,7 +59,7 @@ struct kt_time_split kt_split_since(const struct kt_model *model, const struct k
 static kt_error *tell(struct kt_model *model, struct kt_open_activity *open, enum kt_activity_kind kind,
                       struct kt_time_span span)
 {
-    struct kt_activity told = {span, kind, open->function, open->by, 0, 0};
+    struct kt_activity told = {span, kind, open->function, open->by, 0, 0, open->caused_at};
     told.span.start = open->start;
     open->start = KT_NEVER;
     if (told.span.start == KT_NEVER || !model->listener->activity)
@@ -119,7 +120,8 @@ static void begin_remembered(struct kt_model *model, const struct kt_merged_even
     struct kt_pending_key key = key_of(model, merged, kind);
     struct kt_pending *pending = kt_pending_find(model, &key);
     *open = (struct kt_open_activity){merged->event->time, merged->event->what,
-                                      pending ? pending->span.task : (struct kt_task_ref){.pid = -1}};
+                                      pending ? pending->span.task : (struct kt_task_ref){.pid = -1},
+                                      pending ? pending->span.start : KT_NEVER};
     *value = pending ? pending->value : -1;
     if (pending)
         kt_pending_remove(model, pending);
@@ -128,11 +130,25 @@ static void begin_remembered(struct kt_model *model, const struct kt_merged_even
 static kt_error *handle_boost(struct kt_model *model, const struct kt_merged_event *merged)
 {
     const struct kt_timeline_event *event = merged->event;
-    struct kt_activity boost = {kt_span_at(model, merged),       KT_ACTIVITY_BOOST, NULL,
-                                model->slots[merged->task]->ref, event->number,     event->other_priority};
+    struct kt_activity boost = {
+        kt_span_at(model, merged), KT_ACTIVITY_BOOST, NULL, model->slots[merged->task]->ref, event->number,
+        event->other_priority,     event->time};
     boost.span.task = model->slots[merged->other]->ref;
     boost.span.task.name = *event->other_name ? event->other_name : boost.span.task.name;
     return model->listener->activity ? model->listener->activity(&boost, &model->to) : NULL;
+}
+
+/* A softirq with work left raises itself, and a handler's thread stands for its interrupt. */
+static int32_t raiser_of(const struct kt_model *model, const struct kt_merged_event *merged)
+{
+    const struct kt_interrupt_stack *stack = &model->interrupts[kt_owner_of(model, merged)->cpu_index];
+    const struct kt_open_interrupt *open = stack->depth ? &stack->open[stack->depth - 1] : NULL;
+    struct kt_span name = kt_span_of(model->slots[merged->task]->ref.name);
+    if (open && !open->is_preempted && open->kind == KT_IRQ_SOFT && open->number == merged->event->number &&
+        merged->event->context != 'h')
+        return open->raised_by;
+    return kt_span_starts(name, "irq/") || kt_span_starts(name, "napi/") ? 0
+                                                                         : origin_of(model, merged).task.pid;
 }
 
 static kt_error *handle_on_cpu(struct kt_model *model, const struct kt_merged_event *merged)
@@ -144,11 +160,11 @@ static kt_error *handle_on_cpu(struct kt_model *model, const struct kt_merged_ev
         return tell(model, &cpu->timer, KT_ACTIVITY_TIMER, kt_span_at(model, merged));
     if (event->kind == KT_FACT_SOFTIRQ_RAISE) {
         int32_t *raised_by = &cpu->raised_by[(uint32_t)event->number % KT_SOFTIRQ_COUNT];
-        *raised_by = *raised_by ?: (int32_t)((uint32_t)origin_of(model, merged).task.pid + 1);
+        *raised_by = *raised_by ?: (int32_t)((uint32_t)raiser_of(model, merged) + 1);
         return NULL;
     }
     begin_remembered(model, merged, KT_PENDING_TIMER, &cpu->timer, &due);
-    cpu->timer_late = due >= 0 && event->result >= 0 ? KT_MAX(0, event->result - due) : -1;
+    cpu->timer_late = due >= 0 && event->result >= 0 ? event->result - due : KT_NEVER;
     return NULL;
 }
 
@@ -168,7 +184,7 @@ kt_error *kt_handle_activity(struct kt_model *model, const struct kt_merged_even
         return handle_on_cpu(model, merged);
     struct kt_task_context *context = kt_context_of(model->slots[merged->task]);
     KT_NEED(context);
-    struct kt_open_activity *open = context->activities, begun = {event->time, NULL, {.pid = -1}};
+    struct kt_open_activity *open = context->activities, begun = {event->time, NULL, {.pid = -1}, KT_NEVER};
     switch (event->kind) {
     case KT_FACT_WORK_START:
         begin_remembered(model, merged, KT_PENDING_WORK, &open[KT_ACTIVITY_WORK], &unused);

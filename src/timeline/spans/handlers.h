@@ -88,10 +88,12 @@ struct kt_open_activity {
     int64_t start;
     const struct kt_function *function;
     struct kt_task_ref by;
+    int64_t caused_at;
 };
 
 struct kt_task_context {
-    struct kt_state_totals totals, at_syscall;
+    struct kt_state_totals totals, at_syscall, at_wait, at_activation;
+    int64_t activated_at; /* or KT_NEVER */
 
     KT_VECTOR(struct kt_open_marker) markers;
     struct kt_buffer marker_names; /* theirs, one after another */
@@ -107,8 +109,8 @@ struct kt_task_context {
 struct kt_cpu_context {
     int32_t raised_by[KT_SOFTIRQ_COUNT]; /* plus one */
     struct kt_open_activity timer;
-    int64_t timer_late;
-    int64_t io_at; /* when a block request was last completed here, or KT_NEVER */
+    int64_t timer_late; /* or KT_NEVER */
+    int64_t io_at;      /* when a block request was last completed here, or KT_NEVER */
     uint64_t io_device;
     int32_t io_pid;
 
@@ -119,6 +121,8 @@ struct kt_cpu_context {
     /* A kernel stack that waits for its user part. */
     struct kt_stack_sample sample;
     KT_VECTOR(const struct kt_function *) frames;
+    /* The interrupt that has just ended, while only wake-ups have followed. It has no name otherwise. */
+    struct kt_open_interrupt just_left;
 };
 
 /* context.c */
@@ -160,6 +164,7 @@ kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *me
                         bool has_run);
 /* Before the task's state ends. It is told only now, since the waker's stack comes after the waking. */
 kt_error *kt_end_wait(struct kt_model *model, struct kt_task *task, int64_t time);
+kt_error *kt_tell_wakeup(struct kt_model *model, const struct kt_merged_event *merged);
 /* Locks, and what Android says of a wait. */
 kt_error *kt_handle_lock(struct kt_model *model, const struct kt_merged_event *merged);
 

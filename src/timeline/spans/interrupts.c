@@ -123,6 +123,8 @@ KT_HOT_INLINE kt_error *leave(struct kt_model *model, struct kt_interrupt_stack 
     size_t at = find_open(stack, event);
     if (KT_LIKELY(at < stack->depth)) {
         KT_TRY(KT_UNLIKELY(at + 1 < stack->depth) ? abandon(model, stack, at + 1) : NULL);
+        if (KT_UNLIKELY(model->setup->follows_context) && event->detail != KT_IRQ_SOFT)
+            model->contexts[kt_owner_of(model, merged)->cpu_index].just_left = stack->open[at];
         return settle(model, stack, at, event->time, KT_TIMED, merged);
     }
     const struct kt_stream_owner *owner = kt_owner_of(model, merged);

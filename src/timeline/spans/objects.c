@@ -52,9 +52,10 @@ kt_error *kt_pending_tell(struct kt_model *model, const struct kt_pending *pendi
     span.outcome = !end && kind == KT_PENDING_PAIR ? KT_WITHOUT_END : span.outcome;
     if (kind == KT_PENDING_MARKER && listener->marker)
         return listener->marker(
-            &(struct kt_marker_span){
-                span, pending->kept, pending->is_on_track ? pending->key.text : kt_span_of(""), true, false,
-                (int64_t)pending->key.numbers[1], 0, split_of(model, pending, &span, end)},
+            &(struct kt_marker_span){span, pending->kept,
+                                     pending->is_on_track ? pending->key.text : kt_span_of(""), true, false,
+                                     (int64_t)pending->key.numbers[1], 0,
+                                     split_of(model, pending, &span, end), end ? end->event->pid : 0},
             &model->to);
     if (kind == KT_PENDING_PAIR && listener->pair) {
         const struct kt_machine *other = end ? kt_owner_of(model, end)->machine : span.machine;

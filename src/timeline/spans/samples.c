@@ -17,7 +17,7 @@ kt_error *kt_handle_sample(struct kt_model *model, const struct kt_merged_event 
     } else if (event->kind == KT_FACT_OSNOISE) {
         sample.kind = KT_OSNOISE;
         sample.noise = (int64_t)event->object;
-        sample.runtime = (int64_t)(uint32_t)event->number * NS_PER_US;
+        sample.runtime = (int64_t)KT_MAX(event->number, 0) * NS_PER_US;
     } else if (event->kind == KT_FACT_IRQ_NOISE) {
         sample.kind = KT_NOISE_OF_INTERRUPT;
         sample.irq = event->detail;

@@ -53,6 +53,10 @@ kt_error *kt_handle_stack(struct kt_model *model, const struct kt_merged_event *
     if (event->kind != KT_FACT_USER_STACK || cpu->sample.span.task.pid != event->pid)
         KT_TRY(kt_flush_stack(model, cpu));
     if (event->kind != KT_FACT_STACK && event->kind != KT_FACT_USER_STACK) {
+        const uint64_t wakes = KT_WAKEUP_FACTS | KT_FACT_BIT(KT_FACT_MIGRATE) |
+                               KT_FACT_BIT(KT_FACT_SOFTIRQ_RAISE) | KT_FACT_BIT(KT_EVENT_OTHER) |
+                               KT_CALL_FACTS;
+        cpu->just_left.name = wakes >> event->kind & 1 ? cpu->just_left.name : NULL;
         cpu->last_kind = event->kind;
         cpu->last_marks = merged->marks;
         cpu->last_pid = event->pid;
@@ -62,7 +66,7 @@ kt_error *kt_handle_stack(struct kt_model *model, const struct kt_merged_event *
     }
     if (!cpu->sample.span.machine) {
         cpu->sample = (struct kt_stack_sample){
-            kt_span_at(model, merged), {0}, cpu->last_kind == KT_FACT_SAMPLE, cpu->period};
+            kt_span_at(model, merged), {0}, cpu->last_kind == KT_FACT_SAMPLE, cpu->period, cpu->last_kind};
         cpu->sample.span.chosen =
             kt_marks_choose(merged->marks, cpu->last_kind ? cpu->last_marks : merged->marks);
         cpu->sample.stack.kernel_count = event->kind == KT_FACT_STACK ? (uint32_t)event->number : 0;

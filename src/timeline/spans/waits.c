@@ -10,6 +10,11 @@
 /* The frames between a lock's slow path and the function that takes it. */
 #define LOCK_FRAMES 5
 
+static const char timer_interrupts[] = "local_timer arch_timer timer TIMER HRTIMER twd riscv-timer";
+/* The functions of the timers that programs ask for. */
+static const char sleep_timers[] =
+    "hrtimer_wakeup timerfd_tmrproc posix_timer_fn it_real_fn process_timeout timerlat_irq";
+
 const char *kt_wait_reason_name(enum kt_wait_reason reason)
 {
     static const char *const names[KT_WAIT_REASON_COUNT] = {
@@ -84,8 +89,10 @@ static enum kt_wait_reason reason_of_waker(const struct kt_wait *wait, bool has_
     bool is_blocked = wait->state == KT_TASK_BLOCKED;
     if (!wait->has_waker)
         return KT_WAIT_UNKNOWN;
+    /* The kernel also blocks a task on a timer to hold it back, so only the stack can call that a sleep. */
     if (waker->is_timer)
-        return waker->is_own_timer || (waker->timer && strcmp(waker->timer->name, "hrtimer_wakeup") == 0)
+        return !is_blocked && (waker->is_own_timer || !waker->timer ||
+                               kt_span_is_among(kt_span_of(waker->timer->name), sleep_timers))
                    ? KT_WAIT_SLEEP
                    : KT_WAIT_INTERRUPT;
     if (waker->completed_io || (is_blocked && is_softirq(waker, "BLOCK")) ||
@@ -97,9 +104,9 @@ static enum kt_wait_reason reason_of_waker(const struct kt_wait *wait, bool has_
     /* A packet over the loopback is received in its sender's own softirq, and that is a wait for the sender.
      */
     if (is_softirq(waker, "NET_RX"))
-        return waker->raised_by > 0    ? KT_WAIT_SOCKET
-               : waker->raised_by == 0 ? KT_WAIT_NETWORK
-                                       : KT_WAIT_INTERRUPT;
+        return waker->raised_by > 0                        ? KT_WAIT_SOCKET
+               : waker->raised_by == 0 || !waker->task.pid ? KT_WAIT_NETWORK
+                                                           : KT_WAIT_INTERRUPT;
     if (waker->context == 'h' || waker->context == 's')
         return KT_WAIT_INTERRUPT;
     return waker->task.pid > 0 && !waker->context ? KT_WAIT_TASK
@@ -163,6 +170,7 @@ kt_error *kt_begin_wait(struct kt_model *model, const struct kt_merged_event *me
     if (!(context->is_waiting = task->state == KT_TASK_SLEEPING || task->state == KT_TASK_BLOCKED))
         return NULL;
     struct kt_wait *wait = &context->wait;
+    context->at_wait = context->totals;
     *wait = (struct kt_wait){.span = {task->since, task->since, task->machine, task->ref, task->cpu, KT_TIMED,
                                       kt_chosen_flag(merged)},
                              .state = task->state,
@@ -181,6 +189,21 @@ kt_error *kt_begin_wait(struct kt_model *model, const struct kt_merged_event *me
     return NULL;
 }
 
+/*
+ * The kernel wakes a handler's thread once the handler has returned, and a softirq's thread on its way out of
+ * an interrupt, after the event that ends it. The idle task wakes nothing by itself.
+ */
+static bool is_woken_on_exit(const struct kt_open_interrupt *left, const struct kt_timeline_event *event)
+{
+    struct kt_span rest = kt_span_of(event->other_name), kind = kt_span_cut(&rest, '/');
+    uint64_t number;
+    if (left->name && kt_span_is(kind, "irq"))
+        return left->kind == KT_IRQ_HARD && kt_span_parse_digits(&rest, 10, &number) &&
+               number == (uint64_t)left->number;
+    return left->name && event->context != 's' &&
+           (!event->pid || kt_span_is_among(kind, "ksoftirqd ktimers"));
+}
+
 kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *merged, struct kt_task *task,
                         bool has_run)
 {
@@ -193,6 +216,9 @@ kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *me
     const struct kt_task *own = model->slots[merged->task];
     struct kt_task_context *context = kt_context_of(task);
     KT_NEED(context);
+    if ((!irq || irq->kind == KT_IRQ_SOFT) && (!irq || event->context == 'h') &&
+        is_woken_on_exit(&cpu->just_left, event))
+        irq = &cpu->just_left;
     /* With no switch before it, all that is known of the wait is its end. */
     if (!context->is_waiting || has_run)
         context->wait = (struct kt_wait){.span = {event->time, event->time, task->machine, task->ref, -1,
@@ -206,21 +232,35 @@ kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *me
     /* sched_wakeup may come from the woken task's CPU, in an interrupt that only passes the wake-up on. */
     wait->has_waker = event->pid >= 0 && !(task->flags & KT_TASK_WAKING_LOST) &&
                       (event->kind == KT_FACT_WAKING || !irq || irq->kind != KT_IRQ_IPI);
-    *waker = (struct kt_waker){
-        .task = own->ref, .cpu = owner->cpu, .context = event->context, .raised_by = -1, .timer_late = -1};
+    *waker = (struct kt_waker){.task = own->ref,
+                               .cpu = owner->cpu,
+                               .context = event->context,
+                               .number = -1,
+                               .raised_by = -1,
+                               .since = event->time,
+                               .timer_set_at = KT_NEVER};
     if (irq && (waker->context != 'h' || irq->kind != KT_IRQ_SOFT)) {
         waker->context = irq->kind == KT_IRQ_SOFT ? 's' : 'h';
         waker->interrupt = irq->name;
+        waker->number = irq->kind == KT_IRQ_HARD ? irq->number : -1;
         waker->raised_by = irq->raised_by;
+        waker->since = KT_MIN(irq->start, stack->depth ? stack->open[0].start : irq->start);
     } else if (waker->context == '?' && stack->seen_at != KT_NEVER) {
         waker->context = 0;
     }
     /* An interrupt may come upon a timer's function, and is then the waker itself. */
     if ((waker->is_timer = cpu->timer.start != KT_NEVER && (!irq || irq->start <= cpu->timer.start))) {
         waker->timer = cpu->timer.function;
-        waker->timer_late = cpu->timer_late;
+        waker->since = KT_MIN(waker->since, cpu->timer.start);
+        if (cpu->timer_late != KT_NEVER &&
+            !kt_has_gap(kt_gaps_of_machine(model->setup->coverage, KT_CLASS_ANY, task->machine),
+                        cpu->timer.caused_at, event->time)) {
+            waker->timer_set_at = cpu->timer.caused_at;
+            waker->timer_late = cpu->timer_late;
+        }
         waker->is_own_timer = cpu->timer.by.pid == task->ref.pid;
     }
+    waker->is_timer |= waker->interrupt && kt_span_is_among(kt_span_of(waker->interrupt), timer_interrupts);
     if (!irq && own->context && own->context->activities[KT_ACTIVITY_WORK].start != KT_NEVER)
         waker->work = own->context->activities[KT_ACTIVITY_WORK].function;
     waker->completed_io = wait->state == KT_TASK_BLOCKED && cpu->io_at != KT_NEVER &&
@@ -231,6 +271,35 @@ kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *me
     if (context->lock.lock && context->lock.holder.pid < 0 && !waker->context)
         context->lock.holder = own->ref;
     return NULL;
+}
+
+/* The sleep ends one activation, and begins the next. */
+static kt_error *activate(struct kt_model *model, struct kt_task *task)
+{
+    struct kt_task_context *context = task->context;
+    const struct kt_wait *wait = &context->wait;
+    struct kt_activation told = {wait->span, {true, {0}}};
+    told.span.start = context->activated_at;
+    told.span.end = wait->span.start;
+    told.span.outcome = KT_TIMED;
+    for (size_t state = 0; state < KT_TASK_DEAD; state++)
+        told.split.in_state[state] =
+            kt_wrapping_sub(context->at_wait.in[state], context->at_activation.in[state]);
+    context->activated_at = task->state == KT_TASK_RUNNABLE ? wait->span.end : KT_NEVER;
+    context->at_activation = context->totals;
+    if (told.span.start == KT_NEVER || wait->span.outcome == KT_WITHOUT_START || !model->listener->activation)
+        return NULL;
+    kt_judge(model, KT_CLASS_SCHED, task, &told.span);
+    told.split.is_known = told.span.outcome == KT_TIMED;
+    return model->listener->activation(&told, &model->to);
+}
+
+kt_error *kt_tell_wakeup(struct kt_model *model, const struct kt_merged_event *merged)
+{
+    struct kt_activity told = {kt_span_at(model, merged), KT_ACTIVITY_WAKEUP, .caused_at = KT_NEVER};
+    told.by = told.span.task;
+    told.span.task = model->slots[merged->other]->ref;
+    return model->listener->activity ? model->listener->activity(&told, &model->to) : NULL;
 }
 
 kt_error *kt_end_wait(struct kt_model *model, struct kt_task *task, int64_t time)
@@ -265,6 +334,7 @@ kt_error *kt_end_wait(struct kt_model *model, struct kt_task *task, int64_t time
         wait->lock = context->futex;
     else if (context->lock.lock && wait->reason > KT_WAIT_LOCK)
         context->lock.name = wait->reason == KT_WAIT_MMAP_LOCK ? "mmap_lock" : "i_rwsem";
+    KT_TRY(wait->reason == KT_WAIT_SLEEP ? activate(model, task) : NULL);
     return model->listener->wait ? model->listener->wait(wait, &model->to) : NULL;
 }
 
