@@ -17,7 +17,7 @@ FORMATS = {
     "src/formats/tracefs": FTRACE,
     "src/formats/text": FTRACE,
     "src/formats/stm": FTRACE,
-    "src/formats/ctf": MODEL,
+    "src/formats/ctf": FTRACE,
     "src/formats/perf": FTRACE | {"src/symbols"},
     "src/formats/perfetto": FTRACE | {"src/symbols"},
     "src/formats/vmcore": FTRACE,

@@ -217,6 +217,8 @@ static void close_ctf(struct kt_source *source)
     free(reader->files.items);
     free(reader->lanes.items);
     free(reader->symbols.items);
+    kt_symbols_free(&reader->given_symbols);
+    kt_buffer_free(&reader->kallsyms);
     free(reader);
 }
 

@@ -1,5 +1,6 @@
 /* What a trace's environment tells: who recorded it and where, and what our own writer left for us. */
 #include "formats/ctf/reader.h"
+#include "formats/ftrace/kallsyms_file.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,6 +77,8 @@ static kt_error *read_symbols(struct kt_ctf_reader *reader)
 bool kt_ctf_find_symbol(struct kt_source *source, uint64_t address, struct kt_symbol *symbol)
 {
     const struct kt_ctf_reader *reader = source->format_data;
+    if (reader->kallsyms.size)
+        return kt_symbols_find(&reader->given_symbols, address, symbol);
     size_t after = 0;
     for (size_t end = reader->symbols.count; after < end;) {
         size_t middle = after + (end - after) / 2;
@@ -111,7 +114,15 @@ kt_error *kt_ctf_describe(struct kt_source *source, struct kt_ctf_reader *reader
         kt_notice(source->notices, KT_WARNING, "%s/metadata: %s", reader->folder, schema->warnings.items[i]);
     KT_TRY(describe_tracer(source, reader));
     KT_TRY(describe_process(source, reader));
-    return read_symbols(reader);
+    KT_TRY(read_symbols(reader));
+    /* LTTng saves no symbols, so its kernel stacks have names only from --kallsyms. */
+    const char *domain = kt_ctf_setting_text(schema, "domain");
+    if (reader->symbols.count || (domain && strcmp(domain, "kernel") != 0))
+        return NULL;
+    KT_TRY(kt_kallsyms_file_read(source, &reader->kallsyms));
+    KT_NEED(!reader->kallsyms.size ||
+            kt_symbols_parse(&reader->given_symbols, kt_buffer_since(&reader->kallsyms, 0)));
+    return NULL;
 }
 
 static const struct kt_ctf_setting *class_setting(const struct kt_ctf_reader *reader, const char *what,

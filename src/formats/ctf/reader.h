@@ -5,6 +5,7 @@
 #include "formats/ctf/ctf.h"
 #include "formats/ctf/decode/shortcut.h"
 #include "formats/ctf/print/print.h"
+#include "formats/ftrace/symbols.h"
 
 /* Any other number in a field is no CPU. */
 #define KT_CTF_CPU_LIMIT 65536
@@ -79,6 +80,8 @@ struct kt_ctf_reader {
     KT_VECTOR(struct kt_ctf_file) files;
     KT_VECTOR(struct kt_ctf_lane) lanes;
     KT_VECTOR(struct kt_ctf_symbol) symbols;
+    struct kt_buffer kallsyms;
+    struct kt_symbols given_symbols;
     uint64_t chunk_size, whole_packet_size; /* a packet with more content than the second is split */
     int32_t pid;                            /* of all its events, or -1 */
     bool is_ours, is_lttng;
