@@ -21,6 +21,7 @@ static const struct kt_format *const known_formats[] = {&kt_tracedat_format,
 #ifndef KT_RECORDER_ONLY
                                                         &kt_perf_format,
                                                         &kt_vmcore_format,
+                                                        &kt_persistent_format,
                                                         &kt_ctf_format,
                                                         &kt_perfetto_format,
                                                         &kt_tracefs_format,

@@ -10,6 +10,7 @@ sys.path.extend(str(Path(__file__).resolve().parents[2] / folder) for folder in 
 
 import seeds_ctf
 import seeds_ftrace
+import seeds_kernel
 import seeds_questions
 import seeds_text
 from conftest import ROOT
@@ -30,6 +31,8 @@ TARGETS = {
     "http": (seeds_questions.http, "serve/*routes.c viewer/serve/request.c viewer/serve/cut.c"),
     "journal": (seeds_ftrace.journal, "formats/journal/*.c"),
     "tracefs": (seeds_ftrace.tracefs, "formats/tracefs/*.c base/io/tar.c"),
+    "dumps": (seeds_kernel.dumps, "formats/vmcore/*/*.c formats/vmcore/instances.c"),
+    "btf": (seeds_kernel.btf, ""),
     "caches": (seeds_questions.caches, ""),
 }
 NUMBERS = [

@@ -46,7 +46,8 @@ kt_error *kt_watch_create(int fd, const struct stat *status, struct kt_watch **w
         count++;
     struct kt_watch *made = *watch = calloc(1, sizeof(*made) + count * sizeof(*made->stretches));
     KT_NEED(made);
-    made->size = made->least_size = size;
+    made->size = size;
+    made->least_size = size;
     made->written_at = nanoseconds_of(status->st_mtim);
     made->sound_at = settled_time(status);
     for (; made->count < count; made->count++) {
