@@ -3,6 +3,7 @@
 import pytest
 from datfile import LONG, Event, Format, Trace
 from events import FUNCTION
+from journalfile import LAST_BOOT, contents, encode
 
 TEXT, MODULES = 0xFFFFFFFF81000000, 0xFFFFFFFFC0000000
 SYMBOLS = (
@@ -69,14 +70,26 @@ def test_strings_move_too(kt):
     assert kt.text(trace) == "called: right"
 
 
+def test_this_boots_page_array_is_not_used(kt):
+    page = Format("page", [("unsigned long pfn", LONG, 0)], '"%lx", vmemmap_base + REC->pfn')
+    for info, text in [(INFO, "?"), ("# Current\n", "1001")]:
+        trace = saved(info, Event(0, page, (1,)))
+        trace.options.append((9, b"test\0kestrace constants 1\0vmemmap_base=0x1000"))
+        assert texts(kt, trace) == [text]
+
+
 def test_this_boots_task_names_are_not_used(kt):
     assert kt.events(saved(INFO, call(TEXT)))[0]["comm"] is None
     assert kt.events(saved("# Current\n", call(TEXT)))[0]["comm"] == "newcomer"
 
 
-@pytest.mark.parametrize("way", ["file", "pipe", "copy", "cut"])
+@pytest.mark.parametrize("way", ["file", "pipe", "copy", "cut", "journal"])
 def test_two_boots_in_one_file(kt, tmp_path, way):
-    path = kt.save(saved(INFO, call(OLD_TEXT + 0x1004, 2000), cpus={0: [call(OLD_TEXT + 0x1004)]}))
+    trace = saved(INFO, call(OLD_TEXT + 0x1004, 2000), cpus={0: [call(OLD_TEXT + 0x1004)]})
+    path = kt.save(trace)
+    if way == "journal":
+        frames = contents(trace)
+        path.write_bytes(b"".join(encode([*frames[:3], (LAST_BOOT, INFO.encode(), 1), *frames[3:]])))
     if way in ("copy", "cut"):
         kt.run("convert", path, *(["--cpu", "0"] if way == "cut" else []), "-o", path := tmp_path / "both.dat")
     result = kt.run("report", "--style", "kernel", *(["-"] if way == "pipe" else [path]), input=path.read_bytes())

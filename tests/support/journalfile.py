@@ -10,7 +10,7 @@ OPENING = b"\x89KTJOURNAL\r\n\1\0\0\0"
 SYSTEM, BUFFER, HEADER_PAGE, HEADER_EVENT, FORMATS, SYMBOLS, PRINTK, NAMES, PAGES, STATS, REPORT, FLUSH, END = range(
     1, 14
 )
-TASKS = 14
+TASKS, CONSTANTS, BTF, MODULES, LAST_BOOT = range(14, 19)
 
 
 def frame(sequence, kind, payload, buffer=0, cpu=0):

@@ -36,6 +36,11 @@ static struct kt_span saved_text(const struct kt_ftrace *ftrace, struct kt_span 
     return rest.data ? kt_span_cut(&rest, '\n') : rest;
 }
 
+bool kt_constants_have(const struct kt_ftrace *ftrace, struct kt_span line)
+{
+    return saved_text(ftrace, kt_span_cut(&line, '=')).data;
+}
+
 static bool note_use(struct kt_span name, uint64_t value, struct kt_buffer *used)
 {
     kt_put_format(used, "%.*s=0x%" PRIx64 "\n", (int)name.size, name.data, value);

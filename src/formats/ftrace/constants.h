@@ -19,6 +19,9 @@ extern const struct kt_boot_variable kt_boot_variables[];
 /* For a container's open(). The text is copied, and the first line with a name counts. */
 kt_error *kt_constants_add(struct kt_ftrace *ftrace, struct kt_span text);
 
+/* Whether the name of this line has a value already. */
+bool kt_constants_have(const struct kt_ftrace *ftrace, struct kt_span line);
+
 /* Each of these appends its line to `used` if it finds a value. */
 bool kt_constant_saved(const struct kt_ftrace *ftrace, struct kt_span name, uint64_t *value,
                        struct kt_buffer *used);

@@ -1,24 +1,25 @@
 /* Which pieces of which segments make up each CPU's data. */
 #include "base/io/file.h"
+#include "formats/ftrace/last_boot.h"
 #include "formats/journal/segments.h"
 
 #include <errno.h>
 
 #define HELD_LIMIT (256 * KT_KIB)
 
-kt_error *kt_segments_buffer(struct kt_segments *all, const char *name, const char *clock,
-                             const struct kt_scope *scope, uint32_t *number)
+kt_error *kt_segments_buffer(struct kt_segments *all, const struct kt_journal_buffer *info, uint32_t *number)
 {
     for (*number = 0; *number < all->buffers.count; ++*number)
-        if (strcmp(all->buffers.items[*number].name, name) == 0)
+        if (strcmp(all->buffers.items[*number].name, info->name) == 0)
             return NULL;
     if (*number > KT_JOURNAL_BUFFER_LIMIT)
         return kt_fail(KT_BAD_INPUT, "it has more than %d buffers", KT_JOURNAL_BUFFER_LIMIT);
     struct kt_arena *arena = &all->source->arena;
-    struct kt_journal_buffer buffer = {.name = kt_arena_text(arena, kt_span_of(name)),
-                                       .clock = kt_arena_text(arena, kt_span_of(clock))};
+    struct kt_journal_buffer buffer = {.name = kt_arena_text(arena, kt_span_of(info->name)),
+                                       .clock = kt_arena_text(arena, kt_span_of(info->clock))};
+    KT_NEED(!info->last_boot || (buffer.last_boot = kt_arena_text(arena, kt_span_of(info->last_boot))));
     KT_NEED(buffer.name && buffer.clock && KT_PUSH(&all->buffers, buffer));
-    return kt_scope_copy(&all->buffers.items[*number].scope, scope);
+    return kt_scope_copy(&all->buffers.items[*number].scope, &info->scope);
 }
 
 static kt_error *append(struct kt_segments *all, struct kt_segment_lane *lane, const struct kt_piece *piece)
@@ -75,10 +76,30 @@ static int compare_lanes(const void *a, const void *b)
                       ((const struct kt_segment_lane *)b)->stream);
 }
 
+/* Gives each lane its place in the catalogue, and leaves those of other boots to the sources of those. */
+static kt_error *choose_lanes(struct kt_segments *all)
+{
+    struct kt_ftrace *ftrace = kt_ftrace_of(all->source);
+    struct kt_boots boots = {0};
+    uint64_t first = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < all->lanes.count; i++)
+        KT_TRY(kt_boots_note(&boots, all->buffers.items[all->lanes.items[i].stream >> 16].last_boot));
+    kt_boots_choose(&boots, ftrace);
+    for (size_t i = 0; i < all->lanes.count; i++) {
+        struct kt_segment_lane lane = all->lanes.items[i];
+        lane.first = first;
+        first += lane.count;
+        if (kt_boots_include(ftrace, all->buffers.items[lane.stream >> 16].last_boot, true))
+            all->lanes.items[kept++] = lane;
+    }
+    all->lanes.count = kept;
+    return NULL;
+}
+
 static kt_error *add_lanes(struct kt_segments *all)
 {
     struct kt_source *source = all->source;
-    uint64_t first = 0;
     size_t next = 0;
     for (uint32_t i = 0; i < all->buffers.count; i++) {
         struct kt_span name = kt_span_of(all->buffers.items[i].name),
@@ -87,9 +108,7 @@ static kt_error *add_lanes(struct kt_segments *all)
         source->buffers.items[i].cpus = all->cpu_count;
         KT_TRY(kt_scope_copy(&source->scopes.items[i], &all->buffers.items[i].scope));
         for (; next < all->lanes.count && all->lanes.items[next].stream >> 16 == i; next++) {
-            struct kt_segment_lane *lane = &all->lanes.items[next];
-            lane->first = first;
-            first += lane->count;
+            const struct kt_segment_lane *lane = &all->lanes.items[next];
             KT_TRY(kt_source_add_stream(source, (int32_t)(lane->stream & UINT16_MAX)));
             KT_TRY(kt_source_add_lane(source, lane->size));
         }
@@ -105,6 +124,7 @@ kt_error *kt_segments_settle(struct kt_segments *all)
         KT_TRY(kt_scratch_or_memory_file(&all->catalogue_fd));
     KT_TRY(kt_spill_replay(&all->spill, store_pieces, all));
     KT_SORT(&all->lanes, compare_lanes);
+    KT_TRY(choose_lanes(all));
     all->chunk_size = kt_chunk_size_for(all->lanes.count);
     return add_lanes(all);
 }

@@ -154,6 +154,14 @@ static kt_error *parse_names(struct walk *walk, struct kt_span text)
     return NULL;
 }
 
+static kt_error *parse_constants(struct walk *walk, struct kt_span text)
+{
+    KT_TRY(keep_text(walk, text, &text));
+    kt_put_span(&walk->contents->constants, text);
+    KT_NEED(!walk->contents->constants.failed);
+    return NULL;
+}
+
 static kt_error *parse_text(struct walk *walk, struct kt_frame_label label, struct kt_span text)
 {
     struct kt_journal_contents *contents = walk->contents;
@@ -173,6 +181,12 @@ static kt_error *parse_text(struct walk *walk, struct kt_frame_label label, stru
         return NULL;
     case KT_FRAME_TASKS:
         return kt_task_details_parse(text, &contents->names);
+    case KT_FRAME_CONSTANTS:
+        return parse_constants(walk, text);
+    case KT_FRAME_LAST_BOOT:
+        KT_TRY(keep_text(walk, text, &text));
+        contents->buffers[label.buffer].last_boot = text.data;
+        return NULL;
     default:
         return parse_names(walk, text);
     }
@@ -226,16 +240,24 @@ static kt_error *parse_frame(struct walk *walk, const struct kt_frame *frame)
     case KT_FRAME_FORMATS:
     case KT_FRAME_NAMES:
     case KT_FRAME_TASKS:
+    case KT_FRAME_CONSTANTS:
+    case KT_FRAME_LAST_BOOT:
         return report_damage(walk, frame->offset, read_text(walk, frame));
     case KT_FRAME_PAGES:
     case KT_FRAME_STATISTICS:
     case KT_FRAME_REPORT:
         return parse_data(walk, frame);
     case KT_FRAME_SYMBOLS:
-        contents->symbols = *frame;
+        contents->texts[KT_FTRACE_KALLSYMS] = *frame;
         return NULL;
     case KT_FRAME_PRINTK:
-        contents->printk_formats = *frame;
+        contents->texts[KT_FTRACE_PRINTK_FORMATS] = *frame;
+        return NULL;
+    case KT_FRAME_BTF:
+        contents->texts[KT_FTRACE_BTF] = *frame;
+        return NULL;
+    case KT_FRAME_MODULES:
+        contents->texts[KT_FTRACE_MODULES] = *frame;
         return NULL;
     case KT_FRAME_FLUSH:
         contents->synced_until = walk->last_flush.offset;
@@ -303,6 +325,7 @@ void kt_journal_contents_free(struct kt_journal_contents *contents)
 {
     for (size_t i = 0; i < KT_COUNT(contents->buffers); i++)
         kt_scope_free(&contents->buffers[i].scope);
+    kt_buffer_free(&contents->constants);
     free(contents->formats.items);
     free(contents->statistics.items);
     free(contents->reports.items);

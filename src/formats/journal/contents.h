@@ -2,6 +2,7 @@
 #ifndef KT_JOURNAL_CONTENTS_H
 #define KT_JOURNAL_CONTENTS_H
 
+#include "formats/ftrace/ftrace.h"
 #include "formats/journal/frame.h"
 #include "formats/journal/log_folder.h"
 #include "formats/tracedat/writer/writer.h"
@@ -10,6 +11,7 @@
 
 struct kt_journal_buffer {
     const char *name, *clock; /* NULL if the journal does not describe it */
+    const char *last_boot;    /* the text of its last_boot_info, or NULL */
     uint32_t page_size;
     struct kt_scope scope;
 };
@@ -25,8 +27,9 @@ struct kt_journal_contents {
     struct kt_span header_page, header_event;
     KT_VECTOR(struct kt_dat_format_file) formats;
     struct kt_task_names names; /* their times lack the offset of a log */
+    struct kt_buffer constants; /* as in formats/ftrace/constants.h */
     /* These are left in the file. One with an offset of 0 is absent. */
-    struct kt_frame symbols, printk_formats;
+    struct kt_frame texts[KT_FTRACE_TEXT_COUNT];
     KT_VECTOR(struct kt_frame) statistics, reports;
 
     bool has_end;

@@ -31,6 +31,10 @@ enum kt_frame_kind {
     KT_FRAME_FLUSH = 12,
     KT_FRAME_END = 13,
     KT_FRAME_TASKS = 14,
+    KT_FRAME_CONSTANTS = 15,
+    KT_FRAME_BTF = 16,
+    KT_FRAME_MODULES = 17,
+    KT_FRAME_LAST_BOOT = 18,
 };
 
 /* What a frame holds, and for which CPU of which buffer if that applies. */

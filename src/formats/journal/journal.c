@@ -105,8 +105,10 @@ static kt_error *finish(struct kt_segments *all)
     if (!kt_ftrace_of(source))
         KT_TRY(kt_ftrace_create(source, KT_HOST_BIG_ENDIAN, sizeof(long)));
     if (!all->buffers.count)
-        KT_TRY(kt_segments_buffer(all, "", "local", &(struct kt_scope){0}, &buffer));
+        KT_TRY(kt_segments_buffer(all, &(struct kt_journal_buffer){.name = "", .clock = "local"}, &buffer));
     kt_ftrace_of(source)->fetch = kt_segments_fetch_text;
+    for (size_t i = 0; i < KT_FTRACE_TEXT_COUNT; i++)
+        kt_ftrace_of(source)->has_text[i] = all->texts[i].size;
     KT_TRY(kt_ftrace_finish(kt_ftrace_of(source)));
     source->version = "1";
     source->compression = "zstd";

@@ -16,7 +16,7 @@ struct sealing {
     struct kt_draft draft;
     struct kt_dat_writer *writer;
     struct kt_map buffers, lanes; /* the writer's numbers plus one, by the journal's */
-    struct kt_buffer bytes, texts[3];
+    struct kt_buffer bytes, names, texts[KT_FTRACE_TEXT_COUNT];
     uint64_t first_fault; /* nothing from here on is copied */
 };
 
@@ -45,6 +45,8 @@ static kt_error *find_buffer(struct sealing *sealing, uint8_t in_journal, uint32
     *buffer = (uint32_t)slot->number - 1;
     if (!slot->number)
         KT_TRY(kt_dat_add_buffer(sealing->writer, info->name, info->clock, info->page_size, buffer));
+    if (!slot->number && info->last_boot)
+        KT_TRY(kt_dat_add_last_boot(sealing->writer, info->name, kt_span_of(info->last_boot)));
     slot->number = *buffer + (uint64_t)1;
     return NULL;
 }
@@ -131,6 +133,7 @@ static kt_error *add_notes(struct sealing *sealing, const char *recorder)
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&sealing->buffers, slot));)
         KT_TRY(kt_dat_note_scope(sealing->writer, recorder, contents->buffers[slot->key].name,
                                  &contents->buffers[slot->key].scope));
+    KT_TRY(kt_dat_note_constants(sealing->writer, recorder, kt_buffer_since(&contents->constants, 0)));
     /* A note's times are as a reader gives them, so with the log's offset. */
     struct kt_task_names shifted;
     struct kt_buffer details = {0};
@@ -173,9 +176,12 @@ static int compare_systems(const void *a, const void *b)
 static kt_error *finish(struct sealing *sealing)
 {
     struct kt_journal_contents *contents = &sealing->contents;
-    struct kt_buffer *symbols = &sealing->texts[0], *printk = &sealing->texts[1], *names = &sealing->texts[2];
-    KT_TRY(read_text(sealing, &contents->symbols, symbols));
-    KT_TRY(read_text(sealing, &contents->printk_formats, printk));
+    struct kt_buffer *names = &sealing->names;
+    struct kt_span texts[KT_FTRACE_TEXT_COUNT];
+    for (size_t i = 0; i < KT_COUNT(texts); i++) {
+        KT_TRY(read_text(sealing, &contents->texts[i], &sealing->texts[i]));
+        texts[i] = kt_buffer_since(&sealing->texts[i], 0);
+    }
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&contents->names.saved, slot));)
         kt_put_format(names, "%" PRIu64 " %s\n", slot->key, (const char *)slot->pointer);
     KT_NEED(!names->failed);
@@ -183,8 +189,10 @@ static kt_error *finish(struct sealing *sealing)
     return kt_dat_writer_finish(sealing->writer,
                                 &(struct kt_dat_metadata){.header_page = contents->header_page,
                                                           .header_event = contents->header_event,
-                                                          .kallsyms = kt_buffer_since(symbols, 0),
-                                                          .printk_formats = kt_buffer_since(printk, 0),
+                                                          .kallsyms = texts[KT_FTRACE_KALLSYMS],
+                                                          .printk_formats = texts[KT_FTRACE_PRINTK_FORMATS],
+                                                          .btf = texts[KT_FTRACE_BTF],
+                                                          .modules = texts[KT_FTRACE_MODULES],
                                                           .saved_cmdlines = kt_buffer_since(names, 0),
                                                           .formats = contents->formats.items,
                                                           .format_count = contents->formats.count,
@@ -228,6 +236,7 @@ kt_error *kt_journal_seal(const char *journal_path, const char *path)
     kt_map_free(&sealing.buffers);
     kt_map_free(&sealing.lanes);
     kt_buffer_free(&sealing.bytes);
+    kt_buffer_free(&sealing.names);
     for (size_t i = 0; i < KT_COUNT(sealing.texts); i++)
         kt_buffer_free(&sealing.texts[i]);
     close(sealing.input.fd);

@@ -1,6 +1,7 @@
 /* Adds one segment's metadata and pieces to the source. */
 #include "formats/journal/segments.h"
 
+#include "formats/ftrace/constants.h"
 #include "formats/ftrace/format_file.h"
 #include "formats/journal/journal.h"
 #include "formats/tracedat/container.h"
@@ -134,6 +135,18 @@ static kt_error *add_format(struct kt_source *source, const char *system, struct
     return kt_ftrace_add_format(kt_ftrace_of(source), system, text);
 }
 
+/* Every segment repeats these too. */
+static kt_error *add_constants(struct kt_segments *all, struct kt_span text)
+{
+    struct kt_ftrace *ftrace = kt_ftrace_of(all->source);
+    while (text.size) {
+        struct kt_span line = kt_span_cut(&text, '\n');
+        if (!kt_constants_have(ftrace, line))
+            KT_TRY(kt_constants_add(ftrace, line));
+    }
+    return NULL;
+}
+
 /* The newest is best, unless it is only an extract. */
 static void offer_text(struct kt_segments *all, enum kt_ftrace_text which, uint64_t size,
                        struct kt_frame frame)
@@ -150,8 +163,11 @@ static kt_error *add_sealed_lanes(struct kt_segments *all, const struct kt_sourc
         const struct kt_stream *stream = &sealed->streams.items[sealed->lanes.items[i].stream];
         const struct kt_buffer_info *info = &sealed->buffers.items[stream->buffer];
         uint32_t buffer;
-        KT_TRY(
-            kt_segments_buffer(all, info->name, info->clock, &sealed->scopes.items[stream->buffer], &buffer));
+        KT_TRY(kt_segments_buffer(all,
+                                  &(struct kt_journal_buffer){.name = info->name,
+                                                              .clock = info->clock,
+                                                              .scope = sealed->scopes.items[stream->buffer]},
+                                  &buffer));
         KT_TRY(kt_segments_add_piece(
             all, buffer, (uint32_t)stream->cpu,
             (struct kt_piece){lane->data.offset, lane->data.size, newest(all), 0,
@@ -179,6 +195,8 @@ static kt_error *parse_sealed(struct kt_segments *all, struct sealed *opened, bo
     add_dropped(all, sealed->dropped);
     offer_text(all, KT_FTRACE_KALLSYMS, dat->metadata[KT_DAT_KALLSYMS].size, (struct kt_frame){0});
     offer_text(all, KT_FTRACE_PRINTK_FORMATS, dat->metadata[KT_DAT_PRINTK].size, (struct kt_frame){0});
+    offer_text(all, KT_FTRACE_BTF, dat->metadata[KT_DAT_BTF].size, (struct kt_frame){0});
+    KT_TRY(add_constants(all, kt_buffer_since(&kt_ftrace_of(sealed)->constants, 0)));
     const char *text;
     enum kt_severity severity;
     for (size_t i = 0; (text = kt_notices_get(&opened->notices, i, &severity)); i++)
@@ -233,7 +251,7 @@ static kt_error *parse_pages(const struct kt_frame *frame, void *data)
     const struct kt_journal_buffer *info = &journal->contents.buffers[frame->label.buffer];
     uint32_t buffer;
     KT_TRY(begin_journal(journal));
-    KT_TRY(kt_segments_buffer(journal->all, info->name, info->clock, &info->scope, &buffer));
+    KT_TRY(kt_segments_buffer(journal->all, info, &buffer));
     return kt_segments_add_piece(journal->all, buffer, frame->label.cpu,
                                  (struct kt_piece){frame->offset, frame->packed, newest(journal->all),
                                                    frame->unpacked, KT_PIECE_FRAME, info->page_size});
@@ -320,8 +338,9 @@ static kt_error *parse_journal(struct journal *journal)
         KT_TRY(add_format(all->source, contents->formats.items[i].system, contents->formats.items[i].text));
     KT_TRY(add_tasks(all->source, &contents->names, contents->place.offset));
     KT_TRY(count_dropped(journal));
-    offer_text(all, KT_FTRACE_KALLSYMS, contents->symbols.packed, contents->symbols);
-    offer_text(all, KT_FTRACE_PRINTK_FORMATS, contents->printk_formats.packed, contents->printk_formats);
+    for (size_t i = 0; i < KT_FTRACE_TEXT_COUNT; i++)
+        offer_text(all, (enum kt_ftrace_text)i, contents->texts[i].packed, contents->texts[i]);
+    KT_TRY(add_constants(all, kt_buffer_since(&contents->constants, 0)));
     /* The logger takes no tracer that makes one. */
     for (size_t i = 0; !all->source->input.is_folder && i < contents->reports.count; i++)
         KT_NEED(KT_PUSH(&all->reports, contents->reports.items[i]));

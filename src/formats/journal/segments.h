@@ -48,7 +48,7 @@ struct kt_segments {
     KT_VECTOR(struct kt_segment) segments;
     KT_VECTOR(struct kt_journal_buffer) buffers;
     KT_VECTOR(struct kt_segment_lane) lanes;
-    struct kt_text_place texts[2];
+    struct kt_text_place texts[KT_FTRACE_TEXT_COUNT];
     KT_VECTOR(struct kt_frame) reports;
     uint32_t cpu_count;
     size_t chunk_size;
@@ -67,8 +67,7 @@ struct kt_segments {
 
 /* catalogue.c */
 /* Segments with one layout agree on their buffers, so the first to describe one has the say. */
-kt_error *kt_segments_buffer(struct kt_segments *all, const char *name, const char *clock,
-                             const struct kt_scope *scope, uint32_t *number);
+kt_error *kt_segments_buffer(struct kt_segments *all, const struct kt_journal_buffer *info, uint32_t *number);
 kt_error *kt_segments_add_piece(struct kt_segments *all, uint32_t buffer, uint32_t cpu,
                                 struct kt_piece piece);
 /* A piece that every CPU gets. */

@@ -32,9 +32,11 @@ static struct kt_node *find_global(struct kt_parser *parser, struct kt_span name
         value = kt_span_is(name, "_stext") ? symbols->code_start : symbols->image_start;
         return value ? node_of(parser, value, "char *") : NULL;
     }
+    /* These change from boot to boot, and were saved by the one that read the buffer. */
     for (const struct kt_boot_variable *variable = kt_boot_variables; variable->name; variable++)
         if (kt_span_is(name, variable->name))
-            return kt_constant_saved(parser->ftrace, name, &value, parser->constants)
+            return !parser->ftrace->last_boot &&
+                           kt_constant_saved(parser->ftrace, name, &value, parser->constants)
                        ? node_of(parser, value, variable->type)
                        : NULL;
     return kt_constant_enumerator(parser->ftrace, name, &value, parser->constants)
