@@ -30,11 +30,11 @@ if has_command
 endif
 if not is_recorder
   needed += {'json-c': 'libjson-c-dev', 'sqlite3': 'libsqlite3-dev', 'libseccomp': 'libseccomp-dev'}
-  needed += has_command ? {'libmicrohttpd': 'libmicrohttpd-dev'} : {}
 endif
 # These are loaded when an input needs them: see src/base/library.h.
 loaded = {'libarchive': 'libarchive-dev', 'libdw': 'libdw-dev', 'libelf': 'libelf-dev', 'libbpf': 'libbpf-dev'}
 loaded += {'libkdumpfile': 'libkdumpfile-dev', 'libaddrxlat': 'libkdumpfile-dev'}
+loaded += has_command ? {'libmicrohttpd': 'libmicrohttpd-dev'} : {}
 loaded = is_recorder ? {} : loaded
 python = import('python').find_installation(required: is_wheel)
 has_python = not is_recorder and python.found() and python.language_version().version_compare('>= 3.10')

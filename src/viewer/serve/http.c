@@ -7,7 +7,6 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <microhttpd.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -28,50 +27,57 @@ static const char *const fixed_headers[][2] = {
 };
 
 /* Takes over the response, which is NULL if it could not be made. */
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
-                               struct MHD_Response *response)
+static enum MHD_Result respond(const struct kt_server *server, struct MHD_Connection *connection,
+                               unsigned status, const char *type, struct MHD_Response *response)
 {
-    bool is_whole = response && MHD_add_response_header(response, "Content-Type", type);
+    bool is_whole = response && server->http.MHD_add_response_header(response, "Content-Type", type);
     for (size_t i = 0; is_whole && i < KT_COUNT(fixed_headers); i++)
-        is_whole = MHD_add_response_header(response, fixed_headers[i][0], fixed_headers[i][1]);
-    enum MHD_Result result = is_whole ? MHD_queue_response(connection, status, response) : MHD_NO;
+        is_whole = server->http.MHD_add_response_header(response, fixed_headers[i][0], fixed_headers[i][1]);
+    enum MHD_Result result =
+        is_whole ? server->http.MHD_queue_response(connection, status, response) : MHD_NO;
     if (response)
-        MHD_destroy_response(response);
+        server->http.MHD_destroy_response(response);
     return result;
 }
 
-static enum MHD_Result send_json(struct MHD_Connection *connection, unsigned status, struct kt_buffer *json)
+static enum MHD_Result send_json(const struct kt_server *server, struct MHD_Connection *connection,
+                                 unsigned status, struct kt_buffer *json)
 {
     struct MHD_Response *response =
-        json->failed ? NULL : MHD_create_response_from_buffer(json->size, json->data, MHD_RESPMEM_MUST_FREE);
+        json->failed
+            ? NULL
+            : server->http.MHD_create_response_from_buffer(json->size, json->data, MHD_RESPMEM_MUST_FREE);
     if (response)
         *json = (struct kt_buffer){0};
     kt_buffer_free(json);
-    return respond(connection, status, "application/json", response);
+    return respond(server, connection, status, "application/json", response);
 }
 
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *message)
+static enum MHD_Result refuse(const struct kt_server *server, struct MHD_Connection *connection,
+                              unsigned status, const char *message)
 {
     struct kt_buffer json = {0};
     kt_put_text(&json, "{\"refusal\":");
     kt_put_json_text(&json, message);
     kt_put_char(&json, '}');
-    return send_json(connection, status, &json);
+    return send_json(server, connection, status, &json);
 }
 
-static enum MHD_Result send_file(struct MHD_Connection *connection, struct kt_call *call)
+static enum MHD_Result send_file(const struct kt_server *server, struct MHD_Connection *connection,
+                                 struct kt_call *call)
 {
     struct stat status;
     char disposition[128];
     snprintf(disposition, sizeof(disposition), "attachment; filename=\"%s\"", call->file_name);
-    struct MHD_Response *response = fstat(call->file, &status) == 0
-                                        ? MHD_create_response_from_fd64((uint64_t)status.st_size, call->file)
-                                        : NULL;
+    struct MHD_Response *response =
+        fstat(call->file, &status) == 0
+            ? server->http.MHD_create_response_from_fd64((uint64_t)status.st_size, call->file)
+            : NULL;
     if (response) {
         call->file = -1;
-        MHD_add_response_header(response, "Content-Disposition", disposition);
+        server->http.MHD_add_response_header(response, "Content-Disposition", disposition);
     }
-    return respond(connection, MHD_HTTP_OK, "application/octet-stream", response);
+    return respond(server, connection, MHD_HTTP_OK, "application/octet-stream", response);
 }
 
 struct parameters {
@@ -93,11 +99,11 @@ static enum MHD_Result serve_route(struct kt_server *server, struct MHD_Connecti
                                    const char *route)
 {
     struct parameters parameters = {.count = 0};
-    if (MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, keep_parameter, &parameters) >
-        KT_PARAMETER_LIMIT)
-        return refuse(connection, MHD_HTTP_BAD_REQUEST, "the request has too many parameters");
+    if (server->http.MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, keep_parameter,
+                                               &parameters) > KT_PARAMETER_LIMIT)
+        return refuse(server, connection, MHD_HTTP_BAD_REQUEST, "the request has too many parameters");
     const union MHD_ConnectionInfo *socket =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+        server->http.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
     struct kt_call call = {.viewer = server->viewer,
                            .parameters = parameters.items,
                            .parameter_count = parameters.count,
@@ -106,18 +112,19 @@ static enum MHD_Result serve_route(struct kt_server *server, struct MHD_Connecti
     enum MHD_Result result;
     if (error) {
         bool is_ours = kt_error_cause(error) == KT_SYSTEM || kt_error_cause(error) == KT_NO_MEMORY;
-        result = refuse(connection, is_ours ? MHD_HTTP_INTERNAL_SERVER_ERROR : MHD_HTTP_BAD_REQUEST,
+        result = refuse(server, connection, is_ours ? MHD_HTTP_INTERNAL_SERVER_ERROR : MHD_HTTP_BAD_REQUEST,
                         kt_error_message(error));
     } else {
-        result =
-            call.file >= 0 ? send_file(connection, &call) : send_json(connection, MHD_HTTP_OK, &call.out);
+        result = call.file >= 0 ? send_file(server, connection, &call)
+                                : send_json(server, connection, MHD_HTTP_OK, &call.out);
     }
     kt_error_free(error);
     kt_call_free(&call);
     return result;
 }
 
-static enum MHD_Result serve_asset(struct MHD_Connection *connection, const char *name)
+static enum MHD_Result serve_asset(const struct kt_server *server, struct MHD_Connection *connection,
+                                   const char *name)
 {
     static const char *const types[][2] = {{".html", "text/html; charset=utf-8"},
                                            {".js", "text/javascript; charset=utf-8"},
@@ -126,10 +133,10 @@ static enum MHD_Result serve_asset(struct MHD_Connection *connection, const char
     for (const struct kt_asset *asset = kt_assets; asset->name; asset++)
         for (size_t i = 0; i < KT_COUNT(types) && strcmp(asset->name, name) == 0; i++)
             if (strcmp(strrchr(name, '.'), types[i][0]) == 0)
-                return respond(connection, MHD_HTTP_OK, types[i][1],
-                               MHD_create_response_from_buffer(asset->size, (void *)asset->data,
-                                                               MHD_RESPMEM_PERSISTENT));
-    return refuse(connection, MHD_HTTP_NOT_FOUND, "there is nothing here");
+                return respond(server, connection, MHD_HTTP_OK, types[i][1],
+                               server->http.MHD_create_response_from_buffer(asset->size, (void *)asset->data,
+                                                                            MHD_RESPMEM_PERSISTENT));
+    return refuse(server, connection, MHD_HTTP_NOT_FOUND, "there is nothing here");
 }
 
 /* A page elsewhere can point a name of its own at this machine. Any port will do, since a tunnel changes it.
@@ -164,7 +171,7 @@ static bool has_secret(const char *secret, const char *path)
 static bool comes_from_this_user(const struct kt_server *server, struct MHD_Connection *connection)
 {
     const union MHD_ConnectionInfo *info =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+        server->http.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
     struct kt_buffer text = {0};
     struct sockaddr_in peer;
     char ends[64];
@@ -188,13 +195,14 @@ static enum MHD_Result redeem_ticket(struct kt_server *server, struct MHD_Connec
 {
     char location[KT_TOKEN_DIGITS + 3];
     if (!comes_from_this_user(server, connection) || atomic_exchange(&server->is_ticket_used, true))
-        return refuse(connection, MHD_HTTP_FORBIDDEN,
+        return refuse(server, connection, MHD_HTTP_FORBIDDEN,
                       "this address works once, for one user; use the one that kestrace printed");
     snprintf(location, sizeof(location), "/%s/", server->token);
-    struct MHD_Response *response = MHD_create_response_from_buffer(0, "", MHD_RESPMEM_PERSISTENT);
+    struct MHD_Response *response =
+        server->http.MHD_create_response_from_buffer(0, "", MHD_RESPMEM_PERSISTENT);
     if (response)
-        MHD_add_response_header(response, "Location", location);
-    return respond(connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
+        server->http.MHD_add_response_header(response, "Location", location);
+    return respond(server, connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
 }
 
 static enum MHD_Result serve(void *data, struct MHD_Connection *connection, const char *path,
@@ -205,14 +213,14 @@ static enum MHD_Result serve(void *data, struct MHD_Connection *connection, cons
     struct kt_server *server = data;
     if (*body_size)
         return MHD_NO;
-    if (!is_local_host(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
-        return refuse(connection, MHD_HTTP_FORBIDDEN, "the host must be 127.0.0.1 or localhost");
+    if (!is_local_host(server->http.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
+        return refuse(server, connection, MHD_HTTP_FORBIDDEN, "the host must be 127.0.0.1 or localhost");
     if (has_secret(server->ticket, path) && !path[KT_TOKEN_DIGITS + 2] && strcmp(method, "GET") == 0)
         return redeem_ticket(server, connection);
     if (!has_secret(server->token, path))
-        return refuse(connection, MHD_HTTP_FORBIDDEN, "use the whole address that kestrace printed");
+        return refuse(server, connection, MHD_HTTP_FORBIDDEN, "use the whole address that kestrace printed");
     if (strcmp(method, "GET") != 0)
-        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
+        return refuse(server, connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
     /* The first call has only the headers. Answering it would close the connection. */
     if (!*state) {
         *state = server;
@@ -221,7 +229,7 @@ static enum MHD_Result serve(void *data, struct MHD_Connection *connection, cons
     const char *rest = path + KT_TOKEN_DIGITS + 2;
     if (kt_span_starts(kt_span_of(rest), "api/"))
         return serve_route(server, connection, rest + strlen("api/"));
-    return serve_asset(connection, *rest ? rest : "index.html");
+    return serve_asset(server, connection, *rest ? rest : "index.html");
 }
 
 static kt_error *listen_on(int fd, uint16_t *port)
@@ -250,6 +258,7 @@ static kt_error *make_secret(char *digits)
 kt_error *kt_server_start(struct kt_server *server, struct kt_viewer *viewer, uint16_t port)
 {
     *server = (struct kt_server){.viewer = viewer};
+    KT_TRY(kt_libmicrohttpd_load(&server->http));
     KT_TRY(make_secret(server->token));
     KT_TRY(make_secret(server->ticket));
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -264,7 +273,7 @@ kt_error *kt_server_start(struct kt_server *server, struct kt_viewer *viewer, ui
     snprintf(server->ticket_address, sizeof(server->ticket_address), "http://127.0.0.1:%u/%s/", port,
              server->ticket);
     server->port = port;
-    server->daemon = MHD_start_daemon(
+    server->daemon = server->http.MHD_start_daemon(
         MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL | MHD_USE_ITC, 0, NULL,
         NULL, serve, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTION_LIMIT,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_SIZE_LIMIT, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
@@ -277,5 +286,5 @@ void kt_server_stop(struct kt_server *server)
     if (!server->daemon)
         return;
     kt_viewer_interrupt(server->viewer);
-    MHD_stop_daemon(server->daemon);
+    server->http.MHD_stop_daemon(server->daemon);
 }

@@ -6,12 +6,26 @@
 #ifndef KT_VIEWER_SERVE_HTTP_H
 #define KT_VIEWER_SERVE_HTTP_H
 
+#include "base/library.h"
 #include "viewer/serve/viewer.h"
+
+#include <microhttpd.h>
+
+/* It brings GnuTLS and eight more with it, which would take most of the time that every command needs to
+ * start. */
+/* clang-format off */
+#define KT_HTTP_CALLS(CALL)                                                                                   \
+    CALL(MHD_start_daemon) CALL(MHD_stop_daemon) CALL(MHD_get_connection_info) CALL(MHD_get_connection_values) \
+    CALL(MHD_lookup_connection_value) CALL(MHD_create_response_from_buffer) CALL(MHD_create_response_from_fd64) \
+    CALL(MHD_add_response_header) CALL(MHD_queue_response) CALL(MHD_destroy_response)
+/* clang-format on */
+KT_LIBRARY(kt_libmicrohttpd, KT_SONAME_MICROHTTPD, KT_HTTP_CALLS)
 
 #define KT_TOKEN_DIGITS 32
 
 struct kt_server {
     struct kt_viewer *viewer;
+    struct kt_libmicrohttpd http;
     struct MHD_Daemon *daemon;
     uint16_t port;
     char token[KT_TOKEN_DIGITS + 1];
