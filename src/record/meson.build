@@ -16,6 +16,7 @@ core_sources += files(
   'capture/own_events.c',
   'capture/survey.c',
   'capture/totals.c',
+  'capture/metadata/constants.c',
   'capture/metadata/metadata.c',
   'capture/metadata/symbols.c',
   'capture/metadata/task_table.c',

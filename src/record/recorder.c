@@ -143,6 +143,14 @@ kt_error *kt_record(const struct kt_request *request, const char *path, struct k
     return finish_and_keep(&recorder, control, error ? error : capture_all(&recorder, NULL));
 }
 
+/* Such a buffer has no snapshot. */
+static bool is_persistent(const struct kt_session *session, const char *instance)
+{
+    char folder[KT_PATH_SIZE];
+    snprintf(folder, sizeof(folder), "instances/%s/", instance);
+    return kt_tracefs_has(&session->tracefs, folder, KT_LAST_BOOT_FILE);
+}
+
 static kt_error *find_all(struct kt_session *session, bool snapshot)
 {
     struct kt_listing listing = {0};
@@ -154,7 +162,7 @@ static kt_error *find_all(struct kt_session *session, bool snapshot)
         const char *name = listing.entries.items[i].name;
         if (kt_span_starts(kt_span_of(name), KT_OWN_INSTANCE))
             kt_tell(session->control, "leaving out the instance '%s', which is a recording's own", name);
-        else
+        else if (!snapshot || !is_persistent(session, name))
             error = kt_session_find(session, name, snapshot);
     }
     kt_listing_free(&listing);
@@ -195,6 +203,9 @@ static kt_error *find_buffers(struct kt_session *session, const struct kt_extrac
 static kt_error *save_formats(struct recorder *recorder)
 {
     struct kt_capture *capture = &recorder->capture;
+    /* These formats are lent to other pages, which this buffer's boot says nothing about. */
+    for (size_t i = 0; i < capture->session.buffers.count; i++)
+        capture->session.buffers.items[i].last_boot = NULL;
     KT_TRY(kt_metadata_init(&capture->metadata, &capture->session));
     KT_TRY(kt_metadata_fetch_everything(&capture->metadata));
     KT_TRY(kt_metadata_refresh(&capture->metadata));

@@ -109,7 +109,7 @@ def test_a_copy_of_tracefs(kt, tmp_path):
         "instances/boot_map/last_boot_info": INFO.encode(),
         "instances/boot_map/per_cpu/cpu0/trace_pipe_raw": trace.pages(trace.instances["boot_map"][0]),
     }
-    for name, contents in files.items():
+    for name, data in files.items():
         (tmp_path / "copy" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "copy" / name).write_bytes(contents)
+        (tmp_path / "copy" / name).write_bytes(data)
     assert texts(kt, tmp_path / "copy") == ["called <-caller"]

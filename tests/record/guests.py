@@ -1,4 +1,4 @@
-"""Boots scenarios of guest/scenarios.sh in QEMU, and reads what they left."""
+"""Boots the scripts of guest/ in QEMU, and reads what they left."""
 
 import shutil
 import subprocess
@@ -9,23 +9,17 @@ from conftest import ROOT
 CANNOT_BOOT = 125
 
 
-def boot(folder, kernel, scenarios, cpus="2"):
-    command = [
-        ROOT / "scripts/guest",
-        "-k",
-        kernel,
-        "-c",
-        cpus,
-        "-t",
-        "1500",
-        ROOT / "tests/guest/scenarios.sh",
-        *scenarios,
-    ]
+def run_guest(folder, options, script, arguments, status=0):
+    command = [ROOT / "scripts/guest", *options, "-t", "1500", ROOT / "tests/guest" / script, *arguments]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
     if result.returncode == CANNOT_BOOT:
         pytest.skip(result.stderr.strip())
     print(result.stdout)
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == status, result.stdout + result.stderr
+
+
+def boot(folder, kernel, scenarios, cpus="2"):
+    run_guest(folder, ["-k", kernel, "-c", cpus], "scenarios.sh", scenarios)
     return (folder / "results").rename(folder / kernel)
 
 

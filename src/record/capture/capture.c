@@ -27,6 +27,20 @@ static kt_error *read_clock(struct kt_capture *capture)
     return NULL;
 }
 
+/* A page's end stays empty where the next event did not fit, and the page being written may be nearly so. */
+static kt_error *note_if_full(struct kt_capture *capture, size_t number)
+{
+    struct kt_cpu_reader *reader = &capture->readers.items[number];
+    struct kt_cpu_statistics statistics;
+    KT_TRY(kt_capture_statistics(capture, number, &statistics));
+    uint64_t page_size = reader->buffer->page_size, size = reader->buffer->size_kb * KT_KIB,
+             spare = statistics.unread_bytes / KT_MAX(statistics.unread, 1) + page_size / 32;
+    reader->was_full =
+        statistics.unread && statistics.unread_bytes + size / page_size * spare + page_size >= size;
+    capture->totals[number].intake.follows_loss = reader->was_full;
+    return NULL;
+}
+
 kt_error *kt_capture_attach(struct kt_capture *capture)
 {
     struct kt_session *session = &capture->session;
@@ -37,6 +51,9 @@ kt_error *kt_capture_attach(struct kt_capture *capture)
             KT_TRY(kt_cpu_reader_open(&capture->readers.items[capture->readers.count++], session, buffer,
                                       session->cpus.items[i]));
     KT_NEED(capture->totals = calloc(capture->readers.count + 1, sizeof(*capture->totals)));
+    for (size_t i = 0; i < capture->readers.count; i++)
+        if (capture->readers.items[i].buffer->last_boot)
+            KT_TRY(note_if_full(capture, i));
     capture->intake = (struct kt_intake){.metadata = &capture->metadata, .markers = &capture->markers};
     return read_clock(capture);
 }
@@ -185,6 +202,8 @@ static kt_error *prepare(struct kt_capture *capture)
 {
     KT_TRY(kt_metadata_prepare(&capture->metadata,
                                capture->plan.is_live || !capture->session.has_chosen_events));
+    if (capture->plan.is_live)
+        KT_TRY(kt_metadata_prepare_types(&capture->metadata));
     if (!capture->request->keeps_own_events)
         KT_TRY(leave_own_work_out(capture));
     KT_TRY(gather_markers(capture));

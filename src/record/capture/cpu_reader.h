@@ -20,10 +20,11 @@ struct kt_cpu_reader {
     uint16_t cpu;
     int fd, statistics_fd;
     bool splices;
-    bool is_absent;                      /* the CPU has never been online, so it cannot be polled */
-    bool is_losing;                      /* events were overwritten between the last two looks */
-    bool was_late;                       /* the last take found a small buffer half full, or overflowed */
-    bool expects_more;                   /* markers have been coming, of which the kernel gives no notice */
+    bool is_absent;    /* the CPU has never been online, so it cannot be polled */
+    bool was_full;     /* of an earlier boot's events, of which no count of those overwritten is kept */
+    bool is_losing;    /* events were overwritten between the last two looks */
+    bool was_late;     /* the last take found a small buffer half full, or overflowed */
+    bool expects_more; /* markers have been coming, of which the kernel gives no notice */
     struct kt_cpu_statistics statistics; /* at the last look */
 };
 

@@ -77,15 +77,24 @@ static kt_error *take(struct drainer *drainer, size_t number)
     return error;
 }
 
-/* A busy CPU's buffer is never empty, so it is enough to get to a page that was begun after the call. */
+/*
+ * A busy CPU's buffer is never empty, so it is enough to get to a page that was begun after the call. An
+ * earlier boot's pages may have any time, so of a persistent buffer all that it can hold is taken first. A
+ * read may give a page in two parts.
+ */
 static kt_error *flush_reader(struct drainer *drainer, size_t number)
 {
     const struct kt_cpu_reader *reader = &drainer->drain->setup.readers[number];
     const struct kt_buffer *pages = &drainer->taking.pages;
+    uint64_t taken = 0,
+             least = reader->buffer->is_persistent
+                         ? 2 * (reader->buffer->size_kb * KT_KIB + 2 * (uint64_t)reader->buffer->page_size)
+                         : 0;
     KT_TRY(take(drainer, number));
     for (int64_t now = reader->statistics.now; pages->size && !drainer->drain->has_failed;) {
-        if ((int64_t)kt_load64(pages->data + pages->size - reader->buffer->page_size, KT_HOST_BIG_ENDIAN) >
-                now &&
+        const char *last = pages->data + pages->size - reader->buffer->page_size;
+        taken += pages->size;
+        if ((int64_t)kt_load64(last, KT_HOST_BIG_ENDIAN) > now && taken > least &&
             !reader->buffer->is_snapshot)
             break;
         KT_TRY(take(drainer, number));

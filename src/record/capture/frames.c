@@ -1,4 +1,5 @@
 /* The frames of a journal that describe the capture itself. */
+#include "base/io/file.h"
 #include "formats/tracedat/writer/page_encoder.h"
 #include "record/capture/capture.h"
 
@@ -10,6 +11,18 @@ static kt_error *write_text(struct kt_capture *capture, struct kt_frame_label la
     struct kt_span text = kt_buffer_since(&capture->text, 0);
     KT_NEED(!capture->text.failed);
     return kt_metadata_write_frame(&capture->metadata, label, text, sink, data);
+}
+
+/* The list of modules tells where each begins now, as last_boot_info does for then. */
+static kt_error *write_last_boot(struct kt_capture *capture, size_t number, kt_frame_sink *sink, void *data)
+{
+    capture->text.size = 0;
+    kt_put_text(&capture->text, capture->session.buffers.items[number].last_boot);
+    KT_TRY(write_text(capture, (struct kt_frame_label){KT_FRAME_LAST_BOOT, (uint8_t)number, 0}, sink, data));
+    capture->text.size = 0;
+    if (capture->session.tracefs.is_real)
+        kt_error_free(kt_read_whole("/proc/modules", SIZE_MAX, &capture->text));
+    return write_text(capture, (struct kt_frame_label){.kind = KT_FRAME_MODULES}, sink, data);
 }
 
 kt_error *kt_capture_write_start(struct kt_capture *capture, const struct kt_log_place *place,
@@ -40,6 +53,8 @@ kt_error *kt_capture_write_start(struct kt_capture *capture, const struct kt_log
             kt_put_char(text, '\n');
         }
         KT_TRY(write_text(capture, (struct kt_frame_label){KT_FRAME_BUFFER, (uint8_t)i, 0}, sink, data));
+        if (buffer->last_boot)
+            KT_TRY(write_last_boot(capture, i, sink, data));
     }
     return kt_metadata_write(&capture->metadata, sink, data);
 }

@@ -130,11 +130,18 @@ static kt_error *pass_pages(struct pass *pass, struct kt_span pages, const char 
 static kt_error *run(struct pass *pass, struct kt_span pages, struct kt_span *result)
 {
     const char *unchanged = pages.data, *end = pages.data + pages.size;
+    if (pages.size && pass->cpu->follows_loss) {
+        struct kt_page_records first = records_of(pass, pages.data);
+        pass->cpu->follows_loss = false;
+        if (!first.follows_loss)
+            KT_TRY(add_loss(pass, first.time, -1));
+        kt_page_end(&pass->encoder);
+    }
     KT_TRY(pass_pages(pass, pages, &unchanged));
     /* Later markers wait, until the instance is known to have nothing that came before them. */
     if (!pages.size && !pass->reader->statistics.unread)
         KT_TRY(add_markers(pass, pass->reader->statistics.now));
-    if (pages.size && unchanged == pages.data) {
+    if (pages.size && unchanged == pages.data && !pass->encoder.pages.size) {
         *result = pages;
         return NULL;
     }

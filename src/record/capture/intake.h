@@ -18,6 +18,7 @@ struct kt_intake {
 
 /* For one reader. A zeroed struct is ready, and takes no markers. */
 struct kt_cpu_intake {
+    bool follows_loss; /* its first page does, though the kernel will not say so */
     bool takes_markers;
     struct kt_marker_queue markers;
     struct kt_own_state own;

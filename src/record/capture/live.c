@@ -1,5 +1,6 @@
 #include "record/capture/live.h"
 
+#include "formats/ftrace/constants.h"
 #include "formats/ftrace/ring/page.h"
 
 /* An event is stamped a moment before it can be read. */
@@ -19,7 +20,7 @@ struct kt_live {
     struct kt_capture *capture;
     kt_trace *trace;
     struct lane *lanes;
-    size_t lane_count, notices_told;
+    size_t lane_count, notices_told, constants_taken;
     pthread_mutex_t lock;
     struct kt_batch batch;
     int64_t names_taken;
@@ -38,6 +39,8 @@ static kt_error *find_parts(const char *folder, struct kt_parts *parts)
 static kt_error *fetch_text(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
 {
     const struct kt_metadata *metadata = &live_of(source)->capture->metadata;
+    if (which == KT_FTRACE_BTF)
+        return kt_kernel_btf_read(&metadata->session->tracefs, text);
     kt_put_span(text,
                 kt_buffer_since(
                     which == KT_FTRACE_KALLSYMS ? &metadata->symbols.text : &metadata->printk_formats, 0));
@@ -53,6 +56,7 @@ static kt_error *open_source(struct kt_source *source)
     KT_NEED(source->kernel = kt_arena_text(&source->arena, kt_span_of(capture->system.release)));
     KT_TRY(kt_ftrace_create(source, KT_HOST_BIG_ENDIAN, metadata->long_size));
     kt_ftrace_of(source)->fetch = fetch_text;
+    kt_ftrace_of(source)->has_text[KT_FTRACE_BTF] = true;
     for (size_t i = 0; i < metadata->formats.count; i++)
         KT_TRY(kt_ftrace_add_format(kt_ftrace_of(source), metadata->formats.items[i].system,
                                     metadata->formats.items[i].text));
@@ -218,6 +222,9 @@ kt_error *kt_live_advance(struct kt_live *live)
         KT_NEED(name->seen < live->names_taken ||
                 kt_task_name_save(&live->trace->sources->task_names, name->pid, kt_span_of(name->text)));
     }
+    struct kt_span constants = kt_buffer_since(&capture->metadata.constants.lines, live->constants_taken);
+    KT_TRY(kt_constants_add(kt_ftrace_of(live->trace->sources), constants));
+    live->constants_taken += constants.size;
     live->names_taken = kt_steady_time();
     for (const char *notice; (notice = kt_trace_notice(live->trace, live->notices_told, NULL));
          live->notices_told++)

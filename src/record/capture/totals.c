@@ -20,7 +20,14 @@ static kt_error *tell_cpu(struct kt_capture *capture, size_t number, bool only_i
              left = capture->has_failed ? statistics.unread : 0;
     uint64_t lost =
         overwritten + totals->intake.lost_markers + totals->refused + (capture->request ? left : 0);
-    if (lost || (!only_if_lost && !reader->is_absent))
+    if (reader->buffer->last_boot && !lost && (!only_if_lost || reader->was_full))
+        kt_tell(capture->control, "CPU %u of %s: %" PRIu64 " events of the last boot%s", reader->cpu, name,
+                totals->delivered,
+                reader->was_full ? "; it was full, so older ones may have been overwritten"
+                : totals->delivered || statistics.unread
+                    ? ""
+                    : "; dmesg tells whether the kernel emptied it as damaged");
+    else if (lost || (!only_if_lost && !reader->is_absent))
         kt_tell(capture->control, "CPU %u%s%s: %" PRIu64 " events, %" PRIu64 " lost", reader->cpu,
                 *name ? " of " : "", name, totals->delivered, lost);
     sums->overwritten += overwritten;

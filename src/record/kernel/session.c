@@ -1,6 +1,7 @@
 #include "record/kernel/session.h"
 
 #include "base/io/folder.h"
+#include "formats/ftrace/last_boot.h"
 #include "formats/ftrace/ring/page.h"
 #include "record/kernel/statistics.h"
 
@@ -98,7 +99,24 @@ kt_error *kt_session_add_buffer(struct kt_session *session, const struct kt_live
     KT_TRY(read_number(tracefs, buffer->folder, "buffer_size_kb", &buffer->size_kb));
     KT_TRY(kt_session_page_size(session, buffer->folder, &buffer->page_size));
     buffer->has_report = kt_has_word(KT_LATENCY_TRACERS, buffer->tracer);
+    if (kt_has_word("function function_graph", buffer->tracer)) {
+        const char *is_on;
+        KT_TRY(kt_tracefs_value_if_any(
+            tracefs, buffer->folder,
+            strchr(buffer->tracer, '_') ? "options/funcgraph-args" : "options/func-args", &is_on));
+        session->may_record_arguments |= *is_on == '1';
+    }
     return kt_session_read_scope(session, buffer->folder, &buffer->scope);
+}
+
+kt_error *kt_session_last_boot(struct kt_session *session, const char *folder, const char **info)
+{
+    KT_TRY(kt_tracefs_value_if_any(&session->tracefs, folder, KT_LAST_BOOT_FILE, info));
+    if (kt_is_earlier_boot(*info))
+        KT_NEED(*info = kt_tracefs_text(&session->tracefs, "%s\n", *info));
+    else
+        *info = NULL;
+    return NULL;
 }
 
 kt_error *kt_session_find(struct kt_session *session, const char *instance, bool snapshot)
@@ -114,6 +132,10 @@ kt_error *kt_session_find(struct kt_session *session, const char *instance, bool
         return kt_fail(KT_BAD_USAGE, "no instance '%s' in %s/instances", instance, tracefs->root);
     if (snapshot && !kt_tracefs_has(tracefs, buffer.folder, "snapshot"))
         return kt_fail(KT_SYSTEM, "this kernel has no snapshot buffer");
+    /* Its options need not be those that its events were written with. */
+    session->may_record_arguments = true;
+    KT_TRY(kt_session_last_boot(session, buffer.folder, &buffer.last_boot));
+    buffer.is_persistent = kt_tracefs_has(tracefs, buffer.folder, KT_LAST_BOOT_FILE);
     return kt_session_add_buffer(session, &buffer);
 }
 

@@ -15,17 +15,22 @@
 /* A recording's own instance is called this and its pid. */
 #define KT_OWN_INSTANCE "kestrace-"
 
+/* Only a persistent buffer has it. */
+#define KT_LAST_BOOT_FILE "last_boot_info"
+
 struct kt_live_buffer {
     const char *folder; /* in tracefs */
     const char *name;   /* in the recording: "" for its main buffer */
     const char *clock, *tracer;
+    const char *last_boot; /* its last_boot_info, if it was found with an earlier boot's events; else NULL */
     struct kt_scope scope;
     uint32_t page_size;
     uint64_t size_kb; /* for each CPU */
     unsigned options; /* its number in the request */
     bool is_new;      /* it goes at the end, so nothing in it needs putting back */
     bool is_snapshot;
-    bool has_report; /* its tracer keeps only a worst case, which is read as text */
+    bool is_persistent; /* it was found, and its memory outlives a restart */
+    bool has_report;    /* its tracer keeps only a worst case, which is read as text */
     bool has_saved_report, found_worst_case;
 };
 
@@ -45,7 +50,8 @@ struct kt_session {
     KT_VECTOR(struct kt_offered_event) enabled;    /* in any buffer; one may be listed twice */
     KT_VECTOR(struct kt_waiting_trigger) triggers; /* they would use up their counts while tracing is off */
     bool has_chosen_events;                        /* or a tracer; otherwise it records only markers */
-    bool records_addresses; /* of functions or stacks, by a tracer, an option or a trigger */
+    bool records_addresses;    /* of functions or stacks, by a tracer, an option or a trigger */
+    bool may_record_arguments; /* of functions */
 };
 
 /* It changes nothing. Close the session after an error too. */
@@ -58,6 +64,8 @@ kt_error *kt_session_set_up(struct kt_session *session, const struct kt_request 
                             struct kt_keeper keeper);
 /* Instead: takes a buffer as it is. */
 kt_error *kt_session_find(struct kt_session *session, const char *instance, bool snapshot);
+/* NULL unless the buffer holds the events of an earlier boot. */
+kt_error *kt_session_last_boot(struct kt_session *session, const char *folder, const char **info);
 bool kt_session_has_top(const struct kt_session *session);
 kt_error *kt_session_switch(struct kt_session *session, bool on);
 

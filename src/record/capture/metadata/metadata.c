@@ -33,7 +33,8 @@ static kt_error *add_format(struct kt_metadata *metadata, const struct kt_offere
         event->name,
         (uint16_t)id,
         {kt_arena_text(&tracefs->arena, text), text.size},
-        kt_symbol_need_of(event->system, event->name, text, kt_session_has_top(metadata->session))};
+        kt_symbol_need_of(event->system, event->name, text, kt_session_has_top(metadata->session)),
+        false};
     KT_NEED(format.text.data && kt_map_add(&metadata->format_of_id, id, metadata->formats.count) &&
             KT_PUSH(&metadata->formats, format));
     return NULL;
@@ -82,19 +83,24 @@ kt_error *kt_metadata_init(struct kt_metadata *metadata, struct kt_session *sess
             KT_TRY(add_format(metadata, &session->offered.events.items[i], false));
     for (size_t i = 0; i < session->enabled.count; i++)
         KT_TRY(add_format(metadata, &session->enabled.items[i], false));
+    /* Even its strings are found by how far the kernel has moved. */
+    for (size_t i = 0; i < session->buffers.count; i++)
+        if (session->buffers.items[i].last_boot)
+            metadata->need = KT_ALL_SYMBOLS;
     return read_printk_formats(metadata);
 }
 
 void kt_metadata_free(struct kt_metadata *metadata)
 {
     struct kt_buffer *texts[] = {&metadata->header_page, &metadata->header_event, &metadata->printk_formats,
-                                 &metadata->text};
+                                 &metadata->text, &metadata->constants.lines};
     for (size_t i = 0; i < KT_COUNT(texts); i++)
         kt_buffer_free(texts[i]);
     free(metadata->formats.items);
     free(metadata->names.items);
     free((void *)metadata->survey.ids);
     kt_packer_free(&metadata->packer);
+    kt_packer_free(&metadata->btf);
     kt_kernel_symbols_free(&metadata->symbols);
     kt_task_table_free(&metadata->tasks);
     kt_map_free(&metadata->format_of_id);
@@ -180,12 +186,64 @@ kt_error *kt_metadata_prepare(struct kt_metadata *metadata, bool expects_markers
     return need ? fetch_symbols(metadata, need) : NULL;
 }
 
+static kt_error *learn_constants(struct kt_metadata *metadata, bool only_if_seen)
+{
+    struct kt_dat_format_file *fresh = calloc(metadata->formats.count + 1, sizeof(*fresh));
+    size_t count = 0;
+    KT_NEED(fresh);
+    for (size_t i = 0; i < metadata->formats.count; i++) {
+        struct kt_kernel_format *format = &metadata->formats.items[i];
+        if (format->has_constants || (only_if_seen && !was_seen(metadata, format->id)))
+            continue;
+        format->has_constants = true;
+        if (strcmp(format->system, "ftrace") != 0)
+            fresh[count++] = (struct kt_dat_format_file){format->system, format->text};
+    }
+    kt_error *error = count ? kt_kernel_constants_learn(&metadata->constants, &metadata->session->tracefs,
+                                                        metadata->long_size, fresh, count)
+                            : NULL;
+    free(fresh);
+    return error;
+}
+
+static bool may_have_arguments(const struct kt_metadata *metadata, const char *event, bool only_if_seen)
+{
+    const struct kt_kernel_format *format = kt_metadata_format(metadata, "ftrace", event);
+    return metadata->session->may_record_arguments && format &&
+           (!only_if_seen || was_seen(metadata, format->id)) && kt_span_after(format->text, " args[").data;
+}
+
+static kt_error *fetch_types(struct kt_metadata *metadata, bool only_if_seen)
+{
+    KT_TRY(learn_constants(metadata, only_if_seen));
+    if (metadata->has_fetched_btf ||
+        !(metadata->constants.need_btf || may_have_arguments(metadata, "function", only_if_seen) ||
+          may_have_arguments(metadata, "funcgraph_entry", only_if_seen)))
+        return NULL;
+    struct kt_buffer bytes = {0};
+    metadata->has_fetched_btf = true;
+    metadata->has_written_btf = false;
+    kt_error *error = kt_kernel_btf_read(&metadata->session->tracefs, &bytes);
+    if (!error && bytes.size)
+        error = kt_frame_pack(&metadata->btf, (struct kt_frame_label){.kind = KT_FRAME_BTF},
+                              kt_buffer_since(&bytes, 0));
+    kt_buffer_free(&bytes);
+    return error;
+}
+
+kt_error *kt_metadata_prepare_types(struct kt_metadata *metadata)
+{
+    return fetch_types(metadata, false);
+}
+
 kt_error *kt_metadata_complete(struct kt_metadata *metadata, bool checks_modules)
 {
     bool has_new_module = checks_modules && metadata->need == KT_ALL_SYMBOLS &&
                           kt_kernel_symbols_lack_module(&metadata->symbols);
     if (has_new_module)
         KT_TRY(read_printk_formats(metadata));
+    metadata->has_fetched_btf &= !has_new_module;
+    KT_TRY(fetch_types(metadata, true));
     return has_new_module || metadata->need > metadata->symbols.fetched
                ? fetch_symbols(metadata, metadata->need)
                : NULL;
@@ -195,7 +253,8 @@ kt_error *kt_metadata_fetch_everything(struct kt_metadata *metadata)
 {
     metadata->need = KT_ALL_SYMBOLS;
     KT_TRY(fetch_symbols(metadata, KT_ALL_SYMBOLS));
-    return add_all_formats(metadata, false);
+    KT_TRY(add_all_formats(metadata, false));
+    return fetch_types(metadata, false);
 }
 
 kt_error *kt_metadata_write_frame(struct kt_metadata *metadata, struct kt_frame_label label,
@@ -251,6 +310,11 @@ kt_error *kt_metadata_write(struct kt_metadata *metadata, kt_frame_sink *sink, v
     }
     KT_TRY(write_formats(metadata, sink, data));
     KT_TRY(write_tasks(metadata, sink, data));
+    struct kt_span constants = kt_buffer_since(&metadata->constants.lines, metadata->constants_written);
+    if (constants.size)
+        KT_TRY(kt_metadata_write_frame(metadata, (struct kt_frame_label){.kind = KT_FRAME_CONSTANTS},
+                                       constants, sink, data));
+    metadata->constants_written += constants.size;
     if (!metadata->has_written_printk)
         KT_TRY(write_text(metadata, KT_FRAME_PRINTK, &metadata->printk_formats, sink, data));
     metadata->has_written_printk = true;
@@ -258,15 +322,18 @@ kt_error *kt_metadata_write(struct kt_metadata *metadata, kt_frame_sink *sink, v
     if (due > metadata->symbols_written && metadata->symbols.frames[due].frame.size)
         KT_TRY(sink(&metadata->symbols.frames[due].frame, data));
     metadata->symbols_written = due;
+    if (!metadata->has_written_btf && metadata->btf.frame.size)
+        KT_TRY(sink(&metadata->btf.frame, data));
+    metadata->has_written_btf = true;
     return NULL;
 }
 
 kt_error *kt_metadata_restart(struct kt_metadata *metadata, int64_t since)
 {
     size_t count = metadata->names.count;
-    metadata->has_written_start = metadata->has_written_printk = false;
+    metadata->has_written_start = metadata->has_written_printk = metadata->has_written_btf = false;
     metadata->symbols_written = KT_NO_SYMBOLS;
-    metadata->formats_written = metadata->names.count = 0;
+    metadata->formats_written = metadata->constants_written = metadata->names.count = 0;
     kt_map_clear(&metadata->name_of_pid);
     for (size_t i = 0; i < count; i++) {
         struct kt_saved_name name = metadata->names.items[i];

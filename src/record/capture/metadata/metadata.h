@@ -1,6 +1,6 @@
 /*
- * What it takes to decode the pages: formats, symbols and tasks. Reading all of that from the kernel costs
- * more than most recordings do, so only what the events need is fetched, and each part is written once.
+ * What it takes to decode the pages: formats, symbols, types and tasks. Reading all of that from the kernel
+ * costs more than most recordings do, so only what the events need is fetched, and each part is written once.
  */
 #ifndef KT_RECORD_CAPTURE_METADATA_METADATA_H
 #define KT_RECORD_CAPTURE_METADATA_METADATA_H
@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "formats/ftrace/ftrace.h"
 #include "formats/journal/frame.h"
+#include "record/capture/metadata/constants.h"
 #include "record/capture/metadata/symbols.h"
 #include "record/capture/metadata/task_table.h"
 #include "record/capture/survey.h"
@@ -18,6 +19,7 @@ struct kt_kernel_format {
     uint16_t id;
     struct kt_span text;
     enum kt_symbol_need need;
+    bool has_constants; /* they have been learned */
 };
 
 struct kt_saved_name {
@@ -38,15 +40,18 @@ struct kt_metadata {
     struct kt_survey survey;
     enum kt_symbol_need need; /* of the events that have occurred */
     struct kt_kernel_symbols symbols;
+    struct kt_kernel_constants constants;
+    bool has_fetched_btf;
+    struct kt_packer btf; /* its frame is empty if there is nothing to write */
 
     KT_VECTOR(struct kt_saved_name) names;
     struct kt_map name_of_pid;
     struct kt_task_table tasks;
 
     /* What has been written. */
-    size_t formats_written;
+    size_t formats_written, constants_written;
     enum kt_symbol_need symbols_written;
-    bool has_written_start, has_written_printk;
+    bool has_written_start, has_written_printk, has_written_btf;
 };
 
 /* Takes a packer's frame, to number it and append it. */
@@ -62,10 +67,12 @@ const struct kt_kernel_format *kt_metadata_format(const struct kt_metadata *meta
 /* Before tracing is on: fetches the symbols that the events enabled may need, and markers too if it
  * `expects_markers`. */
 kt_error *kt_metadata_prepare(struct kt_metadata *metadata, bool expects_markers);
+/* Likewise their constants and BTF, for events that are used as they come. */
+kt_error *kt_metadata_prepare_types(struct kt_metadata *metadata);
 /* Fetches the task names, and any format that the events surveyed since the last call need. It costs little.
  */
 kt_error *kt_metadata_refresh(struct kt_metadata *metadata);
-/* Fetches symbols if the events need more than were prepared, or if it `checks_modules` and one is new. */
+/* Fetches what the events need and was not prepared, and more if it `checks_modules` and one is new. */
 kt_error *kt_metadata_complete(struct kt_metadata *metadata, bool checks_modules);
 kt_error *kt_metadata_fetch_everything(struct kt_metadata *metadata);
 
