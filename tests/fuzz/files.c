@@ -113,6 +113,10 @@ static void add_file(struct fuzz_case *one, struct kt_span name, struct kt_span 
     struct kt_span top = kt_span_cut(&name, '/');
     if (kt_span_is(top, "formats"))
         one->formats = path_of(one, top);
+    if (kt_span_is(top, "schema"))
+        one->schema = path_of(one, top);
+    if (kt_span_is(top, "root"))
+        one->root = path_of(one, top);
     if (kt_span_is(top, "trace") || kt_span_is(top, "dump")) {
         one->trace = path_of(one, top);
         one->is_dump = kt_span_is(top, "dump");

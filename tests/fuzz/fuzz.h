@@ -8,6 +8,8 @@
  *     long        or this one, as text that is padded here until its survey is worth caching
  *     dump        or this one, as `kestrace pages` takes it
  *     formats     for --formats
+ *     schema      for --schema
+ *     root        for --sysroot; else the case's folder is, so that no path leads out of it
  *     filters     a selection: on each line, a letter for the kind of filter and then its text
  *     requests    to the viewer: on each line, a route, and parameters with tabs before them
  *     edits       damage to the files that reading the trace leaves in the cache
@@ -26,7 +28,7 @@
 
 struct fuzz_case {
     const char *folder;
-    const char *trace, *formats; /* paths, or NULL */
+    const char *trace, *formats, *schema, *root; /* paths, or NULL */
     bool is_dump;
     struct kt_span filters, requests, edits;
     size_t choice; /* among the uses of a trace; or EVERY_USE */

@@ -46,7 +46,9 @@ static bool read_trace(struct fuzz_case *one, const char *cache)
                                       .threads = 1,
                                       .no_cache = !cache,
                                       .cache_folder = cache,
-                                      .formats = one->formats};
+                                      .formats = one->formats,
+                                      .schema = one->schema,
+                                      .sysroot = one->root ? one->root : one->folder};
     struct kt_query query = read_query(one);
     kt_trace *trace;
     kt_error_free(one->is_dump ? kt_trace_open_as(dump_formats, &one->trace, 1, &options, &trace)

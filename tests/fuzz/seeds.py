@@ -11,6 +11,7 @@ sys.path.extend(str(Path(__file__).resolve().parents[2] / folder) for folder in 
 import seeds_ctf
 import seeds_ftrace
 import seeds_kernel
+import seeds_perf
 import seeds_questions
 import seeds_text
 from conftest import ROOT
@@ -20,19 +21,25 @@ TARGETS = {
     "tracedat": (seeds_ftrace.tracedat, "formats/tracedat/[mov]*.c formats/ftrace/status_files.c"),
     "pages": (seeds_ftrace.pages, "model/facts/marker.c"),
     "formats": (seeds_ftrace.formats, "formats/ftrace/[fo]*.c formats/ftrace/printfmt/ctype.c model/facts/facts.c"),
-    "print-formats": (seeds_ftrace.print_formats, "formats/ftrace/[ch]*.c formats/ftrace/parse*.c base/text/lexer.c"),
-    "filters": (seeds_questions.filters, "engine/condition*.c engine/selection*.c base/text/lexer.c model/clock.c"),
-    "tsdl": (seeds_ctf.tsdl, "formats/ctf/tsdl*.c formats/ctf/metadata/resolve.c formats/ctf/environment.c base/text/lexer.c"),
-    "ctf2": (seeds_ctf.ctf2, "formats/ctf/json*.c formats/ctf/environment.c"),
+    "print-formats": (seeds_ftrace.print_formats, "formats/ftrace/printfmt/[chp]*.c base/text/lexer.c"),
+    "filters": (seeds_questions.filters, "engine/filter/*.c base/text/lexer.c model/clock.c"),
+    "tsdl": (
+        seeds_ctf.tsdl,
+        "formats/ctf/metadata/tsdl*.c formats/ctf/metadata/resolve.c formats/ctf/environment.c base/text/lexer.c",
+    ),
+    "ctf2": (seeds_ctf.ctf2, "formats/ctf/metadata/json*.c formats/ctf/environment.c"),
     "ctf-streams": (seeds_ctf.streams, ""),
-    "text": (seeds_text.texts, "formats/text/*.c"),
+    "text": (seeds_text.texts, "formats/text/**/*.c"),
     "stm": (seeds_ftrace.stm, ""),
     "index": (seeds_questions.index, ""),
-    "http": (seeds_questions.http, "serve/*routes.c viewer/serve/request.c viewer/serve/cut.c"),
+    "http": (seeds_questions.http, "viewer/serve/*routes.c viewer/serve/request.c viewer/serve/cut.c"),
     "journal": (seeds_ftrace.journal, "formats/journal/*.c"),
-    "tracefs": (seeds_ftrace.tracefs, "formats/tracefs/*.c base/io/tar.c"),
     "dumps": (seeds_kernel.dumps, "formats/vmcore/*/*.c formats/vmcore/instances.c"),
     "btf": (seeds_kernel.btf, ""),
+    "tracefs": (seeds_ftrace.tracefs, "formats/tracefs/*.c"),
+    "perf": (seeds_perf.perf_data, "formats/perf/[fu]*.c"),
+    "perfetto": (seeds_perf.perfetto, "formats/perfetto/shapes.c formats/perfetto/survey/*.c"),
+    "symbols": (seeds_perf.symbols, "symbols/demangle.c"),
     "caches": (seeds_questions.caches, ""),
 }
 NUMBERS = [

@@ -24,6 +24,7 @@ WRITERS = [
         for target in ("ctf", "ctf2", "perfetto", "chrome")
     ),
     ("dat6", "convert", *TO_RESULT, "--format", "dat"),
+    ("perfetto", "convert", *TO_RESULT, "--format", "perfetto", "--from", "250ns", "--to", "750ns"),
     ("stm", "convert", *TO_RESULT, "--format", "dat", "--file-version", "6"),
     ("zstd", "convert", *TO_RESULT, "--format", "dat", "--split", "300us"),
     ("dat6", "convert", *TO_RESULT, "--format", "ctf", "--lttng-names"),
@@ -38,6 +39,7 @@ QUESTIONS = [
     *((form, *command) for form in ("dat6", "text", "ctf") for command in (["info"], ["formats"], ["top"])),
     ("dat6", "report", "-F", FILTER, "--context", "1"),
     ("dat6", "report", "--grep", "task[12]", "--tail", "5", "--pid", "10-12", "--cpu", "0,1", "--comm", "t*"),
+    ("perf", "report"),
     ("dat6", "info", "--json"),
     ("dat6", "index"),
     ("dat6", "pages"),

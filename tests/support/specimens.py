@@ -7,10 +7,12 @@ import tarfile
 import zlib
 
 import ctffile
+import perfettofile as pf
+import perffile
 import zstandard
 from conftest import ROOT
 from datfile import LONG, Event, Format, Loss
-from events import ENTRY, EXIT, HELPER, MARK_WRITE, MARKER, SAMPLE, SCHEDULE, SYMBOLS
+from events import ENTRY, EXIT, HELPER, MARK_WRITE, MARKER, SAMPLE, SCHEDULE, SWITCH, SYMBOLS
 from journalfile import journal
 from schedule import STACK, Machine, plain
 
@@ -25,7 +27,7 @@ BPRINT = Format(
     "bprint", [("unsigned long ip", LONG, 0), ("const char * fmt", LONG, 0), ("u32 buf[]", 0, 0)], '""', "ftrace"
 )
 FORMS = ["dat6", "zstd", "zlib", "journal", "log", "tracefs", "tar", "pages", "stm", "coresight"]
-FORMS += ["text", "gzip", "unsorted", "systrace", "graph", "ctf", "ctf2"]
+FORMS += ["text", "gzip", "unsorted", "systrace", "graph", "ctf", "ctf2", "perf", "perf-zstd", "perfetto"]
 PLACE = "boot=1 wall=0 offset={} end=0 follows=1"
 CALL = ["             |  outer() {", "  1.250 us   |    leaf();", "  3.000 us   |  }"]
 
@@ -117,6 +119,26 @@ def ctf_files(version, count):
     return {"metadata": trace.metadata().encode(), **streams}
 
 
+def perf_data(count, compressed):
+    switch, clock = perffile.Attr(SWITCH), perffile.Attr(extra=perffile.CALLCHAIN)
+    r = perffile.Recording([switch, clock])
+    records = [r.comm(10, "task0"), r.fork(10, 11, 1), r.mmap(10, 0x1000, 0x1000, 0, "[vdso]"), r.lost(2, 0, 3)]
+    for n in range(3, count):
+        records.append(r.sample(switch, 2 * n, 0, 10 + n % 2, ("a", 10 + n % 2, 120, 0, "b", 11 - n % 2, 120)))
+        records.append(r.sample(clock, 2 * n + 1, 1, 11, ip=0x1010, chain=[perffile.USER_MARK, 0x1010, 0x1020]))
+    return r.pipe(r.compressed(records) if compressed else records)
+
+
+def perfetto_trace(count):
+    tasks = [("a", 10, 120), ("b", 11, 120)]
+    packets = [pf.system_info(), pf.packet(pf.track(1, thread=(10, 10, "a")), pf.interned(names={1: "work"}), flags=1)]
+    for n in range(0, 10 * count, 100):
+        events = [pf.Switch(n + at, tasks[at % 2], 0, tasks[1 - at % 2]) for at in range(1, 9)]
+        bundle = pf.packet(pf.bundle(0, [*events, pf.generic(n + 9, 10, "own", n=n)], compact="packed"), sequence=2)
+        packets += [pf.compressed([bundle]) if n % 300 else bundle, pf.packet(pf.track_event("I", 1, 1), time=n)]
+    return b"".join(packets)
+
+
 def save(path, contents):
     """Bytes as a file, or a dictionary of them as a folder."""
     if isinstance(contents, dict):
@@ -154,6 +176,9 @@ def write_all(kt, folder, steps=150):
         "graph": zstandard.compress(graph_text(2 * steps)),
         "ctf": ctf_files(1, steps),
         "ctf2": ctf_files(2, steps),
+        "perf": perf_data(steps, False),
+        "perf-zstd": perf_data(steps, True),
+        "perfetto": perfetto_trace(steps),
     }
     formatless = {"pages": trace.pages(trace.cpus[0]), "stm": capture, "coresight": frames([(0x20, capture)])}
     return (
