@@ -63,6 +63,10 @@ class Trace:
         stm_id: int,
         stm_hz: int,
         tells_only_damage: bool,
+        kallsyms: bytes | None = None,
+        vmlinux: bytes | None = None,
+        sysroot: bytes | None = None,
+        schema: bytes | None = None,
         /,
     ) -> Trace: ...
     def close(self) -> None: ...

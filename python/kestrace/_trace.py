@@ -68,11 +68,16 @@ def open(
     offsets: Sequence[int] | None = None,
     stm_id: int = 0,
     stm_hz: int = 0,
+    kallsyms: Path | None = None,
+    vmlinux: Path | None = None,
+    sysroot: Path | None = None,
+    schema: Path | None = None,
 ) -> Trace:
     """Opens files or folders of any format as one trace, merged by time.
 
     `threads` is for each pass, and by default one for each core. `cache` is the index's folder, or False for none.
     `formats` lends event formats to inputs that carry none. `offsets` has nanoseconds to add for each path.
+    The rest are as the tool's options of the same names.
     """
     inputs = list_paths(paths)
     if offsets is not None and len(offsets) != len(inputs):
@@ -89,6 +94,7 @@ def open(
         stm_id,
         stm_hz,
         False,
+        *(None if path is None else os.fsencode(path) for path in (kallsyms, vmlinux, sysroot, schema)),
     )
     native.warn(2)
     return Trace(native)

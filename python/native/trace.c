@@ -86,9 +86,10 @@ static PyObject *create(PyTypeObject *class, PyObject *arguments, PyObject *keyw
     unsigned long long stm_hz;
     Py_ssize_t length;
     (void)keywords;
-    if (!PyArg_ParseTuple(arguments, "O!Ipz#z#IKp", &PyTuple_Type, &inputs, &options.threads, &no_cache,
-                          &options.cache_folder, &length, &options.formats, &length, &options.stm_id, &stm_hz,
-                          &tells_only_damage))
+    if (!PyArg_ParseTuple(arguments, "O!Ipz#z#IKp|z#z#z#z#", &PyTuple_Type, &inputs, &options.threads,
+                          &no_cache, &options.cache_folder, &length, &options.formats, &length,
+                          &options.stm_id, &stm_hz, &tells_only_damage, &options.kallsyms, &length,
+                          &options.vmlinux, &length, &options.sysroot, &length, &options.schema, &length))
         return NULL;
     options.no_cache = no_cache;
     options.stm_hz = stm_hz;
