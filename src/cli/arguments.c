@@ -66,8 +66,7 @@ static const struct kt_option input_options[] = {
      "add T to the times of FILE, or of the input named last; T is nanoseconds, or has a unit: "
      "1.5s, -20ms, 7us"},
     {FORMATS, "formats", "PATH",
-     "for bare pages and STM captures: a trace.dat, a copy of tracefs or one format file, from the "
-     "same boot"},
+     "for bare pages, STM captures and an unfinished perf.data: a trace.dat, a perf.data, a copy of tracefs or one format file, from the same boot"},
     {KALLSYMS, "kallsyms", "FILE", "the kernel's symbols, for an input that has none"},
     {VMLINUX, "vmlinux", "FILE", "the kernel's image, for a crash dump that lacks its symbols or its BTF"},
     {SYSROOT, "sysroot", "FOLDER", "the root of the traced machine's files, for perf.data's binaries"},

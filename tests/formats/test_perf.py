@@ -166,6 +166,18 @@ def test_names_follow_forks_and_execs_and_threads_have_their_process(kt):
     ]
 
 
+@pytest.mark.parametrize("reused", [False, True])
+def test_the_analyses_know_a_threads_process(kt, reused):
+    switch = Attr(SWITCH)
+    r = Recording([switch, dummy()])
+    records = [r.comm(5, "a"), r.comm(6, "b"), r.fork(5, 7, 5, tgid=5)]
+    records += [r.sample(switch, 10, 0, 0, ("swapper/0", 0, 120, 0, "a", 7, 120))]
+    records += [r.sample(switch, 20, 0, 7, ("a", 7, 120, 16, "swapper/0", 0, 120), tgid=5)]
+    records += [r.fork(6, 7, 30, tgid=6)] * reused
+    (task,) = kt.ask("top", save(kt, r.file(records)), "--by", "process")["tasks"]
+    assert task["pid"] == 5
+
+
 def test_names_from_another_pid_namespace_are_not_given_to_the_kernels_pids(kt):
     tick = Attr(TICK)
     r = Recording([tick])
@@ -224,6 +236,14 @@ def test_a_switch_counts_once(kt, with_tracepoint):
     ] * 2000
     kt.run("latency", path, "--max", "1ms")
     kt.run("latency", path, "--max", "999us", status=4)
+
+
+@pytest.mark.parametrize("target", ["a.dat", "a.ctf", "a.pftrace"])
+def test_switch_records_keep_their_meaning_when_converted(kt, target):
+    path, query = save(kt, switching(False)), "SELECT ts, duration_ns, pid, comm, prio, end_state FROM slices"
+    kt.run("convert", path, "-o", kt.folder / target)
+    slices = kt.ask("sql", query, path)["rows"]
+    assert kt.ask("sql", query, kt.folder / target)["rows"] == slices and len(slices) >= 4000
 
 
 def test_a_chosen_tasks_return_comes_from_its_switch_record(kt):

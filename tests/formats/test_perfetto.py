@@ -523,3 +523,18 @@ def test_real_traces_are_whole_and_each_switch_follows_from_the_last(kt, corpus,
         assert running.get(one["cpu"], one["fields"]["prev_pid"]) == one["fields"]["prev_pid"]
         running[one["cpu"]] = one["fields"]["next_pid"]
     assert len(found) == switches
+
+
+def test_what_our_export_adds_for_perfettos_importer_is_not_read(kt):
+    recorded, added = bundle(0, [marker(10, 1, "B|1|work")]), bundle(0, [marker(20, 1, "E|1")])
+    path = save(kt, packet(recorded), packet(added, sequence=0x6B740000))
+    assert [one["ts"] for one in kt.events(path)] == [10]
+
+
+def test_a_programs_few_events_do_not_narrow_the_time_that_all_cpus_cover(kt):
+    kernel = [packet(bundle(cpu, [marker(10 + cpu, 1, "a"), marker(900 + cpu, 1, "b")]), sequence=2) for cpu in (0, 1)]
+    own = (
+        packet(track(1, thread=(1, 1, "a")), interned(names={1: "x"}), flags=1),
+        packet(track_event("I", 1, 1), time=50),
+    )
+    assert re.search(r"All CPUs +0.000000011 to 0.000000900", kt.run("info", save(kt, *kernel, *own)).out)

@@ -57,8 +57,13 @@ static kt_error *add_tally(struct overview *overview, const struct kt_tally *tal
     overview->dropped += source->dropped;
     overview->skipped += source->skipped;
     overview->counts_ticks &= kt_source_counts_ticks(source);
+    /* Beside CPUs, a stream with none holds programs' own events, which may be few. */
+    bool has_cpus = false;
     for (size_t i = 0; i < source->streams.count; i++)
-        narrow_window(overview, &tally->by_stream[i]);
+        has_cpus |= source->streams.items[i].cpu >= 0;
+    for (size_t i = 0; i < source->streams.count; i++)
+        if (!has_cpus || source->streams.items[i].cpu >= 0)
+            narrow_window(overview, &tally->by_stream[i]);
     for (size_t i = 0; i < source->type_count; i++)
         if (tally->by_type[i])
             KT_NEED(KT_PUSH(&overview->events, (struct named_count){.name = source->types[i].name,

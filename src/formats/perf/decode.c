@@ -271,7 +271,8 @@ static struct context_switch parse_switch(const struct kt_perf *perf, struct kt_
                         : (int32_t)kt_load32(bytes.data + KT_PERF_HEADER_SIZE + 4, big_endian);
     if (!(record.misc & KT_PERF_SWITCHES_OUT))
         return (struct context_switch){
-            UNKNOWN_TASK, own, own, task ? (int32_t)kt_load32(task, big_endian) : UNKNOWN_TASK, 0, false};
+            UNKNOWN_TASK,          own,  own, task ? (int32_t)kt_load32(task, big_endian) : UNKNOWN_TASK,
+            KT_PERF_UNKNOWN_STATE, false};
     return (struct context_switch){own,
                                    other,
                                    own,

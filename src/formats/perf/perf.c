@@ -212,6 +212,12 @@ static kt_error *describe(struct kt_perf *perf)
     if ((source->dropped = counts->lost_in_all > counts->lost ? counts->lost_in_all - counts->lost : 0))
         KT_SOURCE_NOTICE(source, KT_WARNING, "%" PRIu64 " events were lost at the end of the recording",
                          source->dropped);
+    if (source->scopes.items->tasks != KT_ALL_TASKS && perf->has_sched_switch && !perf->switch_type)
+        KT_NEED(KT_PUSH(
+            &source->details,
+            (struct kt_detail){
+                "Switches",
+                "only those away from the chosen tasks; record with -a or --switch-events to time them"}));
     if (counts->aux_bytes)
         KT_SOURCE_NOTICE(source, KT_WARNING,
                          "its %" PRIu64 " bytes of hardware trace (AUX data) are not decoded",
@@ -262,7 +268,11 @@ static kt_error *open_source(struct kt_source *source)
     perf->delivers_switch_records =
         perf->switch_type &&
         (!perf->has_sched_switch || (scope->tasks != KT_ALL_TASKS && !perf->counts.foreign_pids));
+    scope->filters_events |=
+        scope->tasks != KT_ALL_TASKS && perf->has_sched_switch && !perf->delivers_switch_records;
     KT_TRY(add_lanes(perf));
+    source->buffers.items->cpus =
+        KT_MAX(source->buffers.items->cpus, KT_MIN(perf->online_cpus, KT_PERF_CPU_LIMIT));
     return describe(perf);
 }
 

@@ -100,8 +100,8 @@ enum {
     KT_PERF_PRIORITY_AT = 60,
     KT_PERF_SWITCH_SIZE = 64,
 };
-/* prev_state, as in kernels since 4.14. */
-enum { KT_PERF_SLEEPING = 1, KT_PERF_PREEMPTED = 256 };
+/* prev_state, as in kernels since 4.14. The last is ours, for a record that tells only who arrives. */
+enum { KT_PERF_SLEEPING = 1, KT_PERF_PREEMPTED = 256, KT_PERF_UNKNOWN_STATE = 512 };
 
 static inline struct kt_perf *kt_perf_of(const struct kt_source *source)
 {

@@ -12,6 +12,7 @@ struct naming {
     struct kt_perf *perf;
     KT_VECTOR(struct change) changes;
     struct kt_map present; /* names, by tid */
+    bool reuses_pids;      /* for threads of different processes */
 };
 
 static kt_error *gather(struct kt_span chunk, void *data)
@@ -31,6 +32,8 @@ static kt_error *gather(struct kt_span chunk, void *data)
             change.parent = (int32_t)kt_read_number(&reader, 4);
         else
             KT_NEED(change.name = kt_task_name_intern(names, kt_perf_last_text(&reader)));
+        int32_t earlier = kt_task_process(names, change.tid);
+        naming->reuses_pids |= earlier > 0 && earlier != process;
         if (change.tid > 0 && process > 0)
             KT_NEED(kt_task_save_process(names, change.tid, process) && KT_PUSH(&naming->changes, change));
     }
@@ -96,6 +99,9 @@ kt_error *kt_perf_name_tasks(struct kt_perf *perf)
 {
     struct naming naming = {.perf = perf};
     kt_error *error = perf->counts.foreign_pids ? NULL : run(&naming);
+    /* The records have then told each task's process, which saves the analyses asking every event. */
+    for (size_t i = 0; naming.changes.count && !naming.reuses_pids && i < perf->source->type_count; i++)
+        perf->source->types[i].fact.process = NULL;
     free(naming.changes.items);
     kt_map_free(&naming.present);
     return error;

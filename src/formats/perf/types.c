@@ -152,6 +152,8 @@ static kt_error *make_switch_format(struct kt_ftrace *ftrace, uint32_t id)
 {
     struct kt_buffer text = {0};
     kt_begin_made_format(&text, kt_span_of("context_switch"), id);
+    /* The records give no priority. As a common field, the value for an unknown one is not listed. */
+    kt_put_made_field(&text, "int", kt_span_of("common_prio"), KT_PERF_PRIORITY_AT, 4);
     kt_put_made_field(&text, "char[16]", kt_span_of("prev_comm"), KT_PERF_PREV_COMM_AT, 16);
     kt_put_made_field(&text, "int", kt_span_of("prev_pid"), KT_PERF_PREV_PID_AT, 4);
     kt_put_made_field(&text, "int", kt_span_of("prev_state"), KT_PERF_PREV_STATE_AT, 4);
@@ -160,7 +162,7 @@ static kt_error *make_switch_format(struct kt_ftrace *ftrace, uint32_t id)
     return kt_end_made_format(
         ftrace, &text, "perf",
         "\"prev_comm=%s prev_pid=%d prev_state=%s ==> next_comm=%s next_pid=%d\", REC->prev_comm, REC->prev_pid, "
-        "__print_symbolic(REC->prev_state, {0, \"R\"}, {1, \"S\"}, {256, \"R+\"}), REC->next_comm, REC->next_pid");
+        "__print_symbolic(REC->prev_state, {0, \"R\"}, {1, \"S\"}, {256, \"R+\"}, {512, \"?\"}), REC->next_comm, REC->next_pid");
 }
 
 static kt_error *declare_tracepoints(struct kt_perf *perf, struct declared *declared,
@@ -257,27 +259,6 @@ static kt_error *load_type(struct kt_perf *perf, struct kt_perf_attr *attr, kt_t
     return NULL;
 }
 
-static kt_error *load_switch_type(struct kt_perf *perf, kt_type *type, bool has_stacks)
-{
-    static const char *const names[] = {[KT_PID] = "prev_pid",
-                                        [KT_NAME] = "prev_comm",
-                                        [KT_STATE] = "prev_state",
-                                        [KT_OTHER_PID] = "next_pid",
-                                        [KT_OTHER_NAME] = "next_comm"};
-    KT_TRY(kt_load_type_with(type, kt_perf_context_fields, has_stacks ? 3 : 1));
-    type->fact.kind = KT_FACT_SWITCH;
-    for (size_t role = 0; role < KT_COUNT(names); role++)
-        type->fact.fields[role] = names[role] ? kt_type_field_named(type, kt_span_of(names[role])) : NULL;
-    /* The records give no priority. This field, which is not listed, holds the value for an unknown one. */
-    kt_field *priority = kt_arena_copy(&perf->source->arena, type->fact.fields[KT_PID], sizeof(*priority));
-    KT_NEED(priority);
-    priority->name = "prio";
-    priority->offset = KT_PERF_PRIORITY_AT;
-    type->fact.fields[KT_PRIORITY] = type->fact.fields[KT_OTHER_PRIORITY] = priority;
-    perf->switch_type = type;
-    return NULL;
-}
-
 static kt_error *load_all(struct kt_perf *perf, const struct declared *declared)
 {
     bool switches_have_stacks = false;
@@ -303,8 +284,11 @@ static kt_error *load_all(struct kt_perf *perf, const struct declared *declared)
         switches_have_stacks |= traits->marks_switch;
     }
     const struct declared *switches = &declared[perf->attrs.list.count];
-    return switches->is_made ? load_switch_type(perf, type_with_id(perf, switches->id), switches_have_stacks)
-                             : NULL;
+    if (!switches->is_made)
+        return NULL;
+    kt_type *type = type_with_id(perf, switches->id);
+    perf->switch_type = type;
+    return kt_load_type_with(type, kt_perf_context_fields, switches_have_stacks ? 3 : 1);
 }
 
 static unsigned word_size(const struct kt_source *source)

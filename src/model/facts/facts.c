@@ -71,6 +71,8 @@ static const struct meaning meanings[] = {
     {"lttng_logger", KT_FACT_MARKER, {[KT_TEXT] = "msg"}},
     {"kernel_stack", KT_FACT_STACK, {[KT_FRAMES] = "?*caller", [KT_DEPTH] = "?size"}},
     {"user_stack", KT_FACT_USER_STACK, {[KT_FRAMES] = "?*caller"}},
+    {"cpu-clock", KT_FACT_SAMPLE, {[KT_DURATION] = "period"}},
+    {"task-clock", KT_FACT_SAMPLE, {[KT_DURATION] = "period"}},
     {"function", KT_FACT_CALL, {[KT_FUNCTION] = "ip", [KT_CALLER] = "parent_ip"}},
     {"funcgraph_entry", KT_FACT_ENTRY, {[KT_FUNCTION] = "func", [KT_DEPTH] = "depth"}},
     {"fgraph_retaddr_entry",
@@ -165,6 +167,17 @@ static const struct meaning meanings[] = {
     {"thread_noise", KT_FACT_TASK_NOISE, {NOISE, [KT_PID] = "tid|pid", [KT_NAME] = "comm"}},
 };
 
+/* What we make of perf's switch records. ftrace's oldest tracer has another event of this name. */
+static const struct meaning perf_switch = {"context_switch",
+                                           KT_FACT_SWITCH,
+                                           {[KT_PID] = "prev_pid",
+                                            [KT_NAME] = "prev_comm",
+                                            [KT_PRIORITY] = "common_prio",
+                                            [KT_STATE] = "prev_state",
+                                            [KT_OTHER_PID] = "next_pid",
+                                            [KT_OTHER_NAME] = "next_comm",
+                                            [KT_OTHER_PRIORITY] = "common_prio"}};
+
 /* Before 2.6, LTTng named a system call's entry after the kernel's function. */
 static const struct meaning early_lttng_syscall = {"sys_*", KT_FACT_SYSCALL_ENTRY};
 
@@ -216,6 +229,8 @@ static const struct meaning *find_meaning(const kt_type *type, const char **labe
     if (matches(&early_lttng_syscall, name, label) &&
         is_lttng_before(type->source, KT_VERSION_NUMBER(2, 6, 0)))
         return &early_lttng_syscall;
+    if (matches(&perf_switch, name, label) && type->system && strcmp(type->system, "perf") == 0)
+        return &perf_switch;
     for (size_t i = 0; i < KT_COUNT(meanings); i++)
         if (meanings[i].event[0] == name[0] && matches(&meanings[i], name, label))
             return &meanings[i];
@@ -228,7 +243,9 @@ static const kt_field *find_field(const kt_type *type, enum kt_role role, const 
     for (struct kt_span rest = kt_span_of(names + takes_any); rest.size;) {
         const kt_field *field = kt_type_field_named(type, kt_span_cut(&rest, '|'));
         /* A context that LTTng adds to every event may be called tid too. */
-        if (field && field >= type->fields + type->common_count &&
+        if (field &&
+            (field >= type->fields + type->common_count ||
+             kt_span_starts(kt_span_of(field->name), "common_")) &&
             (takes_any || (is_text ? field->kind == KT_STRING : kt_field_is_integer(field))))
             return field;
     }

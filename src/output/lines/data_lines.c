@@ -131,7 +131,8 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
         put_json_field(event, &type->fields[i], out);
     }
     kt_put_char(out, '}');
-    if (kt_scope_printer_of(type->source) || type->fact.process || type->fact.kernel_stack || type->fact.user_stack)
+    if (kt_scope_printer_of(type->source) || type->fact.process || type->fact.kernel_stack ||
+        type->fact.user_stack || (type->common_count && type->fields[type->common_count - 1].is_context))
         put_json_contexts(event, out);
     if (KT_UNLIKELY(type->arguments))
         put_json_arguments(event, out);

@@ -2,6 +2,8 @@
 
 /* Raise this when anything that a survey finds changes. */
 #define MAGIC "kestrace perfetto 1"
+/* The high half of the sequences in which our export adds events, never recorded, for Perfetto's importer. */
+#define MADE_UP_SEQUENCES 0x6b74
 #define MARKER_FUNCTION "tracing_mark_write"
 
 enum { INTERNED_SYMBOL = 26, INTERNED_FIELD_LIMIT = 32 };
@@ -168,6 +170,8 @@ static kt_error *visit_packet(const struct kt_packet *packet, uint64_t offset,
     struct kt_survey *survey = data;
     struct kt_followed followed;
     bool is_own, is_metadata;
+    if (packet->sequence >> 16 == MADE_UP_SEQUENCES)
+        return NULL;
     KT_TRY(is_own_machine(survey, packet->machine, &is_own));
     if (!is_own)
         return NULL;
