@@ -5,8 +5,10 @@ import re
 import sys
 from pathlib import Path
 
-FOLDERS = ("tests", "tests/support", "tests/formats", "tests/engine", "tests/analysis", "bench")
-sys.path.extend(str(Path(__file__).resolve().parents[2] / folder) for folder in FOLDERS)
+sys.path.extend(
+    str(Path(__file__).resolve().parents[2] / folder)
+    for folder in ("tests", "tests/support", "tests/formats", "tests/engine", "tests/analysis", "bench")
+)
 
 import seeds_ctf
 import seeds_ftrace
