@@ -131,6 +131,7 @@ after_the_restart() {
   dmesg | grep 'mapped boot instance left' >place
   extract saved
   extract full
+  kestrace extract -q --formats-only -o /tmp/formats.dat && cp /tmp/formats.dat .
 }
 
 if [[ $1 == panic ]]; then

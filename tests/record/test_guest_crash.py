@@ -122,7 +122,7 @@ def test_a_dump_and_the_raw_memory_hold_the_boot_before(kt, restarted):
     check_the_boot_before(restarted, "left", lines := ours(kt, restarted / "elf", "--buffer", "left"))
     start, size = (int(one, 16) for one in re.findall(r"0x\w+", (restarted / "place").read_text()))
     (restarted / "image").write_bytes(physical_memory(restarted / "elf", start, size))
-    assert ours(kt, restarted / "image", "--formats", restarted / "saved.dat") == lines
+    assert ours(kt, restarted / "image", "--formats", restarted / "formats.dat") == lines
 
 
 def physical_memory(path, start, size):
