@@ -13,8 +13,6 @@
 #include "formats/tracefs/tracefs.h"
 #include "formats/vmcore/vmcore.h"
 
-#define SURVEY_CACHE_VARIANT 0x6e6f746573
-
 /* Those with a signature come before those that are known by their looks. */
 static const struct kt_format *const known_formats[] = {&kt_tracedat_format,
                                                         &kt_journal_format,
@@ -191,17 +189,12 @@ static void identify_reading(struct kt_source *source)
 
 static kt_error *open_format(const struct opening *opening, struct kt_source *source)
 {
-    struct kt_input notes = source->input;
-    notes.variant += SURVEY_CACHE_VARIANT;
-    char *survey_cache_path = kt_cache_path(opening->trace->cache_folder, &notes);
-    source->survey_cache_path = survey_cache_path;
+    source->cache_folder = opening->trace->cache_folder;
     source->threads = opening->trace->threads;
     identify_reading(source);
     kt_error *error = source->format->open(source);
     if (!error && source->input.is_folder)
         kt_input_settle_folder(&source->input);
-    free(survey_cache_path);
-    source->survey_cache_path = NULL;
     source->options = NULL;
     source->part = NULL;
     return error;

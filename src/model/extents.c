@@ -1,22 +1,20 @@
 /*
- * The store holds each chunk's copied bytes and then its places. In the cache it is followed by:
+ * The store holds each chunk's copied bytes and then its places. In the cache, those of each chunk are a
+ * piece, and the root is:
  *
- *     for each lane, a struct lane_head and its chunks | the summary | trailer
+ *     the number of lanes | for each lane, a struct lane_head and its chunks | the summary
  */
 #include "model/extents.h"
 
-#include "base/checksum.h"
 #include "base/io/file.h"
-#include "base/now.h"
 #include "base/reader.h"
+#include "model/survey_cache.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 /* Reading a shorter piece from its place would cost more than copying it. */
 #define LEAST_PLACED 1024
-/* A smaller input is surveyed as quickly as its cache is checked. */
-#define LEAST_CACHED_INPUT KT_MIB
 #define LARGEST_CACHED_STORE (64 * KT_MIB)
 
 struct place {
@@ -48,12 +46,6 @@ struct kt_extents {
     struct kt_file store;
     size_t expected_lanes, chunk_size;
     KT_VECTOR(struct lane) lanes;
-};
-
-struct trailer {
-    char magic[24];
-    uint64_t identity, store_size, lanes;
-    uint32_t unused, check; /* of all that is before the trailer */
 };
 
 kt_error *kt_extents_create(struct kt_source *source, const struct kt_file *files, size_t expected_lanes,
@@ -191,126 +183,111 @@ void kt_extents_clear_lane(struct kt_extents *extents, uint32_t lane)
     extents->lanes.items[lane].chunks.count = extents->lanes.items[lane].size = 0;
 }
 
-static struct trailer trailer_for(const struct kt_extents *extents, const char *magic)
+static uint64_t stored_size(const struct stored_chunk *chunk)
 {
-    const struct kt_input *input = &extents->source->input;
-    struct trailer trailer = {
-        .identity = kt_identity_hash(input->size + kt_file_set_fingerprint(&input->files), &input->identity)};
-    snprintf(trailer.magic, sizeof(trailer.magic), "%s", magic);
-    return trailer;
+    return chunk->copied + chunk->places * sizeof(struct place);
 }
 
-static bool is_worth_caching(const struct kt_extents *extents)
+static kt_error *copy_lanes(const struct kt_extents *extents, struct kt_cache_file *file,
+                            struct kt_buffer *bytes, struct kt_buffer *root)
 {
-    const struct kt_input *input = &extents->source->input;
-    uint64_t size = input->size;
-    bool has_settled = !kt_time_to_settle(&input->identity);
-    for (size_t i = 0; i < input->files.files.count; i++) {
-        size += input->files.files.items[i]->size;
-        has_settled &= !kt_time_to_settle(&input->files.files.items[i]->identity);
+    kt_put(root, &(uint64_t){extents->lanes.count}, sizeof(uint64_t));
+    for (size_t number = 0; number < extents->lanes.count; number++) {
+        const struct lane *lane = &extents->lanes.items[number];
+        kt_put(root, &(struct lane_head){lane->key, lane->size, lane->chunks.count},
+               sizeof(struct lane_head));
+        for (size_t i = 0; i < lane->chunks.count; i++) {
+            struct stored_chunk chunk = lane->chunks.items[i];
+            struct kt_cache_piece piece;
+            bytes->size = 0;
+            KT_TRY(kt_file_read(&extents->store, chunk.at, stored_size(&chunk), bytes));
+            KT_TRY(kt_cache_append(file, kt_buffer_since(bytes, 0), &piece));
+            chunk.at = piece.offset;
+            kt_put(root, &chunk, sizeof(chunk));
+        }
     }
-    return extents->source->survey_cache_path && size >= LEAST_CACHED_INPUT && has_settled &&
-           extents->store.size <= LARGEST_CACHED_STORE && kt_input_unchanged(input);
-}
-
-/* Adds the file's first `size` bytes to `*check`, and copies them to `fd` unless that is -1. */
-static bool check_and_copy(const struct kt_file *file, uint64_t size, int fd, uint32_t *check)
-{
-    struct kt_buffer piece = {0};
-    bool is_sound = true;
-    for (uint64_t at = 0; is_sound && at < size; at += piece.size) {
-        piece.size = 0;
-        kt_error *error = kt_file_read(file, at, KT_MIN(size - at, KT_MIB / 4), &piece);
-        kt_error_free(error);
-        is_sound = !error && (fd < 0 || kt_write_at(fd, at, piece.data, piece.size));
-        *check = kt_checksum(*check, piece.data, piece.size);
-    }
-    kt_buffer_free(&piece);
-    return is_sound;
+    return NULL;
 }
 
 kt_error *kt_extents_save(struct kt_extents *extents, const char *magic, struct kt_span summary)
 {
-    const char *path = extents->source->survey_cache_path;
-    struct kt_atomic_file file = {0};
+    struct kt_cache_file file = {0};
+    struct kt_buffer bytes = {0}, root = {0};
     KT_TRY(kt_extents_flush(extents));
-    if (is_worth_caching(extents))
-        kt_error_free(kt_atomic_file_begin(path, &file));
-    if (!file.draft)
+    if (extents->store.size > LARGEST_CACHED_STORE || !kt_survey_is_worth_keeping(extents->source))
         return NULL;
-    struct kt_buffer tail = {0};
-    for (const struct lane *lane = extents->lanes.items; lane < extents->lanes.items + extents->lanes.count;
-         lane++) {
-        kt_put(&tail, &(struct lane_head){lane->key, lane->size, lane->chunks.count},
-               sizeof(struct lane_head));
-        kt_put(&tail, lane->chunks.items, lane->chunks.count * sizeof(struct stored_chunk));
-    }
-    kt_put_span(&tail, summary);
-    struct trailer trailer = trailer_for(extents, magic);
-    trailer.store_size = extents->store.size;
-    trailer.lanes = extents->lanes.count;
-    trailer.check = (uint32_t)kt_hash_more(trailer.store_size, trailer.lanes);
-    bool is_whole = check_and_copy(&extents->store, extents->store.size, file.fd, &trailer.check);
-    trailer.check = kt_checksum(trailer.check, tail.data, tail.size);
-    kt_put(&tail, &trailer, sizeof(trailer));
-    is_whole = is_whole && !tail.failed && kt_write_at(file.fd, extents->store.size, tail.data, tail.size);
-    kt_buffer_free(&tail);
-    kt_error_free(kt_atomic_file_end(&file, is_whole ? path : NULL));
-    close(file.fd);
+    kt_error *error = kt_survey_cache_begin(extents->source, magic, true, &file);
+    error = error ? error : copy_lanes(extents, &file, &bytes, &root);
+    kt_put_span(&root, summary);
+    if (!error && !root.failed)
+        kt_survey_cache_publish(extents->source, &file, kt_buffer_since(&root, 0));
+    kt_error_free(error);
+    kt_cache_close(&file);
+    kt_buffer_free(&bytes);
+    kt_buffer_free(&root);
     return NULL;
 }
 
-static bool is_sound(const struct kt_extents *extents, const char *magic, const struct kt_file *file,
-                     struct trailer *trailer)
+static struct kt_span read_lane(struct kt_reader *reader, struct lane_head *head)
 {
-    struct trailer wanted = trailer_for(extents, magic);
-    uint64_t end = file->size - sizeof(*trailer);
-    if (file->size < sizeof(*trailer) || !kt_read_exactly(file->fd, end, trailer, sizeof(*trailer)))
-        return false;
-    uint32_t check = (uint32_t)kt_hash_more(trailer->store_size, trailer->lanes);
-    return memcmp(trailer->magic, wanted.magic, sizeof(wanted.magic)) == 0 &&
-           trailer->identity == wanted.identity && trailer->store_size <= end &&
-           check_and_copy(file, end, -1, &check) && check == trailer->check;
+    head->key = kt_read_number(reader, 8);
+    head->size = kt_read_number(reader, 8);
+    head->chunks = kt_read_number(reader, 8);
+    return kt_read_span(reader, head->chunks * sizeof(struct stored_chunk));
 }
 
-static kt_error *parse_lanes(struct kt_extents *extents, uint64_t count, struct kt_buffer *tail)
+/* All are checked now, while the survey can still be made again. */
+static bool has_sound_chunks(const struct kt_cache_file *file, struct kt_reader reader)
 {
-    struct kt_reader reader = {kt_buffer_since(tail, 0), KT_HOST_BIG_ENDIAN, false};
-    for (uint32_t number; count; count--) {
-        KT_TRY(kt_extents_add_lane(extents, kt_read_number(&reader, 8), &number));
+    struct kt_buffer bytes = {0};
+    bool is_sound = true;
+    for (uint64_t left = kt_read_number(&reader, 8); left && is_sound; left--) {
+        struct stored_chunk chunk;
+        struct kt_span chunks = read_lane(&reader, &(struct lane_head){0});
+        for (is_sound = !reader.overrun; is_sound && chunks.size >= sizeof(chunk);
+             chunks = kt_span_from(chunks, sizeof(chunk))) {
+            memcpy(&chunk, chunks.data, sizeof(chunk));
+            is_sound = kt_cache_read(file, (struct kt_cache_piece){chunk.at, stored_size(&chunk)}, &bytes);
+        }
+    }
+    kt_buffer_free(&bytes);
+    return is_sound;
+}
+
+static kt_error *parse_lanes(struct kt_extents *extents, struct kt_buffer *root)
+{
+    struct kt_reader reader = {kt_buffer_since(root, 0), KT_HOST_BIG_ENDIAN, false};
+    for (uint64_t left = kt_read_number(&reader, 8); left; left--) {
+        struct lane_head head;
+        struct kt_span chunks = read_lane(&reader, &head);
+        uint32_t number;
+        KT_TRY(kt_extents_add_lane(extents, head.key, &number));
         struct lane *lane = &extents->lanes.items[number];
-        lane->size = kt_read_number(&reader, 8);
-        struct kt_span chunks =
-            kt_read_span(&reader, kt_read_number(&reader, 8) * sizeof(struct stored_chunk));
+        lane->size = head.size;
         KT_NEED(KT_RESERVE(&lane->chunks, chunks.size / sizeof(struct stored_chunk) + 1));
         lane->chunks.count = chunks.size / sizeof(struct stored_chunk);
         memcpy(lane->chunks.items, chunks.data, chunks.size);
     }
-    if ((tail->size = reader.rest.size))
-        memmove(tail->data, reader.rest.data, tail->size);
+    if ((root->size = reader.rest.size))
+        memmove(root->data, reader.rest.data, root->size);
     return NULL;
 }
 
 kt_error *kt_extents_load(struct kt_extents *extents, const char *magic, struct kt_buffer *summary,
                           bool *found)
 {
-    const char *path = extents->source->survey_cache_path;
-    struct kt_file file = {.path = "a file in the cache", .fd = path ? kt_open_own(path) : -1};
-    struct trailer trailer;
-    *found = false;
-    if (file.fd < 0)
-        return NULL;
-    file.size = fstat(file.fd, &file.identity) == 0 ? (uint64_t)file.identity.st_size : 0;
-    if (!(*found = is_sound(extents, magic, &file, &trailer))) {
-        close(file.fd);
-        return NULL;
-    }
-    /* Its time of change tells the cache when it was last of use. */
-    futimens(file.fd, NULL);
-    extents->store = file;
-    KT_TRY(
-        kt_file_read(&file, trailer.store_size, file.size - sizeof(trailer) - trailer.store_size, summary));
-    return parse_lanes(extents, trailer.lanes, summary);
+    struct kt_cache_file file = {0};
+    *found =
+        kt_survey_cache_open(extents->source, magic, &file, summary) &&
+        has_sound_chunks(&file, (struct kt_reader){kt_buffer_since(summary, 0), KT_HOST_BIG_ENDIAN, false}) &&
+        (extents->store.fd = fcntl(file.fd, F_DUPFD_CLOEXEC, 0)) >= 0;
+    if (*found)
+        extents->store =
+            (struct kt_file){.path = "a file in the cache", .size = file.size, .fd = extents->store.fd};
+    else
+        summary->size = 0;
+    kt_cache_close(&file);
+    return *found ? parse_lanes(extents, summary) : NULL;
 }
 
 bool kt_extents_next_chunk(const struct kt_extents *extents, uint32_t number, struct kt_chunk *chunk)
@@ -334,8 +311,7 @@ kt_error *kt_extents_read(const struct kt_extents *extents, uint32_t number, con
     if (!stored.places)
         return kt_file_read(&extents->store, stored.at, stored.copied, to);
     spare->size = 0;
-    KT_TRY(kt_file_read(&extents->store, stored.at, stored.copied + stored.places * sizeof(struct place),
-                        spare));
+    KT_TRY(kt_file_read(&extents->store, stored.at, stored_size(&stored), spare));
     KT_NEED(kt_buffer_reserve(to, (size_t)stored.size));
     size_t copied = 0;
     for (size_t i = 0; i < stored.places; i++) {

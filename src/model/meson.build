@@ -7,6 +7,7 @@ core_sources += files(
   'scratch.c',
   'source.c',
   'spool.c',
+  'survey_cache.c',
   'tally.c',
   'tasks.c',
   'type.c',

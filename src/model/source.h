@@ -165,9 +165,9 @@ struct kt_source {
     /* For open(). */
     const struct kt_open_options *options;
     unsigned threads;
-    const char *survey_cache_path; /* in the cache, for what only reading the whole input can tell; or NULL */
-    const struct kt_part *part;    /* if the input is a folder */
-    struct kt_source *formats; /* what the options name as such, open; or NULL. It outlives this source. */
+    const char *cache_folder;   /* or NULL; see survey_cache.h */
+    const struct kt_part *part; /* if the input is a folder */
+    struct kt_source *formats;  /* what the options name as such, open; or NULL. It outlives this source. */
     /*
      * A persistent buffer holds an earlier boot's events, and a source is one boot. open() adds the buffers
      * of the boot with this number, and says whether the input is to be opened again for the next.

@@ -21,7 +21,6 @@ library_sources += files(
   'parse/naming.c',
   'parse/walk.c',
   'parse/whole.c',
-  'survey/cache.c',
   'survey/catalogue.c',
   'survey/graph_join.c',
   'survey/survey.c',

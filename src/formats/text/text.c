@@ -2,14 +2,12 @@
 
 #include "formats/text/fields.h"
 #include "formats/text/parse/header.h"
-#include "formats/text/survey/cache.h"
 #include "formats/text/survey/graph_join.h"
 #include "formats/text/survey/survey.h"
 #include "formats/text/unwrap/unwrap.h"
 #include "model/spool.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 static bool has_trace_line(struct kt_span start)
 {
@@ -56,11 +54,9 @@ static kt_error *walk_chunk(struct kt_walk *walk, const struct kt_text_chunk *ch
 {
     struct kt_text_file *text = walk->text;
     struct kt_buffer *bytes = &walk->batch->bytes;
-    if (chunk->state_size) {
-        struct kt_file states = {.path = "the survey of a text trace",
-                                 .size = chunk->state_at + chunk->state_size,
-                                 .fd = text->states};
-        KT_TRY(kt_file_read(&states, chunk->state_at, chunk->state_size, bytes));
+    if (chunk->state.size) {
+        if (!kt_cache_read(&text->cache, chunk->state, bytes))
+            return bytes->failed ? kt_no_memory() : kt_fail(KT_SYSTEM, "%s: its file in the cache cannot be read back", text->source->input.name);
         KT_TRY(kt_graph_restore(walk->graph, text, kt_buffer_since(bytes, 0)));
         bytes->size = 0;
     }
@@ -173,8 +169,7 @@ static kt_error *read_catalogue(struct kt_text_file *text, struct kt_span start)
 {
     text->start = kt_span_starts(start, KT_BYTE_ORDER_MARK) ? strlen(KT_BYTE_ORDER_MARK) : 0;
     text->bare_calls = kt_span_after(start, "# tracer: function_graph").data;
-    if (!kt_survey_cache_find(text, &text->written))
-        KT_TRY(kt_text_survey(text));
+    KT_TRY(kt_text_survey(text));
     return kt_catalogue_read(text);
 }
 
@@ -232,7 +227,6 @@ static kt_error *open_text(struct kt_source *source)
     struct kt_buffer start = {0};
     KT_NEED(text);
     text->source = source;
-    text->states = -1;
     text->symbols.lacked_memory = &source->notices->lacked_memory;
     pthread_mutex_init(&text->spool_lock, NULL);
     pthread_mutex_init(&text->memo_lock, NULL);
@@ -249,8 +243,7 @@ static void close_text(struct kt_source *source)
     if (!text)
         return;
     kt_catalogue_clear(text);
-    if (text->states >= 0)
-        close(text->states);
+    kt_cache_close(&text->cache);
     kt_spool_free(text->spool);
     kt_memo_free(text->spare_memos);
     pthread_mutex_destroy(&text->spool_lock);

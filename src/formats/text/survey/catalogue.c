@@ -165,8 +165,8 @@ void kt_catalogue_write(struct kt_text_file *text, struct kt_buffer *out)
     KT_SORT(&text->kinds, compare_kinds);
     KT_SORT(&text->streams, compare_streams);
     kt_put(out, &text->totals, sizeof(text->totals));
-    put_array(out, text->header.data, text->header.size, 1);
     put_array(out, text->chunks.items, text->chunks.count, sizeof(*text->chunks.items));
+    put_array(out, text->header.data, text->header.size, 1);
     PUT_AS(out, uint32_t, text->kinds.count);
     for (size_t i = 0; i < text->kinds.count; i++) {
         const struct kt_text_kind *kind = text->kinds.items[i];
@@ -271,13 +271,27 @@ static kt_error *read_streams(struct kt_text_file *text, struct kt_reader *reade
     return text->streams.count ? kt_source_add_lane(source, source->input.size) : NULL;
 }
 
+bool kt_catalogue_has_sound_states(const struct kt_text_file *text)
+{
+    struct kt_reader reader = {kt_buffer_since(&text->written, sizeof(text->totals)), KT_HOST_BIG_ENDIAN, false};
+    struct kt_text_chunk chunk;
+    struct kt_buffer state = {0};
+    bool is_sound = true;
+    for (struct kt_span rest = read_array(&reader); is_sound && rest.size >= sizeof(chunk); kt_advance(&rest, sizeof(chunk))) {
+        memcpy(&chunk, rest.data, sizeof(chunk));
+        is_sound = !chunk.state.size || kt_cache_read(&text->cache, chunk.state, &state);
+    }
+    kt_buffer_free(&state);
+    return is_sound;
+}
+
 kt_error *kt_catalogue_read(struct kt_text_file *text)
 {
     struct kt_reader reader = {kt_buffer_since(&text->written, 0), KT_HOST_BIG_ENDIAN, false};
     struct kt_span totals = kt_read_span(&reader, sizeof(text->totals));
     memcpy(&text->totals, totals.data, totals.size);
-    kt_put_span(&text->header, read_array(&reader));
     struct kt_span chunks = read_array(&reader);
+    kt_put_span(&text->header, read_array(&reader));
     KT_NEED(READ_VECTOR(&text->chunks, chunks) && !text->header.failed);
     KT_TRY(read_kinds(text, &reader));
     KT_TRY(read_streams(text, &reader));

@@ -12,6 +12,7 @@
 #include "formats/text/parse/naming.h"
 #include "formats/text/record.h"
 #include "formats/text/symbols.h"
+#include "model/survey_cache.h"
 #include "model/tally.h"
 
 #define KT_TEXT_KIND_LIMIT 16384
@@ -49,7 +50,7 @@ struct kt_text_stream {
 
 struct kt_text_chunk {
     uint64_t offset, size;
-    uint64_t state_at, state_size; /* in the file of states: that of the graph where the chunk starts */
+    struct kt_cache_piece state; /* that of the graph where the chunk starts, if there is a graph */
 };
 
 /* It is kept between runs as it is. */
@@ -76,7 +77,7 @@ struct kt_text_file {
     KT_VECTOR(struct kt_text_chunk) chunks;
     struct kt_buffer written; /* the catalogue's bytes, in which `tasks` lies */
     struct kt_span tasks;     /* see tasks.h */
-    int states;
+    struct kt_cache_file cache; /* its pieces are the chunks' states, and its root is `written` */
     struct kt_text_symbols symbols;
 
     /* A survey adds to these, under the source's lock. */
@@ -105,6 +106,8 @@ kt_error *kt_text_find_stream(struct kt_text_file *text, struct kt_span buffer, 
 
 /* After a survey. The tasks follow. */
 void kt_catalogue_write(struct kt_text_file *text, struct kt_buffer *out);
+/* Whether the cache's file has each state that `text->written` lists. */
+bool kt_catalogue_has_sound_states(const struct kt_text_file *text);
 /* Fills in an empty catalogue from `text->written`, and the source's types, streams and tasks. */
 kt_error *kt_catalogue_read(struct kt_text_file *text);
 kt_error *kt_catalogue_count_all(struct kt_source *source, struct kt_tally *tally);

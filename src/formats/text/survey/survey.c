@@ -3,10 +3,11 @@
 #include "base/queue.h"
 #include "formats/text/parse/blocks.h"
 #include "formats/text/parse/whole.h"
-#include "formats/text/survey/cache.h"
 #include "formats/text/survey/graph_join.h"
 #include "formats/text/survey/tasks.h"
 
+/* Raise this when the catalogue's layout changes, or anything that a survey finds. */
+#define MAGIC "kestrace text 6"
 /* Blocks whose times overlap become one chunk, which is sorted in memory. Past this size, all is spooled. */
 #define CHUNK_LIMIT (2 * KT_MIB)
 
@@ -27,7 +28,7 @@ struct block {
 
 struct survey {
     struct kt_text_file *text;
-    struct kt_survey_cache_writer *writer;
+    bool is_kept; /* in the cache */
     unsigned threads;
     struct surveyor *surveyors;
     struct kt_pool *pool;
@@ -85,9 +86,9 @@ static kt_error *save_graph(struct survey *survey, struct kt_text_chunk *chunk)
     kt_graph_save(&survey->graph, survey->text, &survey->state);
     pthread_mutex_unlock(&survey->text->source->lock);
     KT_NEED(!survey->state.failed);
-    chunk->state_at = survey->writer->size;
-    chunk->state_size = survey->state.size;
-    return kt_survey_cache_add(survey->writer, kt_buffer_since(&survey->state, 0));
+    if (!survey->text->cache.is_open)
+        KT_TRY(kt_survey_cache_begin(survey->text->source, MAGIC, survey->is_kept, &survey->text->cache));
+    return kt_cache_append(&survey->text->cache, kt_buffer_since(&survey->state, 0), &chunk->state);
 }
 
 /* NULL if memory ran out. */
@@ -267,9 +268,9 @@ static kt_error *run(struct survey *survey, bool may_repeat)
     return must_repeat ? NULL : hand_in(survey);
 }
 
-static kt_error *survey_once(struct kt_survey_cache_writer *writer, bool may_repeat)
+static kt_error *survey_once(struct kt_text_file *text, bool is_kept, bool may_repeat)
 {
-    struct survey survey = {.text = writer->text, .writer = writer};
+    struct survey survey = {.text = text, .is_kept = is_kept};
     kt_error *error = run(&survey, may_repeat);
     kt_queue_free(&survey.queue);
     kt_pool_free(survey.pool);
@@ -289,14 +290,25 @@ static kt_error *survey_once(struct kt_survey_cache_writer *writer, bool may_rep
 
 kt_error *kt_text_survey(struct kt_text_file *text)
 {
-    struct kt_survey_cache_writer writer;
-    kt_survey_cache_begin(text, &writer);
+    const struct kt_source *source = text->source;
+    if (kt_survey_cache_open(source, MAGIC, &text->cache, &text->written) && kt_catalogue_has_sound_states(text))
+        return NULL;
+    kt_cache_close(&text->cache);
+    text->written.size = 0;
+    bool is_kept = kt_survey_is_worth_keeping(source);
     text->is_learning = true;
-    kt_error *error = survey_once(&writer, true);
+    kt_error *error = survey_once(text, is_kept, true);
     if (!error && !text->written.size)
-        error = survey_once(&writer, false);
+        error = survey_once(text, is_kept, false);
     text->is_learning = false;
     kt_catalogue_clear(text);
-    kt_survey_cache_end(&writer, error ? NULL : &text->written);
-    return error;
+    KT_TRY(error);
+    if (is_kept && !text->cache.is_open) {
+        error = kt_survey_cache_begin(source, MAGIC, true, &text->cache);
+        is_kept = !error;
+        kt_error_free(error);
+    }
+    if (is_kept)
+        kt_survey_cache_publish(source, &text->cache, kt_buffer_since(&text->written, 0));
+    return NULL;
 }

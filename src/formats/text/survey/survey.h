@@ -8,7 +8,7 @@
 
 #include "formats/text/survey/catalogue.h"
 
-/* Leaves the catalogue's bytes in `text->written`, and keeps them in the cache if it may. */
+/* Leaves the catalogue's bytes in `text->written`. It takes them from the cache, or keeps them there. */
 kt_error *kt_text_survey(struct kt_text_file *text);
 
 #endif
