@@ -20,6 +20,7 @@ core_sources += files(
   'writer/sink_metadata.c',
   'writer/sink_types.c',
   'writer/spool.c',
+  'writer/user_symbols.c',
   'writer/write_file.c',
   'writer/write_metadata.c',
   'writer/writer.c',

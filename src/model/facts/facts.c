@@ -73,6 +73,7 @@ static const struct meaning meanings[] = {
     {"user_stack", KT_FACT_USER_STACK, {[KT_FRAMES] = "?*caller"}},
     {"cpu-clock", KT_FACT_SAMPLE, {[KT_DURATION] = "period"}},
     {"task-clock", KT_FACT_SAMPLE, {[KT_DURATION] = "period"}},
+    {"cpu_clock", KT_FACT_SAMPLE, {[KT_DURATION] = "period"}},
     {"function", KT_FACT_CALL, {[KT_FUNCTION] = "ip", [KT_CALLER] = "parent_ip"}},
     {"funcgraph_entry", KT_FACT_ENTRY, {[KT_FUNCTION] = "func", [KT_DEPTH] = "depth"}},
     {"fgraph_retaddr_entry",
