@@ -112,6 +112,19 @@ static int find_nothing(Dwfl_Module *module, void **data, const char *name, Dwar
     return -1;
 }
 
+static bool has_debug_frame(const struct kt_libdw *dw, Elf *elf)
+{
+    GElf_Shdr header;
+    size_t names;
+    for (size_t i = 1;
+         dw->elf_getshdrstrndx(elf, &names) == 0 && dw->gelf_getshdr(dw->elf_getscn(elf, i), &header); i++) {
+        const char *name = dw->elf_strptr(elf, names, header.sh_name);
+        if (name && kt_span_is_among(kt_span_of(name), ".debug_frame .zdebug_frame"))
+            return true;
+    }
+    return false;
+}
+
 /* libdwfl knows the dynamic symbols, the compressed table of .gnu_debugdata, and compressed sections. It
  * takes `elf`. */
 static kt_error *open_module(const struct kt_libdw *dw, Elf *elf, struct kt_elf_module *opened)
@@ -128,6 +141,7 @@ static kt_error *open_module(const struct kt_libdw *dw, Elf *elf, struct kt_elf_
     dw->dwfl_report_end(opened->dwfl, NULL, NULL);
     dw->dwfl_module_info(module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
     *data = elf;
+    opened->has_debug_frame = has_debug_frame(dw, elf);
     opened->module = dw->dwfl_module_getelf(module, &opened->bias) ? module : NULL;
     return NULL;
 }

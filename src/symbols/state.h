@@ -14,7 +14,7 @@
 /* clang-format off */
 #define DW_CALLS(CALL) \
     CALL(elf_version) CALL(elf_begin) CALL(elf_kind) CALL(elf_cntl) CALL(elf_end) CALL(elf_getphdrnum) \
-    CALL(elf_getscn) CALL(gelf_getehdr) CALL(gelf_getphdr) CALL(gelf_getshdr) \
+    CALL(elf_getscn) CALL(elf_getshdrstrndx) CALL(elf_strptr) CALL(gelf_getehdr) CALL(gelf_getphdr) CALL(gelf_getshdr) \
     CALL(dwelf_elf_gnu_build_id) CALL(dwelf_elf_gnu_debuglink) CALL(dwfl_begin) CALL(dwfl_end) \
     CALL(dwfl_report_module) CALL(dwfl_report_end) CALL(dwfl_module_getelf) CALL(dwfl_module_info) \
     CALL(dwfl_module_getsymtab) CALL(dwfl_module_getsym_info) CALL(dwfl_module_eh_cfi) \
@@ -25,8 +25,9 @@ KT_LIBRARY(kt_libdw, KT_SONAME_DW, DW_CALLS)
 
 struct kt_elf_module {
     Dwfl *dwfl;
-    Dwfl_Module *module; /* NULL if there is no such file */
-    Dwarf_Addr bias;     /* that libdwfl adds to its symbols */
+    Dwfl_Module *module;  /* NULL if there is no such file */
+    bool has_debug_frame; /* libdw would unpack all of its DWARF to find that out */
+    Dwarf_Addr bias;      /* that libdwfl adds to its symbols */
 };
 
 struct kt_function {

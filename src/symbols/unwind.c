@@ -119,8 +119,11 @@ static Dwarf_Frame *find_description(const struct kt_binary *binary, uint64_t ad
     Dwarf_Frame *description;
     Dwarf_Addr bias;
     for (int attempt = 0; attempt < 3; attempt++) {
-        Dwfl_Module *module = attempt < 2 ? binary->main.module : binary->debug.module;
-        Dwarf_CFI *table = (attempt ? dw->dwfl_module_dwarf_cfi : dw->dwfl_module_eh_cfi)(module, &bias);
+        const struct kt_elf_module *file = attempt < 2 ? &binary->main : &binary->debug;
+        if (attempt && !file->has_debug_frame)
+            continue;
+        Dwarf_CFI *table =
+            (attempt ? dw->dwfl_module_dwarf_cfi : dw->dwfl_module_eh_cfi)(file->module, &bias);
         if (table && dw->dwarf_cfi_addrframe(table, address, &description) == 0)
             return description;
     }

@@ -1,7 +1,7 @@
 /* A sample's stacks: from its call chain, from a chain that the kernel deferred, or by unwinding. */
 #include "base/writer.h"
 #include "formats/perf/symbols.h"
-#include "symbols/unwind.h"
+#include "symbols/registers.h"
 
 /* Words from here up are not addresses, but say whose the next ones are. */
 #define FIRST_MARK ((uint64_t)-4095)
@@ -9,31 +9,10 @@
 #define USER_MARK ((uint64_t)-512)
 #define DEFERRED_MARK ((uint64_t)-640)
 #define FRAME_LIMIT 256
-#define NOT_DWARFS 0xff
 
 struct kt_perf_deferred {
     uint64_t cookie;
     uint32_t at, size;
-};
-
-/* The registers are in perf's order (the kernel's asm/perf_regs.h), with DWARF's numbers as values. */
-static const struct machine {
-    const char *names;
-    uint8_t word_size, pc, stack_pointer, frame_pointer;
-    uint8_t numbers[24]; /* if they differ */
-} machines[] = {
-    {"x86_64", 8, 8, 7, 6, {0,          3,          2,          1,          4,          5,
-                            6,          7,          16,         NOT_DWARFS, NOT_DWARFS, NOT_DWARFS,
-                            NOT_DWARFS, NOT_DWARFS, NOT_DWARFS, NOT_DWARFS, 8,          9,
-                            10,         11,         12,         13,         14,         15}},
-    {"x86_64 i386 i486 i586 i686", 4, 8, 4, 5, {0,          3,          1,          2,          6,
-                                                7,          5,          4,          8,          NOT_DWARFS,
-                                                NOT_DWARFS, NOT_DWARFS, NOT_DWARFS, NOT_DWARFS, NOT_DWARFS,
-                                                NOT_DWARFS, NOT_DWARFS, NOT_DWARFS, NOT_DWARFS, NOT_DWARFS,
-                                                NOT_DWARFS, NOT_DWARFS, NOT_DWARFS, NOT_DWARFS}},
-    {"aarch64 arm64", 8, 32, 31, 29, {0}},
-    {"armv6l armv7l", 4, 15, 13, 0, {0}},
-    {"riscv64", 8, 0, 2, 0, {0}},
 };
 
 struct gathering {
@@ -101,44 +80,20 @@ static kt_error *find_deferred(struct kt_perf *perf, uint64_t cookie, struct kt_
     return NULL;
 }
 
-static const struct machine *find_machine(const struct kt_perf *perf, const struct kt_perf_tail *tail)
-{
-    const char *name = perf->source->architecture ? perf->source->architecture : "an unknown architecture";
-    for (const struct machine *machine = machines; machine < machines + KT_COUNT(machines); machine++)
-        if (machine->word_size == 4 * tail->register_abi &&
-            kt_span_is_among(kt_span_of(name), machine->names))
-            return machine;
-    KT_SOURCE_NOTICE(perf->source, KT_WARNING, "the stacks of %d-bit tasks on %s cannot be unwound",
-                     tail->register_abi == 1 ? 32 : 64, name);
-    return NULL;
-}
-
 static size_t unwind(struct kt_perf *perf, const struct kt_perf_origin *origin, int32_t process,
                      const struct kt_perf_tail *tail, struct kt_scratch *scratch, uint64_t *frames)
 {
-    const struct machine *machine = find_machine(perf, tail);
-    if (!machine)
+    struct kt_sampled_registers sampled = {perf->source->architecture ? perf->source->architecture
+                                                                      : "an unknown architecture",
+                                           4 * (unsigned)tail->register_abi, perf->attrs.big_endian,
+                                           origin->attr->user_registers, tail->registers};
+    struct kt_thread_state state;
+    if (!kt_thread_state_of(&sampled, &state)) {
+        KT_SOURCE_NOTICE(perf->source, KT_WARNING, "the stacks of %d-bit tasks on %s cannot be unwound",
+                         tail->register_abi == 1 ? 32 : 64, sampled.architecture);
         return 0;
-    /* Above 48 bits, Arm keeps a return address's signature. */
-    struct kt_thread_state state = {.stack = tail->stack,
-                                    .stack_pointer = machine->stack_pointer,
-                                    .frame_pointer = machine->frame_pointer,
-                                    .word_size = machine->word_size,
-                                    .big_endian = perf->attrs.big_endian,
-                                    .address_mask = machine->pc == 32 ? UINT64_MAX >> 16 : UINT64_MAX};
-    const char *at = tail->registers.data;
-    for (uint64_t left = origin->attr->user_registers; left; left &= left - 1, at += 8) {
-        unsigned index = (unsigned)__builtin_ctzll(left);
-        unsigned number = !machine->numbers[1]               ? index
-                          : index < sizeof(machine->numbers) ? machine->numbers[index]
-                                                             : NOT_DWARFS;
-        uint64_t value = kt_narrow(kt_load64(at, state.big_endian), machine->word_size, false);
-        state.pc = index == machine->pc ? value : state.pc;
-        if (number < KT_UNWIND_REGISTERS) {
-            state.registers[number] = value;
-            state.known |= 1U << number;
-        }
     }
+    state.stack = tail->stack;
     size_t count = state.pc ? kt_unwind(kt_perf_mappings(perf), process, origin->time, &state, scratch,
                                         frames, FRAME_LIMIT)
                             : 0;
