@@ -45,7 +45,8 @@ struct kt_timeline {
     struct kt_model model;
     struct kt_copies copies;
     bool is_over, has_ended;
-    int64_t time;
+    int64_t time, window_start;
+    atomic_size_t events_read; /* since the last window, for a subscriber that counts them all */
     uint64_t gap_count;
     struct kt_ended_tasks ended;
     struct kt_timeline_window last; /* holds what ends with the trace */
@@ -65,6 +66,10 @@ static kt_error *survey_chunk(struct kt_chunk_hook *hook, const struct kt_chunk_
     timeline->coverage.facts |= timeline->survey.facts |= parsed->facts;
     if (timeline->ignores_coverage && (parsed->facts & KT_INTERRUPT_FACTS))
         timeline->may_stop = !timeline->saves_checkpoints;
+    if (timeline->subscription.chunk && !timeline->only_surveys && !timeline->is_muted) {
+        timeline->events_read += job->events;
+        KT_TRY(timeline->subscription.chunk(job, timeline->subscription.data));
+    }
     if (timeline->knowledge != KNOWS_NOTHING)
         return NULL;
     KT_TRY(kt_survey_add_chunk(&timeline->survey, job, parsed, &timeline->coverage));
@@ -95,10 +100,16 @@ static kt_error *advance_model(void *item, unsigned worker, void *data)
     int64_t reached = window->window.in.last_key;
     if ((window->is_dropped = timeline->is_over || timeline->only_surveys))
         return NULL;
+    if (timeline->subscription.window_begins && !timeline->is_muted)
+        timeline->subscription.window_begins(window->part, timeline->window_start,
+                                             timeline->subscription.data);
+    timeline->window_start = reached;
     kt_drop_copies(&timeline->copies, &timeline->setup, window);
     KT_TRY(kt_window_advance(window, &timeline->model, &timeline->listener, &timeline->ordered, worker));
     if (timeline->saves_checkpoints)
-        kt_checkpoints_offer(&timeline->checkpoints, &timeline->model, window->end, window->events.count);
+        kt_checkpoints_offer(&timeline->checkpoints, &timeline->model, window->end,
+                             timeline->subscription.chunk ? atomic_exchange(&timeline->events_read, 0)
+                                                          : window->events.count);
     timeline->is_over = window->is_last =
         timeline->may_stop && reached >= timeline->subscription.to && reached < INT64_MAX &&
         (reached >= timeline->to || kt_model_has_settled(&timeline->model, timeline->subscription.to));
@@ -151,7 +162,8 @@ static kt_error *make_model(struct kt_timeline *timeline, struct kt_position *st
 static kt_error *start_scan(struct kt_timeline *timeline, struct kt_position start)
 {
     const struct kt_subject *subject = timeline->setup.subject;
-    timeline->hook.needs_every_chunk = timeline->knowledge == KNOWS_NOTHING;
+    timeline->hook.needs_every_chunk = timeline->knowledge == KNOWS_NOTHING || timeline->subscription.chunk;
+    kt_scan_watch(timeline->scan, timeline->subscription.watcher, timeline->subscription.data);
     return kt_scan_start(
         timeline->scan, &(struct kt_scan_options){
                             .selection = subject->marks,
@@ -182,7 +194,7 @@ static kt_error *start_pass(struct kt_timeline *timeline, bool only_surveys)
     timeline->from = timeline->ignores_past ? subscription->from : INT64_MIN;
     timeline->to = subscription->stops_at_to && is_certain ? subscription->to : INT64_MAX;
     timeline->is_over = false;
-    timeline->time = INT64_MIN;
+    timeline->time = timeline->window_start = INT64_MIN;
     timeline->gap_count = timeline->ended.count = 0;
     kt_copies_free(&timeline->copies);
     KT_TRY(kt_copies_init(&timeline->copies, &timeline->setup.subject->machines));
@@ -230,7 +242,8 @@ static kt_error *look_up_coverage(struct kt_timeline *timeline, bool *has_gaps)
     kt_coverage_free(&timeline->coverage);
     KT_TRY(kt_coverage_init(&timeline->coverage, subject));
     /* Checkpoints are of no use without an index, which a pass leaves only where there is a cache. */
-    KT_TRY(subject->trace->kept_files ? kt_index_require(subject->trace) : NULL);
+    KT_TRY(subject->trace->kept_files && !timeline->subscription.chunk ? kt_index_require(subject->trace)
+                                                                       : NULL);
     KT_TRY(is_indexed(subject->trace) ? kt_survey_from_totals(&timeline->survey, &is_complete) : NULL);
     timeline->coverage.facts = timeline->survey.facts;
     timeline->knowledge = timeline->ignores_coverage ? KNOWS_ALL : KNOWS_NOTHING;
@@ -258,9 +271,9 @@ static kt_error *create(const struct kt_subject *subject, const struct kt_subscr
     timeline->ignores_past =
         !subscription->needs_past && (!setup->follows_sched || setup->only_checks_straying);
     timeline->ignores_coverage = !setup->follows_tasks && has_plain_lanes(subject->trace);
-    timeline->hook = (struct kt_chunk_hook){parse_chunk, survey_chunk,
-                                            .needs_batch = subscription->listener.pair ||
-                                                           (subject->marks && subject->marks->tests_names)};
+    timeline->hook = (struct kt_chunk_hook){
+        parse_chunk, survey_chunk, .allows_empty_windows = subscription->chunk,
+        .needs_batch = subscription->listener.pair || (subject->marks && subject->marks->tests_names)};
     timeline->steps = (struct kt_queue_steps){sizeof(struct kt_timeline_window),
                                               merge_window,
                                               in_order ? NULL : advance_model,
@@ -347,7 +360,8 @@ kt_error *kt_timeline_step(struct kt_timeline *timeline, bool *has_ended)
 {
     struct kt_timeline_window *window = NULL;
     if (!timeline->has_ended)
-        KT_TRY(kt_scan_next_window(timeline->scan, KT_WINDOW_EVENTS, (struct kt_window **)&window));
+        KT_TRY(kt_scan_next_window(timeline->scan, timeline->subscription.window_events ?: KT_WINDOW_EVENTS,
+                                   (struct kt_window **)&window));
     if (window && timeline->subscription.in_order)
         KT_TRY(advance_model(window, 0, timeline));
     if (window && !window->is_dropped) {

@@ -97,6 +97,16 @@ struct kt_subscription {
     size_t window_size;
     kt_error *(*window_done)(void *window, int64_t end, void *data);
     void (*free_window)(void *window);
+    /* Optional, before a window's first span: `start` is the `end` of the one before, or INT64_MIN. */
+    void (*window_begins)(void *window, int64_t start, void *data);
+    size_t window_events; /* about how many a window has; 0 for the usual number */
+
+    /*
+     * Optional, to count all events: each lane's chunks in order, on the calling thread, before any window
+     * reaches past their start. Windows then go on through stretches that have no spans.
+     */
+    kt_error *(*chunk)(const struct kt_chunk_job *job, void *data);
+    kt_scan_watcher *watcher; /* optional: of the progress of each pass */
 };
 
 struct kt_timeline;

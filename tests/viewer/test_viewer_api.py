@@ -93,11 +93,12 @@ def test_interrupts_agree_with_sql(kt, sample):
 
 def nested_trace(seed):
     """Calls and markers of two tasks that nest at random, and the spans that they make."""
-    rng, records, spans, stacks, time = random.Random(seed), [], {}, {}, 1000
+    rng, records, spans, stacks, time, seen = random.Random(seed), [], {}, {}, 1000, {}
     for _ in range(6000):
         time += rng.choice([1, 30, 900, 900, 40000])
         pid, kind = rng.choice([7, 8]), rng.choice(["calls", "markers"])
         stack = stacks.setdefault((pid, kind), [])
+        seen[pid, kind] = time
         if not stack or (len(stack) < 6 and rng.random() < 0.52):
             values = (SCHEDULE, len(stack)) if kind == "calls" else (MARK_WRITE, f"B|{pid}|work {len(stack)}\n")
             records.append(Event(time, ENTRY if kind == "calls" else MARKER, values, pid))
@@ -109,7 +110,8 @@ def nested_trace(seed):
             spans.setdefault((f"{kind}:0:{pid}", len(stack)), []).append((start, time))
     for (pid, kind), stack in stacks.items():
         for depth, start in enumerate(stack):
-            spans.setdefault((f"{kind}:0:{pid}", depth), []).append((start, time))
+            end = seen[pid, kind] if kind == "calls" else time
+            spans.setdefault((f"{kind}:0:{pid}", depth), []).append((start, end))
     return Trace({0: records}, symbols=SYMBOLS), spans
 
 
@@ -135,7 +137,9 @@ def test_nothing_is_drawn_across_a_gap(kt):
     ]
     with viewing(kt, Trace({0: records}, symbols=SYMBOLS)) as viewer:
         tracks = viewer.tracks(["calls:0:1", "gaps:0:0", "field:0:n:tick"], 0, 1000)
-        assert tracks["calls:0:1"] == []
+        assert [item[:2] for item in tracks["calls:0:1"][0]] == [(100, 100), (900, 900)]
+        (calls,) = viewer.get("tracks", **{"from": 0, "to": 1000, "cell": 1, "ids": "calls:0:1"})["tracks"]
+        assert calls["cut"] == [[0, 0, "gap"], [0, 1, "start"]]
         assert [item[:2] for item in tracks["gaps:0:0"][1]] == [(150, 900)]
         assert [(*item[:2], item[3]) for item in tracks["field:0:n:tick"][0]] == [
             (150, 150, 4),
@@ -148,9 +152,9 @@ def test_nothing_is_drawn_across_a_gap(kt):
 
 @pytest.fixture(scope="module")
 def long_trace(tmp_path_factory):
-    """Long enough for the scheduler's checkpoints, without which no chart is kept."""
+    """Long enough for the timeline's checkpoints."""
     tasks = [("a", 5, 120), ("b", 6, 120)]
-    records = [Event(100 * n, SWITCH, (*tasks[n % 2], 0, *tasks[1 - n % 2]), 5 + n % 2) for n in range(1, 40000)]
+    records = [Event(100 * n, SWITCH, (*tasks[n % 2], 0, *tasks[1 - n % 2]), 5 + n % 2) for n in range(1, 80000)]
     return Trace({1: records}).write(tmp_path_factory.mktemp("long") / "trace")
 
 
@@ -163,8 +167,8 @@ def test_the_cached_chart(kt, long_trace, damage):
     (chart,) = [path for path in kt.cache.iterdir() if path.read_bytes().startswith(b"kestrace chart")]
     inode, data = chart.stat().st_ino, bytearray(chart.read_bytes())
     if damage:
-        tail = int.from_bytes(data[24:32], "little")
-        data[-2 if damage == "tail" else tail - 2] ^= 1
+        root = int.from_bytes(data[-16:-8], "little")
+        data[root + 2 if damage == "tail" else root - 2] ^= 1
         chart.write_bytes(data)
     with viewing(kt, trace, tile_events=2000) as viewer:
         if damage == "tile":
@@ -183,8 +187,8 @@ def test_a_close_view_starts_at_a_checkpoint_without_the_cache(kt, long_trace, o
             pytest.skip("this kernel does not count the bytes that a process reads")
         shutil.rmtree(kt.cache, ignore_errors=True)
         before = int(counters.read_text().split()[1])
-        (row,) = viewer.tracks(["cpu:0:1"], 3_900_000, 3_900_150)["cpu:0:1"]
-        assert [item[:2] for item in row] == [(3_900_000, 3_900_100), (3_900_100, 3_900_200)]
+        (row,) = viewer.tracks(["cpu:0:1"], 7_900_000, 7_900_150)["cpu:0:1"]
+        assert [item[:2] for item in row] == [(7_900_000, 7_900_100), (7_900_100, 7_900_200)]
         assert int(counters.read_text().split()[1]) - before < long_trace.stat().st_size / 2
 
 

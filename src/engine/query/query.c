@@ -86,6 +86,7 @@ kt_error *kt_results_start(struct kt_results *results, bool needs_names, bool pa
                                           query->context ? results->with_context : results->selection,
                                       .needs_names = needs_names,
                                       .pairs_calls = pairs_calls,
+                                      .start = results->start,
                                       .ranges = results->ranges};
     if (query->tail != KT_NO_LIMIT) {
         KT_TRY(step_back(results, results->selection, query->tail, &start));

@@ -153,6 +153,7 @@ static bool needs_batch(const struct kt_chunk_job *job)
 {
     const struct kt_plan *plan = job->plan;
     return job->batch.gaps.count || job->latest == KT_NO_TIME || plan->keeps_every_batch ||
+           (plan->hook && plan->hook->allows_empty_windows) ||
            (job->entries.count > 1 && (!plan->hook || plan->hook->needs_batch));
 }
 

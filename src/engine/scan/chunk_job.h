@@ -70,7 +70,7 @@ struct kt_chunk_hook {
     kt_error *(*arrived)(struct kt_chunk_hook *hook, const struct kt_chunk_job *job);
     bool needs_every_chunk;    /* even one that the index rules out */
     bool needs_batch;          /* after decoded(). If not, the thread keeps that memory for its next chunk */
-    bool allows_empty_windows; /* so that they keep pace with chunks that have no entries */
+    bool allows_empty_windows; /* to keep pace with chunks that have no entries, whose batches it gets too */
 };
 
 /* What a scan wants of one source. */

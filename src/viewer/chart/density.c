@@ -1,67 +1,123 @@
 /*
- * Counts each CPU's events. Most of them never become rows, which saves merging them: they are counted a cell
- * at a time from their chunk's column of times, at its last row or when a tile needs them.
+ * Counts each CPU's events. Most of them are of no use to the timeline and are never merged, so they are
+ * counted from their chunks' columns of times, by one search for each cell.
  */
-#include "viewer/chart/spans.h"
+#include "viewer/chart/collect.h"
 
-KT_HOT_INLINE bool lies_in_cell(int64_t time, int64_t key, unsigned level, int64_t end)
-{
-    return time < end && time >> level == key >> level;
-}
+/* One stream's times, which never step back. */
+struct held_times {
+    KT_VECTOR(int64_t) times;
+    size_t popped, counted;
+};
 
-/* How many events from this one on lie in its cell, and before `end`. Its own key is `key`. */
-static uint32_t count_alike(const struct kt_chunk_job *job, uint32_t ordinal, int64_t key, unsigned level,
-                            int64_t end)
-{
-    if (job->lag || job->batch.gaps.count || job->batch.mixes_streams)
-        return 1;
-    const int64_t *times = job->batch.time + ordinal;
-    size_t left = job->batch.count - ordinal, count = 1, step = 1;
-    for (; count + step <= left && lies_in_cell(times[count + step - 1], key, level, end); step *= 2)
-        count += step;
-    while (step /= 2)
-        if (count + step <= left && lies_in_cell(times[count + step - 1], key, level, end))
-            count += step;
-    return (uint32_t)count;
-}
+struct kt_density {
+    const struct kt_subject *subject;
+    struct kt_range range;
+    struct held_times streams[];
+};
 
-/* Takes the events that are alike from the lane's next one on. */
-static kt_error *count_cell(struct kt_spans *spans, struct kt_lane_count *lane, int64_t end)
+kt_error *kt_density_create(const struct kt_subject *subject, struct kt_density **density)
 {
-    const struct kt_batch *batch = &lane->job->batch;
-    struct kt_chart_cpu *cpu = NULL;
-    if (!spans->is_idle && !(batch->gaps.count && batch->type[lane->counted] == KT_GAP))
-        KT_TRY(kt_spans_find_cpu(spans, kt_chunk_job_stream(lane->job, lane->counted), &cpu));
-    bool is_drawn = cpu && !cpu->events->is_unwanted && !spans->chart->request_count;
-    unsigned level = is_drawn ? spans->sheet->level : KT_TOP_LEVEL;
-    struct kt_item item = {.start = KT_MAX(lane->key, batch->time[lane->counted])};
-    item.count = count_alike(lane->job, lane->counted, item.start, level, end);
-    lane->counted += (uint32_t)item.count;
-    lane->key = item.end = KT_MAX(item.start, batch->time[lane->counted - 1]);
-    spans->now = KT_MAX(spans->now, item.end);
-    if (cpu)
-        cpu->last = KT_MAX(cpu->last, item.end);
-    KT_NEED(!is_drawn || kt_row_add(cpu->events, &item, level));
+    KT_NEED(*density =
+                calloc(1, sizeof(**density) + subject->trace->stream_count * sizeof(struct held_times)));
+    (*density)->subject = subject;
+    (*density)->range = (struct kt_range){INT64_MAX, INT64_MIN};
     return NULL;
 }
 
-kt_error *kt_spans_count_lane(struct kt_spans *spans, struct kt_lane_count *lane, struct kt_position end)
+void kt_density_free(struct kt_density *density)
 {
-    const struct kt_chunk_job *job = lane->job;
-    while (lane->counted < job->batch.count) {
-        struct kt_position next = {KT_MAX(lane->key, job->batch.time[lane->counted]),
-                                   job->first_ref + lane->counted};
-        if (!kt_position_before(next, end))
-            break;
-        KT_TRY(count_cell(spans, lane, end.key));
+    for (size_t i = 0; density && i < density->subject->trace->stream_count; i++)
+        free(density->streams[i].times.items);
+    free(density);
+}
+
+static kt_error *hold(struct kt_density *density, const struct kt_stream *stream, const int64_t *times,
+                      size_t count)
+{
+    struct held_times *held = &density->streams[kt_stream_number(stream)];
+    KT_NEED(KT_RESERVE(&held->times, held->times.count + count));
+    memcpy(held->times.items + held->times.count, times, count * sizeof(*times));
+    held->times.count += count;
+    density->range = (struct kt_range){KT_MIN(density->range.first, times[0]),
+                                       KT_MAX(density->range.last, times[count - 1])};
+    return NULL;
+}
+
+kt_error *kt_density_add_chunk(struct kt_density *density, const struct kt_chunk_job *job)
+{
+    const struct kt_batch *batch = &job->batch;
+    int64_t key = job->floor;
+    if (batch->count && !job->lag && !batch->gaps.count && !batch->mixes_streams && batch->time[0] >= key)
+        return hold(density, job->stream, batch->time, batch->count);
+    for (uint32_t i = 0; i < batch->count; i++) {
+        key = KT_MAX(key, batch->time[i]);
+        KT_TRY(batch->type[i] == KT_GAP ? NULL : hold(density, kt_chunk_job_stream(job, i), &key, 1));
     }
     return NULL;
 }
 
-kt_error *kt_spans_count(struct kt_spans *spans, struct kt_position end)
+struct kt_range kt_density_times(const struct kt_density *density)
 {
-    for (size_t i = 0; i < spans->chart->trace->lane_count; i++)
-        if (spans->lanes[i].job)
-            KT_TRY(kt_spans_count_lane(spans, &spans->lanes[i], end));
+    return density->range;
+}
+
+/* The first place from `at` on whose time is after `last`. It is usually near. */
+static size_t pass_times(const struct held_times *held, size_t at, int64_t last)
+{
+    const int64_t *times = held->times.items;
+    size_t step = 1;
+    for (; at + step <= held->times.count && times[at + step - 1] <= last; step *= 2)
+        at += step;
+    while (step /= 2)
+        at += at + step <= held->times.count && times[at + step - 1] <= last ? step : 0;
+    return at;
+}
+
+static int64_t last_before(int64_t end)
+{
+    return end == INT64_MAX || end == INT64_MIN ? end : end - 1;
+}
+
+uint64_t kt_density_count(struct kt_density *density, int64_t end)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < density->subject->trace->stream_count; i++) {
+        struct held_times *held = &density->streams[i];
+        held->counted = pass_times(held, held->counted, last_before(end));
+        count += held->counted - held->popped;
+    }
+    return count;
+}
+
+static kt_error *count_cells(const struct held_times *held, int64_t end, struct kt_sheet_row *row,
+                             unsigned level)
+{
+    const int64_t *times = held->times.items;
+    KT_NEED(row);
+    for (size_t at = held->popped, next; at < held->counted; at = next) {
+        next = pass_times(held, at + 1, KT_MIN(times[at] | (((int64_t)1 << level) - 1), last_before(end)));
+        KT_NEED(KT_PUSH(&row->items,
+                        (struct kt_item){.start = times[at], .end = times[next - 1], .count = next - at}));
+    }
+    return NULL;
+}
+
+kt_error *kt_density_pop(struct kt_density *density, int64_t end, struct kt_sheet *sheet)
+{
+    kt_density_count(density, end);
+    for (size_t i = 0; i < density->subject->trace->stream_count; i++) {
+        const struct kt_stream_owner *owner = &density->subject->machines.streams[i];
+        struct held_times *held = &density->streams[i];
+        uint64_t key = kt_track_key(KT_CHART_EVENTS, owner->machine->source->index, owner->cpu);
+        if (sheet && held->counted > held->popped)
+            KT_TRY(count_cells(held, end, kt_sheet_row(sheet, key), sheet->level));
+        held->popped = held->counted;
+        if (held->popped <= held->times.count / 2)
+            continue;
+        held->times.count -= held->popped;
+        memmove(held->times.items, held->times.items + held->popped, held->times.count * sizeof(int64_t));
+        held->popped = held->counted = 0;
+    }
     return NULL;
 }

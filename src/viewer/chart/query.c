@@ -1,10 +1,17 @@
 /* Gathers a window's items from a chart's tiles, and from replays where those are too coarse. */
-#include "viewer/chart/spans.h"
+#include "viewer/chart/collect.h"
+#include "viewer/chart/tile_file.h"
 
 /* Whose numbers some items' names are. */
 struct naming {
     const struct kt_captions *captions;
     struct kt_map in_answer; /* plus one */
+};
+
+struct crossing {
+    uint64_t key;
+    int64_t start, end;
+    bool is_replayed;
 };
 
 struct asking {
@@ -16,21 +23,25 @@ struct asking {
     int64_t before, from, to;
     struct kt_map tracks;
     struct naming stored;
-    struct kt_tile_table table;
+    bool replays_spans, replays_events; /* some of the tracks are of that kind */
+    struct kt_tile_reader reader;
     struct kt_sheet_row row;
     KT_VECTOR(const struct kt_tile *) leaves; /* that are too coarse, in order */
+    /* A replay may also give a span that is crossing, because the build got it only after its leaf's end. */
+    KT_VECTOR(struct crossing) crossing;
 };
 
 struct replaying {
-    struct kt_spans spans; /* comes first, so that callbacks find the rest */
-    const struct asking *asking;
-    const struct kt_tile *const *leaf, *const *last_leaf;
-    bool is_over;
+    struct kt_collector collector; /* comes first, so that callbacks find the rest */
+    struct asking *asking;
+    const struct kt_tile *const *leaves;
+    size_t leaf_count;
+    struct naming naming;
 };
 
-static bool touches(const struct asking *asking, const struct kt_item *item)
+KT_HOT_INLINE bool touches(const struct asking *asking, int64_t start, int64_t end)
 {
-    return item->start < asking->to && (item->start >= asking->before || item->end > asking->from);
+    return start < asking->to && (start >= asking->before || end > asking->from);
 }
 
 /* Only the names of the items that are kept reach the answer. */
@@ -56,9 +67,11 @@ static kt_error *handle_items(struct asking *asking, uint64_t key, const struct 
     struct kt_sheet_row *row = NULL;
     for (size_t i = 0; i < count; i++) {
         struct kt_item item = items[i];
-        if (!touches(asking, &item))
+        if (!touches(asking, item.start, item.end))
             continue;
-        KT_TRY(rename_item(asking, naming, &item.name));
+        uint32_t name = item.name;
+        KT_TRY(rename_item(asking, naming, &name));
+        item.name = name;
         KT_NEED(row || (row = kt_sheet_row(&query->sheet, key)));
         size_t before = row->items.count;
         KT_NEED(kt_row_add(row, &item, query->level));
@@ -73,105 +86,172 @@ static kt_error *handle_items(struct asking *asking, uint64_t key, const struct 
 static kt_error *read_tile(struct asking *asking, const struct kt_tile *tile, bool only_crossing)
 {
     const struct kt_sheet_row *row = &asking->row;
-    KT_TRY(kt_tile_read_table(asking->chart, tile, &asking->table));
-    for (size_t i = 0; i < asking->table.entries.count; i++) {
-        const struct kt_tile_entry *entry = &asking->table.entries.items[i];
-        if (kt_entry_is_depth(entry) || !kt_map_find(&asking->tracks, kt_key_track(entry->key)))
+    const struct kt_tile_entry *entries;
+    size_t count;
+    KT_TRY(kt_tile_read_table(asking->chart, tile, &asking->reader, &entries, &count));
+    for (const struct kt_tile_entry *entry = entries; entry < entries + count; entry++) {
+        if (!kt_map_find(&asking->tracks, kt_key_track(entry->key)) ||
+            (only_crossing && !tile->child_count && !kt_key_is_named(entry->key)))
             continue;
-        KT_TRY(kt_tile_read_row(asking->chart, entry, only_crossing, &asking->row));
+        KT_TRY(kt_tile_read_row(asking->chart, entry, &asking->reader, only_crossing, &asking->row));
         KT_TRY(handle_items(asking, entry->key, row->items.items, row->items.count, &asking->stored));
+        for (size_t i = 0; only_crossing && tile->child_count && i < row->items.count; i++)
+            if (touches(asking, row->items.items[i].start, row->items.items[i].end))
+                KT_NEED(KT_PUSH(&asking->crossing, (struct crossing){entry->key, row->items.items[i].start,
+                                                                     row->items.items[i].end, false}));
     }
     return NULL;
 }
 
-static bool wants(const struct kt_spans *spans, uint64_t track)
+KT_HOT_INLINE int compare_crossing(const void *a, const void *b)
 {
-    return kt_map_find(&((const struct replaying *)spans)->asking->tracks, track);
+    const struct crossing *x = a, *y = b;
+    return KT_COMPARE(x->start, y->start) ?: KT_COMPARE(x->key, y->key) ?: KT_COMPARE(x->end, y->end);
 }
 
-static kt_error *wake(struct kt_spans *spans, int64_t time)
+static struct crossing *find_crossing(const struct asking *asking, uint64_t key, int64_t start, int64_t end)
 {
-    struct replaying *replaying = (struct replaying *)spans;
-    while (replaying->leaf < replaying->last_leaf && time >= (*replaying->leaf)->end)
-        replaying->leaf++;
-    const struct kt_tile *leaf = *replaying->leaf;
-    replaying->is_over |= time >= leaf->end && leaf->end != INT64_MAX;
-    bool begins = spans->is_idle && !replaying->is_over;
-    spans->is_idle = replaying->is_over;
-    spans->tile_start = KT_MAX(leaf->start, KT_NOT_OPEN + 1);
-    spans->wake_at = replaying->is_over ? INT64_MAX : leaf->end;
-    return begins ? kt_spans_restore_depths(spans, &replaying->asking->table) : NULL;
+    return asking->crossing.count
+               ? bsearch(&(struct crossing){key, start, end, false}, asking->crossing.items,
+                         asking->crossing.count, sizeof(struct crossing), compare_crossing)
+               : NULL;
 }
 
-/* Drops what lies outside the window, so that a close view of a dense leaf needs little memory. */
-static kt_error *handle_replayed(struct asking *asking, struct kt_sheet *sheet, struct naming *naming)
+/* Events are counted in a leaf from its start on. Spans are given up to its end. */
+static bool lies_in_leaf(const struct replaying *replaying, uint64_t key, int64_t start, int64_t end)
 {
-    for (size_t i = 0; i < sheet->rows.count; i++) {
-        struct kt_sheet_row *row = sheet->rows.items[i];
-        KT_TRY(handle_items(asking, row->key, row->items.items, row->items.count, naming));
-        row->items.count = 0;
+    const struct kt_tile *const *leaves = replaying->leaves;
+    if (kt_key_kind(key) == KT_CHART_EVENTS)
+        return start >= leaves[0]->start && start < leaves[replaying->leaf_count - 1]->end;
+    for (size_t i = 0; i < replaying->leaf_count; i++)
+        if (start <= leaves[i]->end)
+            return start > leaves[i]->start && end <= leaves[i]->end;
+    return false;
+}
+
+/* Only those within one of the replayed leaves can come twice. */
+static void narrow_crossing(const struct replaying *all)
+{
+    struct asking *asking = all->asking;
+    size_t kept = 0;
+    for (const struct crossing *one = asking->crossing.items;
+         one && one < asking->crossing.items + asking->crossing.count; one++)
+        if (lies_in_leaf(all, one->key, one->start, one->end))
+            asking->crossing.items[kept++] = *one;
+    asking->crossing.count = kept;
+    KT_SORT(&asking->crossing, compare_crossing);
+}
+
+static bool keeps(const struct kt_collector *collector, struct kt_sheet_row *row, int64_t start, int64_t end)
+{
+    const struct replaying *replaying = (const struct replaying *)collector;
+    if (!touches(replaying->asking, start, end) || !lies_in_leaf(replaying, row->key, start, end))
+        return false;
+    row->has_crossing_twin = find_crossing(replaying->asking, row->key, start, end);
+    return true;
+}
+
+/* Several spans of no length may be alike, and only some of them crossing. */
+static bool is_answered_already(const struct asking *asking, uint64_t key, const struct kt_item *item)
+{
+    struct crossing *twin = find_crossing(asking, key, item->start, item->end),
+                    *end = asking->crossing.items + asking->crossing.count;
+    const struct crossing wanted = *twin;
+    while (twin > asking->crossing.items && compare_crossing(twin - 1, &wanted) == 0)
+        twin--;
+    for (; twin < end && compare_crossing(twin, &wanted) == 0; twin++)
+        if (!twin->is_replayed)
+            return twin->is_replayed = true;
+    return false;
+}
+
+static kt_error *merge_part(struct kt_collector *collector, struct kt_sheet_part *part, int64_t end)
+{
+    struct replaying *replaying = (struct replaying *)collector;
+    struct asking *asking = replaying->asking;
+    pthread_mutex_lock(collector->captions_lock);
+    kt_error *error = NULL;
+    for (size_t i = 0; !error && i < part->sheet.rows.count; i++) {
+        const struct kt_sheet_row *row = part->sheet.rows.items[i];
+        for (size_t at = 0; !error && at < row->crossing.count; at++)
+            if (!is_answered_already(asking, row->key, &row->crossing.items[at]))
+                error = handle_items(asking, row->key, &row->crossing.items[at], 1, &replaying->naming);
+        error =
+            error ?: handle_items(asking, row->key, row->items.items, row->items.count, &replaying->naming);
     }
-    return NULL;
+    pthread_mutex_unlock(collector->captions_lock);
+    collector->is_over = end > replaying->leaves[replaying->leaf_count - 1]->end;
+    return error;
 }
 
 /* Of leaves that follow each other. */
-static kt_error *replay_leaves(struct asking *asking, const struct kt_tile *const *first,
-                               const struct kt_tile *const *last)
+static kt_error *replay_leaves(struct asking *asking, const struct kt_tile *const *leaves, size_t count)
 {
-    const struct kt_tile *leaf = *first;
-    struct kt_sheet sheet = {.level = asking->query->level};
     struct kt_captions captions = {0};
-    struct naming naming = {.captions = &captions};
-    struct replaying replaying = {.spans = {.chart = asking->chart,
-                                            .sheet = &sheet,
-                                            .captions = &captions,
-                                            .wake = wake,
-                                            .wake_at = leaf->start,
-                                            .wake_after = UINT64_MAX,
-                                            .is_idle = true,
-                                            .wants = wants},
-                                  .asking = asking,
-                                  .leaf = first,
-                                  .last_leaf = last};
-    KT_TRY(kt_tile_read_table(asking->chart, leaf, &asking->table));
-    kt_error *error = kt_spans_open(&replaying.spans, leaf->start);
-    while (!error && !replaying.is_over && !replaying.spans.replay.has_ended)
-        if (!(error = kt_spans_step(&replaying.spans)))
-            error = handle_replayed(asking, &sheet, &naming);
-    kt_spans_close(&replaying.spans);
-    kt_sheet_free(&sheet);
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct replaying replaying = {{.chart = asking->chart,
+                                   .captions = &captions,
+                                   .captions_lock = &lock,
+                                   .level = asking->query->level,
+                                   .merge = merge_part,
+                                   .tracks = &asking->tracks,
+                                   .keeps = keeps},
+                                  asking,
+                                  leaves,
+                                  count,
+                                  {.captions = &captions}};
+    kt_error *error = asking->replays_spans ? kt_collect_spans(&replaying.collector, leaves[0]->start) : NULL;
+    replaying.collector.is_over = false;
+    if (!error && asking->replays_events)
+        error = kt_collect_events(&replaying.collector, leaves[0]->start);
     kt_captions_free(&captions);
-    kt_map_free(&naming.in_answer);
+    kt_map_free(&replaying.naming.in_answer);
+    pthread_mutex_destroy(&lock);
     return error;
 }
 
 static kt_error *visit(struct asking *asking, const struct kt_tile *tile)
 {
-    if (tile->start >= asking->to || tile->end <= asking->before)
+    if (tile->start >= asking->to || tile->end < asking->before)
         return NULL;
     if (tile->level <= asking->query->level || (!tile->child_count && !asking->may_replay))
         return read_tile(asking, tile, false);
-    if (!tile->child_count)
-        return KT_PUSH(&asking->leaves, tile) ? NULL : kt_no_memory();
     KT_TRY(read_tile(asking, tile, true));
+    KT_NEED(tile->child_count || KT_PUSH(&asking->leaves, tile));
     for (uint32_t i = 0; i < tile->child_count; i++)
         KT_TRY(visit(asking, &asking->chart->tiles.items[tile->children[i]]));
     return NULL;
+}
+
+static kt_error *want_track(struct asking *asking, uint64_t track)
+{
+    enum kt_chart_kind kind = kt_key_kind(track);
+    bool is_of_events = kind == KT_CHART_EVENTS || !kt_chart_has_spans(asking->chart);
+    if (kt_map_find(&asking->tracks, track))
+        return NULL;
+    KT_NEED(kt_map_insert(&asking->tracks, track));
+    asking->replays_events |= is_of_events;
+    asking->replays_spans |= !is_of_events && !kt_key_is_named(track) && kind != KT_CHART_LOSSES;
+    return asking->may_replay && (kind == KT_CHART_GAPS || kind == KT_CHART_LOSSES)
+               ? kt_chart_answer_gaps(asking->chart, track, asking->before, asking->to, asking->query)
+               : NULL;
 }
 
 static kt_error *visit_roots(struct asking *asking)
 {
     const struct kt_chart *chart = asking->chart;
     for (size_t i = 0; i < asking->query->track_count; i++)
-        KT_NEED(kt_map_insert(&asking->tracks, asking->query->tracks[i]));
+        KT_TRY(want_track(asking, asking->query->tracks[i]));
     for (size_t i = 0; i < chart->tiles.count; i++)
         if (!chart->tiles.items[i].has_parent)
             KT_TRY(visit(asking, &chart->tiles.items[i]));
     const struct kt_tile *const *leaves = asking->leaves.items;
+    narrow_crossing(
+        &(struct replaying){.asking = asking, .leaves = leaves, .leaf_count = asking->leaves.count});
     for (size_t first = 0, last = 0; first < asking->leaves.count; first = ++last) {
         while (last + 1 < asking->leaves.count && leaves[last + 1]->start == leaves[last]->end)
             last++;
-        KT_TRY(replay_leaves(asking, leaves + first, leaves + last));
+        KT_TRY(replay_leaves(asking, leaves + first, last + 1 - first));
     }
     return NULL;
 }
@@ -208,7 +288,9 @@ kt_error *kt_chart_ask(struct kt_chart *chart, struct kt_chart_query *query)
     kt_sheet_sort_rows(&query->sheet);
     kt_map_free(&asking.tracks);
     kt_map_free(&asking.stored.in_answer);
-    free(asking.table.entries.items);
+    kt_buffer_free(&asking.reader.table);
+    kt_buffer_free(&asking.reader.bytes);
+    free(asking.crossing.items);
     free(asking.row.items.items);
     free((void *)asking.leaves.items);
     return error;

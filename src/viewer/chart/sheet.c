@@ -1,5 +1,7 @@
 #include "viewer/chart/sheet.h"
 
+#define ROWS_KEPT 8192
+
 struct kt_sheet_row *kt_sheet_row(struct kt_sheet *sheet, uint64_t key)
 {
     struct kt_map_slot *slot = kt_map_insert(&sheet->row_of_key, key);
@@ -65,13 +67,15 @@ void kt_sheet_sort_rows(struct kt_sheet *sheet)
 
 void kt_sheet_clear(struct kt_sheet *sheet)
 {
+    if (sheet->rows.count > ROWS_KEPT)
+        kt_sheet_free(sheet);
     for (size_t i = 0; i < sheet->rows.count; i++) {
         struct kt_sheet_row *row = sheet->rows.items[i];
-        /* Tasks come and go, and their rows must not pile up. */
-        if (!row->items.count) {
+        if (!row->items.count && !row->crossing.count) {
             free(row->items.items);
             free(row->crossing.items);
-            *row = (struct kt_sheet_row){.key = row->key, .is_counter = row->is_counter};
+            *row = (struct kt_sheet_row){
+                .key = row->key, .is_counter = row->is_counter, .is_unwanted = row->is_unwanted};
         }
         row->items.count = row->crossing.count = 0;
     }

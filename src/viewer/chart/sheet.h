@@ -22,6 +22,11 @@ enum kt_chart_kind {
     /* For each task, with a row for each depth. */
     KT_CHART_CALLS,
     KT_CHART_MARKERS,
+    /* For each name that a process uses; struct kt_named_track says which. */
+    KT_CHART_ASYNC,
+    KT_CHART_COUNTER,
+    /* For each machine: the gaps of all its CPUs. */
+    KT_CHART_LOSSES,
     /* Made on request. */
     KT_CHART_STATE,
     KT_CHART_ACTIVITY,
@@ -57,7 +62,14 @@ static inline int32_t kt_key_number(uint64_t key)
 
 static inline bool kt_key_is_counter(uint64_t key)
 {
-    return kt_key_kind(key) == KT_CHART_FREQUENCY || kt_key_kind(key) == KT_CHART_FIELD;
+    return kt_key_kind(key) == KT_CHART_FREQUENCY || kt_key_kind(key) == KT_CHART_FIELD ||
+           kt_key_kind(key) == KT_CHART_COUNTER;
+}
+
+/* Such a track's rows and number depend on all that came before, so a replay of one leaf cannot make it. */
+static inline bool kt_key_is_named(uint64_t key)
+{
+    return kt_key_kind(key) == KT_CHART_ASYNC || kt_key_kind(key) == KT_CHART_COUNTER;
 }
 
 struct kt_item {
@@ -65,22 +77,23 @@ struct kt_item {
     uint64_t count;
     union {
         struct {
-            uint64_t busy, longest;
+            uint64_t busy, longest; /* of a function, as the kernel timed it */
         };
         struct {
             double least, most; /* of a counter */
         };
     };
-    int32_t pid;   /* of the longest; on a task's states, its CPU */
-    uint32_t name; /* of the longest */
+    int32_t pid;                     /* of the longest; on a task's states, its CPU */
+    uint32_t name : 30, outcome : 2; /* of the longest */
 };
 
 struct kt_sheet_row {
     uint64_t key;
     bool is_counter;
     bool is_unwanted;
+    bool has_crossing_twin; /* in a replay: a crossing span has the times of the one that is being added */
     KT_VECTOR(struct kt_item) items;
-    KT_VECTOR(struct kt_item) crossing; /* in a tile: the spans that none of its children holds */
+    KT_VECTOR(struct kt_item) crossing; /* the spans that are kept whole: see chart.h */
 };
 
 /* A zeroed struct is empty. Rows keep their address. */
@@ -98,13 +111,27 @@ void kt_sheet_coarsen(struct kt_sheet *sheet, unsigned level);
 /* For a row whose items may have been added out of order. */
 void kt_row_put_in_order(struct kt_sheet_row *row, unsigned level);
 void kt_sheet_sort_rows(struct kt_sheet *sheet);
-/* Keeps the rows, but not their items. */
+/* Empties it. Rows that were in use keep their memory, unless there are very many. */
 void kt_sheet_clear(struct kt_sheet *sheet);
 void kt_sheet_free(struct kt_sheet *sheet);
 
 static inline uint64_t kt_item_length(const struct kt_item *item)
 {
     return (uint64_t)item->end - (uint64_t)item->start;
+}
+
+KT_HOT_INLINE struct kt_item kt_one_span(int64_t start, int64_t end, int32_t pid)
+{
+    end = KT_MAX(start, end);
+    uint64_t length = (uint64_t)end - (uint64_t)start;
+    return (struct kt_item){
+        .start = start, .end = end, .count = 1, .busy = length, .longest = length, .pid = pid};
+}
+
+static inline struct kt_item kt_one_value(int64_t start, int64_t end, double value)
+{
+    return (struct kt_item){
+        .start = start, .end = KT_MAX(start, end), .count = 1, .least = value, .most = value};
 }
 
 KT_HOT_INLINE bool kt_items_belong_together(const struct kt_item *a, const struct kt_item *b, unsigned level)
@@ -128,6 +155,7 @@ KT_HOT_INLINE void kt_item_absorb(struct kt_item *into, const struct kt_item *it
         into->longest = item->longest;
         into->pid = item->pid;
         into->name = item->name;
+        into->outcome = item->outcome;
     }
 }
 

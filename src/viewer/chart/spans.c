@@ -1,363 +1,420 @@
-#include "viewer/chart/spans.h"
+/* The chart's subscription to the timeline: which track and row each kind of span goes on. */
+#include "timeline/timeline.h"
+#include "viewer/chart/collect.h"
+#include "viewer/chart/lists.h"
 
-#include <math.h>
+#define NAMED_TRACK_LIMIT 20000
+#define NAMES_CACHED 1024
 
-struct counter {
-    int64_t since; /* or KT_NOT_OPEN */
-    double value;
+struct worker_state {
+    /* By address, which spares a name's lookup the lock. */
+    struct cached_name {
+        const char *text;
+        uint32_t number;
+    } names[NAMES_CACHED];
+    struct kt_delay_list delays;
 };
 
-KT_HOT_INLINE kt_error *see_time(struct kt_spans *spans, int64_t time)
-{
-    if (time <= spans->now)
-        return NULL;
-    if (KT_UNLIKELY(time >= spans->wake_at || spans->events >= spans->wake_after)) {
-        KT_TRY(kt_spans_count(spans, (struct kt_position){time, 0}));
-        KT_TRY(spans->wake(spans, time));
-    }
-    spans->now = time;
-    return NULL;
-}
+/* Asynchronous markers may overlap, so each takes the first row that is free. */
+struct named_state {
+    uint32_t number;
+    KT_VECTOR(int64_t) row_ends;
+};
 
-kt_error *kt_spans_find_row(struct kt_spans *spans, uint64_t key, struct kt_sheet_row **row)
-{
-    if ((*row = kt_map_pointer(&spans->sheet->row_of_key, key)))
-        return NULL;
-    KT_NEED(*row = kt_sheet_row(spans->sheet, key));
-    (*row)->is_unwanted = spans->wants && !spans->wants(spans, kt_key_track(key));
-    return NULL;
-}
+struct subscriber {
+    struct kt_collector *collector;
+    struct kt_chart *chart;
+    struct worker_state *workers;
+    struct kt_map requested;
 
-kt_error *kt_spans_add_to(struct kt_spans *spans, uint64_t key, struct kt_item item)
-{
-    struct kt_sheet_row *row;
-    KT_TRY(kt_spans_find_row(spans, key, &row));
-    return kt_spans_add(spans, row, &item);
-}
+    /* A build's, used by one thread at a time. */
+    struct kt_map named;            /* by source, kind and caption, to struct named_state */
+    struct kt_map task_of_pid;      /* to a place among the chart's, plus one */
+    struct kt_map marker_processes; /* by the same key */
+    struct kt_captions track_names; /* with their processes */
+    struct kt_buffer text;
+    struct kt_arena arena;
+};
 
-static kt_error *find_caption(struct kt_spans *spans, uint64_t question, struct kt_span text,
+static kt_error *find_caption(const struct subscriber *subscriber, struct kt_span text, bool may_drop,
                               uint32_t *number)
 {
-    if (spans->captions_lock)
-        pthread_mutex_lock(spans->captions_lock);
-    kt_error *error = kt_caption_find(spans->captions, text, !question, number);
-    if (spans->captions_lock)
-        pthread_mutex_unlock(spans->captions_lock);
-    KT_TRY(error);
-    KT_NEED(!question || spans->known_names.count > KT_CAPTION_LIMIT ||
-            kt_map_add(&spans->known_names, question, *number));
-    return NULL;
+    pthread_mutex_lock(subscriber->collector->captions_lock);
+    kt_error *error = kt_caption_find(subscriber->collector->captions, text, may_drop, number);
+    pthread_mutex_unlock(subscriber->collector->captions_lock);
+    return error;
 }
 
-KT_HOT_INLINE bool recall(const struct kt_spans *spans, uint64_t question, uint32_t *number)
+/* Of a name that lasts as long as the timeline. */
+KT_HOT_INLINE kt_error *find_name(const struct kt_receiver *to, const char *text, uint32_t *number)
 {
-    const struct kt_map_slot *slot = kt_map_find(&spans->known_names, question);
-    *number = slot ? (uint32_t)slot->number : 0;
-    return slot;
-}
-
-kt_error *kt_spans_caption(struct kt_spans *spans, const char *name, uint32_t *number)
-{
-    name = name ? name : "<...>";
-    return recall(spans, (uintptr_t)name, number)
-               ? NULL
-               : find_caption(spans, (uintptr_t)name, kt_span_of(name), number);
-}
-
-kt_error *kt_spans_name(struct kt_spans *spans, uint64_t question, const kt_event *event,
-                        void (*put)(const kt_event *event, struct kt_buffer *out), uint32_t *number)
-{
-    if (question && recall(spans, question, number))
-        return NULL;
-    spans->text.size = 0;
-    put(event, &spans->text);
-    KT_NEED(!spans->text.failed);
-    return find_caption(spans, question, kt_buffer_since(&spans->text, 0), number);
-}
-
-static kt_error *add_cpu(struct kt_spans *spans, uint32_t source, int32_t number, struct kt_chart_cpu **cpu)
-{
-    struct kt_map_slot *slot = kt_map_insert(&spans->cpus, kt_track_key(KT_CHART_CPU, source, number));
-    KT_NEED(slot && (slot->pointer = *cpu = KT_NEW(&spans->arena, struct kt_chart_cpu, 1)));
-    **cpu = (struct kt_chart_cpu){
-        .source = source, .number = number, .switched_at = KT_NOT_OPEN, .last = KT_NOT_OPEN};
-    for (size_t kind = 0; kind < KT_COUNT((*cpu)->irqs); kind++)
-        (*cpu)->irqs[kind].start = KT_NOT_OPEN;
-    KT_TRY(kt_spans_find_row(spans, kt_track_key(KT_CHART_EVENTS, source, number), &(*cpu)->events));
-    return kt_spans_find_row(spans, kt_track_key(KT_CHART_CPU, source, number), &(*cpu)->slices);
-}
-
-KT_HOT_INLINE kt_error *find_cpu(struct kt_spans *spans, uint32_t source, int32_t number,
-                                 struct kt_chart_cpu **cpu)
-{
-    *cpu = kt_map_pointer(&spans->cpus, kt_track_key(KT_CHART_CPU, source, number));
-    return KT_LIKELY(*cpu) ? NULL : add_cpu(spans, source, number, cpu);
-}
-
-kt_error *kt_spans_add_cpu(struct kt_spans *spans, const struct kt_stream *stream, struct kt_chart_cpu **cpu)
-{
-    KT_TRY(find_cpu(spans, stream->source->index, stream->cpu, cpu));
-    spans->cpu_of_stream[kt_stream_number(stream)] = *cpu;
-    return NULL;
-}
-
-static kt_error *handle_slice(const struct kt_slice *slice, void *data)
-{
-    struct kt_spans *spans = data;
-    struct kt_chart_cpu *cpu;
-    uint32_t name;
-    KT_TRY(see_time(spans, slice->end));
-    if (spans->is_idle || (slice->task ? !slice->task->is.pid : slice->end == slice->start))
-        return NULL;
-    KT_TRY(kt_spans_caption(spans, slice->task ? slice->task->name : "unknown", &name));
-    if (!slice->task)
-        return kt_spans_add_to(spans, kt_track_key(KT_CHART_GAPS, slice->source->index, slice->cpu),
-                               kt_one_span(slice->start, slice->end, -1, name));
-    KT_TRY(find_cpu(spans, slice->source->index, slice->cpu, &cpu));
-    struct kt_item item = kt_one_span(slice->start, slice->end, slice->task->is.pid, name);
-    return kt_spans_add(spans, cpu->slices, &item);
-}
-
-static struct kt_item one_value(int64_t start, int64_t end, double value)
-{
-    return (struct kt_item){
-        .start = start, .end = KT_MAX(start, end), .count = 1, .least = value, .most = value};
-}
-
-static kt_error *handle_power(const struct kt_power_span *span, void *data)
-{
-    struct kt_spans *spans = data;
-    KT_TRY(see_time(spans, span->end));
-    if (spans->is_idle || !span->is_frequency)
-        return NULL;
-    return kt_spans_add_to(spans, kt_track_key(KT_CHART_FREQUENCY, span->source->index, span->cpu),
-                           one_value(span->start, span->end, (double)span->value));
-}
-
-static kt_error *handle_delay(const struct kt_delay *delay, void *data)
-{
-    struct kt_spans *spans = data;
-    return delay->doubt == KT_SURE ? spans->delay(spans, delay) : NULL;
-}
-
-static bool is_ordered(const struct kt_spans *spans, uint64_t track)
-{
-    for (size_t i = 0; i < spans->chart->request_count; i++)
-        if (spans->chart->requests[i].track == track)
-            return true;
-    return false;
-}
-
-static kt_error *handle_state(const struct kt_state_span *span, void *data)
-{
-    struct kt_spans *spans = data;
-    uint64_t track = kt_track_key(KT_CHART_STATE, span->task->source->index, span->task->is.pid);
-    uint32_t name;
-    KT_TRY(see_time(spans, span->end));
-    if (spans->is_idle || span->state == KT_TASK_DEAD || !is_ordered(spans, track))
-        return NULL;
-    KT_TRY(kt_spans_caption(spans, kt_task_state_name(span->state), &name));
-    return kt_spans_add_to(spans, track, kt_one_span(span->start, span->end, span->cpu, name));
-}
-
-static kt_error *end_counters(struct kt_spans *spans, uint32_t source, int64_t time)
-{
-    for (struct kt_map_slot *slot = NULL; (slot = kt_map_next(&spans->counters, slot));) {
-        struct counter *counter = slot->pointer;
-        if (kt_key_source(slot->key) != source)
-            continue;
-        KT_TRY(kt_spans_add_to(spans, slot->key, one_value(counter->since, time, counter->value)));
-        counter->since = KT_NOT_OPEN;
+    const struct subscriber *subscriber = to->data;
+    text = text ?: "<...>";
+    struct cached_name *cached =
+        &subscriber->workers[to->worker].names[(kt_hash64((uintptr_t)text) >> 32) % NAMES_CACHED];
+    if (KT_UNLIKELY(cached->text != text)) {
+        KT_TRY(find_caption(subscriber, kt_span_of(text), false, &cached->number));
+        cached->text = text;
     }
+    *number = cached->number;
     return NULL;
 }
 
-static kt_error *handle_value(struct kt_spans *spans, uint64_t track, kt_value value)
+KT_HOT_INLINE uint64_t key_of(enum kt_chart_kind kind, const struct kt_time_span *span, int32_t number)
 {
-    double number = value.kind == KT_REAL     ? value.as.real
-                    : value.kind == KT_SIGNED ? (double)value.as.i
-                                              : (double)value.as.u;
-    if (value.kind < KT_SIGNED || value.kind > KT_REAL || !isfinite(number))
+    return kt_track_key(kind, span->machine->source->index, number);
+}
+
+/* The idle task, and one that is not known, are one for each CPU. */
+KT_HOT_INLINE uint64_t task_key_of(enum kt_chart_kind kind, const struct kt_time_span *span)
+{
+    return key_of(kind, span, span->task.pid > 0 ? span->task.pid : -2 - span->cpu);
+}
+
+KT_HOT_INLINE kt_error *find_row(const struct kt_receiver *to, uint64_t key, const struct kt_time_span *span,
+                                 struct kt_sheet_row **row)
+{
+    return kt_part_find_row(((const struct subscriber *)to->data)->collector, to->window, key, span->start,
+                            span->end, row);
+}
+
+KT_HOT_INLINE kt_error *add_item(const struct kt_receiver *to, struct kt_sheet_row *row, struct kt_item item,
+                                 uint32_t name, enum kt_outcome outcome)
+{
+    item.name = name;
+    item.outcome = outcome;
+    return kt_part_add(((const struct subscriber *)to->data)->collector, to->window, row, &item);
+}
+
+/* `length` is -1 if it is that of the span. */
+KT_HOT_INLINE kt_error *add_span(const struct kt_receiver *to, uint64_t key, const struct kt_time_span *span,
+                                 int32_t pid, const char *text, int64_t length)
+{
+    struct kt_sheet_row *row;
+    uint32_t name;
+    KT_TRY(find_row(to, key, span, &row));
+    if (!row)
         return NULL;
-    struct kt_map_slot *slot = kt_map_insert(&spans->counters, track);
+    KT_TRY(find_name(to, text, &name));
+    struct kt_item item = kt_one_span(span->start, span->end, pid);
+    if (length >= 0)
+        item.busy = item.longest = (uint64_t)length;
+    return add_item(to, row, item, name, span->outcome);
+}
+
+static kt_error *handle_slice(const struct kt_slice *slice, const struct kt_receiver *to)
+{
+    const struct kt_time_span *span = &slice->span;
+    if (KT_UNLIKELY(span->task.pid < 0))
+        return add_span(to, key_of(KT_CHART_GAPS, span, span->cpu), span, -1, "unknown", -1);
+    return span->task.pid ? add_span(to, key_of(KT_CHART_CPU, span, span->cpu), span, span->task.pid,
+                                     span->task.name, -1)
+                          : NULL;
+}
+
+static kt_error *handle_state(const struct kt_state *state, const struct kt_receiver *to)
+{
+    uint64_t key = key_of(KT_CHART_STATE, &state->span, state->span.task.pid);
+    if (state->state == KT_TASK_DEAD || !kt_map_find(&((const struct subscriber *)to->data)->requested, key))
+        return NULL;
+    return add_span(to, key, &state->span, state->span.cpu, kt_task_state_name(state->state), -1);
+}
+
+static kt_error *handle_interrupt(const struct kt_interrupt *interrupt, const struct kt_receiver *to)
+{
+    const struct kt_time_span *span = &interrupt->span;
+    return add_span(to, key_of(KT_CHART_IRQ, span, span->cpu) + interrupt->kind, span, -1, interrupt->name,
+                    -1);
+}
+
+static kt_error *handle_call(const struct kt_call *call, const struct kt_receiver *to)
+{
+    if (call->depth >= KT_ROW_LIMIT)
+        return NULL;
+    return add_span(to, task_key_of(KT_CHART_CALLS, &call->span) + call->depth, &call->span, -1,
+                    call->function ? call->function->name : NULL, call->total);
+}
+
+static kt_error *handle_frequency(const struct kt_power_span *power, const struct kt_receiver *to)
+{
+    const struct kt_time_span *span = &power->span;
+    struct kt_sheet_row *row;
+    KT_TRY(find_row(to, key_of(KT_CHART_FREQUENCY, span, span->cpu), span, &row));
+    return row ? add_item(to, row, kt_one_value(span->start, span->end, (double)power->value), 0,
+                          span->outcome)
+               : NULL;
+}
+
+/* NULL past the limit. */
+static kt_error *find_named(struct subscriber *subscriber, enum kt_chart_kind kind,
+                            const struct kt_time_span *span, struct kt_span text, struct named_state **state)
+{
+    struct kt_chart *chart = subscriber->chart;
+    struct kt_named_track track = {span->task.process, 0};
+    struct kt_buffer *own = &subscriber->text;
+    size_t start = own->size;
+    uint32_t number;
+    *state = NULL;
+    kt_put_format(own, "%d|", track.process);
+    kt_put_span(own, text);
+    KT_NEED(!own->failed);
+    KT_TRY(kt_caption_find(&subscriber->track_names, kt_buffer_since(own, start), true, &number));
+    uint64_t key = key_of(kind, span, (int32_t)number);
+    if ((*state = kt_map_pointer(&subscriber->named, key)) || chart->named.count == NAMED_TRACK_LIMIT)
+        return NULL;
+    struct kt_map_slot *slot = (*state = KT_NEW(&subscriber->arena, struct named_state, 1))
+                                   ? kt_map_insert(&subscriber->named, key)
+                                   : NULL;
     KT_NEED(slot);
-    struct counter *counter = slot->pointer;
-    if (counter)
-        KT_TRY(kt_spans_add_to(spans, track, one_value(counter->since, spans->now, counter->value)));
-    else
-        KT_NEED(counter = slot->pointer = KT_NEW(&spans->arena, struct counter, 1));
-    *counter = (struct counter){spans->now, number};
+    slot->pointer = *state;
+    (*state)->number = (uint32_t)chart->named.count;
+    KT_TRY(find_caption(subscriber, text, false, &track.name));
+    pthread_mutex_lock(&chart->lock);
+    bool has_memory = KT_PUSH(&chart->named, track);
+    pthread_mutex_unlock(&chart->lock);
+    KT_NEED(has_memory);
     return NULL;
 }
 
-static kt_error *find_ordered_fields(struct kt_spans *spans, const kt_type *type, const kt_field ***fields)
+static kt_error *add_whole(const struct kt_receiver *to, uint64_t key, struct kt_item item)
 {
-    const struct kt_chart *chart = spans->chart;
-    struct kt_map_slot *slot = kt_map_insert(&spans->ordered_fields, (uintptr_t)type);
-    KT_NEED(slot);
-    if ((*fields = (const kt_field **)slot->pointer))
+    struct kt_sheet_row *row = kt_sheet_row(&((struct kt_sheet_part *)to->window)->sheet, key);
+    KT_NEED(row && KT_PUSH(&row->crossing, item));
+    return NULL;
+}
+
+static kt_error *handle_counter(const struct kt_counter *counter, const struct kt_receiver *to)
+{
+    struct subscriber *subscriber = to->data;
+    const struct kt_time_span *span = &counter->span;
+    struct named_state *state;
+    if (subscriber->collector->tracks)
         return NULL;
-    KT_NEED(slot->pointer =
-                (void *)(*fields = KT_NEW(&spans->arena, const kt_field *, chart->request_count)));
-    for (size_t i = 0; i < chart->request_count; i++) {
-        const struct kt_track_request *request = &chart->requests[i];
-        if (request->event && kt_key_source(request->track) == type->source->index &&
-            strcmp(request->event, type->name) == 0)
-            (*fields)[i] = kt_type_find_field(type, request->field);
-    }
-    return NULL;
+    subscriber->text.size = 0;
+    KT_TRY(find_named(subscriber, KT_CHART_COUNTER, span, counter->name, &state));
+    subscriber->chart->totals.unnamed_values += !state;
+    struct kt_item item = kt_one_value(span->start, span->end, counter->value);
+    item.outcome = span->outcome;
+    return state ? add_whole(to, key_of(KT_CHART_COUNTER, span, (int32_t)state->number), item) : NULL;
 }
 
-static kt_error *fill_requests(struct kt_spans *spans, const kt_event *event)
+/* Markers whose names differ only in their numbers share a track. */
+static kt_error *handle_async_marker(const struct kt_marker_span *marker, const struct kt_receiver *to)
 {
-    const struct kt_chart *chart = spans->chart;
-    uint64_t activity = kt_track_key(KT_CHART_ACTIVITY, event->stream->source->index, event->pid);
-    const kt_field **fields;
-    KT_TRY(find_ordered_fields(spans, event->type, &fields));
-    for (size_t i = 0; i < chart->request_count; i++) {
-        if (chart->requests[i].track == activity)
-            KT_TRY(kt_spans_add_to(spans, activity, kt_one_span(spans->now, spans->now, 0, 0)));
-        else if (fields[i])
-            KT_TRY(handle_value(spans, chart->requests[i].track, kt_event_value(event, fields[i])));
-    }
-    return NULL;
-}
-
-/* Nothing is drawn across missing events. A gap stands just before the first event after it. */
-static kt_error *handle_gap(struct kt_spans *spans, const kt_event *gap, struct kt_chart_cpu *cpu)
-{
+    struct subscriber *subscriber = to->data;
+    const struct kt_time_span *span = &marker->span;
+    char track[KT_CAPTION_SIZE];
+    struct named_state *state;
+    size_t size = 0, row = 0;
     uint32_t name;
-    KT_TRY(kt_spans_count(spans, (struct kt_position){spans->now, gap->ref}));
-    int64_t start = cpu->number < 0 ? spans->now : cpu->last;
-    if (spans->chart->request_count)
-        return end_counters(spans, cpu->source, start);
-    cpu->switched_at = KT_NOT_OPEN;
-    for (size_t kind = 0; kind < KT_COUNT(cpu->irqs); kind++)
-        cpu->irqs[kind].start = KT_NOT_OPEN;
-    cpu->last = spans->now;
-    KT_TRY(kt_spans_unwind(spans, cpu->source, false));
-    KT_TRY(kt_spans_caption(spans, gap->gap->damage ? "The input is damaged" : "Events were lost", &name));
-    return kt_spans_add_to(spans, kt_track_key(KT_CHART_GAPS, cpu->source, cpu->number) + 1,
-                           kt_one_span(start, spans->now, -1, name));
-}
-
-static kt_error *handle_event(const kt_event *event, struct kt_sched *sched, void *data)
-{
-    (void)sched;
-    struct kt_spans *spans = data;
-    struct kt_chart_cpu *cpu;
-    spans->events -= !event->type;
-    if (KT_UNLIKELY(spans->is_idle))
-        return NULL;
-    KT_TRY(kt_spans_find_cpu(spans, event->stream, &cpu));
-    if (KT_UNLIKELY(!event->type))
-        return handle_gap(spans, event, cpu);
-    return spans->chart->request_count ? fill_requests(spans, event)
-                                       : kt_spans_handle_nested(spans, event, cpu);
-}
-
-/* The events since the lane's last row have passed too. */
-KT_HOT_INLINE kt_error *pass_row(struct kt_spans *spans, const struct kt_row *row)
-{
-    struct kt_lane_count *lane = &spans->lanes[kt_ref_lane(row->job->first_ref)];
-    if (KT_UNLIKELY(!lane->job))
-        *lane = (struct kt_lane_count){row->job, row->ordinal, row->ordinal, row->key};
-    spans->events += row->ordinal + 1 - lane->passed;
-    lane->passed = row->ordinal + 1;
-    if (KT_UNLIKELY(lane->passed == row->job->batch.count)) {
-        KT_TRY(kt_spans_count_lane(spans, lane, KT_END));
-        lane->job = NULL;
+    for (size_t i = 0; i < marker->name.size && size < sizeof(track); i++) {
+        bool is_digit = marker->name.data[i] >= '0' && marker->name.data[i] <= '9';
+        if (!is_digit || !size || track[size - 1] != '#')
+            track[size++] = (char)(is_digit ? '#' : marker->name.data[i]);
     }
+    subscriber->text.size = 0;
+    KT_TRY(find_named(subscriber, KT_CHART_ASYNC, span,
+                      marker->track.size ? marker->track : (struct kt_span){track, size}, &state));
+    while (state && row < state->row_ends.count && state->row_ends.items[row] > span->start)
+        row++;
+    if (!state || row == KT_ROW_LIMIT) {
+        subscriber->chart->totals.unnamed_values++;
+        return NULL;
+    }
+    KT_NEED(row < state->row_ends.count || KT_PUSH(&state->row_ends, 0));
+    state->row_ends.items[row] = span->end;
+    KT_TRY(find_caption(subscriber, marker->name, true, &name));
+    struct kt_item item = kt_one_span(span->start, span->end, span->task.pid);
+    item.name = name;
+    item.outcome = span->outcome;
+    return add_whole(to, key_of(KT_CHART_ASYNC, span, (int32_t)state->number) + row, item);
+}
+
+static kt_error *handle_marker(const struct kt_marker_span *marker, const struct kt_receiver *to)
+{
+    struct subscriber *subscriber = to->data;
+    const struct kt_time_span *span = &marker->span;
+    bool is_build = !subscriber->collector->tracks;
+    struct kt_sheet_row *row = NULL;
+    uint32_t name;
+    if (marker->is_async)
+        return is_build ? handle_async_marker(marker, to) : NULL;
+    if (is_build && span->task.pid > 0 && span->task.process > 0) {
+        struct kt_map_slot *slot =
+            kt_map_insert(&subscriber->marker_processes, task_key_of(KT_CHART_STATE, span));
+        KT_NEED(slot);
+        slot->number = (uint64_t)span->task.process;
+    }
+    KT_TRY(marker->depth < KT_ROW_LIMIT
+               ? find_row(to, task_key_of(KT_CHART_MARKERS, span) + marker->depth, span, &row)
+               : NULL);
+    if (!row)
+        return NULL;
+    KT_TRY(find_caption(subscriber, marker->name, true, &name));
+    return add_item(to, row, kt_one_span(span->start, span->end, -1), name, span->outcome);
+}
+
+static kt_error *handle_delay(const struct kt_delay *delay, const struct kt_receiver *to)
+{
+    struct kt_worst_delay *worst;
+    KT_TRY(kt_delay_list_offer(&((struct subscriber *)to->data)->workers[to->worker].delays, delay, &worst));
+    return worst ? find_name(to, delay->span.task.name, &worst->name) : NULL;
+}
+
+static kt_error *handle_sample(const struct kt_latency_sample *sample, const struct kt_receiver *to)
+{
+    return kt_chart_add_sample(((struct subscriber *)to->data)->chart, sample);
+}
+
+/* `name` is NULL if it is not known. */
+static kt_error *list_task(struct subscriber *subscriber, uint64_t key, int32_t process, const char *name)
+{
+    struct kt_chart *chart = subscriber->chart;
+    struct kt_map_slot *slot = kt_map_insert(&subscriber->task_of_pid, key);
+    KT_NEED(slot);
+    bool is_new = !slot->number;
+    KT_NEED(!is_new ||
+            (KT_PUSH(&chart->tasks, (struct kt_chart_task){kt_key_number(key), 0, kt_key_source(key), 0}) &&
+             (slot->number = chart->tasks.count)));
+    struct kt_chart_task *task = &chart->tasks.items[slot->number - 1];
+    task->process = name || !task->process ? process : task->process;
+    return name || is_new ? find_caption(subscriber, kt_span_of(name ?: ""), true, &task->name) : NULL;
+}
+
+static kt_error *handle_ended_tasks(const struct kt_ended_task *tasks, size_t count, void *data)
+{
+    for (const struct kt_ended_task *ended = tasks; ended < tasks + count; ended++)
+        if (ended->task.pid > 0)
+            KT_TRY(list_task(data,
+                             kt_track_key(KT_CHART_STATE, ended->machine->source->index, ended->task.pid),
+                             ended->task.process, ended->task.name));
     return NULL;
 }
 
-static kt_error *handle_row(const struct kt_row *row, const struct kt_sched_event *note, void *data)
+static kt_error *finish_lists(struct subscriber *subscriber, const struct kt_coverage *coverage)
 {
-    struct kt_spans *spans = data;
-    struct kt_chart_cpu *cpu;
-    KT_TRY(see_time(spans, row->key));
-    KT_TRY(pass_row(spans, row));
-    if (!note || note->kind != KT_FACT_SWITCH || spans->is_idle)
-        return NULL;
-    KT_TRY(kt_spans_find_cpu(spans, kt_chunk_job_stream(row->job, row->ordinal), &cpu));
-    return kt_spans_handle_switch(spans, cpu);
+    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&subscriber->marker_processes, slot));)
+        KT_TRY(list_task(subscriber, slot->key, (int32_t)slot->number, NULL));
+    for (unsigned i = 0; i < subscriber->chart->subject->trace->threads; i++)
+        KT_TRY(kt_chart_add_delays(subscriber->chart, &subscriber->workers[i].delays));
+    return kt_chart_finish_lists(subscriber->chart, coverage);
 }
 
-static void forget_state(struct kt_spans *spans)
+static void forget(struct subscriber *subscriber)
 {
-    kt_spans_free_stacks(spans);
-    kt_map_free(&spans->cpus);
-    kt_map_free(&spans->counters);
-    kt_map_free(&spans->known_names);
-    kt_map_free(&spans->ordered_fields);
-    kt_arena_free(&spans->arena);
-    spans->now = INT64_MIN;
-    spans->events = 0;
+    for (unsigned i = 0; subscriber->workers && i < subscriber->chart->subject->trace->threads; i++)
+        kt_delay_list_free(&subscriber->workers[i].delays);
+    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&subscriber->named, slot));)
+        free(((struct named_state *)slot->pointer)->row_ends.items);
+    kt_map_free(&subscriber->named);
+    kt_map_free(&subscriber->task_of_pid);
+    kt_map_free(&subscriber->marker_processes);
+    kt_captions_free(&subscriber->track_names);
+    kt_buffer_free(&subscriber->text);
+    kt_arena_free(&subscriber->arena);
 }
 
-static void start_again(void *data)
+static kt_error *restart(void *data)
 {
-    struct kt_spans *spans = data;
-    forget_state(spans);
-    memset((void *)spans->cpu_of_stream, 0,
-           spans->chart->trace->stream_count * sizeof(struct kt_chart_cpu *));
-    memset(spans->lanes, 0, spans->chart->trace->lane_count * sizeof(*spans->lanes));
-    spans->forget(spans);
+    struct subscriber *subscriber = data;
+    forget(subscriber);
+    return subscriber->collector->restart(subscriber->collector);
 }
 
-/* A task's states come from the model alone. */
-static uint64_t facts_needed(const struct kt_chart *chart)
+/* A window of a pass that was given up may have left its items. */
+static void begin_window(void *window, int64_t start, void *data)
 {
+    struct kt_sheet_part *part = window;
+    if (part->has_start)
+        kt_sheet_clear(&part->sheet);
+    kt_part_begin(((struct subscriber *)data)->collector, part, start);
+}
+
+static kt_error *end_window(void *window, int64_t end, void *data)
+{
+    return kt_part_end(((struct subscriber *)data)->collector, window, end);
+}
+
+static void free_window(void *window)
+{
+    kt_sheet_free(&((struct kt_sheet_part *)window)->sheet);
+}
+
+static kt_error *handle_chunk(const struct kt_chunk_job *job, void *data)
+{
+    return kt_density_add_chunk(((struct subscriber *)data)->collector->density, job);
+}
+
+static kt_error *watch(uint64_t done, uint64_t total, void *data)
+{
+    ((struct subscriber *)data)->chart->permille = (unsigned)(1000 * (double)done / (double)total);
+    return NULL;
+}
+
+/* A replay follows the same kinds of event as the build, so that it can use that one's checkpoints. */
+static struct kt_subscription subscription_of(struct subscriber *subscriber, int64_t from)
+{
+    const struct kt_collector *collector = subscriber->collector;
+    bool is_build = !collector->tracks, is_main = !subscriber->chart->request_count;
+    struct kt_listener tracks = {.slice = handle_slice,
+                                 .interrupt_run = handle_interrupt,
+                                 .call = handle_call,
+                                 .frequency = handle_frequency,
+                                 .marker = handle_marker,
+                                 .counter = handle_counter,
+                                 .delay = is_build ? handle_delay : NULL,
+                                 .sample = is_build ? handle_sample : NULL};
+    return (struct kt_subscription){.listener =
+                                        is_main ? tracks : (struct kt_listener){.state = handle_state},
+                                    .data = subscriber,
+                                    .from = from,
+                                    .to = INT64_MAX,
+                                    .needs_past = true,
+                                    .reset = is_build ? restart : NULL,
+                                    .tasks_ended = is_build && is_main ? handle_ended_tasks : NULL,
+                                    .window_size = sizeof(struct kt_sheet_part),
+                                    .window_done = end_window,
+                                    .free_window = free_window,
+                                    .window_begins = begin_window,
+                                    .window_events = collector->window_events,
+                                    .chunk = is_build ? handle_chunk : NULL,
+                                    .watcher = is_build ? watch : NULL};
+}
+
+static kt_error *subscribe(struct subscriber *subscriber, int64_t from, struct kt_timeline **timeline)
+{
+    const struct kt_chart *chart = subscriber->chart;
+    struct kt_subscription subscription = subscription_of(subscriber, from);
+    KT_NEED(subscriber->workers = calloc(chart->subject->trace->threads, sizeof(*subscriber->workers)));
     for (size_t i = 0; i < chart->request_count; i++)
-        if (kt_key_kind(chart->requests[i].track) != KT_CHART_STATE)
-            return KT_EVERY_EVENT;
-    return chart->request_count ? 0 : KT_NESTING_FACTS;
+        KT_NEED(kt_map_insert(&subscriber->requested, chart->requests[i].track));
+    KT_TRY(kt_timeline_open(chart->subject, &subscription, timeline));
+    for (bool has_ended = false; !has_ended && !subscriber->collector->is_over;)
+        KT_TRY(kt_timeline_step(*timeline, &has_ended));
+    return subscription.tasks_ended ? finish_lists(subscriber, kt_timeline_coverage(*timeline)) : NULL;
 }
 
-kt_error *kt_spans_open(struct kt_spans *spans, int64_t from)
+kt_error *kt_collect_spans(struct kt_collector *collector, int64_t from)
 {
-    kt_trace *trace = spans->chart->trace;
-    struct kt_replay_options options = {.from = from,
-                                        .to = INT64_MAX,
-                                        .facts = facts_needed(spans->chart),
-                                        .event = handle_event,
-                                        .hears_gaps = true,
-                                        .row = handle_row,
-                                        .forget = spans->forget ? start_again : NULL};
-    options.listener = spans->chart->request_count
-                           ? (struct kt_sched_listener){.state = handle_state, .data = spans}
-                           : (struct kt_sched_listener){.slice = handle_slice,
-                                                        .power = handle_power,
-                                                        .delay = spans->delay ? handle_delay : NULL,
-                                                        .data = spans};
-    spans->now = INT64_MIN;
-    KT_NEED(spans->cpu_of_stream =
-                (struct kt_chart_cpu **)calloc(trace->stream_count + 1, sizeof(struct kt_chart_cpu *)));
-    KT_NEED(spans->lanes = calloc(trace->lane_count + 1, sizeof(*spans->lanes)));
-    KT_TRY(kt_old_subject_open(&spans->subject, trace,
-                               &(struct kt_query){.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}));
-    return kt_replay_open(&spans->replay, &spans->subject, &options);
+    struct subscriber subscriber = {.collector = collector, .chart = collector->chart};
+    struct kt_timeline *timeline = NULL;
+    kt_error *error = subscribe(&subscriber, from, &timeline);
+    kt_timeline_close(timeline);
+    forget(&subscriber);
+    kt_map_free(&subscriber.requested);
+    free(subscriber.workers);
+    return error;
 }
 
-kt_error *kt_spans_step(struct kt_spans *spans)
+static kt_error *ignore_part(struct kt_collector *collector, struct kt_sheet_part *part, int64_t end)
 {
-    KT_TRY(kt_replay_step(&spans->replay));
-    if (!spans->replay.has_ended || spans->is_idle)
-        return NULL;
-    for (uint32_t source = 0; source < spans->chart->trace->source_count; source++) {
-        KT_TRY(kt_spans_unwind(spans, source, true));
-        KT_TRY(end_counters(spans, source, spans->now));
-    }
+    (void)collector, (void)part, (void)end;
     return NULL;
 }
 
-void kt_spans_close(struct kt_spans *spans)
+/* A question about the trace's end finds the checkpoints, or else makes them on its way. */
+kt_error *kt_prepare_replays(struct kt_chart *chart)
 {
-    if (spans->replay.subject)
-        kt_replay_close(&spans->replay);
-    kt_old_subject_close(&spans->subject);
-    forget_state(spans);
-    free((void *)spans->cpu_of_stream);
-    free(spans->lanes);
-    kt_buffer_free(&spans->text);
+    struct kt_collector collector = {.chart = chart, .merge = ignore_part, .tracks = &(struct kt_map){0}};
+    return kt_collect_spans(&collector, chart->totals.last);
 }

@@ -1,22 +1,20 @@
 #include "viewer/chart/tile_file.h"
 
-#include "base/checksum.h"
+#include "base/cache/folder.h"
 #include "base/writer.h"
 
 #include <unistd.h>
 
 /* Raise this when the layout changes, or the spans that events make. */
-#define MAGIC "kestrace chart 2"
+#define MAGIC "kestrace chart 3"
 #define LONGEST_ITEM 80
+/* A query reads whole pieces, but each costs some system calls. */
+#define PIECE_SIZE (24 * KT_KIB)
 
-struct header {
-    char magic[16];
-    uint64_t identity, tail_at, tile_count, track_count, delay_count, events;
-    int64_t first, last;
-    uint32_t unused, check; /* of the above, and of the tail */
-};
+/* Applies a macro to each of the chart's lists that the root holds. */
+#define FOR_EACH_LIST(DO) DO(tiles) DO(tracks) DO(named) DO(delays) DO(samples) DO(tasks) DO(gaps) DO(scopes)
 
-static uint64_t handle_number(struct kt_span *rest)
+static uint64_t read_number(struct kt_span *rest)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; rest->size && shift < 64; shift += 7) {
@@ -50,213 +48,215 @@ static void put_items(struct kt_buffer *out, uint64_t key, const struct kt_item 
         if (kt_key_is_counter(key))
             at = kt_write_varint(kt_write_varint(at, __builtin_bswap64(item->busy)),
                                  __builtin_bswap64(item->longest));
-        else if (item->count > 1)
+        else if (item->count > 1 || kt_key_kind(key) == KT_CHART_CALLS)
             at = kt_write_varint(kt_write_varint(at, item->busy), item->longest);
-        at = kt_write_varint(kt_write_varint(at, (uint32_t)item->pid + 1), item->name);
+        at = kt_write_varint(kt_write_varint(at, (uint32_t)item->pid + 1),
+                             (uint64_t)item->name << 2 | item->outcome);
     }
     kt_buffer_commit(out, at);
 }
 
-static struct kt_item handle_item(struct kt_span *rest, uint64_t key, int64_t before)
+static struct kt_item read_item(struct kt_span *rest, uint64_t key, int64_t before)
 {
-    struct kt_item item = {.start = kt_wrapping_add(before, (int64_t)handle_number(rest))};
-    item.end = kt_wrapping_add(item.start, (int64_t)handle_number(rest));
-    item.count = handle_number(rest);
+    struct kt_item item = {.start = kt_wrapping_add(before, (int64_t)read_number(rest))};
+    item.end = kt_wrapping_add(item.start, (int64_t)read_number(rest));
+    item.count = read_number(rest);
     if (has_only_counts(key))
         return item;
     item.busy = item.longest = kt_item_length(&item);
     if (kt_key_is_counter(key)) {
-        item.busy = __builtin_bswap64(handle_number(rest));
-        item.longest = __builtin_bswap64(handle_number(rest));
-    } else if (item.count > 1) {
-        item.busy = handle_number(rest);
-        item.longest = handle_number(rest);
+        item.busy = __builtin_bswap64(read_number(rest));
+        item.longest = __builtin_bswap64(read_number(rest));
+    } else if (item.count > 1 || kt_key_kind(key) == KT_CHART_CALLS) {
+        item.busy = read_number(rest);
+        item.longest = read_number(rest);
     }
-    item.pid = (int32_t)(handle_number(rest) - 1);
-    item.name = (uint32_t)handle_number(rest);
+    item.pid = (int32_t)(read_number(rest) - 1);
+    uint64_t name = read_number(rest);
+    item.name = (uint32_t)(name >> 2);
+    item.outcome = name & 3;
     return item;
 }
 
-static kt_error *append(struct kt_chart *chart, struct kt_buffer *bytes)
+struct writing {
+    struct kt_buffer bytes;
+    KT_VECTOR(struct kt_tile_entry) entries;
+    size_t placed; /* how many of those know their piece */
+};
+
+static kt_error *append_rows(struct kt_chart *chart, struct writing *writing)
 {
-    kt_error *error = bytes->failed ? kt_no_memory() : NULL;
-    if (!error && !kt_write_or_move(chart->fd, chart->size, bytes->data, bytes->size))
-        error = kt_fail_errno("cannot write the timeline's summaries");
-    chart->size += bytes->size;
-    kt_buffer_free(bytes);
+    struct kt_cache_piece piece;
+    KT_NEED(!writing->bytes.failed);
+    KT_TRY(kt_cache_append(&chart->file, kt_buffer_since(&writing->bytes, 0), &piece));
+    while (writing->placed < writing->entries.count)
+        writing->entries.items[writing->placed++].piece = piece;
+    writing->bytes.size = 0;
+    return NULL;
+}
+
+static kt_error *write_rows(struct kt_chart *chart, const struct kt_sheet *sheet, struct writing *writing)
+{
+    KT_NEED(KT_RESERVE(&writing->entries, sheet->rows.count + 1));
+    for (size_t i = 0; i < sheet->rows.count; i++) {
+        const struct kt_sheet_row *row = sheet->rows.items[i];
+        if (!row->items.count)
+            continue;
+        writing->entries.items[writing->entries.count++] =
+            (struct kt_tile_entry){row->key, {0}, writing->bytes.size};
+        put_items(&writing->bytes, row->key, row->crossing.items, row->crossing.count);
+        put_items(&writing->bytes, row->key, row->items.items, row->items.count);
+        KT_TRY(writing->bytes.size >= PIECE_SIZE ? append_rows(chart, writing) : NULL);
+    }
+    return writing->placed < writing->entries.count ? append_rows(chart, writing) : NULL;
+}
+
+kt_error *kt_tile_write(struct kt_chart *chart, const struct kt_sheet *sheet, struct kt_tile *tile)
+{
+    struct writing writing = {0};
+    kt_error *error = write_rows(chart, sheet, &writing);
+    struct kt_span table = {(const char *)writing.entries.items,
+                            writing.entries.count * sizeof(struct kt_tile_entry)};
+    error = error ?: kt_cache_append(&chart->file, table, &tile->table);
+    tile->level = sheet->level;
+    kt_buffer_free(&writing.bytes);
+    free(writing.entries.items);
     return error;
 }
 
-static uint32_t check_of(const struct kt_buffer *bytes, size_t start, uint64_t offset)
+static kt_error *read_piece(const struct kt_chart *chart, struct kt_cache_piece piece, struct kt_buffer *to)
 {
-    struct kt_span piece = kt_buffer_since(bytes, start);
-    return kt_checksum((uint32_t)offset, piece.data, piece.size);
-}
-
-kt_error *kt_tile_write(struct kt_chart *chart, const struct kt_sheet *sheet, struct kt_tile_table *table,
-                        struct kt_tile *tile)
-{
-    struct kt_buffer bytes = {0};
-    for (size_t i = 0; i < sheet->rows.count; i++) {
-        const struct kt_sheet_row *row = sheet->rows.items[i];
-        size_t start = bytes.size;
-        if (!row->items.count)
-            continue;
-        put_items(&bytes, row->key, row->crossing.items, row->crossing.count);
-        put_items(&bytes, row->key, row->items.items, row->items.count);
-        uint64_t offset = chart->size + start;
-        bytes.failed |=
-            !KT_PUSH(&table->entries, (struct kt_tile_entry){row->key, offset, (uint32_t)(bytes.size - start),
-                                                             check_of(&bytes, start, offset)});
-    }
-    size_t start = bytes.size;
-    kt_put(&bytes, table->entries.items, table->entries.count * sizeof(struct kt_tile_entry));
-    tile->offset = chart->size + start;
-    tile->table_size = (uint32_t)(bytes.size - start);
-    tile->check = check_of(&bytes, start, tile->offset);
-    tile->level = sheet->level;
-    return append(chart, &bytes);
-}
-
-static kt_error *read_checked(const struct kt_chart *chart, uint64_t offset, void *to, size_t size,
-                              uint32_t check)
-{
-    size_t got;
-    if (!kt_read_at(chart->fd, offset, to, size, &got))
-        return kt_fail_errno("cannot read the timeline's summaries");
-    if (got == size && kt_checksum((uint32_t)offset, to, size) == check)
+    if (kt_cache_read(&chart->file, piece, to))
         return NULL;
-    if (chart->path)
-        unlink(chart->path);
+    KT_NEED(!to->failed);
+    char *path = chart->key.is_unknowable
+                     ? NULL
+                     : kt_cache_path_of(chart->subject->trace->cache_folder, chart->key.place);
+    if (path)
+        unlink(path);
+    free(path);
     return kt_fail(KT_SYSTEM,
                    "the timeline's summaries in the cache folder were damaged; start the viewer again");
 }
 
 kt_error *kt_tile_read_table(const struct kt_chart *chart, const struct kt_tile *tile,
-                             struct kt_tile_table *table)
+                             struct kt_tile_reader *reader, const struct kt_tile_entry **entries,
+                             size_t *count)
 {
-    table->entries.count = 0;
-    KT_NEED(KT_RESERVE(&table->entries, tile->table_size / sizeof(struct kt_tile_entry) + 1));
-    KT_TRY(read_checked(chart, tile->offset, table->entries.items, tile->table_size, tile->check));
-    table->entries.count = tile->table_size / sizeof(struct kt_tile_entry);
+    KT_TRY(read_piece(chart, tile->table, &reader->table));
+    *entries = (const struct kt_tile_entry *)reader->table.data;
+    *count = reader->table.size / sizeof(**entries);
     return NULL;
 }
 
-static kt_error *handle_items(struct kt_span *rest, uint64_t key, struct kt_sheet_row *row)
+static kt_error *read_items(struct kt_span *rest, uint64_t key, struct kt_sheet_row *row)
 {
     int64_t before = 0;
     row->items.count = 0;
-    for (uint64_t left = handle_number(rest); left && rest->size;
+    for (uint64_t left = read_number(rest); left && rest->size;
          left--, before = row->items.items[row->items.count - 1].end)
-        KT_NEED(KT_PUSH(&row->items, handle_item(rest, key, before)));
+        KT_NEED(KT_PUSH(&row->items, read_item(rest, key, before)));
     return NULL;
 }
 
 kt_error *kt_tile_read_row(const struct kt_chart *chart, const struct kt_tile_entry *entry,
-                           bool only_crossing, struct kt_sheet_row *row)
+                           struct kt_tile_reader *reader, bool only_crossing, struct kt_sheet_row *row)
 {
-    char *bytes = malloc(entry->size);
-    KT_NEED(bytes);
-    struct kt_span rest = {bytes, entry->size};
-    kt_error *error = read_checked(chart, entry->offset, bytes, entry->size, entry->check);
+    KT_TRY(reader->offset != entry->piece.offset ? read_piece(chart, entry->piece, &reader->bytes) : NULL);
+    reader->offset = entry->piece.offset;
+    struct kt_span rest = kt_buffer_since(&reader->bytes, (size_t)KT_MIN(entry->at, reader->bytes.size));
+    KT_TRY(read_items(&rest, entry->key, row));
+    return only_crossing ? NULL : read_items(&rest, entry->key, row);
+}
+
+/* A chart of requested tracks is not kept. */
+static void make_key(struct kt_chart *chart, uint64_t tile_events)
+{
+    const kt_trace *trace = chart->subject->trace;
+    kt_cache_key_add(&chart->key, MAGIC, sizeof(MAGIC));
+    kt_put(&chart->key.bytes, &tile_events, sizeof(tile_events));
+    chart->key.is_unknowable = chart->request_count;
+    for (const struct kt_source *source = trace->sources; source < trace->sources + trace->source_count;
+         source++) {
+        const uint64_t shape[] = {(uint64_t)source->time_offset, source->lanes.count, source->streams.count,
+                                  source->type_count,
+                                  chart->subject->machines.of_source[source->index]->index};
+        kt_cache_key_add_input(&chart->key, &source->input);
+        kt_put(&chart->key.bytes, shape, sizeof(shape));
+        chart->key.is_unknowable |= !!source->pid_hooks;
+    }
+}
+
+kt_error *kt_chart_file_begin(struct kt_chart *chart)
+{
+    kt_cache_close(&chart->file);
+    return kt_cache_begin(&chart->file, chart->subject->trace->cache_folder, &chart->key, true);
+}
+
+static void put_list(struct kt_buffer *root, const void *items, uint64_t count, size_t item_size)
+{
+    kt_put(root, &count, sizeof(count));
+    if (count)
+        kt_put(root, items, (size_t)count * item_size);
+}
+
+kt_error *kt_chart_file_finish(struct kt_chart *chart)
+{
+    struct kt_buffer root = {0};
+    /* One tile is made again faster than it is found. */
+    if (chart->tiles.count < 2)
+        return NULL;
+    kt_put(&root, &chart->totals, sizeof(chart->totals));
+#define PUT(list) put_list(&root, chart->list.items, chart->list.count, KT_ITEM_SIZE(&chart->list));
+    FOR_EACH_LIST(PUT)
+    for (size_t i = 0; i < chart->captions.texts.count; i++)
+        kt_put_with_nul(&root, chart->captions.texts.items[i]);
+    kt_error *error = root.failed ? kt_no_memory() : kt_cache_finish(&chart->file, kt_buffer_since(&root, 0));
+    kt_buffer_free(&root);
     if (!error)
-        error = handle_items(&rest, entry->key, row);
-    if (!error && !only_crossing)
-        error = handle_items(&rest, entry->key, row);
-    free(bytes);
+        kt_error_free(kt_trace_publish(chart->subject->trace, &chart->file));
     return error;
 }
 
-void kt_chart_file_rewind(struct kt_chart *chart)
+static bool read_bytes(struct kt_span *rest, void *to, size_t size)
 {
-    chart->size = sizeof(struct header);
-}
-
-static uint32_t header_check(const struct header *header, struct kt_span tail)
-{
-    return kt_checksum(kt_checksum(0, header, offsetof(struct header, check)), tail.data, tail.size);
-}
-
-kt_error *kt_chart_file_finish(struct kt_chart *chart, uint64_t identity)
-{
-    struct header header = {.identity = identity,
-                            .tail_at = chart->size,
-                            .tile_count = chart->tiles.count,
-                            .track_count = chart->tracks.count,
-                            .delay_count = chart->delays.count,
-                            .events = chart->events,
-                            .first = chart->first,
-                            .last = chart->last};
-    struct kt_buffer tail = {0};
-    memcpy(header.magic, MAGIC, sizeof(header.magic));
-    kt_put(&tail, chart->tiles.items, chart->tiles.count * sizeof(struct kt_tile));
-    kt_put(&tail, chart->tracks.items, chart->tracks.count * sizeof(struct kt_chart_track));
-    kt_put(&tail, chart->delays.items, chart->delays.count * sizeof(struct kt_worst_delay));
-    for (size_t i = 0; i < chart->captions.texts.count; i++)
-        kt_put_with_nul(&tail, chart->captions.texts.items[i]);
-    header.check = header_check(&header, kt_buffer_since(&tail, 0));
-    KT_TRY(append(chart, &tail));
-    /* Writing over an attempt that was given up may have left its end. */
-    if (ftruncate(chart->fd, (off_t)chart->size) != 0 ||
-        !kt_write_or_move(chart->fd, 0, &header, sizeof(header)))
-        return kt_fail_errno("cannot write the timeline's summaries");
-    return NULL;
-}
-
-static bool handle_array(struct kt_span *rest, void *items, size_t *capacity, size_t item_size,
-                         uint64_t count)
-{
-    if (count > rest->size / item_size || !kt_grow(items, capacity, (size_t)count + 1, item_size))
+    if (size > rest->size)
         return false;
-    memcpy(*(void **)items, rest->data, (size_t)count * item_size);
-    *rest = kt_span_from(*rest, (size_t)count * item_size);
+    memcpy(to, rest->data, size);
+    *rest = kt_span_from(*rest, size);
     return true;
 }
 
-#define TAKE_VECTOR(rest, vector, wanted)                                                       \
-    (handle_array(rest, &(vector)->items, &(vector)->capacity, KT_ITEM_SIZE(vector), wanted) && \
-     ((vector)->count = (size_t)(wanted), true))
-
-static bool handle_tail(struct kt_chart *chart, const struct header *header, struct kt_span rest)
+static bool read_list(struct kt_span *rest, void *items, size_t *count, size_t *capacity, size_t item_size)
 {
-    if (header_check(header, rest) != header->check ||
-        !TAKE_VECTOR(&rest, &chart->tiles, header->tile_count) ||
-        !TAKE_VECTOR(&rest, &chart->tracks, header->track_count) ||
-        !TAKE_VECTOR(&rest, &chart->delays, header->delay_count))
+    uint64_t wanted;
+    if (!read_bytes(rest, &wanted, sizeof(wanted)) || wanted > rest->size / item_size ||
+        !kt_grow(items, capacity, (size_t)wanted + 1, item_size))
         return false;
-    chart->events = header->events;
-    chart->first = header->first;
-    chart->last = header->last;
-    kt_error *error = NULL;
-    while (!error && rest.size)
-        error = kt_caption_find(&chart->captions, kt_span_cut(&rest, '\0'), false, &(uint32_t){0});
-    kt_error_free(error);
-    return !error;
+    *count = (size_t)wanted;
+    return read_bytes(rest, *(void **)items, *count * item_size);
 }
 
-bool kt_chart_file_load(struct kt_chart *chart, uint64_t identity)
+static bool read_root(struct kt_chart *chart, struct kt_span rest)
 {
-    struct header header;
-    struct stat status;
-    struct kt_buffer tail = {0};
-    size_t got;
-    int fd = kt_open_own(chart->path);
-    if (fd < 0)
-        return false;
-    bool is_sound = fstat(fd, &status) == 0 && kt_read_at(fd, 0, &header, sizeof(header), &got) &&
-                    got == sizeof(header) && memcmp(header.magic, MAGIC, sizeof(header.magic)) == 0 &&
-                    header.identity == identity;
-    if (is_sound) {
-        struct kt_file file = {.path = chart->path, .size = (uint64_t)status.st_size, .fd = fd};
-        kt_error *error = kt_file_read(&file, header.tail_at, 256 * KT_MIB, &tail);
-        is_sound = !error && handle_tail(chart, &header, kt_buffer_since(&tail, 0));
-        kt_error_free(error);
-    }
-    kt_buffer_free(&tail);
-    /* Its time of change tells the cache when it was last of use. */
-    if (is_sound)
-        futimens(chart->fd = fd, NULL);
-    else
-        close(fd);
+    bool is_sound = read_bytes(&rest, &chart->totals, sizeof(chart->totals));
+#define READ(list)                                                                                         \
+    is_sound = is_sound && read_list(&rest, &chart->list.items, &chart->list.count, &chart->list.capacity, \
+                                     KT_ITEM_SIZE(&chart->list));
+    FOR_EACH_LIST(READ)
+    kt_error *error = NULL;
+    while (is_sound && !error && rest.size)
+        error = kt_caption_find(&chart->captions, kt_span_cut(&rest, '\0'), false, &(uint32_t){0});
+    kt_error_free(error);
+    return is_sound && !error;
+}
+
+bool kt_chart_file_load(struct kt_chart *chart, uint64_t tile_events)
+{
+    struct kt_buffer root = {0};
+    make_key(chart, tile_events);
+    bool is_sound = kt_cache_open(&chart->file, chart->subject->trace->cache_folder, &chart->key, &root) &&
+                    read_root(chart, kt_buffer_since(&root, 0));
+    kt_buffer_free(&root);
     return is_sound;
 }

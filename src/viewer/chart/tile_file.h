@@ -1,44 +1,40 @@
 /*
- * A chart's file, in this machine's byte order:
- *
- *     header | for each tile: its rows, then their table | tiles | tracks | delays | captions
- *
- * A row is its crossing spans and then its items, in numbers of varying length. Each part has a check.
+ * A chart's cache file. Each tile has some pieces with its rows, and one with their table. The root has the
+ * chart's totals, lists and captions. A row is its crossing spans and then its items, in numbers of varying
+ * length.
  */
 #ifndef KT_VIEWER_CHART_TILE_FILE_H
 #define KT_VIEWER_CHART_TILE_FILE_H
 
 #include "viewer/chart/chart.h"
 
-/* Where a row is. One of size 0 tells instead how deep a task was in its markers when the leaf began. */
+/* Where a row is. */
 struct kt_tile_entry {
-    uint64_t key, offset;
-    uint32_t size, check;
+    uint64_t key;
+    struct kt_cache_piece piece;
+    uint64_t at;
 };
 
-struct kt_tile_table {
-    KT_VECTOR(struct kt_tile_entry) entries;
+/* A zeroed struct is ready. */
+struct kt_tile_reader {
+    struct kt_buffer table, bytes;
+    uint64_t offset; /* of the piece in `bytes` */
 };
 
-/* The depth of such an entry is its `check`. */
-static inline bool kt_entry_is_depth(const struct kt_tile_entry *entry)
-{
-    return !entry->size;
-}
-
-/* Appends the sheet after the entries that `table` has, and fills in the tile's place. */
-kt_error *kt_tile_write(struct kt_chart *chart, const struct kt_sheet *sheet, struct kt_tile_table *table,
-                        struct kt_tile *tile);
+/* Appends the sheet, and fills in the tile's place. */
+kt_error *kt_tile_write(struct kt_chart *chart, const struct kt_sheet *sheet, struct kt_tile *tile);
+/* The entries last until the next table is read. */
 kt_error *kt_tile_read_table(const struct kt_chart *chart, const struct kt_tile *tile,
-                             struct kt_tile_table *table);
+                             struct kt_tile_reader *reader, const struct kt_tile_entry **entries,
+                             size_t *count);
 /* Replaces the row's items with the stored ones, or with the stored crossing spans. */
 kt_error *kt_tile_read_row(const struct kt_chart *chart, const struct kt_tile_entry *entry,
-                           bool only_crossing, struct kt_sheet_row *row);
+                           struct kt_tile_reader *reader, bool only_crossing, struct kt_sheet_row *row);
 
-/* Leaves room for the header. */
-void kt_chart_file_rewind(struct kt_chart *chart);
-kt_error *kt_chart_file_finish(struct kt_chart *chart, uint64_t identity);
-/* False if `chart->path` holds no sound chart of this identity. */
-bool kt_chart_file_load(struct kt_chart *chart, uint64_t identity);
+/* Makes the chart's key. False if the cache has no sound file for it. */
+bool kt_chart_file_load(struct kt_chart *chart, uint64_t tile_events);
+/* In place of any that was begun before. */
+kt_error *kt_chart_file_begin(struct kt_chart *chart);
+kt_error *kt_chart_file_finish(struct kt_chart *chart);
 
 #endif

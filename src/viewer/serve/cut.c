@@ -27,13 +27,13 @@ bool kt_cuts_as_dat(const struct kt_source *source)
     return source->dialect->load_type == kt_format_file_load;
 }
 
-static kt_error *check_size(struct kt_call *call)
+static kt_error *check_size(struct kt_api_call *call)
 {
     uint64_t numbers[2];
-    KT_TRY(kt_call_open_cursor(call));
+    KT_TRY(kt_api_open_cursor(call));
     for (size_t i = 0; i < KT_COUNT(numbers); i++) {
         int64_t time;
-        KT_TRY(kt_call_time(call, i ? "to" : "from", &time));
+        KT_TRY(kt_api_time(call, i ? "to" : "from", &time));
         KT_TRY(kt_cursor_seek_time(call->cursor, time));
         KT_TRY(kt_cursor_number(call->cursor, &numbers[i]));
     }
@@ -43,10 +43,10 @@ static kt_error *check_size(struct kt_call *call)
     return NULL;
 }
 
-static kt_error *convert_into(struct kt_call *call, const struct target *target, const char *folder)
+static kt_error *convert_into(struct kt_api_call *call, const struct target *target, const char *folder)
 {
     struct kt_results results = {0};
-    struct kt_query query = kt_call_query(call);
+    struct kt_query query = kt_api_query(call);
     const char *path = kt_path_join(&call->arena, folder, target->name);
     KT_NEED(path);
     kt_error *error = kt_results_open(&results, call->viewer->trace, &query);
@@ -62,15 +62,15 @@ static kt_error *convert_into(struct kt_call *call, const struct target *target,
     return kt_archive_write(folder, call->file);
 }
 
-kt_error *kt_route_cut(struct kt_call *call)
+kt_error *kt_route_cut(struct kt_api_call *call)
 {
-    const char *format = kt_call_text(call, "format");
+    const char *format = kt_api_text(call, "format");
     const struct target *target = targets;
     while (format && target < targets + KT_COUNT(targets) && strcmp(target->format->name, format) != 0)
         target++;
     if (target == targets + KT_COUNT(targets))
         return kt_fail(KT_BAD_USAGE, "the formats are dat, ctf and perfetto");
-    KT_TRY(kt_call_select(call, false));
+    KT_TRY(kt_api_select(call, false));
     KT_TRY(check_size(call));
     struct kt_draft work;
     kt_error *error = kt_draft_begin_scratch(&work);

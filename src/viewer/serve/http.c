@@ -64,7 +64,7 @@ static enum MHD_Result refuse(const struct kt_server *server, struct MHD_Connect
 }
 
 static enum MHD_Result send_file(const struct kt_server *server, struct MHD_Connection *connection,
-                                 struct kt_call *call)
+                                 struct kt_api_call *call)
 {
     struct stat status;
     char disposition[128];
@@ -104,11 +104,11 @@ static enum MHD_Result serve_route(struct kt_server *server, struct MHD_Connecti
         return refuse(server, connection, MHD_HTTP_BAD_REQUEST, "the request has too many parameters");
     const union MHD_ConnectionInfo *socket =
         server->http.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-    struct kt_call call = {.viewer = server->viewer,
-                           .parameters = parameters.items,
-                           .parameter_count = parameters.count,
-                           .file = -1};
-    kt_error *error = kt_call_route(&call, route, socket ? socket->connect_fd : -1);
+    struct kt_api_call call = {.viewer = server->viewer,
+                               .parameters = parameters.items,
+                               .parameter_count = parameters.count,
+                               .file = -1};
+    kt_error *error = kt_api_route(&call, route, socket ? socket->connect_fd : -1);
     enum MHD_Result result;
     if (error) {
         bool is_ours = kt_error_cause(error) == KT_SYSTEM || kt_error_cause(error) == KT_NO_MEMORY;
@@ -119,7 +119,7 @@ static enum MHD_Result serve_route(struct kt_server *server, struct MHD_Connecti
                                 : send_json(server, connection, MHD_HTTP_OK, &call.out);
     }
     kt_error_free(error);
-    kt_call_free(&call);
+    kt_api_free(&call);
     return result;
 }
 

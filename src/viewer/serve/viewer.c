@@ -66,10 +66,24 @@ void kt_viewer_end_job(struct kt_viewer *viewer)
     pthread_mutex_unlock(&viewer->lock);
 }
 
-static void note_progress(uint64_t done, uint64_t total, void *viewer)
+void kt_viewer_allow_long_job(void)
 {
-    atomic_store(&((struct kt_viewer *)viewer)->index_permille,
-                 total ? (unsigned)(1000 * (double)done / (double)total) : 0);
+    job.deadline = 0;
+}
+
+kt_error *kt_viewer_await_wakers(struct kt_viewer *viewer)
+{
+    kt_error *error = NULL;
+    pthread_mutex_lock(&viewer->lock);
+    if (!viewer->wants_wakers)
+        pthread_cond_broadcast(&viewer->changed);
+    viewer->wants_wakers = true;
+    viewer->busy_requests--;
+    while (!viewer->has_wakers && !(error = check_job()))
+        wait_for(viewer, &viewer->changed, TURN_WAIT_MS);
+    viewer->busy_requests++;
+    pthread_mutex_unlock(&viewer->lock);
+    return error;
 }
 
 static kt_error *build_first(struct kt_viewer *viewer)
@@ -77,27 +91,48 @@ static kt_error *build_first(struct kt_viewer *viewer)
     struct kt_results everything = {.trace = viewer->trace,
                                     .query = {.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}};
     KT_TRY(kt_chart_build(&viewer->chart, viewer->tile_events));
-    KT_TRY(kt_index_require(viewer->trace));
-    KT_TRY(kt_summarise(&everything, &viewer->totals));
-    struct kt_stream_tally sum = {0};
-    for (size_t i = 0; i < viewer->totals.count; i++)
-        kt_tally_sum(&viewer->totals.tallies[i], &sum);
-    viewer->events = sum.events;
+    return kt_summarise(&everything, &viewer->totals);
+}
+
+static const struct kt_requested_track *first_waiting(const struct kt_viewer *viewer)
+{
+    for (size_t i = 0; i < viewer->requests.count; i++)
+        if (!viewer->requests.items[i].extra)
+            return &viewer->requests.items[i];
     return NULL;
 }
 
-/* Under the viewer's lock. NULL if memory ran out. */
+/* Under the viewer's lock. One pass serves all that wait for states, or else all the rest. NULL if memory ran
+ * out. */
 static struct kt_extra_chart *begin_extra(struct kt_viewer *viewer)
 {
-    size_t count = viewer->requests.count - viewer->requests_begun;
+    bool has_states = kt_key_kind(first_waiting(viewer)->request.track) == KT_CHART_STATE;
+    struct kt_requested_track *all = viewer->requests.items, *end = all + viewer->requests.count;
+    size_t count = 0;
+    for (const struct kt_requested_track *one = all; one < end; one++)
+        count += !one->extra;
     struct kt_extra_chart *extra = KT_NEW(&viewer->arena, struct kt_extra_chart, 1);
-    struct kt_track_request *requests = kt_arena_copy(
-        &viewer->arena, viewer->requests.items + viewer->requests_begun, count * sizeof(*requests));
+    struct kt_track_request *requests = KT_NEW(&viewer->arena, struct kt_track_request, count);
     if (!extra || !requests || !KT_PUSH(&viewer->extras, extra))
         return NULL;
-    kt_chart_init(&extra->chart, viewer->trace, requests, count);
-    viewer->requests_begun += count;
+    for (count = 0; all < end; all++) {
+        if (all->extra || (kt_key_kind(all->request.track) == KT_CHART_STATE) != has_states)
+            continue;
+        requests[count++] = all->request;
+        all->extra = extra;
+    }
+    kt_chart_init(&extra->chart, &viewer->subject, &viewer->chart, requests, count);
     return extra;
+}
+
+/* Under the viewer's lock. If the pass fails, so will the questions, each with its own error. */
+static void prepare_wakers(struct kt_viewer *viewer)
+{
+    pthread_mutex_unlock(&viewer->lock);
+    kt_error_free(kt_prepare_wakers(viewer));
+    pthread_mutex_lock(&viewer->lock);
+    viewer->has_wakers = true;
+    pthread_cond_broadcast(&viewer->changed);
 }
 
 static void *build(void *data)
@@ -111,8 +146,11 @@ static void *build(void *data)
     viewer->is_ready = !error;
     pthread_cond_broadcast(&viewer->changed);
     while (!error && !atomic_load(&viewer->is_stopping)) {
-        if (viewer->requests_begun == viewer->requests.count) {
-            pthread_cond_wait(&viewer->changed, &viewer->lock);
+        if (!first_waiting(viewer)) {
+            if (viewer->wants_wakers && !viewer->has_wakers)
+                prepare_wakers(viewer);
+            else
+                pthread_cond_wait(&viewer->changed, &viewer->lock);
             continue;
         }
         struct kt_extra_chart *extra =
@@ -135,11 +173,12 @@ kt_error *kt_viewer_start(struct kt_viewer *viewer, kt_trace *trace, const char 
     pthread_mutex_init(&viewer->lock, NULL);
     pthread_cond_init(&viewer->changed, NULL);
     pthread_cond_init(&viewer->has_turn, NULL);
-    kt_chart_init(&viewer->chart, trace, NULL, 0);
+    kt_chart_init(&viewer->chart, &viewer->subject, NULL, NULL, 0);
     trace->kept_files = &viewer->checkpoints;
     trace->poll = check_job;
-    trace->progress = note_progress;
-    trace->progress_data = viewer;
+    trace->progress = NULL;
+    KT_TRY(kt_subject_open(&viewer->subject, trace,
+                           &(struct kt_query){.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}, NULL));
     viewer->has_builder = (errno = pthread_create(&viewer->builder, NULL, build, viewer)) == 0;
     return viewer->has_builder ? NULL : kt_fail_errno("cannot start a thread");
 }
@@ -163,7 +202,6 @@ void kt_viewer_stop(struct kt_viewer *viewer)
         close(viewer->checkpoints.fds[i] - 1);
     viewer->trace->kept_files = NULL;
     viewer->trace->poll = NULL;
-    viewer->trace->progress = NULL;
     for (size_t i = 0; i < viewer->extras.count; i++) {
         kt_chart_free(&viewer->extras.items[i]->chart);
         kt_error_free(viewer->extras.items[i]->failure);
@@ -174,6 +212,7 @@ void kt_viewer_stop(struct kt_viewer *viewer)
     kt_error_free(viewer->failure);
     kt_summary_free(&viewer->totals);
     kt_chart_free(&viewer->chart);
+    kt_subject_close(&viewer->subject);
     pthread_cond_destroy(&viewer->changed);
     pthread_cond_destroy(&viewer->has_turn);
     pthread_mutex_destroy(&viewer->lock);
@@ -194,8 +233,8 @@ static bool is_same_request(const struct kt_track_request *a, const struct kt_tr
 {
     if (!a->event || !b->event)
         return a->track == b->track;
-    return kt_key_source(a->track) == kt_key_source(b->track) && strcmp(a->event, b->event) == 0 &&
-           strcmp(a->field, b->field) == 0;
+    return kt_key_source(a->track) == kt_key_source(b->track) && a->cpu == b->cpu &&
+           strcmp(a->event, b->event) == 0 && strcmp(a->field, b->field) == 0;
 }
 
 static kt_error *add_request(struct kt_viewer *viewer, struct kt_track_request request)
@@ -209,7 +248,7 @@ static kt_error *add_request(struct kt_viewer *viewer, struct kt_track_request r
         KT_NEED((request.event = kt_arena_text(&viewer->arena, kt_span_of(request.event))) &&
                 (request.field = kt_arena_text(&viewer->arena, kt_span_of(request.field))));
     }
-    KT_NEED(KT_PUSH(&viewer->requests, request));
+    KT_NEED(KT_PUSH(&viewer->requests, (struct kt_requested_track){request, NULL}));
     pthread_cond_broadcast(&viewer->changed);
     return NULL;
 }
@@ -218,21 +257,16 @@ static kt_error *find_request(struct kt_viewer *viewer, struct kt_track_request 
                               struct kt_chart **chart)
 {
     size_t at = 0;
-    while (at < viewer->requests.count && !is_same_request(&viewer->requests.items[at], request))
+    while (at < viewer->requests.count && !is_same_request(&viewer->requests.items[at].request, request))
         at++;
     if (at == viewer->requests.count)
         KT_TRY(add_request(viewer, *request));
-    *request = viewer->requests.items[at];
-    for (size_t i = 0; i < viewer->extras.count; at -= viewer->extras.items[i++]->chart.request_count) {
-        struct kt_extra_chart *extra = viewer->extras.items[i];
-        if (at < extra->chart.request_count) {
-            *chart = &extra->chart;
-            return extra->failure
-                       ? kt_fail(kt_error_cause(extra->failure), "%s", kt_error_message(extra->failure))
-                       : NULL;
-        }
-    }
-    return NULL;
+    struct kt_extra_chart *extra = viewer->requests.items[at].extra;
+    *request = viewer->requests.items[at].request;
+    *chart = extra ? &extra->chart : NULL;
+    return extra && extra->failure
+               ? kt_fail(kt_error_cause(extra->failure), "%s", kt_error_message(extra->failure))
+               : NULL;
 }
 
 kt_error *kt_viewer_request_track(struct kt_viewer *viewer, struct kt_track_request *request,
@@ -245,19 +279,10 @@ kt_error *kt_viewer_request_track(struct kt_viewer *viewer, struct kt_track_requ
     return error;
 }
 
-double kt_viewer_progress(struct kt_viewer *viewer, struct kt_chart *chart)
+double kt_chart_progress(struct kt_chart *chart)
 {
-    uint64_t total = 0;
-    bool is_indexed = true;
-    for (size_t i = 0; i < viewer->trace->source_count; i++) {
-        const struct kt_index *index = kt_index_of(viewer->trace, &viewer->trace->sources[i]);
-        is_indexed &= index != NULL;
-        total += index ? kt_index_event_count(index) : 0;
-    }
     pthread_mutex_lock(&chart->lock);
-    double share = is_indexed ? (double)chart->events / (double)KT_MAX(total, 1)
-                              : atomic_load(&viewer->index_permille) / 1000.0;
-    share = chart->is_complete ? 1 : KT_MIN(share, 0.99);
+    double share = chart->is_complete ? 1 : KT_MIN(chart->permille / 1000.0, 0.99);
     pthread_mutex_unlock(&chart->lock);
     return share;
 }

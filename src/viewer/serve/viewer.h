@@ -5,7 +5,7 @@
 #include "engine/query/summary.h"
 #include "viewer/chart/chart.h"
 
-#define KT_TRACK_REQUEST_LIMIT 256
+#define KT_TRACK_REQUEST_LIMIT 4096
 
 /* Tracks that were asked for together, and so are made in one pass. */
 struct kt_extra_chart {
@@ -13,24 +13,28 @@ struct kt_extra_chart {
     kt_error *failure;
 };
 
+struct kt_requested_track {
+    struct kt_track_request request;
+    struct kt_extra_chart *extra; /* NULL until its chart is begun */
+};
+
 struct kt_viewer {
     kt_trace *trace;
+    struct kt_subject subject; /* all of it */
     uint64_t tile_events;
     const char *inputs; /* the shell's words for them */
     struct kt_chart chart;
     struct kt_summary totals;         /* once it is ready */
-    uint64_t events;                  /* the same */
     struct kt_kept_files checkpoints; /* which close views need */
     atomic_bool is_stopping;
-    atomic_uint index_permille;
 
     /* Guards the rest. */
     pthread_mutex_t lock;
     pthread_cond_t changed, has_turn;
     bool is_ready;
     kt_error *failure;
-    KT_VECTOR(struct kt_track_request) requests;
-    size_t requests_begun;
+    KT_VECTOR(struct kt_requested_track) requests;
+    bool wants_wakers, has_wakers; /* the checkpoints that a question about wake-ups starts from */
     KT_VECTOR(struct kt_extra_chart *) extras;
     struct kt_arena arena;
     unsigned busy_requests;
@@ -56,11 +60,18 @@ bool kt_viewer_await(struct kt_viewer *viewer, unsigned milliseconds);
 kt_error *kt_viewer_request_track(struct kt_viewer *viewer, struct kt_track_request *request,
                                   struct kt_chart **chart);
 /* From 0 to 1. */
-double kt_viewer_progress(struct kt_viewer *viewer, struct kt_chart *chart);
+double kt_chart_progress(struct kt_chart *chart);
 
 /* A job is the work for one request. While it runs, this thread's scans end if the request is abandoned.
  * It waits for its turn, since each needs memory. End it unless this fails. `socket` may be -1. */
 kt_error *kt_viewer_begin_job(struct kt_viewer *viewer, int socket);
 void kt_viewer_end_job(struct kt_viewer *viewer);
+/* Lifts this thread's job's time limit, for what has to read the whole trace. */
+void kt_viewer_allow_long_job(void);
+/* In a job. It waits, without its turn, for a pass that goes on even if the request is abandoned. */
+kt_error *kt_viewer_await_wakers(struct kt_viewer *viewer);
+
+/* wakeup_routes.c: that pass. */
+kt_error *kt_prepare_wakers(struct kt_viewer *viewer);
 
 #endif
