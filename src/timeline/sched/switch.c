@@ -96,6 +96,16 @@ static kt_error *find_leaver(const struct kt_sched_place *at, struct kt_task *ta
     return event->pid >= 0 ? discover(at, task) : NULL;
 }
 
+/*
+ * perf's events of chosen tasks happen inside them. So each task that is seen to leave a CPU is one of those,
+ * as is each that arrives from nowhere, and all their switches are there.
+ */
+static bool is_inside_chosen_tasks(const struct kt_sched_place *at)
+{
+    const struct kt_scope *scope = &at->owner->stream->source->scopes.items[at->owner->stream->buffer];
+    return scope->tasks == KT_INSIDE_CHOSEN_TASKS && !scope->filters_events;
+}
+
 KT_HOT_INLINE kt_error *leave(const struct kt_sched_place *at)
 {
     const struct kt_timeline_event *event = at->merged->event;
@@ -114,6 +124,8 @@ KT_HOT_INLINE kt_error *leave(const struct kt_sched_place *at)
         return end_slice(at, KT_TASK_RUNNABLE);
     }
     enum kt_task_state state = event->detail;
+    if (KT_UNLIKELY(kt_task_is_filtered(model, task)))
+        task->is_traced = is_inside_chosen_tasks(at);
     KT_TRY(kt_task_learn_name(model, task, event->name, at->time));
     KT_TRY(end_slice(at, state));
     KT_TRY(kt_task_enter(model, task, state, at->time, true));
@@ -154,7 +166,7 @@ KT_HOT_INLINE kt_error *arrive(const struct kt_sched_place *at, struct kt_task *
         kt_task_confirm_early_wakeup(task);
     /* No filter is on the idle task, so a switch from it was recorded for this task's sake. */
     if (KT_UNLIKELY(kt_covered(model, task->machine)->filters_tasks))
-        task->is_traced |= !event->pid;
+        task->is_traced |= !event->pid || (event->pid < 0 && is_inside_chosen_tasks(at));
     enum kt_invalid_reason invalid = check_delay(at, task);
     task->cpu = at->owner->cpu;
     task->flags |= kt_chosen_flag(at->merged);
