@@ -1,5 +1,11 @@
 #include "model/scope.h"
 
+#include "model/source.h"
+
+#include <inttypes.h>
+
+#define PIECE_DIGITS 4
+
 static const char *const task_words[] = {[KT_CHOSEN_TASKS] = "chosen", [KT_INSIDE_CHOSEN_TASKS] = "inside"};
 
 void kt_scope_free(struct kt_scope *scope)
@@ -98,4 +104,40 @@ kt_error *kt_scope_parse(struct kt_span text, struct kt_scope *scope)
     if (!error)
         *scope = parsed;
     return error;
+}
+
+void kt_put_piece_place(struct kt_buffer *out, const struct kt_piece_place *place)
+{
+    kt_put_format(out, "%" PRIx64 " %" PRIx64 " %" PRIx64, place->of, (uint64_t)place->start,
+                  (uint64_t)place->end);
+}
+
+struct kt_piece_place kt_piece_place_parse(struct kt_span text)
+{
+    uint64_t numbers[3];
+    for (size_t i = 0; i < KT_COUNT(numbers); i++) {
+        struct kt_span word = kt_span_cut(&text, ' ');
+        if (!kt_span_parse_digits(&word, 16, &numbers[i]))
+            return (struct kt_piece_place){0};
+    }
+    return (struct kt_piece_place){numbers[0], (int64_t)numbers[1], (int64_t)numbers[2]};
+}
+
+struct kt_piece_place kt_numbered_piece(uint64_t of, uint64_t number, bool follows)
+{
+    return (struct kt_piece_place){of, (int64_t)(2 * number + !follows), (int64_t)(2 * number + 2)};
+}
+
+struct kt_piece_place kt_piece_place_by_name(const char *path)
+{
+    const char *dash = strrchr(path, '-');
+    struct kt_span suffix = kt_span_of(dash ? dash + 1 : "");
+    size_t size = suffix.size;
+    uint64_t number;
+    if (!kt_span_parse_digits(&suffix, 10, &number) || size - suffix.size != PIECE_DIGITS ||
+        (suffix.size && !strchr("./", suffix.data[0])))
+        return (struct kt_piece_place){0};
+    struct kt_span stem = {path, (size_t)(dash - path)};
+    return kt_numbered_piece(kt_hash_span(kt_hash_span(0, stem), kt_span_cut(&suffix, '/')) | 1, number,
+                             true);
 }

@@ -48,4 +48,18 @@ void kt_put_scope(struct kt_buffer *out, const struct kt_scope *scope);
 /* Replaces `scope`, and skips the words that it does not know. After an error the scope is as it was. */
 kt_error *kt_scope_parse(struct kt_span text, struct kt_scope *scope);
 
+/*
+ * Where a source lies in a longer recording. The next piece follows on from it if that starts at its end or
+ * before. For a series these are times; where only the pieces' order is known, they come from their numbers.
+ */
+struct kt_piece_place;
+
+void kt_put_piece_place(struct kt_buffer *out, const struct kt_piece_place *place);
+/* Of that text. Anything else gives a place in no recording. */
+struct kt_piece_place kt_piece_place_parse(struct kt_span text);
+/* `follows` is whether nothing was left out since the piece with the number before. */
+struct kt_piece_place kt_numbered_piece(uint64_t of, uint64_t number, bool follows);
+/* For a result of `convert` from before it noted places: by a name such as piece-0003.dat. */
+struct kt_piece_place kt_piece_place_by_name(const char *path);
+
 #endif

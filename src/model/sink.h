@@ -21,8 +21,12 @@ struct kt_sink_options {
     bool keep_all_metadata; /* trace.dat */
 };
 
+struct kt_query;
+
 /* It outlives the sink. */
 struct kt_sink_setup {
+    struct kt_trace *trace; /* these two are for a sink that makes a pass of its own */
+    const struct kt_query *query;
     struct kt_source *sources;
     size_t source_count;
     size_t type_count, stream_count; /* across the sources: see kt_type_id() and kt_stream_number() */
@@ -34,6 +38,10 @@ struct kt_sink_setup {
     const atomic_bool *stop;         /* if not NULL: once it is set, long work may fail with EINTR */
     bool is_whole;                   /* the sink gets every event of the trace */
     struct kt_sink_options options;
+
+    const struct kt_scope *scopes; /* for each of the trace's buffers: what the result lacks of it */
+    /* Outside a series, it covers all time. Where pieces go by size, `end` is not known until finish(). */
+    struct kt_piece_place piece;
 };
 
 struct kt_sink_part {
@@ -52,6 +60,8 @@ struct kt_sink_format {
     size_t part_size;
 
     kt_error *(*open)(const struct kt_sink_setup *setup, void **sink);
+    /* Optional: false if this sink can do without prepare(), which is what keeps threads waiting. */
+    bool (*needs_prepare)(const void *sink);
     kt_error *(*prepare)(void *sink, const struct kt_sink_part *part);
     kt_error *(*encode)(void *sink, const struct kt_sink_part *part);
     kt_error *(*write)(void *sink, const struct kt_sink_part *part);

@@ -1,3 +1,4 @@
+#include "output/left_out.h"
 #include "output/pieces.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ struct converter {
     struct kt_pieces pieces;
     struct kt_draft *draft;
     struct kt_sink_setup setup;
+    struct kt_scope *scopes;
     void *sink;
     bool has_rows;
     int64_t piece_start;
@@ -107,7 +109,8 @@ static kt_error *submit(struct converter *converter, size_t first, size_t count)
     KT_NEED(KT_RESERVE(&slot->events, count));
     KT_NEED(slot->part.data || (slot->part.data = calloc(1, converter->format->part_size + 1)));
     slot->part.count = count;
-    if (converter->format->prepare) {
+    if (converter->format->prepare &&
+        (!converter->format->needs_prepare || converter->format->needs_prepare(converter->sink))) {
         make_events(slot, &kt_scan_worker(scan, 0)->scratch);
         KT_TRY(converter->format->prepare(converter->sink, &slot->part));
     }
@@ -160,6 +163,10 @@ static kt_error *begin_piece(struct converter *converter)
     converter->setup.draft = converter->draft->name;
     converter->setup.fd = converter->draft->fd;
     converter->has_rows = false;
+    int64_t duration = converter->conversion->piece_duration, *end = &converter->setup.piece.end;
+    if (!duration || converter->piece_start == KT_NO_TIME ||
+        __builtin_add_overflow(converter->piece_start, duration, end))
+        *end = INT64_MAX;
     KT_TRY(converter->format->open(&converter->setup, &converter->sink));
     return converter->conversion->piece_size ? measure(converter) : NULL;
 }
@@ -195,8 +202,6 @@ static size_t count_fitting(struct converter *converter, const struct kt_row *ro
 {
     for (size_t i = 0; kt_conversion_splits(converter->conversion) && i < count; i++) {
         uint64_t cost = converter->conversion->piece_size ? cost_of(&rows[i]) : 0;
-        if (converter->piece_start == KT_NO_TIME)
-            converter->piece_start = rows[i].key;
         if (converter->has_rows && (cost > converter->allowance || is_too_late(converter, &rows[i])))
             return i;
         converter->allowance -= KT_MIN(cost, converter->allowance);
@@ -216,8 +221,10 @@ static kt_error *make_room_for(struct converter *converter, const struct kt_row 
         KT_TRY(measure(converter));
         if (cost_of(row) <= converter->allowance)
             return NULL;
+        converter->setup.piece.end = row->key;
     }
     KT_TRY(end_piece(converter));
+    converter->setup.piece.start = converter->setup.piece.end;
     return begin_piece(converter);
 }
 
@@ -250,16 +257,24 @@ static kt_error *run(struct converter *converter)
         .item_size = sizeof(struct slot), .begin = encode, .free_item = free_slot, .data = converter};
     KT_TRY(kt_queue_init(&converter->slots, kt_scan_pool(converter->results->scan),
                          kt_queue_capacity_for(converter->results->trace->threads), &steps));
-    KT_TRY(begin_piece(converter));
+    KT_TRY(kt_scopes_of_results(converter->results, &converter->scopes));
+    converter->setup.scopes = converter->scopes;
+    /* A series counts from its first event. Any other sink may make a pass of its own before this one. */
+    KT_TRY(kt_conversion_splits(converter->conversion) ? NULL : begin_piece(converter));
     warn_of_reports(converter);
     KT_TRY(kt_results_start(converter->results, true, false));
-    for (;;) {
+    KT_TRY(kt_results_next(converter->results, &converter->block));
+    if (!converter->sink && converter->block.rows.count) {
+        converter->setup.piece.start = converter->piece_start = converter->block.rows.items[0].key;
+        converter->setup.piece.of = kt_series_id(converter->results, converter->piece_start);
+    }
+    KT_TRY(converter->sink ? NULL : begin_piece(converter));
+    while (converter->block.rows.count) {
+        KT_TRY(submit_block(converter));
         KT_TRY(check_stop(converter));
         KT_TRY(kt_results_next(converter->results, &converter->block));
-        if (!converter->block.rows.count)
-            return end_piece(converter);
-        KT_TRY(submit_block(converter));
     }
+    return end_piece(converter);
 }
 
 /* Whether the one input is only to be cut by time, and its format can do that itself. */
@@ -295,6 +310,9 @@ static struct kt_sink_setup make_setup(const struct kt_results *results,
 {
     kt_trace *trace = results->trace;
     return (struct kt_sink_setup){
+        .trace = trace,
+        .query = &results->query,
+        .piece = {0, INT64_MIN, INT64_MAX},
         .sources = trace->sources,
         .source_count = trace->source_count,
         .type_count = trace->type_count,
@@ -329,6 +347,7 @@ kt_error *kt_convert(struct kt_results *results, const struct kt_conversion *con
     kt_block_free(results->scan, &converter->block);
     if (!error)
         error = kt_pieces_publish(&converter->pieces);
+    kt_scopes_free(results->trace, converter->scopes);
     kt_pieces_free(&converter->pieces);
     free(converter);
     return error;

@@ -1,6 +1,7 @@
 core_sources += files(
   'babeltrace_block.c',
   'convert.c',
+  'left_out.c',
   'pieces.c',
   'report.c',
   'text_block.c',
@@ -19,9 +20,12 @@ core_sources += files(
 
 library_sources += files(
   'export/chrome.c',
+  'export/chrome_spans.c',
+  'export/export.c',
   'export/kernel_events.c',
   'export/labels.c',
+  'export/packets.c',
   'export/perfetto.c',
+  'export/perfetto_spans.c',
   'export/tracks.c',
-  'export/viewer_file.c',
 )

@@ -3,50 +3,21 @@
 #include "model/tally.h"
 
 #define CPU_LIMIT 65536
-#define PIECE_DIGITS 4
-
-/* As in piece-0003.dat. `number` is 0 for any other name. */
-struct piece_name {
-    struct kt_span stem, suffix;
-    uint64_t number;
-};
-
-/* Only `convert` gives a file the history of its tasks' names, and that tells its pieces from numbered runs. */
-static struct piece_name piece_name_of(const struct kt_source *source)
-{
-    const char *name = source->input.name, *dash = strrchr(name, '-');
-    struct piece_name piece = {{name, dash ? (size_t)(dash - name) : 0}, kt_span_of(dash ? dash + 1 : ""), 0};
-    size_t size = piece.suffix.size;
-    if (!(source->task_names.histories.count || source->input.is_folder) ||
-        !kt_span_parse_digits(&piece.suffix, 10, &piece.number) || size - piece.suffix.size < PIECE_DIGITS ||
-        (piece.suffix.size && !strchr("./", piece.suffix.data[0])))
-        piece.number = 0;
-    return piece;
-}
-
-static bool are_pieces(const struct kt_source *a, const struct kt_source *b)
-{
-    struct piece_name x = piece_name_of(a), y = piece_name_of(b);
-    return x.number && y.number && x.number != y.number && kt_span_equal(x.stem, y.stem) &&
-           kt_span_equal(x.suffix, y.suffix);
-}
 
 static bool is_same_machine(const struct kt_source *a, const struct kt_source *b)
 {
     if (a->time_offset != b->time_offset || kt_known_to_differ(a->host, b->host) ||
         kt_known_to_differ(a->kernel, b->kernel) || a->boot != b->boot)
         return false;
-    if (a->piece.of && b->piece.of)
-        return a->piece.of == b->piece.of;
+    if (a->piece.of && a->piece.of == b->piece.of)
+        return true;
     /* A recording that is its own peer has the id of a clock, which any machine may share. */
-    return (a->trace_id && a->trace_id == b->trace_id && a->clock_peer != a->trace_id) || are_pieces(a, b);
+    return a->trace_id && a->trace_id == b->trace_id && a->clock_peer != a->trace_id;
 }
 
 bool kt_source_continues(const struct kt_source *source, const struct kt_source *next)
 {
-    if (source->piece.of && next->piece.of)
-        return source->piece.end >= next->piece.start;
-    return are_pieces(source, next) && piece_name_of(source).number + 1 == piece_name_of(next).number;
+    return source->piece.of && source->piece.of == next->piece.of && source->piece.end >= next->piece.start;
 }
 
 static kt_error *add_cpu(struct kt_machines *machines, struct kt_machine *machine, uint32_t *without_number,
@@ -58,7 +29,8 @@ static kt_error *add_cpu(struct kt_machines *machines, struct kt_machine *machin
     uint32_t *index = has_number ? &machine->cpus.items[owner->cpu] : without_number;
     if (*index == KT_NO_CPU_INDEX) {
         *index = (uint32_t)machines->cpus.count;
-        KT_NEED(KT_PUSH(&machines->cpus, (struct kt_machine_cpu){machine, has_number ? owner->cpu : -1, false}));
+        KT_NEED(
+            KT_PUSH(&machines->cpus, (struct kt_machine_cpu){machine, has_number ? owner->cpu : -1, false}));
     }
     owner->cpu_index = *index;
     return NULL;
@@ -74,8 +46,8 @@ static uint32_t first_buffer_named(const struct kt_machine *machine, const struc
     return stream->source->first_buffer + stream->buffer;
 }
 
-static kt_error *add_streams(struct kt_machines *machines, struct kt_machine *machine, uint32_t *without_number,
-                             struct kt_source *source, struct kt_tally *tally)
+static kt_error *add_streams(struct kt_machines *machines, struct kt_machine *machine,
+                             uint32_t *without_number, struct kt_source *source, struct kt_tally *tally)
 {
     if (source->format->count_all) {
         KT_TRY(kt_tally_init(tally, source));
@@ -85,7 +57,8 @@ static kt_error *add_streams(struct kt_machines *machines, struct kt_machine *ma
     for (size_t i = 0; i < source->streams.count; i++) {
         const struct kt_stream *stream = &source->streams.items[i];
         struct kt_stream_owner *owner = &machines->streams[source->first_stream + i];
-        *owner = (struct kt_stream_owner){stream, machine, 0, first_buffer_named(machine, stream), stream->cpu};
+        *owner =
+            (struct kt_stream_owner){stream, machine, 0, first_buffer_named(machine, stream), stream->cpu};
         KT_TRY(add_cpu(machines, machine, without_number, owner));
         machines->cpus.items[owner->cpu_index].has_data |=
             tally->by_stream ? tally->by_stream[i].events : source->lanes.items[stream->lane].size;
@@ -109,9 +82,10 @@ static kt_error *add_cpus(struct kt_machines *machines, struct kt_machine *machi
 
 kt_error *kt_machines_find(struct kt_machines *machines, kt_trace *trace)
 {
-    *machines = (struct kt_machines){.items = calloc(trace->source_count, sizeof(*machines->items)),
-                                     .streams = calloc(trace->stream_count + 1, sizeof(*machines->streams)),
-                                     .of_source = (const struct kt_machine **)calloc(trace->source_count, sizeof(void *))};
+    *machines = (struct kt_machines){
+        .items = calloc(trace->source_count, sizeof(*machines->items)),
+        .streams = calloc(trace->stream_count + 1, sizeof(*machines->streams)),
+        .of_source = (const struct kt_machine **)calloc(trace->source_count, sizeof(void *))};
     KT_NEED(machines->items && machines->streams && machines->of_source);
     for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++) {
         struct kt_machine *machine = machines->items;

@@ -120,10 +120,11 @@ struct kt_interrupt {
     enum kt_irq_kind kind;
     int32_t number; /* or -1 */
     const char *name;
-    int64_t elsewhere; /* the part spent in other interrupts, or preempted */
-    int32_t result;    /* of a device's handler: 0 if it was not that device's; else -1 */
-    int32_t raised_by; /* the pid of the task that raised a softirq, 0 for an interrupt, or -1 */
-    unsigned depth;    /* of the interrupts that it came inside */
+    int64_t elsewhere;    /* the part spent in other interrupts, or preempted */
+    int32_t result;       /* of a device's handler: 0 if it was not that device's; else -1 */
+    int32_t raised_by;    /* the pid of the task that raised a softirq, 0 for an interrupt, or -1 */
+    unsigned depth;       /* of the interrupts that it came inside */
+    bool resumes, pauses; /* of a run: it begins, or ends, at a switch */
 };
 
 static inline int64_t kt_interrupt_self_time(const struct kt_interrupt *interrupt)
@@ -197,6 +198,7 @@ struct kt_marker_span {
     uint32_t depth; /* of the markers that it lies inside, on its thread */
     struct kt_time_split split;
     int32_t ended_by; /* of an asynchronous one: the pid of the task that wrote its end, or 0 */
+    int32_t process;  /* that an asynchronous one names */
 };
 
 /* A program's counter holds a value until it gives the next, or events are lost. */

@@ -1,8 +1,12 @@
 import struct
+from pathlib import Path
 
 import pytest
 from datfile import Event, Trace
 from events import TICK
+from schedule import Script
+
+A, B = ("a", 10, 120), ("b", 11, 120)
 
 
 def trace_at(*times, **options):
@@ -65,3 +69,57 @@ def test_it_says_when_clocks_cannot_be_compared(kt, options, reason):
     error = kt.run("report", first, trace_at(2, **options)).err
     assert "cannot be compared" in error
     assert reason in error
+
+
+def wakeups(kt, *paths):
+    (task,) = kt.ask("latency", *paths, "--pid", 247)["tasks"]
+    return task["count"], task["max_ns"]
+
+
+def test_the_pieces_of_a_series_are_one_machine_under_any_names(kt, sample):
+    whole = wakeups(kt, sample)
+    for number, split in enumerate(["250ms", "50K"]):
+        made = kt.run("convert", sample, "--split", split, "-o", kt.folder / f"{split}.dat").out.split()
+        pieces = [Path(path).rename(kt.folder / f"{number}{'x' * at}") for at, path in enumerate(made)]
+        assert len(pieces) > 3
+        assert wakeups(kt, *reversed(pieces)) == whole
+        assert "pieces of the recording are missing" in kt.run("latency", pieces[0], pieces[2]).out
+
+
+def as_before_notes(path):
+    """As release 0.1.0 wrote it."""
+    Path(path).write_bytes(Path(path).read_bytes().replace(b"kestrace piece 1", b"something else 1"))
+    return path
+
+
+def test_pieces_with_no_note_are_known_by_their_names(kt, sample):
+    plain = "--compression", "none"
+    made = kt.run("convert", sample, "--split", "250ms", *plain, "-o", kt.folder / "piece.dat").out.split()
+    assert wakeups(kt, *map(as_before_notes, made)) == wakeups(kt, sample)
+
+
+def halves():
+    first = Script(None).switch(10, 0, B).wake(20, 0, A, 0)
+    second = Script(B)
+    second.cpus[0].clear()
+    return first, second.switch(500, 0, A).switch(600, 0, None)
+
+
+def test_numbered_runs_are_machines_of_their_own(kt):
+    paths = [half.trace().write(kt.folder / f"run-000{number}.dat") for number, half in enumerate(halves(), 1)]
+    copies = [kt.folder / f"copy-000{number}.dat" for number in (1, 2)]
+    for path, copy in zip(paths, copies, strict=True):
+        kt.run("convert", path, "-o", copy)
+    for inputs in (paths, copies):
+        assert len(kt.ask("top", *inputs)["cpus"]) == 2
+
+
+@pytest.mark.parametrize(("number", "follows", "delays"), [(2, 1, [(480000,)]), (2, 0, []), (3, 1, [])])
+def test_a_loggers_segments_are_one_machine(kt, number, follows, delays):
+    recorder = f"kestrace 0.1.0, log boot=77 wall=0 offset=0 end=0 follows={follows}\0".encode()
+    names = [f"{one:08}-20260101T000000Z-0123abcd.dat" for one in (1, number)]
+    paths = [
+        half.trace(options=[(9, recorder)]).write(kt.folder / name) for half, name in zip(halves(), names, strict=True)
+    ]
+    assert len(kt.ask("top", *paths)["cpus"]) == 1
+    assert kt.csv_rows("sql", "select duration_ns from delays", *paths) == delays

@@ -51,7 +51,8 @@ def test_a_copy_keeps_all_and_trace_cmd_reads_it(kt):
 
 def test_a_cut_keeps_its_own_tasks_and_their_processes(kt):
     cut = convert(kt, convert(kt, save(kt.folder / "journal")), "--pid", 11)
-    assert notes_in(cut) == ({"": SCOPE}, {pid: DETAILS[pid] for pid in (10, 11)})
+    scope = "tasks=inside pids=11 filtered=1"
+    assert notes_in(cut) == ({"": f"cpus=0,2 {scope}", "other": scope}, {pid: DETAILS[pid] for pid in (10, 11)})
 
 
 def test_times_move_with_the_events(kt):

@@ -1,18 +1,12 @@
 """`convert` to Perfetto's protobuf, which protoc decodes, and to Chrome's JSON."""
 
-import ast
-import json
-import shutil
-import subprocess
-from collections import defaultdict
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from datfile import Event, Format, Loss, Trace
 from events import ENTRY, EXIT, HELPER, MARK_WRITE, MARKER, SAMPLE, SCHEDULE, SWITCH, SYMBOLS, TICK, workload
+from exports import DRAWN_SEQUENCE, UNKNOWN_PID, chrome_entries, decode, ftrace_events, imported, needs_protoc, slices
 
-REPEATED = {"packet", "event", "field", "note"}
 WAKE_FIELDS = [("char comm[16]", 16, 0), ("pid_t pid", 4, 1), ("int prio", 4, 1), ("int target_cpu", 4, 1)]
 WAKING = Format("sched_waking", WAKE_FIELDS, '""', "sched")
 WAKEUP = Format("sched_wakeup", WAKE_FIELDS, '""', "sched")
@@ -22,7 +16,8 @@ TIMER_ENTRY = Format("local_timer_entry", [("int vector", 4, 1)], '""', "irq_vec
 TIMER_EXIT = Format("local_timer_exit", [("int vector", 4, 1)], '""', "irq_vectors")
 IDLE = Format("cpu_idle", [("u32 state", 4, 0), ("u32 cpu_id", 4, 0)], '""', "power")
 FREQUENCY = Format("cpu_frequency", IDLE.fields, '""', "power")
-needs_protoc = pytest.mark.skipif(not shutil.which("protoc"), reason="protoc is not installed")
+SOFT_ENTRY = Format("softirq_entry", [("unsigned int vec", 4, 0)], '""', "irq")
+SOFT_EXIT = Format("softirq_exit", SOFT_ENTRY.fields, '""', "irq")
 
 
 def switch(time, before, after, state=1):
@@ -38,40 +33,16 @@ def convert(kt, name, *arguments):
     return (kt.folder / name).read_bytes(), result.err
 
 
-def decode(data):
-    command = ["protoc", "--decode=Trace", "viewer.proto"]
-    result = subprocess.run(command, input=data, capture_output=True, cwd=Path(__file__).parent, check=True)
-    assert not result.stderr
-    stack = [{}]
-    for line in result.stdout.decode().splitlines():
-        key, _, text = line.strip().replace(":", "", 1).partition(" ")
-        assert not key.isdigit(), "a field that the schema lacks"
-        if key == "}":
-            stack.pop()
-            continue
-        value = {} if text == "{" else ast.literal_eval("b" + text).decode() if text[0] == '"' else json.loads(text)
-        if key in REPEATED:
-            stack[-1].setdefault(key, []).append(value)
-        else:
-            stack[-1][key] = value
-        if text == "{":
-            stack.append(value)
-    return stack[0]["packet"]
-
-
 def perfetto(kt, *arguments):
     return decode(convert(kt, "out.pftrace", *arguments)[0])
 
 
 def bundled(packets):
-    """Each as (time, CPU, pid, message name, its fields), in order of time."""
+    """The recorded events, each as (time, CPU, pid, message name, its fields)."""
     found = []
-    for bundle in (packet["bundle"] for packet in packets if "bundle" in packet):
-        for event in bundle.get("event", []):
-            ((name, fields),) = (item for item in event.items() if item[0] not in ("ts", "pid"))
-            if name == "generic":
-                name, fields = fields["name"], dict(tuple(one.values()) for one in fields.get("field", []))
-            found.append((event["ts"], bundle["cpu"], event["pid"], name, fields))
+    for *where, name, fields in ftrace_events(one for one in packets if one["sequence"] < DRAWN_SEQUENCE):
+        own = dict(tuple(one.values()) for one in fields.get("field", []))
+        found.append((*where, fields["name"], own) if name == "generic" else (*where, name, fields))
     return sorted(found, key=lambda event: event[:2])
 
 
@@ -82,24 +53,7 @@ def track_events(packets):
 
 
 def chrome(kt, *arguments):
-    return json.loads(convert(kt, "out.json", *arguments)[0], parse_float=Decimal)["traceEvents"]
-
-
-def slices(entries):
-    """By the names of their process and thread. Fails unless they nest."""
-    titles = {(e["name"], e["pid"], e["tid"]): e["args"].get("name") for e in entries if e["ph"] == "M"}
-    stacks, found = defaultdict(list), defaultdict(list)
-    for entry in entries:
-        track = entry["pid"], entry["tid"]
-        if entry["ph"] == "B":
-            stacks[track].append(entry)
-        elif entry["ph"] == "E":
-            begin = stacks[track].pop()
-            assert begin["ts"] <= entry["ts"]
-            title = titles.get(("process_name", track[0], 0)), titles.get(("thread_name", *track))
-            found[title].append((begin["name"], int(begin["ts"] * 1000), int(entry["ts"] * 1000)))
-    assert not any(stacks.values())
-    return dict(found)
+    return chrome_entries(convert(kt, "out.json", *arguments)[0])
 
 
 @needs_protoc
@@ -129,7 +83,8 @@ def test_perfetto_draws_wake_ups_counters_and_vectors(kt):
         Event(70, TIMER_EXIT, (236,)),
     ]
     packets = perfetto(kt, Trace({0: records}))
-    assert [event[3] for event in bundled(packets)][1:4] == ["sched_waking", "sched_waking", "sched_wakeup"]
+    assert [event[3] for event in bundled(packets)][1:4] == ["sched_wakeup", "sched_waking", "sched_wakeup"]
+    assert [event[3] for event in bundled(perfetto(kt, Trace({0: records[1:2]})))] == ["sched_waking"]
     assert [event[4] for event in bundled(packets)][4:6] == [
         {"state": 2**32 - 1, "cpu_id": 3},
         {"state": 800000, "cpu_id": 3},
@@ -196,7 +151,8 @@ def test_text_and_ctf_are_drawn_as_the_trace_that_they_came_from(kt, sample):
     piece = ["--from", "15.688", "--to", "15.805"]
     kt.run("convert", sample, *piece, "-o", kt.folder / "kernel.ctf", "--lttng-names")
     (kt.folder / "text").write_text("\n".join(kt.lines(sample, *piece, "-t", "--style", "kernel")))
-    wanted = slices(chrome(kt, sample, *piece))
+    kt.run("convert", sample, *piece, "-o", kt.folder / "cut.dat")
+    wanted = slices(chrome(kt, kt.folder / "cut.dat"))
     for name in ["kernel.ctf", "text"]:
         found = slices(chrome(kt, kt.folder / name))
         for track in [("Scheduling", "CPU 1"), ("Softirqs", "CPU 1"), ("Vectors and IPIs", "CPU 1")]:
@@ -219,7 +175,7 @@ def test_chrome_draws_cpus_states_interrupts_and_functions(kt):
     assert slices(chrome(kt, Trace({0: records}, symbols=SYMBOLS))) == {
         ("Scheduling", "CPU 0"): [("t5", 100, 200), ("t6", 200, 300)],
         ("Interrupts", "CPU 0"): [("eth0", 110, 120)],
-        ("Kernel functions", "t5-5"): [("helper", 140, 150), ("schedule", 130, 150)],
+        ("Kernel functions", "t5-5"): [("helper", 140, 140), ("schedule", 130, 150)],
         ("Thread states", "t5-5"): [("running", 100, 200), ("blocked", 200, 300)],
         ("Thread states", "t6-6"): [("runnable", 115, 200), ("running", 200, 300)],
     }
@@ -232,13 +188,88 @@ def test_no_slice_lies_across_lost_events(kt):
     assert [entry["ts"] for entry in entries if entry.get("name") == "events lost"] == [Decimal("0.9")]
 
 
+@needs_protoc
+def test_perfettos_importer_ends_its_slices_at_a_loss(kt):
+    before = [switch(100, 0, 5), marker(105, "B|5|draw", 5), Event(110, ENTRY, (SCHEDULE, 0), 5)]
+    before += [Event(120, IRQ_ENTRY, (9, "eth0"), 5), Event(150, WAKING, ("t6", 6, 120, 0), 5)]
+    after = [Event(800, IRQ_EXIT, (9, 1), 5), switch(900, 5, 0)]
+    trace = kt.save(Trace({0: [*before, Loss(None), *after]}, symbols=SYMBOLS))
+    packets = perfetto(kt, trace)
+    assert set(imported(packets)) == {
+        *[(100, 150, 0, 5), (150, 800, 0, UNKNOWN_PID), (800, 900, 0, 5)],
+        (120, 150, 0, ("hard", 9)),
+    }
+    drawn = ftrace_events(one for one in packets if one["sequence"] == DRAWN_SEQUENCE)
+    assert {(time, name) for time, *_, name, _ in drawn} >= {(150, "print"), (120, "funcgraph_exit")}
+    # Only what was recorded is read back.
+    assert [one["ts"] for one in kt.events(kt.folder / "out.pftrace") if "event" in one] == [
+        one["ts"] for one in kt.events(trace) if "event" in one
+    ]
+
+
+EARLY_WAKEUP = {
+    0: [switch(100, 0, 5), switch(210, 5, 6), switch(900, 6, 5), switch(950, 5, 0)],
+    1: [switch(101, 0, 7), Event(200, WAKING, ("t5", 5, 120, 0), 7), switch(960, 7, 0)],
+}
+PREEMPTED_SOFTIRQ = [
+    *[switch(100, 0, 5), Event(200, SOFT_ENTRY, (3,), 5), switch(210, 5, 6, state=256)],
+    *[Event(300, SOFT_ENTRY, (1,), 6), Event(310, SOFT_EXIT, (1,), 6)],
+    *[switch(900, 6, 5), Event(910, SOFT_EXIT, (3,), 5)],
+]
+
+
+def test_chrome_draws_an_early_wakeup_as_runnable_and_a_preempted_softirq_as_two_runs(kt):
+    assert ("runnable", 210, 900) in slices(chrome(kt, Trace(EARLY_WAKEUP)))["Thread states", "t5-5"]
+    runs = slices(chrome(kt, Trace({0: PREEMPTED_SOFTIRQ})))["Softirqs", "CPU 0"]
+    assert runs == [("NET_RX", 200, 210), ("TIMER", 300, 310), ("NET_RX", 900, 910)]
+
+
+@needs_protoc
+def test_perfetto_does_the_same(kt):
+    events = ftrace_events(perfetto(kt, Trace(EARLY_WAKEUP)))
+    assert [(name, fields.get("pid")) for time, *_, name, fields in events if time == 210] == [
+        ("sched_switch", None),
+        ("sched_waking", 5),
+    ]
+    runs = [one for one in imported(perfetto(kt, Trace({0: PREEMPTED_SOFTIRQ}))) if isinstance(one[3], tuple)]
+    assert runs == [(200, 210, 0, ("soft", 3)), (300, 310, 0, ("soft", 1)), (900, 910, 0, ("soft", 3))]
+
+
+def test_a_processs_threads_stay_together(kt):
+    records = [Event(5, TICK, (1,), 8), marker(10, "B|7|draw", 8), marker(11, "S|7|load|1", 9), marker(12, "E", 8)]
+    records += [marker(13, "C|7|frames|3", 8), marker(14, "F|7|load|1", 8), Event(15, TICK, (1,), 7)]
+    entries = [one for one in chrome(kt, Trace({0: records})) if one["ph"] != "M"]
+    assert sorted(one["ph"] for one in entries) == sorted("iXbeCi")
+    assert {one["pid"] for one in entries} == {7}
+
+
+def test_a_selection_chooses_slices_and_hides_no_evidence(kt):
+    trace = kt.save(Trace(EARLY_WAKEUP))
+    assert slices(chrome(kt, trace, "--pid", 5, "--from", "0.0000003")) == {
+        ("Scheduling", "CPU 0"): [("t5", 900, 950)],
+        ("Thread states", "t5-5"): [("runnable", 300, 900), ("running", 900, 950), ("sleeping", 950, 960)],
+    }
+    assert not slices(chrome(kt, trace, "-e", "sched_waking"))
+
+
+def test_wakeups_alone_draw_no_states(kt):
+    records = [Event(time, WAKING, ("t6", 6, 120, 0), 5) for time in (10, 20, 30)]
+    assert not slices(chrome(kt, Trace({0: records})))
+
+
+def test_the_pieces_of_a_series_share_out_each_slice(kt):
+    kt.run("convert", Trace(EARLY_WAKEUP), "--split", "300ns", "-o", kt.folder / "piece.json")
+    pieces = [slices(chrome_entries(path.read_bytes())) for path in sorted(kt.folder.glob("piece-*.json"))]
+    assert [piece["Scheduling", "CPU 1"] for piece in pieces] == [[("t7", 101, 400)], [("t7", 400, 960)]]
+
+
 def test_chrome_has_markers_counters_and_exact_values(kt):
     texts = ["B|7|draw", "C|7|frames|-3.5", "E|7", "S|7|load|12", "F|7|load|12", 'C|7|x|1,"y":2', "</script>\n"]
     records = [marker(10 + n, text) for n, text in enumerate(texts)]
     records += [Event(2**58 + 1, SAMPLE, (-2, 7, 2**64 - 1, [1, 2], 'a"b'), 7), Event(2**58 + 2, IDLE, (2**32 - 1, 3))]
     entries = chrome(kt, Trace({0: records}, names={7: "app"}))
     assert slices(entries) == {("app", "app"): [("draw", 10, 12)]}
-    shown = [entry for entry in entries if entry["ph"] not in "MBE"]
+    shown = sorted((entry for entry in entries if entry["ph"] not in "MX"), key=lambda entry: entry["ts"])
     assert [(entry["ph"], entry["name"]) for entry in shown] == [
         *[("C", "frames"), ("b", "load"), ("e", "load"), ("i", texts[5]), ("i", "</script>")],
         *[("i", "sample"), ("C", "CPU 3 idle")],
@@ -262,6 +293,6 @@ def test_the_result_is_the_same_on_any_number_of_threads(kt, name):
     alone = convert(kt, name, trace, "-j1")[0]
     assert convert(kt, name, trace, "-j4")[0] == alone
     if name == "out.json":
-        entries = json.loads(alone, parse_float=Decimal)["traceEvents"]
+        entries = chrome_entries(alone)
         assert sum("cat" in entry for entry in entries) == kt.info(trace)["events"]
         assert slices(entries)

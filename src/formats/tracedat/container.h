@@ -71,6 +71,7 @@ struct kt_tracedat {
     struct kt_buffer formats[2]; /* the types point into these */
     KT_VECTOR(struct kt_dat_buffer) buffers;
     KT_VECTOR(struct kt_dat_statistics) statistics;
+    bool has_piece_note;
     const char *statistics_buffer; /* which one the next statistics are about */
     size_t statistics_explained;   /* in recovery: those before this have no events, or a buffer */
     KT_VECTOR(struct kt_extent) reports;

@@ -23,6 +23,10 @@ kt_error *kt_dat_note_tasks(struct kt_dat_writer *writer, const char *recorder, 
 kt_error *kt_dat_note_scope(struct kt_dat_writer *writer, const char *recorder, const char *buffer,
                             const struct kt_scope *scope);
 
+/* A piece that is in no series says that too, so that its name is not taken to tell. */
+kt_error *kt_dat_note_piece(struct kt_dat_writer *writer, const char *recorder,
+                            const struct kt_piece_place *place);
+
 /* `lines` are as in formats/ftrace/constants.h. */
 kt_error *kt_dat_note_constants(struct kt_dat_writer *writer, const char *recorder, struct kt_span lines);
 kt_error *kt_dat_note_btf(struct kt_dat_writer *writer, const char *recorder, struct kt_span btf);
@@ -30,6 +34,8 @@ kt_error *kt_dat_note_btf(struct kt_dat_writer *writer, const char *recorder, st
 /* `reader` is just past the recorder's version, and stays there. It is left overrun if the note is malformed.
  */
 kt_error *kt_dat_read_note(struct kt_reader *reader, struct kt_source *source, kt_dat_noted_scopes *scopes);
+/* Once the options are read: places a file that has no note of it in its log or its series, if it has one. */
+void kt_dat_find_piece(struct kt_source *source);
 /* Moves the scopes to the source's buffers. */
 void kt_dat_assign_scopes(struct kt_source *source, kt_dat_noted_scopes *scopes);
 void kt_dat_noted_scopes_free(kt_dat_noted_scopes *scopes);

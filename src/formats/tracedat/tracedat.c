@@ -172,6 +172,7 @@ static kt_error *open_source(struct kt_source *source)
         const struct kt_dat_statistics *statistics = &dat->statistics.items[i];
         kt_ftrace_note_dropped(source, statistics->buffer, statistics->cpu, statistics->dropped);
     }
+    kt_dat_find_piece(source);
     source->has_report = dat->reports.count;
     source->clock_peer = dat->correction.peer;
     dat->lanes_in_all = dat->lanes.count;

@@ -1,32 +1,26 @@
 /* The numbers here are those of Perfetto's protos/perfetto/trace/ftrace. */
 #include "output/export/kernel_events.h"
 
-#include "base/protobuf.h"
 #include "model/facts/marker.h"
 #include "model/facts/values.h"
 #include "output/export/labels.h"
+#include "output/export/packets.h"
 
-enum { TIMESTAMP = 1, PID = 2 };
 enum {
-    PRINT = 3,
     SCHED_SWITCH = 4,
     CPU_FREQUENCY = 11,
     CPU_FREQUENCY_LIMITS = 12,
     CPU_IDLE = 13,
     SCHED_WAKEUP = 17,
     SCHED_WAKING = 20,
-    SOFTIRQ_ENTRY = 24,
-    SOFTIRQ_EXIT = 25,
     SOFTIRQ_RAISE = 26,
     IRQ_HANDLER_ENTRY = 36,
-    IRQ_HANDLER_EXIT = 37,
     SCHED_WAKEUP_NEW = 114,
     TASK_NEWTASK = 235,
     TASK_RENAME = 236,
     SCHED_PROCESS_FREE = 240,
     GENERIC = 327,
     FUNCGRAPH_ENTRY = 437,
-    FUNCGRAPH_EXIT = 438,
 };
 enum { GENERIC_NAME = 1, GENERIC_FIELD = 2 };
 enum { FIELD_NAME = 1, FIELD_TEXT = 3, FIELD_SIGNED = 4, FIELD_UNSIGNED = 5 };
@@ -61,15 +55,17 @@ static const struct message waking = WAKE(SCHED_WAKING);
 static const struct message wakeup = WAKE(SCHED_WAKEUP);
 static const struct message wakeup_new = WAKE(SCHED_WAKEUP_NEW);
 static const struct message irq_entry = {IRQ_HANDLER_ENTRY, 2, {KT_NUMBER, KT_TEXT}, {0}};
-static const struct message irq_exit = {IRQ_HANDLER_EXIT, 2, {KT_NUMBER, KT_RESULT}, {0}};
-static const struct message softirq_entry = {SOFTIRQ_ENTRY, 1, {KT_NUMBER}, {0}};
-static const struct message softirq_exit = {SOFTIRQ_EXIT, 1, {KT_NUMBER}, {0}};
+static const struct message irq_exit = {KT_FTRACE_IRQ_EXIT, 2, {KT_NUMBER, KT_RESULT}, {0}};
+static const struct message softirq_entry = {KT_FTRACE_SOFTIRQ_ENTRY, 1, {KT_NUMBER}, {0}};
+static const struct message softirq_exit = {KT_FTRACE_SOFTIRQ_EXIT, 1, {KT_NUMBER}, {0}};
 static const struct message softirq_raise = {SOFTIRQ_RAISE, 1, {KT_NUMBER}, {0}};
 static const struct message idle = {CPU_IDLE, 2, {KT_VALUE, KT_TARGET_CPU}, {0}};
 static const struct message frequency = {CPU_FREQUENCY, 2, {KT_VALUE, KT_TARGET_CPU}, {0}};
 static const struct message function_entry = {FUNCGRAPH_ENTRY, 2, {KT_DEPTH, KT_FUNCTION}, {0}};
-static const struct message function_exit = {
-    FUNCGRAPH_EXIT, 5, {KT_ENTRY_TIME, KT_DEPTH, KT_FUNCTION, NO_ROLE, KT_EXIT_TIME}, {[3] = "overrun"}};
+static const struct message function_exit = {KT_FTRACE_FUNCTION_EXIT,
+                                             5,
+                                             {KT_ENTRY_TIME, KT_DEPTH, KT_FUNCTION, NO_ROLE, KT_EXIT_TIME},
+                                             {[3] = "overrun"}};
 
 /* These are no facts to us, but Perfetto follows threads and limits by them. */
 static const struct named_message {
@@ -104,12 +100,10 @@ static const struct message *find_named_message(const kt_type *type)
     return NULL;
 }
 
-static const struct message *find_message(const kt_type *type, const struct kt_placing *placing)
+static const struct message *find_message(const kt_type *type, bool has_wakings)
 {
     const struct kt_fact *fact = &type->fact;
     bool is_hard = fact->irq == KT_IRQ_HARD, is_soft = fact->irq == KT_IRQ_SOFT;
-    if (placing->is_repeat)
-        return NULL;
     switch (fact->kind) {
     case KT_FACT_SWITCH:
         return &switches;
@@ -117,7 +111,7 @@ static const struct message *find_message(const kt_type *type, const struct kt_p
         return &waking;
     case KT_FACT_WAKEUP:
         /* Only sched_waking makes a thread runnable there. */
-        return fact->label ? &wakeup_new : placing->starts_waking ? &waking : &wakeup;
+        return fact->label ? &wakeup_new : has_wakings ? &wakeup : &waking;
     case KT_FACT_IRQ_ENTRY:
         return is_hard ? &irq_entry : is_soft ? &softirq_entry : NULL;
     case KT_FACT_IRQ_EXIT:
@@ -160,22 +154,11 @@ static uint64_t modern_state(const kt_event *event)
     }
 }
 
-uint64_t kt_function_key(const kt_event *event)
-{
-    const kt_field *field = event->type->fact.fields[KT_FUNCTION];
-    uint64_t key = kt_field_is_integer(field) ? kt_event_integer(event, field)
-                                              : kt_hash_span(0, kt_event_string(event, field));
-    /* Inputs may have the same address for different functions. */
-    return event->type->source->index ? kt_hash_more(key, event->type->source->index) : key;
-}
-
 static void put_message_field(const kt_event *event, const kt_field *field, enum kt_role role,
                               unsigned number, struct kt_buffer *out)
 {
     if (role == KT_STATE)
         kt_pb_number(out, number, modern_state(event));
-    else if (role == KT_FUNCTION)
-        kt_pb_number(out, number, kt_function_key(event));
     else if (role == KT_PRIORITY || role == KT_OTHER_PRIORITY)
         kt_pb_number(out, number, (uint64_t)(int64_t)kt_fact_priority(event, role));
     else if (role == KT_VALUE)
@@ -231,7 +214,7 @@ static void put_marker(const kt_event *event, struct kt_buffer *out)
 {
     const kt_field *function = event->type->fact.fields[KT_FUNCTION];
     struct kt_marker marker = kt_marker_of(event);
-    size_t start = kt_pb_begin(out, PRINT);
+    size_t start = kt_pb_begin(out, KT_FTRACE_PRINT);
     if (function && kt_field_is_integer(function))
         kt_pb_number(out, 1, kt_event_integer(event, function));
     size_t text = kt_pb_begin(out, 2);
@@ -280,12 +263,12 @@ static void put_generic(const kt_event *event, struct kt_buffer *out)
     kt_pb_end(out, start);
 }
 
-void kt_put_ftrace_event(const kt_event *event, const struct kt_placing *placing, struct kt_buffer *out)
+void kt_put_ftrace_event(const kt_event *event, bool is_repeat, bool has_wakings, struct kt_buffer *out)
 {
     const kt_type *type = event->type;
-    const struct message *message = find_message(type, placing);
-    kt_pb_number(out, TIMESTAMP, kt_perfetto_time(event->time));
-    kt_pb_number(out, PID, (uint32_t)KT_MAX(event->pid, 0));
+    const struct message *message = is_repeat ? NULL : find_message(type, has_wakings);
+    kt_pb_number(out, KT_FTRACE_TIMESTAMP, kt_perfetto_time(event->time));
+    kt_pb_number(out, KT_FTRACE_PID, (uint32_t)KT_MAX(event->pid, 0));
     if (message)
         put_message(event, message, out);
     else if (kt_is_marker(type))

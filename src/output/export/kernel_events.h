@@ -2,16 +2,23 @@
 #ifndef KT_OUTPUT_EXPORT_KERNEL_EVENTS_H
 #define KT_OUTPUT_EXPORT_KERNEL_EVENTS_H
 
-#include "output/export/tracks.h"
+#include "model/event.h"
 
-/* Appends the message's fields. */
-void kt_put_ftrace_event(const kt_event *event, const struct kt_placing *placing, struct kt_buffer *out);
-/* What stands for the function of a KT_FACT_ENTRY or _EXIT in that message, and in the table of symbols. */
-uint64_t kt_function_key(const kt_event *event);
-/* Perfetto has no times below zero. */
-static inline uint64_t kt_perfetto_time(int64_t time)
-{
-    return (uint64_t)KT_MAX(time, 0);
-}
+/* Some of that message's fields. */
+enum {
+    KT_FTRACE_TIMESTAMP = 1,
+    KT_FTRACE_PID = 2,
+    KT_FTRACE_PRINT = 3,
+    KT_FTRACE_SOFTIRQ_ENTRY = 24,
+    KT_FTRACE_SOFTIRQ_EXIT = 25,
+    KT_FTRACE_IRQ_EXIT = 37,
+    KT_FTRACE_FUNCTION_EXIT = 438,
+};
+
+/*
+ * Appends the message's fields. A repeat, which another buffer has too, is listed but not drawn. A function's
+ * address is its key in the table of symbols.
+ */
+void kt_put_ftrace_event(const kt_event *event, bool is_repeat, bool has_wakings, struct kt_buffer *out);
 
 #endif

@@ -18,16 +18,15 @@ const char *kt_track_kind_name(enum kt_track_kind kind)
     return names[kind];
 }
 
-void kt_put_track_place(const struct kt_track *track, struct kt_buffer *out)
+void kt_put_track_place(struct kt_track_key track, struct kt_buffer *out)
 {
-    const struct kt_stream *stream = track->first_stream;
-    if (stream->cpu >= 0)
-        kt_put_format(out, "CPU %d", stream->cpu);
+    if (track.number < 0)
+        kt_put_text(out, "any CPU");
     else
-        kt_put_format(out, "stream %zu", kt_stream_number(stream));
+        kt_put_format(out, "%s %d", track.owner == KT_TRACK_OF_CPU ? "CPU" : "stream", track.number);
 }
 
-static void put_loss(const struct kt_gap *gap, struct kt_buffer *out)
+void kt_put_gap_name(const struct kt_gap *gap, struct kt_buffer *out)
 {
     if (gap->damage)
         kt_put_format(out, "damaged: %s", gap->cause);
@@ -35,25 +34,6 @@ static void put_loss(const struct kt_gap *gap, struct kt_buffer *out)
         kt_put_text(out, "events lost");
     else
         kt_put_format(out, "%" PRId64 " events lost", gap->lost);
-}
-
-void kt_put_stroke_name(const struct kt_pen_stroke *op, const kt_event *event, struct kt_buffer *out)
-{
-    enum kt_track_kind kind = op->track->kind;
-    if (op->kind == KT_PEN_DROPPED)
-        kt_put_format(out, "%" PRIu64 " events dropped, at times unknown", event->stream->source->dropped);
-    else if (op->kind == KT_PEN_LOSS)
-        put_loss(event->gap, out);
-    else if (kind == KT_TRACK_THREAD)
-        kt_put_span(out, kt_marker_of(event).name);
-    else if (kind == KT_TRACK_STATE)
-        kt_put_text(out, kt_task_state_name(op->state));
-    else if (kind == KT_TRACK_CALLS || kind == KT_TRACK_USER_CALLS)
-        kt_fact_put_function(event, KT_FUNCTION, out);
-    else if (kind == KT_TRACK_TASKS)
-        kt_put_span(out, kt_event_string(event, event->type->fact.fields[KT_OTHER_NAME]));
-    else
-        kt_fact_put_irq_name(event, out);
 }
 
 static bool prints_symbols(const kt_type *type)
@@ -74,7 +54,7 @@ static bool needs_text(const kt_type *type, struct kt_scratch *scratch)
     struct kt_memo *memo = kt_memo_for(scratch, question, 0);
     if (memo->question != question) {
         enum kt_fact_kind kind = type->fact.kind;
-        /* Those that are drawn are named after what their addresses mean. */
+        /* The slices of these are named after what their addresses mean. */
         bool is_drawn = kind == KT_FACT_ENTRY || kind == KT_FACT_EXIT || kt_is_marker(type);
         bool needs = !is_drawn && (type->refers_to_text || kind == KT_FACT_STACK || prints_symbols(type));
         kt_memo_keep(memo, question, 0, kt_span_of(needs ? "y" : ""));

@@ -7,9 +7,8 @@
 /* As in "Interrupts". */
 const char *kt_track_kind_name(enum kt_track_kind kind);
 /* The CPU, or else the stream, of a track that is no task's. */
-void kt_put_track_place(const struct kt_track *track, struct kt_buffer *out);
-/* For any operation but an end or a new track. */
-void kt_put_stroke_name(const struct kt_pen_stroke *op, const kt_event *event, struct kt_buffer *out);
+void kt_put_track_place(struct kt_track_key track, struct kt_buffer *out);
+void kt_put_gap_name(const struct kt_gap *gap, struct kt_buffer *out);
 
 /* The type's own fields are shown, and contexts. */
 static inline bool kt_field_is_shown(const kt_field *field)

@@ -1,15 +1,15 @@
 /*
- * What depends on order in a drawing of a trace: its tracks, and where their slices begin and end. Slices
- * always nest, every one that begins ends, and none lies across lost events.
+ * The rows that a viewer shows. A track is known by a key that any thread can work out, so drawing shares
+ * nothing. Each piece of work lists the tracks that it drew on, and the lists are joined in order.
  */
 #ifndef KT_OUTPUT_EXPORT_TRACKS_H
 #define KT_OUTPUT_EXPORT_TRACKS_H
 
-#include "model/sink.h"
+#include "timeline/spans.h"
 
 enum kt_track_kind {
     /* One for each task, and for each CPU's idle or unknown task. */
-    KT_TRACK_THREAD, /* markers, and events that draw nothing else */
+    KT_TRACK_THREAD, /* events and markers */
     KT_TRACK_STATE,
     KT_TRACK_CALLS,
     KT_TRACK_USER_CALLS,
@@ -22,79 +22,77 @@ enum kt_track_kind {
     KT_TRACK_KIND_COUNT,
 };
 
+enum kt_track_owner { KT_TRACK_OF_TASK, KT_TRACK_OF_CPU, KT_TRACK_OF_STREAM };
+
+struct kt_track_key {
+    int32_t number; /* the pid, the CPU or the stream */
+    uint16_t machine;
+    uint8_t kind, owner;
+};
+
 struct kt_track {
-    enum kt_track_kind kind;
-    uint32_t number; /* from 1 */
-    uint32_t machine;
-    int32_t pid, process; /* 0 unless it is a task's */
-    const struct kt_stream *first_stream;
-    const struct kt_track *thread; /* of its first event */
-
-    /* These change, so only the calling thread may read them. */
-    const char *task;
-    int32_t known_process; /* a switch may tell of a thread before any event of its own does */
-    bool is_named_by_events;
-    const struct kt_stream *stream;
-    int64_t latest, last_event;
-    KT_VECTOR(uint64_t) open; /* what tells each open slice's end */
-    bool is_listed;
+    struct kt_track_key key;
+    const char *task; /* its latest name, or NULL */
+    int32_t process;  /* of a thread, or 0 */
+    bool is_named_by_switch, is_described;
+    int64_t last_event;
 };
 
-enum kt_pen_stroke_kind {
-    KT_PEN_NEW_TRACK,
-    KT_PEN_BEGIN,
-    KT_PEN_END,
-    KT_PEN_LOSS,    /* of a gap */
-    KT_PEN_DROPPED, /* the source's dropped events, which have no time */
-};
-
-struct kt_pen_stroke {
-    const struct kt_track *track;
-    int64_t time;
-    uint32_t event; /* the one that led to it */
-    uint8_t kind;
-    uint8_t state; /* an enum kt_task_state, on KT_TRACK_STATE */
-    bool is_event; /* it stands for that event, and so shows its fields */
-};
-
-struct kt_placing {
-    const struct kt_track *thread; /* NULL for a gap */
-    bool is_stroke;                /* a operation stands for it */
-    bool is_repeat;                /* another buffer tells the same about this CPU, and is drawn instead */
-    bool starts_waking;            /* a wake-up with no event for its start */
-};
-
-/* For one part. A zeroed struct is empty. */
-struct kt_drawing {
-    KT_VECTOR(struct kt_placing) placings; /* for each event */
-    KT_VECTOR(struct kt_pen_stroke) ops;   /* in the order of their events */
-};
-
-struct kt_tracks_source {
-    uint32_t machine; /* the index of the first source with the same CPUs and pids */
-    bool is_kernel, has_wakings, has_begun;
-};
-
+/* In the order of their first use. A zeroed struct is empty. */
 struct kt_tracks {
-    const struct kt_sink_setup *setup;
-    unsigned kinds; /* a bit for each kind of track that gets slices */
-    struct kt_tracks_source *sources;
-    int64_t *stream_times;
-    struct kt_map tracks, owners;
-    KT_VECTOR(struct kt_track *) in_order, with_slices;
-    struct kt_arena arena;
+    KT_VECTOR(struct kt_track) list;
+    struct kt_map places; /* by id: the place in the list, plus one */
 };
 
-/* Free it after an error too. */
-kt_error *kt_tracks_init(struct kt_tracks *timeline, const struct kt_sink_setup *setup, unsigned kinds);
-void kt_tracks_free(struct kt_tracks *timeline);
-/* These two fill the drawing anew. The second ends the slices that are open; its operations have no events.
- */
-kt_error *kt_tracks_draw(struct kt_tracks *timeline, const struct kt_sink_part *part,
-                         struct kt_drawing *drawing);
-kt_error *kt_tracks_finish(struct kt_tracks *timeline, struct kt_drawing *drawing);
-void kt_drawing_free(struct kt_drawing *drawing);
-/* Whether it is a context that gives the process of the event's thread. */
-bool kt_field_is_process(const kt_field *field);
+/* It is never 0. */
+KT_HOT_INLINE uint64_t kt_track_id(struct kt_track_key key)
+{
+    return (uint64_t)key.machine << 40 | (uint64_t)(key.kind + 1) << 36 | (uint64_t)key.owner << 32 |
+           (uint32_t)key.number;
+}
+
+KT_HOT_INLINE struct kt_track_key kt_track_of_span(enum kt_track_kind kind, const struct kt_time_span *span)
+{
+    bool is_of_task = kind < KT_TRACK_TASKS && span->task.pid > 0;
+    return (struct kt_track_key){is_of_task ? span->task.pid : span->cpu, (uint16_t)span->machine->index,
+                                 (uint8_t)kind, is_of_task ? KT_TRACK_OF_TASK : KT_TRACK_OF_CPU};
+}
+
+/* An event's thread, or the track of a gap. */
+KT_HOT_INLINE struct kt_track_key kt_track_of_event(const struct kt_machine *machine, const kt_event *event)
+{
+    const struct kt_stream *stream = event->stream;
+    struct kt_track_key key = {event->pid, (uint16_t)machine->index,
+                               event->type ? KT_TRACK_THREAD : KT_TRACK_LOSS, KT_TRACK_OF_TASK};
+    if (event->type && event->pid > 0)
+        return key;
+    key.number = stream->cpu >= 0 ? stream->cpu : (int32_t)kt_stream_number(stream);
+    key.owner = stream->cpu >= 0 ? KT_TRACK_OF_CPU : KT_TRACK_OF_STREAM;
+    return key;
+}
+
+static inline enum kt_track_kind kt_track_kind_of_irq(enum kt_irq_kind kind)
+{
+    return kind == KT_IRQ_HARD ? KT_TRACK_IRQ : kind == KT_IRQ_SOFT ? KT_TRACK_SOFTIRQ : KT_TRACK_VECTOR;
+}
+
+KT_HOT_INLINE struct kt_track *kt_tracks_find(const struct kt_tracks *tracks, struct kt_track_key key)
+{
+    const struct kt_map_slot *slot = kt_map_find(&tracks->places, kt_track_id(key));
+    return slot ? &tracks->list.items[slot->number - 1] : NULL;
+}
+
+struct kt_track *kt_tracks_add(struct kt_tracks *tracks, struct kt_track_key key);
+
+/* Adds it if it is new. The result is valid until the next is added, and NULL if memory ran out. */
+KT_HOT_INLINE struct kt_track *kt_tracks_use(struct kt_tracks *tracks, struct kt_track_key key)
+{
+    return kt_tracks_find(tracks, key) ?: kt_tracks_add(tracks, key);
+}
+
+/* Adds what `later` knows to `tracks`. */
+kt_error *kt_tracks_join(struct kt_tracks *tracks, const struct kt_tracks *later);
+void kt_tracks_clear(struct kt_tracks *tracks);
+void kt_tracks_free(struct kt_tracks *tracks);
 
 #endif

@@ -16,16 +16,20 @@ static struct kt_interrupt describe(const struct kt_model *model, const struct k
         open->elsewhere,
         -1,
         open->raised_by,
-        (unsigned)at};
+        (unsigned)at,
+        false,
+        false};
 }
 
 static kt_error *tell_run(struct kt_model *model, const struct kt_interrupt_stack *stack, size_t at,
-                          int64_t end, enum kt_outcome outcome)
+                          int64_t end, enum kt_outcome outcome, bool pauses)
 {
     if (KT_LIKELY(!model->listener->interrupt_run) || stack->open[at].is_preempted)
         return NULL;
     struct kt_interrupt run = describe(model, stack, at, end, outcome);
     run.span.start = stack->open[at].run_start;
+    run.resumes = run.span.start != stack->open[at].start;
+    run.pauses = pauses;
     run.span.chosen = kt_marks_choose(stack->open[at].marks, stack->open[at].marks);
     return model->listener->interrupt_run(&run, &model->to);
 }
@@ -39,7 +43,7 @@ KT_HOT_INLINE kt_error *settle(struct kt_model *model, struct kt_interrupt_stack
         outcome = KT_ACROSS_GAP;
         end = open->start;
     }
-    KT_TRY(tell_run(model, stack, at, KT_MAX(end, open->run_start), outcome));
+    KT_TRY(tell_run(model, stack, at, KT_MAX(end, open->run_start), outcome, false));
     if (model->listener->interrupt && kt_marks_choose(open->marks, exit ? exit->marks : open->marks)) {
         struct kt_interrupt told = describe(model, stack, at, end, outcome);
         told.result = exit && exit->event->kind == KT_FACT_IRQ_EXIT ? (int32_t)exit->event->result : -1;
@@ -142,7 +146,9 @@ KT_HOT_INLINE kt_error *leave(struct kt_model *model, struct kt_interrupt_stack 
                                 0,
                                 -1,
                                 -1,
-                                0};
+                                0,
+                                false,
+                                false};
     return model->listener->interrupt && kt_marks_choose(merged->marks, merged->marks)
                ? model->listener->interrupt(&told, &model->to)
                : NULL;
@@ -168,7 +174,7 @@ static kt_error *switch_tasks(struct kt_model *model, struct kt_interrupt_stack 
         if (open->kind != KT_IRQ_SOFT) {
             KT_TRY(settle(model, stack, at, open->start, KT_WITHOUT_END, NULL));
         } else if (!open->is_preempted) {
-            KT_TRY(tell_run(model, stack, at, KT_MAX(event->time, open->run_start), KT_TIMED));
+            KT_TRY(tell_run(model, stack, at, KT_MAX(event->time, open->run_start), KT_TIMED, true));
             open->is_preempted = true;
             open->run_start = event->time;
             open->owner = event->pid;

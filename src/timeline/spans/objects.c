@@ -52,10 +52,10 @@ kt_error *kt_pending_tell(struct kt_model *model, const struct kt_pending *pendi
     span.outcome = !end && kind == KT_PENDING_PAIR ? KT_WITHOUT_END : span.outcome;
     if (kind == KT_PENDING_MARKER && listener->marker)
         return listener->marker(
-            &(struct kt_marker_span){span, pending->kept,
-                                     pending->is_on_track ? pending->key.text : kt_span_of(""), true, false,
-                                     (int64_t)pending->key.numbers[1], 0,
-                                     split_of(model, pending, &span, end), end ? end->event->pid : 0},
+            &(struct kt_marker_span){
+                span, pending->kept, pending->is_on_track ? pending->key.text : kt_span_of(""), true, false,
+                (int64_t)pending->key.numbers[1], 0, split_of(model, pending, &span, end),
+                end ? end->event->pid : 0, (int32_t)(pending->key.numbers[0] / 2)},
             &model->to);
     if (kind == KT_PENDING_PAIR && listener->pair) {
         const struct kt_machine *other = end ? kt_owner_of(model, end)->machine : span.machine;
@@ -129,8 +129,9 @@ kt_error *kt_handle_async_marker(struct kt_model *model, const struct kt_merged_
         return NULL;
     struct kt_pending *pending = event->detail == KT_MARKER_ASYNC_BEGIN ? NULL : kt_pending_find(model, &key);
     if (event->detail == KT_MARKER_ASYNC_END && !pending) {
-        struct kt_marker_span lone = {kt_span_at(model, merged), text->name, text->track, true,
-                                      .cookie = event->result};
+        struct kt_marker_span lone = {
+            kt_span_at(model, merged), text->name, text->track, true, .cookie = event->result,
+            .process = event->number};
         lone.span.outcome = KT_WITHOUT_START;
         return lone.span.chosen ? model->listener->marker(&lone, &model->to) : NULL;
     }

@@ -33,9 +33,10 @@ static bool same_text(const char *a, const char *b)
 }
 
 /* What the result says was left out of the buffer on purpose. */
-static const struct kt_scope *scope_of(const struct kt_source *source, uint32_t buffer)
+static const struct kt_scope *scope_of(const struct placing *placing, const struct kt_source *source,
+                                       uint32_t buffer)
 {
-    return &source->scopes.items[buffer];
+    return &placing->sink->setup->scopes[source->first_buffer + buffer];
 }
 
 static bool overlap(const struct kt_dat_sink *sink, const struct kt_stream *a, const struct kt_stream *b)
@@ -53,7 +54,7 @@ static bool can_join(const struct placing *placing, const struct target *target,
     if (other == source || other->trace_id != source->trace_id || !same_text(other->host, source->host) ||
         !same_text(other->kernel, source->kernel) || !same_text(target->info->name, info->name) ||
         !same_text(target->info->clock, info->clock) ||
-        !kt_scope_equal(target->scope, scope_of(source, buffer)))
+        !kt_scope_equal(target->scope, scope_of(placing, source, buffer)))
         return false;
     for (size_t i = 0; i < source->streams.count; i++)
         for (size_t j = 0; source->streams.items[i].buffer == buffer && j < target->streams.count; j++)
@@ -129,7 +130,7 @@ static kt_error *find_target(struct placing *placing, const struct kt_source *so
         if (can_join(placing, *found = &placing->targets.items[i], source, buffer))
             return NULL;
     struct target target = {
-        .source = source, .info = &source->buffers.items[buffer], .scope = scope_of(source, buffer)};
+        .source = source, .info = &source->buffers.items[buffer], .scope = scope_of(placing, source, buffer)};
     const char *clock;
     KT_TRY(choose_name(placing, &target));
     KT_TRY(settle_clock(placing, target.info, &clock));

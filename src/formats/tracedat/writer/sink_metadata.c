@@ -190,6 +190,9 @@ static kt_error *add_identity(struct gathering *gathering)
                              kt_buffer_since(&gathering->details, 0)));
     KT_TRY(kt_dat_note_constants(gathering->sink->writer, kt_dat_sink_recorder(gathering->sink),
                                  kt_buffer_since(&gathering->constants, 0)));
+    const struct kt_sink_setup *setup = gathering->sink->setup;
+    KT_TRY(kt_dat_note_piece(gathering->sink->writer, kt_dat_sink_recorder(gathering->sink),
+                             setup->is_whole && setup->source_count == 1 ? &source->piece : &setup->piece));
     if (gathering->sink->file.version < 7)
         KT_TRY(kt_dat_note_btf(gathering->sink->writer, kt_dat_sink_recorder(gathering->sink),
                                gathering->metadata.btf));
@@ -274,7 +277,7 @@ static uint64_t allowance_for(const struct kt_dat_sink *sink, const struct kt_so
     uint64_t size = BUFFER_ALLOWANCE + kt_ftrace_of(source)->dropped.count * STATISTICS_ALLOWANCE;
     for (size_t i = 0; i < source->buffers.count; i++)
         size += BUFFER_ALLOWANCE + 24 * (uint64_t)source->buffers.items[i].cpus +
-                12 * (uint64_t)source->scopes.items[i].pids.count;
+                12 * (uint64_t)sink->setup->scopes[source->first_buffer + i].pids.count;
     for (size_t i = source->first_stream; i < source->first_stream + source->streams.count; i++)
         if (!sink->streams[i].has_lane && (!sink->setup->streams || sink->setup->streams[i]))
             size += (sink->file.compressed ? 1 : 2) * (uint64_t)sink->file.page_size;

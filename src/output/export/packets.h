@@ -1,0 +1,77 @@
+/* What both halves of the Perfetto export write. Each machine has its own sequences of packets. */
+#ifndef KT_OUTPUT_EXPORT_PACKETS_H
+#define KT_OUTPUT_EXPORT_PACKETS_H
+
+#include "base/protobuf.h"
+#include "output/export/export.h"
+
+/* With one more, its importer refuses the file. */
+#define KT_PERFETTO_CPU_LIMIT 1024
+
+enum { TRACE_PACKET = 1 };
+enum {
+    FTRACE_EVENTS = 1,
+    PROCESS_TREE = 2,
+    TIMESTAMP = 8,
+    SEQUENCE_ID = 10,
+    TRACK_EVENT = 11,
+    INTERNED_DATA = 12,
+    SEQUENCE_FLAGS = 13,
+    SYSTEM_INFO = 45,
+    TRACK_DESCRIPTOR = 60,
+    MACHINE_ID = 98,
+};
+enum { STATE_CLEARED = 1, KERNEL_SYMBOLS = 26 };
+enum { BUNDLE_CPU = 1, BUNDLE_EVENT = 2, BUNDLE_LOST = 3, BUNDLE_COMPACT = 4 };
+enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_THREAD = 4, TRACK_PARENT = 5 };
+enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_CATEGORY = 22, EVENT_NAME = 23 };
+enum { SLICE_BEGIN = 1, SLICE_END = 2, INSTANT = 3 };
+enum { NOTE_UNSIGNED = 3, NOTE_SIGNED = 4, NOTE_REAL = 5, NOTE_TEXT = 6, NOTE_NAME = 10 };
+
+/* The first machine's. What is drawn is apart from what was recorded, so that a reader can pass over it. */
+enum kt_sequence { KT_RECORDED = 1, KT_DRAWN = 0x6b740000 };
+
+struct kt_perfetto_export {
+    struct kt_export export;
+    bool *is_kernel;      /* for each source */
+    bool *has_wakings;    /* the same */
+    struct kt_map owners; /* by CPU and kind of fact: the buffer whose events are drawn, plus one */
+
+    bool *is_unknown; /* for each CPU: the importer has the stand-in for an unknown task on it */
+    uint64_t symbol_count;
+};
+
+/* Perfetto has no times below zero. */
+static inline uint64_t kt_perfetto_time(int64_t time)
+{
+    return (uint64_t)KT_MAX(time, 0);
+}
+
+static inline bool kt_is_bundled(const struct kt_perfetto_export *sink, const struct kt_source *source,
+                                 int32_t cpu)
+{
+    return sink->is_kernel[source->index] && cpu >= 0 && cpu < KT_PERFETTO_CPU_LIMIT;
+}
+
+/* A packet and the one message in it. */
+struct kt_open_packet {
+    size_t packet, message;
+};
+
+/* `time` is KT_NO_TIME for none. */
+struct kt_open_packet kt_packet_begin(struct kt_buffer *out, enum kt_sequence sequence, uint32_t machine,
+                                      int64_t time, unsigned message);
+void kt_packet_end(struct kt_buffer *out, struct kt_open_packet open);
+
+void kt_put_kernel_symbol(struct kt_buffer *out, enum kt_sequence sequence, uint32_t machine, uint64_t key,
+                          struct kt_span name);
+/* With an `event`, it shows that one's fields. */
+void kt_put_on_track(struct kt_buffer *out, struct kt_track_key track, int64_t time, unsigned type,
+                     struct kt_span name, const kt_event *event);
+/* Writes the drawing, after describing those of its tracks that are to be and have not been. */
+kt_error *kt_perfetto_add_drawing(struct kt_export *export, struct kt_drawing *drawing);
+
+/* perfetto_spans.c: writes the start of the file, and the spans. */
+kt_error *kt_perfetto_put_spans(struct kt_perfetto_export *sink);
+
+#endif
