@@ -232,11 +232,18 @@ def test_damaged_checkpoints_are_built_again(kt, long_trace):
     expected = kt.run(*question).out
     (checkpoints,) = set(kt.cache.iterdir()) - {index}
     sound = checkpoints.read_bytes()
-    tail_at = int.from_bytes(sound[24:32], "little")
-    flipped = [sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :] for at in (20, 33, tail_at - 9, len(sound) - 40)]
+    root_at = int.from_bytes(sound[-16:-8], sys.byteorder)
+    flipped = [sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :] for at in (20, 33, root_at - 9, len(sound) - 40)]
     for damaged in [b"", sound[:-1], *flipped]:
         checkpoints.write_bytes(damaged)
         assert kt.run(*question).out == expected
         assert len(checkpoints.read_bytes()) == len(sound) and checkpoints.read_bytes() != damaged
     # Another offset is another trace, whose checkpoints have other times.
     assert kt.run("top", path, "--ts-offset", "5s", "--from", f"{late + 5 * SECOND}ns").out == expected
+
+
+def test_a_task_woken_for_a_cpu_with_no_events_may_have_run_there(kt):
+    script = Script(B).add(10, 0, WAKING, *A, 1).switch(2000000, 0, A)
+    answer = kt.ask("latency", script.trace(), "--pid", 10)
+    assert not answer["tasks"]
+    assert not any(row["at_least_ns"] for row in answer["inexact"])

@@ -9,8 +9,11 @@ static bool may_lack_cpus(const struct kt_subject *subject)
         may_lack |= !subject->machines.cpus.items[i].has_data && subject->machines.cpus.items[i].number >= 0;
     for (const struct kt_source *source = subject->trace->sources;
          source < subject->trace->sources + subject->trace->source_count; source++)
-        for (size_t i = 0; i < source->scopes.count; i++)
+        for (size_t i = 0; i < source->scopes.count; i++) {
             may_lack |= source->scopes.items[i].lacks_cpus;
+            for (uint32_t cpu = 0; !may_lack && cpu < source->buffers.items[i].cpus; cpu++)
+                may_lack = kt_cpu_index(subject->machines.of_source[source->index], (int32_t)cpu) == KT_NO_CPU_INDEX;
+        }
     return may_lack;
 }
 

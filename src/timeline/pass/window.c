@@ -3,6 +3,8 @@
 
 #include "timeline/spans/handlers.h"
 
+#define FIRST_EVENTS 32
+
 static void free_copies(struct kt_timeline_window *window)
 {
     for (size_t i = 0; i < window->tasks.count; i++)
@@ -60,6 +62,15 @@ static kt_error *find_tasks(struct kt_timeline_window *window, struct kt_model *
     return NULL;
 }
 
+/* A trace may begin between a waking and its wake-up, which is then the first sign that wakings are recorded.
+ */
+static void look_for_wakings(const struct kt_timeline_window *window, struct kt_model *model)
+{
+    for (size_t i = 0; i < KT_MIN(window->events.count, FIRST_EVENTS); i++)
+        model->machines[kt_owner_of(model, &window->events.items[i])->machine->index].has_wakings |=
+            window->events.items[i].event->kind == KT_FACT_WAKING;
+}
+
 static kt_error *copy_state(struct kt_timeline_window *window, const struct kt_model *model)
 {
     const struct kt_machines *machines = &model->setup->subject->machines;
@@ -104,6 +115,8 @@ kt_error *kt_window_advance(struct kt_timeline_window *window, struct kt_model *
     model->to = (struct kt_receiver){model->setup->subscription->data, worker, window->part};
     model->ended = &window->ended;
     model->whole = window->whole.items;
+    if (!model->tasks.count)
+        look_for_wakings(window, model);
     KT_TRY(find_tasks(window, model, time));
     model->slots = window->slots.items;
     window->has_step_3 = window->shortcut.is_possible && kt_shortcut_fits(window, model);

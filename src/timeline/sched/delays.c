@@ -51,6 +51,9 @@ static struct evidence evidence_of(const struct kt_model *model, const struct kt
     evidence.cpu = &model->cpus[index];
     evidence.cpu_first = coverage->cpus[index].first;
     evidence.is_blind = evidence.lacks_cpus = kt_covered(model, task->machine)->lacks_cpus && !is_pinned;
+    /* It was woken for a CPU with no events, where it may have run and gone to sleep again. */
+    evidence.is_blind |=
+        task->delay && task->first_cpu >= 0 && kt_cpu_is_silent(model, task->machine, task->first_cpu);
     return evidence;
 }
 
@@ -149,8 +152,10 @@ static void bound(const struct kt_model *model, const struct kt_task *task, bool
         int64_t since = task->has_history && task->slept_at < delay->span.start
                             ? task->slept_at
                             : kt_covered(model, task->machine)->first;
-        delay->at_most =
-            kt_wrapping_sub(delay->span.end, kt_gap_list_unbroken_until(gaps, since, delay->span.start));
+        since = kt_has_gap(gaps, since, delay->span.start)
+                    ? kt_gap_list_unbroken_until(gaps, since, delay->span.start)
+                    : since;
+        delay->at_most = kt_wrapping_sub(delay->span.end, since);
         delay->is_cut_by_loss = evidence.cpu;
     }
     if (delay->invalid == KT_NO_END)

@@ -229,6 +229,13 @@ KT_HOT_INLINE kt_error *leave(struct kt_model *model, struct kt_task *task,
         return tell_lone_exit(model, merged);
     }
     int64_t total = event->detail & KT_HAS_TOTAL ? event->result : kt_wrapping_sub(event->time, top->start);
+    /* It may have returned on a CPU that was not recorded, and this be the end of a later call. */
+    if (KT_UNLIKELY(top->parts.asleep) && kt_covered(model, task->machine)->lacks_cpus &&
+        !model->setup->subscription->trusts_pinning &&
+        kt_wrapping_sub(kt_wrapping_sub(event->time, top->start), total) > ROUNDING_NS) {
+        KT_TRY(abandon_from_depth(model, task, depth));
+        return tell_lone_exit(model, merged);
+    }
     return KT_LIKELY(total >= 0) ? finish_call(model, task, total, merged)
                                  : abandon(model, task, task->calls->count - 1, INT64_MIN, KT_ACROSS_GAP);
 }
