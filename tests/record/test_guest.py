@@ -230,6 +230,19 @@ def test_the_flight_recorder(kt, first_boot):
     assert answer["delay_ns"] // 1000 == int(waited) >= 20000
 
 
+def test_a_slow_span_fires_the_flight_recorder_and_its_command(kt, first_boot):
+    folder = first_boot / "flight"
+    cause = (folder / "cause").read_text()
+    took, start = re.fullmatch(
+        r"'frame 2 \$\(touch ran\)' of bash \(pid \d+\) took (\d+) us, from (\S+)\n", cause
+    ).groups()
+    assert cause in messages(folder, "span")
+    assert not (folder / "ran").exists()
+    begin, end = kt.events(folder / "handed.dat", "--from", start, "--limit", 2)
+    assert "frame 2" in begin["fields"]["buf"]
+    assert (end["ts"] - begin["ts"]) // 1000 == int(took) > 2_000_000
+
+
 def test_a_log_survives_a_power_cut_and_another_kernel(kt, second_boot):
     folder = second_boot / "after_power_cut"
     found = numbered(kt.events(folder / "found"))

@@ -2,6 +2,11 @@
 #include "cli/recording.h"
 #include "record/log/logger.h"
 
+#include <errno.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #define DEFAULT_BUDGET (1024 * (uint64_t)KT_MIB)
 #define DEFAULT_SEGMENT_SIZE (64 * KT_MIB)
 #define DEFAULT_MEMORY (64 * KT_MIB)
@@ -18,6 +23,8 @@ enum {
     FLIGHT,
     TRIGGER,
     LATENCY,
+    SPAN,
+    COMMAND,
     BEFORE,
     AFTER,
     MEMORY
@@ -27,6 +34,9 @@ struct settings {
     struct recording recording;
     struct kt_logging logging;
     bool has_before, has_after, has_trigger;
+    const char *command;      /* for each save */
+    KT_VECTOR(pid_t) running; /* those commands */
+    const struct kt_control *control;
 };
 
 static const struct kt_option options[] = {
@@ -40,6 +50,9 @@ static const struct kt_option options[] = {
     {FLIGHT, "flight", NULL, "be one; each of these options implies it"},
     {TRIGGER, "trigger", "FILTER", "'events: expression', as for report -F; those events are recorded too"},
     {LATENCY, "trigger-latency", "T", "when a task waits longer than this for a CPU"},
+    {SPAN, "trigger-span", "GLOB>T", "when a marker's span with such a name takes longer: 'frame*>20ms'"},
+    {COMMAND, "trigger-command", "COMMAND",
+     "run this in a shell after each save, with $KESTRACE_TRACE and $KESTRACE_CAUSE"},
     {PID, "pid", "LIST", "the tasks that the triggers watch"},
     {COMM, "comm", "GLOB", "the same, by name"},
     {BEFORE, "before", "T", "how much to save before a trigger (10s)"},
@@ -56,13 +69,26 @@ static kt_error *parse_size(const char *option, const char *text, uint64_t *size
                    text);
 }
 
+static kt_error *add_span_limit(struct kt_trigger_setup *trigger, const char *text)
+{
+    const char *sign = strrchr(text, '>');
+    struct kt_span_limit limit = {kt_span_trim((struct kt_span){text, sign ? (size_t)(sign - text) : 0}), 0};
+    if (!limit.glob.size)
+        return kt_fail(KT_BAD_USAGE,
+                       "--trigger-span takes a name and a limit, in quotes, such as 'frame*>20ms', not '%s'",
+                       text);
+    KT_TRY(parse_span_of_time("--trigger-span", sign + 1 + strspn(sign + 1, " "), true, &limit.longest));
+    KT_NEED(KT_PUSH(&trigger->spans, limit));
+    return NULL;
+}
+
 static kt_error *handle_option(struct invocation *invocation, int option, const char *argument)
 {
     struct settings *settings = invocation->settings;
     struct kt_logging *logging = &settings->logging;
     logging->folder = option == 'o' ? argument : logging->folder;
     logging->is_flight_recorder |= option >= FLIGHT;
-    settings->has_trigger |= option == TRIGGER || option == LATENCY;
+    settings->has_trigger |= option == TRIGGER || option == LATENCY || option == SPAN;
     settings->has_before |= option == BEFORE;
     settings->has_after |= option == AFTER;
     switch (option) {
@@ -76,6 +102,11 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
         return parse_span_of_time("--segment-age", argument, false, &logging->segment_age);
     case LATENCY:
         return parse_span_of_time("--trigger-latency", argument, false, &logging->trigger.latency);
+    case SPAN:
+        return add_span_limit(&logging->trigger, argument);
+    case COMMAND:
+        settings->command = argument;
+        return NULL;
     case BEFORE:
         return parse_span_of_time("--before", argument, true, &logging->before);
     case AFTER:
@@ -116,6 +147,48 @@ static kt_error *check(struct invocation *invocation)
     return check_recording(invocation);
 }
 
+static void reap_commands(struct settings *settings, bool waits)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < settings->running.count; i++) {
+        int status = 0;
+        if (waitpid(settings->running.items[i], &status, waits ? 0 : WNOHANG) == 0)
+            settings->running.items[kept++] = settings->running.items[i];
+        else if (WIFSIGNALED(status))
+            kt_tell(settings->control, "warning: the trigger's command was ended by signal %d",
+                    WTERMSIG(status));
+        else if (WEXITSTATUS(status))
+            kt_tell(settings->control, "warning: the trigger's command exited with status %d",
+                    WEXITSTATUS(status));
+    }
+    settings->running.count = kept;
+}
+
+/* The cause holds text from the trace, so it goes by the environment and never into the shell's text. */
+static bool set_variables(const char *path, const char *cause)
+{
+    return setenv("KESTRACE_TRACE", path, 1) == 0 && setenv("KESTRACE_CAUSE", cause, 1) == 0;
+}
+
+static kt_error *start_command(struct settings *settings, const char *path, const char *cause)
+{
+    pid_t pid;
+    KT_NEED(KT_RESERVE(&settings->running, settings->running.count + 1));
+    KT_NEED(set_variables(path, cause));
+    if ((errno = posix_spawn(&pid, "/bin/sh", NULL, NULL,
+                             (char *[]){"sh", "-c", (char *)settings->command, NULL}, environ)))
+        return kt_fail_errno("cannot run the trigger's command");
+    settings->running.items[settings->running.count++] = pid;
+    return NULL;
+}
+
+static void handle_save(const char *path, const char *cause, void *data)
+{
+    struct settings *settings = data;
+    reap_commands(settings, false);
+    kt_tell_warning(settings->control, start_command(settings, path, cause));
+}
+
 static kt_error *run(struct invocation *invocation)
 {
     struct settings *settings = invocation->settings;
@@ -124,7 +197,21 @@ static kt_error *run(struct invocation *invocation)
     if (settings->logging.trigger.latency)
         KT_TRY(kt_request_add(&settings->recording.request, KT_OPTION_EVENTS, KT_LATENCY_EVENTS));
     KT_TRY(begin_recording(invocation, false, &control));
-    return kt_log(&settings->recording.request, &settings->logging, control);
+    /* Adding a variable is not safe once there are other threads. */
+    KT_NEED(set_variables("", ""));
+    settings->control = control;
+    settings->logging.listener = (struct kt_save_listener){settings->command ? handle_save : NULL, settings};
+    kt_error *error = kt_log(&settings->recording.request, &settings->logging, control);
+    reap_commands(settings, true);
+    return error;
+}
+
+static void clean_up(struct invocation *invocation)
+{
+    struct settings *settings = invocation->settings;
+    free(settings->running.items);
+    free(settings->logging.trigger.spans.items);
+    end_recording(invocation);
 }
 
 const struct command log_command = {
@@ -136,6 +223,7 @@ const struct command log_command = {
     .options = {options, recording_options, trigger_options},
     .examples = "kestrace log -o /var/log/kestrace --preset sched --budget 4G\n"
                 "kestrace log -o stalls --preset latency --trigger-latency 500us --comm cyclictest\n"
+                "kestrace log -o slow --preset stall --trigger-span 'frame*>20ms'\n"
                 "kestrace log -o errors --preset io --trigger 'block_rq_complete: error != 0' --before 30s\n",
     .operands = "-o FOLDER [-- COMMAND]",
     .opening = OPENS_NOTHING,
@@ -144,5 +232,5 @@ const struct command log_command = {
     .handle_option = handle_option,
     .check = check,
     .run = run,
-    .clean_up = end_recording,
+    .clean_up = clean_up,
 };

@@ -1,9 +1,9 @@
 #include "record/log/logger.h"
 
+#include "base/text/escape.h"
 #include "formats/journal/writer.h"
 #include "record/log/place.h"
 #include "record/log/recent.h"
-#include "record/log/store.h"
 #include "record/recorder.h"
 
 #include <errno.h>
@@ -48,7 +48,8 @@ struct logger {
     uint32_t layout;
     uint64_t start_size; /* the most that a segment's first frames have taken */
     int64_t saves_until;
-    bool owes_save; /* a trigger has fired, and not all of its events are on the disk */
+    bool owes_save;         /* a trigger has fired, and not all of its events are on the disk */
+    struct kt_buffer cause; /* of that, until a segment has been begun for it */
     struct shortage shortage;
 
     /* The drain's threads share what follows. Only the logger's own thread changes `open`. */
@@ -171,7 +172,8 @@ static kt_error *prepare_segment(struct logger *logger, struct segment *segment)
 static kt_error *switch_to(struct logger *logger, struct segment *segment)
 {
     struct kt_recent *recent = &logger->recent;
-    KT_TRY(kt_log_store_add(&logger->store, segment->draft.path));
+    KT_TRY(kt_log_store_add(&logger->store, segment->draft.path,
+                            logger->cause.size ? kt_buffer_text(&logger->cause) : NULL));
     logger->open = segment;
     logger->has_skipped = false;
     for (bool is_kept = true; recent->oldest && is_kept;) {
@@ -179,6 +181,8 @@ static kt_error *switch_to(struct logger *logger, struct segment *segment)
         if (is_kept)
             kt_recent_drop_oldest(recent);
     }
+    /* A segment that the disk had no room in is withdrawn. */
+    logger->cause.size = segment->pages_size || !segment->full_cause ? 0 : logger->cause.size;
     return NULL;
 }
 
@@ -323,9 +327,13 @@ static kt_error *watch(struct logger *logger, bool is_asked)
     KT_TRY(kt_trigger_check(&logger->trigger));
     if ((is_asked || logger->trigger.cause.size) && !logger->is_holding) {
         logger->saves_until = kt_steady_time() + logging->after;
-        if (!logger->owes_save)
-            kt_tell(logger->control, "saving the recent past: %s",
-                    is_asked ? "asked to by a signal" : kt_buffer_text(&logger->trigger.cause));
+        if (!logger->owes_save) {
+            logger->cause.size = 0;
+            kt_put_text(&logger->cause,
+                        is_asked ? "asked to by a signal" : kt_buffer_text(&logger->trigger.cause));
+            kt_escape_controls(&logger->cause, 0);
+            kt_tell(logger->control, "saving the recent past: %s", kt_buffer_text(&logger->cause));
+        }
         logger->owes_save = true;
     }
     pthread_mutex_lock(&logger->lock);
@@ -422,6 +430,7 @@ kt_error *kt_log(const struct kt_request *request, const struct kt_logging *logg
     pthread_mutex_init(&logger.lock, NULL);
     kt_error *error =
         kt_log_store_open(&logger.store, logging->folder, logging->budget, logging->segment_size, control);
+    logger.store.listener = logging->listener;
     if (!error)
         error = run(&logger, request, stem);
     error = kt_first_error(control, error, kt_capture_stop(&logger.capture));
@@ -430,6 +439,7 @@ kt_error *kt_log(const struct kt_request *request, const struct kt_logging *logg
     kt_capture_close(&logger.capture);
     kt_log_store_close(&logger.store);
     kt_recent_trim(&logger.recent, INT64_MAX, 0);
+    kt_buffer_free(&logger.cause);
     free(stem);
     pthread_mutex_destroy(&logger.lock);
     return error;

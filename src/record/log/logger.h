@@ -3,6 +3,7 @@
 #ifndef KT_RECORD_LOG_LOGGER_H
 #define KT_RECORD_LOG_LOGGER_H
 
+#include "record/log/store.h"
 #include "record/log/trigger.h"
 
 struct kt_logging {
@@ -14,6 +15,7 @@ struct kt_logging {
     int64_t before, after;
     uint64_t memory;
     struct kt_trigger_setup trigger;
+    struct kt_save_listener listener;
 };
 
 /* The control's `saves` fires the flight recorder, or else ends the open segment. */

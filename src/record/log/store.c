@@ -50,7 +50,7 @@ static kt_error *add_segment(struct kt_log_store *store, const char *path, enum 
     char *stem = strndup(name.stem.data, name.stem.size);
     KT_NEED(stem);
     store->segments.items[store->segments.count++] =
-        (struct kt_stored_segment){stem, size_of(path), name.is_sealed ? KT_SEALED : unsealed};
+        (struct kt_stored_segment){stem, size_of(path), name.is_sealed ? KT_SEALED : unsealed, NULL};
     store->last_number = KT_MAX(store->last_number, name.number);
     return NULL;
 }
@@ -186,9 +186,12 @@ kt_error *kt_log_store_draft(struct kt_log_store *store, uint32_t layout, struct
     return error;
 }
 
-kt_error *kt_log_store_add(struct kt_log_store *store, const char *path)
+kt_error *kt_log_store_add(struct kt_log_store *store, const char *path, const char *cause)
 {
-    return add_segment(store, path, KT_BEING_WRITTEN);
+    size_t count = store->segments.count;
+    KT_TRY(add_segment(store, path, KT_BEING_WRITTEN));
+    KT_NEED(!cause || count == store->segments.count || (store->segments.items[count].cause = strdup(cause)));
+    return NULL;
 }
 
 static struct kt_stored_segment *find(const struct kt_log_store *store, enum kt_segment_state state)
@@ -213,6 +216,7 @@ void kt_log_store_withdraw(struct kt_log_store *store)
     struct kt_stored_segment *newest = &store->segments.items[--store->segments.count];
     unlink(PATH_OF(newest->stem, false));
     free(newest->stem);
+    free(newest->cause);
     store->last_number--;
 }
 
@@ -245,6 +249,21 @@ static void end_sealing(struct kt_log_store *store, bool may_try_again)
     }
 }
 
+/* A segment that is not sealed at the end stays a journal. */
+static void announce_saves(struct kt_log_store *store, bool ends)
+{
+    for (size_t i = 0; i < store->segments.count; i++) {
+        struct kt_stored_segment *segment = &store->segments.items[i];
+        if (!segment->cause || (!ends && segment->state < KT_SEALED))
+            continue;
+        if (store->listener.saved)
+            store->listener.saved(PATH_OF(segment->stem, segment->state == KT_SEALED), segment->cause,
+                                  store->listener.data);
+        free(segment->cause);
+        segment->cause = NULL;
+    }
+}
+
 static bool may_remove(const struct kt_stored_segment *segment)
 {
     return segment->state != KT_BEING_WRITTEN && segment->state != KT_BEING_SEALED;
@@ -261,6 +280,7 @@ static void remove_oldest(struct kt_log_store *store, bool is_for_budget)
     else
         kt_tell(store->control, "warning: removed %s, to go on logging on a full disk", path);
     free(oldest->stem);
+    free(oldest->cause);
     memmove(oldest, oldest + 1, --store->segments.count * sizeof(*oldest));
 }
 
@@ -308,6 +328,7 @@ void kt_log_store_tend(struct kt_log_store *store)
 {
     if (store->sealer.is_busy && sem_trywait(&store->sealer.done) == 0)
         end_sealing(store, true);
+    announce_saves(store, false);
     measure(store);
     trim(store);
     if (!store->sealer.is_busy && kt_steady_time() >= store->sealer.next_try)
@@ -334,6 +355,7 @@ void kt_log_store_close(struct kt_log_store *store)
         return;
     if (store->sealer.pid)
         seal_the_rest(store);
+    announce_saves(store, true);
     for (size_t i = 0; i < store->segments.count; i++)
         free(store->segments.items[i].stem);
     free(store->segments.items);

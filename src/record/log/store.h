@@ -18,6 +18,13 @@ struct kt_stored_segment {
     char *stem; /* its path, but for the suffix */
     uint64_t size;
     enum kt_segment_state state;
+    char *cause; /* of the save that it begins, until that has been announced; or NULL */
+};
+
+/* Hears of each save of a flight recorder, once its file has its last form. It must not wait. */
+struct kt_save_listener {
+    void (*saved)(const char *path, const char *cause, void *data); /* or NULL */
+    void *data;
 };
 
 struct kt_log_store {
@@ -30,6 +37,7 @@ struct kt_log_store {
     uint64_t most_held;
     KT_VECTOR(struct kt_stored_segment) segments; /* oldest first */
     bool has_warned;
+    struct kt_save_listener listener;
 
     /* One thread seals them all, so that the capture can tell its events by its pid. */
     struct {
@@ -51,9 +59,9 @@ void kt_log_store_close(struct kt_log_store *store);
 /* Of the newest segment that can be read. False if there is none. */
 bool kt_log_store_last_place(const struct kt_log_store *store, struct kt_log_place *place);
 
-/* A draft of the next segment. Once that is published, add it. */
+/* A draft of the next segment. Once that is published, add it. `cause` is NULL unless it begins a save. */
 kt_error *kt_log_store_draft(struct kt_log_store *store, uint32_t layout, struct kt_draft *draft);
-kt_error *kt_log_store_add(struct kt_log_store *store, const char *path);
+kt_error *kt_log_store_add(struct kt_log_store *store, const char *path, const char *cause);
 /* For the oldest segment that is being written. */
 void kt_log_store_update(struct kt_log_store *store, uint64_t size, bool is_closed);
 /* For the newest segment, if the disk had no room for any event in it. */
