@@ -16,7 +16,7 @@ const struct kt_option recording_options[] = {
     {'v', NULL, NULL, "leave out the events of each -e after it"},
     {'i', NULL, NULL, "skip events that this kernel lacks"},
     {PRESET, "preset", "NAME",
-     "sched, latency, io or stall: what those analyses need; stall is for 'explain'"},
+     "sched, latency, io, stacks or stall: what those analyses need; stall is for 'explain'"},
     {PROBE, "probe", "PROBE", "a kprobe or uprobe: '[p:NAME|r:NAME] FUNCTION|FILE:FUNCTION [ARGUMENTS]'"},
     {'p', NULL, "TRACER", "such as function_graph, timerlat or wakeup_rt; see 'kestrace list'"},
     {'l', NULL, "FUNCTION", "trace only these functions (a glob)"},
@@ -206,8 +206,9 @@ static void install_signal_handlers(void)
             sigaction(numbers[i], &action, NULL);
 }
 
-static void tell(const char *line)
+static void tell(const char *line, void *data)
 {
+    (void)data;
     fprintf(stderr, "kestrace: %s\n", line);
 }
 

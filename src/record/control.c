@@ -24,7 +24,7 @@ void kt_tell(const struct kt_control *control, const char *format, ...)
     kt_put_vformat(&text, format, arguments);
     va_end(arguments);
     kt_escape_controls(&text, 0);
-    control->tell(kt_buffer_text(&text));
+    control->tell(kt_buffer_text(&text), control->data);
     kt_buffer_free(&text);
 }
 

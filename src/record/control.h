@@ -8,10 +8,12 @@
 #include <stdatomic.h>
 
 struct kt_control {
-    atomic_bool stops, saves;       /* set one, then wake the recording */
-    int wake_fd;                    /* an eventfd */
-    bool is_quiet;                  /* it tells only of what went wrong */
-    void (*tell)(const char *line); /* any thread may call */
+    atomic_bool stops, saves;                   /* set one, then wake the recording */
+    int wake_fd;                                /* an eventfd */
+    bool is_quiet;                              /* it tells only of what went wrong */
+    atomic_bool has_begun;                      /* a recording sets it once tracing is on */
+    void (*tell)(const char *line, void *data); /* any thread may call */
+    void *data;
 };
 
 /* A signal handler may call it. */

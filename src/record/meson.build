@@ -43,3 +43,14 @@ core_sources += files(
   'log/store.c',
   'log/trigger.c',
 )
+
+if is_recorder
+  core_sources += files('capture/stacks/absent.c')
+else
+  core_sources += files(
+    'capture/stacks/binaries.c',
+    'capture/stacks/perf_ring.c',
+    'capture/stacks/processes.c',
+    'capture/stacks/user_stacks.c',
+  )
+endif

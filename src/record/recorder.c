@@ -75,7 +75,7 @@ static kt_error *capture_all(struct recorder *recorder, const struct kt_drain_ga
                                                               .data = recorder,
                                                               .gate = gate,
                                                               .is_live = !destination->journal_path}));
-    recorder->has_started = true;
+    capture->control->has_begun = recorder->has_started = true;
     if (capture->request && !capture->request->program)
         KT_TELL_PROGRESS(capture->control, "recording in %s/%s; Ctrl-C ends it",
                          capture->session.tracefs.root, capture->session.buffers.items[0].folder);
@@ -252,7 +252,8 @@ static kt_error *rename_markers(const char *stem, char **path, const struct kt_c
 
 static kt_error *save_unread(const char *stem, const char *instance, const struct kt_control *control)
 {
-    struct kt_control quiet = {.wake_fd = control->wake_fd, .tell = control->tell, .is_quiet = true};
+    struct kt_control quiet = {
+        .wake_fd = control->wake_fd, .tell = control->tell, .data = control->data, .is_quiet = true};
     struct kt_extraction extraction = {.instances = {&instance, 1, 1}};
     struct recorder recorder = {.is_in_passing = true};
     char *path;

@@ -55,6 +55,29 @@ void kt_request_settle(struct kt_request *request)
         request->options.items[i].buffer = 1;
 }
 
+static kt_error *add_for(struct kt_request *request, unsigned buffer, enum kt_record_option_kind kind,
+                         const char *text)
+{
+    KT_NEED(KT_PUSH(&request->options, (struct kt_record_option){kind, text, buffer}));
+    return NULL;
+}
+
+kt_error *kt_request_user_stacks(struct kt_request *request, int64_t sample_period)
+{
+    unsigned first = !kt_request_uses_own_buffer(request);
+    request->takes_user_stacks = true;
+    request->sample_period = sample_period;
+    KT_TRY(add_for(request, first, KT_OPTION_PRESET, KT_STACKS_PRESET));
+    if (kt_option_value(request, first, KT_OPTION_CLOCK))
+        return NULL;
+    /* It holds for every buffer. As the first option, it gives way to an instance's own. */
+    KT_TRY(add_for(request, 0, KT_OPTION_CLOCK, "mono"));
+    struct kt_record_option *options = request->options.items, clock = options[request->options.count - 1];
+    memmove(options + 1, options, (request->options.count - 1) * sizeof(*options));
+    options[0] = clock;
+    return NULL;
+}
+
 bool kt_request_uses_own_buffer(const struct kt_request *request)
 {
     return !request->instances || makes_events(request, 0);

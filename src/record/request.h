@@ -7,6 +7,9 @@
 /* The name of the kernel's main buffer, as for --buffer. */
 #define KT_TOP_BUFFER "top"
 
+/* The preset that user stacks are joined to. */
+#define KT_STACKS_PRESET "stacks"
+
 enum kt_record_option_kind {
     /* These make events. */
     KT_OPTION_EVENTS,
@@ -41,6 +44,8 @@ struct kt_request {
     KT_VECTOR(struct kt_record_option) options;
     unsigned instances;
     bool only_program, with_children, forces, ignores_missing, keeps_own_events;
+    bool takes_user_stacks;
+    int64_t sample_period;          /* with those: nanoseconds, or 0 for no samples */
     int64_t duration;               /* nanoseconds, or 0 */
     struct kt_program_run *program; /* forked and held; or NULL */
 };
@@ -49,6 +54,8 @@ kt_error *kt_request_add(struct kt_request *request, enum kt_record_option_kind 
 /* After the last option. With one instance named and nothing to record in it, all the options become its own.
  */
 void kt_request_settle(struct kt_request *request);
+/* After that: gives the first buffer what user stacks need. */
+kt_error *kt_request_user_stacks(struct kt_request *request, int64_t sample_period);
 /* Whether the recording needs a buffer of its own, beside the instances named. */
 bool kt_request_uses_own_buffer(const struct kt_request *request);
 

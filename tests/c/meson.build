@@ -7,3 +7,5 @@ endforeach
 if kshark.found()
   executable('test-kernelshark', 'kernelshark.c', dependencies: [public_api, kshark])
 endif
+executable('test-stalls', '../guest/stalls.c', dependencies: threads)
+executable('test-wall', '../guest/wall.c', dependencies: threads, c_args: '-fomit-frame-pointer')

@@ -188,9 +188,34 @@ scenario_flight() {
   await has saved latency.err
   kill $victim
   stop latency
+  start span kestrace log -o span --trigger-span 'never>1ms' --trigger-span 'frame* > 2s' --after 0s \
+    --trigger-command 'cp "$KESTRACE_TRACE" handed.dat; printenv KESTRACE_CAUSE >cause'
+  for text in "B|$$|other" "B|$$|frame 1" "E|$$" "B|$$|frame 2 \$(touch ran)" wait "E|$$" "E|$$"; do
+    if [[ $text == wait ]]; then sleep 2; else echo "$text" >"$instance/trace_marker"; fi
+  done
+  await test -s cause
+  stop span
 }
 
 # Its short tasks begin and end while the recorder is stopped, so /proc can tell it nothing of them.
+# Each program is a copy of wall.c's. `early` runs before the recording, and its file is gone by then. `brief` ends
+# before the recorder gets a turn, and `swapped` is then another program too.
+scenario_user_stacks() {
+  for copy in wall early brief swapped; do cp "$shared/test-wall" $copy; done
+  ./early for-ever &
+  local early=$!
+  await has early /proc/$early/comm
+  rm early
+  run record kestrace record --user-stacks -b 16000 -- ./wall
+  run chosen kestrace record --user-stacks --sample-every 0 -F -c -o - -- sh -c './wall; true'
+  kill $early
+  wait
+  run unseen kestrace record --user-stacks --sample-every 0 -b 30000 -o unseen.dat -- bash -c 'kill -STOP $PPID
+    ./brief; ./swapped; rm swapped; cp /bin/bash swapped; kill -CONT $PPID'
+  run small kestrace record --user-stacks -b 256 -o small.dat -- bash -c 'kill -STOP $PPID; ./wall; kill -CONT $PPID; sleep 0.6'
+  rm wall brief swapped
+}
+
 scenario_stall() {
   mkdir -p /tmp/groups
   mount -t cgroup2 none /tmp/groups

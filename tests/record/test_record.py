@@ -125,6 +125,29 @@ def test_a_flight_recorder_saves_only_on_its_trigger(kt, tracefs, trigger, saves
     assert len(list((kt.folder / "log").iterdir())) == saves
 
 
+def test_a_trigger_runs_its_command_on_the_finished_file_and_tells_of_its_failure(kt, tracefs):
+    command = f'echo "$KESTRACE_TRACE $KESTRACE_CAUSE" >{kt.folder}/told; test -f "$KESTRACE_TRACE" && exit 7'
+    arguments = ["--trigger", "rare", "--trigger-command", command, *empty(tracefs)]
+    assert "exited with status 7" in kt.run("log", "-o", kt.folder / "log", *TOP, *arguments).err
+    (saved,) = (kt.folder / "log").glob("*.dat")
+    assert (kt.folder / "told").read_text().startswith(f"{saved} rare on CPU 1 matched at ")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["log", "--trigger-span", "frame"], "a name and a limit"),
+        (["log", "--trigger-span", ">5ms"], "a name and a limit"),
+        (["log", "--trigger-span", "frame>soon"], "a length of time"),
+        (["record", "--sample-every", "1ms"], "needs --user-stacks"),
+        (["record", "--user-stacks", "--sample-every", "1us"], "100us or more"),
+        (["record", "--user-stacks", "-C", "local"], "mono or mono_raw"),
+    ],
+)
+def test_a_wrong_trigger_or_sampling_is_refused(kt, arguments, message):
+    assert message in kt.run(*arguments, "-o", kt.folder / "out", status=2).err
+
+
 def test_a_later_run_clears_up_after_a_killed_one(kt, tracefs):
     command = kt.command("record", "-o", kt.folder / "a.dat", *TOP, "-b", 99)
     with subprocess.Popen(command, env=kt.environment, stderr=subprocess.PIPE) as first:
@@ -203,7 +226,7 @@ def test_a_signal_ends_a_recording_that_nobody_reads(kt, tracefs):
         (["record", *TOP, "-e", "tset:tick"], 2, "no event system 'tset'"),
         (["record", "-p", "graph"], 2, "no tracer 'graph'; it has: function nop"),
         (["record", *TOP, "-C", "wall"], 2, "no clock 'wall'"),
-        (["record", *TOP, "--preset", "all"], 2, "there are sched, latency, io and stall"),
+        (["record", *TOP, "--preset", "all"], 2, "there are sched, latency, io, stacks and stall"),
         (["record", *TOP, "--set", "nothing=1"], 2, "no file 'nothing'"),
         (["record", *TOP, "--set", "set_event=sched:*"], 2, "cannot fill set_event; use -e"),
         (["record", *TOP, "--", "/no/such/program"], 1, "cannot run '/no/such/program'"),

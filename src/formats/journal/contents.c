@@ -154,11 +154,11 @@ static kt_error *parse_names(struct walk *walk, struct kt_span text)
     return NULL;
 }
 
-static kt_error *parse_constants(struct walk *walk, struct kt_span text)
+static kt_error *add_lines(struct walk *walk, struct kt_span text, struct kt_buffer *lines)
 {
     KT_TRY(keep_text(walk, text, &text));
-    kt_put_span(&walk->contents->constants, text);
-    KT_NEED(!walk->contents->constants.failed);
+    kt_put_span(lines, text);
+    KT_NEED(!lines->failed);
     return NULL;
 }
 
@@ -182,7 +182,9 @@ static kt_error *parse_text(struct walk *walk, struct kt_frame_label label, stru
     case KT_FRAME_TASKS:
         return kt_task_details_parse(text, &contents->names);
     case KT_FRAME_CONSTANTS:
-        return parse_constants(walk, text);
+        return add_lines(walk, text, &contents->constants);
+    case KT_FRAME_USER_SYMBOLS:
+        return add_lines(walk, text, &contents->user_symbols);
     case KT_FRAME_LAST_BOOT:
         KT_TRY(keep_text(walk, text, &text));
         contents->buffers[label.buffer].last_boot = text.data;
@@ -241,6 +243,7 @@ static kt_error *parse_frame(struct walk *walk, const struct kt_frame *frame)
     case KT_FRAME_NAMES:
     case KT_FRAME_TASKS:
     case KT_FRAME_CONSTANTS:
+    case KT_FRAME_USER_SYMBOLS:
     case KT_FRAME_LAST_BOOT:
         return report_damage(walk, frame->offset, read_text(walk, frame));
     case KT_FRAME_PAGES:
@@ -326,6 +329,7 @@ void kt_journal_contents_free(struct kt_journal_contents *contents)
     for (size_t i = 0; i < KT_COUNT(contents->buffers); i++)
         kt_scope_free(&contents->buffers[i].scope);
     kt_buffer_free(&contents->constants);
+    kt_buffer_free(&contents->user_symbols);
     free(contents->formats.items);
     free(contents->statistics.items);
     free(contents->reports.items);

@@ -26,8 +26,9 @@ struct kt_journal_contents {
 
     struct kt_span header_page, header_event;
     KT_VECTOR(struct kt_dat_format_file) formats;
-    struct kt_task_names names; /* their times lack the offset of a log */
-    struct kt_buffer constants; /* as in formats/ftrace/constants.h */
+    struct kt_task_names names;    /* their times lack the offset of a log */
+    struct kt_buffer constants;    /* as in formats/ftrace/constants.h */
+    struct kt_buffer user_symbols; /* lines to go after the kernel's symbols */
     /* These are left in the file. One with an offset of 0 is absent. */
     struct kt_frame texts[KT_FTRACE_TEXT_COUNT];
     KT_VECTOR(struct kt_frame) statistics, reports;

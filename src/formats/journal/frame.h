@@ -35,6 +35,7 @@ enum kt_frame_kind {
     KT_FRAME_BTF = 16,
     KT_FRAME_MODULES = 17,
     KT_FRAME_LAST_BOOT = 18,
+    KT_FRAME_USER_SYMBOLS = 19,
 };
 
 /* What a frame holds, and for which CPU of which buffer if that applies. */

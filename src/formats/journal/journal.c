@@ -143,6 +143,7 @@ static void close_source(struct kt_source *source)
     if (all->catalogue_fd >= 0)
         close(all->catalogue_fd);
     kt_buffer_free(&all->held);
+    kt_buffer_free(&all->user_symbols);
     free(all->segments.items);
     for (size_t i = 0; i < all->buffers.count; i++)
         kt_scope_free(&all->buffers.items[i].scope);

@@ -180,6 +180,9 @@ static kt_error *finish(struct sealing *sealing)
     struct kt_span texts[KT_FTRACE_TEXT_COUNT];
     for (size_t i = 0; i < KT_COUNT(texts); i++) {
         KT_TRY(read_text(sealing, &contents->texts[i], &sealing->texts[i]));
+        if (i == KT_FTRACE_KALLSYMS)
+            kt_put_span(&sealing->texts[i], kt_buffer_since(&contents->user_symbols, 0));
+        KT_NEED(!sealing->texts[i].failed);
         texts[i] = kt_buffer_since(&sealing->texts[i], 0);
     }
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&contents->names.saved, slot));)

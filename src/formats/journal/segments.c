@@ -341,6 +341,8 @@ static kt_error *parse_journal(struct journal *journal)
     for (size_t i = 0; i < KT_FTRACE_TEXT_COUNT; i++)
         offer_text(all, (enum kt_ftrace_text)i, contents->texts[i].packed, contents->texts[i]);
     KT_TRY(add_constants(all, kt_buffer_since(&contents->constants, 0)));
+    kt_put_span(&all->user_symbols, kt_buffer_since(&contents->user_symbols, 0));
+    KT_NEED(!all->user_symbols.failed);
     /* The logger takes no tracer that makes one. */
     for (size_t i = 0; !all->source->input.is_folder && i < contents->reports.count; i++)
         KT_NEED(KT_PUSH(&all->reports, contents->reports.items[i]));
@@ -359,9 +361,9 @@ kt_error *kt_segments_add_journal(struct kt_segments *all, bool is_next)
     return error;
 }
 
-kt_error *kt_segments_fetch_text(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
+static kt_error *fetch_placed_text(const struct kt_segments *all, enum kt_ftrace_text which,
+                                   struct kt_buffer *text)
 {
-    const struct kt_segments *all = source->format_data;
     const struct kt_text_place *place = &all->texts[which];
     struct kt_input input;
     if (!place->size)
@@ -378,6 +380,16 @@ kt_error *kt_segments_fetch_text(struct kt_source *source, enum kt_ftrace_text w
     }
     kt_segment_return(all, place->segment, &input);
     return error;
+}
+
+kt_error *kt_segments_fetch_text(struct kt_source *source, enum kt_ftrace_text which, struct kt_buffer *text)
+{
+    const struct kt_segments *all = source->format_data;
+    KT_TRY(fetch_placed_text(all, which, text));
+    if (which == KT_FTRACE_KALLSYMS)
+        kt_put_span(text, kt_buffer_since(&all->user_symbols, 0));
+    KT_NEED(!text->failed);
+    return NULL;
 }
 
 kt_error *kt_segment_place(const char *path, struct kt_log_place *place)

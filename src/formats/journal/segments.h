@@ -49,6 +49,7 @@ struct kt_segments {
     KT_VECTOR(struct kt_journal_buffer) buffers;
     KT_VECTOR(struct kt_segment_lane) lanes;
     struct kt_text_place texts[KT_FTRACE_TEXT_COUNT];
+    struct kt_buffer user_symbols; /* those of journals; a trace.dat has them among the kernel's */
     KT_VECTOR(struct kt_frame) reports;
     uint32_t cpu_count;
     size_t chunk_size;

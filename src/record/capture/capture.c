@@ -65,18 +65,34 @@ kt_error *kt_capture_open(struct kt_capture *capture, struct kt_control *control
     return kt_session_open(&capture->session, control);
 }
 
+static kt_error *attach_user_stacks(struct kt_capture *capture)
+{
+    KT_TRY(kt_user_stacks_attach(capture->user_stacks, &capture->metadata));
+    capture->intake.user_stacks = capture->user_stacks;
+    for (size_t i = 0; i < capture->readers.count && !capture->readers.items[i].buffer_number; i++) {
+        struct kt_cpu_stacks *stacks = kt_user_stacks_of(capture->user_stacks, capture->readers.items[i].cpu);
+        capture->totals[i].intake.stacks = stacks;
+        capture->readers.items[i].stacks_fd = stacks ? stacks->wake_fd : -1;
+    }
+    return NULL;
+}
+
 kt_error *kt_capture_set_up(struct kt_capture *capture, struct kt_control *control,
                             const struct kt_request *request, struct kt_keeper keeper)
 {
     KT_TRY(kt_capture_open(capture, control));
     capture->request = request;
+    if (request->takes_user_stacks)
+        KT_TRY(kt_user_stacks_open(&capture->session, request, &capture->user_stacks));
     KT_TRY(kt_session_set_up(&capture->session, request, keeper));
-    return kt_capture_attach(capture);
+    KT_TRY(kt_capture_attach(capture));
+    return capture->user_stacks ? attach_user_stacks(capture) : NULL;
 }
 
 void kt_capture_close(struct kt_capture *capture)
 {
     kt_drain_free(capture->drain);
+    kt_user_stacks_free(capture->user_stacks);
     for (size_t i = 0; i < capture->readers.count; i++)
         kt_cpu_reader_close(&capture->readers.items[i]);
     for (size_t i = 0; capture->totals && i < capture->readers.count; i++)
@@ -172,23 +188,14 @@ static kt_error *leave_own_work_out(struct kt_capture *capture)
     return NULL;
 }
 
-static bool is_in_scope(const struct kt_cpu_reader *reader)
-{
-    const struct kt_scope *scope = &reader->buffer->scope;
-    for (size_t i = 0; i < scope->cpus.count; i++)
-        if (scope->cpus.items[i] == reader->cpu)
-            return true;
-    return !scope->lacks_cpus;
-}
-
 static kt_error *gather_markers(struct kt_capture *capture)
 {
     struct kt_tracefs *tracefs = &capture->session.tracefs;
     KT_TRY(kt_markers_prepare(&capture->markers, &capture->metadata));
     for (size_t i = 0; i < capture->readers.count; i++)
-        capture->totals[i].intake.takes_markers = capture->markers.route == KT_MARKERS_TAKEN &&
-                                                  !capture->readers.items[i].buffer_number &&
-                                                  is_in_scope(&capture->readers.items[i]);
+        capture->totals[i].intake.takes_markers =
+            capture->markers.route == KT_MARKERS_TAKEN && !capture->readers.items[i].buffer_number &&
+            kt_buffer_records_cpu(capture->readers.items[i].buffer, capture->readers.items[i].cpu);
     if (!capture->request->program || !kt_markers_need_redirection(&capture->markers))
         return NULL;
     const char *marker = kt_tracefs_text(tracefs, "%s/%strace_marker", tracefs->root,
@@ -207,6 +214,8 @@ static kt_error *prepare(struct kt_capture *capture)
     if (!capture->request->keeps_own_events)
         KT_TRY(leave_own_work_out(capture));
     KT_TRY(gather_markers(capture));
+    if (capture->user_stacks)
+        KT_TRY(kt_user_stacks_prepare(capture->user_stacks));
     KT_TRY(follow_tasks(capture));
     KT_TRY(read_clock(capture));
     kt_markers_begin_at(&capture->markers, capture->now);
@@ -227,6 +236,7 @@ kt_error *kt_capture_start(struct kt_capture *capture, struct kt_capture_plan pl
     kt_drain_begin(capture->drain);
     capture->is_on = true;
     KT_TRY(kt_session_switch(&capture->session, true));
+    kt_user_stacks_switch(capture->user_stacks, true);
     KT_TRY(kt_markers_switch_on(&capture->markers));
     int64_t now = kt_steady_time();
     capture->next_flush = now + plan.interval;
@@ -240,6 +250,7 @@ static kt_error *switch_off(struct kt_capture *capture)
     if (!capture->is_on)
         return NULL;
     capture->is_on = false;
+    kt_user_stacks_switch(capture->user_stacks, false);
     kt_error *error = kt_markers_switch_off(&capture->markers);
     return kt_first_error(capture->control, error, kt_session_switch(&capture->session, false));
 }
@@ -268,6 +279,7 @@ kt_error *kt_capture_advance(struct kt_capture *capture)
     KT_TRY(kt_task_table_collect_exits(&metadata->tasks));
     KT_TRY(read_clock(capture));
     KT_TRY(kt_drain_flush(capture->drain));
+    KT_TRY(kt_user_stacks_flush(capture->user_stacks));
     if (ends) {
         capture->has_ended = true;
         KT_TRY(kt_capture_stop(capture));
@@ -289,5 +301,5 @@ kt_error *kt_capture_stop(struct kt_capture *capture)
     kt_error *error = switch_off(capture);
     kt_drain_free(capture->drain);
     capture->drain = NULL;
-    return error;
+    return kt_first_error(capture->control, error, kt_user_stacks_flush(capture->user_stacks));
 }

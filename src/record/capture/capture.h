@@ -41,6 +41,7 @@ struct kt_capture {
     struct kt_session session;
     struct kt_metadata metadata;
     struct kt_markers markers;
+    struct kt_user_stacks *user_stacks; /* or NULL */
     struct kt_intake intake;
     KT_VECTOR(struct kt_cpu_reader) readers;
     struct kt_cpu_totals *totals; /* for each reader */

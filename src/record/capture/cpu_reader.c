@@ -47,7 +47,7 @@ kt_error *kt_cpu_reader_open(struct kt_cpu_reader *reader, const struct kt_sessi
     const struct kt_live_buffer *info = &session->buffers.items[buffer];
     const char *file = info->is_snapshot ? "snapshot_raw" : "trace_pipe_raw";
     *reader = (struct kt_cpu_reader){
-        .buffer = info, .buffer_number = (uint8_t)buffer, .cpu = cpu, .statistics_fd = -1};
+        .buffer = info, .buffer_number = (uint8_t)buffer, .cpu = cpu, .statistics_fd = -1, .stacks_fd = -1};
     reader->splices = !info->is_snapshot && info->page_size == (uint32_t)getpagesize();
     if ((reader->fd = open_file(reader, session, file)) < 0 ||
         (reader->statistics_fd = open_file(reader, session, file = "stats")) < 0)

@@ -19,6 +19,7 @@ struct kt_cpu_reader {
     uint8_t buffer_number;
     uint16_t cpu;
     int fd, statistics_fd;
+    int stacks_fd; /* another's, which is readable when the CPU's user stacks need a turn; or -1 */
     bool splices;
     bool is_absent;    /* the CPU has never been online, so it cannot be polled */
     bool was_full;     /* of an earlier boot's events, of which no count of those overwritten is kept */

@@ -143,23 +143,26 @@ static void untie_threads(const struct kt_drain *drain)
 static kt_error *serve(struct drainer *drainer, int *pause)
 {
     struct kt_drain *drain = drainer->drain;
-    struct pollfd *polled = drainer->polled;
+    struct pollfd *polled = drainer->polled, *of_stacks = polled + 1 + drainer->count;
     bool listens = may_take(drain) && !*pause, found_little = false, found_much = false;
     int timeout = *pause ? *pause : -1;
     for (size_t i = 0; i < drainer->count; i++) {
         const struct kt_cpu_reader *reader = &drain->setup.readers[drainer->first + i];
         polled[1 + i] = (struct pollfd){.fd = reader->is_absent ? -1 : reader->fd, .events = POLLIN};
+        of_stacks[i] = (struct pollfd){.fd = listens ? reader->stacks_fd : -1, .events = POLLIN};
         timeout = listens && reader->expects_more ? MARKER_POLL_MS : timeout;
     }
     polled[0] = (struct pollfd){.fd = drainer->wake_fd, .events = POLLIN};
-    if (poll(polled, listens ? 1 + drainer->count : 1, timeout) < 0 && errno != EINTR)
+    if (poll(polled, listens ? 1 + 2 * drainer->count : 1, timeout) < 0 && errno != EINTR)
         return kt_fail_errno("cannot wait for the kernel's buffers");
     if (polled[0].revents)
         eventfd_read(drainer->wake_fd, &(eventfd_t){0});
     for (size_t i = 0; i < drainer->count; i++) {
         struct kt_cpu_reader *reader = &drain->setup.readers[drainer->first + i];
         if (!polled[1 + i].revents) {
-            KT_TRY(listens && reader->expects_more ? take(drainer, drainer->first + i) : NULL);
+            KT_TRY(listens && (reader->expects_more || of_stacks[i].revents)
+                       ? take(drainer, drainer->first + i)
+                       : NULL);
             continue;
         }
         reader->is_absent = polled[1 + i].revents & POLLERR;
@@ -237,7 +240,7 @@ static kt_error *start_drainer(struct kt_drain *drain, size_t first, size_t coun
     kt_taking_init(&drainer->taking);
     if ((drainer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return kt_fail_errno("cannot start a thread");
-    KT_NEED(drainer->polled = calloc(count + 1, sizeof(*drainer->polled)));
+    KT_NEED(drainer->polled = calloc(2 * count + 1, sizeof(*drainer->polled)));
     KT_TRY(kt_start_thread(&drainer->thread, run, drainer, &drainer->pid));
     drainer->is_started = true;
     return NULL;

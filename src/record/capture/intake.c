@@ -2,6 +2,10 @@
 
 #include "formats/tracedat/writer/page_encoder.h"
 
+/* The longest from perf's stack to ftrace's event. An older one is that of an event which was filtered or
+ * lost. */
+#define STACK_AGE_LIMIT KT_NS_PER_MS
+
 struct pass {
     const struct kt_intake *intake;
     struct kt_cpu_intake *cpu;
@@ -45,20 +49,60 @@ static kt_error *add_event(struct pass *pass, int64_t time, struct kt_span paylo
     return NULL;
 }
 
-/* A marker that an interrupt held up can be read later than that interrupt's events, and is put after them.
+static struct kt_event_queue *earlier_queue(struct kt_cpu_intake *cpu)
+{
+    return cpu->stacks && kt_event_queue_time(&cpu->stacks->samples) <= kt_event_queue_time(&cpu->markers)
+               ? &cpu->stacks->samples
+               : &cpu->markers;
+}
+
+/* Markers and samples. A marker that an interrupt held up can be read later than that interrupt's events, and
+ * is put after them.
  */
-static kt_error *add_markers(struct pass *pass, int64_t until)
+static kt_error *add_waiting(struct pass *pass, int64_t until)
 {
     struct kt_cpu_intake *cpu = pass->cpu;
-    struct kt_queued_marker marker;
-    for (struct kt_span payload; kt_marker_queue_pop(&cpu->markers, until, &marker, &payload);) {
-        int64_t time = KT_MAX(marker.time, cpu->latest);
+    struct kt_queued_event event;
+    for (struct kt_span payload; kt_event_queue_pop(earlier_queue(cpu), until, &event, &payload);) {
+        int64_t time = KT_MAX(event.time, cpu->latest);
         if (payload.size)
             kt_survey_note_id(&pass->intake->metadata->survey, kt_payload_id(payload.data));
-        cpu->lost_markers += (uint64_t)KT_MAX(marker.lost, 0);
-        KT_TRY(payload.size ? add_event(pass, time, payload) : add_loss(pass, time, marker.lost));
+        cpu->lost_markers += (uint64_t)KT_MAX(event.lost, 0);
+        KT_TRY(payload.size ? add_event(pass, time, payload) : add_loss(pass, time, event.lost));
     }
     return NULL;
+}
+
+/* Empties the queue up to `time`, and gives the last stack if that can have been taken for an event then. */
+static struct kt_span pop_stacks(struct kt_event_queue *queue, int64_t time)
+{
+    struct kt_queued_event event = {0};
+    struct kt_span stack = {0};
+    while (kt_event_queue_pop(queue, time, &event, &stack))
+        continue;
+    return time - event.time <= STACK_AGE_LIMIT ? stack : (struct kt_span){0};
+}
+
+/* For each event that is passed on. The task that an interrupt came upon is not the waker. */
+static kt_error *add_user_stack(struct pass *pass, int64_t time, const char *payload)
+{
+    struct kt_cpu_stacks *stacks = pass->cpu->stacks;
+    uint16_t id = kt_payload_id(payload);
+    for (enum kt_stack_cause cause = 0; cause < KT_AT_TICK; cause++) {
+        if (id != stacks->event_ids[cause])
+            continue;
+        struct kt_span stack = pop_stacks(&stacks->stacks[cause], time);
+        stacks->due.size = 0;
+        if (stack.size && (cause == KT_AT_SWITCH || !kt_payload_is_in_interrupt(payload)))
+            kt_put_span(&stacks->due, stack);
+        KT_NEED(!stacks->due.failed);
+    }
+    struct kt_span due = kt_buffer_since(&stacks->due, 0);
+    if (id != stacks->kernel_stack_id || !due.size)
+        return NULL;
+    stacks->due.size = 0;
+    kt_survey_note_id(&pass->intake->metadata->survey, kt_payload_id(due.data));
+    return kt_payload_pid(due.data) == kt_payload_pid(payload) ? add_event(pass, time, due) : NULL;
 }
 
 static bool is_own_work(const struct pass *pass, const char *payload)
@@ -71,13 +115,18 @@ static kt_error *encode_afresh(struct pass *pass, struct kt_page_records records
 {
     if (records.follows_loss) {
         /* Markers from within the gap come before it, so that the gap still ends at this page. */
-        KT_TRY(add_markers(pass, records.time));
+        KT_TRY(add_waiting(pass, records.time));
         KT_TRY(add_loss(pass, records.time, records.lost));
+        if (pass->cpu->stacks)
+            pass->cpu->stacks->due.size = 0;
     }
     while (kt_page_records_next(&records)) {
-        KT_TRY(add_markers(pass, records.time));
-        if (!is_own_work(pass, records.payload.data))
-            KT_TRY(add_event(pass, records.time, records.payload));
+        KT_TRY(add_waiting(pass, records.time));
+        if (is_own_work(pass, records.payload.data))
+            continue;
+        KT_TRY(add_event(pass, records.time, records.payload));
+        if (pass->cpu->stacks)
+            KT_TRY(add_user_stack(pass, records.time, records.payload.data));
     }
     return NULL;
 }
@@ -114,7 +163,7 @@ static kt_error *pass_pages(struct pass *pass, struct kt_span pages, const char 
         }
         if (findings.has_watched && is_first_buffer)
             KT_TRY(follow_tasks(pass, records));
-        if (!findings.has_own && kt_marker_queue_is_empty(&pass->cpu->markers)) {
+        if (!findings.has_own && !pass->cpu->stacks && kt_event_queue_is_empty(&pass->cpu->markers)) {
             pass->events += findings.events;
             if (pass->cpu->takes_markers && page + page_size == pages.data + pages.size)
                 pass->cpu->latest = last_time_of(records);
@@ -125,6 +174,14 @@ static kt_error *pass_pages(struct pass *pass, struct kt_span pages, const char 
         *unchanged += page_size;
     }
     return NULL;
+}
+
+/* Later markers and samples wait, until the instance is known to have nothing that came before them. */
+static kt_error *catch_up(struct pass *pass, int64_t now)
+{
+    for (enum kt_stack_cause cause = 0; pass->cpu->stacks && cause < KT_AT_TICK; cause++)
+        pop_stacks(&pass->cpu->stacks->stacks[cause], now - KT_NS_PER_SECOND);
+    return add_waiting(pass, now);
 }
 
 static kt_error *run(struct pass *pass, struct kt_span pages, struct kt_span *result)
@@ -138,9 +195,8 @@ static kt_error *run(struct pass *pass, struct kt_span pages, struct kt_span *re
         kt_page_end(&pass->encoder);
     }
     KT_TRY(pass_pages(pass, pages, &unchanged));
-    /* Later markers wait, until the instance is known to have nothing that came before them. */
     if (!pages.size && !pass->reader->statistics.unread)
-        KT_TRY(add_markers(pass, pass->reader->statistics.now));
+        KT_TRY(catch_up(pass, pass->reader->statistics.now));
     if (pages.size && unchanged == pages.data && !pass->encoder.pages.size) {
         *result = pages;
         return NULL;
@@ -159,7 +215,9 @@ kt_error *kt_intake_pass(const struct kt_intake *intake, struct kt_cpu_intake *c
     /* After the instance's pages, so that every marker older than their last event is here. */
     if (cpu->takes_markers)
         KT_TRY(kt_markers_take(intake->markers, reader->cpu, &cpu->markers, scratch));
-    reader->expects_more = !kt_marker_queue_is_empty(&cpu->markers);
+    if (cpu->stacks)
+        KT_TRY(kt_user_stacks_take(intake->user_stacks, reader->cpu));
+    reader->expects_more = !kt_event_queue_is_empty(&cpu->markers);
     scratch->size = 0;
     struct pass pass = {intake, cpu, reader,
                         .encoder = {reader->buffer->page_size,

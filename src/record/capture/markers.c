@@ -255,15 +255,8 @@ static bool is_marker(const struct kt_markers *markers, uint16_t id)
     return false;
 }
 
-static void push(struct kt_marker_queue *queue, int64_t time, int64_t lost, struct kt_span payload)
-{
-    kt_put(&queue->bytes, &(struct kt_queued_marker){time, lost, payload.size},
-           sizeof(struct kt_queued_marker));
-    kt_put_span(&queue->bytes, payload);
-}
-
 /* Those from before the start were written while we were setting up. Returns the time of the page's last. */
-static int64_t queue_page(struct kt_markers *markers, const char *page, struct kt_marker_queue *queue)
+static int64_t queue_page(struct kt_markers *markers, const char *page, struct kt_event_queue *queue)
 {
     struct kt_page_records records = kt_page_records_of(page, markers->page_size, markers->long_size);
     for (bool is_first = true; kt_page_records_next(&records); is_first = false) {
@@ -272,14 +265,14 @@ static int64_t queue_page(struct kt_markers *markers, const char *page, struct k
             markers->is_ours = false;
         } else if (records.time >= markers->since) {
             if (is_first && records.follows_loss)
-                push(queue, records.time, records.lost, kt_span_of(""));
-            push(queue, records.time, 0, records.payload);
+                kt_event_queue_push(queue, records.time, records.lost, kt_span_of(""));
+            kt_event_queue_push(queue, records.time, 0, records.payload);
         }
     }
     return records.time;
 }
 
-kt_error *kt_markers_take(struct kt_markers *markers, uint16_t cpu, struct kt_marker_queue *queue,
+kt_error *kt_markers_take(struct kt_markers *markers, uint16_t cpu, struct kt_event_queue *queue,
                           struct kt_buffer *scratch)
 {
     char file[64];
@@ -291,9 +284,8 @@ kt_error *kt_markers_take(struct kt_markers *markers, uint16_t cpu, struct kt_ma
         markers->is_ours = false;
         return NULL;
     }
-    if (queue->next)
-        memmove(queue->bytes.data, queue->bytes.data + queue->next, queue->bytes.size -= queue->next);
-    queue->next = scratch->size = 0;
+    kt_event_queue_compact(queue);
+    scratch->size = 0;
     char *page = kt_buffer_reserve(scratch, markers->page_size);
     KT_NEED(page);
     snprintf(file, sizeof(file), "per_cpu/cpu%u/trace_pipe_raw", cpu);
@@ -306,17 +298,4 @@ kt_error *kt_markers_take(struct kt_markers *markers, uint16_t cpu, struct kt_ma
     close(fd);
     KT_NEED(!queue->bytes.failed);
     return NULL;
-}
-
-bool kt_marker_queue_pop(struct kt_marker_queue *queue, int64_t until, struct kt_queued_marker *marker,
-                         struct kt_span *payload)
-{
-    if (kt_marker_queue_is_empty(queue))
-        return false;
-    memcpy(marker, queue->bytes.data + queue->next, sizeof(*marker));
-    if (marker->time > until)
-        return false;
-    *payload = (struct kt_span){queue->bytes.data + queue->next + sizeof(*marker), marker->size};
-    queue->next += sizeof(*marker) + marker->size;
-    return true;
 }

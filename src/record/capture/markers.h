@@ -7,6 +7,7 @@
 #ifndef KT_RECORD_CAPTURE_MARKERS_H
 #define KT_RECORD_CAPTURE_MARKERS_H
 
+#include "record/capture/event_queue.h"
 #include "record/capture/metadata/metadata.h"
 
 enum kt_marker_route { KT_NO_ROUTE, KT_MARKERS_COPIED, KT_MARKERS_TAKEN };
@@ -29,18 +30,6 @@ struct kt_markers {
     _Atomic uint64_t foreign_events;
 };
 
-/* The markers that one CPU has taken and not yet delivered, in order. A zeroed struct is empty. */
-struct kt_marker_queue {
-    struct kt_buffer bytes;
-    size_t next;
-};
-
-struct kt_queued_marker {
-    int64_t time;
-    int64_t lost; /* if it has no payload, it stands for so many lost markers, or -1 */
-    size_t size;  /* of the payload, which follows */
-};
-
 /* While tracing is off. If markers cannot be had, it warns. Free it after an error too. */
 kt_error *kt_markers_prepare(struct kt_markers *markers, struct kt_metadata *metadata);
 void kt_markers_free(struct kt_markers *markers);
@@ -56,15 +45,7 @@ kt_error *kt_markers_switch_off(struct kt_markers *markers);
 void kt_markers_tend(struct kt_markers *markers);
 
 /* Moves the CPU's markers from the main buffer to the queue. One thread at a time may call for each CPU. */
-kt_error *kt_markers_take(struct kt_markers *markers, uint16_t cpu, struct kt_marker_queue *queue,
+kt_error *kt_markers_take(struct kt_markers *markers, uint16_t cpu, struct kt_event_queue *queue,
                           struct kt_buffer *scratch);
-/* Takes the first off the queue, unless it is later than `until`. `payload` lasts until more are taken. */
-bool kt_marker_queue_pop(struct kt_marker_queue *queue, int64_t until, struct kt_queued_marker *marker,
-                         struct kt_span *payload);
-
-static inline bool kt_marker_queue_is_empty(const struct kt_marker_queue *queue)
-{
-    return queue->next == queue->bytes.size;
-}
 
 #endif

@@ -1,8 +1,5 @@
 #include "record/capture/own_events.h"
 
-/* In common_flags: a hard or soft interrupt, or an NMI. */
-#define IN_INTERRUPT 0x58
-
 #define EVIDENCE_SYSTEMS \
     "sched task cgroup signal irq irq_vectors ipi nmi timer workqueue power preemptirq osnoise lock block jbd2 vmscan compaction"
 
@@ -35,7 +32,7 @@ bool kt_is_own_work(const uint8_t *roles, struct kt_own_state *state, const char
     enum role role = roles[kt_payload_id(payload)];
     /* The functions that enter and leave an interrupt have its flag at one end only, so a return goes by its
      * call. */
-    bool is_in_interrupt = (role != RETURN && payload[KT_FLAGS_AT] & IN_INTERRUPT) || state->open_calls;
+    bool is_in_interrupt = (role != RETURN && kt_payload_is_in_interrupt(payload)) || state->open_calls;
     if (is_in_interrupt) {
         state->open_calls += (unsigned)(role == CALL) - (unsigned)(role == RETURN);
         return false;

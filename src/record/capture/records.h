@@ -60,4 +60,10 @@ static inline int32_t kt_payload_pid(const char *payload)
     return (int32_t)kt_load32(payload + KT_PID_AT, KT_HOST_BIG_ENDIAN);
 }
 
+/* A hard or soft one, or an NMI. */
+static inline bool kt_payload_is_in_interrupt(const char *payload)
+{
+    return payload[KT_FLAGS_AT] & 0x58;
+}
+
 #endif

@@ -75,6 +75,7 @@ kt_error *kt_capture_tell_totals(struct kt_capture *capture, bool only_if_lost)
             kt_tell(capture->control, "warning: %s found no latency, so its report is empty", buffer->tracer);
     }
     tell_advice(capture, &sums);
+    kt_user_stacks_tell(capture->user_stacks);
     return NULL;
 }
 

@@ -34,6 +34,14 @@ struct kt_live_buffer {
     bool has_saved_report, found_worst_case;
 };
 
+static inline bool kt_buffer_records_cpu(const struct kt_live_buffer *buffer, uint32_t cpu)
+{
+    for (size_t i = 0; i < buffer->scope.cpus.count; i++)
+        if ((uint32_t)buffer->scope.cpus.items[i] == cpu)
+            return true;
+    return !buffer->scope.lacks_cpus;
+}
+
 struct kt_waiting_trigger {
     const char *folder, *text;
     bool is_in_new_buffer;

@@ -102,6 +102,7 @@ void kt_metadata_free(struct kt_metadata *metadata)
     kt_packer_free(&metadata->packer);
     kt_packer_free(&metadata->btf);
     kt_kernel_symbols_free(&metadata->symbols);
+    kt_buffer_free(&metadata->user_symbols);
     kt_task_table_free(&metadata->tasks);
     kt_map_free(&metadata->format_of_id);
     kt_map_free(&metadata->name_of_pid);
@@ -318,6 +319,11 @@ kt_error *kt_metadata_write(struct kt_metadata *metadata, kt_frame_sink *sink, v
     if (!metadata->has_written_printk)
         KT_TRY(write_text(metadata, KT_FRAME_PRINTK, &metadata->printk_formats, sink, data));
     metadata->has_written_printk = true;
+    struct kt_span names = kt_buffer_since(&metadata->user_symbols, metadata->user_symbols_written);
+    if (names.size)
+        KT_TRY(kt_metadata_write_frame(metadata, (struct kt_frame_label){.kind = KT_FRAME_USER_SYMBOLS},
+                                       names, sink, data));
+    metadata->user_symbols_written += names.size;
     enum kt_symbol_need due = KT_MIN(metadata->need, metadata->symbols.fetched);
     if (due > metadata->symbols_written && metadata->symbols.frames[due].frame.size)
         KT_TRY(sink(&metadata->symbols.frames[due].frame, data));

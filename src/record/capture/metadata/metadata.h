@@ -42,7 +42,8 @@ struct kt_metadata {
     struct kt_kernel_symbols symbols;
     struct kt_kernel_constants constants;
     bool has_fetched_btf;
-    struct kt_packer btf; /* its frame is empty if there is nothing to write */
+    struct kt_packer btf;          /* its frame is empty if there is nothing to write */
+    struct kt_buffer user_symbols; /* more lines for the table of symbols, which come as the stacks do */
 
     KT_VECTOR(struct kt_saved_name) names;
     struct kt_map name_of_pid;
@@ -51,6 +52,7 @@ struct kt_metadata {
     /* What has been written. */
     size_t formats_written, constants_written;
     enum kt_symbol_need symbols_written;
+    size_t user_symbols_written;
     bool has_written_start, has_written_printk, has_written_btf;
 };
 

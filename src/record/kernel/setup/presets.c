@@ -1,5 +1,7 @@
 #include "record/kernel/setup/presets.h"
 
+#include "record/request.h"
+
 #define SWITCHES "sched:sched_switch,sched:sched_waking,sched:sched_wakeup*,"
 #define TASKS                                                                                              \
     "sched:sched_migrate_task,sched:sched_process_fork,sched:sched_process_exec,sched:sched_process_exit," \
@@ -32,6 +34,7 @@ static const struct kt_preset presets[] = {
      ",irq:irq_handler_*,syscalls:sys_e*_read,syscalls:sys_e*_write,"
      "syscalls:sys_e*_pread64,syscalls:sys_e*_pwrite64,syscalls:sys_e*_fsync,syscalls:sys_e*_fdatasync",
      NULL},
+    {KT_STACKS_PRESET, SWITCHES TASKS "sched:sched_pi_setprio", "sched:sched_switch,sched:sched_waking"},
     {"stall", stall_events, "sched:sched_switch,sched:sched_waking"},
 };
 
@@ -40,5 +43,5 @@ kt_error *kt_preset_find(const char *name, const struct kt_preset **preset)
     for (*preset = presets; *preset < presets + KT_COUNT(presets); ++*preset)
         if (strcmp((*preset)->name, name) == 0)
             return NULL;
-    return kt_fail(KT_BAD_USAGE, "no preset '%s'; there are sched, latency, io and stall", name);
+    return kt_fail(KT_BAD_USAGE, "no preset '%s'; there are sched, latency, io, stacks and stall", name);
 }
