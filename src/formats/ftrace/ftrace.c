@@ -179,6 +179,7 @@ kt_error *kt_ftrace_finish(struct kt_ftrace *ftrace)
 {
     struct kt_source *source = ftrace->source;
     ftrace->release = source->kernel ? kt_version_number(kt_span_of(source->kernel)) : 0;
+    /* Commit ac3b43283923 gave each kind of a module's memory a region of its own. */
     ftrace->symbols.modules_end_with_code = ftrace->release && ftrace->release < KT_VERSION_NUMBER(6, 4, 0);
     KT_TRY(add_type(ftrace, "ftrace", kt_span_of("unknown"), 0, kt_span_of(unknown_format)));
     ftrace->types.items[ftrace->types.count - 1].is_stand_in = true;

@@ -2,7 +2,7 @@
 #include "formats/ftrace/own_events.h"
 
 enum packing {
-    POINTERS_AS_ADDRESSES, /* before Linux 4.16 */
+    POINTERS_AS_ADDRESSES, /* before commit 841a915d20c7, in Linux 4.16 */
     POINTERS_AS_TEXT,      /* what a %p form points to is printed at once */
     SHORTS_AS_INTS,        /* from 6.14, and %h and %hh take four bytes */
     PACKING_COUNT,

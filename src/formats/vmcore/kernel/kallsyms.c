@@ -143,6 +143,7 @@ static kt_error *read_table(struct table *table, struct kt_buffer *text)
     KT_TRY(read_tokens(table));
     KT_TRY(kt_vm_append(kernel->vm, table->addresses_at, table->count * table->address_size, NULL,
                         &table->addresses));
+    /* Since commit 73bbb94466fd a length may take two bytes, and nothing in the table says so. */
     bool has_long_names = kt_version_number(kt_span_of(kernel->source->kernel)) >= KT_VERSION_NUMBER(6, 1, 0);
     bool is_past_code = false;
     size_t last_function = 0;
