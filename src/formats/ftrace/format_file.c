@@ -143,8 +143,8 @@ static void describe(kt_field *field, const struct kt_field_line *line)
     /* A stack declares eight callers, and has as many as it has. */
     if (located)
         field->placement = near ? KT_LOCATED_NEAR : KT_LOCATED;
-    else if (!line->size ||
-             (strcmp(field->name, "caller") == 0 && strcmp(field->type->name, "kernel_stack") == 0))
+    else if (!line->size || (strcmp(field->name, "caller") == 0 &&
+                             kt_span_is_among(kt_span_of(field->type->name), "kernel_stack user_stack")))
         field->placement = KT_TO_END;
     if (field->placement != KT_AT_OFFSET || line->bounds.size || type.size)
         describe_array(field, line, item_type);

@@ -265,10 +265,22 @@ bool kt_put_kernel_stack(const struct kt_helper_call *call, struct kt_buffer *ou
     return true;
 }
 
+/* The kernel has no names for these, but our recorder adds them: see formats/tracedat/writer/user_symbols.h.
+ */
 bool kt_put_user_stack(const struct kt_helper_call *call, struct kt_buffer *out)
 {
-    for (size_t i = 0; caller_at(call, i); i++)
-        kt_put_format(out, "\n =>  <%0*" PRIx64 ">", 2 * (int)call->ftrace->long_size, caller_at(call, i));
+    uint64_t address;
+    for (size_t i = 0; (address = caller_at(call, i)); i++) {
+        struct kt_symbol symbol;
+        if (!kt_symbols_find(kt_ftrace_symbols(call->ftrace), address, &symbol) || !symbol.module.size) {
+            kt_put_format(out, "\n =>  <%0*" PRIx64 ">", 2 * (int)call->ftrace->long_size, address);
+            continue;
+        }
+        kt_put_format(out, "\n => %.*s", (int)symbol.name.size, symbol.name.data);
+        if (symbol.offset)
+            kt_put_format(out, "+0x%" PRIx64, symbol.offset);
+        kt_put_format(out, " [%.*s]", (int)symbol.module.size, symbol.module.data);
+    }
     return true;
 }
 
