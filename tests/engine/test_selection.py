@@ -264,3 +264,8 @@ def test_output_is_the_same_for_any_number_of_threads(kt, sample, style):
         kt.run("report", sample, sample, "--style", style, "--ts-diff", "-j", threads).out for threads in (1, 2, 7, 64)
     }
     assert len(outputs) == 1
+
+
+def test_a_pattern_that_is_too_costly_is_an_error_and_not_a_smaller_count(kt):
+    trace = Trace({0: [Event(0, SAMPLE, (0, 0, 0, [0, 0], "a" * 60 + "!b"))]})
+    assert "too costly" in kt.run("report", "--count", "--grep", "(a+)+b|!", trace, status=2).err

@@ -240,10 +240,12 @@ void kt_worker_free(struct kt_worker *worker)
 
 kt_error *kt_worker_check(struct kt_worker *worker, struct kt_notices *notices)
 {
-    if (worker->scratch.matcher.gave_up)
-        kt_notice(notices, KT_WARNING,
-                  "a pattern was too costly to try on some events, which count as not matching");
+    bool gave_up = worker->scratch.matcher.gave_up;
     worker->scratch.matcher.gave_up = false;
+    if (gave_up)
+        return kt_fail(
+            KT_BAD_USAGE,
+            "a pattern is too costly to try on some events, so the answer could lack them; avoid a repeat inside a repeat");
     KT_NEED(!kt_scratch_failed(&worker->scratch));
     return kt_notices_check(notices);
 }
