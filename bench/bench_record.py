@@ -16,7 +16,14 @@ def rows_from_guest(bench: Bench, script: str) -> list[list[str]]:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     shutil.copy(KESTRACE, folder)
-    guest = [ROOT / "scripts/guest", "-k", "6.12", ROOT / "bench/record.sh", script, os.environ.get("KESTRACE_RUNS", RUNS)]
+    guest = [
+        ROOT / "scripts/guest",
+        "-k",
+        "6.12",
+        ROOT / "bench/record.sh",
+        script,
+        os.environ.get("KESTRACE_RUNS", RUNS),
+    ]
     subprocess.run([str(word) for word in guest], cwd=folder, stdout=subprocess.DEVNULL, check=True)
     return [line.split() for line in (folder / "results").read_text().splitlines()]
 
@@ -50,12 +57,12 @@ def presets(bench: Bench) -> None:
     def median(preset: str, column: int) -> float:
         return statistics.median(float(row[column]) for row in rows if row[0] == preset)
 
-    for preset in ("sched", "latency", "stall"):
+    for preset in ("--preset=sched", "--preset=latency", "--preset=stall", "--user-stacks"):
         switching, calling, computing = (median(preset, at) / median("none", at) for at in (1, 2, 3))
         print(
-            f"--preset {preset}: switching takes {switching:.2f} times as long, system calls {calling:.2f}, "
+            f"{preset}: switching takes {switching:.2f} times as long, system calls {calling:.2f}, "
             f"computing {computing:.2f}; {median(preset, 4):.0f} events, {median(preset, 5):.0f} lost, "
-            f"{median(preset, 6) / median(preset, 4):.1f} bytes each",
+            f"{median(preset, 6) / median(preset, 4):.1f} bytes each; {median(preset, 7):.0f} user stacks lost",
             flush=True,
         )
 

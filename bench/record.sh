@@ -76,15 +76,16 @@ time_jobs() {
   time awk 'BEGIN { for (n = 0; n < 5e6; n++) sum += n }'
 }
 
-# A line has the preset, those times, and the recording's events, losses and size.
+# A line has the preset, those times, and the recording's events, losses, size and lost user stacks.
 presets() {
   echo "none $(time_jobs 2>&1 | xargs)"
-  for preset in sched latency stall; do
-    ./kestrace record --preset $preset -o trace.dat cat gate 2>log &
+  for preset in --preset={sched,latency,stall} --user-stacks; do
+    ./kestrace record $preset -o trace.dat cat gate 2>log &
     time_jobs 2>spent 9>gate
     wait $!
     echo "$preset $(xargs <spent) $(sed -n 's/.*: \([0-9]*\) events, .*/\1/p' log | total)" \
-      "$(sed -n 's/.* events, \([0-9]*\) lost/\1/p' log | total) $(stat -c %s trace.dat)"
+      "$(sed -n 's/.* events, \([0-9]*\) lost/\1/p' log | total) $(stat -c %s trace.dat)" \
+      "$(sed -n 's/.*: \([0-9]*\) user stacks .*/\1/p' log | total)"
   done
 }
 
