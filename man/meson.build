@@ -17,7 +17,8 @@ endif
 pages = ['kestrace.1']
 foreach name : [
   'record', 'log', 'stream', 'extract', 'list', 'report', 'info', 'formats', 'index', 'view', 'convert', 'pages',
-  'explain', 'latency', 'top', 'irq', 'syscalls', 'funcs', 'hist', 'diff', 'sql', 'gen-parser',
+  'triage', 'explain', 'spans', 'waits', 'locks', 'io',
+  'latency', 'top', 'irq', 'syscalls', 'funcs', 'hist', 'diff', 'sql', 'gen-parser',
 ]
   pages += 'kestrace-@0@.1'.format(name)
 endforeach

@@ -118,6 +118,13 @@ kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis
     return error;
 }
 
+void limit_text_rows(struct invocation *invocation, uint64_t rows)
+{
+    struct answer_options *options = invocation->settings;
+    options->rows = options->limits_rows ? options->rows : rows;
+    options->limits_rows |= options->form == KT_FORM_TEXT;
+}
+
 kt_error *run_analysis(struct invocation *invocation)
 {
     struct kt_analysis_request request = request_of(invocation);

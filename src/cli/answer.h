@@ -23,6 +23,8 @@ struct answer_options {
 kt_error *handle_answer_option(struct invocation *invocation, int option, const char *argument);
 /* For the invocation's trace, selection and settings. */
 struct kt_analysis_request request_of(const struct invocation *invocation);
+/* For a person at a terminal, unless --rows has been given. */
+void limit_text_rows(struct invocation *invocation, uint64_t rows);
 /* Runs the analysis, prints what it found, and notes a threshold that was exceeded for the exit status. */
 kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis_request *request);
 /* The same, for request_of(). */

@@ -8,7 +8,7 @@ enum { EXIT_USAGE = 2, EXIT_DAMAGED = 3, EXIT_EXCEEDED = 4 };
 
 /* Long options with no short form take their values from here up. */
 #define FIRST_OWN_OPTION 512
-#define OWN_OPTION_TABLES 3
+#define OWN_OPTION_TABLES 4
 #define OWN_WORD (FIRST_OWN_OPTION - 1)
 
 struct input {
@@ -60,9 +60,10 @@ struct command {
 };
 
 extern const struct command report_command, info_command, formats_command, index_command, view_command,
-    convert_command, pages_command, explain_command, latency_command, top_command, irq_command,
-    syscalls_command, funcs_command, hist_command, diff_command, sql_command, gen_parser_command,
-    record_command, log_command, stream_command, extract_command, list_command;
+    convert_command, pages_command, triage_command, explain_command, spans_command, waits_command,
+    locks_command, io_command, latency_command, top_command, irq_command, syscalls_command, funcs_command,
+    hist_command, diff_command, sql_command, gen_parser_command, record_command, log_command, stream_command,
+    extract_command, list_command;
 
 /* opening.c */
 /* Opens `count` of the inputs as the trace, with its results, in place of any that is open. */

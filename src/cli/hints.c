@@ -31,8 +31,8 @@ static const struct hint hints[] = {
     {"run list-plugins options", NULL, "there are no plugins or graphs: see 'kestrace report' and 'convert'"},
     {"version -V -v", NULL, "'kestrace --version' prints the version"},
 #ifdef KT_RECORDER_ONLY
-    {"view convert pages explain latency top irq syscalls funcs hist diff sql gen-parser", NULL,
-     "this is the static recorder; copy the trace to a machine with the whole of Kestrace"},
+    {"view convert pages triage explain spans waits locks io latency top irq syscalls funcs hist diff sql gen-parser",
+     NULL, "this is the static recorder; copy the trace to a machine with the whole of Kestrace"},
 #endif
 
     {"report stream", "--json", "use --style json"},

@@ -14,7 +14,8 @@ static const struct command *const commands[] = {
     &record_command, &log_command,     &stream_command,     &extract_command, &list_command,
     &report_command, &info_command,    &formats_command,    &index_command,
 #ifndef KT_RECORDER_ONLY
-    &view_command,   &convert_command, &pages_command,      &explain_command, &latency_command,
+    &view_command,   &convert_command, &pages_command,      &triage_command,  &explain_command,
+    &spans_command,  &waits_command,   &locks_command,      &io_command,      &latency_command,
     &top_command,    &irq_command,     &syscalls_command,   &funcs_command,   &hist_command,
     &diff_command,   &sql_command,     &gen_parser_command,
 #endif

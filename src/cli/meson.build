@@ -24,6 +24,7 @@ core_cli_sources += files(
 
 cli_sources += files(
   'answer.c',
+  'flame.c',
   'python_script.c',
   'commands/convert.c',
   'commands/diff.c',
@@ -31,11 +32,16 @@ cli_sources += files(
   'commands/funcs.c',
   'commands/gen_parser.c',
   'commands/hist.c',
+  'commands/io.c',
   'commands/irq.c',
   'commands/latency.c',
+  'commands/locks.c',
   'commands/pages.c',
+  'commands/spans.c',
   'commands/sql.c',
   'commands/syscalls.c',
   'commands/top.c',
+  'commands/triage.c',
   'commands/view.c',
+  'commands/waits.c',
 )

@@ -1,269 +1,220 @@
-/*
- * Charges every nanosecond of a stall to one cause: to the interrupt that the task's CPU is in, or else to
- * that CPU's occupant. The occupant is charged when it leaves, since only then is it certain who that was.
- */
+/* Keeps an explanation's steps and charges, and sums them up. */
 #include "analysis/explain/walk.h"
 
-static const struct kt_who nobody = {-1, KT_NO_PRIORITY, NULL};
+#define PATH_ROW_LIMIT 4096
 
-static struct kt_stall_cause plain_cause(enum kt_cause_kind kind)
+const char *kt_keep_name(struct kt_explanation *explanation, const char *name)
 {
-    return (struct kt_stall_cause){
-        .kind = kind, .task = nobody, .lowest_priority = KT_NO_PRIORITY, .number = -1};
+    const char *kept = name ? kt_intern(&explanation->names, NULL, kt_span_of(name)) : NULL;
+    explanation->lacked_memory |= name && !kept;
+    return kept;
 }
 
-static struct kt_stall_cause irq_cause(enum kt_irq_kind irq, const char *name, int64_t number)
+static struct kt_map_slot *slot_of(struct kt_explanation *explanation, const uint64_t *key, size_t size)
 {
-    struct kt_stall_cause cause = plain_cause(irq == KT_IRQ_SOFT  ? KT_CAUSE_SOFTIRQ
-                                              : irq == KT_IRQ_NMI ? KT_CAUSE_NMI
-                                                                  : KT_CAUSE_IRQ);
-    cause.name = name;
-    cause.number = irq == KT_IRQ_HARD ? number : -1;
-    return cause;
+    const void *kept = kt_intern(&explanation->names, NULL, (struct kt_span){(const char *)key, size});
+    return kept ? kt_map_insert(&explanation->by_key, (uintptr_t)kept) : NULL;
 }
 
-static bool is_same_cause(const struct kt_stall_cause *a, const struct kt_stall_cause *b)
+struct kt_path_step *kt_step_like(struct kt_explanation *explanation, struct kt_path_step like)
 {
-    return a->kind == b->kind && a->task.pid == b->task.pid && a->name == b->name && a->number == b->number;
+    like.lock = kt_keep_name(explanation, like.lock);
+    const uint64_t key[] = {(uintptr_t)like.parent,   (uint64_t)like.task.pid, like.state, like.reason,
+                            (uint64_t)like.waker.pid, (uintptr_t)like.lock};
+    struct kt_map_slot *slot = slot_of(explanation, key, sizeof(key));
+    if (!slot || slot->pointer)
+        return slot ? slot->pointer : NULL;
+    like.number = explanation->steps.count;
+    like.depth = like.parent ? like.parent->depth + 1 : 0;
+    like.task.name = kt_keep_name(explanation, like.task.name);
+    like.waker.name = kt_keep_name(explanation, like.waker.name);
+    like.counted_end = KT_NEVER;
+    struct kt_path_step *step = slot->pointer = kt_arena_copy(&explanation->arena, &like, sizeof(like));
+    return step && KT_PUSH(&explanation->steps, step) ? step : NULL;
 }
 
-static kt_error *charge(struct kt_stall_walk *walk, struct kt_stall_cause cause, int64_t time, bool is_new)
+static void add_cause(struct kt_stall_cause *sum, const struct kt_stall_cause *cause)
+{
+    sum->time += cause->time;
+    sum->count += cause->count;
+    sum->task.name = cause->task.name;
+    if (sum->task.priority == KT_NO_PRIORITY ||
+        (cause->task.priority != KT_NO_PRIORITY && cause->task.priority < sum->task.priority))
+        sum->task.priority = cause->task.priority;
+    sum->lowest_priority = KT_MAX(sum->lowest_priority, cause->lowest_priority);
+}
+
+kt_error *kt_charge(struct kt_path_walk *walk, struct kt_stall_cause cause, const struct kt_path_step *beside,
+                    int64_t from, int64_t to)
 {
     struct kt_explanation *explanation = walk->explanation;
-    struct kt_map_slot *slot;
-    if (time <= 0)
+    if (to <= from)
         return NULL;
-    uint64_t key = kt_hash64((uintptr_t)cause.name ^ (uint64_t)cause.number) +
-                   ((uint64_t)cause.task.pid << 8 | cause.kind);
-    while ((slot = kt_map_insert(&walk->cause_numbers, key)) && slot->number &&
-           !is_same_cause(&explanation->causes.items[slot->number - 1], &cause))
-        key++;
-    KT_NEED(slot && (slot->number || KT_PUSH(&explanation->causes, cause)));
-    slot->number = slot->number ?: explanation->causes.count;
-    struct kt_stall_cause *known = &explanation->causes.items[slot->number - 1];
-    known->time += time;
-    known->count += is_new;
-    known->task.name = cause.task.name;
-    if (known->task.priority == KT_NO_PRIORITY ||
-        (cause.task.priority != KT_NO_PRIORITY && cause.task.priority < known->task.priority))
-        known->task.priority = cause.task.priority;
-    known->lowest_priority = KT_MAX(known->lowest_priority, cause.lowest_priority);
+    cause.name = kt_keep_name(explanation, cause.name);
+    cause.task.name = kt_keep_name(explanation, cause.task.name);
+    cause.by.name = kt_keep_name(explanation, cause.by.name);
+    cause.time = to - from;
+    const uint64_t key[] = {(uintptr_t)walk->step,
+                            cause.kind,
+                            cause.detail,
+                            (uint64_t)cause.task.pid,
+                            (uint64_t)cause.task.priority,
+                            (uintptr_t)cause.name,
+                            (uint64_t)cause.number,
+                            (uint64_t)cause.by.pid,
+                            (uintptr_t)beside};
+    struct kt_map_slot *slot = slot_of(explanation, key, sizeof(key));
+    KT_NEED(slot);
+    if (slot->pointer) {
+        add_cause(&((struct kt_charge *)slot->pointer)->cause, &cause);
+    } else {
+        struct kt_charge charge = {walk->step, cause, beside};
+        KT_NEED((slot->pointer = kt_arena_copy(&explanation->arena, &charge, sizeof(charge))) &&
+                KT_PUSH(&explanation->charges, slot->pointer));
+    }
+    /* Ticks cut a long run into short pieces, so a charge is weighed by all that it has had. */
+    const struct kt_charge *charge = slot->pointer;
+    int64_t weight = cause.kind == KT_CAUSE_IRQ ? cause.time : charge->cause.time;
+    if (weight > walk->largest_time) {
+        walk->largest = charge;
+        walk->largest_time = weight;
+    }
     return NULL;
 }
 
-/* Takes the time from the last charge up to `time`. */
-static int64_t handle_time(struct kt_stall_walk *walk, int64_t time)
+kt_error *kt_add_path_row(struct kt_path_walk *walk, int64_t from, int64_t to)
 {
-    time = KT_MIN(time, walk->stall->end);
-    if (time <= walk->charged_until)
-        return 0;
-    int64_t length = kt_wrapping_sub(time, walk->charged_until);
-    walk->charged_until = time;
-    return length;
-}
-
-static kt_error *advance(struct kt_stall_walk *walk, int64_t time)
-{
-    const struct kt_walk_cpu *cpu = kt_walk_cpu(walk, walk->queue_cpu);
-    KT_NEED(cpu);
-    int64_t length = handle_time(walk, time);
-    /* A timer's function stands for its interrupt where that was not recorded. */
-    const struct kt_irq_frame *frame = kt_walk_irq(cpu) ?: cpu->depth ? &cpu->frames[cpu->depth - 1] : NULL;
-    if (!frame || !length) {
-        walk->unclaimed.time += length;
-        walk->unclaimed.during_wakeup += walk->is_being_woken ? length : 0;
-        return NULL;
+    struct kt_explanation *explanation = walk->explanation;
+    while (explanation->path.count == PATH_ROW_LIMIT) {
+        size_t count = 0;
+        explanation->shortest_row = 2 * explanation->shortest_row + 1;
+        for (const struct kt_path_row *row = explanation->path.items;
+             row < explanation->path.items + PATH_ROW_LIMIT; row++)
+            if (row->end - row->start > explanation->shortest_row)
+                explanation->path.items[count++] = *row;
+        explanation->path.count = count;
     }
-    uint64_t *counted = &walk->counted_frames[frame - cpu->frames];
-    bool is_new = *counted != frame->ref + 1;
-    *counted = frame->ref + 1;
-    kt_walk_rests_on(walk, frame->time);
-    struct kt_stall_cause cause = irq_cause(frame->irq, frame->name, frame->number);
-    cause.is_timer = frame->is_timer;
-    return charge(walk, cause, length, is_new);
-}
-
-static kt_error *charge_idle(struct kt_stall_walk *walk, struct kt_unclaimed unclaimed)
-{
-    struct kt_stall_cause cause = plain_cause(KT_CAUSE_IDLE_EXIT);
-    /* It did not run here, and nothing says when it left. */
-    if (!walk->has_migrations && walk->queue_cpu != walk->stall->cpu)
-        cause.kind = KT_CAUSE_MIGRATION;
-    else
-        cause.number = walk->idle_state;
-    KT_TRY(charge(walk, plain_cause(KT_CAUSE_WAKEUP), unclaimed.during_wakeup, false));
-    return charge(walk, cause, unclaimed.time - unclaimed.during_wakeup, false);
-}
-
-/* `other_priority` is another that the task had meanwhile. */
-static kt_error *claim(struct kt_stall_walk *walk, struct kt_who task, int32_t other_priority)
-{
-    struct kt_unclaimed unclaimed = walk->unclaimed;
-    struct kt_stall_cause cause = plain_cause(KT_CAUSE_UNKNOWN);
-    walk->unclaimed = (struct kt_unclaimed){0};
-    if (!task.pid)
-        return charge_idle(walk, unclaimed);
-    if (task.pid > 0) {
-        cause.kind = task.pid == walk->stall->task.pid ? KT_CAUSE_SELF : KT_CAUSE_TASK;
-        cause.task = task;
-        cause.lowest_priority = KT_MAX(task.priority, other_priority);
-        if (other_priority != KT_NO_PRIORITY)
-            cause.task.priority =
-                task.priority == KT_NO_PRIORITY ? other_priority : KT_MIN(task.priority, other_priority);
-    }
-    return charge(walk, cause, unclaimed.time, cause.kind == KT_CAUSE_TASK);
-}
-
-static kt_error *claim_for_occupant(struct kt_stall_walk *walk)
-{
-    return claim(walk, kt_who_is(kt_sched_occupant(walk->sched, walk->queue_cpu, NULL)), KT_NO_PRIORITY);
-}
-
-static kt_error *handle_switch(struct kt_stall_walk *walk, const kt_event *event)
-{
-    struct kt_who occupant = kt_who_is(kt_sched_occupant(walk->sched, walk->queue_cpu, NULL));
-    struct kt_who leaver = kt_who_named(event, KT_PID);
-    KT_NEED(leaver.name);
-    /* If they differ, a switch is missing. */
-    KT_TRY(claim(walk, occupant.pid < 0 || occupant.pid == leaver.pid ? leaver : nobody, occupant.priority));
-    walk->idle_state = -1;
+    KT_NEED(!walk->largest || to - from <= explanation->shortest_row ||
+            KT_PUSH(&explanation->path, (struct kt_path_row){from, to, walk->cpu, walk->largest}));
+    walk->largest = NULL;
+    walk->largest_time = 0;
     return NULL;
 }
 
-static kt_error *queue_on(struct kt_stall_walk *walk, int32_t number)
+kt_error *kt_divide(struct kt_path_walk *walk, enum kt_list_kind kind, int32_t id, int64_t from, int64_t to,
+                    kt_part_handler *handle)
 {
-    const struct kt_walk_cpu *cpu = kt_walk_cpu(walk, number);
-    KT_NEED(cpu);
-    walk->queue_cpu = number;
-    walk->idle_state = kt_sched_idle_state(walk->sched, number);
-    if (walk->has_switches && kt_sched_has_record(walk->sched, number, walk->stall->start))
-        kt_walk_rests_on(walk, cpu->slice_at_start);
+    for (struct kt_kept_list list = kt_walk_list(walk, kind, id, from);
+         list.at < list.end && list.at->start < to; list.at++) {
+        int64_t start = KT_MAX(from, list.at->start), end = KT_MIN(to, list.at->end);
+        if (end <= start)
+            continue;
+        KT_TRY(start > from ? handle(walk, NULL, from, start) : NULL);
+        KT_TRY(handle(walk, list.at, start, end));
+        from = end;
+    }
+    return to > from ? handle(walk, NULL, from, to) : NULL;
+}
+
+struct kt_who kt_who_is(const struct kt_path_walk *walk, int32_t pid, int64_t time)
+{
+    const struct kt_source *source = walk->evidence->subject.machines.items[walk->machine].source;
+    struct kt_kept_list later = kt_walk_list(walk, KT_STATES, pid, time);
+    const struct kt_kept_span *state =
+        later.at < later.end ? later.at
+                             : kt_evidence_last(walk->evidence, walk->machine, KT_STATES, pid, time);
+    return pid <= 0 ? KT_NOBODY
+           : state  ? state->who
+                    : (struct kt_who){pid, KT_NO_PRIORITY,
+                                     kt_task_saved_name(&source->task_names, pid) ?: "<...>"};
+}
+
+kt_error *kt_charge_interrupt(struct kt_path_walk *walk, const struct kt_kept_span *piece, int64_t from,
+                              int64_t to)
+{
+    enum kt_cause_kind kind = piece->is_timer              ? KT_CAUSE_IRQ
+                              : piece->kind == KT_IRQ_SOFT ? KT_CAUSE_SOFTIRQ
+                              : piece->kind == KT_IRQ_NMI  ? KT_CAUSE_NMI
+                                                           : KT_CAUSE_IRQ;
+    struct kt_stall_cause cause = kt_cause_of(kind, piece->is_timer ? KT_IN_TIMER : KT_NO_DETAIL,
+                                              kt_who_is(walk, piece->who.pid, from), piece->name);
+    cause.number = piece->number;
+    cause.task.priority = cause.lowest_priority = KT_NO_PRIORITY;
+    cause.count = from == piece->caused_at || from == walk->explanation->stall.start ||
+                  (walk->state && from == walk->state->start);
+    kt_rests_on(walk->explanation, piece->caused_at);
+    return kt_charge(walk, cause, NULL, from, to);
+}
+
+static int compare_names(const char *a, const char *b)
+{
+    return strcmp(a ?: "", b ?: "");
+}
+
+static int compare_kinds(const struct kt_stall_cause *x, const struct kt_stall_cause *y)
+{
+    return KT_COMPARE(x->kind, y->kind) ?: KT_COMPARE(x->number, y->number) ?: compare_names(x->name, y->name) ?: KT_COMPARE(x->detail, y->detail);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    const struct kt_stall_cause *x = a, *y = b;
+    return KT_COMPARE(x->kind, y->kind) ?: KT_COMPARE(x->task.pid, y->task.pid) ?: compare_kinds(x, y);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return KT_COMPARE(((const struct kt_stall_cause *)b)->time, ((const struct kt_stall_cause *)a)->time)
+               ?: compare_keys(a, b);
+}
+
+static int compare_keys_then_times(const void *a, const void *b)
+{
+    return compare_keys(a, b) ?: compare_times(a, b);
+}
+
+kt_error *kt_sum_causes(struct kt_explanation *explanation)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < explanation->charges.count; i++)
+        KT_NEED(KT_PUSH(&explanation->causes, explanation->charges.items[i]->cause));
+    KT_SORT(&explanation->causes, compare_keys_then_times);
+    for (struct kt_stall_cause *causes = explanation->causes.items, *cause = causes;
+         cause && cause < causes + explanation->causes.count; cause++) {
+        if (count && compare_keys(&causes[count - 1], cause) == 0)
+            add_cause(&causes[count - 1], cause);
+        else
+            causes[count++] = *cause;
+    }
+    explanation->causes.count = count;
+    KT_SORT(&explanation->causes, compare_times);
+    KT_NEED(!explanation->lacked_memory);
     return NULL;
 }
 
-/* From the start of the stall. A task that is woken early has first to get off its CPU. */
-static kt_error *start_afresh(struct kt_stall_walk *walk)
+int64_t kt_time_of_like(const struct kt_explanation *other, const struct kt_stall_cause *cause)
 {
-    const struct kt_stall *stall = walk->stall;
-    struct kt_stall_cause self = plain_cause(KT_CAUSE_SELF);
-    self.task = stall->task;
-    self.lowest_priority = stall->task.priority;
-    walk->explanation->causes.count = 0;
-    kt_map_clear(&walk->cause_numbers);
-    memset(walk->counted_frames, 0, sizeof(walk->counted_frames));
-    walk->unclaimed = (struct kt_unclaimed){0};
-    walk->charged_until = stall->start;
-    return stall->slept_as ? charge(walk, self, handle_time(walk, stall->slept_at), false) : NULL;
+    int64_t time = 0;
+    for (const struct kt_stall_cause *like = other->causes.items;
+         like && like < other->causes.items + other->causes.count; like++)
+        time += compare_kinds(like, cause) == 0 && compare_names(like->task.name, cause->task.name) == 0
+                    ? like->time
+                    : 0;
+    return time;
 }
 
-kt_error *kt_causes_begin(struct kt_stall_walk *walk)
+void kt_explanation_free(struct kt_explanation *explanation)
 {
-    const struct kt_stall *stall = walk->stall;
-    KT_TRY(queue_on(walk, stall->cpu));
-    KT_TRY(queue_on(walk, stall->first_cpu >= 0 ? stall->first_cpu : stall->cpu));
-    return start_afresh(walk);
-}
-
-static kt_error *handle_migration(struct kt_stall_walk *walk, const kt_event *event)
-{
-    struct kt_move move = {event->time, (int32_t)kt_event_role(event, KT_SOURCE_CPU),
-                           (int32_t)kt_event_role(event, KT_TARGET_CPU)};
-    bool is_first = !walk->explanation->moves.count;
-    KT_NEED(KT_PUSH(&walk->explanation->moves, move));
-    if (move.to != walk->queue_cpu) {
-        KT_TRY(advance(walk, event->time));
-        KT_TRY(claim_for_occupant(walk));
-        return queue_on(walk, move.to);
-    }
-    if (!is_first || walk->stall->kind != KT_DELAY_WAKEUP)
-        return NULL;
-    /* The wake-up has only now chosen this CPU, so what ran here before was not in the way. */
-    KT_TRY(start_afresh(walk));
-    return charge(walk, plain_cause(KT_CAUSE_MIGRATION), handle_time(walk, event->time), true);
-}
-
-/* The first part of a timerlat sample passed before its interrupt came. */
-static kt_error *handle_timer_sample(struct kt_stall_walk *walk, const kt_event *event)
-{
-    const struct kt_stall *stall = walk->stall;
-    if (stall->kind || kt_fact_timerlat_context(event) ||
-        kt_event_role(event, KT_NUMBER) != stall->sample_number)
-        return NULL;
-    walk->explanation->interrupted = kt_walk_current(walk, event, &walk->explanation->evidence_from);
-    walk->explanation->has_lateness = true;
-    walk->explanation->lateness = (int64_t)kt_event_role(event, KT_DURATION);
-    KT_TRY(start_afresh(walk));
-    return charge(walk, plain_cause(KT_CAUSE_TIMER),
-                  handle_time(walk, kt_clamped_add(stall->start, walk->explanation->lateness)), false);
-}
-
-/* For an interrupt that is recorded only once it is over, with its length. */
-static kt_error *handle_past_irq(struct kt_stall_walk *walk, const kt_event *event)
-{
-    int64_t length = KT_MIN(KT_MAX((int64_t)kt_event_role(event, KT_DURATION), 0), walk->unclaimed.time);
-    enum kt_irq_kind irq = event->type->fact.irq;
-    kt_fact_put_irq_name(event, &walk->text);
-    const char *name = kt_walk_keep_text(walk);
-    KT_NEED(name);
-    walk->unclaimed.time -= length;
-    walk->unclaimed.during_wakeup = KT_MIN(walk->unclaimed.during_wakeup, walk->unclaimed.time);
-    return charge(walk, irq_cause(irq, name, -1), length, true);
-}
-
-static kt_error *handle_nmi(struct kt_stall_walk *walk, const kt_event *event)
-{
-    int64_t length = KT_MAX((int64_t)kt_event_role(event, KT_DURATION), 0);
-    KT_TRY(advance(walk, kt_clamped_add(event->time, -length)));
-    kt_fact_put_irq_name(event, &walk->text);
-    const char *name = kt_walk_keep_text(walk);
-    KT_NEED(name);
-    return charge(walk, irq_cause(KT_IRQ_NMI, name, -1), handle_time(walk, event->time), true);
-}
-
-static kt_error *handle_on_queue_cpu(struct kt_stall_walk *walk, const kt_event *event)
-{
-    enum kt_fact_kind kind = event->type->fact.kind;
-    if (kind == KT_FACT_NMI)
-        return handle_nmi(walk, event);
-    KT_TRY(advance(walk, event->time));
-    if (kind == KT_FACT_SWITCH)
-        return handle_switch(walk, event);
-    if (kind == KT_FACT_TIMERLAT)
-        return handle_timer_sample(walk, event);
-    if (kind == KT_FACT_IRQ_NOISE && !walk->has_irq_entries)
-        return handle_past_irq(walk, event);
-    if (kind != KT_FACT_TASK_NOISE || walk->has_switches)
-        return NULL;
-    struct kt_who task = kt_who_named(event, KT_PID);
-    KT_NEED(task.name);
-    walk->has_task_noise = true;
-    return claim(walk, task, KT_NO_PRIORITY);
-}
-
-kt_error *kt_causes_handle(struct kt_stall_walk *walk, const kt_event *event)
-{
-    enum kt_fact_kind kind = event->type->fact.kind;
-    bool is_on_task = (kind == KT_FACT_WAKEUP || kind == KT_FACT_MIGRATE) &&
-                      (int32_t)kt_event_role(event, KT_PID) == walk->stall->task.pid;
-    if (is_on_task && kind == KT_FACT_MIGRATE)
-        return handle_migration(walk, event);
-    if (is_on_task) {
-        KT_TRY(advance(walk, event->time));
-        walk->is_being_woken = false;
-        return NULL;
-    }
-    return event->stream->cpu == walk->queue_cpu ? handle_on_queue_cpu(walk, event) : NULL;
-}
-
-kt_error *kt_causes_end(struct kt_stall_walk *walk)
-{
-    const struct kt_stall *stall = walk->stall;
-    KT_TRY(advance(walk, stall->end));
-    if (walk->queue_cpu != stall->cpu)
-        KT_NEED(
-            KT_PUSH(&walk->explanation->moves, (struct kt_move){KT_NO_TIME, walk->queue_cpu, stall->cpu}));
-    /* The last task that made noise gave way to the one that took the sample. */
-    if (!walk->has_switches)
-        return claim(walk, walk->has_task_noise ? stall->task : nobody, KT_NO_PRIORITY);
-    return claim_for_occupant(walk);
+    if (explanation->stall.kind)
+        kt_interner_free(&explanation->names);
+    free((void *)explanation->steps.items);
+    free((void *)explanation->charges.items);
+    free(explanation->causes.items);
+    free(explanation->path.items);
+    free(explanation->requests.items);
+    free(explanation->moves.items);
+    free(explanation->wakers.items);
+    kt_map_free(&explanation->by_key);
+    kt_arena_free(&explanation->arena);
+    memset(explanation, 0, sizeof(*explanation));
 }

@@ -1,5 +1,8 @@
 /* The last part of an explanation: the commands that show its window and cut it out. */
-#include "analysis/explain/explain.h"
+#include "analysis/explain/words.h"
+
+/* On each side of a span, so that a cut shows what is usual. */
+#define NEIGHBOURS 6
 
 enum { SHOW, CUT, AGAIN, COMMAND_COUNT };
 
@@ -48,12 +51,56 @@ static kt_error *put_cpus(struct kt_buffer *out, const struct kt_explanation *ex
                           struct kt_map *seen)
 {
     KT_TRY(note_cpu(seen, explanation->stall.cpu, out));
-    KT_TRY(note_cpu(seen, explanation->stall.first_cpu, out));
-    for (size_t i = 0; i < explanation->moves.count; i++)
-        KT_TRY(note_cpu(seen, explanation->moves.items[i].to, out));
-    for (size_t i = 0; i < explanation->chain.count; i++)
-        KT_TRY(note_cpu(seen, explanation->chain.links[i].cpu, out));
+    for (size_t i = 0; i < explanation->path.count; i++)
+        KT_TRY(note_cpu(seen, explanation->path.items[i].cpu, out));
+    for (size_t i = 0; i < explanation->wakers.count; i++)
+        KT_TRY(note_cpu(seen, explanation->wakers.items[i], out));
     return NULL;
+}
+
+/* As a glob that matches it. */
+static void put_span_name(struct kt_buffer *out, const char *name)
+{
+    char *glob = strdup(name);
+    for (char *at = glob; at && *at; at++)
+        *at = strchr("*[\\", *at) || (unsigned char)*at < ' ' ? '?' : *at;
+    out->failed |= !glob;
+    kt_put_text(out, " --span");
+    kt_put_shell_word(out, glob ?: "");
+    free(glob);
+}
+
+void kt_put_explain_command(struct kt_buffer *out, const struct kt_stall *stall,
+                            const struct kt_analysis_request *request, const char *input)
+{
+    bool ticks = kt_trace_counts_ticks(request->trace);
+    kt_put_text(out, "kestrace explain");
+    if (input)
+        kt_put_shell_word(out, input);
+    else
+        put_inputs(out, request);
+    if (stall->kind == KT_STALL_SPAN)
+        put_span_name(out, stall->name);
+    else if (stall->pid > 0)
+        kt_put_format(out, " --pid %d", stall->pid);
+    if (stall->kind == KT_STALL_INTERVAL)
+        kt_put_format(out, " --between %s..%s", kt_time_text(stall->start, ticks).text,
+                      kt_time_text(stall->end, ticks).text);
+    else
+        kt_put_format(
+            out, " --at %s",
+            kt_time_text(stall->kind == KT_STALL_WAIT ? stall->start + stall->asleep / 2 : stall->start,
+                         ticks)
+                .text);
+    for (const struct kt_setting *setting = request->settings;
+         stall->kind == KT_STALL_SPAN && setting < request->settings + request->setting_count; setting++) {
+        if (!kt_span_is_among(kt_span_of(setting->name), "syscalls activations start end key"))
+            continue;
+        kt_put_format(out, " --%s", setting->name);
+        if (setting->value)
+            kt_put_shell_word(out, setting->value);
+    }
+    put_evidence_options(out, request);
 }
 
 /* A trace.dat holds only the kernel's binary records, which are those that have print formats. */
@@ -80,19 +127,17 @@ static kt_error *write_commands(const struct kt_explanation *explanation,
     struct kt_map cpus = {0};
     kt_put_text(&commands[SHOW], "kestrace report");
     put_inputs(&commands[SHOW], request);
-    kt_put_format(&commands[SHOW], " -t --from %s --to %s", kt_old_time_text(window.from, answer).text,
-                  kt_old_time_text(window.to, answer).text);
+    kt_put_format(&commands[SHOW], " -t --from %s --to %s",
+                  kt_time_text(window.from, answer->counts_ticks).text,
+                  kt_time_text(window.to, answer->counts_ticks).text);
     kt_error *error = put_cpus(&commands[SHOW], explanation, &cpus);
     kt_map_free(&cpus);
     kt_put_text(&commands[CUT], "kestrace convert");
     put_inputs(&commands[CUT], request);
-    kt_put_format(&commands[CUT], " --from %s --to %s -o %s", kt_old_time_text(window.cut_from, answer).text,
-                  kt_old_time_text(window.to, answer).text, cut);
-    kt_put_format(&commands[AGAIN], "kestrace explain %s", cut);
-    if (stall->task.pid > 0)
-        kt_put_format(&commands[AGAIN], " --pid %d", stall->task.pid);
-    kt_put_format(&commands[AGAIN], " --at %s", kt_old_time_text(stall->start, answer).text);
-    put_evidence_options(&commands[AGAIN], request);
+    kt_put_format(&commands[CUT], " --from %s --to %s -o %s",
+                  kt_time_text(window.cut_from, answer->counts_ticks).text,
+                  kt_time_text(window.to, answer->counts_ticks).text, cut);
+    kt_put_explain_command(&commands[AGAIN], stall, request, cut);
     return error;
 }
 
@@ -117,15 +162,16 @@ static kt_error *add_commands(const struct kt_buffer *commands, struct window wi
     return NULL;
 }
 
-kt_error *kt_say_commands(const struct kt_explanation *explanation, const struct kt_analysis_request *request,
-                          struct kt_answer *answer)
+kt_error *kt_say_commands(const struct kt_explanation *explanation, int64_t spacing,
+                          const struct kt_analysis_request *request, struct kt_answer *answer)
 {
     const struct kt_stall *stall = &explanation->stall;
-    const struct kt_chain *chain = &explanation->chain;
     int64_t margin = kt_stall_margin(stall);
-    struct window window = {
-        kt_clamped_add(chain->count ? chain->links[chain->count - 1].time : stall->start, -margin),
-        kt_clamped_add(explanation->evidence_from, -margin), kt_clamped_add(stall->end, margin)};
+    int64_t reach =
+        explanation->verdict.needs_usual ? KT_MIN(spacing, INT64_MAX / 2 / NEIGHBOURS) * NEIGHBOURS : 0;
+    struct window window = {kt_clamped_add(explanation->shown_from, -margin),
+                            kt_clamped_add(explanation->evidence_from, -margin - reach),
+                            kt_clamped_add(KT_MAX(stall->end, stall->settles_at), margin + reach)};
     struct kt_buffer commands[COMMAND_COUNT] = {0};
     kt_error *error = write_commands(explanation, request, answer, window, commands);
     if (!error)

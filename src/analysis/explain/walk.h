@@ -1,81 +1,78 @@
-/* What the parts of the walk through a stall share. Each sees an event before the scheduler model does. */
+/* What the parts of the walk along a critical path share. */
 #ifndef KT_ANALYSIS_EXPLAIN_WALK_H
 #define KT_ANALYSIS_EXPLAIN_WALK_H
 
 #include "analysis/explain/explain.h"
 
-#define KT_IRQ_FRAME_LIMIT 8
-
-struct kt_walk_cpu {
-    struct kt_irq_frame frames[KT_IRQ_FRAME_LIMIT]; /* outermost first */
-    size_t depth;
-    struct kt_irq_frame just_left; /* an interrupt, until something other than a wake-up follows it */
-    struct kt_stacks *stacks_to;   /* where a stack belongs, if one comes next */
-    int64_t slice_at_start;        /* when the slice began that was open as the delay did */
-};
-
-struct kt_walk_task {
-    struct kt_chain *chain, *next_chain; /* that led to its running, and that will; either may be NULL */
-    bool is_being_woken;
-    struct kt_lock_wait lock;
-    struct kt_stacks left_with;
-};
-
-/* Time that goes to whichever task turns out to have had the CPU. */
-struct kt_unclaimed {
-    int64_t time;
-    int64_t during_wakeup; /* part of it */
-};
-
-struct kt_stall_walk {
+/* One task's stay in one state, as far as it is on the path. */
+struct kt_path_walk {
     struct kt_explanation *explanation;
-    const struct kt_stall *stall;
-    struct kt_replay replay;
-    struct kt_sched *sched;
-    int64_t from, to; /* other events are not looked at, so that where a replay begins does not matter */
-    bool has_begun, has_ended;
-    struct kt_map cpus, tasks; /* by number and by pid */
-    struct kt_buffer text;
-
-    /* explain_causes.c */
-    int32_t queue_cpu;
-    int64_t charged_until;
-    struct kt_unclaimed unclaimed;
-    int64_t idle_state; /* that the queue's CPU is leaving, or -1 */
-    bool is_being_woken, has_task_noise;
-    bool has_switches, has_migrations, has_irq_entries; /* anywhere in the source */
-    uint64_t counted_frames[KT_IRQ_FRAME_LIMIT];        /* their references, plus one */
-    struct kt_map cause_numbers;                        /* plus one */
+    const struct kt_evidence *evidence;
+    uint32_t machine;
+    struct kt_path_step *step;
+    const struct kt_kept_span *state;
+    const struct kt_kept_span *slice; /* that is being charged, of the CPU that the task waits for */
+    int32_t cpu;
+    bool is_counted; /* the slice has been */
+    /* For the stay's row in the path. */
+    const struct kt_charge *largest;
+    int64_t largest_time;
 };
 
-/* explain_walk.c. Those that return a pointer give NULL if memory ran out. */
-struct kt_walk_cpu *kt_walk_cpu(struct kt_stall_walk *walk, int32_t number);
-struct kt_walk_task *kt_walk_task(struct kt_stall_walk *walk, int32_t pid);
-/* The one lasting copy of what `walk->text` holds, which it empties. */
-const char *kt_walk_keep_text(struct kt_stall_walk *walk);
-struct kt_who kt_who_is(const struct kt_task *task);
-/* The task that the event happened in. `*known_since` is lowered if an earlier event tells that. */
-struct kt_who kt_walk_current(const struct kt_stall_walk *walk, const kt_event *event, int64_t *known_since);
-/* The task that a fact names. `pid` is KT_PID or KT_OTHER_PID. Its name is NULL if memory ran out. */
-struct kt_who kt_who_named(const kt_event *event, enum kt_role pid);
-/* The innermost that is not a timer, or NULL. */
-const struct kt_irq_frame *kt_walk_irq(const struct kt_walk_cpu *cpu);
-
-static inline void kt_walk_rests_on(struct kt_stall_walk *walk, int64_t time)
+static inline struct kt_stall_cause kt_cause_of(enum kt_cause_kind kind, enum kt_cause_detail detail,
+                                                struct kt_who task, const char *name)
 {
-    walk->explanation->evidence_from = KT_MIN(walk->explanation->evidence_from, time);
+    return (struct kt_stall_cause){kind, detail, task, task.priority, -1, name, KT_NOBODY, 0, 0};
 }
 
-/* explain_causes.c: who had the CPU that the task was waiting for. */
-kt_error *kt_causes_begin(struct kt_stall_walk *walk);
-kt_error *kt_causes_handle(struct kt_stall_walk *walk, const kt_event *event);
-kt_error *kt_causes_end(struct kt_stall_walk *walk);
+static inline struct kt_kept_list kt_walk_list(const struct kt_path_walk *walk, enum kt_list_kind kind,
+                                               int32_t id, int64_t from)
+{
+    return kt_evidence_list(walk->evidence, walk->machine, kind, id, from);
+}
 
-/* explain_chain.c: wakers, locks and lent priorities. */
-kt_error *kt_chain_handle(struct kt_stall_walk *walk, const kt_event *event, struct kt_walk_cpu *cpu);
-/* At each switch-in. */
-kt_error *kt_chain_handle_delay(struct kt_stall_walk *walk, const struct kt_delay *delay, bool is_the_stall);
-/* After the walk. */
-kt_error *kt_chain_finish(struct kt_stall_walk *walk);
+/* causes.c */
+
+/* The one that is like this, which is made if it is new. NULL if memory ran out. */
+struct kt_path_step *kt_step_like(struct kt_explanation *explanation, struct kt_path_step like);
+/* The cause's names need not last. `beside` may be NULL. */
+kt_error *kt_charge(struct kt_path_walk *walk, struct kt_stall_cause cause, const struct kt_path_step *beside,
+                    int64_t from, int64_t to);
+kt_error *kt_add_path_row(struct kt_path_walk *walk, int64_t from, int64_t to);
+
+/* A part of the time, and the span of a list that it lies in, or NULL. */
+typedef kt_error *kt_part_handler(struct kt_path_walk *walk, const struct kt_kept_span *inside, int64_t from,
+                                  int64_t to);
+/* Divides the time by the spans of a list. */
+kt_error *kt_divide(struct kt_path_walk *walk, enum kt_list_kind kind, int32_t id, int64_t from, int64_t to,
+                    kt_part_handler *handle);
+/* For a piece of KT_INTERRUPTS. */
+kt_error *kt_charge_interrupt(struct kt_path_walk *walk, const struct kt_kept_span *piece, int64_t from,
+                              int64_t to);
+/* With the name that the evidence has for it. */
+struct kt_who kt_who_is(const struct kt_path_walk *walk, int32_t pid, int64_t time);
+
+/* running.c */
+kt_error *kt_walk_running(struct kt_path_walk *walk, int64_t from, int64_t to);
+
+/* runnable.c. `delay` is the whole of it, of which the path has these times. */
+kt_error *kt_walk_runnable(struct kt_path_walk *walk, const struct kt_stall *delay, int64_t from, int64_t to);
+
+/* throttling.c */
+
+struct kt_throttling {
+    enum kt_cause_detail by; /* KT_NO_DETAIL if there was none */
+    int64_t from, to;
+};
+
+/* In this part of a delay, the task was queued on the walk's CPU. Its wake-up was complete at `queued_at`. */
+struct kt_throttling kt_find_throttling(const struct kt_path_walk *walk, const struct kt_stall *delay,
+                                        int64_t from, int64_t to, int64_t queued_at);
+
+/* path.c */
+
+/* The step of this wait of the walk's task. NULL if memory ran out. */
+struct kt_path_step *kt_step_of_wait(const struct kt_path_walk *walk, struct kt_path_step *parent,
+                                     const struct kt_kept_span *state);
 
 #endif

@@ -16,6 +16,21 @@ void kt_put_frame(struct kt_buffer *text, const char *name)
         text->data[at] = text->data[at] == ';' ? ':' : text->data[at];
 }
 
+void kt_fold_stack(struct kt_buffer *text, const char *comm, const struct kt_stack *stack)
+{
+    kt_put_frame(text, comm ?: "<...>");
+    for (uint32_t i = stack->count; i-- > 0;)
+        kt_put_frame(text, stack->frames[i]->name);
+}
+
+bool kt_frame_is_repeated(const struct kt_stack *stack, uint32_t first, uint32_t frame)
+{
+    for (uint32_t i = first; i < frame; i++)
+        if (stack->frames[i] == stack->frames[frame])
+            return true;
+    return false;
+}
+
 kt_error *kt_tabulate_stacks(struct kt_groups *stacks, const struct kt_column *columns, size_t count,
                              struct kt_answer *answer)
 {
@@ -65,6 +80,8 @@ static kt_error *analyse(struct kt_funcs *funcs, const struct kt_analysis_reques
     KT_TRY(kt_shared_groups_init(&funcs->functions, request->trace, 2, name_function, funcs));
     KT_TRY(kt_shared_groups_init(&funcs->stacks, request->trace, 1, name_path, funcs));
     funcs->stacks.groups.limit = KT_STACK_LIMIT;
+    if (kt_setting(request, "wall"))
+        return kt_time_wall(funcs, answer);
     KT_TRY(kt_setting(request, "stacks") ? NULL : kt_find_events(request->trace, KT_CALL_FACTS, &has_calls));
     return has_calls ? kt_time_calls(funcs, request, answer) : kt_count_stacks(funcs, request, answer);
 }
@@ -81,6 +98,7 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
 
 static const struct kt_option options[] = {
     {KT_SETTING, "stacks", NULL, "use the stack events, though there are entries and exits too"},
+    {KT_SETTING, "wall", NULL, "the time on and off a CPU together, from samples and the stacks of switches"},
     {KT_SETTING, "folded", NULL, "print a line for each stack, as flamegraph.pl reads them"},
     {KT_SETTING, "histogram", NULL, "also the distribution of each function's totals"},
     KT_PINNED_OPTION,

@@ -3,23 +3,13 @@
 
 enum { INNERMOST };
 
-static bool is_repeated(const struct kt_stack *stack, uint32_t frame)
-{
-    for (uint32_t i = 0; i < frame; i++)
-        if (stack->frames[i] == stack->frames[frame])
-            return true;
-    return false;
-}
-
 /* Stacks come to one thread at a time, which may therefore use the shared groups. */
 static kt_error *fold(struct kt_funcs *funcs, const struct kt_stack_sample *sample)
 {
     struct kt_buffer *text = &funcs->stacks.text;
     struct kt_group *group;
     text->size = 0;
-    kt_put_frame(text, sample->span.task.pid == 0 ? "<idle>" : sample->span.task.name ?: "<...>");
-    for (uint32_t i = sample->stack.count; i-- > 0;)
-        kt_put_frame(text, sample->stack.frames[i]->name);
+    kt_fold_stack(text, sample->span.task.pid == 0 ? "<idle>" : sample->span.task.name, &sample->stack);
     KT_NEED(!text->failed);
     KT_TRY(kt_group_of(&funcs->stacks.groups, (struct kt_cell[]){kt_span_cell(kt_buffer_since(text, 0))},
                        &group));
@@ -39,7 +29,7 @@ static kt_error *handle_stack(const struct kt_stack_sample *sample, const struct
             &funcs->functions, to->worker,
             (struct kt_key){{kt_word_of(sample->span.machine), kt_word_of(sample->stack.frames[i])}},
             &group));
-        group->count += !is_repeated(&sample->stack, i);
+        group->count += !kt_frame_is_repeated(&sample->stack, 0, i);
         group->sums[INNERMOST] += !i;
     }
     return funcs->folds ? fold(funcs, sample) : NULL;

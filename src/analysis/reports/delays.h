@@ -24,6 +24,18 @@ KT_HOT_INLINE bool kt_delay_is_chosen(const struct kt_delay_filter *filter, cons
     return filter->wants[delay->kind] && kt_subject_has(filter->subject, &delay->span, worker);
 }
 
+/*
+ * A task that is woken while it is preempted has two delays, which end together and come one after the other.
+ * For a subscription that is `in_order`, this tells the second, given a zeroed `last` at first.
+ */
+static inline bool kt_delay_overlaps_last(struct kt_time_span *last, const struct kt_delay *delay)
+{
+    bool overlaps = last->machine == delay->span.machine && last->task.pid == delay->span.task.pid &&
+                    last->end == delay->span.end;
+    *last = delay->span;
+    return overlaps;
+}
+
 /* As in "no_end". */
 const char *kt_invalid_reason_name(enum kt_invalid_reason reason);
 

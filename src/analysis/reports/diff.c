@@ -133,28 +133,29 @@ static kt_error *add_length_row(struct diff *diff, const struct pair *pair, enum
                       judge(diff, LATENCY, is_over), kt_integer_cell_if(after > b->max, after));
 }
 
-static kt_error *add_delays(struct diff *diff, enum kt_figure figure)
+#define LENGTH_COLUMNS(name, title)                                                                          \
+    {                                                                                                        \
+        {name, title, KT_COLUMN_TEXT}, {"a_count", "count A", KT_COLUMN_INTEGER},                            \
+            {"b_count", "count B", KT_COLUMN_INTEGER}, {"a_mean_ns", "mean A", KT_COLUMN_DURATION},          \
+            {"b_mean_ns", "mean B", KT_COLUMN_DURATION}, {"a_p99_ns", NULL, KT_COLUMN_DURATION},             \
+            {"b_p99_ns", NULL, KT_COLUMN_DURATION}, {"a_max_ns", "max A", KT_COLUMN_DURATION},               \
+            {"b_max_ns", "max B", KT_COLUMN_DURATION}, {"change_ns", "change", KT_COLUMN_DURATION},          \
+            {"change_percent", "by", KT_COLUMN_PERCENT}, {"b_max_at_ns", NULL, KT_COLUMN_TIME}, OVER_COLUMN, \
+        {                                                                                                    \
+            "b_at_least_ns", "B in part", KT_COLUMN_DURATION                                                 \
+        }                                                                                                    \
+    }
+
+static kt_error *add_lengths(struct diff *diff, enum kt_figure figure, const char *name, const char *title)
 {
-    static const struct kt_column columns[] = {{"comm", "task", KT_COLUMN_TEXT},
-                                               {"a_count", "count A", KT_COLUMN_INTEGER},
-                                               {"b_count", "count B", KT_COLUMN_INTEGER},
-                                               {"a_mean_ns", "mean A", KT_COLUMN_DURATION},
-                                               {"b_mean_ns", "mean B", KT_COLUMN_DURATION},
-                                               {"a_p99_ns", NULL, KT_COLUMN_DURATION},
-                                               {"b_p99_ns", NULL, KT_COLUMN_DURATION},
-                                               {"a_max_ns", "max A", KT_COLUMN_DURATION},
-                                               {"b_max_ns", "max B", KT_COLUMN_DURATION},
-                                               {"change_ns", "change", KT_COLUMN_DURATION},
-                                               {"change_percent", "by", KT_COLUMN_PERCENT},
-                                               {"b_max_at_ns", NULL, KT_COLUMN_TIME},
-                                               OVER_COLUMN,
-                                               {"b_at_least_ns", "B in part", KT_COLUMN_DURATION}};
-    bool is_wakeup = figure == KT_WAKEUP_DELAYS;
-    struct kt_gap_span gap = kt_longest_gap(&diff->b.pass, KT_CLASS_SCHED, NULL);
+    static const struct kt_column columns[][14] = {LENGTH_COLUMNS("comm", "task"),
+                                                   LENGTH_COLUMNS("name", "span")};
+    bool is_span = figure == KT_SPAN_LENGTHS;
+    struct kt_gap_span gap =
+        kt_longest_gap(&diff->b.survey.source.pass, is_span ? KT_CLASS_ANY : KT_CLASS_SCHED, NULL);
     KT_TRY(pair_up(diff, figure));
     struct kt_table *table =
-        KT_ADD_TABLE(diff->answer, .name = is_wakeup ? "latency" : "preemptions",
-                     .title = is_wakeup ? "Wake-up delay" : "Preemption delay", KT_COLUMNS(columns));
+        KT_ADD_TABLE(diff->answer, .name = name, .title = title, KT_COLUMNS(columns[is_span]));
     KT_NEED(table);
     for (struct pair *pair = diff->pairs.items; pair && pair < diff->pairs.items + diff->pairs.count; pair++)
         pair->change = pair->a->values.count && pair->b->values.count
@@ -242,7 +243,7 @@ static kt_error *add_run(const struct kt_run *run, const char *letter, struct kt
     static const struct kt_column columns[] = {{"trace", "trace", KT_COLUMN_TEXT},
                                                {"duration_ns", "duration", KT_COLUMN_DURATION},
                                                {"gaps", "gaps", KT_COLUMN_INTEGER}};
-    const char *name = run->pass.subject.trace->sources[0].input.name;
+    const char *name = run->survey.source.pass.subject.trace->sources[0].input.name;
     bool is_first = letter[0] == 'a';
     struct kt_table *table = KT_ADD_TABLE(answer, .name = letter, KT_COLUMNS(columns),
                                           .shape = KT_SHAPE_RECORD, .is_hidden = true);
@@ -251,14 +252,14 @@ static kt_error *add_run(const struct kt_run *run, const char *letter, struct kt
     KT_TRY(kt_answer_say(answer, "%s is %s, of %s.%s", is_first ? "A" : "B", name,
                          kt_duration_text(run->duration, answer->counts_ticks).text,
                          run->gaps ? " It lost events, so its rates and CPU times are too low." : ""));
-    return kt_report_left_out(&run->pass, run->left_out, is_first ? "a_left_out" : "b_left_out",
+    return kt_report_left_out(&run->survey.source.pass, run->left_out, is_first ? "a_left_out" : "b_left_out",
                               "Its delays left out", answer);
 }
 
 static kt_error *add_tables(struct diff *diff)
 {
-    KT_TRY(add_delays(diff, KT_WAKEUP_DELAYS));
-    KT_TRY(add_delays(diff, KT_PREEMPTION_DELAYS));
+    KT_TRY(add_lengths(diff, KT_WAKEUP_DELAYS, "latency", "Wake-up delay"));
+    KT_TRY(add_lengths(diff, KT_PREEMPTION_DELAYS, "preemptions", "Preemption delay"));
     KT_TRY(pair_up(diff, KT_CPU_TIME));
     KT_TRY(add_cpu_time(diff));
     KT_TRY(pair_up(diff, KT_TASK_EVENTS));
@@ -291,6 +292,23 @@ static kt_error *add_verdict(const struct diff *diff)
                             : kt_answer_say(diff->answer, "No change is over its limit.");
 }
 
+/* A fix for one span often makes other tasks wait longer, so with these, nothing else is compared. */
+static kt_error *compare_spans(struct diff *diff, const struct kt_analysis_request *request)
+{
+    if (diff->limits[CPU].is_set || diff->limits[RATE].is_set || kt_setting(request, "kind"))
+        return kt_fail(KT_BAD_USAGE, "spans are compared alone; their limit is --max-latency");
+    KT_TRY(kt_run_measure_spans(&diff->a, request->trace, request, diff->answer));
+    KT_TRY(kt_run_measure_spans(&diff->b, request->other, request, diff->answer));
+    KT_TRY(add_lengths(diff, KT_SPAN_LENGTHS, "spans", "Spans by name, numbers aside"));
+    if (diff->limits[LATENCY].is_set && !diff->compared[LATENCY])
+        return kt_fail(KT_BAD_INPUT,
+                       "no span of this selection is in both runs, so --max-latency cannot be checked");
+    diff->left_open += diff->limits[LATENCY].is_set ? diff->b.survey.outcomes[KT_ACROSS_GAP] : 0;
+    KT_TRY(add_run(&diff->a, "a", diff->answer));
+    KT_TRY(add_run(&diff->b, "b", diff->answer));
+    return add_verdict(diff);
+}
+
 static kt_error *compare(struct diff *diff, const struct kt_analysis_request *request)
 {
     if (!request->other)
@@ -302,9 +320,12 @@ static kt_error *compare(struct diff *diff, const struct kt_analysis_request *re
             request->trace->sources[0].input.name, request->other->sources[0].input.name);
     for (size_t measure = 0; measure < MEASURES; measure++)
         KT_TRY(parse_limit(request, measure, diff->answer->counts_ticks, &diff->limits[measure]));
+    if (kt_setting(request, "span") || kt_asks_for_span_kind(request))
+        return compare_spans(diff, request);
     KT_TRY(kt_run_measure(&diff->a, request->trace, request));
     KT_TRY(kt_run_measure(&diff->b, request->other, request));
-    kt_error *lack = kt_pass_require_switches(diff->a.has_switches ? &diff->b.pass : &diff->a.pass,
+    kt_error *lack = kt_pass_require_switches(diff->a.has_switches ? &diff->b.survey.source.pass
+                                                                   : &diff->a.survey.source.pass,
                                               "a comparison of latency and CPU time");
     /* A limit that cannot be checked must not pass. */
     if (lack && (diff->limits[LATENCY].is_set || diff->limits[CPU].is_set))
@@ -330,10 +351,13 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
 }
 
 static const struct kt_option options[] = {
-    {KT_SETTING, "max-latency", "N", "for a task's worst delay: a time such as 200us, or a percentage"},
+    {KT_SETTING, "span", "GLOB", "compare the spans with such a name, and nothing else"},
+    {KT_SETTING, "max-latency", "N",
+     "for a task's worst delay, or the longest span: a time such as 200us, or a percentage"},
     {KT_SETTING, "max-cpu", "N%", "for a task's share of one CPU, in points"},
     {KT_SETTING, "max-rate", "N%", "for the rate of an event type"},
     {KT_SETTING, "kind", "KIND", "only wakeup or preemption delays"},
+    KT_SPAN_KIND_OPTIONS,
     KT_PINNED_OPTION,
     {0},
 };

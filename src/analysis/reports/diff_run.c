@@ -28,10 +28,10 @@ kt_error *kt_run_group(struct kt_run *run, unsigned figure, struct kt_cell name,
 static kt_error *handle_slice(const struct kt_slice *slice, const struct kt_receiver *to)
 {
     struct kt_run *run = to->data;
-    int64_t time = kt_subject_overlap(&run->pass.subject, slice->span.start, slice->span.end);
+    int64_t time = kt_subject_overlap(&run->survey.source.pass.subject, slice->span.start, slice->span.end);
     struct kt_group *group;
     if (!time || slice->span.task.pid <= 0 ||
-        !kt_subject_touches(&run->pass.subject, &slice->span, to->worker))
+        !kt_subject_touches(&run->survey.source.pass.subject, &slice->span, to->worker))
         return NULL;
     KT_TRY(add_length(run, KT_CPU_TIME, &slice->span, -1, to->worker, &group));
     kt_group_sum(group, 0, time);
@@ -99,24 +99,45 @@ static kt_error *count_events(struct kt_run *run, kt_trace *trace, const struct 
 
 kt_error *kt_run_measure(struct kt_run *run, kt_trace *trace, const struct kt_analysis_request *request)
 {
-    KT_TRY(kt_pass_open(&run->pass, trace, request, NULL));
-    KT_TRY(kt_delay_filter_open(&run->filter, &run->pass.subject, request));
+    KT_TRY(kt_pass_open(&run->survey.source.pass, trace, request, NULL));
+    KT_TRY(kt_delay_filter_open(&run->filter, &run->survey.source.pass.subject, request));
     KT_TRY(kt_shared_groups_init(&run->figures, trace, 2, name_figure, NULL));
-    KT_TRY(kt_pass_run(&run->pass, (struct kt_subscription){{.slice = handle_slice, .delay = handle_delay},
-                                                            run,
-                                                            .needs_past = true,
-                                                            .reset = reset}));
+    KT_TRY(kt_pass_run(
+        &run->survey.source.pass,
+        (struct kt_subscription){
+            {.slice = handle_slice, .delay = handle_delay}, run, .needs_past = true, .reset = reset}));
     KT_TRY(kt_shared_groups_flush(&run->figures));
     for (size_t i = 0; i < run->figures.groups.list.count; i++)
         for (size_t reason = KT_LOSS_ELSEWHERE; reason < KT_INVALID_REASON_COUNT; reason++)
             run->left_out[reason] += (uint64_t)run->figures.groups.list.items[i]->sums[reason];
-    run->duration = kt_timeline_duration(run->pass.timeline, NULL);
-    run->has_switches = kt_timeline_has(run->pass.timeline, KT_FACT_BIT(KT_FACT_SWITCH));
+    run->duration = kt_timeline_duration(run->survey.source.pass.timeline, NULL);
+    run->has_switches = kt_timeline_has(run->survey.source.pass.timeline, KT_FACT_BIT(KT_FACT_SWITCH));
     return count_events(run, trace, &request->query);
+}
+
+kt_error *kt_run_measure_spans(struct kt_run *run, kt_trace *trace, const struct kt_analysis_request *request,
+                               struct kt_answer *answer)
+{
+    struct kt_span_survey *survey = &run->survey;
+    struct kt_group *group;
+    KT_TRY(kt_span_survey_open(survey, trace, request, answer));
+    KT_TRY(kt_shared_groups_init(&run->figures, trace, 2, name_figure, NULL));
+    KT_TRY(kt_span_survey_run(survey, kt_span_subscription(&survey->source)));
+    KT_TRY(kt_span_source_check(&survey->source));
+    for (size_t i = 0; i < survey->groups.count; i++) {
+        const struct kt_span_group *spans = survey->groups.items[i];
+        KT_TRY(kt_run_group(run, KT_SPAN_LENGTHS, kt_text_cell(spans->pattern), &group));
+        KT_NEED(kt_distribution_merge(&group->values, &spans->lengths));
+        KT_TRY(kt_run_group(run, KT_SPAN_LENGTHS | KT_LOWER_BOUNDS, kt_text_cell(spans->pattern), &group));
+        KT_NEED(!spans->longest_inexact || kt_distribution_add(&group->values, spans->longest_inexact, 0));
+    }
+    run->duration = kt_timeline_duration(survey->source.pass.timeline, NULL);
+    run->gaps = kt_timeline_gap_count(survey->source.pass.timeline);
+    return NULL;
 }
 
 void kt_run_free(struct kt_run *run)
 {
-    kt_pass_close(&run->pass);
+    kt_span_survey_free(&run->survey);
     kt_shared_groups_free(&run->figures);
 }

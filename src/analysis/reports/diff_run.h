@@ -4,6 +4,7 @@
 
 #include "analysis/groups/shared.h"
 #include "analysis/reports/delays.h"
+#include "analysis/stalls/survey.h"
 
 /* A run's groups have two cells in their keys: one of these, and a name. */
 enum kt_figure {
@@ -21,7 +22,7 @@ enum { KT_LOWER_BOUNDS = 0x100, KT_UPPER_BOUNDS = 0x200 };
 
 /* A zeroed struct is ready. A CPU time is a group's first sum, and events are its count. */
 struct kt_run {
-    struct kt_pass pass;
+    struct kt_span_survey survey; /* its pass serves for the other figures too */
     struct kt_delay_filter filter;
     struct kt_shared_groups figures;
     int64_t duration;
@@ -31,6 +32,9 @@ struct kt_run {
 
 /* Free the run after an error too. */
 kt_error *kt_run_measure(struct kt_run *run, kt_trace *trace, const struct kt_analysis_request *request);
+/* In place of that: only the figure KT_SPAN_LENGTHS, of the spans that the settings choose. */
+kt_error *kt_run_measure_spans(struct kt_run *run, kt_trace *trace, const struct kt_analysis_request *request,
+                               struct kt_answer *answer);
 void kt_run_free(struct kt_run *run);
 /* It is made, empty, if the run has none. */
 kt_error *kt_run_group(struct kt_run *run, unsigned figure, struct kt_cell name, struct kt_group **group);

@@ -33,7 +33,7 @@ kt_error *kt_add_gate(const struct kt_gate *gate, struct kt_answer *answer)
     bool ticks = answer->counts_ticks;
     int64_t gap = kt_wrapping_sub(gate->gap.before, gate->gap.after);
     struct kt_number_text limit = kt_duration_text(gate->limit, ticks);
-    uint64_t left_open = gate->left_open + (gap > gate->limit);
+    uint64_t left_open = gate->left_open + gate->cut_short + (gap > gate->limit);
     answer->exceeds_threshold |= gate->over_limit || left_open;
     KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"over_limit", NULL, KT_COLUMN_INTEGER},
                                 kt_count_cell(gate->over_limit)));
@@ -46,6 +46,9 @@ kt_error *kt_add_gate(const struct kt_gate *gate, struct kt_answer *answer)
     KT_TRY(kt_answer_say(
         answer, "None is known to be over the limit of %s, but lost or unrecorded events leave that open.",
         limit.text));
+    if (gate->cut_short)
+        return kt_answer_say(answer, "Events were lost inside %" PRIu64 " %s%s.", gate->cut_short,
+                             gate->thing, gate->cut_short > 1 ? "s" : "");
     if (gate->left_open)
         return kt_answer_say(answer, "A %s of %s (pid %d) from %s may have lasted up to %s.", gate->thing,
                              gate->longest.task.name, gate->longest.task.pid,

@@ -9,6 +9,7 @@ struct kt_gate {
     uint64_t over_limit, left_open;
     struct kt_time_span longest; /* the most that one of those left open may have lasted */
     struct kt_gap_span gap;      /* the longest in which a whole one may lie */
+    uint64_t cut_short;          /* by a loss, after which nothing bounds them */
     const char *thing;           /* as in "delay" */
 };
 

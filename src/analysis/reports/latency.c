@@ -295,7 +295,7 @@ static kt_error *add_verdict(const struct latency *latency, bool has_measured, s
                        latency->pass.subject.trace->sources[0].input.name);
     return kt_add_gate(
         &(struct kt_gate){latency->limit, totals->over_limit, totals->left_open, totals->longest,
-                          kt_longest_gap(&latency->pass, KT_CLASS_SCHED, &totals->cpus), "delay"},
+                          kt_longest_gap(&latency->pass, KT_CLASS_SCHED, &totals->cpus), .thing = "delay"},
         answer);
 }
 

@@ -33,7 +33,7 @@ void put_inputs(const struct invocation *invocation, struct kt_buffer *out)
         kt_put_format(out, " --stm-hz %llu", (unsigned long long)opening->stm_hz);
 }
 
-static kt_error *run(struct invocation *invocation)
+kt_error *run_with_inputs(struct invocation *invocation)
 {
     struct kt_buffer inputs = {0};
     put_inputs(invocation, &inputs);
@@ -47,15 +47,17 @@ static kt_error *run(struct invocation *invocation)
 
 const struct command explain_command = {
     .name = "explain",
-    .summary = "why a task was late: what ran instead, and what woke it",
-    .about = "Takes the worst delay, or the one at a time, and accounts for every nanosecond of it: the "
-             "tasks that ran instead, interrupts, idle exit and migration. It follows the chain of wakers "
-             "to its root, and explains timerlat samples too. --pid, --comm and the rest choose among the "
-             "delays, and hide no evidence.",
-    .notes = "Tables: causes, migrations, chain, locks, priority_inheritance, stacks, window, commands.",
-    .examples = "kestrace explain trace.dat --comm cyclictest\n"
+    .summary = "why a span, an interval or a delay took so long, down to its cause",
+    .about =
+        "Accounts for every nanosecond of a span, of an interval of a task, or of a wait; with none of those, of the worst delay or timerlat sample. "
+        "While the task waits for another, the time goes to what that one was doing, to any depth. It opens with a verdict. "
+        "--pid, --comm and the rest choose what is explained, and hide no evidence.",
+    .notes =
+        "Tables: verdict, causes, path, io, migrations, chain, locks, priority_inheritance, stacks, window, commands.",
+    .examples = "kestrace explain trace.dat --span 'frame*'\n"
+                "kestrace explain trace.dat --pid 247 --between 15.6..15.9\n"
                 "kestrace explain trace.dat --pid 247 --at 15.7\n"
-                "kestrace explain trace.dat --comm cyclictest --json | jq '.causes[0]'\n",
+                "kestrace explain trace.dat --comm cyclictest --json | jq .verdict\n",
     ANALYSIS_COMMAND(kt_explain_analysis),
-    .run = run,
+    .run = run_with_inputs,
 };

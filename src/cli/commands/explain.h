@@ -6,5 +6,7 @@
 
 /* The shell's words that open the same trace again, each after a space: the "inputs" of an explanation. */
 void put_inputs(const struct invocation *invocation, struct kt_buffer *out);
+/* As run_analysis(), with that setting. */
+kt_error *run_with_inputs(struct invocation *invocation);
 
 #endif
