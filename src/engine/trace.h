@@ -9,7 +9,7 @@
 
 /* Descriptors plus one, so that a zeroed struct has none. Whoever owns it closes them. */
 struct kt_kept_files {
-    atomic_int fds[8], old;
+    atomic_int fds[8];
 };
 
 struct kt_trace {

@@ -35,15 +35,4 @@ core_sources += files(
 
 library_sources += files('spans/syscall_names.c')
 library_sources += files(
-  'old/checkpoints.c',
-  'old/coverage.c',
-  'old/replay.c',
-  'old/sched/cpus.c',
-  'old/sched/event.c',
-  'old/sched/image.c',
-  'old/sched/sched.c',
-  'old/sched/states.c',
-  'old/sched/tasks.c',
-  'old/sched_hook.c',
-  'old/subject.c',
 )

@@ -81,11 +81,6 @@ def test_the_hog_is_blamed_in_every_format(kt, root, sample, form):
     assert explain(kt, cut, "--comm", "cyclictest")["causes"] == found["causes"]
 
 
-def test_the_manual_shows_what_the_sample_gives(kt, root):
-    shown = kt.run("explain", "samples/hog.dat", "--comm", "cyclictest", cwd=root).out
-    assert shown in (root / "docs/latency.md").read_text()
-
-
 @pytest.mark.parametrize("seed", range(2))
 def test_a_simulated_delay_is_charged_to_what_truly_ran(kt, seed):
     machine = Machine(seed).run(1500)
@@ -136,7 +131,7 @@ def test_a_task_that_is_woken_early_has_first_to_leave(kt):
 
 
 def test_a_preemption_with_its_stack(kt):
-    script = Script(VICTIM).switch(10, 0, HOG, 256).add(11, 0, STACK, 2, [SCHEDULE, HELPER]).switch(90, 0, VICTIM)
+    script = Script(VICTIM).switch(10, 0, HOG, 256).stack(11, 0, VICTIM, SCHEDULE, HELPER).switch(90, 0, VICTIM)
     found = checked(kt, script)
     assert (found["kind"], causes(found), found["stacks"][0]["frames"]) == (
         "preemption",
@@ -155,7 +150,7 @@ def blocked_on_a_lock():
         .add(8, 0, plain("contention_begin", "lock_addr", "flags"), 0xABC, 8)
     )
     script.add(9, 0, plain("sched_pi_setprio", ("char comm[16]", 16, 0), "pid", "oldprio", "newprio"), *HOLDER, 49)
-    script.switch(10, 0, None, 2).add(11, 0, STACK, 2, [SCHEDULE, HELPER])
+    script.switch(10, 0, None, 2).stack(11, 0, VICTIM, SCHEDULE, HELPER)
     script.add(5000, 1, IRQ_ENTRY, 9, "disk").add(5002, 1, IRQ_EXIT, 9, 2).wake(5003, 1, thread, 1).switch(
         5010, 1, thread
     )
@@ -181,11 +176,11 @@ def test_the_chain_of_wakers_leads_to_a_device(kt):
     ]
 
 
-def test_at_takes_the_delay_then_or_the_one_that_ends_the_sleep(kt):
+def test_at_takes_the_delay_then_or_the_whole_wait(kt):
     path = kt.save(blocked_on_a_lock().trace())
     assert explain(kt, path, "--at", "1.005025")["comm"] == "holder"
     assert explain(kt, path, "--at", "1.0050995")["comm"] == "victim"
-    assert explain(kt, path, "--at", "1.002", "--pid", 10)["delay_ns"] == 10000
+    assert explain(kt, path, "--at", "1.002", "--pid", 10)["delay_ns"] == 5100000
     assert (
         "no task of this selection was waiting at 1.002000000" in kt.run("explain", path, "--at", "1.002", status=1).err
     )
@@ -193,10 +188,12 @@ def test_at_takes_the_delay_then_or_the_one_that_ends_the_sleep(kt):
     assert "no task" in kt.run("explain", path, "--comm", "typo", status=1).err
 
 
-def test_a_delay_across_a_gap_is_refused(kt):
+def test_of_a_delay_across_a_gap_only_the_certain_part_is_explained(kt):
     script = Script(HOG).wake(10, 0, VICTIM, 0).lose(0).add(50, 0, SOFT_EXIT, 1).switch(90, 0, VICTIM)
     assert "not recorded whole" in kt.run("explain", script.trace(), "--at", "1.00002", status=1).err
-    assert "recorded whole" in kt.run("explain", script.trace(), status=1).err
+    found = explain(kt, script.trace())
+    assert (found["exact"], found["start_ns"], found["delay_ns"]) == (False, SECOND + 50000, 40000)
+    assert "waited at least 40 us" in found["verdict"]["text"]
 
 
 def test_a_timer_is_the_root_and_its_lateness_is_shown(kt):

@@ -64,6 +64,11 @@ class Script:
         """It takes a microsecond."""
         return self.add(time, cpu, WAKING, *task, target).add(time + 1, cpu, WAKEUP, *task, target)
 
+    def stack(self, time, cpu, task, *frames):
+        """That of a switch is written by the task that leaves."""
+        self.cpus[cpu].append(Event(SECOND + time * 1000, STACK, (len(frames), [*frames, 0][:2]), task[1]))
+        return self
+
     def lose(self, cpu):
         self.cpus[cpu].append(Loss(5))
         return self

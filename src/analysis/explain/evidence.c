@@ -456,3 +456,12 @@ const struct kt_kept_span *kt_evidence_last(const struct kt_evidence *evidence, 
         time == INT64_MAX ? all.end : kt_evidence_list(evidence, machine, kind, id, time + 1).at;
     return after > all.at ? after - 1 : NULL;
 }
+
+bool kt_evidence_lacks_events(const struct kt_evidence *evidence, uint32_t machine, int64_t from, int64_t to)
+{
+    const struct kt_coverage *coverage = kt_timeline_coverage(evidence->timeline);
+    return coverage->machines[machine].lacks_cpus || coverage->machines[machine].filters_tasks ||
+           kt_has_gap(
+               kt_gaps_of_machine(coverage, KT_CLASS_SCHED, &evidence->subject.machines.items[machine]), from,
+               to);
+}

@@ -98,6 +98,9 @@ struct kt_kept_list kt_evidence_list(const struct kt_evidence *evidence, uint32_
 const struct kt_kept_span *kt_evidence_last(const struct kt_evidence *evidence, uint32_t machine,
                                             enum kt_list_kind kind, int32_t id, int64_t time);
 
+/* Whether tasks may have run unseen in that time. */
+bool kt_evidence_lacks_events(const struct kt_evidence *evidence, uint32_t machine, int64_t from, int64_t to);
+
 static inline bool kt_evidence_has(const struct kt_evidence *evidence, enum kt_fact_kind kind)
 {
     return kt_timeline_has(evidence->timeline, KT_FACT_BIT(kind));

@@ -73,8 +73,9 @@ enum kt_cause_detail {
     KT_IN_WORK,  /* a work item's */
     KT_IN_SYSCALL,
     KT_SPUN,
-    KT_SPUN_UNTRACED, /* before contention_begin */
-    KT_MAY_HAVE_SPUN, /* another task's call of the same name ended just before its own */
+    KT_SPUN_ON_INFERRED, /* no event names the holder */
+    KT_SPUN_UNTRACED,    /* before contention_begin */
+    KT_MAY_HAVE_SPUN,    /* another task's call of the same name ended just before its own */
     KT_BY_QUOTA,
     KT_BY_LIKELY_QUOTA, /* its timer was not recorded */
     KT_BY_RT_LIMIT,

@@ -251,13 +251,8 @@ kt_error *kt_explain(struct kt_evidence *evidence, const struct kt_stall *stall,
         if (to >= stall->end)
             break;
     }
-    const struct kt_coverage *coverage = kt_timeline_coverage(evidence->timeline);
-    const struct kt_machine_coverage *covered = &coverage->machines[stall->machine];
-    explanation->facts = coverage->facts;
+    explanation->facts = kt_timeline_coverage(evidence->timeline)->facts;
     explanation->lacks_events =
-        covered->lacks_cpus || covered->filters_tasks ||
-        kt_has_gap(
-            kt_gaps_of_machine(coverage, KT_CLASS_SCHED, &evidence->subject.machines.items[stall->machine]),
-            explanation->evidence_from, stall->end);
+        kt_evidence_lacks_events(evidence, stall->machine, explanation->evidence_from, stall->end);
     return kt_sum_causes(explanation);
 }

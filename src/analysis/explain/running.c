@@ -186,13 +186,58 @@ static kt_error *by_mmap_lock(struct kt_path_walk *walk, const struct kt_kept_sp
                      NULL, from, to);
 }
 
+/*
+ * A task spins only while the holder runs. So if no event names the holder, it is the one task that had
+ * another CPU all that time and was not waiting for a lock itself; or of several, the one whose system call
+ * ended with the wait.
+ */
+static struct kt_who infer_holder(const struct kt_path_walk *walk, const struct kt_kept_span *lock)
+{
+    const struct kt_machine *machine = &walk->evidence->subject.machines.items[walk->machine];
+    int64_t length = lock->end - lock->start, soon = lock->end - length / 50;
+    struct kt_who found[2] = {KT_NOBODY, KT_NOBODY};
+    size_t counts[2] = {0};
+    if (length < LONG_SYSCALL || lock->start < walk->state->start || lock->end > walk->state->end ||
+        kt_evidence_lacks_events(walk->evidence, walk->machine, lock->start, lock->end))
+        return KT_NOBODY;
+    for (size_t cpu = 0; cpu < machine->cpus.count; cpu++) {
+        struct kt_kept_list slices = kt_walk_list(walk, KT_SLICES, (int32_t)cpu, soon);
+        if ((int32_t)cpu == walk->cpu || slices.at == slices.end || slices.at->start > lock->start ||
+            slices.at->who.pid <= 0)
+            continue;
+        struct kt_kept_list waits = kt_walk_list(walk, KT_LOCK_WAITS, slices.at->who.pid, soon),
+                            calls = kt_walk_list(walk, KT_SYSCALLS, slices.at->who.pid, soon);
+        if (waits.at < waits.end && waits.at->start < soon)
+            continue;
+        found[0] = slices.at->who;
+        counts[0]++;
+        if (calls.at < calls.end && calls.at->start <= lock->start &&
+            calls.at->end <= lock->end + length / 50) {
+            found[1] = slices.at->who;
+            counts[1]++;
+        }
+    }
+    /* An interrupt may hold a spinlock, on a CPU that looks idle. */
+    return counts[1] == 1                                                                ? found[1]
+           : counts[0] == 1 && (lock->lock->flags & (KT_LOCK_MUTEX | KT_LOCK_REAL_TIME)) ? found[0]
+                                                                                         : KT_NOBODY;
+}
+
 static kt_error *by_lock(struct kt_path_walk *walk, const struct kt_kept_span *lock, int64_t from, int64_t to)
 {
     if (!lock)
         return kt_divide(walk, KT_MMAP_LOCK_WAITS, walk->step->task.pid, from, to, by_mmap_lock);
+    struct kt_who holder = lock->who.pid > 0 ? lock->who : infer_holder(walk, lock);
     kt_rests_on(walk->explanation, lock->start);
+    if (lock->who.pid <= 0 && holder.pid > 0) {
+        struct kt_kept_list states = kt_walk_list(walk, KT_STATES, holder.pid, lock->start),
+                            calls = kt_walk_list(walk, KT_SYSCALLS, holder.pid, lock->start);
+        kt_rests_on(walk->explanation, states.at < states.end ? states.at->start : KT_NEVER);
+        kt_rests_on(walk->explanation, calls.at < calls.end ? calls.at->start : KT_NEVER);
+    }
     return kt_charge(walk,
-                     kt_cause_of(KT_CAUSE_LOCK, KT_SPUN, lock->who.pid > 0 ? lock->who : KT_NOBODY,
+                     kt_cause_of(KT_CAUSE_LOCK,
+                                 lock->who.pid > 0 || holder.pid < 0 ? KT_SPUN : KT_SPUN_ON_INFERRED, holder,
                                  kt_contended_lock(lock->lock).text),
                      NULL, from, to);
 }

@@ -85,7 +85,7 @@ static void put_requests(const struct wording *wording)
 static const char *standing_of(const struct kt_charge *charge)
 {
     int32_t own = charge->step->task.priority, other = charge->cause.task.priority;
-    if (own == KT_NO_PRIORITY || other == KT_NO_PRIORITY ||
+    if (own == KT_NO_PRIORITY || other == KT_NO_PRIORITY || other != charge->cause.lowest_priority ||
         (own >= KT_FIRST_FAIR_PRIORITY && other >= KT_FIRST_FAIR_PRIORITY))
         return "";
     return other < own   ? ", at a higher priority"
@@ -289,7 +289,7 @@ const char *kt_cure_of(const struct kt_explanation *explanation, const struct kt
         return charge->step->task.priority != KT_NO_PRIORITY &&
                        charge->step->task.priority < KT_FIRST_FAIR_PRIORITY &&
                        charge->cause.task.priority > charge->step->task.priority
-                   ? "That task was not preempted. Look for a long stretch with preemption off, with the preemptoff tracer."
+                   ? "Unless that task ran for another by proxy, it had preemption off; the preemptoff tracer shows where."
                    : "Give the two different CPUs, or the waiting task a higher priority.";
     case KT_CAUSE_LOCK:
         if (problem->lock && problem->lock->reason == KT_WAIT_PI_FUTEX &&

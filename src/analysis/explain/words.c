@@ -118,6 +118,9 @@ static struct kt_phrase unknown_text(const struct kt_stall_cause *cause)
 
 static struct kt_phrase lock_text(const struct kt_stall_cause *cause)
 {
+    if (cause->detail == KT_SPUN_ON_INFERRED)
+        return kt_phrase("spinning on %s, most likely held by %s, which ran all that time", cause->name,
+                         kt_who_text(cause->task).text);
     return kt_phrase(cause->task.pid > 0 ? "%s %s, which %s held" : "%s %s, whose holder is not known",
                      cause->detail == KT_SPUN            ? "spinning on"
                      : cause->detail == KT_SPUN_UNTRACED ? "most likely spinning on"

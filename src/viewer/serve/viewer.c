@@ -168,8 +168,7 @@ static void *build(void *data)
 
 kt_error *kt_viewer_start(struct kt_viewer *viewer, kt_trace *trace, const char *inputs, uint64_t tile_events)
 {
-    *viewer = (struct kt_viewer){
-        .trace = trace, .inputs = inputs, .tile_events = tile_events, .checkpoints.old = -1};
+    *viewer = (struct kt_viewer){.trace = trace, .inputs = inputs, .tile_events = tile_events};
     pthread_mutex_init(&viewer->lock, NULL);
     pthread_cond_init(&viewer->changed, NULL);
     pthread_cond_init(&viewer->has_turn, NULL);
@@ -196,8 +195,6 @@ void kt_viewer_stop(struct kt_viewer *viewer)
     kt_viewer_interrupt(viewer);
     if (viewer->has_builder)
         pthread_join(viewer->builder, NULL);
-    if (viewer->checkpoints.old >= 0)
-        close(viewer->checkpoints.old);
     for (size_t i = 0; i < KT_COUNT(viewer->checkpoints.fds) && viewer->checkpoints.fds[i]; i++)
         close(viewer->checkpoints.fds[i] - 1);
     viewer->trace->kept_files = NULL;
