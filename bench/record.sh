@@ -80,7 +80,7 @@ time_jobs() {
 presets() {
   echo "none $(time_jobs 2>&1 | xargs)"
   for preset in --preset={sched,latency,stall} --user-stacks; do
-    ./kestrace record $preset -o trace.dat cat gate 2>log &
+    ./kestrace record "$preset" -o trace.dat cat gate 2>log &
     time_jobs 2>spent 9>gate
     wait $!
     echo "$preset $(xargs <spent) $(sed -n 's/.*: \([0-9]*\) events, .*/\1/p' log | total)" \

@@ -51,7 +51,8 @@ struct kt_user_stacks {
     pthread_mutex_t lock; /* guards the rest */
     struct kt_processes processes;
     struct kt_user_symbols symbols;
-    struct kt_scratch scratch;
+    struct kt_scratch scratch; /* the unwinder's */
+    struct kt_scratch named;   /* its memos are the addresses that were given lately, by binary and offset */
     struct kt_buffer payload;
     uint64_t lost;
     bool is_full; /* the table of names */
@@ -155,6 +156,7 @@ void kt_user_stacks_free(struct kt_user_stacks *stacks)
     }
     free(stacks->cpus);
     kt_scratch_free(&stacks->scratch);
+    kt_scratch_free(&stacks->named);
     kt_processes_free(&stacks->processes);
     kt_user_symbols_free(&stacks->symbols);
     kt_buffer_free(&stacks->payload);
@@ -316,12 +318,20 @@ static kt_error *name_frame(struct kt_user_stacks *stacks, const struct sample *
     const struct kt_mapping *mapping =
         kt_mappings_find(mappings, sample->tgid, sample->time, *address - is_return);
     struct kt_symbol symbol = {kt_span_of(""), kt_span_of(""), *address - is_return, 0};
+    const void *binary = mapping ? (const void *)mapping->binary : stacks;
+    uint64_t place = (mapping ? *address - mapping->start + mapping->offset : *address) << 1 | is_return;
+    struct kt_memo *memo = kt_memo_for(&stacks->named, binary, place);
+    if (kt_memo_holds(memo, binary, place) || kt_memo_restore(memo, binary, place)) {
+        memcpy(address, memo->text, sizeof(*address));
+        return NULL;
+    }
     if (mapping) {
         kt_mapping_find_symbol(mapping, *address - is_return, &symbol);
         symbol.module = kt_span_of(kt_live_binary_path(&stacks->processes.binaries, mapping->binary));
     }
     symbol.offset += is_return;
     KT_TRY(kt_user_symbols_address(&stacks->symbols, &symbol, address));
+    kt_memo_keep(memo, binary, place, (struct kt_span){(const char *)address, sizeof(*address)});
     stacks->is_full |= !*address;
     return NULL;
 }
