@@ -3,6 +3,8 @@
 #include "formats/ftrace/made_formats.h"
 #include "formats/perf/reader.h"
 
+/* Below it are the hardware, software, tracepoint and cache events that perf names itself. */
+#define FIRST_PMU_KIND 4
 #define TRACING_MAGIC "\x17\x08\x44tracing"
 
 /* What declaring an attribute's type leaves for loading it. */
@@ -94,11 +96,22 @@ static void split_name(const struct kt_perf_attr *attr, struct kt_span *system, 
 {
     struct kt_span rest = kt_span_of(attr->name ? attr->name : "");
     char separator = memchr(rest.data, '/', strcspn(rest.data, ":")) ? '/' : ':';
+    struct kt_span terms = kt_span_after(rest, "/"), inside = kt_span_cut(&terms, '/'),
+                   first = kt_span_cut(&inside, ',');
+    bool starts_with_term = first.size && memchr(first.data, '=', first.size);
     *system = kt_span_of("perf");
+    /* One of perf's own events may have terms, as in "cpu-clock/freq=99/". A PMU's may be nothing but terms.
+     */
+    if (separator == '/' && attr->kind < FIRST_PMU_KIND &&
+        (starts_with_term || !first.size ||
+         kt_span_is_among(first, "no-inherit inherit overwrite no-overwrite"))) {
+        kt_put_span(name, kt_span_cut(&rest, '/'));
+        return;
+    }
     if (separator == '/' || (attr->kind == KT_PERF_TRACEPOINT && memchr(rest.data, ':', rest.size)))
         *system = kt_span_cut(&rest, separator);
     struct kt_span word = kt_span_cut(&rest, separator);
-    kt_put_span(name, kt_span_cut(&word, '/'));
+    kt_put_span(name, separator == '/' && !starts_with_term ? first : kt_span_cut(&word, '/'));
     if (!name->size)
         put_default_name(attr, name);
 }
