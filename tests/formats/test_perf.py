@@ -254,6 +254,27 @@ def test_a_chosen_tasks_return_comes_from_its_switch_record(kt):
     ] * 2000
 
 
+def test_a_chosen_task_is_timed_and_no_other(kt):
+    path = save(kt, switching(True, task=5))
+    (task,) = kt.ask("top", path)["tasks"]
+    assert (task["pid"], task["runtime_ns"]) == (5, 1999 * 10**6)
+    query = (
+        "SELECT pid, kind, count(*) AS n, min(duration_ns) AS least, max(duration_ns) AS most FROM delays GROUP BY 1, 2"
+    )
+    assert kt.ask("sql", query, path)["rows"] == [
+        {"pid": 5, "kind": "preemption", "n": 2000, "least": 10**6, "most": 10**6}
+    ]
+
+
+def test_without_switch_records_a_chosen_task_is_not_timed(kt):
+    switch = Attr(SWITCH)
+    r = Recording([switch], task=5)
+    path = save(kt, r.file([r.sample(switch, n * 10**6, 0, 5, ("a", 5, 120, 0x100, "b", 6, 120)) for n in (1, 2, 3)]))
+    assert kt.ask("sql", "SELECT * FROM delays", path)["rows"] == []
+    assert kt.ask("sql", "SELECT * FROM task_states WHERE state != 'unknown'", path)["rows"] == []
+    assert "--switch-events" in kt.run("info", path).out
+
+
 @pytest.mark.parametrize(
     ("options", "scope"),
     [
@@ -307,6 +328,20 @@ def test_events_are_named_without_modifiers_and_the_clock_is_known(kt):
         ("cpu_core", "branches"),
     ]
     assert re.search(r"Clock +mono\n", kt.run("info", path).out)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "system", "event"),
+    [
+        ("cpu-clock/freq=99/", "perf", "cpu-clock"),
+        ("cycles/no-inherit/u", "perf", "cycles"),
+        ("cpu_core/cycles,period=5/", "cpu_core", "cycles"),
+    ],
+)
+def test_an_events_terms_are_not_its_name(kt, recorded, system, event):
+    r = Recording([Attr(name=recorded)])
+    (found,) = kt.events(save(kt, r.file([r.sample(r.attrs[0], 1, 0, 1)])))
+    assert (found["system"], found["event"]) == (system, event)
 
 
 @pytest.mark.parametrize("order", "<>")

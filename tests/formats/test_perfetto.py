@@ -538,3 +538,10 @@ def test_a_programs_few_events_do_not_narrow_the_time_that_all_cpus_cover(kt):
         packet(track_event("I", 1, 1), time=50),
     )
     assert re.search(r"All CPUs +0.000000011 to 0.000000900", kt.run("info", save(kt, *kernel, *own)).out)
+
+
+def test_a_trace_dat_made_of_it_has_the_stacks(kt):
+    path = save(kt, *samples(message((2, 100), (4, 1)), 10))
+    kt.run("convert", path, "-o", kt.folder / "a.dat")
+    folded = kt.run("funcs", path, "--folded").out
+    assert kt.run("funcs", kt.folder / "a.dat", "--folded").out == folded and STACKS["callstack_user"][0] in folded

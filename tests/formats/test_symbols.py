@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from perffile import CALLCHAIN, REGS, STACK, USER_MARK, Attr, Recording
+from perffile import CALLCHAIN, KERNEL_MARK, REGS, STACK, USER_MARK, Attr, Recording
 
 PROGRAM = r"""
 #define _GNU_SOURCE
@@ -257,3 +257,21 @@ def test_a_stack_is_unwound_through_libraries_and_a_signal(kt, program):
     whole = ["innermost", "compare", "on_signal", "with_alloca", "main", "_start"]
     assert frames(len(stack) // 8 * 8) == whole
     assert frames(3000) == whole[:3]
+
+
+@pytest.mark.parametrize("selection", [(), ("--from", "150ns")], ids=["whole", "piece"])
+def test_a_trace_dat_made_of_it_has_the_stacks_and_needs_no_binaries(kt, r, program, selection):
+    kernel, copy, path, result = 0xFFFFFFFF81000000, kt.folder / "app", kt.folder / "perf.data", kt.folder / "a.dat"
+    shutil.copy(program.path, copy)
+    (kt.folder / "kallsyms").write_text(f"{kernel:x} T schedule\n{kernel + 0x100:x} T _etext\n")
+    frames = [program.at("compare"), *[program.at("main") + 4] * 20]
+    chain = [KERNEL_MARK, kernel + 8, USER_MARK, *frames]
+    records = [r.comm(5, "app"), program.mapping(r, path=copy), sample(r, program.at("main"))]
+    path.write_bytes(r.file([*records, r.sample(r.attrs[0], 200, 0, 5, ip=kernel + 8, chain=chain)]))
+    kt.run("convert", path, "--kallsyms", kt.folder / "kallsyms", "-o", result, *selection)
+    copy.unlink()
+    expected = ["app;main 1"] * (not selection) + ["app;" + "main;" * 20 + "compare;schedule 1"]
+    assert sorted(kt.run("funcs", result, "--folded").out.splitlines()) == expected
+    if shutil.which("trace-cmd"):
+        text = output("trace-cmd", "report", result)
+        assert all(word in text for word in ("cpu_clock:", "=> schedule", "=> compare"))

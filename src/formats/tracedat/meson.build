@@ -18,6 +18,7 @@ core_sources += files(
   'writer/sink.c',
   'writer/sink_buffers.c',
   'writer/sink_metadata.c',
+  'writer/sink_stacks.c',
   'writer/sink_types.c',
   'writer/spool.c',
   'writer/user_symbols.c',

@@ -74,6 +74,7 @@ static const struct meaning meanings[] = {
     {"cpu-clock", KT_FACT_SAMPLE, {[KT_DURATION] = "period"}},
     {"task-clock", KT_FACT_SAMPLE, {[KT_DURATION] = "period"}},
     {"cpu_clock", KT_FACT_SAMPLE, {[KT_DURATION] = "period"}},
+    {"task_clock", KT_FACT_SAMPLE, {[KT_DURATION] = "period"}},
     {"function", KT_FACT_CALL, {[KT_FUNCTION] = "ip", [KT_CALLER] = "parent_ip"}},
     {"funcgraph_entry", KT_FACT_ENTRY, {[KT_FUNCTION] = "func", [KT_DEPTH] = "depth"}},
     {"fgraph_retaddr_entry",

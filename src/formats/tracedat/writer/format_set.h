@@ -16,6 +16,10 @@ struct kt_dat_format_set {
 
 /* Gives the id that the type has in the result: its own, unless another has that or it is there already. */
 kt_error *kt_dat_format_set_add(struct kt_dat_format_set *set, const kt_type *type, uint16_t *id);
+/* The same for a format that is no input's. `*id` comes as the one in its text, which must outlive the set.
+ */
+kt_error *kt_dat_format_set_add_file(struct kt_dat_format_set *set, struct kt_dat_format_file file,
+                                     const char *name, uint16_t *id);
 /* Sorts the files by system. */
 void kt_dat_format_set_list(struct kt_dat_format_set *set, struct kt_dat_metadata *metadata);
 void kt_dat_format_set_free(struct kt_dat_format_set *set);

@@ -150,6 +150,11 @@ KT_HOT_INLINE kt_error *note_address(struct kt_dat_needs *needs, uint64_t number
     return NULL;
 }
 
+kt_error *kt_dat_needs_note_address(struct kt_dat_needs *needs, uint64_t address)
+{
+    return note_address(needs, address);
+}
+
 /* Some events save room by storing an address as its distance from the start of the code. */
 static kt_error *note_code_offset(struct kt_dat_needs *needs, uint64_t offset)
 {

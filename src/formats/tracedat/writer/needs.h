@@ -11,6 +11,7 @@ struct kt_dat_needs;
 kt_error *kt_dat_needs_create(struct kt_source *source, bool all, struct kt_dat_needs **needs);
 void kt_dat_needs_free(struct kt_dat_needs *needs);
 kt_error *kt_dat_needs_note(struct kt_dat_needs *needs, const kt_event *event);
+kt_error *kt_dat_needs_note_address(struct kt_dat_needs *needs, uint64_t address);
 
 /* For an event whose type has `arguments`, also with `all`. */
 kt_error *kt_dat_needs_note_call(struct kt_dat_needs *needs, const kt_event *event);

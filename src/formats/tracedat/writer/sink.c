@@ -84,6 +84,8 @@ static void close_sink(void *data)
     kt_dat_writer_free(sink->writer);
     kt_dat_format_set_free(&sink->formats);
     kt_task_names_free(&sink->names);
+    kt_user_symbols_free(&sink->stacks.names);
+    kt_buffer_free(&sink->stacks.record);
     free(sink->sources);
     free(sink->streams);
     free(sink->ids);
@@ -201,6 +203,18 @@ static kt_error *record_name(struct kt_dat_sink *sink, struct kt_dat_sink_stream
     return NULL;
 }
 
+static kt_error *add_stacks(struct kt_dat_sink *sink, struct kt_dat_sink_stream *stream,
+                            const kt_event *event, struct blocks *blocks)
+{
+    kt_event stack = *event;
+    for (int is_user = 0; is_user < 2; is_user++) {
+        KT_TRY(kt_dat_sink_make_stack(sink, event, is_user, &stack.payload));
+        while (stack.payload.size && !kt_page_add_event(&stream->encoder, event->time, stack.payload))
+            KT_TRY(turn_page(sink, stream, &stack, blocks));
+    }
+    return NULL;
+}
+
 KT_HOT_INLINE kt_error *parse_event(struct kt_dat_sink *sink, const kt_event *event, struct blocks *blocks)
 {
     struct kt_dat_sink_stream *stream = &sink->streams[kt_stream_number(event->stream)];
@@ -221,6 +235,8 @@ KT_HOT_INLINE kt_error *parse_event(struct kt_dat_sink *sink, const kt_event *ev
     }
     if (sink->records_names && (stream->task != event->task || stream->pid != event->pid))
         KT_TRY(record_name(sink, stream, event));
+    if (KT_UNLIKELY(type->fact.kernel_stack))
+        KT_TRY(add_stacks(sink, stream, event, blocks));
     if (KT_UNLIKELY(type->arguments) && !kt_dat_sink_copies_btf(sink))
         KT_TRY(kt_dat_needs_note_call(sink->sources[type->source->index].needs, event));
     return sink->keeps_all ? NULL : kt_dat_needs_note(sink->sources[type->source->index].needs, event);

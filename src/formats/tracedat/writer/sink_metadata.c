@@ -142,6 +142,7 @@ static kt_error *gather(struct gathering *gathering)
     for (size_t i = 0; i < sink->setup->source_count; i++)
         if (sink->sources[i].needs)
             KT_TRY(gather_source(gathering, &sink->setup->sources[i]));
+    kt_put_span(&gathering->symbols, kt_buffer_since(&sink->stacks.names.lines, 0));
     KT_TRY(gather_names(gathering));
     KT_TRY(gather_details(gathering));
     KT_NEED(!gathering->symbols.failed && !gathering->strings.failed && !gathering->tasks.failed);

@@ -5,6 +5,7 @@
 #include "formats/tracedat/writer/format_set.h"
 #include "formats/tracedat/writer/needs.h"
 #include "formats/tracedat/writer/page_encoder.h"
+#include "formats/tracedat/writer/user_symbols.h"
 #include "model/sink.h"
 
 struct kt_dat_sink_stream {
@@ -22,6 +23,12 @@ struct kt_dat_sink_source {
     struct kt_map tasks;        /* by pid: its last name */
 };
 
+struct kt_dat_sink_stacks {
+    uint32_t ids[2]; /* of kernel_stack and user_stack, plus one */
+    struct kt_buffer record;
+    struct kt_user_symbols names;
+};
+
 struct kt_dat_sink {
     const struct kt_sink_setup *setup;
     struct kt_dat_setup file;
@@ -34,6 +41,7 @@ struct kt_dat_sink {
     uint32_t *ids; /* for each type that has come: its id in the result, plus one */
     struct kt_dat_format_set formats;
     struct kt_task_names names; /* as the result will have them */
+    struct kt_dat_sink_stacks stacks;
     uint64_t damaged_places;
     uint64_t tables_size; /* with `keeps_all`, once it has been measured */
 };
@@ -67,6 +75,12 @@ bool kt_dat_sink_keeps_boots(const struct kt_dat_sink *sink);
 kt_error *kt_dat_sink_describe_and_finish(struct kt_dat_sink *sink);
 /* At most how large the file would be with only the pages that are with the writer. */
 kt_error *kt_dat_sink_measure_written(struct kt_dat_sink *sink, uint64_t *size);
+
+/* sink_stacks.c */
+/* The record for one of the stacks that the event carries, which lasts until the next call. Empty if it has
+ * none. */
+kt_error *kt_dat_sink_make_stack(struct kt_dat_sink *sink, const kt_event *event, bool is_user,
+                                 struct kt_span *record);
 
 /* sink_types.c */
 /* Each appends what the sources in use need for their events' arguments, or their print formats. */
