@@ -120,7 +120,7 @@ def test_an_index_serves_whatever_the_offset_and_the_company(kt):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 def test_of_another_users_cache_only_the_index_is_trusted(kt):
-    switches = [Event(n, SWITCH, ("a", 1 + n % 2, 120, 0, "a", 2 - n % 2, 120), 1 + n % 2) for n in range(45000)]
+    switches = [Event(n, SWITCH, ("a", 1 + n % 2, 120, 0, "a", 2 - n % 2, 120), 1 + n % 2) for n in range(75000)]
     text, binary = textfile.save(kt, textfile.line("e: n=1") * 20000), kt.save(Trace({0: switches}))
     time.sleep(0.02)
     expected = [kt.ask("info", text), kt.ask("latency", binary)]
@@ -128,4 +128,4 @@ def test_of_another_users_cache_only_the_index_is_trusted(kt):
         os.chown(path, 1, 1)
     assert [kt.ask("info", text), kt.ask("latency", binary)] == expected
     owners = {re.search(rb"kestrace (\w+) \d", path.read_bytes())[1]: path.stat().st_uid for path in kt.cache.iterdir()}
-    assert owners == {b"index": 1, b"sched": 0, b"text": 0}
+    assert owners == {b"index": 1, b"timeline": 0, b"text": 0}

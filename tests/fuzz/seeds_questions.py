@@ -97,7 +97,7 @@ def caches():
     asked += [f"tracks\tfrom={late}\tto={late + 9999}\tcell=1\tids=cpu:0:0", f"range\tfrom={late}\tto={late + 9999}"]
     seeds = [
         one
-        for magic in (b"kestrace sched\n", b"kestrace chart\n")
+        for magic in (b"kestrace timeline\n", b"kestrace chart\n")
         for one in damaged({**log, "requests": "\n".join(asked)}, magic)
     ]
     texts = textfile.CLEAN, textfile.long_graph(1)

@@ -96,7 +96,9 @@ bool kt_cache_open(struct kt_cache_file *file, const char *folder, const struct 
                    struct kt_buffer *root)
 {
     char *path = path_of(folder, key);
-    int fd = path ? kt_open_own(path) : -1;
+    int fd = !path                  ? -1
+             : key->takes_any_owner ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                                    : kt_open_own(path);
     free(path);
     /* Its time of change tells the cache when it was last of use. */
     if (fd >= 0)
@@ -172,15 +174,24 @@ kt_error *kt_cache_publish(struct kt_cache_file *file, const char *folder)
 {
     if (!file->draft.draft)
         return NULL;
+    struct stat status;
+    bool was_moved = fstat(file->fd, &status) == 0 && !status.st_nlink;
     kt_error *error = kt_atomic_file_end(&file->draft, file->path);
+    if (!error && was_moved)
+        error = kt_fail(KT_SYSTEM, "cannot write the index: no space is left in %s", folder);
     kt_cache_trim(folder);
     return error;
 }
 
-void kt_cache_close(struct kt_cache_file *file)
+void kt_cache_drop_draft(struct kt_cache_file *file)
 {
     if (file->draft.draft)
         kt_error_free(kt_atomic_file_end(&file->draft, NULL));
+}
+
+void kt_cache_close(struct kt_cache_file *file)
+{
+    kt_cache_drop_draft(file);
     if (file->is_open)
         close(file->fd);
     free(file->path);

@@ -21,7 +21,8 @@ struct kt_cache_key {
     struct kt_buffer bytes;
     uint64_t
         place; /* names the file. It stays when an input changes, so the new file replaces the stale one */
-    bool is_unknowable; /* some input cannot be recognised next time, such as a pipe */
+    bool is_unknowable;   /* some input cannot be recognised next time, such as a pipe */
+    bool takes_any_owner; /* its reader checks all that it reads, so another user's file will do */
 };
 
 /* Adds what tells one file from another, such as its kind and the version of its layout. */
@@ -69,6 +70,8 @@ kt_error *kt_cache_check_input(const struct kt_cache_file *file, const struct kt
 /* Puts a finished file in the cache. */
 kt_error *kt_cache_publish(struct kt_cache_file *file, const char *folder);
 
+/* Takes a draft out of the cache folder. It stays open. */
+void kt_cache_drop_draft(struct kt_cache_file *file);
 /* Removes a draft that was not published. */
 void kt_cache_close(struct kt_cache_file *file);
 

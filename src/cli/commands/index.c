@@ -15,7 +15,7 @@ static kt_error *run(struct invocation *invocation)
         struct kt_buffer text = {0};
         kt_put_one_line(&text, kt_span_of(source->input.name));
         kt_put_format(&text, ": %" PRIu64 " events, indexed in %" PRIu64 " bytes\n",
-                      kt_index_event_count(index), index->size);
+                      kt_index_event_count(index), index->file.size);
         KT_TRY(output_flush(invocation->output, &text));
     }
     return kt_report_findings(trace, NULL);

@@ -34,7 +34,7 @@ static kt_error *search_index(struct kt_names *names, int32_t pid, struct kt_pos
     if (!is_past && !kt_position_before(position, task->from))
         return NULL;
     struct kt_name_record record, before = {0}, after = {0};
-    uint64_t low = is_past ? task->next_record : 0, high = names->index->name_count;
+    uint64_t low = is_past ? task->next_record : 0, high = names->index->at.name_count;
     for (unsigned tries = low ? 0 : 2; low < high; tries++) {
         uint64_t middle = tries < 2 ? low : low + (high - low) / 2;
         KT_TRY(kt_index_name(names->index, middle, &record));

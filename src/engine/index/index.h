@@ -41,13 +41,17 @@ struct kt_lane_record {
     uint64_t first_chunk, chunks, events;
 };
 
+/* Where its parts lie in the file. */
+struct kt_index_places {
+    uint64_t chunks, chunk_count, names, name_count;
+    struct kt_cache_piece totals, tasks;
+};
+
 struct kt_index {
     kt_trace *trace;
     struct kt_source *source;
-    int fd;
-    uint64_t size;
-    uint32_t seed;
-    uint64_t chunks_at, names_at, name_count, totals_at, totals_size;
+    struct kt_cache_file file;
+    struct kt_index_places at;
     struct kt_lane_record *lanes;
     uint16_t *bit_of_type; /* plus one; 0 for a type that never occurs */
     struct kt_findings findings;
@@ -71,8 +75,10 @@ static inline int64_t kt_chunk_ceiling(const struct kt_chunk_record *record)
 
 /* Takes the source's index from the cache, if a sound one is there. */
 void kt_index_find(kt_trace *trace, struct kt_source *source);
-/* Makes the file the source's index, or the new backing of the one it has. Takes over `fd`. */
-kt_error *kt_index_adopt(kt_trace *trace, struct kt_source *source, int fd);
+/* Makes the file the source's index, or the new backing of the one it has. It may take `file` over, and then
+ * zeroes it. */
+kt_error *kt_index_adopt(kt_trace *trace, struct kt_source *source, struct kt_cache_file *file,
+                         struct kt_span root);
 void kt_index_free(struct kt_index *index);
 
 static inline struct kt_index *kt_index_of(const kt_trace *trace, const struct kt_source *source)
@@ -94,7 +100,7 @@ kt_error *kt_index_search(struct kt_index *index, uint32_t lane, struct kt_posit
                           uint64_t *chunk);
 /* They are in order of pid, then of position. */
 kt_error *kt_index_name(struct kt_index *index, uint64_t number, struct kt_name_record *record);
-/* Fills a tally that has been initialised. */
+/* Fills a tally that has been initialised, without its tasks if it skips them. */
 kt_error *kt_index_totals(struct kt_index *index, struct kt_tally *tally);
 
 #endif

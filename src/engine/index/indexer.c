@@ -1,14 +1,8 @@
 #include "engine/index/indexer.h"
 
-#include "base/cache/folder.h"
-#include "base/io/file.h"
 #include "base/io/spill.h"
-#include "base/now.h"
 #include "base/writer.h"
 #include "engine/index/index_file.h"
-
-#include <time.h>
-#include <unistd.h>
 
 struct kt_indexer {
     kt_trace *trace;
@@ -21,9 +15,9 @@ struct kt_indexer {
 };
 
 struct writing {
-    int fd;
-    uint32_t seed;
-    uint64_t offset;
+    struct kt_cache_key key;
+    struct kt_cache_file file;
+    struct kt_buffer bytes;
     size_t record_size;
 };
 
@@ -123,7 +117,7 @@ kt_error *kt_indexer_add_name(struct kt_indexer *indexer, int32_t pid, struct kt
 
 #define PUT_AS(out, type, value) kt_put(out, &(type){(type)(value)}, sizeof(type))
 
-static void put_head(const struct kt_indexer *indexer, const struct kt_findings *findings,
+static void put_root(const struct kt_indexer *indexer, const struct kt_findings *findings,
                      struct kt_buffer *out)
 {
     for (size_t i = 0; i < indexer->source->lanes.count; i++) {
@@ -137,7 +131,6 @@ static void put_head(const struct kt_indexer *indexer, const struct kt_findings 
         PUT_AS(out, uint16_t, findings->damage.items[i].lane);
         kt_put_with_nul(out, findings->damage.items[i].message);
     }
-    PUT_AS(out, uint32_t, 0);
 }
 
 static void put_totals(const struct kt_indexer *indexer, struct kt_buffer *out)
@@ -153,6 +146,12 @@ static void put_totals(const struct kt_indexer *indexer, struct kt_buffer *out)
         stream.last = stream.events ? kt_wrapping_sub(stream.last, source->time_offset) : 0;
         kt_put(out, &stream, sizeof(stream));
     }
+}
+
+static void put_tasks(const struct kt_indexer *indexer, struct kt_buffer *out)
+{
+    const struct kt_source *source = indexer->source;
+    const struct kt_tally *tally = &indexer->tally;
     for (const struct kt_task_tally *task = tally->tasks.items;
          task && task < tally->tasks.items + tally->tasks.count; task++) {
         const char *name = task->name ? task->name : kt_task_saved_name(&source->task_names, task->pid);
@@ -162,109 +161,65 @@ static void put_totals(const struct kt_indexer *indexer, struct kt_buffer *out)
         PUT_AS(out, uint64_t, task->events);
         kt_put_with_nul(out, name ? name : "");
     }
-    PUT_AS(out, uint32_t, 0);
 }
 
 static kt_error *write_records(void *records, size_t count, void *data)
 {
     struct writing *writing = data;
-    size_t size = writing->record_size;
-    for (size_t at = 0; at < count * size; at += size) {
-        char *record = (char *)records + at;
-        uint32_t check = kt_index_check(writing->seed, writing->offset + at, record, size);
-        memcpy(record + size - sizeof(check), &check, sizeof(check));
-    }
-    if (!kt_write_at(writing->fd, writing->offset, records, count * size))
-        return kt_fail_errno("cannot write the index");
-    writing->offset += count * size;
-    return NULL;
+    return kt_cache_append_records(&writing->file, records, writing->record_size, count);
 }
 
-static kt_error *write_piece(struct writing *writing, void *piece, size_t size)
+static kt_error *write_spill(struct writing *writing, struct kt_spill *spill, uint64_t *offset)
 {
-    writing->record_size = size;
-    return write_records(piece, 1, writing);
-}
-
-static kt_error *write_spill(struct writing *writing, struct kt_spill *spill)
-{
+    *offset = writing->file.size;
     writing->record_size = spill->record_size;
     return kt_spill_replay(spill, write_records, writing);
 }
 
-static kt_error *write_index(struct kt_indexer *indexer, struct kt_buffer *head, struct kt_buffer *totals,
-                             int fd)
+/* Empties `bytes`. */
+static kt_error *write_piece(struct writing *writing, struct kt_cache_piece *piece)
 {
-    struct kt_index_header header = {.identity = kt_index_identify(indexer->source),
-                                     .head_size = head->size,
-                                     .chunk_count = indexer->chunks.count,
-                                     .name_count = indexer->names.count,
-                                     .totals_size = totals->size};
-    struct writing writing = {.fd = fd, .seed = kt_index_seed(&header.identity)};
-    KT_NEED(!head->failed && !totals->failed);
-    KT_TRY(write_piece(&writing, &header, sizeof(header)));
-    KT_TRY(write_piece(&writing, head->data, head->size));
-    KT_TRY(write_spill(&writing, &indexer->chunks));
-    KT_TRY(write_spill(&writing, &indexer->names));
-    return write_piece(&writing, totals->data, totals->size);
+    struct kt_span bytes = kt_buffer_since(&writing->bytes, 0);
+    KT_NEED(!writing->bytes.failed);
+    writing->bytes.size = 0;
+    return kt_cache_append(&writing->file, bytes, piece);
 }
 
-/* A second change within the same tick would not show in the file's times, so let that tick pass first. */
-static void outwait_file_clock(const struct kt_input *input)
+static kt_error *write_index(struct kt_indexer *indexer, const struct kt_findings *findings,
+                             enum kt_index_need need, struct writing *writing)
 {
-    long wait = (long)kt_time_to_settle(&input->identity);
-    if (wait)
-        nanosleep(&(struct timespec){.tv_nsec = wait}, NULL);
-}
-
-/* There is no fsync: what a crash leaves half written fails its checks. */
-static kt_error *write_to_cache(struct kt_indexer *indexer, struct kt_buffer *head, struct kt_buffer *totals,
-                                const char *path, int *fd)
-{
-    const struct kt_input *input = &indexer->source->input;
-    if (!input->has_identity || !indexer->trace->cache_folder)
-        return kt_fail(KT_BAD_USAGE, "its index cannot be kept, as %s",
-                       input->has_identity ? "there is no cache folder" : "it is not a file");
-    KT_NEED(path);
-    outwait_file_clock(input);
-    if (!kt_input_unchanged(input))
-        return kt_fail(KT_SYSTEM, "the file changed while it was being read");
-    struct kt_atomic_file file;
-    KT_TRY(kt_atomic_file_begin(path, &file));
-    *fd = file.fd;
-    kt_error *error = write_index(indexer, head, totals, file.fd);
-    kt_error *publishing = kt_atomic_file_end(&file, error ? NULL : path);
-    kt_cache_trim(indexer->trace->cache_folder);
-    return error ? error : publishing;
-}
-
-static void close_if_open(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
+    kt_trace *trace = indexer->trace;
+    struct kt_index_places at = {.chunk_count = indexer->chunks.count, .name_count = indexer->names.count};
+    KT_TRY(kt_cache_begin(&writing->file, trace->cache_folder, &writing->key, need == KT_INDEX_ANYWHERE));
+    KT_TRY(write_spill(writing, &indexer->chunks, &at.chunks));
+    KT_TRY(write_spill(writing, &indexer->names, &at.names));
+    put_totals(indexer, &writing->bytes);
+    KT_TRY(write_piece(writing, &at.totals));
+    put_tasks(indexer, &writing->bytes);
+    KT_TRY(write_piece(writing, &at.tasks));
+    kt_put(&writing->bytes, &at, sizeof(at));
+    put_root(indexer, findings, &writing->bytes);
+    KT_NEED(!writing->bytes.failed);
+    KT_TRY(kt_cache_finish(&writing->file, kt_buffer_since(&writing->bytes, 0)));
+    kt_error *error = kt_cache_check_input(&writing->file, &indexer->source->input)
+                          ?: kt_cache_publish(&writing->file, trace->cache_folder);
+    if (need != KT_INDEX_ANYWHERE)
+        return error;
+    kt_error_free(error);
+    kt_cache_drop_draft(&writing->file);
+    return NULL;
 }
 
 kt_error *kt_indexer_finish(struct kt_indexer *indexer, const struct kt_findings *findings,
                             enum kt_index_need need)
 {
-    struct kt_buffer head = {0}, totals = {0};
-    put_head(indexer, findings, &head);
-    put_totals(indexer, &totals);
-    int fd = -1;
-    char *path = kt_cache_path(indexer->trace->cache_folder, &indexer->source->input);
-    kt_error *error = write_to_cache(indexer, &head, &totals, path, &fd);
-    if (error && need == KT_INDEX_ANYWHERE) {
-        kt_error_free(error);
-        close_if_open(&fd);
-        if (!(error = kt_scratch_or_memory_file(&fd)))
-            error = write_index(indexer, &head, &totals, fd);
-    }
-    free(path);
-    kt_buffer_free(&head);
-    kt_buffer_free(&totals);
-    if (!error)
-        return kt_index_adopt(indexer->trace, indexer->source, fd);
-    close_if_open(&fd);
-    return kt_error_at(error, "%s", indexer->source->input.name);
+    struct writing writing = {.key = kt_index_key(indexer->source)};
+    kt_error *error = write_index(indexer, findings, need, &writing);
+    error = error ? kt_error_at(error, "%s", indexer->source->input.name)
+                  : kt_index_adopt(indexer->trace, indexer->source, &writing.file,
+                                   kt_buffer_since(&writing.bytes, 0));
+    kt_cache_close(&writing.file);
+    kt_buffer_free(&writing.bytes);
+    kt_buffer_free(&writing.key.bytes);
+    return error;
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Raise this when an image's layout changes, or anything that the model makes of events. */
-#define MAGIC "kestrace timeline 1"
+#define MAGIC "kestrace timeline 2"
 /* So a question about a window starts a few milliseconds of work before it. */
 #define LEAST_EVENTS_APART 65536
 /* Which keeps the file to a fraction of a byte for each event. */
