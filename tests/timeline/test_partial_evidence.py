@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 from exports import UNKNOWN_PID, chrome_entries, decode, imported, needs_protoc, slices
 from partial import WAYS, BusyMachine, record
+from viewer import viewing
 
 every_way = pytest.mark.parametrize("way", WAYS)
 seeds = pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
@@ -177,3 +178,18 @@ def test_any_number_of_threads_gives_the_same(kt, way):
         return answers + [export(kt, recording, name, "-j", threads) for name in ("out.json", "out.pftrace")]
 
     assert [one == other for one, other in zip(ask_all(6), ask_all(1), strict=True)] == [True] * 7
+@every_way
+def test_the_viewer_draws_the_same(kt, way):
+    machine = simulate(1)
+    recording = record(kt, machine, way)
+    busy = lasting(one for one in sql(kt, recording, SLICES) if one[3])
+    with viewing(kt, *recording.paths, tile_events=300) as viewer:
+        for start in range(viewer.status["start"], viewer.status["end"], (machine.now - viewer.status["start"]) // 9):
+            for cpu in (0, 2):
+                (rows,) = viewer.tracks([f"cpu:0:{cpu}"], start, start + 8000).values()
+                drawn = lasting((*item[:2], cpu, item[5]) for row in rows[:1] for item in row if item[5] > 0)
+                assert [one for one in drawn if one[1] > start] == [
+                    one for one in busy if one[2] == cpu and one[0] <= start + 8000 and one[1] > start
+                ]
+
+
