@@ -34,5 +34,3 @@ core_sources += files(
 )
 
 library_sources += files('spans/syscall_names.c')
-library_sources += files(
-)

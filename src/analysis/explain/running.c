@@ -31,11 +31,15 @@ static const struct kt_kept_span *nearest_wait(const struct kt_path_walk *walk, 
     return NULL;
 }
 
+/* But for the short preemptions that any task has. */
 static bool is_running_throughout(const struct kt_path_walk *walk, int32_t pid, int64_t from, int64_t to)
 {
-    struct kt_kept_list list = kt_walk_list(walk, KT_STATES, pid, to);
-    return pid > 0 && list.at < list.end && list.at->kind == KT_TASK_RUNNING &&
-           list.at->start <= from + (to - from) / 10;
+    int64_t time = 0;
+    for (struct kt_kept_list list = kt_walk_list(walk, KT_STATES, pid, from);
+         list.at < list.end && list.at->start < to; list.at++)
+        time +=
+            list.at->kind == KT_TASK_RUNNING ? KT_MIN(to, list.at->end) - KT_MAX(from, list.at->start) : 0;
+    return pid > 0 && time >= (to - from) / 10 * 9;
 }
 
 /* A writer spins on an rw_semaphore while its owner runs, and contention_begin comes only after that. */
@@ -66,10 +70,12 @@ static bool ends_after_a_twin(const struct kt_path_walk *walk, const struct kt_k
     return false;
 }
 
+/* For the disk, or blocked until an interrupt for a reason that the trace does not show. */
 static bool is_disk_wait(const struct kt_kept_span *state)
 {
-    return state && (state->wait->reason == KT_WAIT_IO || state->wait->reason == KT_WAIT_JOURNAL ||
-                     state->wait->reason == KT_WAIT_PAGE_FAULT);
+    enum kt_wait_reason reason = state ? state->wait->reason : KT_WAIT_UNKNOWN;
+    return reason == KT_WAIT_IO || reason == KT_WAIT_JOURNAL || reason == KT_WAIT_PAGE_FAULT ||
+           (reason == KT_WAIT_INTERRUPT && state->kind == KT_TASK_BLOCKED);
 }
 
 /* The wait that this run may well belong to, though no event says so. */
@@ -82,7 +88,9 @@ static const struct kt_kept_span *wait_beside(const struct kt_path_walk *walk,
         return is_disk_wait(next) && next->start <= call->end     ? next
                : is_disk_wait(last) && last->start >= call->start ? last
                                                                   : NULL;
-    if (next && !has_syscalls && may_spin_before(next->wait) &&
+    if (next && !has_syscalls &&
+        (may_spin_before(next->wait) ||
+         (next->wait->reason == KT_WAIT_TASK && next->kind == KT_TASK_BLOCKED)) &&
         is_running_throughout(walk, next->wait->waker.task.pid, from, next->start))
         return next;
     return is_disk_wait(next) && is_disk_wait(last) &&
@@ -197,13 +205,13 @@ static struct kt_who infer_holder(const struct kt_path_walk *walk, const struct 
     int64_t length = lock->end - lock->start, soon = lock->end - length / 50;
     struct kt_who found[2] = {KT_NOBODY, KT_NOBODY};
     size_t counts[2] = {0};
-    if (length < LONG_SYSCALL || lock->start < walk->state->start || lock->end > walk->state->end ||
+    if (length < LONG_SYSCALL || !is_running_throughout(walk, walk->step->task.pid, lock->start, lock->end) ||
         kt_evidence_lacks_events(walk->evidence, walk->machine, lock->start, lock->end))
         return KT_NOBODY;
     for (size_t cpu = 0; cpu < machine->cpus.count; cpu++) {
         struct kt_kept_list slices = kt_walk_list(walk, KT_SLICES, (int32_t)cpu, soon);
-        if ((int32_t)cpu == walk->cpu || slices.at == slices.end || slices.at->start > lock->start ||
-            slices.at->who.pid <= 0)
+        if ((int32_t)cpu == walk->cpu || slices.at == slices.end ||
+            !is_running_throughout(walk, slices.at->who.pid, lock->start, lock->end))
             continue;
         struct kt_kept_list waits = kt_walk_list(walk, KT_LOCK_WAITS, slices.at->who.pid, soon),
                             calls = kt_walk_list(walk, KT_SYSCALLS, slices.at->who.pid, soon);
@@ -227,7 +235,10 @@ static kt_error *by_lock(struct kt_path_walk *walk, const struct kt_kept_span *l
 {
     if (!lock)
         return kt_divide(walk, KT_MMAP_LOCK_WAITS, walk->step->task.pid, from, to, by_mmap_lock);
-    struct kt_who holder = lock->who.pid > 0 ? lock->who : infer_holder(walk, lock);
+    if (walk->lock != lock)
+        walk->holder = lock->who.pid > 0 ? lock->who : infer_holder(walk, lock);
+    walk->lock = lock;
+    struct kt_who holder = walk->holder;
     kt_rests_on(walk->explanation, lock->start);
     if (lock->who.pid <= 0 && holder.pid > 0) {
         struct kt_kept_list states = kt_walk_list(walk, KT_STATES, holder.pid, lock->start),

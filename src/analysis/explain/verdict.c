@@ -71,10 +71,11 @@ static struct kt_problem problem_of(const struct kt_charge *charge)
 static struct kt_problem problem_of_wait(const struct kt_path_step *wait)
 {
     const struct kt_path_step *lock = innermost_lock(wait);
-    return lock ? problem_of_lock(lock)
-                : (struct kt_problem){.kind = wait->reason == KT_WAIT_PAGE_FAULT ? KT_CAUSE_PAGE_FAULT
-                                                                                 : KT_CAUSE_IO,
-                                      .task = KT_NOBODY};
+    enum kt_cause_kind kind = wait->reason == KT_WAIT_PAGE_FAULT  ? KT_CAUSE_PAGE_FAULT
+                              : wait->reason == KT_WAIT_TASK      ? KT_CAUSE_RUNNING
+                              : wait->reason == KT_WAIT_INTERRUPT ? KT_CAUSE_UNKNOWN
+                                                                  : KT_CAUSE_IO;
+    return lock ? problem_of_lock(lock) : (struct kt_problem){.kind = kind, .task = wait->waker};
 }
 
 static int compare_keys(const void *a, const void *b)

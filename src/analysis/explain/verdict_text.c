@@ -147,7 +147,8 @@ static void put_verb(const struct wording *wording, const struct kt_problem *pro
         break;
     case KT_CAUSE_RUNNING:
         kt_put_format(out,
-                      !cause->name                  ? " computed for %s"
+                      !cause->name ? has(wording->explanation, KT_FACT_SYSCALL_ENTRY) ? " computed for %s"
+                                                                                      : " ran for %s"
                       : cause->detail == KT_IN_WORK ? " spent %s on the work %s"
                                                     : " ran for %s in %s",
                       length.text, cause->name);
@@ -223,8 +224,8 @@ static void put_problem(const struct wording *wording, const struct kt_problem *
                       LENGTH(wording, problem->spun));
     if (problem->beside > problem->time / 4)
         kt_put_format(wording->out,
-                      problem->kind == KT_CAUSE_LOCK
-                          ? "; before it blocked, it ran for %s, perhaps spinning on the lock"
+                      problem->kind == KT_CAUSE_LOCK || problem->kind == KT_CAUSE_RUNNING
+                          ? "; before it blocked, it ran for %s, perhaps spinning on a lock"
                           : ", and ran for %s in between",
                       LENGTH(wording, problem->beside));
     kt_put_text(wording->out, ".");
@@ -240,7 +241,11 @@ void kt_put_verdict(struct kt_buffer *out, const struct kt_explanation *explanat
     if (!second)
         return;
     out->size -= !out->failed;
-    kt_put_format(out, "; in another %s, %s.", LENGTH(&wording, second->largest->cause.time),
+    enum kt_cause_kind kind = second->largest->cause.kind;
+    bool is_noun =
+        kind == KT_CAUSE_IRQ || kind == KT_CAUSE_SOFTIRQ || kind == KT_CAUSE_NMI || kind == KT_CAUSE_LOCK;
+    kt_put_format(out, is_noun ? "; another %s went to %s." : "; for another %s, %s.",
+                  LENGTH(&wording, second->largest->cause.time),
                   kt_cause_text(&second->largest->cause, &explanation->stall).text);
 }
 
@@ -307,6 +312,10 @@ const char *kt_cure_of(const struct kt_explanation *explanation, const struct kt
     case KT_CAUSE_SOFTIRQ:
     case KT_CAUSE_IRQ:
         return "Move that work to another CPU.";
+    case KT_CAUSE_RUNNING:
+        return has(explanation, KT_FACT_SYSCALL_ENTRY)
+                   ? NULL
+                   : "That may be time in the kernel, in reclaim or spinning on a lock. To tell, record with --preset stall.";
     case KT_CAUSE_UNKNOWN:
         return what_to_record(explanation, &charge->cause);
     default:

@@ -14,6 +14,9 @@ struct kt_path_walk {
     const struct kt_kept_span *slice; /* that is being charged, of the CPU that the task waits for */
     int32_t cpu;
     bool is_counted; /* the slice has been */
+    /* The last lock that the task spun on. */
+    const struct kt_kept_span *lock;
+    struct kt_who holder;
     /* For the stay's row in the path. */
     const struct kt_charge *largest;
     int64_t largest_time;

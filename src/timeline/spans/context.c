@@ -133,6 +133,9 @@ static kt_error *handle_boost(struct kt_model *model, const struct kt_merged_eve
     struct kt_activity boost = {
         kt_span_at(model, merged), KT_ACTIVITY_BOOST, NULL, model->slots[merged->task]->ref, event->number,
         event->other_priority,     event->time};
+    struct kt_task_context *lender = kt_context_of(model->slots[merged->task]);
+    KT_NEED(lender);
+    lender->has_lent |= boost.new_priority < boost.old_priority && merged->other != merged->task;
     boost.span.task = model->slots[merged->other]->ref;
     boost.span.task.name = *event->other_name ? event->other_name : boost.span.task.name;
     return model->listener->activity ? model->listener->activity(&boost, &model->to) : NULL;

@@ -102,6 +102,7 @@ struct kt_task_context {
     struct kt_open_activity activities[KT_ACTIVITY_PAGE_FAULT + 1];
     struct kt_lock_wait lock; /* its `lock` is 0 if it waits for none */
     uint64_t futex;
+    bool has_lent;           /* its priority, since it last slept or began a system call */
     bool has_io, is_waiting; /* it has queued a block request since it last slept; `wait` is open */
     struct kt_wait wait;
 };

@@ -101,6 +101,7 @@ KT_HOT_INLINE kt_error *enter(struct kt_model *model, struct kt_task *task,
     model->machines[task->machine->index].has_syscalls = true;
     task->context->at_syscall = kt_state_totals_at(task, event->time);
     task->context->futex = event->object;
+    task->context->has_lent = false;
     task->context->activities[KT_ACTIVITY_PAGE_FAULT].start = KT_NEVER;
     return NULL;
 }

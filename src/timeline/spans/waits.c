@@ -89,14 +89,15 @@ static enum kt_wait_reason reason_of_waker(const struct kt_wait *wait, bool has_
     bool is_blocked = wait->state == KT_TASK_BLOCKED;
     if (!wait->has_waker)
         return KT_WAIT_UNKNOWN;
+    if (waker->completed_io)
+        return KT_WAIT_IO;
     /* The kernel also blocks a task on a timer to hold it back, so only the stack can call that a sleep. */
     if (waker->is_timer)
         return !is_blocked && (waker->is_own_timer || !waker->timer ||
                                kt_span_is_among(kt_span_of(waker->timer->name), sleep_timers))
                    ? KT_WAIT_SLEEP
                    : KT_WAIT_INTERRUPT;
-    if (waker->completed_io || (is_blocked && is_softirq(waker, "BLOCK")) ||
-        (is_blocked && has_io && waker->context == 'h'))
+    if ((is_blocked && is_softirq(waker, "BLOCK")) || (is_blocked && has_io && waker->context == 'h'))
         return KT_WAIT_IO;
     if (is_blocked && !waker->context && waker->task.name &&
         kt_span_starts(kt_span_of(waker->task.name), "jbd2/"))
@@ -329,6 +330,11 @@ kt_error *kt_end_wait(struct kt_model *model, struct kt_task *task, int64_t time
         !model->setup->subscription->trusts_pinning)
         wait->span.outcome = KT_ACROSS_GAP;
     wait->reason = weigh(wait, context->has_io);
+    /* A task lends its priority only to the holder of a lock that it is about to wait for. */
+    if (context->has_lent && (wait->reason == KT_WAIT_TASK || wait->reason == KT_WAIT_FUTEX ||
+                              (wait->reason == KT_WAIT_LOCK && wait->state == KT_TASK_SLEEPING)))
+        wait->reason = wait->state == KT_TASK_BLOCKED ? KT_WAIT_LOCK : KT_WAIT_PI_FUTEX;
+    context->has_lent = false;
     context->has_io &= wait->reason == KT_WAIT_IO;
     if (wait->reason == KT_WAIT_FUTEX || wait->reason == KT_WAIT_PI_FUTEX)
         wait->lock = context->futex;
