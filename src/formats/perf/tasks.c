@@ -70,12 +70,15 @@ static kt_error *inherit_names(struct naming *naming)
 static kt_error *name_task(struct kt_task_names *names, struct change *changes, size_t count)
 {
     size_t kept = 0;
+    const char *last = NULL;
     for (size_t i = 0; i < count; i++) {
         bool is_replaced = i + 1 < count && changes[i + 1].time == changes[i].time && changes[i + 1].name;
-        if (changes[i].name && !is_replaced && (!kept || changes[kept - 1].name != changes[i].name))
+        if (changes[i].name && !is_replaced && changes[i].name != last) {
+            last = changes[i].name;
             changes[kept++] = changes[i];
+        }
     }
-    KT_NEED(!kept || kt_task_name_save(names, changes->tid, kt_span_of(changes[kept - 1].name)));
+    KT_NEED(!last || kt_task_name_save(names, changes->tid, kt_span_of(last)));
     for (size_t i = 0; kept > 1 && i < kept; i++)
         KT_NEED(kt_task_name_record(names, changes->tid, changes[i].time, kt_span_of(changes[i].name)));
     return NULL;
