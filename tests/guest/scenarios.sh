@@ -83,7 +83,7 @@ scenario_options() {
   echo before >/tmp/wanted
   run filters kestrace record -o filters.dat -C mono -e sched -v -e 'sched_stat_*' -e sched_switch -f 'next_pid == 0' \
     -B extra -e sched_process_exec --probe 'p:open do_sys_openat2 path=+0($arg2):ustring' \
-    --probe 'r:done do_sys_openat2 fd=$retval:s64' -f 'fd < 0' --probe /usr/lib/x86_64-linux-gnu/libc.so.6:getppid \
+    --probe 'r:done do_sys_openat2 fd=$retval:s32' -f 'fd < 0' --probe /usr/lib/x86_64-linux-gnu/libc.so.6:getppid \
     -- bash -c 'read -r </tmp/wanted; read -r </tmp/missing; exit 3'
   run only kestrace record -o only.dat -F -e raw_syscalls:sys_enter -- bash -c 'echo $$; /bin/true; :'
   run children kestrace record -o children.dat -F -c -e sched_process_exec -- bash -c '/bin/true; :'

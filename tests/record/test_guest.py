@@ -1,7 +1,7 @@
 """
 Records real kernels in QEMU. A boot runs many of the scenarios in guest/scenarios.sh, and the tests judge what
-they left. KESTRACE_GUEST_KERNEL=6.12, 6.1-rt, 6.1 or newest-rt chooses the first boot's; KESTRACE_GUEST_SLOW=1 adds the
-scenarios that trace every function.
+they left. KESTRACE_GUEST_KERNEL=6.12, 6.1-rt, 6.1 or newest-rt chooses the first boot's, and the slow
+tests add the newest; KESTRACE_GUEST_SLOW=1 adds the scenarios that trace every function.
 """
 
 import json
@@ -17,6 +17,7 @@ from guests import boot, messages, numbered, on_both, trace_cmd
 pytestmark = pytest.mark.guest
 
 KERNEL = os.environ.get("KESTRACE_GUEST_KERNEL", "6.12-rt")
+NEWEST = pytest.param("newest-rt", marks=pytest.mark.slow)
 OTHER_KERNEL = "6.12-rt" if KERNEL.startswith("6.1-") or KERNEL == "6.1" else "6.1"
 SCENARIOS = [
     "markers",
@@ -38,15 +39,15 @@ if KERNEL.endswith("-rt"):
 AFTER_REBOOT = ["after_power_cut", "tiny"]
 
 
-@pytest.fixture(scope="module")
-def first_boot(tmp_path_factory):
+@pytest.fixture(scope="module", params=[KERNEL, *([] if "KESTRACE_GUEST_KERNEL" in os.environ else [NEWEST])])
+def first_boot(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     shutil.copy(BUILD / "kestrace", folder)
     mkfs = shutil.which("mkfs.ext4", path=f"{os.environ['PATH']}:/usr/sbin")
     if not mkfs:
         pytest.skip("mkfs.ext4 is missing; install e2fsprogs")
     subprocess.run([mkfs, "-qF", folder / "disk.img", "16M"], capture_output=True, check=True)
-    return boot(folder, KERNEL, [*SCENARIOS, "power_cut"])
+    return boot(folder, request.param, [*SCENARIOS, "power_cut"])
 
 
 @pytest.fixture(scope="module")
@@ -85,8 +86,8 @@ def test_markers_come_back_complete_and_in_order(kt, first_boot):
     ("results", "name", "written"),
     [("first_boot", "tiny", [9000, 9000]), ("second_boot", "tiny", [9000, 9000]), ("first_boot", "overflow", [41000])],
 )
-def test_events_read_and_lost_add_up_to_those_written(kt, request, results, name, written):
-    folder = request.getfixturevalue(results) / name
+def test_events_read_and_lost_add_up_to_those_written(kt, request, first_boot, results, name, written):
+    folder = (first_boot if results == "first_boot" else request.getfixturevalue(results)) / name
     for cpu, count in enumerate(written):
         expected = lost = 0
         for event in kt.events(folder / "trace.dat", "--cpu", cpu):
@@ -162,7 +163,9 @@ def test_another_user_is_not_disturbed(kt, first_boot):
     folder = first_boot / "other_user"
     assert set(kt.info(folder / "beside.dat")["by_event"]) == {"sched_switch"}
     assert "the main buffer is in use" in messages(folder, "refused", 1)
-    assert "/bin/true" in [event["fields"]["filename"] for event in kt.events(folder / "theirs.dat")]
+    # Where the kernel copies markers to a recording, those of the earlier scenarios are still here too.
+    events = [event for event in kt.events(folder / "theirs.dat") if event.get("event") == "sched_process_exec"]
+    assert "/bin/true" in [event["fields"]["filename"] for event in events]
     assert "taking over" in messages(folder, "forced")
     assert (folder / "theirs-after").read_text() == (folder / "theirs-before").read_text()
 
