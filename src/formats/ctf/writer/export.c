@@ -167,12 +167,21 @@ kt_error *kt_out_export_plan(struct kt_out_group *group, const kt_type *type)
     struct kt_out_plan *plan = KT_NEW(&group->export->arena, struct kt_out_plan, 1);
     KT_NEED(plan);
     plan->group = group;
-    for (size_t i = 0, count = 0; i < KT_COUNT(roles) && type->source->dialect->find_symbol; i++) {
+    size_t count = 0;
+    for (size_t i = 0; i < KT_COUNT(roles) && type->source->dialect->find_symbol; i++) {
         /* A text trace gives its facts stand-ins, for fields that are written as names. */
         const kt_field *field = type->fact.fields[roles[i]];
         if (field && field->kind != KT_STRING && field == kt_type_field_named(type, kt_span_of(field->name)))
             plan->addresses[count++] = field;
     }
+    const kt_field *stack = type->fact.kernel_stack;
+    if (stack && type->source->dialect->find_symbol && stack->member_count &&
+        stack->members->kind != KT_STRING)
+        plan->addresses[count] = stack;
+    if (type->fact.user_stack && type->source->dialect->find_user_symbol)
+        KT_OUT_NOTICE(
+            group->export,
+            "user stacks keep their addresses, but not their functions' names, as they would in a trace.dat");
     group->plans[type->index] = plan;
     return group->class ? kt_out_plan_copy(plan, type) : kt_out_plan_flattening(plan, type);
 }

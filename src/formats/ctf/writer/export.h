@@ -22,7 +22,7 @@ struct kt_out_group {
 struct kt_out_plan {
     const struct kt_out_group *group;
     const kt_ctf_event_type *type;
-    const kt_field *addresses[3]; /* those of its fields that point at functions; NULL ends them */
+    const kt_field *addresses[4]; /* those of its fields that point at functions; NULL ends them */
 
     /* If they are flattened. */
     struct kt_out_step *steps;
