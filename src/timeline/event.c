@@ -280,7 +280,11 @@ KT_HOT_INLINE void parse_interrupt(struct parsing *parsing, const kt_event *even
 KT_HOT_INLINE void parse_call(struct parsing *parsing, const kt_event *event, struct kt_timeline_event *out)
 {
     bool has_total = kt_event_has_role(event, KT_EXIT_TIME) && !event->stream->counts_ticks;
-    out->what = function_of(parsing, event);
+    const kt_field *field = event->type->fact.fields[KT_FUNCTION];
+    /* Text does not always tell which function a `}` ends. */
+    bool is_unnamed =
+        out->kind == KT_FACT_EXIT && kt_field_is_integer(field) && !kt_event_integer(event, field);
+    out->what = KT_UNLIKELY(is_unnamed) ? NULL : function_of(parsing, event);
     out->number = kt_event_has_role(event, KT_DEPTH) ? role_id(event, KT_DEPTH) : 0;
     out->detail = (kt_event_has_role(event, KT_DEPTH) ? KT_HAS_DEPTH : 0) | (has_total ? KT_HAS_TOTAL : 0);
     if (has_total)

@@ -84,3 +84,17 @@ def test_a_graph_is_surveyed_alike_by_any_number_of_threads(kt):
     )
     assert alone == together
     assert alone[0]["by_event"]["funcgraph_entry"] == 36002
+
+
+def test_a_call_is_timed_though_another_task_ran_inside_it(kt):
+    """trace-cmd names no function at a brace, and b's call has taken the place of a's on the CPU."""
+    steps = [
+        ("a-1", 0, "entry:                   |  schedule() {"),
+        ("b-2", 10, "entry:                   |  vfs_read() {"),
+        ("b-2", 30, "exit:       + 20.000 us  |  }"),
+        ("a-1", 50, "exit:       + 50.000 us  |  }"),
+    ]
+    path = kt.folder / "report.txt"
+    path.write_text("".join(f"{task:>18}     [000]     1.{us:06}: funcgraph_{rest}\n" for task, us, rest in steps))
+    totals = {row["name"]: row["total_ns"] for row in kt.ask("funcs", path)["functions"]}
+    assert totals == {"schedule": 50000, "vfs_read": 20000}

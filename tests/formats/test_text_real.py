@@ -113,7 +113,7 @@ def test_each_report_of_a_recording_holds_its_events(kt, corpus, name, flags):
             one["fields"]["prev_state"] &= 3
     assert essentials(ours)[0] == essentials(theirs)[0]
     if "graph" in name:
-        calls = [{(row[-1], row[0]) for row in kt.csv_rows("funcs", path)} for path in (save(kt, text), binary)]
+        calls = [kt.ask("funcs", path, "--rows", 10000)["functions"] for path in (save(kt, text), binary)]
         assert calls[0] == calls[1]
 
 
