@@ -1,7 +1,7 @@
 #include "base/text/escape.h"
 
 #include "base/text/digits.h"
-#include "base/wide.h"
+#include "base/text/vector.h"
 
 #define LONG_STEP 1024
 #define SHORT_STEP 128
@@ -140,54 +140,145 @@ static size_t put_json_special(struct kt_buffer *out, struct kt_span text)
     return 1;
 }
 
-static bool is_plain_in_json(char c)
+/* A bit for each of 32 bytes that is not printable ASCII. */
+KT_HOT_INLINE uint32_t find_unprintable(bool wide, const char *at)
 {
-    return (uint8_t)(c - ' ') < 0x7f - ' ' && c != '"' && c != '\\';
+    return ~kt_above32(wide, at, ' ' - 1) | kt_find32(wide, at, 0x7f);
+}
+
+/* How many leading bytes stand for themselves in JSON. The text has slack. */
+KT_HOT_INLINE size_t plain_in_json(bool wide, struct kt_span text)
+{
+    for (size_t done = 0;; done += RUN_STEP) {
+        const char *at = text.data + done;
+        uint32_t found = find_unprintable(wide, at) | kt_find32(wide, at, '"') | kt_find32(wide, at, '\\');
+        if (found || done + RUN_STEP >= text.size)
+            return KT_MIN(done + kt_first_bit(found), text.size);
+    }
+}
+
+KT_HOT_INLINE void put_json_string(bool wide, struct kt_buffer *out, struct kt_span text)
+{
+    kt_put_char(out, '"');
+    /* A piece is looked at once it is copied, since only there it has slack. */
+    for (size_t most = LONG_STEP; text.size;) {
+        size_t size = KT_MIN(text.size, most);
+        char *at = kt_buffer_reserve(out, size);
+        if (KT_UNLIKELY(!at))
+            return;
+        memcpy(at, text.data, size);
+        size_t plain = plain_in_json(wide, (struct kt_span){at, size});
+        out->size += plain;
+        text = kt_span_from(text, plain);
+        if (KT_UNLIKELY(plain < size)) {
+            text = kt_span_from(text, put_json_special(out, text));
+            most = SHORT_STEP;
+        }
+    }
+    kt_put_char(out, '"');
+}
+
+KT_WIDE static void put_json_string_wide(struct kt_buffer *out, struct kt_span text)
+{
+    put_json_string(true, out, text);
+}
+
+KT_HOT_INLINE void put_padded_json_string(bool wide, struct kt_buffer *out, struct kt_span text)
+{
+    char *at =
+        KT_LIKELY(plain_in_json(wide, text) == text.size) ? kt_buffer_reserve(out, text.size + 2) : NULL;
+    if (KT_UNLIKELY(!at)) {
+        kt_put_json_string(out, text);
+        return;
+    }
+    *at = '"';
+    at = kt_copy_padded(at + 1, text.data, text.size);
+    *at = '"';
+    kt_buffer_commit(out, at + 1);
+}
+
+KT_WIDE static void put_padded_json_string_wide(struct kt_buffer *out, struct kt_span text)
+{
+    put_padded_json_string(true, out, text);
+}
+
+void kt_put_padded_json_string(struct kt_buffer *out, struct kt_span text)
+{
+    if (kt_runs_wide())
+        put_padded_json_string_wide(out, text);
+    else
+        put_padded_json_string(false, out, text);
 }
 
 void kt_put_json_string(struct kt_buffer *out, struct kt_span text)
 {
-    kt_put_char(out, '"');
-    for (char *at; text.size && (at = kt_buffer_reserve(out, text.size));) {
-        size_t plain = 0;
-        for (; plain < text.size && is_plain_in_json(text.data[plain]); plain++)
-            at[plain] = text.data[plain];
-        out->size += plain;
-        text = kt_span_from(text, plain);
-        if (text.size)
-            text = kt_span_from(text, put_json_special(out, text));
-    }
-    kt_put_char(out, '"');
+    if (kt_runs_wide())
+        put_json_string_wide(out, text);
+    else
+        put_json_string(false, out, text);
 }
 
-static bool looks_like_formula(struct kt_span text)
+KT_HOT_INLINE bool looks_like_formula(struct kt_span text)
 {
-    struct kt_span trimmed = kt_span_trim(text);
-    if (text.size && is_layout(text.data[0]))
+    if (is_layout(text.data[0]))
         return true;
-    return trimmed.size && trimmed.data[0] && strchr("=+-@", trimmed.data[0]);
+    while (text.size > 1 && kt_is_space(text.data[0]))
+        text = kt_span_from(text, 1);
+    return text.data[0] == '=' || text.data[0] == '+' || text.data[0] == '-' || text.data[0] == '@';
+}
+
+/* Some spreadsheets split at semicolons and tabs. The text has slack. */
+KT_HOT_INLINE bool needs_quotes(bool wide, struct kt_span text)
+{
+    for (size_t done = 0; done < text.size; done += RUN_STEP) {
+        const char *at = text.data + done;
+        uint32_t found = kt_find32(wide, at, ',') | kt_find32(wide, at, '"') | kt_find32(wide, at, ';') |
+                         kt_find32(wide, at, '\n') | kt_find32(wide, at, '\t');
+        if (found)
+            return done + kt_first_bit(found) < text.size;
+    }
+    return false;
+}
+
+KT_HOT_INLINE void put_csv_text(bool wide, struct kt_buffer *out, struct kt_span text)
+{
+    /* The text is first copied past all that can be written for it, where it can be given slack. */
+    size_t room = 2 * text.size + 2 * RUN_STEP;
+    char *at = text.size ? kt_buffer_reserve(out, room + text.size) : NULL;
+    if (!at)
+        return;
+    const char *from = memcpy(at + room, text.data, text.size), *end = from + text.size;
+    memset(at + room + text.size, ' ', RUN_STEP);
+    bool is_quoted = needs_quotes(wide, (struct kt_span){from, text.size});
+    *at = '"';
+    at += is_quoted;
+    *at = '\'';
+    at += looks_like_formula(text);
+    size_t start = (size_t)(at - out->data);
+    uint32_t unprintable = 0;
+    for (; from < end; from += RUN_STEP, at += RUN_STEP) {
+        unprintable |= find_unprintable(wide, from);
+        memcpy(at, from, RUN_STEP);
+        /* Each quote is written again, with all that follows it. */
+        for (uint32_t quotes = kt_find32(wide, from, '"'); quotes; quotes &= quotes - 1)
+            memcpy(++at + __builtin_ctz(quotes), from + __builtin_ctz(quotes), RUN_STEP);
+    }
+    kt_buffer_commit(out, at - (from - end));
+    if (KT_UNLIKELY(unprintable))
+        kt_escape_controls(out, start);
+    if (is_quoted)
+        kt_put_char(out, '"');
+}
+
+KT_WIDE static void put_csv_text_wide(struct kt_buffer *out, struct kt_span text)
+{
+    put_csv_text(true, out, text);
 }
 
 void kt_put_csv_text(struct kt_buffer *out, struct kt_span text)
 {
-    bool quoted = false;
-    /* Some spreadsheets split at semicolons and tabs. */
-    for (size_t i = 0; i < text.size; i++)
-        quoted |=
-            text.data[i] == ',' || text.data[i] == '"' || text.data[i] == ';' || is_layout(text.data[i]);
-    if (quoted)
-        kt_put_char(out, '"');
-    if (looks_like_formula(text))
-        kt_put_char(out, '\'');
-    size_t start = out->size;
-    while (text.size) {
-        size_t before = text.size;
-        struct kt_span piece = kt_span_cut(&text, '"');
-        kt_put_span(out, piece);
-        if (piece.size < before)
-            kt_put_text(out, "\"\"");
-    }
-    kt_escape_controls(out, start);
-    if (quoted)
-        kt_put_char(out, '"');
+    if (kt_runs_wide())
+        put_csv_text_wide(out, text);
+    else
+        put_csv_text(false, out, text);
 }

@@ -1,6 +1,6 @@
 /* Lists in an event's text: a system call's arguments, and the frames of a stack, which are a line each. */
+#include "base/text/vector.h"
 #include "formats/text/fields.h"
-#include "formats/text/parse/vector.h"
 
 /* A value keeps the places of so many of its items, evenly spread, so that none is far to find. */
 #define MARK_COUNT 8
@@ -22,26 +22,34 @@ KT_HOT_INLINE struct kt_span cut_item(struct kt_span *rest, char separator)
     return item;
 }
 
-static size_t mark_items(struct kt_span text, char separator, size_t stride, uint16_t *marks)
+/* Four marks to a word, the first lowest. */
+KT_HOT_INLINE size_t mark_items(struct kt_span text, char separator, size_t stride, uint64_t *low,
+                                uint64_t *high)
 {
     size_t count = 0;
-    for (struct kt_span rest = text; rest.size; cut_item(&rest, separator), count++)
-        if (stride == 1 ? count < MARK_COUNT : count % stride == 0)
-            marks[stride == 1 ? count : count / stride] = (uint16_t)(rest.data - text.data);
+    *low = *high = 0;
+    for (struct kt_span rest = text; rest.size; cut_item(&rest, separator), count++) {
+        size_t mark = count / stride;
+        uint64_t place = (uint64_t)(uint16_t)(rest.data - text.data) << mark % 4 * 16;
+        if (count % stride == 0 && mark < MARK_COUNT)
+            *(mark < 4 ? low : high) |= place;
+    }
     return count;
 }
 
 kt_value kt_text_array(const kt_field *field, struct kt_span text)
 {
-    uint16_t marks[MARK_COUNT] = {0};
+    uint64_t low, high;
     text = kt_span_trim(text);
-    kt_value value = {.kind = KT_ARRAY, .data = text.data, .size = text.size, .field = field};
-    value.count = mark_items(text, separator_of(field), 1, marks);
-    if (value.count > MARK_COUNT)
-        mark_items(text, separator_of(field), stride_of(value.count), marks);
-    _Static_assert(sizeof(marks) <= sizeof(value.reserved), "a value can keep its marks");
-    memcpy(value.reserved, marks, sizeof(marks));
-    return value;
+    size_t count = mark_items(text, separator_of(field), 1, &low, &high);
+    if (count > MARK_COUNT)
+        mark_items(text, separator_of(field), stride_of(count), &low, &high);
+    return (kt_value){.kind = KT_ARRAY,
+                      .data = text.data,
+                      .size = text.size,
+                      .count = count,
+                      .field = field,
+                      .reserved = {low, high}};
 }
 
 /* perf's frame is "address function+0x12 (binary)". Only the address is always there. */
@@ -82,9 +90,8 @@ struct kt_span kt_text_item(const kt_value *array, size_t index)
     size_t stride = stride_of(array->count), mark = array->size > UINT16_MAX ? 0
                                                     : stride == 1            ? index
                                                                              : index / stride;
-    struct kt_span rest =
-        kt_span_from((struct kt_span){array->data, array->size},
-                     kt_load16((const char *)array->reserved + 2 * mark, KT_HOST_BIG_ENDIAN));
+    struct kt_span rest = kt_span_from((struct kt_span){array->data, array->size},
+                                       (uint16_t)(array->reserved[mark / 4] >> mark % 4 * 16));
     for (size_t left = index - mark * stride; left; left--)
         cut_item(&rest, separator);
     struct kt_span item = cut_item(&rest, separator);

@@ -68,7 +68,8 @@ static kt_value string_value(const kt_field *field, struct kt_span text)
         .kind = text.data ? KT_STRING : KT_ABSENT, .data = text.data, .size = text.size, .field = field};
 }
 
-static kt_value convert_any(const kt_field *field, enum kt_reading reading, struct kt_span text)
+__attribute__((noinline)) static kt_value convert_any(const kt_field *field, enum kt_reading reading,
+                                                      struct kt_span text)
 {
     struct kt_text_file *source = kt_text_of(field->type->source);
     const struct kt_text_field *detail = field->format_data;
@@ -131,20 +132,26 @@ KT_HOT_INLINE bool read_hex(struct kt_span text, uint64_t *value)
 }
 
 /* The text lies in a payload. Plain numbers are read with no loop, whose end would be mispredicted. */
-KT_HOT_INLINE kt_value convert(const kt_field *field, enum kt_reading reading, struct kt_span text)
+KT_HOT_INLINE bool read_plain_number(enum kt_reading reading, struct kt_span digits, uint64_t *bits)
+{
+    bool is_number = reading == KT_READ_NUMBER || reading == KT_READ_ARGUMENT;
+    bool is_hex = (is_number || reading == KT_READ_HEX) && (kt_consume(&digits, "0x") || !is_number);
+    return digits.size - 1 < 16 &&
+           (is_hex ? read_hex(digits, bits) : is_number && read_decimal(digits, bits));
+}
+
+/* Not inlined, so that the value is written once, where the caller wants it: to copy it would stall the
+ * processor. */
+__attribute__((noinline)) static kt_value convert(const kt_field *field, enum kt_reading reading,
+                                                  struct kt_span text)
 {
     uint64_t bits;
     if (field->kind == KT_STRING)
-        return string_value(field, text);
-    struct kt_span digits = text;
-    bool is_number = reading == KT_READ_NUMBER || reading == KT_READ_ARGUMENT;
-    bool is_hex = (is_number || reading == KT_READ_HEX) && (kt_consume(&digits, "0x") || !is_number);
-    if (KT_LIKELY(digits.size - 1 < 16 &&
-                  (is_hex ? read_hex(digits, &bits) : is_number && read_decimal(digits, &bits)))) {
-        kt_value value = integer_value(field, bits);
-        value.kind = (int64_t)bits >= 0 ? field->kind : KT_UNSIGNED;
-        return value;
-    }
+        return (kt_value){
+            .kind = text.data ? KT_STRING : KT_ABSENT, .data = text.data, .size = text.size, .field = field};
+    if (KT_LIKELY(read_plain_number(reading, text, &bits)))
+        return (kt_value){
+            .kind = (int64_t)bits >= 0 ? field->kind : KT_UNSIGNED, .as.u = bits, .field = field};
     return convert_any(field, reading, text);
 }
 
@@ -193,7 +200,7 @@ static kt_value read_call_part(const kt_event *event, const kt_field *field, boo
     return string_value(field, is_read && (part.size || !is_caller) ? part : (struct kt_span){0});
 }
 
-static kt_value read_other_field(const kt_event *event, const kt_field *field)
+__attribute__((noinline)) static kt_value read_other_field(const kt_event *event, const kt_field *field)
 {
     const struct kt_text_field *detail = field->format_data;
     const kt_value absent = {.kind = KT_ABSENT, .field = field};
@@ -223,8 +230,10 @@ static kt_value read_field(const kt_event *event, const kt_field *field)
     if (detail->origin != KT_FROM_TEXT)
         return read_other_field(event, field);
     struct kt_span text = find_value(event, detail);
+    if (field->kind == KT_ARRAY && text.data)
+        return kt_text_array(field, text);
     if (field->kind == KT_ARRAY)
-        return text.data ? kt_text_array(field, text) : string_value(field, text);
+        return (kt_value){.kind = KT_ABSENT, .field = field};
     return convert(field, detail->reading, text);
 }
 

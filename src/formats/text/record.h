@@ -32,6 +32,19 @@ struct kt_stored_call {
     uint32_t has_result;
 };
 
+/* A member at a time. To read many at once that were just written one by one would stall the processor. */
+#define KT_STORE_MEMBER(to, from, member) \
+    memcpy((to) + offsetof(__typeof__(from), member), &(from).member, sizeof((from).member))
+
+KT_HOT_INLINE void kt_store_head(char *to, const struct kt_text_head *head)
+{
+    KT_STORE_MEMBER(to, *head, task);
+    KT_STORE_MEMBER(to, *head, pid);
+    KT_STORE_MEMBER(to, *head, tgid);
+    KT_STORE_MEMBER(to, *head, flags);
+    KT_STORE_MEMBER(to, *head, line);
+}
+
 enum kt_stored { KT_STORES_NOTHING, KT_STORES_WAKE, KT_STORES_SWITCH, KT_STORES_ENTRY, KT_STORES_EXIT };
 
 static inline size_t kt_text_offset(enum kt_stored stored)

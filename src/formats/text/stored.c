@@ -1,7 +1,7 @@
 /* Switches and wake-ups are read at once, since every pass needs the names in them. */
+#include "base/text/vector.h"
 #include "formats/text/fields.h"
 #include "formats/text/infer/pairs.h"
-#include "formats/text/parse/vector.h"
 
 #define NAME_SIZE 16
 

@@ -4,6 +4,7 @@
 #include "base/text/json.h"
 #include "model/scoped_line.h"
 #include "model/value_json.h"
+#include "output/lines/text_lines.h"
 
 static void put_csv_cell(struct kt_buffer *out, const char *text)
 {
@@ -42,7 +43,14 @@ KT_HOT_INLINE void put_json_field(const kt_event *event, const kt_field *field, 
 {
     if (!kt_field_is_direct(field)) {
         kt_value value = kt_event_value(event, field);
-        kt_put_json_value(&value, out);
+        /* A payload has slack after it. */
+        if (value.kind == KT_STRING &&
+            (uintptr_t)value.data - (uintptr_t)event->payload.data < event->payload.size)
+            kt_put_padded_json_string(out, (struct kt_span){value.data, value.size});
+        else if (value.kind == KT_SIGNED)
+            kt_put_signed(out, value.as.i);
+        else
+            kt_put_json_value(&value, out);
     } else if (field->is_signed) {
         kt_put_signed(out, (int64_t)kt_field_load(field, event->payload.data));
     } else {
@@ -95,24 +103,10 @@ static void put_json_arguments(const kt_event *event, struct kt_buffer *out)
     kt_put_json_value(&arguments, out);
 }
 
-void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
+static void put_json_origin(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
 {
-    const kt_type *type = event->type;
-    kt_put_text(out, "{\"ts\":");
-    kt_put_signed(out, event->time);
     kt_put_text(out, ",\"cpu\":");
     put_if_known(out, event->stream->cpu, "null");
-    if (!type) {
-        kt_put_text(out, ",\"lost\":");
-        put_if_known(out, event->gap->lost, "null");
-        /* A gap in a lone input's main buffer has only the keys that every gap has. */
-        if (printer->source_count > 1 || event->stream->buffer)
-            kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
-        if (event->gap->damage)
-            kt_put_json_member(out, "damage", event->gap->damage);
-        kt_put_text(out, "}\n");
-        return;
-    }
     kt_put_text(out, ",\"pid\":");
     put_if_known(out, event->pid, "null");
     kt_put_text(out, ",\"comm\":");
@@ -121,15 +115,83 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
     else
         kt_put_text(out, "null");
     kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
-    kt_put_span(out, printer->type_texts[kt_event_type_id(event)]);
-    kt_put_text(out, ",\"fields\":{");
+}
+
+static void put_csv_origin(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
+{
+    kt_put_char(out, ',');
+    put_if_known(out, event->stream->cpu, "");
+    kt_put_char(out, ',');
+    put_if_known(out, event->pid, "");
+    put_csv_cell(out, event->task);
+    kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
+}
+
+/* The time, the CPU, the task and the buffer; then for an event, its type. */
+KT_HOT_INLINE void put_start(const struct kt_printer *printer, enum kt_style style, const kt_event *event,
+                             struct kt_buffer *out)
+{
+    struct kt_origin_key key = kt_origin_key(event->stream, event->task, event->pid);
+    /* In the bits that a stream's alignment leaves free. */
+    key.value |= (uint64_t)style << 32;
+    struct kt_memo *memo = kt_memo_for(event->scratch, key.question, key.value);
+    kt_put_signed(out, event->time);
+    if (KT_UNLIKELY(!kt_memo_recall(memo, key.question, key.value, out))) {
+        size_t start = out->size;
+        (style == KT_STYLE_JSON ? put_json_origin : put_csv_origin)(printer, event, out);
+        kt_memo_keep(memo, key.question, key.value, kt_buffer_since(out, start));
+    }
+    struct kt_span type = event->type ? printer->type_texts[kt_event_type_id(event)] : (struct kt_span){0};
+    char *at = type.size ? kt_buffer_reserve(out, type.size) : NULL;
+    if (at)
+        kt_buffer_commit(out, kt_copy_padded(at, type.data, type.size));
+}
+
+/* With what comes before and after it. */
+KT_HOT_INLINE void put_json_key(const kt_event *event, const kt_field *field, struct kt_buffer *out)
+{
+    /* The field itself is the question of the filters' memos. */
+    const void *question = &field->declaration;
+    struct kt_memo *memo = kt_memo_for(event->scratch, question, 0);
+    if (KT_LIKELY(kt_memo_recall(memo, question, 0, out)))
+        return;
+    size_t start = out->size;
+    kt_put_text(out, field == event->type->fields + event->type->common_count ? ",\"fields\":{" : ",");
+    kt_put_json_string(out, kt_span_of(field->name));
+    kt_put_char(out, ':');
+    kt_memo_keep(memo, question, 0, kt_buffer_since(out, start));
+}
+
+static void put_json_gap(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
+{
+    kt_put_signed(out, event->time);
+    kt_put_text(out, ",\"cpu\":");
+    put_if_known(out, event->stream->cpu, "null");
+    kt_put_text(out, ",\"lost\":");
+    put_if_known(out, event->gap->lost, "null");
+    /* A gap in a lone input's main buffer has only the keys that every gap has. */
+    if (printer->source_count > 1 || event->stream->buffer)
+        kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
+    if (event->gap->damage)
+        kt_put_json_member(out, "damage", event->gap->damage);
+    kt_put_text(out, "}\n");
+}
+
+void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
+{
+    const kt_type *type = event->type;
+    kt_put_text(out, "{\"ts\":");
+    if (KT_UNLIKELY(!type)) {
+        put_json_gap(printer, event, out);
+        return;
+    }
+    put_start(printer, KT_STYLE_JSON, event, out);
     for (size_t i = type->common_count; i < type->field_count; i++) {
-        if (i > type->common_count)
-            kt_put_char(out, ',');
-        kt_put_json_name(event->scratch, type->fields[i].name, out);
-        kt_put_char(out, ':');
+        put_json_key(event, &type->fields[i], out);
         put_json_field(event, &type->fields[i], out);
     }
+    if (type->field_count == type->common_count)
+        kt_put_text(out, ",\"fields\":{");
     kt_put_char(out, '}');
     if (kt_scope_printer_of(type->source) || type->fact.process || type->fact.kernel_stack ||
         type->fact.user_stack || (type->common_count && type->fields[type->common_count - 1].is_context))
@@ -138,7 +200,8 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
         put_json_arguments(event, out);
     if (type->refers_to_text) {
         kt_put_text(out, ",\"text\":");
-        kt_put_json_string(out, text_of(printer, event));
+        struct kt_span text = text_of(printer, event);
+        (text.size ? kt_put_padded_json_string : kt_put_json_string)(out, text);
     }
     kt_put_text(out, "}\n");
 }
@@ -180,15 +243,8 @@ static void put_csv_field(const kt_event *event, const kt_field *field, struct k
 void kt_put_csv_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out)
 {
     const kt_type *type = printer->options.csv_type;
-    kt_put_signed(out, event->time);
-    kt_put_char(out, ',');
-    put_if_known(out, event->stream->cpu, "");
-    kt_put_char(out, ',');
-    put_if_known(out, event->pid, "");
-    put_csv_cell(out, event->task);
-    kt_put_span(out, printer->streams[kt_stream_number(event->stream)].label);
+    put_start(printer, KT_STYLE_CSV, event, out);
     if (event->type) {
-        kt_put_span(out, printer->type_texts[kt_event_type_id(event)]);
         kt_put_text(out, ",,");
         kt_put_csv_text(out, text_of(printer, event));
     } else {

@@ -44,6 +44,12 @@ KT_HOT_INLINE kt_error *kt_samples_add(struct kt_kind_samples *kind, uint64_t st
     return KT_LIKELY(kt_sample_hash(start) > kind->limit) ? NULL : kt_samples_draw(kind, start);
 }
 
+/* If not, to add the line is only to count it. */
+KT_HOT_INLINE bool kt_samples_want(const struct kt_kind_samples *kind, uint64_t start, size_t size)
+{
+    return start < kind->first_of_length[size % KT_SAMPLED_LENGTHS] || kt_sample_hash(start) <= kind->limit;
+}
+
 void kt_samples_keep_long(struct kt_samples *samples, uint64_t start, size_t size);
 
 KT_HOT_INLINE void kt_samples_measure(struct kt_samples *samples, uint64_t start, size_t size)

@@ -1,7 +1,7 @@
 #include "formats/text/infer/splitter.h"
 
+#include "base/text/vector.h"
 #include "formats/text/infer/system_calls.h"
-#include "formats/text/parse/vector.h"
 
 #define CANDIDATE_LIMIT 12
 /* Lines that are drawn evenly from the samples. */

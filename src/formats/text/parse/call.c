@@ -1,5 +1,26 @@
 #include "formats/text/parse/call.h"
 
+bool kt_parse_any_duration(struct kt_span *rest, int64_t *duration)
+{
+    static const uint8_t units[] = {0, 100, 10, 1};
+    uint64_t whole;
+    uint32_t fraction = 0;
+    kt_consume_spaces(rest);
+    if (kt_consume(rest, "|"))
+        return true;
+    /* A mark grades the long ones. */
+    kt_advance(rest, rest->size > 2 && rest->data[1] == ' ' && !kt_is_digit(rest->data[0]) ? 2 : 0);
+    if (!kt_consume_number(rest, &whole) || whole > INT64_MAX / 2000)
+        return false;
+    size_t digits = kt_consume(rest, ".") ? kt_read_short_number(rest->data, &fraction) : 0;
+    *rest = kt_span_from(*rest, digits);
+    if (digits > 3 || !kt_consume(rest, " us"))
+        return false;
+    kt_consume_spaces(rest);
+    *duration = (int64_t)(whole * 1000 + (uint64_t)fraction * units[digits]);
+    return kt_consume(rest, "|");
+}
+
 static bool parse_c_number(struct kt_span text, uint64_t *value)
 {
     return kt_span_parse_signed(&text, value) && !text.size;

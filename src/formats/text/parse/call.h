@@ -2,42 +2,61 @@
 #ifndef KT_TEXT_PARSE_CALL_H
 #define KT_TEXT_PARSE_CALL_H
 
+#include "base/text/vector.h"
 #include "formats/text/parse/line.h"
-#include "formats/text/parse/vector.h"
 
-/* The column with the bar after it. It may be blank. */
-KT_HOT_INLINE bool kt_parse_duration(struct kt_span *rest, int64_t *duration)
+/* Of any form. It leaves `rest` after the bar. */
+bool kt_parse_any_duration(struct kt_span *rest, int64_t *duration);
+
+/* Nearly all are blank, or like "+ 12.345 us". `others` has a bit for each byte before the bar that is no
+ * space. */
+KT_HOT_INLINE bool kt_parse_usual_duration(bool wide, const char *column, uint32_t others, int64_t *duration)
 {
-    static const uint8_t units[] = {0, 100, 10, 1};
-    struct kt_span after = *rest;
-    uint64_t whole;
-    uint32_t fraction = 0;
-    int64_t found = *duration = KT_NO_DURATION;
-    kt_consume_spaces(&after);
-    if (!kt_consume(&after, "|")) {
-        /* A mark grades the long ones. */
-        kt_advance(&after, after.size > 2 && after.data[1] == ' ' && !kt_is_digit(after.data[0]) ? 2 : 0);
-        if (!kt_consume_number(&after, &whole) || whole > INT64_MAX / 2000)
+    *duration = KT_NO_DURATION;
+    if (!others)
+        return true;
+    uint32_t digits = kt_above32(wide, column, '0' - 1) & ~kt_above32(wide, column, '9') & others;
+    unsigned first = (unsigned)__builtin_ctz(digits | 1U << 31),
+             size = 29 - (unsigned)__builtin_clz(others) - first;
+    if (size - 5 > 3)
+        return false;
+    uint32_t number = (1U << size) - 1, mark = 1U << first >> 2;
+    uint64_t values = (kt_load64(column + first, false) & 0x0f0f0f0f0f0f0f0f) << (64 - 8 * size);
+    *duration = kt_eight_digits_value((values & 0xffffffff) << 8 | values >> 40 << 40);
+    return digits >> first == (number ^ 1U << (size - 4)) &&
+           (others & ~mark) == (number | 6U << size) << first && column[first + size - 4] == '.' &&
+           memcmp(column + first + size + 1, "us", 2) == 0;
+}
+
+/* The column with the bar after it. It may be blank. The text has slack. */
+KT_HOT_INLINE bool kt_parse_call_duration(bool wide, struct kt_span *rest, int64_t *duration)
+{
+    uint32_t bars = kt_find32(wide, rest->data, '|');
+    size_t bar = kt_first_bit(bars);
+    if (KT_LIKELY(bars && bar < rest->size &&
+                  kt_parse_usual_duration(
+                      wide, rest->data, ~kt_find32(wide, rest->data, ' ') & (bars - 1) & ~bars, duration))) {
+        kt_advance(rest, bar + 1);
+    } else {
+        /* Copies, so that the caller's own can stay in registers. */
+        struct kt_span after = *rest;
+        int64_t found = *duration = KT_NO_DURATION;
+        if (!kt_parse_any_duration(&after, &found))
             return false;
-        size_t digits = kt_consume(&after, ".") ? kt_read_short_number(after.data, &fraction) : 0;
-        after = kt_span_from(after, digits);
-        if (digits > 3 || !kt_consume(&after, " us"))
-            return false;
-        kt_consume_spaces(&after);
-        if (!kt_consume(&after, "|"))
-            return false;
-        found = (int64_t)(whole * 1000 + (uint64_t)fraction * units[digits]);
+        *rest = after;
+        *duration = found;
     }
-    *duration = found;
-    *rest = after;
     if (!kt_consume(rest, "  "))
         kt_consume(rest, " ");
     return true;
 }
 
-KT_HOT_INLINE void kt_parse_indentation(struct kt_span rest, struct kt_call_text *call)
+KT_HOT_INLINE void kt_parse_indentation(bool wide, struct kt_span rest, struct kt_call_text *call)
 {
-    size_t indent = kt_consume_spaces(&rest);
+    size_t indent = KT_MIN(kt_first_bit(~kt_find32(wide, rest.data, ' ') | (uint64_t)1 << 32), rest.size);
+    kt_advance(&rest, indent);
+    if (KT_UNLIKELY(kt_is_space(rest.data[0])))
+        indent += kt_consume_spaces(&rest);
     while (KT_UNLIKELY(rest.size && kt_is_space(rest.data[rest.size - 1])))
         rest.size--;
     call->depth = (int32_t)KT_MIN(indent / 2, INT16_MAX);
@@ -89,9 +108,9 @@ bool kt_parse_call_fields(struct kt_span text, bool is_exit, int64_t time, struc
 KT_HOT_INLINE bool kt_parse_call_event(bool wide, struct kt_span text, bool is_exit, int64_t time,
                                        struct kt_call_text *call)
 {
-    if (KT_UNLIKELY(!kt_parse_duration(&text, &call->duration)))
+    if (KT_UNLIKELY(!kt_parse_call_duration(wide, &text, &call->duration)))
         return kt_parse_call_fields(text, is_exit, time, call);
-    kt_parse_indentation(text, call);
+    kt_parse_indentation(wide, text, call);
     return kt_parse_call(wide, call);
 }
 

@@ -1,12 +1,24 @@
 #include "formats/text/parse/memo.h"
 
+struct kt_walk_memo *kt_memo_create(void)
+{
+    /* Not aligned_alloc(), which would have all its pages cleared though few are used. */
+    const size_t alignment = _Alignof(struct kt_walk_memo);
+    char *allocation = calloc(1, sizeof(struct kt_walk_memo) + alignment);
+    if (!allocation)
+        return NULL;
+    struct kt_walk_memo *memo = (void *)(allocation + alignment - (uintptr_t)allocation % alignment);
+    memo->allocation = allocation;
+    return memo;
+}
+
 struct kt_walk_memo *kt_memo_borrow(struct kt_text_file *text)
 {
     pthread_mutex_lock(&text->memo_lock);
     struct kt_walk_memo *memo = text->spare_memos;
     text->spare_memos = memo ? memo->next : NULL;
     pthread_mutex_unlock(&text->memo_lock);
-    return memo ? memo : calloc(1, sizeof(*memo));
+    return memo ? memo : kt_memo_create();
 }
 
 void kt_memo_return(struct kt_text_file *text, struct kt_walk_memo *memo)
@@ -22,8 +34,18 @@ void kt_memo_free(struct kt_walk_memo *memo)
     for (struct kt_walk_memo *next; memo; memo = next) {
         next = memo->next;
         kt_buffer_free(&memo->payloads);
-        free(memo);
+        free(memo->allocation);
     }
+}
+
+size_t kt_memo_add(struct kt_memo_index *index, uint64_t hash, size_t capacity)
+{
+    struct kt_memo_slot *pair = index->pairs[hash >> (64 - KT_PAIR_BITS)];
+    if (index->count + 1 == capacity)
+        memset(index, 0, sizeof(*index));
+    pair[1] = pair[0];
+    pair[0] = (struct kt_memo_slot){(uint16_t)(hash >> 32), (uint16_t)++index->count};
+    return index->count;
 }
 
 static void allow(struct kt_known_time *known, size_t at, size_t count, char low, char high)
@@ -84,10 +106,8 @@ struct kt_known_origin *kt_remember_columns(struct kt_walk_memo *memo, struct kt
     struct kt_known_origin *origin = kt_recall_origin(false, memo, key.data, key.size);
     if (origin)
         return origin;
-    size_t slot = kt_origin_hash(key.data, key.size);
-    origin = &memo->origins[slot];
-    if (origin->size)
-        memo->origins[slot ^ 1] = *origin;
+    origin = &memo->origins[kt_memo_add(&memo->origin_index, kt_origin_hash(key.data, key.size),
+                                        KT_COUNT(memo->origins))];
     *origin = (struct kt_known_origin){
         .size = (uint8_t)(key.size + 1),
         .name_at = (uint8_t)(line->task.name.size ? line->task.name.data - key.data : 0),
@@ -107,12 +127,9 @@ struct kt_known_word *kt_remember_word(struct kt_walk_memo *memo, const struct k
         (lead && (lead != kt_lead_size(false, line->body) || (naming->is_self_named && !naming->is_sample))))
         return NULL;
     struct kt_known_word *word = kt_recall_word(false, memo, kt_span_from(line->body, lead));
-    if (!word || word == &memo->function) {
-        size_t slot = kt_key_hash(key.data, size, KT_WORD_BITS);
-        word = &memo->words[slot];
-        if (word->mask)
-            memo->words[slot ^ 1] = *word;
-    }
+    if (!word || word == &memo->function)
+        word = &memo->words[kt_memo_add(&memo->word_index, kt_name_hash(key.data, size + 1),
+                                        KT_COUNT(memo->words))];
     *word = (struct kt_known_word){.mask = kt_low_bits(key.size),
                                    .size = (uint8_t)key.size,
                                    .skip = (uint8_t)(naming->is_self_named ? 0 : naming->skip - lead),

@@ -7,22 +7,32 @@
 #ifndef KT_TEXT_PARSE_MEMO_H
 #define KT_TEXT_PARSE_MEMO_H
 
-#include "formats/text/parse/vector.h"
+#include "base/text/vector.h"
 #include "formats/text/survey/catalogue.h"
 
 #define KT_KEY_SIZE 64
-#define KT_ORIGIN_BITS 11
-#define KT_WORD_BITS 10
+#define KT_CALL_KEY_SIZE 55
+#define KT_PAIR_BITS 12
+
+/*
+ * Finds entries by their hashes. They lie in the order in which they were made, so those in use share few
+ * pages of memory. Entry 0 stays empty.
+ */
+struct kt_memo_index {
+    struct kt_memo_slot {
+        uint16_t tag, entry;
+    } pairs[1 << KT_PAIR_BITS][2];
+    size_t count;
+};
 
 struct kt_known_origin {
-    char key[KT_KEY_SIZE];
+    _Alignas(128) char key[KT_KEY_SIZE];
     struct kt_text_head head;
     uint8_t size; /* of the key, plus one */
     uint8_t name_at, name_size;
     bool wants_name; /* its lines lack the task's name, or cut it short */
     uint16_t stream;
     uint32_t block, run; /* in a survey: its place among the runs, if it occurs in the block of this number */
-    uint32_t unused[2];
 };
 
 enum kt_word_action {
@@ -35,7 +45,7 @@ enum kt_word_action {
 
 /* The start of a body, which names its event. */
 struct kt_known_word {
-    char key[KT_KEY_SIZE];
+    _Alignas(128) char key[KT_KEY_SIZE];
     uint64_t mask; /* of the bytes that count; 0 if the entry is empty */
     const struct kt_text_kind *kind;
     struct kt_kind_samples *samples; /* in a survey */
@@ -44,6 +54,14 @@ struct kt_known_word {
     uint8_t action;
     char last; /* the line must end in this, unless it is 0 */
     bool keeps_lead;
+    bool is_usual; /* its key is short, and it is no call */
+};
+
+/* What follows the indentation in a graph's line, if that is only a function's name and brackets. */
+struct kt_known_call {
+    char key[KT_CALL_KEY_SIZE];
+    uint8_t size; /* 0 if the entry is empty */
+    uint64_t address;
 };
 
 /* 32 bytes that hold a line's flags and time: what each may be, and where the two lie. */
@@ -65,16 +83,20 @@ struct kt_known_columns {
 };
 
 struct kt_walk_memo {
-    struct kt_known_origin origins[1 << KT_ORIGIN_BITS];
-    struct kt_known_word words[1 << KT_WORD_BITS];
+    struct kt_known_origin origins[2048];
+    struct kt_known_word words[2048];
+    struct kt_known_call calls[8192];
+    struct kt_memo_index origin_index, word_index, call_index;
     struct kt_known_word function; /* for "function <-caller", of which there are too many to remember */
     struct kt_known_columns events, graph;
     uint16_t main_streams[256]; /* by CPU, plus one */
     struct kt_buffer payloads;  /* of the walk in hand: those that do not fit where their lines lie */
     struct kt_walk_memo *next;
+    void *allocation;
 };
 
-/* NULL if memory ran out. */
+/* Both are NULL if memory ran out. */
+struct kt_walk_memo *kt_memo_create(void);
 struct kt_walk_memo *kt_memo_borrow(struct kt_text_file *text);
 void kt_memo_return(struct kt_text_file *text, struct kt_walk_memo *memo);
 /* With all that follow it in its list. */
@@ -87,20 +109,40 @@ struct kt_known_origin *kt_remember_columns(struct kt_walk_memo *memo, struct kt
 struct kt_known_word *kt_remember_word(struct kt_walk_memo *memo, const struct kt_text_line *line,
                                        const struct kt_naming *naming);
 
-/* By the key's last bytes, where pids, CPUs and the names within a system differ. */
-KT_HOT_INLINE size_t kt_key_hash(const char *key, size_t size, unsigned bits)
+/* The entry that may be the key's. It has no branch, since which of a pair it is cannot be predicted. */
+KT_HOT_INLINE size_t kt_memo_look_up(const struct kt_memo_index *index, uint64_t hash)
 {
-    uint64_t last = kt_load64(key + KT_MAX(size, 8) - 8, false) & kt_low_bits(8 * size);
-    uint64_t before = kt_load64(key + KT_MAX(size, 16) - 16, false) & kt_low_bits(8 * size);
-    return (size_t)((last * 0x9e3779b97f4a7c15 + before * 0xc2b2ae3d27d4eb4f) >> (64 - bits));
+    const struct kt_memo_slot *pair = index->pairs[hash >> (64 - KT_PAIR_BITS)];
+    return pair[pair[0].tag != (uint16_t)(hash >> 32)].entry;
 }
 
-/* A column for the process may lie between the pid and the CPU. */
-KT_HOT_INLINE size_t kt_origin_hash(const char *key, size_t size)
+/* An entry for a new key. When all of `capacity` are taken, the index starts again. */
+size_t kt_memo_add(struct kt_memo_index *index, uint64_t hash, size_t capacity);
+
+/* An origin of fewer than 8 bytes is a graph's. A column for the process may lie between the pid and the CPU.
+ */
+KT_HOT_INLINE uint64_t kt_origin_hash(const char *key, size_t size)
 {
-    uint64_t further = size >= 24 ? kt_load64(key + size - 24, false) : 0;
-    return kt_key_hash(key, size, KT_ORIGIN_BITS) ^
-           (size_t)(further * 0x165667b19e3779f9 >> (64 - KT_ORIGIN_BITS));
+    if (KT_LIKELY(size >= 24))
+        return kt_hash64(kt_load64(key + size - 8, false)) +
+               kt_load64(key + size - 16, false) * 0xc2b2ae3d27d4eb4f +
+               kt_load64(key + size - 24, false) * 0x165667b19e3779f9;
+    uint64_t first = kt_load64(key, false) & kt_low_bits(8 * size);
+    return size < 8
+               ? kt_hash64(first)
+               : kt_hash64(kt_load64(key + size - 8, false)) +
+                     kt_load64(key + size / 2 - 4, false) * 0xc2b2ae3d27d4eb4f + first * 0x165667b19e3779f9;
+}
+
+/* By both ends and the middle of a name, with no branch on its size, which cannot be predicted. It is not
+ * empty. */
+KT_HOT_INLINE uint64_t kt_name_hash(const char *name, size_t size)
+{
+    size_t part = KT_MIN(size, 8);
+    uint64_t mask = UINT64_MAX >> (64 - 8 * part),
+             ends = kt_load64(name, false) + 3 * kt_load64(name + (size - part) / 2, false);
+    uint64_t last = kt_load64(name + size - part, false) & mask;
+    return kt_hash64(((ends & mask) + size) ^ __builtin_bswap64(last)) + last * 0xc2b2ae3d27d4eb4f;
 }
 
 KT_HOT_INLINE bool kt_key_matches(bool wide, const char *text, const char *key, uint64_t mask)
@@ -110,17 +152,20 @@ KT_HOT_INLINE bool kt_key_matches(bool wide, const char *text, const char *key, 
     return !(~(kt_same32(wide, text, key) | (uint64_t)kt_same32(wide, text + 32, key + 32) << 32) & mask);
 }
 
-/* An entry that is pushed out moves next door, so that two which share a place can both stay. */
 KT_HOT_INLINE struct kt_known_origin *kt_recall_origin(bool wide, struct kt_walk_memo *memo, const char *text,
                                                        size_t size)
 {
-    size_t slot = kt_origin_hash(text, size);
-    struct kt_known_origin *origin = &memo->origins[slot];
-    if (KT_LIKELY(origin->size == size + 1 && kt_key_matches(wide, text, origin->key, kt_low_bits(size))))
-        return origin;
-    origin = &memo->origins[slot ^ 1];
-    return origin->size == size + 1 && kt_key_matches(wide, text, origin->key, kt_low_bits(size)) ? origin
-                                                                                                  : NULL;
+    struct kt_known_origin *origin =
+        &memo->origins[kt_memo_look_up(&memo->origin_index, kt_origin_hash(text, size))];
+    return KT_LIKELY(origin->size == size + 1 && kt_key_matches(wide, text, origin->key, kt_low_bits(size)))
+               ? origin
+               : NULL;
+}
+
+/* `size` is the word's, without the space or parenthesis after it. */
+KT_HOT_INLINE struct kt_known_word *kt_look_up_word(struct kt_walk_memo *memo, const char *word, size_t size)
+{
+    return &memo->words[kt_memo_look_up(&memo->word_index, kt_name_hash(word, size + 1))];
 }
 
 KT_HOT_INLINE bool kt_recall_time(bool wide, const struct kt_known_time *known, const char *at, int64_t *time)
@@ -160,11 +205,9 @@ KT_HOT_INLINE struct kt_known_word *kt_recall_word(bool wide, struct kt_walk_mem
     size_t size = kt_word_size(wide, text.data);
     if (KT_UNLIKELY(size >= text.size))
         return NULL;
-    size_t slot = kt_key_hash(text.data, size, KT_WORD_BITS);
-    if (KT_LIKELY(kt_word_matches(wide, &memo->words[slot], text)))
-        return &memo->words[slot];
-    if (kt_word_matches(wide, &memo->words[slot ^ 1], text))
-        return &memo->words[slot ^ 1];
+    struct kt_known_word *word = kt_look_up_word(memo, text.data, size);
+    if (KT_LIKELY(kt_word_matches(wide, word, text)))
+        return word;
     return memo->function.kind && size < KT_KEY_SIZE && kt_is_function_call(text, size) ? &memo->function
                                                                                         : NULL;
 }

@@ -1,7 +1,7 @@
 #include "formats/text/parse/naming.h"
 
+#include "base/text/vector.h"
 #include "formats/text/infer/template.h"
-#include "formats/text/parse/vector.h"
 
 static void name_as(const char *name, struct kt_naming *naming)
 {

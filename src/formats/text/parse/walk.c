@@ -162,6 +162,7 @@ static kt_error *remember_word(struct kt_walk *walk, const struct kt_text_line *
     word->kind = kind;
     word->type = kind ? kind->index : 0;
     word->action = (uint8_t)action;
+    word->is_usual = word->mask && !(word->mask >> 32) && action < KT_WORD_ENTRY;
     KT_NEED(!walk->notes || !kind || (word->samples = kt_samples_of(walk->samples, kind->index)));
     return NULL;
 }

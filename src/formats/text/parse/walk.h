@@ -106,7 +106,7 @@ KT_HOT_INLINE char *kt_walk_add_payload(struct kt_walk *walk, const struct kt_te
     char *payload = kt_buffer_reserve(payloads, text_at + text.size);
     if (KT_UNLIKELY(!payload))
         return NULL;
-    memcpy(payload, head, sizeof(*head));
+    kt_store_head(payload, head);
     kt_copy_padded(payload + text_at, text.data, text.size);
     batch->offset[batch->count - 1] = (uint32_t)(walk->block.size + payloads->size);
     batch->size[batch->count - 1] = (uint32_t)(text_at + text.size);

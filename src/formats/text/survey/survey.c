@@ -64,7 +64,7 @@ static kt_error *walk_block(void *item, unsigned worker, void *data)
     clear_notes(&block->notes, block->number);
     kt_graph_clear(&block->effect);
     block->chunk = (struct kt_text_chunk){0};
-    KT_NEED(surveyor->memo || (surveyor->memo = calloc(1, sizeof(*surveyor->memo))));
+    KT_NEED(surveyor->memo || (surveyor->memo = kt_memo_create()));
     KT_TRY(kt_text_read_block(survey->text, block->number, &surveyor->bytes, &lines, &block->chunk.offset));
     block->chunk.size = lines.size;
     struct kt_walk walk = {.text = survey->text,
@@ -291,7 +291,8 @@ static kt_error *survey_once(struct kt_text_file *text, bool is_kept, bool may_r
 kt_error *kt_text_survey(struct kt_text_file *text)
 {
     const struct kt_source *source = text->source;
-    if (kt_survey_cache_open(source, MAGIC, &text->cache, &text->written) && kt_catalogue_has_sound_states(text))
+    if (kt_survey_cache_open(source, MAGIC, &text->cache, &text->written) &&
+        kt_catalogue_has_sound_states(text))
         return NULL;
     kt_cache_close(&text->cache);
     text->written.size = 0;

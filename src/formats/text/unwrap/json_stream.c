@@ -1,7 +1,7 @@
 #include "formats/text/unwrap/json_stream.h"
 
+#include "base/text/vector.h"
 #include "base/text/wide_text.h"
-#include "formats/text/parse/vector.h"
 
 /* A surrogate pair, escaped. */
 #define ESCAPE_LIMIT 12

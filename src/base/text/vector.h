@@ -3,8 +3,8 @@
  * after the text. `wide` is a constant: true only in a KT_WIDE function, where one instruction does the work
  * of two.
  */
-#ifndef KT_TEXT_PARSE_VECTOR_H
-#define KT_TEXT_PARSE_VECTOR_H
+#ifndef KT_BASE_TEXT_VECTOR_H
+#define KT_BASE_TEXT_VECTOR_H
 
 #include "base/marks.h"
 #include "base/wide.h"
@@ -123,9 +123,9 @@ KT_HOT_INLINE size_t kt_find_either(bool wide, struct kt_span text, char a, char
 /* Of a digit's value in each byte, the first lowest. */
 KT_HOT_INLINE uint32_t kt_eight_digits_value(uint64_t digits)
 {
-    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
-    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
-    return (uint32_t)(digits * 10000 + (digits >> 32));
+    digits = digits * (10 << 8 | 1) >> 8 & 0x00ff00ff00ff00ff;
+    digits = digits * (100 << 16 | 1) >> 16 & 0x0000ffff0000ffff;
+    return (uint32_t)(digits * ((uint64_t)10000 << 32 | 1) >> 32);
 }
 
 /* Marks with their top bit those bytes that are above 9. The lowest mark is exact. */
