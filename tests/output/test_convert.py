@@ -11,7 +11,7 @@ import time
 
 import pytest
 from datfile import LONG, Event, Format, Loss, Trace
-from events import MARK_WRITE, MARKER, MODULE_WORK, RARE, SCHEDULE, STEXT, SYMBOLS, TICK, ticks, workload
+from events import FUNCTION, MARK_WRITE, MARKER, MODULE_WORK, RARE, SCHEDULE, STEXT, SYMBOLS, TICK, ticks, workload
 from journalfile import STATS, contents, encode
 from specimens import files_of, save
 
@@ -218,6 +218,17 @@ def test_inputs_that_overlap_become_instances_with_ids_of_their_own(kt):
     assert "disagree on 1 task names" in kt.last.err
     convert(kt, first, Trace(ticks(1), order=">"), status=1)
     assert "byte order" in kt.last.err
+
+
+def test_two_boots_in_one_file_do_not_name_each_others_functions(kt):
+    def boot(start, name):
+        symbols = f"{start:x} T _stext\n{start + 0x100:x} T {name}\n{start + 0x900:x} T _etext\n"
+        return Trace({0: [Event(10, FUNCTION, (start + 0x300, start + 0x300))]}, symbols=symbols)
+
+    text = "".join(kt.lines(convert(kt, boot(STEXT, "first"), boot(STEXT + 0x80, "second"))))
+    assert "left as addresses" in kt.last.err
+    assert f"{STEXT + 0x300:x}" in text
+    assert "second" not in text
 
 
 @pytest.mark.parametrize(("form", "limit"), [([], 48), (["--file-version", "6"], 200)])

@@ -229,15 +229,19 @@ static kt_error *pass_on_options(const struct gathering *gathering)
     return NULL;
 }
 
-static void warn_of_clashes(const struct gathering *gathering)
+static void settle_clashes(struct gathering *gathering)
 {
     const struct kt_sink_setup *setup = gathering->sink->setup;
     struct kt_span rest = kt_span_after(gathering->metadata.kallsyms, " _stext\n");
-    if (rest.data && kt_span_after(rest, " _stext\n").data)
-        kt_notice(setup->notices, KT_WARNING,
-                  "%s: the inputs come from different kernels or boots, and now share one table of symbols: "
-                  "function names may be wrong",
-                  setup->name);
+    /* In one table, each boot's addresses would get names from the other's. */
+    if (rest.data && kt_span_after(rest, " _stext\n").data) {
+        gathering->metadata.kallsyms.size = 0;
+        kt_notice(
+            setup->notices, KT_WARNING,
+            "%s: the inputs come from different kernels or boots, and a trace.dat has one table of symbols, "
+            "so functions are left as addresses; convert each input by itself to keep their names",
+            setup->name);
+    }
     if (gathering->clashes)
         kt_notice(setup->notices, KT_WARNING,
                   "%s: the inputs disagree on %" PRIu64 " task names or printk formats, and a trace.dat has "
@@ -255,7 +259,7 @@ static kt_error *describe(struct gathering *gathering)
         KT_TRY(kt_dat_sink_use_source(sink, &sink->setup->sources[i]));
     KT_TRY(gather(gathering));
     KT_ASSUME(gathering->first);
-    warn_of_clashes(gathering);
+    settle_clashes(gathering);
     KT_TRY(add_identity(gathering));
     KT_TRY(pass_on_options(gathering));
     return kt_dat_sink_add_buffers(sink);
