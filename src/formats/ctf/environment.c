@@ -113,6 +113,10 @@ kt_error *kt_ctf_describe(struct kt_source *source, struct kt_ctf_reader *reader
     for (size_t i = 0; i < schema->warnings.count; i++)
         kt_notice(source->notices, KT_WARNING, "%s/metadata: %s", reader->folder, schema->warnings.items[i]);
     KT_TRY(describe_tracer(source, reader));
+    const char *piece = kt_ctf_setting_text(schema, "kestrace_piece");
+    if (reader->is_ours)
+        source->piece =
+            piece ? kt_piece_place_parse(kt_span_of(piece)) : kt_piece_place_by_name(source->input.name);
     KT_TRY(describe_process(source, reader));
     KT_TRY(read_symbols(reader));
     /* LTTng saves no symbols, so its kernel stacks have names only from --kallsyms. */
@@ -148,6 +152,10 @@ kt_error *kt_ctf_add_buffer(struct kt_source *source, const struct kt_ctf_stream
     const struct kt_ctf_setting *clock = class_setting(reader, "clock", class),
                                 *ticks = class_setting(reader, "ticks", class);
     const char *clock_name = clock && clock->text ? clock->text : class->clock ? class->clock->name : "none";
-    return kt_source_add_buffer(source, kt_span_of(reader->channels[class->index].buffer),
-                                kt_span_of(clock_name), ticks && ticks->number);
+    const struct kt_ctf_setting *scope = class_setting(reader, "scope", class);
+    KT_TRY(kt_source_add_buffer(source, kt_span_of(reader->channels[class->index].buffer),
+                                kt_span_of(clock_name), ticks && ticks->number));
+    return scope && scope->text
+               ? kt_scope_parse(kt_span_of(scope->text), &source->scopes.items[source->scopes.count - 1])
+               : NULL;
 }

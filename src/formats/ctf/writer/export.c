@@ -74,6 +74,27 @@ static kt_error *copy_environment(const struct kt_out_export *export)
     return NULL;
 }
 
+/* Frees the text. */
+static kt_error *set_made_text(kt_ctf_writer *writer, const char *name, struct kt_buffer *text)
+{
+    const char *made = kt_buffer_text(text);
+    kt_error *error = text->failed ? kt_no_memory()
+                      : *made      ? kt_ctf_writer_set_text(writer, name, made)
+                                   : NULL;
+    kt_buffer_free(text);
+    return error;
+}
+
+/* Each source of a series has a folder of its own in each piece. */
+static kt_error *describe_piece(const struct kt_out_export *export)
+{
+    struct kt_piece_place place = export->setup->piece;
+    struct kt_buffer text = {0};
+    place.of += place.of ? 2 * (uint64_t) export->source->index : 0;
+    kt_put_piece_place(&text, &place);
+    return set_made_text(export->writer, OWN_PREFIX "piece", &text);
+}
+
 static bool setting_starts(const struct kt_ctf_schema *schema, const char *name, const char *start)
 {
     const char *text = kt_ctf_setting_text(schema, name);
@@ -105,6 +126,7 @@ kt_error *kt_out_export_open(struct kt_out_export *export, const char *folder, u
     KT_TRY(kt_ctf_writer_set_number(writer, OWN_PREFIX "layout", 1));
     if (source->word_size)
         KT_TRY(kt_ctf_writer_set_number(writer, OWN_PREFIX "word_size", source->word_size));
+    KT_TRY(describe_piece(export));
     if (!schema)
         KT_OUT_NOTICE(export,
                       "CTF has no print formats: events keep their fields, but not the tracer's text");
@@ -120,6 +142,10 @@ static kt_error *describe_buffer(const struct kt_out_group *group)
     KT_TRY(kt_ctf_writer_set_text(writer, name, buffer->name));
     snprintf(name, sizeof(name), OWN_PREFIX "clock_%" PRIu32, group->type->id);
     KT_TRY(set_if_known(writer, name, buffer->clock));
+    struct kt_buffer scope = {0};
+    kt_put_scope(&scope, &group->export->setup->scopes[group->export->source->first_buffer + group->buffer]);
+    snprintf(name, sizeof(name), OWN_PREFIX "scope_%" PRIu32, group->type->id);
+    KT_TRY(set_made_text(writer, name, &scope));
     if (!buffer->counts_ticks)
         return NULL;
     KT_OUT_NOTICE(group->export,
