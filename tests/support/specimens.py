@@ -5,6 +5,7 @@ import io
 import sys
 import tarfile
 import zlib
+from dataclasses import replace
 
 import ctffile
 import perfettofile as pf
@@ -56,6 +57,25 @@ def kernel_trace(steps=150, **options):
     ]
     vars(trace).update(symbols=SYMBOLS, strings={0x1234: "n=%d\n"}, **options)
     return trace
+
+
+def with_texts(trace):
+    """A wake-up that prints nothing is garbled as text, so here the formats that do so print their fields."""
+    printing = {}
+    for records in trace.cpus.values():
+        for one in records:
+            if isinstance(one, Event) and one.format.print_format == '""' and one.format.system != "ftrace":
+                one.format = printing.setdefault(one.format.name, replace(one.format, print_format=as_pairs(one.format)))
+    return trace
+
+
+def as_pairs(form):
+    pairs, values = [], []
+    for declaration, size, _ in form.fields:
+        name = declaration.split()[-1].split("[")[0]
+        pairs.append(f"{name}=%{'s' if 'char' in declaration else 'lld' if size == 8 else 'd'}")
+        values.append(f"__get_str({name})" if "__data_loc" in declaration else f"REC->{name}")
+    return ", ".join([f'"{" ".join(pairs)}"', *values])
 
 
 def files_of(trace, schedviz=False):
@@ -158,7 +178,7 @@ def write_all(kt, folder, steps=150):
     for name in "zstd", "zlib":
         kernel_trace(steps, version=7, compression=name, pages_per_block=2).write(folder / name)
     as_tar(folder / "tar", files)
-    text = kt.run("report", "--no-cache", "--style", "kernel", dat).stdout
+    text = kt.run("report", "--no-cache", "--style", "kernel", with_texts(kernel_trace(steps)).write(folder / "text")).stdout
     pages = {name: gzip.compress(data) for name, data in files.items() if name.startswith("per_cpu")}
     note = f"kestrace, log {PLACE.format(0)}\0".encode()
     sealed = kernel_trace(steps, version=7, compression="zstd", options=[(9, note)])
