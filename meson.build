@@ -103,6 +103,7 @@ foreach folder : [
   'output',
   'analysis',
   'record',
+  'api',
   'viewer',
   'cli',
 ]
@@ -165,7 +166,7 @@ install_subdir('include/kestrace', install_dir: get_option('includedir'))
 import('pkgconfig').generate(
   library,
   description: 'Read and write Linux traces of any size',
-  requires_private: ['libzstd', 'zlib', 'libpcre2-8', 'libtracefs', 'json-c'],
+  requires_private: ['libzstd', 'zlib', 'libpcre2-8', 'libtracefs', 'json-c', 'sqlite3'],
   libraries_private: (opencsd.found() ? ['-lopencsd_c_api', '-lopencsd', '-lstdc++'] : []) + ['-lm', '-pthread'],
 )
 
@@ -199,7 +200,7 @@ if get_option('b_lto')
 endif
 subdir('tests/c')
 subdir('tests/fuzz')
-foreach name : ['count_switches', 'write_ctf']
+foreach name : ['count_switches', 'triage', 'write_ctf']
   executable(name, 'examples' / name + '.c', dependencies: public_api)
 endforeach
 

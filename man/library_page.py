@@ -8,7 +8,9 @@ import roff
 
 INTRODUCTION = [
     "A kt_trace is one or more inputs, merged by time. A kt_view is a list of filters on it, and a kt_cursor steps over"
-    " the events that a view selects. A kt_ctf_writer writes CTF, and a kt_kernel lists what the running kernel can trace.",
+    " the events that a view selects. An analysis, an SQL query or a conversion leaves a kt_result, whose tables are"
+    " Arrow streams. A kt_ctf_writer writes CTF, a kt_kernel lists what the running kernel can trace, and"
+    " kt_kernel_record() records it.",
     "The library never prints or exits. Its headers follow, each comment under the declaration that it is about.",
 ]
 COMMENT = r"/\*(?s:.*?)\*/"

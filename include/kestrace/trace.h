@@ -78,4 +78,13 @@ typedef int32_t kt_pid_hook(const kt_event *event, void *data);
 KT_API void kt_trace_hook_text(kt_trace *trace, const kt_type *type, kt_text_hook *hook, void *data);
 KT_API void kt_trace_hook_pid(kt_trace *trace, const kt_type *type, kt_pid_hook *hook, void *data);
 
+/*
+ * Is called between chunks by whatever reads the trace, on the thread that asked for the work. `done` of
+ * `total` tells how far the present pass is; a call may make several, and `total` is 0 outside one. If it
+ * returns false, that call fails with the errno ECANCELED, and the trace can be used again.
+ */
+typedef bool kt_watcher(uint64_t done, uint64_t total, void *data);
+/* Set it while nothing reads the trace. NULL removes it. */
+KT_API void kt_trace_watch(kt_trace *trace, kt_watcher *watcher, void *data);
+
 #endif

@@ -1,4 +1,4 @@
-/* What the two modules' classes share. */
+/* What the classes of the reader and of the CTF writer share. */
 #ifndef KT_PYTHON_CLASSES_H
 #define KT_PYTHON_CLASSES_H
 
@@ -27,5 +27,8 @@ static inline void free_instance(PyObject *self)
     ((freefunc)PyType_GetSlot(class, Py_tp_free))(self);
     Py_DECREF(class);
 }
+
+/* ctf_writer/module.c. False with an exception. */
+bool add_ctf_writer(PyObject *module);
 
 #endif

@@ -14,7 +14,9 @@ static PyObject *make_exception(const kt_error *error, PyObject *message)
 {
     /* OSError chooses its own subclass, such as FileNotFoundError. */
     if (kt_error_cause(error) == KT_SYSTEM)
-        return PyObject_CallFunction(PyExc_OSError, "iO", kt_error_errno(error), message);
+        return kt_error_errno(error)
+                   ? PyObject_CallFunction(PyExc_OSError, "iO", kt_error_errno(error), message)
+                   : PyObject_CallFunctionObjArgs(PyExc_OSError, message, NULL);
     PyObject *class = errors_attribute(kt_error_cause(error) == KT_BAD_USAGE ? "UsageError" : "InputError");
     PyObject *exception = class ? PyObject_CallFunctionObjArgs(class, message, NULL) : NULL;
     Py_XDECREF(class);

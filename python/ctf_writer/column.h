@@ -2,8 +2,8 @@
 #ifndef KT_PYTHON_CTF_WRITER_COLUMN_H
 #define KT_PYTHON_CTF_WRITER_COLUMN_H
 
-#include "common/arrow_abi.h"
 #include "formats/ctf/writer/fields.h"
+#include <kestrace/arrow.h>
 
 enum layout {
     INTEGERS,

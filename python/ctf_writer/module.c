@@ -27,7 +27,7 @@ static void free_event_type(PyObject *self)
     free_instance(self);
 }
 
-static PyType_Spec event_type_spec = {"kestrace._ctf_writer.EventType", sizeof(struct event_type_object), 0,
+static PyType_Spec event_type_spec = {"kestrace._native.EventType", sizeof(struct event_type_object), 0,
                                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                                       (PyType_Slot[]){{Py_tp_dealloc, free_event_type}, {0}}};
 
@@ -37,18 +37,9 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "kestrace._ctf_writer", .m_size = -1,
-                                        .m_methods = functions};
-
-PyMODINIT_FUNC PyInit__ctf_writer(void);
-
-PyMODINIT_FUNC PyInit__ctf_writer(void)
+bool add_ctf_writer(PyObject *module)
 {
-    PyObject *module = PyModule_Create(&definition);
-    if (module && add_class(module, &writer_spec) &&
-        (event_type_class = add_class(module, &event_type_spec)) &&
-        (stream_class = add_class(module, &stream_spec)))
-        return module;
-    Py_XDECREF(module);
-    return NULL;
+    return PyModule_AddFunctions(module, functions) == 0 && add_class(module, &writer_spec) &&
+           (event_type_class = add_class(module, &event_type_spec)) &&
+           (stream_class = add_class(module, &stream_spec));
 }

@@ -1,4 +1,4 @@
-/* kestrace._ctf_writer: the C writer for kestrace.ctf and kestrace.babeltrace, which check what users give.
+/* The C writer for kestrace.ctf and kestrace.babeltrace, which check what users give.
  */
 #ifndef KT_PYTHON_CTF_WRITER_MODULE_H
 #define KT_PYTHON_CTF_WRITER_MODULE_H

@@ -69,6 +69,6 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-PyType_Spec stream_spec = {"kestrace._ctf_writer.Stream", sizeof(struct stream_object), 0,
+PyType_Spec stream_spec = {"kestrace._native.Stream", sizeof(struct stream_object), 0,
                            Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                            (PyType_Slot[]){{Py_tp_dealloc, free_stream}, {Py_tp_methods, methods}, {0}}};

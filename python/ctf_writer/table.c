@@ -1,6 +1,7 @@
 /* Appends the rows of an Arrow stream as events, without the GIL. */
 #include "ctf_writer/module.h"
 
+#include "common/schema.h"
 #include "ctf_writer/column.h"
 
 #include <inttypes.h>
@@ -52,28 +53,13 @@ static struct ArrowArrayStream *open_table(PyObject *capsule, struct ArrowSchema
     return NULL;
 }
 
-/* As (name, format, children), and a dictionary as its values. */
-static PyObject *describe(const struct ArrowSchema *schema)
-{
-    const char *name = schema->name ? schema->name : "";
-    while (schema->dictionary)
-        schema = schema->dictionary;
-    PyObject *children = PyTuple_New((Py_ssize_t)schema->n_children);
-    for (Py_ssize_t i = 0; children && i < schema->n_children; i++) {
-        PyObject *child = describe(schema->children[i]);
-        if (!child || PyTuple_SetItem(children, i, child) != 0)
-            Py_CLEAR(children);
-    }
-    return Py_BuildValue("ssN", name, schema->format, children);
-}
-
 PyObject *describe_table(PyObject *module, PyObject *capsule)
 {
     (void)module;
     struct ArrowSchema schema;
     if (!open_table(capsule, &schema))
         return NULL;
-    PyObject *description = describe(&schema);
+    PyObject *description = describe_schema(&schema);
     schema.release(&schema);
     return description;
 }

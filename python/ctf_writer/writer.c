@@ -196,5 +196,5 @@ static PyMethodDef methods[] = {
 };
 
 PyType_Spec writer_spec = {
-    "kestrace._ctf_writer.Writer", sizeof(struct writer_object), 0, Py_TPFLAGS_DEFAULT,
+    "kestrace._native.Writer", sizeof(struct writer_object), 0, Py_TPFLAGS_DEFAULT,
     (PyType_Slot[]){{Py_tp_new, create}, {Py_tp_dealloc, free_writer}, {Py_tp_methods, methods}, {0}}};

@@ -5,6 +5,7 @@ from ._model import Buffer, EventType, Field, Gap, Summary
 from ._native import Event
 from ._native import version as __version__
 from ._parquet import to_parquet
+from ._record import Recording, record
 from ._selection import Selection
 from ._table import Answer, Table
 from ._trace import Trace, open
@@ -22,6 +23,7 @@ __all__ = [
     "GapError",
     "InputError",
     "LossWarning",
+    "Recording",
     "Selection",
     "Summary",
     "Table",
@@ -31,5 +33,6 @@ __all__ = [
     "__version__",
     "ctf",
     "open",
+    "record",
     "to_parquet",
 ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 from .errors import UsageError
 
 if TYPE_CHECKING:
-    from ._ctf_writer import ColumnShape
+    from ._native import ColumnShape
 
 # As in kestrace/ctf_writer.h.
 UNSIGNED, SIGNED, BOOLEAN, REAL, STRING, BYTES, STRUCT, ARRAY, SEQUENCE, VARIANT = range(10)

@@ -5,16 +5,16 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from . import _columns, _trace
+from . import _columns, _native, _trace
 from ._columns import Shape
 from ._model import EventType
 from ._selection import ChunkRange, Query
-from ._table import need
+from ._table import Table, need
 from ._trace import Trace
-from .errors import DamageWarning, InputError, UsageError
+from .errors import DamageWarning, GapError, InputError, UsageError
 
 _Result = TypeVar("_Result")
 
@@ -138,22 +138,93 @@ class Fleet:
 
         return [piece for pieces in self._each(cut) for piece in pieces]
 
+    def _batches(self, trace: Trace, piece: Piece, columns: Sequence[Shape]) -> Iterator[Any]:
+        if piece.ranges and os.path.isfile(piece.path) and os.path.getsize(piece.path) != piece.size:
+            raise InputError(f"{piece.path}: its size has changed since the job was planned")
+        query, types = self._select(trace, {})
+        _check_fit(piece.path, types, columns)
+        table = trace._event_table(query._replace(ranges=piece.ranges), types, columns)
+        yield from need("pyarrow", "kestrace.spark").RecordBatchReader.from_stream(table)
+
     def read(self, piece: Piece, columns: Sequence[Shape]) -> Iterator[Any]:
         """Yields pyarrow's record batches."""
         try:
             with _trace.open(piece.path, threads=1, formats=self.formats) as trace:
-                if piece.ranges and os.path.isfile(piece.path) and os.path.getsize(piece.path) != piece.size:
-                    raise InputError(f"{piece.path}: its size has changed since the job was planned")
-                query, types = self._select(trace, {})
-                _check_fit(piece.path, types, columns)
-                table = trace._event_table(query._replace(ranges=piece.ranges), types, columns)
-                yield from need("pyarrow", "kestrace.spark").RecordBatchReader.from_stream(table)
+                yield from self._batches(trace, piece, columns)
                 self._check_damage(trace)
         except (InputError, OSError) as error:
             # A gap that was to be an error stays one.
             if self.gaps == "raise":
                 raise
             self._face(error)
+
+
+@dataclass
+class AnalysedFleet(Fleet):
+    """One of the timeline's tables, or of an analysis's, for each trace. Such rows need the whole trace, so none is cut."""
+
+    table: str | None = None
+    analysis: str | None = None
+
+    def _table(self, trace: Trace) -> Table:
+        if not self.analysis:
+            return trace._provider_table(str(self.table), trace._query((), self.selection, self.gaps), None)
+        if self.gaps == "raise":
+            # An analysis counts the gaps and goes on, where this raises at the first.
+            times = {
+                key: self.selection.get(key)
+                for key in ("start", "end")
+                if not _trace.names_events(self.selection.get(key))
+            }
+            for gap in trace.gaps(**times):
+                raise GapError(f"{gap.source}: {gap.damage or f'events were lost at {gap.ts}'}")
+        answer = trace.analyse(self.analysis, **self.selection)
+        tables = {name: one for name, one in answer.items() if isinstance(one, Table)}
+        if self.table and self.table not in tables:
+            raise UsageError(f"{self.analysis} has no table {self.table!r}; there are {', '.join(tables)}")
+        return tables[self.table or next(iter(tables))]
+
+    def _shapes(self) -> list[Shape]:
+        if not self.analysis:
+            tables = _native.tables()
+            if self.table not in tables:
+                raise UsageError(f"no table {self.table!r}; there are {', '.join(tables)}")
+            return [Shape(*column) for column in tables[self.table][2]]
+        # Only running an analysis tells its columns, so the smallest trace that can be read is run once more.
+        for path in sorted(self.paths, key=_size_of):
+            for shapes in replace(self, paths=[path])._each(lambda _, trace: self._table(trace)._shape.children):
+                return list(shapes)
+        raise InputError(f"none of the {len(self.paths)} files can be read")
+
+    def columns(self, names: Sequence[str] | None) -> tuple[Shape, ...]:
+        shapes = _columns.unite([*self._shapes(), *_columns.own_columns(["source"])])
+        return _columns.choose(shapes, names) if names else shapes
+
+    def pieces(self, piece_bytes: int, needs_names: bool) -> list[Piece]:
+        """The largest first, so that no long task starts last."""
+        return sorted((Piece(path, _size_of(path), None) for path in self.paths), key=lambda piece: -piece.size)
+
+    def _batches(self, trace: Trace, piece: Piece, columns: Sequence[Shape]) -> Iterator[Any]:
+        pyarrow = need("pyarrow", "kestrace.spark")
+        schema = pyarrow.schema(Table(columns, _native.schema))
+
+        def column(batch: Any, name: str) -> Any:
+            if name == "source":
+                return pyarrow.repeat(piece.path, batch.num_rows)
+            return batch[name] if name in batch.schema.names else pyarrow.nulls(batch.num_rows)
+
+        try:
+            table = self._table(trace)
+        except UsageError as error:
+            raise UsageError(f"{piece.path}: {error}") from None
+        for batch in pyarrow.RecordBatchReader.from_stream(table):
+            yield pyarrow.record_batch([column(batch, one.name).cast(one.type) for one in schema], schema=schema)
+
+
+def _size_of(path: str) -> int:
+    if not os.path.isdir(path):
+        return os.path.getsize(path)
+    return sum(os.lstat(os.path.join(folder, name)).st_size for folder, _, names in os.walk(path) for name in names)
 
 
 def _check_fit(path: str, types: Sequence[EventType], columns: Sequence[Shape]) -> None:

@@ -1,13 +1,18 @@
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias, final
 
 from ._columns import Shape
+from ._ctf_fields import FieldType
 from ._selection import ChunkRange, Query
+from ._settings import Settings
 
 # Name, kind, size in bytes, declaration, members.
 _Field = tuple[str, int, int, str | None, list[Any]]
-# Its name, and each column's name and Arrow format.
-_Table = tuple[str, list[tuple[str, str]]]
+_Fields: TypeAlias = tuple[FieldType, ...]
+# A name, an Arrow format, and the same for each child.
+ColumnShape: TypeAlias = tuple[str, str, tuple[ColumnShape, ...]]
+_Filters = tuple[tuple[int, str], ...]
+_Progress = Callable[[int, int], object] | None
 
 version: str
 
@@ -95,11 +100,13 @@ class Trace:
     ) -> Iterator[Any]: ...
     def event_stream(self, query: Query, shape: Shape, cells: Mapping[int, tuple[tuple[int, int], ...]], /) -> object:
         """`cells` has, by id, each column's origin and the place of its field."""
-    def provider_stream(self, query: Query, shape: Shape, name: str, /) -> object: ...
+    def table_stream(self, query: Query, shape: Shape, name: str, /) -> object: ...
     def analyse(
-        self, query: Query, name: str, settings: tuple[tuple[str, str | None], ...], other: Trace | None, /
-    ) -> tuple[object, list[_Table], str, str, bool]:
-        """The answer, its tables, its text, its JSON, and whether a threshold was exceeded."""
+        self, filters: _Filters, name: bytes, settings: Settings, progress: _Progress, other: Trace | None, /
+    ) -> object:
+        """This and the next two give a result."""
+    def sql(self, filters: _Filters, statement: bytes, settings: Settings, progress: _Progress, /) -> object: ...
+    def convert(self, filters: _Filters, path: bytes, settings: Settings, progress: _Progress, /) -> object: ...
     def ctf_class(self, id: int, /) -> tuple[str, list[tuple[Any, ...] | None]] | None:
         """A CTF event's whole name and the classes of its scopes."""
     def packet_ranges(self) -> list[tuple[int, int]]:
@@ -107,5 +114,73 @@ class Trace:
 
 def probe(path: bytes, /) -> bool: ...
 def schema(shape: Shape, /) -> object: ...
-def providers() -> list[_Table]: ...
-def answer_stream(answer: object, shape: Shape, name: str, /) -> object: ...
+def tables() -> dict[str, ColumnShape]: ...
+def describe_result(result: object, /) -> tuple[list[str], bool]:
+    """The names of its tables, and whether a threshold was exceeded."""
+
+def result_stream(result: object, name: str, /) -> object: ...
+def result_text(result: object, as_json: bool, /) -> str: ...
+def record(
+    path: bytes,
+    settings: Settings,
+    command: tuple[bytes, ...],
+    goes_on: Callable[[int, int], bool],
+    lines: list[str],
+    /,
+) -> None:
+    """Appends what it has to tell to `lines`."""
+
+def next_rows(stream: object, /) -> list[tuple[Any, ...]]:
+    """A batch of one of this module's own streams. It is empty only at the end."""
+
+def rows_stream(rows: list[tuple[Any, ...]], shape: Shape, /) -> object: ...
+
+# The CTF writer.
+
+@final
+class EventType: ...
+
+@final
+class Stream:
+    def append(self, type: EventType, time: int, values: object, /) -> None: ...
+    def discard(self, time: int, count: int, /) -> None: ...
+    def flush(self) -> None: ...
+
+@final
+class Writer:
+    def __new__(
+        cls, path: bytes, version: int, order: int, uuid: bytes, replace: bool, in_place: bool, /
+    ) -> Writer: ...
+    def set_text(self, name: str, text: str, /) -> None: ...
+    def set_number(self, name: str, number: int, /) -> None: ...
+    def add_clock(
+        self,
+        name: str,
+        description: str | None,
+        frequency: int,
+        precision: int,
+        seconds: int,
+        cycles: int,
+        is_unix_time: bool,
+        /,
+    ) -> int: ...
+    def add_stream_type(self, clock: int, packet_fields: _Fields, context: _Fields, /) -> int: ...
+    def add_event_type(self, stream_type: int, name: str, fields: _Fields, log_level: int, /) -> EventType: ...
+    def open_stream(
+        self, stream_type: int, name: str | None, instance: int, cpu: int, window: int, limit: int, /
+    ) -> Stream: ...
+    def tsdl(self) -> str: ...
+    def flush(self) -> None: ...
+    def close(self, finishes: bool, /) -> None: ...
+
+def describe_table(capsule: Any, /) -> ColumnShape: ...
+def append_table(
+    type: EventType,
+    capsule: Any,
+    time: str,
+    cpu: str | None,
+    renamed: dict[str, str],
+    fills_nulls: bool,
+    stream_for: Callable[[int], Stream],
+    /,
+) -> int: ...

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+import stat
 import tempfile
 import threading
 from collections import Counter
@@ -93,6 +94,15 @@ def _write_all(tables: dict[str, Table], folder: str, compression: str) -> list[
             stop.set()
 
 
+def _is_public(path: str) -> bool:
+    """Whether everybody may read it, and if it is a folder, all that it holds."""
+    inside = [os.path.join(folder, name) for folder, folders, files in os.walk(path) for name in folders + files]
+    try:
+        return path != "-" and all(os.stat(one).st_mode & stat.S_IROTH for one in [path, *inside])
+    except OSError:
+        return False
+
+
 def to_parquet(
     trace: Trace | Path | Iterable[Path],
     folder: Path,
@@ -122,8 +132,9 @@ def to_parquet(
     os.makedirs(os.path.dirname(target), exist_ok=True)
     draft = tempfile.mkdtemp(prefix=os.path.basename(target) + ".", dir=os.path.dirname(target))
     try:
-        # The inner folder gets the usual permissions, which mkdtemp's own does not.
-        os.mkdir(result := os.path.join(draft, "result"))
+        # The inner folder can get the usual permissions, which mkdtemp's own does not.
+        is_public = all(_is_public(path) for path in trace._sources.values())
+        os.mkdir(result := os.path.join(draft, "result"), 0o777 if is_public else 0o700)
         rows = _write_all(files, result, compression)
         os.rename(result, target)
     finally:

@@ -54,7 +54,7 @@ class Query(NamedTuple):
         return self._replace(filters=self.filters or ((FILTER_KEYS.index("event"), "*"),), types=allowed)
 
 
-def _time_text(key: str, value: Any, counts_ticks: bool) -> str:
+def time_text(key: str, value: Any, counts_ticks: bool) -> str:
     if isinstance(value, str):
         return value
     if not hasattr(value, "__index__"):
@@ -64,7 +64,7 @@ def _time_text(key: str, value: Any, counts_ticks: bool) -> str:
 
 def _texts(key: str, value: Any, counts_ticks: bool) -> list[str]:
     if key in ("start", "end"):
-        return [_time_text(key, value, counts_ticks)]
+        return [time_text(key, value, counts_ticks)]
     items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
     if key in ("cpu", "pid"):
         return [item if isinstance(item, str) else str(operator.index(item)) for item in items]

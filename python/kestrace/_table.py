@@ -1,11 +1,15 @@
 """Tables, and the answers of analyses."""
 
+from __future__ import annotations
+
 import importlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import islice
 from typing import Any
 
-from . import _native
+from . import _display, _native
 from ._columns import STRUCT, Shape
 
 
@@ -15,6 +19,11 @@ def need(module: str, use: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(f"{use} needs {module}, which cannot be imported: {error}", name=module) from error
+
+
+def _read_rows(stream: object) -> Iterator[tuple[Any, ...]]:
+    while rows := _native.next_rows(stream):
+        yield from rows
 
 
 class Table:
@@ -34,6 +43,10 @@ class Table:
         """The interface allows a producer to keep to its own schema, and this one does."""
         return self._open_stream(self._shape)
 
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """A tuple for each row, in the order of `columns`. It needs no other library."""
+        return _read_rows(self.__arrow_c_stream__())
+
     def to_pandas(self) -> Any:
         """A pandas.DataFrame. Integers stay exact: a column that has nulls gets a nullable type."""
         pandas, pyarrow = need("pandas", "to_pandas()"), need("pyarrow", "to_pandas()")
@@ -45,8 +58,35 @@ class Table:
                 frame[name] = pandas.api.types.pandas_dtype(dtype).__from_arrow__(column)
         return frame
 
+    def _head(self) -> list[tuple[Any, ...]]:
+        return list(islice(self.rows(), _display.SHOWN_ROWS + 1))
+
+    def __str__(self) -> str:
+        return _display.text_table(self.columns, self._head())
+
+    def _repr_html_(self) -> str:
+        return _display.html_table(self.columns, self._head())
+
     def __repr__(self) -> str:
         return f"<kestrace.Table {self.columns}>"
+
+
+class _Held:
+    """Opens streams of one of a result's tables. A pickle of it has the rows themselves."""
+
+    def __init__(self, result: object, name: str) -> None:
+        self._result, self._name = result, name
+
+    def __call__(self, shape: Shape | None = None) -> object:
+        return _native.result_stream(self._result, self._name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (_native.rows_stream, list(_read_rows(self())))
+
+
+def result_table(result: object, name: str) -> Table:
+    held = _Held(result, name)
+    return Table((Shape(*column) for column in _native.describe_table(held())[2]), held)
 
 
 class Answer(Mapping[str, Any]):
@@ -55,14 +95,10 @@ class Answer(Mapping[str, Any]):
     exceeded: bool
     """Whether a threshold among the options was exceeded."""
 
-    def __init__(
-        self, native: object, tables: Iterable[tuple[str, list[tuple[str, str]]]], text: str, data: str, exceeded: bool
-    ) -> None:
-        def table(name: str, columns: list[tuple[str, str]]) -> Table:
-            return Table((Shape(*one) for one in columns), lambda shape: _native.answer_stream(native, shape, name))
-
-        self._text, self._data, self.exceeded = text, data, exceeded
-        self._members = self.to_dict() | {name: table(name, columns) for name, columns in tables}
+    def __init__(self, result: object) -> None:
+        names, self.exceeded = _native.describe_result(result)
+        self._text, self._data = _native.result_text(result, False), _native.result_text(result, True)
+        self._members = self.to_dict() | {name: result_table(result, name) for name in names}
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with --json."""
@@ -79,6 +115,11 @@ class Answer(Mapping[str, Any]):
 
     def __str__(self) -> str:
         return self._text
+
+    def _repr_html_(self) -> str:
+        tables = {name: (one.columns, one._head()) for name, one in self.items() if isinstance(one, Table)}
+        values = {name: one for name, one in self.items() if name not in tables}
+        return _display.html_answer(self._text, values, tables)
 
     def __repr__(self) -> str:
         return f"<kestrace.Answer {list(self)}>"

@@ -11,9 +11,9 @@ from types import TracebackType
 from typing import Any, Literal
 from uuid import UUID
 
-from . import _ctf_fields, _ctf_writer
+from . import _ctf_fields, _native
 from ._ctf_fields import ByteOrder, Declaration, FieldType, array, integer, real, variant
-from ._ctf_writer import EventType
+from ._native import EventType
 from .errors import TraceWarning, UsageError
 
 __all__ = ["Clock", "EventType", "FieldType", "Stream", "Writer", "array", "integer", "real", "variant"]
@@ -60,7 +60,7 @@ class Stream:
 
     __slots__ = ("_native", "_writer")
 
-    def __init__(self, writer: Writer, native: _ctf_writer.Stream) -> None:
+    def __init__(self, writer: Writer, native: _native.Stream) -> None:
         self._writer, self._native = writer, native
 
     def append(self, event_type: EventType, time: int, /, *values: object, **fields: object) -> None:
@@ -80,7 +80,7 @@ class Stream:
     ) -> int:
         """Appends an event for each row, and returns how many. `columns` names the column of a field called otherwise."""
         batches = _arrow_stream(table)
-        return _ctf_writer.append_table(
+        return _native.append_table(
             event_type, batches, time, None, dict(columns or {}), fill_nulls, lambda _: self._native
         )
 
@@ -113,10 +113,10 @@ class Writer:
     ) -> None:
         self._path, self._per_cpu = os.fspath(path), per_cpu
         self._context = _ctf_fields.members_of(context or {})
-        self._streams: list[_ctf_writer.Stream] = []
+        self._streams: list[_native.Stream] = []
         self._table_types: dict[tuple[str, tuple[FieldType, ...]], EventType] = {}
         order = _ctf_fields.order_of(byte_order)
-        native = _ctf_writer.Writer(os.fsencode(path), version, order, uuid.bytes if uuid else b"", replace, in_place)
+        native = _native.Writer(os.fsencode(path), version, order, uuid.bytes if uuid else b"", replace, in_place)
         for name, value in (environment or {}).items():
             if isinstance(value, str):
                 native.set_text(name, value)
@@ -173,7 +173,7 @@ class Writer:
         for each CPU, so tables may come in any order.
         """
         batches, renamed = _arrow_stream(table), dict(columns or {})
-        shapes = {shape[0]: shape for shape in _ctf_writer.describe_table(batches)[2]}
+        shapes = {shape[0]: shape for shape in _native.describe_table(batches)[2]}
         if cpu == "cpu" and not (self._per_cpu and cpu in shapes):
             cpu = None
         context = {str(field.name) for field in self._context}
@@ -186,13 +186,13 @@ class Writer:
         key = name, _ctf_fields.members_of(fields)
         if key not in self._table_types:
             self._table_types[key] = self.event_type(name, fields)
-        streams: list[_ctf_writer.Stream] = []
+        streams: list[_native.Stream] = []
 
-        def open_stream(number: int) -> _ctf_writer.Stream:
+        def open_stream(number: int) -> _native.Stream:
             streams.append(self.stream(number)._native)
             return streams[-1]
 
-        count = _ctf_writer.append_table(self._table_types[key], batches, time, cpu, renamed, fill_nulls, open_stream)
+        count = _native.append_table(self._table_types[key], batches, time, cpu, renamed, fill_nulls, open_stream)
         for stream in streams:
             stream.flush()
         return count

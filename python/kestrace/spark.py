@@ -8,16 +8,28 @@ from typing import Any
 from pyspark.sql import datasource, types
 
 from ._columns import BYTES, DECIMAL, LIST, REAL, STRUCT, TEXT, Shape, signed_format
-from ._fleet import Fleet, find_paths
+from ._fleet import AnalysedFleet, Fleet, find_paths
 from ._selection import FILTER_KEYS
 from .errors import UsageError
 
 __all__ = ["KestraceDataSource", "register"]
 
 _PARTITION_BYTES = 128 << 20
-_OPTIONS = ("path", "paths", "columns", "gaps", "formats", "partitionBytes", "ignoreCorruptFiles", "pushdown")
+_OPTIONS = (
+    "path",
+    "paths",
+    "table",
+    "analysis",
+    "columns",
+    "gaps",
+    "formats",
+    "partitionBytes",
+    "ignoreCorruptFiles",
+    "pushdown",
+)
 
 _SPARK_TYPES = {
+    "b": types.BooleanType(),
     "c": types.ByteType(),
     "s": types.ShortType(),
     "i": types.IntegerType(),
@@ -66,7 +78,7 @@ class _Reader(datasource.DataSourceReader):
 
 
 class KestraceDataSource(datasource.DataSource):
-    """The events of one or more types, from any number of traces."""
+    """The events of one or more types, or a table such as spans, or what an analysis finds, from any number of traces."""
 
     @classmethod
     def name(cls) -> str:
@@ -80,22 +92,30 @@ class KestraceDataSource(datasource.DataSource):
 
     def _fleet(self) -> Fleet:
         options, known = self.options, FILTER_KEYS + _OPTIONS
-        for name in options:
-            if name.lower() not in map(str.lower, known):
-                raise UsageError(f"no option {name!r}; there are {', '.join(known)}")
+        others = {name: value for name, value in options.items() if name.lower() not in map(str.lower, known)}
+        if others and "analysis" not in options:
+            raise UsageError(f"no option {next(iter(others))!r}; there are {', '.join(known)}")
         patterns = json.loads(options["paths"]) if "paths" in options else [options.get("path")]
-        if "event" not in options or not all(patterns):
-            raise UsageError('name the event and the files: .option("event", "sched_switch").load("traces/*.dat")')
+        if not any(name in options for name in ("event", "table", "analysis")) or not all(patterns):
+            raise UsageError(
+                'name the event and the files: .option("event", "sched_switch").load("traces/*.dat");'
+                ' or in place of the event, "table" or "analysis"'
+            )
         if options.get("gaps") == "yield":
             raise UsageError("a table has no rows for gaps")
-        return Fleet(
+        fleet = Fleet(
             paths=find_paths([pattern.removeprefix("file://") for pattern in patterns]),
-            events=[name.strip() for name in options["event"].split(",")],
+            events=[name.strip() for name in options["event"].split(",")] if "event" in options else [],
             selection={key: options[key] for key in FILTER_KEYS if key in options and key != "event"},
             gaps=options.get("gaps", "warn"),
             formats=options.get("formats"),
             skips_bad=self._flag("ignoreCorruptFiles"),
         )
+        if "table" not in options and "analysis" not in options:
+            return fleet
+        own = {name: {"true": True, "false": False}.get(value, value) for name, value in others.items()}
+        fleet.selection = {**fleet.selection, **own, "event": fleet.events or None}
+        return AnalysedFleet(**vars(fleet), table=options.get("table"), analysis=options.get("analysis"))
 
     def schema(self) -> Any:
         names = [name.strip() for name in self.options["columns"].split(",")] if "columns" in self.options else None

@@ -30,7 +30,7 @@ static kt_error *cut_lane(struct cutting *cutting, kt_trace *trace, struct kt_ch
 {
     for (struct run *run = NULL;;) {
         uint32_t number = 0;
-        KT_TRY(trace->poll());
+        KT_TRY(kt_trace_poll(trace, 0, 0));
         KT_TRY(kt_chunk_iter_advance(feed, &number));
         if (feed->ended)
             return NULL;

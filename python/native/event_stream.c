@@ -1,9 +1,9 @@
 /* Events as Arrow batches: merged in order, turned into columns on any thread, and handed over in order
  * again. */
-#include "native/column.h"
-
-#include "native/module.h"
 #include "native/stream.h"
+
+#include "api/arrow/column.h"
+#include "native/module.h"
 #include "native/warnings.h"
 
 #define TILE_EVENTS 64
@@ -38,7 +38,8 @@ struct tile {
 };
 
 /* For an integer that its column holds as it is stored. */
-KT_HOT_INLINE void copy_integers(struct column *column, const struct tile *tile, uint32_t offset, size_t size)
+KT_HOT_INLINE void copy_integers(struct kt_arrow_column *column, const struct tile *tile, uint32_t offset,
+                                 size_t size)
 {
     char *to = kt_buffer_reserve(&column->values, tile->count * size);
     for (size_t i = 0, count = tile->count; to && i < count; i++)
@@ -47,7 +48,7 @@ KT_HOT_INLINE void copy_integers(struct column *column, const struct tile *tile,
     column->length += tile->count;
 }
 
-static void add_integers(struct column *column, const struct tile *tile, const kt_field *field)
+static void add_integers(struct kt_arrow_column *column, const struct tile *tile, const kt_field *field)
 {
     bool is_as_stored = field->size == column->shape->width && field->big_endian == KT_HOST_BIG_ENDIAN;
     if (is_as_stored && field->size == 4)
@@ -56,42 +57,42 @@ static void add_integers(struct column *column, const struct tile *tile, const k
         copy_integers(column, tile, field->offset, 8);
     else
         for (size_t i = 0; i < tile->count; i++)
-            column_add_integer(column, kt_field_load(field, tile->events[i].payload.data));
+            kt_arrow_add_integer(column, kt_field_load(field, tile->events[i].payload.data));
 }
 
-static void add_fields(struct column *column, const struct tile *tile, const kt_field *field)
+static void add_fields(struct kt_arrow_column *column, const struct tile *tile, const kt_field *field)
 {
-    if (field && column->shape->kind == SHAPE_INTEGER && kt_field_is_direct(field)) {
+    if (field && column->shape->kind == KT_ARROW_INTEGER && kt_field_is_direct(field)) {
         add_integers(column, tile, field);
         return;
     }
     /* Such text lies in a batch, whose buffer has slack. */
-    bool is_text_in_place = field && column->shape->kind == SHAPE_TEXT && field->kind == KT_STRING &&
+    bool is_text_in_place = field && column->shape->kind == KT_ARROW_TEXT && field->kind == KT_STRING &&
                             field->placement != KT_COMPUTED;
     for (const kt_event *event = tile->events; event < tile->events + tile->count; event++) {
         struct kt_span text = is_text_in_place ? kt_field_bytes(field, event->payload) : (struct kt_span){0};
-        if (text.data && column_try_ascii(column, text))
+        if (text.data && kt_arrow_try_ascii(column, text))
             continue;
         kt_value value = kt_event_value(event, field);
-        column_add_value(column, &value);
+        kt_arrow_add_value(column, &value);
     }
 }
 
-KT_HOT_INLINE void add_if_known(struct column *column, int32_t number)
+KT_HOT_INLINE void add_if_known(struct kt_arrow_column *column, int32_t number)
 {
     if (KT_LIKELY(number >= 0))
-        column_add_integer(column, (uint64_t)number);
+        kt_arrow_add_integer(column, (uint64_t)number);
     else
-        column_add_null(column);
+        kt_arrow_add_null(column);
 }
 
-static void add_event_text(struct column *column, const kt_event *event)
+static void add_event_text(struct kt_arrow_column *column, const kt_event *event)
 {
     struct kt_buffer *text = &event->scratch->text;
     KT_ASSUME(event->type);
     text->size = 0;
     kt_event_put_text(event, text);
-    column_add_value(column, &(kt_value){.kind = KT_STRING, .data = text->data, .size = text->size});
+    kt_arrow_add_value(column, &(kt_value){.kind = KT_STRING, .data = text->data, .size = text->size});
 }
 
 static const char *label_of(const kt_event *event, enum origin origin)
@@ -102,24 +103,24 @@ static const char *label_of(const kt_event *event, enum origin origin)
     return origin == SOURCE ? source->input.name : event->type->name;
 }
 
-KT_HOT_INLINE void add_own(struct column *column, const kt_event *event, enum origin origin)
+KT_HOT_INLINE void add_own(struct kt_arrow_column *column, const kt_event *event, enum origin origin)
 {
     if (origin == TS)
-        column_add_integer(column, (uint64_t)event->time);
+        kt_arrow_add_integer(column, (uint64_t)event->time);
     else if (origin == CPU || origin == PID)
         add_if_known(column, origin == CPU ? event->stream->cpu : event->pid);
     else if (origin == TEXT)
         add_event_text(column, event);
     else if (origin != COMM)
-        column_add_text(column, label_of(event, origin));
-    else if (!event->task || !column_try_ascii(column, (struct kt_span){event->task, KT_TASK_NAME_SIZE}))
-        column_add_text(column, event->task);
+        kt_arrow_add_text(column, label_of(event, origin));
+    else if (!event->task || !kt_arrow_try_ascii(column, (struct kt_span){event->task, KT_TASK_NAME_SIZE}))
+        kt_arrow_add_text(column, event->task);
 }
 
-static void add_tile(const struct event_stream *stream, struct column *table, struct tile *tile)
+static void add_tile(const struct event_stream *stream, struct kt_arrow_column *table, struct tile *tile)
 {
     const struct cell *cells = tile->count ? stream->cells[kt_type_id(tile->events->type)] : NULL;
-    for (size_t i = 0; cells && i < stream->base.shape.child_count; i++) {
+    for (size_t i = 0; cells && i < stream->base.arrow.shape.child_count; i++) {
         if (cells[i].origin == FIELD)
             add_fields(&table->children[i], tile, cells[i].field);
         else
@@ -131,11 +132,11 @@ static void add_tile(const struct event_stream *stream, struct column *table, st
 }
 
 static kt_error *fill(const struct event_stream *stream, struct page *page, struct kt_worker *worker,
-                      struct column *table)
+                      struct kt_arrow_column *table)
 {
     struct tile tile;
     tile.count = 0;
-    KT_TRY(column_init(table, &stream->base.shape, page->block.rows.count));
+    KT_TRY(kt_arrow_column_init(table, &stream->base.arrow.shape, page->block.rows.count));
     for (size_t i = 0; i < page->block.rows.count; i++) {
         kt_event event;
         kt_row_event(&page->block.rows.items[i], &worker->scratch, &event);
@@ -149,15 +150,15 @@ static kt_error *fill(const struct event_stream *stream, struct page *page, stru
     }
     add_tile(stream, table, &tile);
     KT_TRY(kt_worker_check(worker, &stream->base.pass.handle->trace->notices));
-    return table->length ? column_export(table, &page->batch) : NULL;
+    return table->length ? kt_arrow_column_export(table, &page->batch) : NULL;
 }
 
 static kt_error *run_page(void *page, unsigned worker, void *data)
 {
     const struct event_stream *stream = data;
-    struct column table;
+    struct kt_arrow_column table;
     kt_error *error = fill(stream, page, kt_scan_worker(stream->base.pass.results.scan, worker), &table);
-    column_free(&table);
+    kt_arrow_column_free(&table);
     return error;
 }
 
@@ -193,13 +194,14 @@ static kt_error *pop_oldest(struct event_stream *self, struct ArrowArray *batch)
 }
 
 /* Pages are left at work, so that they fill while the consumer uses this batch. */
-static kt_error *next(struct stream *stream, struct ArrowArray *batch)
+static kt_error *next(struct kt_arrow_stream *stream, struct ArrowArray *batch)
 {
     struct event_stream *self = (struct event_stream *)stream;
-    struct kt_results *results = &stream->pass.results;
+    struct kt_results *results = &self->base.pass.results;
     if (!self->has_started) {
         struct kt_queue_steps steps = {
             .item_size = sizeof(struct page), .begin = run_page, .free_item = free_page, .data = self};
+        results->block_limit = KT_BLOCK_ROWS;
         KT_TRY(kt_results_start(results, self->needs_names, false));
         KT_TRY(kt_queue_init(&self->pages, kt_scan_pool(results->scan),
                              kt_queue_capacity_for(results->trace->threads), &steps));
@@ -218,7 +220,7 @@ static void stop(struct stream *stream)
 
 static bool parse_cells(struct event_stream *self, const kt_type *type, PyObject *given, struct cell *cells)
 {
-    for (size_t i = 0; i < self->base.shape.child_count; i++) {
+    for (size_t i = 0; i < self->base.arrow.shape.child_count; i++) {
         int origin;
         Py_ssize_t place;
         PyObject *item = PyTuple_GetItem(given, (Py_ssize_t)i);
@@ -235,13 +237,14 @@ static bool parse_cells(struct event_stream *self, const kt_type *type, PyObject
 static bool plan_cells(struct event_stream *self, PyObject *given)
 {
     const kt_trace *trace = self->base.pass.handle->trace;
-    if (!(self->cells = KT_NEW(&self->base.arena, struct cell *, trace->type_count + 1)))
+    if (!(self->cells = KT_NEW(&self->base.arrow.arena, struct cell *, trace->type_count + 1)))
         return PyErr_NoMemory();
     for (size_t id = 0; id < trace->type_count; id++) {
         const kt_type *type = kt_trace_type(trace, id);
         if (kt_selection_verdict(self->base.pass.results.selection, type) == KT_DROP)
             continue;
-        self->cells[id] = KT_NEW(&self->base.arena, struct cell, self->base.shape.child_count + 1);
+        self->cells[id] =
+            KT_NEW(&self->base.arrow.arena, struct cell, self->base.arrow.shape.child_count + 1);
         if (!self->cells[id] || !kt_type_load(type))
             return PyErr_NoMemory();
         PyObject *key = PyLong_FromSize_t(id), *cells = key ? PyObject_GetItem(given, key) : NULL;
@@ -262,7 +265,7 @@ PyObject *trace_event_stream(PyObject *trace, PyObject *arguments)
     struct event_stream *self = calloc(1, sizeof(*self));
     if (!self)
         return PyErr_NoMemory();
-    self->base = (struct stream){.next = next, .stop = stop};
+    self->base = (struct stream){.arrow.next = next, .stop = stop};
     if (stream_open(&self->base, trace, query, shape) && plan_cells(self, cells)) {
         const struct kt_results *results = &self->base.pass.results;
         kt_trace *opened = results->trace;
@@ -272,5 +275,5 @@ PyObject *trace_event_stream(PyObject *trace, PyObject *arguments)
         if (error)
             raise_error(error);
     }
-    return stream_capsule(&self->base);
+    return stream_capsule(&self->base.arrow);
 }

@@ -19,8 +19,13 @@ static PyObject *probe(PyObject *module, PyObject *arguments)
 static PyMethodDef functions[] = {
     {"probe", probe, METH_VARARGS, NULL},
     {"schema", schema_capsule, METH_O, NULL},
-    {"providers", list_providers, METH_NOARGS, NULL},
-    {"answer_stream", answer_stream, METH_VARARGS, NULL},
+    {"tables", list_tables, METH_NOARGS, NULL},
+    {"describe_result", describe_result, METH_O, NULL},
+    {"result_stream", result_stream, METH_VARARGS, NULL},
+    {"result_text", result_text, METH_VARARGS, NULL},
+    {"record", record_kernel, METH_VARARGS, NULL},
+    {"next_rows", next_rows, METH_O, NULL},
+    {"rows_stream", rows_stream, METH_VARARGS, NULL},
     {0},
 };
 
@@ -34,7 +39,7 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && (trace_class = add_class(module, &trace_spec)) &&
         (event_class = add_class(module, &event_spec)) &&
-        (iterator_class = add_class(module, &iterator_spec)) &&
+        (iterator_class = add_class(module, &iterator_spec)) && add_ctf_writer(module) &&
         PyModule_AddStringConstant(module, "version", KT_VERSION) == 0)
         return module;
     Py_XDECREF(module);

@@ -26,6 +26,18 @@ static bool parse_filters(struct pass *pass, PyObject *given, struct kt_query *q
     return filters;
 }
 
+bool make_view(kt_trace *trace, PyObject *filters, kt_view **view)
+{
+    struct pass texts = {0};
+    struct kt_query query = {0};
+    bool parsed = parse_filters(&texts, filters, &query);
+    kt_error *error = parsed ? kt_view_create(trace, view) : NULL;
+    for (size_t i = 0; parsed && !error && i < query.filter_count; i++)
+        error = kt_view_add(*view, query.filters[i]);
+    kt_arena_free(&texts.arena);
+    return error ? !!raise_error(error) : parsed;
+}
+
 static bool parse_ranges(struct pass *pass, PyObject *given)
 {
     size_t lanes = pass->handle->trace->lane_count;

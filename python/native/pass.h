@@ -17,6 +17,9 @@ struct pass {
     enum gap_policy gaps;
 };
 
+/* For the public calls, from a tuple of kinds and texts. False with an exception; free the view then too. */
+bool make_view(kt_trace *trace, PyObject *filters, kt_view **view);
+
 /* False with an exception. Close the pass then too. */
 bool pass_open(struct pass *pass, PyObject *trace, PyObject *query);
 /* Release its blocks first. It needs no GIL. */

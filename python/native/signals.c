@@ -13,22 +13,38 @@ static bool on_main_thread(void)
     return gettid() == getpid();
 }
 
-kt_error *poll_signals(void)
+static _Thread_local PyObject *progress;
+
+PyObject *swap_progress(PyObject *function)
+{
+    PyObject *before = progress;
+    progress = function;
+    return before;
+}
+
+bool poll_python(uint64_t done, uint64_t total, void *data)
 {
     static _Thread_local int64_t polled_ms;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    (void)data;
     if (now_ms - polled_ms < POLL_INTERVAL_MS)
-        return NULL;
+        return true;
     polled_ms = now_ms;
-    if (!on_main_thread())
-        return NULL;
+    if (!on_main_thread() && !progress)
+        return true;
     PyGILState_STATE state = PyGILState_Ensure();
-    bool raised = PyErr_CheckSignals() < 0;
+    if (!PyErr_Occurred() && PyErr_CheckSignals() == 0 && progress) {
+        /* What the function itself reads is no part of this call. */
+        PyObject *function = swap_progress(NULL);
+        Py_XDECREF(
+            PyObject_CallFunction(function, "KK", (unsigned long long)done, (unsigned long long)total));
+        swap_progress(function);
+    }
+    bool goes_on = !PyErr_Occurred();
     PyGILState_Release(state);
-    errno = EINTR;
-    return raised ? kt_fail_errno("reading was stopped") : NULL;
+    return goes_on;
 }
 
 static int raise_deferred(void *exception)
@@ -40,7 +56,7 @@ static int raise_deferred(void *exception)
 
 void defer_interruption(const kt_error *error)
 {
-    if (kt_error_errno(error) != EINTR || !on_main_thread())
+    if (kt_error_errno(error) != ECANCELED || !on_main_thread())
         return;
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *class, *exception, *traceback;

@@ -4,94 +4,72 @@
 #include "native/signals.h"
 #include "native/warnings.h"
 
-#include <errno.h>
-
 static const char stream_name[] = "arrow_array_stream", schema_name[] = "arrow_schema";
 
-bool stream_open(struct stream *stream, PyObject *trace, PyObject *query, PyObject *shape)
+bool parse_shape(PyObject *given, struct kt_arena *arena, struct kt_arrow_shape *shape)
 {
-    return pass_open(&stream->pass, trace, query) && parse_shape(shape, &stream->arena, &stream->shape);
+    const char *name, *format;
+    PyObject *children;
+    if (!PyArg_ParseTuple(given, "ssO!", &name, &format, &PyTuple_Type, &children))
+        return false;
+    kt_error *error = kt_arrow_shape_make(shape, arena, name, format, (size_t)PyTuple_Size(children));
+    if (error)
+        return raise_error(error);
+    for (size_t i = 0; i < shape->child_count; i++)
+        if (!parse_shape(PyTuple_GetItem(children, (Py_ssize_t)i), arena, &shape->children[i]))
+            return false;
+    return true;
 }
 
-/* Threads, chunks and files go at the end, since a consumer may keep the stream for long after. */
-static void end_pass(struct stream *stream)
+static void end_pass(struct kt_arrow_stream *arrow)
 {
-    if (stream->has_ended)
-        return;
-    stream->has_ended = true;
+    struct stream *stream = (struct stream *)arrow;
+    if (arrow->error)
+        defer_interruption(arrow->error);
     stream->stop(stream);
     if (stream->pass.handle)
         tell_later(stream->pass.handle, NULL);
     pass_close(&stream->pass);
 }
 
-static void free_stream(struct stream *stream)
+bool stream_open(struct stream *stream, PyObject *trace, PyObject *query, PyObject *shape)
 {
-    if (!stream)
-        return;
-    end_pass(stream);
-    kt_arena_free(&stream->arena);
-    kt_error_free(stream->error);
-    free(stream);
+    stream->arrow.stop = end_pass;
+    return pass_open(&stream->pass, trace, query) &&
+           parse_shape(shape, &stream->arrow.arena, &stream->arrow.shape);
 }
 
-static int status_of(const struct stream *stream)
+struct ArrowArrayStream *stream_in(PyObject *capsule)
 {
-    if (!stream->error)
-        return 0;
-    return kt_error_cause(stream->error) == KT_NO_MEMORY ? ENOMEM : EIO;
-}
-
-static int get_schema(struct ArrowArrayStream *exported, struct ArrowSchema *schema)
-{
-    struct stream *stream = exported->private_data;
-    if (!stream->error)
-        stream->error = export_schema(&stream->shape, schema);
-    return status_of(stream);
-}
-
-static int get_next(struct ArrowArrayStream *exported, struct ArrowArray *batch)
-{
-    struct stream *stream = exported->private_data;
-    batch->release = NULL;
-    if (!stream->has_ended && !stream->error && (stream->error = stream->next(stream, batch)))
-        defer_interruption(stream->error);
-    if (!batch->release)
-        end_pass(stream);
-    return status_of(stream);
-}
-
-static const char *get_last_error(struct ArrowArrayStream *exported)
-{
-    const struct stream *stream = exported->private_data;
-    return stream->error ? kt_error_message(stream->error) : NULL;
-}
-
-static void release_stream(struct ArrowArrayStream *exported)
-{
-    free_stream(exported->private_data);
-    exported->release = NULL;
+    return PyCapsule_GetPointer(capsule, stream_name);
 }
 
 static void free_stream_capsule(PyObject *capsule)
 {
-    struct ArrowArrayStream *exported = PyCapsule_GetPointer(capsule, stream_name);
+    struct ArrowArrayStream *exported = stream_in(capsule);
     if (exported->release)
         exported->release(exported);
     free(exported);
 }
 
-PyObject *stream_capsule(struct stream *stream)
+PyObject *exported_capsule(struct ArrowArrayStream *stream, kt_error *error)
 {
-    struct ArrowArrayStream *exported = stream && !PyErr_Occurred() ? malloc(sizeof(*exported)) : NULL;
-    PyObject *capsule = exported ? PyCapsule_New(exported, stream_name, free_stream_capsule) : NULL;
+    struct ArrowArrayStream *moved = !error && !PyErr_Occurred() ? malloc(sizeof(*moved)) : NULL;
+    PyObject *capsule = moved ? PyCapsule_New(moved, stream_name, free_stream_capsule) : NULL;
     if (capsule) {
-        *exported = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release_stream, stream};
+        *moved = *stream;
         return capsule;
     }
-    free(exported);
-    free_stream(stream);
-    return raise_error(kt_no_memory());
+    free(moved);
+    if (!error)
+        stream->release(stream);
+    return raise_error(error ?: kt_no_memory());
+}
+
+PyObject *stream_capsule(struct kt_arrow_stream *stream)
+{
+    struct ArrowArrayStream exported;
+    return exported_capsule(&exported, kt_arrow_stream_export(stream, NULL, &exported));
 }
 
 static void free_schema(struct ArrowSchema *schema)
@@ -109,12 +87,12 @@ static void free_schema_capsule(PyObject *capsule)
 PyObject *schema_capsule(PyObject *module, PyObject *given)
 {
     struct kt_arena arena = {0};
-    struct shape shape;
+    struct kt_arrow_shape shape;
     PyObject *capsule = NULL;
     (void)module;
     if (parse_shape(given, &arena, &shape)) {
         struct ArrowSchema *schema = calloc(1, sizeof(*schema));
-        kt_error *error = schema ? export_schema(&shape, schema) : kt_no_memory();
+        kt_error *error = schema ? kt_arrow_export_schema(&shape, schema) : kt_no_memory();
         capsule = error ? raise_error(error) : PyCapsule_New(schema, schema_name, free_schema_capsule);
         if (!capsule)
             free_schema(schema);

@@ -1,27 +1,28 @@
-/* The Arrow stream interface over a maker of batches. Its consumer calls it on any thread, with or without
- * the GIL. */
+/* Arrow streams for Python. Their consumer calls them on any thread, with or without the GIL. */
 #ifndef KT_PYTHON_STREAM_H
 #define KT_PYTHON_STREAM_H
 
 #include "native/pass.h"
-#include "native/shape.h"
 
-/* The first member of an allocated struct. */
+#include "api/arrow/stream.h"
+
+/* One that reads a trace. It is the first member of a struct from calloc(). */
 struct stream {
-    /* Leaves the batch's `release` NULL at the end. It is not called again after that, or after an error. */
-    kt_error *(*next)(struct stream *stream, struct ArrowArray *batch);
+    struct kt_arrow_stream arrow;
     /* Frees what the rest of the struct owns, while the pass is still open. */
     void (*stop)(struct stream *stream);
-    struct pass pass; /* need not be opened */
-    struct kt_arena arena;
-    struct shape shape;
-    kt_error *error;
-    bool has_ended;
+    struct pass pass;
 };
 
-/* Opens the pass and parses the shape. False with an exception. */
+/* All that return false or NULL have set an exception. */
+
+bool parse_shape(PyObject *given, struct kt_arena *arena, struct kt_arrow_shape *shape);
+/* Opens the pass and parses the shape. Set `arrow.next` and `stop` first. */
 bool stream_open(struct stream *stream, PyObject *trace, PyObject *query, PyObject *shape);
-/* Takes over the stream, which may be NULL, and frees it if an exception is set. */
-PyObject *stream_capsule(struct stream *stream);
+/* Takes over the stream, and frees it if an exception is set. */
+PyObject *stream_capsule(struct kt_arrow_stream *stream);
+/* The same for one that is exported. `error` is from making it, and is consumed. */
+PyObject *exported_capsule(struct ArrowArrayStream *stream, kt_error *error);
+struct ArrowArrayStream *stream_in(PyObject *capsule);
 
 #endif

@@ -53,7 +53,7 @@ static kt_error *open_handle(const char *const *paths, size_t count, const struc
     KT_NEED(*handle = calloc(1, sizeof(**handle)));
     (*handle)->holders = 1;
     KT_TRY(kt_trace_open(paths, count, options, &(*handle)->trace));
-    (*handle)->trace->poll = poll_signals;
+    kt_trace_watch((*handle)->trace, poll_python, NULL);
     return NULL;
 }
 
@@ -150,8 +150,10 @@ static PyMethodDef methods[] = {
     {"chunks", trace_chunks, METH_VARARGS, NULL},
     {"events", trace_events, METH_VARARGS, NULL},
     {"event_stream", trace_event_stream, METH_VARARGS, NULL},
-    {"provider_stream", trace_provider_stream, METH_VARARGS, NULL},
+    {"table_stream", trace_table_stream, METH_VARARGS, NULL},
     {"analyse", trace_analyse, METH_VARARGS, NULL},
+    {"sql", trace_sql, METH_VARARGS, NULL},
+    {"convert", trace_convert, METH_VARARGS, NULL},
     {"ctf_class", trace_ctf_class, METH_O, NULL},
     {"packet_ranges", trace_packet_ranges, METH_NOARGS, NULL},
     {0},

@@ -1,31 +1,13 @@
 #include "native/values.h"
 
-#include "base/text/escape.h"
-
-/* How many leading bytes are ASCII, or how many are not. */
-static size_t run_length(struct kt_span text, bool ascii)
-{
-    size_t size = 0;
-    while (size < text.size && ((uint8_t)text.data[size] < 0x80) == ascii)
-        size++;
-    return size;
-}
-
-void put_utf8(struct kt_buffer *out, struct kt_span text)
-{
-    for (bool ascii = true; text.size; ascii = !ascii) {
-        struct kt_span run = {text.data, run_length(text, ascii)};
-        (ascii ? kt_put_span : kt_put_one_line)(out, run);
-        text = kt_span_from(text, run.size);
-    }
-}
+#include "api/arrow/column.h"
 
 PyObject *text_object(struct kt_span text)
 {
-    if (KT_LIKELY(run_length(text, true) == text.size))
+    if (KT_LIKELY(kt_ascii_run(text, true) == text.size))
         return PyUnicode_DecodeLatin1(text.size ? text.data : "", (Py_ssize_t)text.size, NULL);
     struct kt_buffer clean = {0};
-    put_utf8(&clean, text);
+    kt_put_utf8(&clean, text);
     PyObject *made =
         clean.failed ? PyErr_NoMemory() : PyUnicode_DecodeUTF8(clean.data, (Py_ssize_t)clean.size, NULL);
     kt_buffer_free(&clean);

@@ -7,8 +7,6 @@
 
 #include "model/event.h"
 
-void put_utf8(struct kt_buffer *out, struct kt_span text);
-
 PyObject *text_object(struct kt_span text);
 /* None for NULL. */
 PyObject *name_object(const char *name);

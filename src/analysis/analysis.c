@@ -1,29 +1,38 @@
 #include "analysis/analysis.h"
 
+#include "base/text/suggest.h"
 #include "model/clock.h"
 
 /* Beyond twice those that are wanted, so that sorting is rare. */
 #define SPARE_ROWS 1024
 
-static kt_error *check_setting(const struct kt_analysis *analysis, struct kt_setting setting)
+static kt_error *check_setting(const char *command, const struct kt_option *options,
+                               struct kt_setting setting)
 {
-    for (const struct kt_option *known = analysis->options; known && known->id; known++) {
+    for (const struct kt_option *known = options; known && known->id; known++) {
         bool needs_value = known->value;
         if (known->id != KT_SETTING || strcmp(known->name, setting.name) != 0)
             continue;
         if (needs_value == !!setting.value)
             return NULL;
-        return kt_fail(KT_BAD_USAGE, "%s: '%s' %s", analysis->name, setting.name,
+        return kt_fail(KT_BAD_USAGE, "%s: '%s' %s", command, setting.name,
                        needs_value ? "needs a value" : "takes no value");
     }
-    return kt_fail(KT_BAD_USAGE, "%s has no option '%s'", analysis->name, setting.name);
+    return kt_fail(KT_BAD_USAGE, "%s has no option '%s'", command, setting.name);
+}
+
+kt_error *kt_check_settings(const char *command, const struct kt_option *options,
+                            const struct kt_setting *settings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        KT_TRY(check_setting(command, options, settings[i]));
+    return NULL;
 }
 
 kt_error *kt_analyse(const struct kt_analysis *analysis, const struct kt_analysis_request *request,
                      struct kt_answer *answer)
 {
-    for (size_t i = 0; i < request->setting_count; i++)
-        KT_TRY(check_setting(analysis, request->settings[i]));
+    KT_TRY(kt_check_settings(analysis->name, analysis->options, request->settings, request->setting_count));
     answer->counts_ticks = kt_trace_counts_ticks(request->trace);
     KT_TRY(analysis->run(request, answer));
     return kt_notices_check(&request->trace->notices);
@@ -77,6 +86,56 @@ kt_error *kt_sort_by_name(struct kt_table *table, const char *name)
     bool is_text = table->columns[column].type == KT_COLUMN_TEXT ||
                    (table->cells.count && kt_cell_has_text(kt_table_row(table, 0) + column));
     return kt_table_sort(table, column, !is_text);
+}
+
+kt_error *kt_answer_find_table(const struct kt_answer *answer, const char *name,
+                               const struct kt_table **found)
+{
+    struct kt_buffer names = {0};
+    for (size_t i = 0; i < answer->tables.count && !*found; i++) {
+        const struct kt_table *table = answer->tables.items[i];
+        if (!kt_table_is_named(table))
+            continue;
+        kt_put_format(&names, "%s%s", names.size ? ", " : "", table->name);
+        *found = strcmp(table->name, name) == 0 ? table : NULL;
+    }
+    kt_error *error =
+        *found ? NULL
+               : kt_fail(KT_BAD_USAGE, "no table '%s'; the tables are %s", name, kt_buffer_text(&names));
+    kt_buffer_free(&names);
+    return error;
+}
+
+/* The rows of a histogram have an order and a number of their own. */
+static bool is_ranking(const struct kt_table *table)
+{
+    return table->shape == KT_SHAPE_ROWS && !table->group_columns;
+}
+
+static kt_error *sort_tables(struct kt_answer *answer, const char *name)
+{
+    struct kt_suggestion suggestion = {kt_span_of(name), NULL, 0};
+    bool found = false;
+    for (size_t i = 0; i < answer->tables.count; i++) {
+        struct kt_table *table = answer->tables.items[i];
+        size_t column = kt_table_find_column(table, name);
+        for (size_t known = 0; is_ranking(table) && known < table->column_count; known++)
+            kt_suggest(&suggestion, table->columns[known].name);
+        if (!is_ranking(table) || column == table->column_count)
+            continue;
+        found = true;
+        KT_TRY(kt_sort_by_name(table, name));
+    }
+    return found ? NULL : kt_fail_unknown(&suggestion, "column");
+}
+
+kt_error *kt_answer_arrange(struct kt_answer *answer, const char *sort, uint64_t rows)
+{
+    KT_TRY(sort ? sort_tables(answer, sort) : NULL);
+    for (size_t i = 0; i < answer->tables.count; i++)
+        if (is_ranking(answer->tables.items[i]))
+            kt_table_keep_rows(answer->tables.items[i], rows);
+    return NULL;
 }
 
 kt_error *kt_rank_rows(const struct kt_analysis_request *request, struct kt_table *table, const char *column,

@@ -6,10 +6,7 @@
 #include "engine/query/query.h"
 #include "output/tables/table.h"
 
-/* A long option of the command, without its dashes. The value of a flag is NULL. */
-struct kt_setting {
-    const char *name, *value;
-};
+#include <kestrace/analysis.h>
 
 struct kt_analysis_request {
     kt_trace *trace;
@@ -28,6 +25,9 @@ struct kt_analysis {
     kt_error *(*run)(const struct kt_analysis_request *request, struct kt_answer *answer);
 };
 
+/* That each is one of the options, and has a value if that takes one. */
+kt_error *kt_check_settings(const char *command, const struct kt_option *options,
+                            const struct kt_setting *settings, size_t count);
 /* Checks the settings, and fills a zeroed answer, which the caller frees after an error too. */
 kt_error *kt_analyse(const struct kt_analysis *analysis, const struct kt_analysis_request *request,
                      struct kt_answer *answer);
@@ -40,6 +40,11 @@ bool kt_trace_counts_ticks(const kt_trace *trace);
 /* Whether it declares a type with one of these facts, each a bit. It may still have no such event. */
 bool kt_may_have_events(const kt_trace *trace, uint64_t facts);
 
+/* `found` starts as NULL. */
+kt_error *kt_answer_find_table(const struct kt_answer *answer, const char *name,
+                               const struct kt_table **found);
+/* As --sort and --rows do. `sort` may be NULL, and `rows` KT_NO_LIMIT. */
+kt_error *kt_answer_arrange(struct kt_answer *answer, const char *sort, uint64_t rows);
 /* As --sort does: numbers largest first, and text from A. It does nothing to a table with no such column. */
 kt_error *kt_sort_by_name(struct kt_table *table, const char *column);
 /*

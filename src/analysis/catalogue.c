@@ -20,6 +20,11 @@ static const struct kt_analysis *const analyses[] = {&kt_latency_analysis, &kt_e
                                                      &kt_waits_analysis,   &kt_locks_analysis,
                                                      &kt_io_analysis,      NULL};
 
+const char *kt_analysis_name(size_t index)
+{
+    return index < KT_COUNT(analyses) - 1 ? analyses[index]->name : NULL;
+}
+
 kt_error *kt_find_provider(const char *name, const struct kt_provider **provider)
 {
     struct kt_suggestion suggestion = {kt_span_of(name), NULL, 0};

@@ -1,6 +1,5 @@
 #include "cli/answer.h"
 
-#include "base/text/suggest.h"
 #include "cli/output.h"
 
 const struct kt_option form_options[] = {
@@ -35,7 +34,7 @@ kt_error *handle_answer_option(struct invocation *invocation, int option, const 
         return NULL;
     default:
         options->limits_rows = true;
-        return parse_count("--rows", argument, 0, INT64_MAX, &options->rows);
+        return kt_parse_count("--rows", argument, 0, INT64_MAX, &options->rows);
     }
 }
 
@@ -47,58 +46,14 @@ struct kt_analysis_request request_of(const struct invocation *invocation)
                                         .setting_count = invocation->analysis_settings.count};
 }
 
-static kt_error *find_table(const struct kt_answer *answer, const char *name, const struct kt_table **found)
-{
-    struct kt_buffer names = {0};
-    for (size_t i = 0; i < answer->tables.count && !*found; i++) {
-        const struct kt_table *table = answer->tables.items[i];
-        if (!kt_table_is_named(table))
-            continue;
-        kt_put_format(&names, "%s%s", names.size ? ", " : "", table->name);
-        *found = strcmp(table->name, name) == 0 ? table : NULL;
-    }
-    kt_error *error =
-        *found ? NULL
-               : kt_fail(KT_BAD_USAGE, "no table '%s'; the tables are %s", name, kt_buffer_text(&names));
-    kt_buffer_free(&names);
-    return error;
-}
-
-/* The rows of a histogram have an order and a number of their own. */
-static bool is_ranking(const struct kt_table *table)
-{
-    return table->shape == KT_SHAPE_ROWS && !table->group_columns;
-}
-
-static kt_error *sort_tables(struct kt_answer *answer, const char *name)
-{
-    struct kt_suggestion suggestion = {kt_span_of(name), NULL, 0};
-    bool found = false;
-    for (size_t i = 0; i < answer->tables.count; i++) {
-        struct kt_table *table = answer->tables.items[i];
-        size_t column = kt_table_find_column(table, name);
-        for (size_t known = 0; is_ranking(table) && known < table->column_count; known++)
-            kt_suggest(&suggestion, table->columns[known].name);
-        if (!is_ranking(table) || column == table->column_count)
-            continue;
-        found = true;
-        KT_TRY(kt_sort_by_name(table, name));
-    }
-    return found ? NULL : kt_fail_unknown(&suggestion, "column");
-}
-
 static kt_error *print_answer(struct invocation *invocation, struct kt_answer *answer)
 {
     const struct answer_options *options = invocation->settings;
     const struct kt_table *only = NULL;
     struct kt_buffer text = {0};
     if (options->table)
-        KT_TRY(find_table(answer, options->table, &only));
-    if (options->sort)
-        KT_TRY(sort_tables(answer, options->sort));
-    for (size_t i = 0; options->limits_rows && i < answer->tables.count; i++)
-        if (is_ranking(answer->tables.items[i]))
-            kt_table_keep_rows(answer->tables.items[i], options->rows);
+        KT_TRY(kt_answer_find_table(answer, options->table, &only));
+    KT_TRY(kt_answer_arrange(answer, options->sort, options->limits_rows ? options->rows : KT_NO_LIMIT));
     kt_put_answer(&text, answer, only, options->form);
     return output_flush(invocation->output, &text);
 }

@@ -98,20 +98,6 @@ struct parsing {
     KT_VECTOR(struct offset_option) offsets;
 };
 
-kt_error *parse_count(const char *option, const char *text, uint64_t lowest, uint64_t highest,
-                      uint64_t *count)
-{
-    struct kt_span rest = kt_span_of(text);
-    bool is_hex = kt_span_starts(rest, "0x");
-    if ((is_hex ? kt_span_parse_c_number(&rest, count) : kt_span_parse_digits(&rest, 10, count)) &&
-        !rest.size && *count >= lowest && *count <= highest)
-        return NULL;
-    if (highest >= INT64_MAX)
-        return kt_fail(KT_BAD_USAGE, "%s takes a whole number, not '%s'", option, text);
-    return kt_fail(KT_BAD_USAGE, "%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", option,
-                   lowest, highest, text);
-}
-
 const struct kt_option *next_option(const struct command *command, const struct kt_option *option)
 {
     const struct kt_option *tables[] = {command->analysis ? command->analysis->options : NULL,
@@ -219,16 +205,16 @@ static kt_error *handle_option(struct parsing *parsing, int option, const char *
         invocation->open_options.schema = argument;
         return NULL;
     case STM_ID:
-        KT_TRY(parse_count("--stm-id", argument, 1, 0x6f, &number));
+        KT_TRY(kt_parse_count("--stm-id", argument, 1, 0x6f, &number));
         invocation->open_options.stm_id = (unsigned)number;
         return NULL;
     case STM_HZ:
-        return parse_count("--stm-hz", argument, 1, INT64_MAX, &invocation->open_options.stm_hz);
+        return kt_parse_count("--stm-hz", argument, 1, INT64_MAX, &invocation->open_options.stm_hz);
     case TS_OFFSET:
         KT_NEED(KT_PUSH(&parsing->offsets, (struct offset_option){argument, invocation->inputs.count}));
         return NULL;
     case 'j':
-        KT_TRY(parse_count("-j", argument, 1, KT_THREAD_LIMIT, &number));
+        KT_TRY(kt_parse_count("-j", argument, 1, KT_THREAD_LIMIT, &number));
         invocation->open_options.threads = (unsigned)number;
         return NULL;
     case NO_CACHE:
@@ -246,9 +232,9 @@ static kt_error *handle_option(struct parsing *parsing, int option, const char *
         return add_filter(invocation, parsing->inverts ? KT_FILTER_NOT_EXPRESSION : KT_FILTER_EXPRESSION,
                           argument);
     case LIMIT_OPTION:
-        return parse_count("--limit", argument, 0, INT64_MAX, &invocation->query.limit);
+        return kt_parse_count("--limit", argument, 0, INT64_MAX, &invocation->query.limit);
     case TAIL:
-        return parse_count("--tail", argument, 0, INT64_MAX, &invocation->query.tail);
+        return kt_parse_count("--tail", argument, 0, INT64_MAX, &invocation->query.tail);
     default:
         if (option >= FILTER_OPTION && option < LIMIT_OPTION)
             return add_filter(invocation, (kt_filter_kind)(option - FILTER_OPTION), argument);

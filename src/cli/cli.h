@@ -3,6 +3,7 @@
 #define KT_CLI_CLI_H
 
 #include "analysis/analysis.h"
+#include "base/text/amounts.h"
 
 enum { EXIT_USAGE = 2, EXIT_DAMAGED = 3, EXIT_EXCEEDED = 4 };
 
@@ -84,7 +85,5 @@ const struct kt_option *next_option(const struct command *command, const struct 
 /* Sets `*wants_help` and stops early at --help. */
 kt_error *parse_arguments(struct invocation *invocation, int argc, char **argv, bool *wants_help);
 kt_error *add_filter(struct invocation *invocation, kt_filter_kind kind, const char *text);
-kt_error *parse_count(const char *option, const char *text, uint64_t lowest, uint64_t highest,
-                      uint64_t *count);
 
 #endif

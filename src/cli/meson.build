@@ -9,7 +9,6 @@ core_cli_sources += files(
   'overview_json.c',
   'overview_text.c',
   'progress.c',
-  'recorded_program.c',
   'recording.c',
   'commands/extract.c',
   'commands/formats.c',

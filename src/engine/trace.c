@@ -2,6 +2,8 @@
 
 #include "engine/index/index.h"
 
+#include <errno.h>
+
 void kt_trace_close(kt_trace *trace)
 {
     if (!trace)
@@ -103,4 +105,19 @@ kt_error *kt_trace_publish(const kt_trace *trace, struct kt_cache_file *file)
     for (size_t i = 0; i < trace->source_count; i++)
         KT_TRY(kt_cache_check_input(file, &trace->sources[i].input));
     return kt_cache_publish(file, trace->cache_folder);
+}
+
+void kt_trace_watch(kt_trace *trace, kt_watcher *watcher, void *data)
+{
+    trace->watcher = watcher;
+    trace->watcher_data = data;
+}
+
+kt_error *kt_trace_poll(const kt_trace *trace, uint64_t done, uint64_t total)
+{
+    KT_TRY(trace->poll ? trace->poll() : NULL);
+    if (!trace->watcher || trace->watcher(KT_MIN(done, total), total, trace->watcher_data))
+        return NULL;
+    errno = ECANCELED;
+    return kt_fail_errno("reading was stopped");
 }

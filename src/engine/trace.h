@@ -25,6 +25,8 @@ struct kt_trace {
     void *progress_data;
     /* Optional: called between chunks, on the thread that scans. Its error ends the pass. */
     kt_error *(*poll)(void);
+    kt_watcher *watcher; /* the same, for the public API */
+    void *watcher_data;
 
     /* Optional: holds the timeline's checkpoints, whatever becomes of the cache. */
     struct kt_kept_files *kept_files;
@@ -36,6 +38,8 @@ struct kt_trace {
 /* As kt_trace_open(), but it tries these formats. The list ends with NULL. */
 kt_error *kt_trace_open_as(const struct kt_format *const *formats, const char *const *paths, size_t count,
                            const struct kt_open_options *options, kt_trace **trace);
+/* Asks `poll` and the watcher whether to go on. */
+kt_error *kt_trace_poll(const kt_trace *trace, uint64_t done, uint64_t total);
 /* Warns where the times of different buffers cannot be compared. Call it once the offsets are set. */
 void kt_trace_check_clocks(kt_trace *trace);
 /* Puts a finished file in the cache, unless one of the inputs has changed meanwhile. */

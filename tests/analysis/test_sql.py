@@ -78,6 +78,43 @@ def test_agrees_with_ordinary_tables(shared, sample, oracle, query):
     assert sorted(rows(shared, query, sample), key=repr) == sorted(oracle.execute(query), key=repr)
 
 
+GROUPINGS = [
+    "SELECT cpu, next_comm, count(*), min(ts), sum(prev_prio) FROM sched_switch GROUP BY 1, 2",
+    "SELECT next_comm, pid, count(*) FROM sched_switch WHERE ts > 15e9 GROUP BY 1, 2 ORDER BY 1 DESC, 2",
+    "SELECT comm, max(ts), next_comm FROM sched_switch WHERE next_prio < 120 GROUP BY comm HAVING count(*) > 3",
+    "SELECT cpu, group_concat(next_pid), count(DISTINCT comm) FROM sched_switch GROUP BY cpu ORDER BY cpu DESC",
+    "SELECT comm COLLATE NOCASE, count(*) FROM sched_switch GROUP BY 1",
+    "SELECT pid, count(DISTINCT rowid) FROM sched_switch GROUP BY pid",
+    "SELECT pid, count(*) FROM sched_switch WHERE cpu = 1 OR next_pid = 247 GROUP BY pid",
+    "SELECT pid, count(*) FROM sched_switch WHERE cpu IN (1, 2) GROUP BY pid",
+    "SELECT pid, count(*) FROM sched_switch WHERE cpu = 77 GROUP BY pid",
+    "SELECT a.cpu, count(*) FROM irq_handler_entry a JOIN softirq_entry b USING (cpu) GROUP BY a.cpu",
+    "SELECT b.vec, count(*) FROM irq_handler_entry a RIGHT JOIN softirq_entry b ON a.irq % 9 = b.vec GROUP BY b.vec",
+    """SELECT ts, (SELECT vec FROM softirq_entry e WHERE +e.cpu = i.cpu GROUP BY vec ORDER BY count(*) DESC, vec)
+       FROM irq_handler_entry i""",
+]
+
+
+@pytest.mark.parametrize("query", GROUPINGS)
+def test_groups_are_sqlites_and_in_its_order(shared, sample, oracle, query):
+    assert rows(shared, query, sample) == list(oracle.execute(query))
+
+
+@pytest.mark.parametrize("keys", ["event", "comm, event", "pid, cpu"])
+def test_groups_of_all_events_need_no_sort(shared, sample, keys):
+    query = f"SELECT {keys}, count(*), sum(ts) FROM events GROUP BY "
+    assert rows(shared, query + keys, sample) == rows(shared, query + "+" + keys, sample)
+    assert "B-TREE" not in str(rows(shared, f"EXPLAIN QUERY PLAN {query}{keys}", sample))
+
+
+def test_groups_that_outgrow_memory_are_merged(kt):
+    """Each number comes twice, far apart, so that its rows lie in different runs."""
+    count = 50000
+    trace = kt.save(Trace({0: [Event(n + 1, TICK, (n * 7919 % count,)) for n in range(2 * count)]}))
+    found = kt.csv_rows("sql", "SELECT n, group_concat(ts, ' ') FROM tick GROUP BY 1 ORDER BY 1 DESC", trace)
+    assert found == sorted(((n * 7919 % count, f"{n + 1} {n + 1 + count}") for n in range(count)), reverse=True)
+
+
 @pytest.mark.threaded
 @pytest.mark.parametrize("seed", range(12))
 def test_random_bounds_change_no_row(shared, sample, oracle, seed):
@@ -229,9 +266,13 @@ def test_nested_ctf_values(kt, tmp_path):
 
 
 def test_the_manuals_examples_run(kt, root, sample):
-    wakers, worst, softirqs = re.findall(r"```sql\n(.*?)```", (root / "docs/sql.md").read_text(), re.DOTALL)
+    wakers, worst, softirqs, spans = re.findall(r"```sql\n(.*?)```", (root / "docs/sql.md").read_text(), re.DOTALL)
     assert sum(count for _, count in rows(kt, wakers, sample)) == len(
         kt.events(sample, "-F", 'sched_waking: comm == "cyclictest"')
     )
     assert rows(kt, worst, sample)[0][0] == "hog"
     assert {vector for vector, wait in rows(kt, softirqs, sample) if wait > 0} == {1, 7, 8}
+    marks = [("1.000", "B|7|frame 1"), ("1.002", "E|7"), ("1.010", "B|7|frame 2")]
+    lines = (f"  app-7  [000] ....  {time}000: tracing_mark_write: {text}\n" for time, text in marks)
+    (path := kt.folder / "marks.txt").write_text("".join(lines))
+    assert rows(kt, spans, path) == [("frame *", 1, 2_000_000, None)]

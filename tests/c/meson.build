@@ -1,4 +1,4 @@
-foreach name : ['api', 'ctf_values', 'ctf_writer', 'kernel']
+foreach name : ['api', 'ctf_values', 'ctf_writer', 'kernel', 'results']
   executable('test-' + name, name + '.c', dependencies: public_api)
 endforeach
 foreach name : ['base', 'engine', 'marker']

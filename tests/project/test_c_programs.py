@@ -35,6 +35,12 @@ def test_api(kt, sample, workloads, case):
     run(kt, "tests/c/test-api", case, sample, *workloads)
 
 
+@pytest.mark.threaded
+@pytest.mark.parametrize("case", cases_of("test-results"))
+def test_results(kt, sample, case):
+    run(kt, "tests/c/test-results", case, sample, kt.folder / "output")
+
+
 @pytest.mark.parametrize(
     ("program", "case"), [(one, case) for one in ("test-base", "test-engine", "test-marker") for case in cases_of(one)]
 )
@@ -57,11 +63,19 @@ def test_the_example(kt, sample):
     assert f"{len(blocked)} times a task blocked, and {idle} times" in run(kt, "count_switches", sample)
 
 
+def test_the_example_of_an_analysis(kt, sample):
+    verdicts = [finding["verdict"]["text"] for finding in kt.ask("triage", sample)["findings"]]
+    assert run(kt, "triage", sample).splitlines() == verdicts != []
+
+
 def test_the_library_exports_its_headers_and_no_more(root):
     headers = "".join(path.read_text() for path in (root / "include/kestrace").iterdir())
     listing = subprocess.run(["nm", "-D", BUILD / "libkestrace.so"], capture_output=True, text=True, check=True).stdout
     assert set(re.findall(r" T (kt_\w+)", listing)) == set(re.findall(r"KT_API[^(;\n]*?(kt_\w+)\(", headers))
-    assert not re.findall(r" U (_?exit|abort|printf|puts|perror|stderr|stdout)\b", listing)
+    assert not re.findall(r" U (exit|abort|printf|puts|perror|stderr|stdout)\b", listing)
+    # Only the child that is to become a recorded command ends itself.
+    sources = [path for path in (root / "src").rglob("*.[ch]") if root / "src/cli" not in path.parents]
+    assert [path.name for path in sources if re.search(r"\b_[eE]xit\(", path.read_text())] == ["recorded_program.c"]
 
 
 def test_every_public_call_is_in_the_manual_and_in_a_test(root):

@@ -114,6 +114,25 @@ def test_schemas_are_unified_and_a_bad_file_is_named_or_skipped(kt, spark, sampl
     assert [row.asDict(recursive=True)["points"] for row in rows[2:]] == expected
 
 
+def test_a_fleets_delays_and_findings_a_trace_to_a_task(kt, spark, sample, root):
+    paths = [shutil.copy(path, kt.folder) for path in (sample, root / "bench/data/mixed.dat")]
+
+    def reader(**options):
+        return spark.read.format("kestrace").options(**options).load(str(kt.folder / "*.dat"))
+
+    delays = reader(table="delays", cpu=1, partitionBytes=1)
+    assert delays.rdd.getNumPartitions() == 2
+    assert dict(delays.groupBy("source").sum("duration_ns").collect()) == {
+        path: kt.ask("sql", "SELECT sum(duration_ns) AS ns FROM delays", path, "--cpu", 1)["rows"][0]["ns"]
+        for path in paths
+    }
+    found = reader(analysis="triage").collect()
+    assert sorted((row.source, row.start_ns, row.verdict_kind) for row in found) == sorted(
+        (path, one["start_ns"], one["verdict"]["kind"]) for path in paths for one in kt.ask("triage", path)["findings"]
+    )
+    assert found
+
+
 def test_the_example(kt, spark, sample, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["spark_job.py", str(sample)])
     runpy.run_path(EXAMPLES / "spark_job.py")

@@ -9,7 +9,8 @@ import uuid
 import weakref
 from typing import Any
 
-from .. import _ctf_writer
+from .._native import Stream as NativeStream
+from .._native import Writer as NativeWriter
 from . import _writer_fields, _writer_types
 from ._writer_fields import Field
 from ._writer_types import ORDERS, FieldDeclaration, StructureFieldDeclaration, is_name, setting, unsigned, write_only
@@ -41,7 +42,7 @@ class Clock:
 
     time = write_only(_set_time)
 
-    def _declare(self, native: _ctf_writer.Writer) -> int:
+    def _declare(self, native: NativeWriter) -> int:
         return native.add_clock(
             self._name,
             self._description,
@@ -135,7 +136,7 @@ class StreamClass:
 
 
 class Stream:
-    def __init__(self, stream_class: StreamClass, *, _native: _ctf_writer.Stream | None = None) -> None:
+    def __init__(self, stream_class: StreamClass, *, _native: NativeStream | None = None) -> None:
         if not isinstance(stream_class, StreamClass):
             raise TypeError("Invalid stream_class type.")
         if not _native:
@@ -181,20 +182,20 @@ class _Trace:
         self.environment: dict[str, str] = {}
         self.clocks: list[Clock] = []
         self.clock_numbers: dict[Clock, int] = {}
-        self.streams: list[_ctf_writer.Stream] = []
-        self.native: _ctf_writer.Writer | None = None  # from the first stream on, as settings may change until then
+        self.streams: list[NativeStream] = []
+        self.native: NativeWriter | None = None  # from the first stream on, as settings may change until then
         self.has_writer = True
 
-    def make_native(self) -> _ctf_writer.Writer:
-        return _ctf_writer.Writer(self.path, 1, self.order, self.uuid, True, True)
+    def make_native(self) -> NativeWriter:
+        return NativeWriter(self.path, 1, self.order, self.uuid, True, True)
 
-    def clock_number(self, native: _ctf_writer.Writer, clock: Clock) -> int:
+    def clock_number(self, native: NativeWriter, clock: Clock) -> int:
         if clock not in self.clock_numbers:
             self.clock_numbers[clock] = clock._declare(native)
             clock._frozen = True
         return self.clock_numbers[clock]
 
-    def described(self) -> _ctf_writer.Writer:
+    def described(self) -> NativeWriter:
         native = self.native or self.make_native()
         for name, text in self.environment.items():
             native.set_text(name, text)
@@ -213,7 +214,7 @@ class _Trace:
         if not self.has_writer:
             self.native.flush()
 
-    def open_stream(self, stream_class: StreamClass) -> _ctf_writer.Stream:
+    def open_stream(self, stream_class: StreamClass) -> NativeStream:
         native = self.native = self.native or self.make_native()
         if not stream_class._trace:
             if not stream_class._clock and not self.clocks:

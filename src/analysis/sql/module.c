@@ -1,4 +1,5 @@
-/* The virtual table: SQLite's cursor is either a reading of the trace or a look-up in a plan's copy. */
+/* The virtual table: SQLite's cursor is a reading of the trace or of a plan's groups, or a look-up in its
+ * copy. */
 #include "analysis/sql/state.h"
 
 /* So many readings that the index can narrow, as for pid IN (1, 2, 3), cost less than one copy. */
@@ -8,6 +9,7 @@ struct cursor {
     sqlite3_vtab_cursor base;
     struct kt_sql_plan *plan;
     struct kt_sql_rows rows;
+    struct kt_sql_grouped_rows grouped;
     sqlite3_stmt *lookup;
     bool has_row;
 };
@@ -50,6 +52,8 @@ static void stop(struct cursor *cursor)
         kt_sql_copy_return_lookup(cursor->plan, cursor->lookup);
     if (cursor->rows.table)
         kt_sql_rows_close(&cursor->rows);
+    if (cursor->grouped.groups)
+        kt_sql_grouped_close(&cursor->grouped);
     cursor->lookup = NULL;
 }
 
@@ -64,6 +68,8 @@ static int step(sqlite3_vtab_cursor *base)
 {
     struct cursor *cursor = (struct cursor *)base;
     struct kt_sql *sql = cursor->plan->table->sql;
+    if (cursor->grouped.groups)
+        return kt_sql_raise(sql, kt_sql_grouped_step(&cursor->grouped, &cursor->has_row));
     if (!cursor->lookup)
         return kt_sql_raise(sql, kt_sql_rows_step(&cursor->rows, &cursor->has_row));
     int status = sqlite3_step(cursor->lookup);
@@ -85,6 +91,8 @@ static bool is_worth_reading(const struct kt_sql_plan *plan, const struct kt_sql
 static kt_error *start(struct cursor *cursor, sqlite3_value **values)
 {
     struct kt_sql_plan *plan = cursor->plan;
+    if (plan->key_count)
+        return kt_sql_grouped_open(&cursor->grouped, plan);
     if (!plan->lookup) {
         struct kt_sql_bounds bounds = plan->fixed;
         for (size_t i = 0; i < plan->constraint_count; i++)
@@ -125,7 +133,8 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int c
             sqlite3_result_value(result, sqlite3_column_value(cursor->lookup, cursor->plan->places[column]));
         return SQLITE_OK;
     }
-    struct kt_cell cell = kt_sql_rows_cell(&cursor->rows, column);
+    struct kt_cell cell =
+        cursor->grouped.groups ? cursor->grouped.cells[column] : kt_sql_rows_cell(&cursor->rows, column);
     if (cell.kind == KT_SIGNED || cell.kind == KT_UNSIGNED)
         sqlite3_result_int64(result, cell.i);
     else if (cell.kind == KT_STRING)
@@ -140,6 +149,9 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int c
 static int give_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
 {
     struct cursor *cursor = (struct cursor *)base;
+    if (cursor->grouped.groups)
+        return kt_sql_raise(cursor->plan->table->sql,
+                            kt_fail(KT_BAD_USAGE, "the query: write GROUP BY +column for this one"));
     *id = cursor->lookup ? sqlite3_column_int64(cursor->lookup, 0) : (int64_t)cursor->rows.event.ref;
     return SQLITE_OK;
 }

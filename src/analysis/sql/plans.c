@@ -146,6 +146,38 @@ static kt_error *is_in_time_order(kt_trace *trace, bool *is_in_order)
     return NULL;
 }
 
+static bool is_key(const sqlite3_index_info *info, int column)
+{
+    for (int i = 0; i < info->nOrderBy; i++)
+        if (info->aOrderBy[i].iColumn == column)
+            return true;
+    return false;
+}
+
+/*
+ * SQLite would sort every row for a GROUP BY. But it tests its conditions first, and so never makes the text
+ * of a row that fails them; groups.c would have to.
+ */
+static bool handle_grouping(struct kt_sql_plan *plan, sqlite3_index_info *info)
+{
+    const struct kt_sql_table *table = plan->table;
+    if (sqlite3_vtab_distinct(info) != 1 || !info->nOrderBy || info->nOrderBy > KT_SQL_KEY_LIMIT ||
+        table->provider || table->sql->needs_rowids || is_key(info, -1) || is_key(info, table->time))
+        return false;
+    for (int i = 0; i < (int)table->columns.count; i++) {
+        const struct kt_sql_column *column = &table->columns.items[i];
+        if (kt_sql_plan_uses(plan, i) &&
+            (column->source == KT_SQL_TEXT || column->source == KT_SQL_ALL_FIELDS))
+            return false;
+    }
+    for (plan->key_count = 0; plan->key_count < (size_t)info->nOrderBy; plan->key_count++) {
+        plan->keys[plan->key_count].column = info->aOrderBy[plan->key_count].iColumn;
+        plan->keys[plan->key_count].descends = info->aOrderBy[plan->key_count].desc;
+    }
+    info->orderByConsumed = 1;
+    return true;
+}
+
 /* With it, min(ts) and ORDER BY ts LIMIT 1 stop at the first row. */
 static kt_error *handle_order(struct kt_sql_plan *plan, sqlite3_index_info *info, bool values_change)
 {
@@ -188,5 +220,7 @@ int kt_sql_choose_plan(sqlite3_vtab *vtab, sqlite3_index_info *info)
     info->needToFreeIdxStr = 1;
     info->estimatedCost = estimate_rows(plan);
     info->estimatedRows = (sqlite3_int64)info->estimatedCost;
+    if (!values_change && handle_grouping(plan, info))
+        return SQLITE_OK;
     return kt_sql_raise(table->sql, handle_order(plan, info, values_change));
 }

@@ -1,7 +1,6 @@
 /* Reads a table's rows from the trace, with the bounds pushed down to the index. */
 #include "analysis/sql/state.h"
 #include "base/text/escape.h"
-#include "base/writer.h"
 #include "model/clock.h"
 #include "model/value_json.h"
 
@@ -177,12 +176,6 @@ static void put_all_fields(const kt_event *event, struct kt_buffer *out)
     kt_put_char(out, '}');
 }
 
-static void put_varint(struct kt_buffer *out, uint64_t value)
-{
-    char bytes[10];
-    kt_put(out, bytes, (size_t)(kt_write_varint(bytes, value) - bytes));
-}
-
 /*
  * SQLite answers an OR with several readings, and drops the rows whose keys it has seen. A provider's rows
  * have only their contents to go by; those that are alike end at one time, and are told apart by counting.
@@ -191,20 +184,15 @@ static bool make_key(struct kt_sql_rows *rows)
 {
     const struct kt_sql_table *table = rows->table;
     const struct kt_cell *cells = kt_table_row(&rows->page, rows->next - 1);
-    for (const struct kt_cell *cell = cells; cell < cells + rows->page.column_count; cell++) {
-        kt_put_char(&rows->key, (char)cell->kind);
-        if (cell->kind)
-            put_varint(&rows->key, kt_cell_has_text(cell) ? cell->text.size : cell->u);
-        if (kt_cell_has_text(cell))
-            kt_put_span(&rows->key, cell->text);
-    }
+    for (const struct kt_cell *cell = cells; cell < cells + rows->page.column_count; cell++)
+        kt_pack_cell(&rows->key, cell);
     int64_t end = cells[table->end != KT_SQL_NO_COLUMN ? table->end : table->time].i;
     if (rows->repeats.count > REPEATS_KEPT && end > rows->repeats_end)
         kt_text_map_free(&rows->repeats);
     rows->repeats_end = rows->repeats.count ? KT_MAX(rows->repeats_end, end) : end;
     struct kt_text_entry *entry = kt_text_map_insert(&rows->repeats, 0, kt_buffer_since(&rows->key, 0));
     if (entry)
-        put_varint(&rows->key, entry->number++);
+        kt_pack_cell(&rows->key, &(struct kt_cell){KT_UNSIGNED, .u = entry->number++});
     return entry && !rows->key.failed;
 }
 

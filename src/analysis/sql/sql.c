@@ -2,12 +2,16 @@
 
 /* As much as an event may hold. */
 #define VALUE_SIZE_LIMIT (64 << 20)
+/* Of SQLite's instructions: a few milliseconds' worth. */
+#define POLL_INTERVAL 500000
 
 /* What it lets through can change nothing and open no file. SQLite itself declares tables by updating. */
 static int authorise(void *data, int action, const char *first, const char *second, const char *database,
                      const char *trigger)
 {
-    (void)data, (void)second, (void)database, (void)trigger;
+    (void)database, (void)trigger;
+    ((struct kt_sql *)data)->needs_rowids |= action == SQLITE_READ && sqlite3_stricmp(second, "rowid") == 0 &&
+                                             sqlite3_strnicmp(first, "sqlite_", 7) != 0;
     if (action == SQLITE_PRAGMA)
         return sqlite3_strlike("table_%info", first, 0) == 0 ? SQLITE_OK : SQLITE_DENY;
     return action == SQLITE_ATTACH || action == SQLITE_DETACH || action == SQLITE_TRANSACTION ||
@@ -85,7 +89,10 @@ static kt_error *name_columns(struct kt_sql *sql)
 static kt_error *prepare(struct kt_sql *sql, const char *text)
 {
     sqlite3_stmt *second = NULL;
-    sqlite3_set_authorizer(sql->db, authorise, NULL);
+    sqlite3_set_authorizer(sql->db, authorise, sql);
+    /* These joins note by rowid which rows have matched. */
+    sql->needs_rowids =
+        sqlite3_strlike("%right%join%", text, 0) == 0 || sqlite3_strlike("%full%join%", text, 0) == 0;
     /* Otherwise a misspelt name in double quotes would be taken for a string. */
     sqlite3_db_config(sql->db, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     while (*text && !sql->statement)
@@ -111,6 +118,13 @@ static kt_error *find_window(struct kt_sql *sql)
     return NULL;
 }
 
+/* A query can work for long without reading the trace. */
+static int poll_trace(void *data)
+{
+    struct kt_sql *sql = data;
+    return kt_sql_raise(sql, kt_trace_poll(sql->trace, 0, 0));
+}
+
 kt_error *kt_sql_open(kt_trace *trace, const struct kt_query *query, const char *statement,
                       struct kt_sql **sql)
 {
@@ -126,6 +140,7 @@ kt_error *kt_sql_open(kt_trace *trace, const struct kt_query *query, const char 
     sqlite3_limit((*sql)->db, SQLITE_LIMIT_LENGTH, VALUE_SIZE_LIMIT);
     KT_TRY(kt_sql_add_tables(*sql));
     KT_TRY(kt_sql_add_functions(*sql));
+    sqlite3_progress_handler((*sql)->db, POLL_INTERVAL, poll_trace, *sql);
     return prepare(*sql, statement);
 }
 
@@ -169,6 +184,15 @@ kt_error *kt_sql_next(struct kt_sql *sql, const struct kt_table **page, bool *is
     return NULL;
 }
 
+kt_kind kt_sql_declared_kind(const struct kt_sql *sql, size_t column)
+{
+    struct kt_span type = kt_span_of(sqlite3_column_decltype(sql->statement, (int)column) ?: "");
+    return kt_span_starts(type, "TEXT")   ? KT_STRING
+           : kt_span_starts(type, "REAL") ? KT_REAL
+           : kt_span_starts(type, "BLOB") ? KT_BYTES
+                                          : KT_SIGNED;
+}
+
 void kt_sql_close(struct kt_sql *sql)
 {
     if (!sql)
@@ -177,8 +201,10 @@ void kt_sql_close(struct kt_sql *sql)
     sqlite3_close(sql->db);
     for (size_t i = 0; i < sql->tables.count; i++) {
         struct kt_sql_table *table = sql->tables.items[i];
-        for (size_t at = 0; at < table->plans.count; at++)
+        for (size_t at = 0; at < table->plans.count; at++) {
             kt_sql_copy_free(table->plans.items[at]);
+            kt_sql_groups_free(table->plans.items[at]->groups);
+        }
         free((void *)table->plans.items);
         free((void *)table->types.items);
         free(table->columns.items);

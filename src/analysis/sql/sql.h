@@ -11,6 +11,8 @@ kt_error *kt_sql_open(kt_trace *trace, const struct kt_query *query, const char 
                       struct kt_sql **sql);
 /* The next rows of the result, which last until the next call. */
 kt_error *kt_sql_next(struct kt_sql *sql, const struct kt_table **page, bool *is_last);
+/* What a column of the result was declared to hold: KT_SIGNED if it is an expression. */
+kt_kind kt_sql_declared_kind(const struct kt_sql *sql, size_t column);
 void kt_sql_close(struct kt_sql *sql);
 
 #endif

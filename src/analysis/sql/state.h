@@ -5,12 +5,14 @@
 #include "analysis/hist/operand.h"
 #include "analysis/provider.h"
 #include "analysis/sql/sql.h"
+#include "analysis/sql/store.h"
 #include "base/text_map.h"
 
 #include <sqlite3.h>
 
 #define KT_SQL_NO_COLUMN (-1)
 #define KT_SQL_CONSTRAINT_LIMIT 16
+#define KT_SQL_KEY_LIMIT 8
 
 struct kt_sql {
     kt_trace *trace;
@@ -18,7 +20,8 @@ struct kt_sql {
     struct kt_range window; /* of its --from and --to */
     sqlite3 *db;
     sqlite3_stmt *statement;
-    kt_error *error; /* raised inside a call from SQLite */
+    bool needs_rowids; /* which groups.c does not keep */
+    kt_error *error;   /* raised inside a call from SQLite */
     KT_VECTOR(struct kt_sql_table *) tables;
     struct kt_table page;
     struct kt_arena arena;
@@ -77,6 +80,14 @@ struct kt_sql_plan {
     bool descends, needs_copy;
     uint64_t readings;
 
+    /* For a GROUP BY: the rows must be in order of these columns. */
+    size_t key_count;
+    struct {
+        int column;
+        bool descends;
+    } keys[KT_SQL_KEY_LIMIT];
+    struct kt_sql_groups *groups;
+
     sqlite3 *copy;
     char *lookup;
     int *places; /* of each column in the look-up's result */
@@ -118,12 +129,12 @@ struct kt_sql_rows {
     struct kt_buffer text;
 };
 
-/* sql_schema.c */
+/* schema.c */
 kt_error *kt_sql_add_tables(struct kt_sql *sql);
 /* Works out the table's columns, and declares them. */
 kt_error *kt_sql_declare(struct kt_sql_table *table);
 
-/* sql_rows.c. Close the rows after an error too; that leaves them zeroed. */
+/* rows.c. Close the rows after an error too; that leaves them zeroed. */
 kt_error *kt_sql_rows_open(struct kt_sql_rows *rows, const struct kt_sql_plan *plan,
                            const struct kt_sql_bounds *bounds);
 kt_error *kt_sql_rows_step(struct kt_sql_rows *rows, bool *found);
@@ -131,7 +142,7 @@ kt_error *kt_sql_rows_step(struct kt_sql_rows *rows, bool *found);
 struct kt_cell kt_sql_rows_cell(struct kt_sql_rows *rows, int column);
 void kt_sql_rows_close(struct kt_sql_rows *rows);
 
-/* sql_copy.c: an indexed copy on disk, for a plan that is read again and again. */
+/* copy.c: an indexed copy on disk, for a plan that is read again and again. */
 kt_error *kt_sql_copy_make(struct kt_sql_plan *plan);
 /* Its first column is an event's rowid, and its parameters are the constraints' values. */
 kt_error *kt_sql_copy_lend_lookup(struct kt_sql_plan *plan, sqlite3_stmt **lookup);
@@ -139,18 +150,34 @@ void kt_sql_copy_return_lookup(struct kt_sql_plan *plan, sqlite3_stmt *lookup);
 KT_NEW_ERROR kt_error *kt_sql_copy_failure(const struct kt_sql_plan *plan);
 void kt_sql_copy_free(struct kt_sql_plan *plan);
 
-/* sql_plans.c */
+/* A reading of a plan's groups. A zeroed struct is closed. */
+struct kt_sql_grouped_rows {
+    const struct kt_sql_groups *groups;
+    struct kt_sql_run *runs, **heap;
+    size_t heap_count;
+    struct kt_cell *cells; /* of the row in hand, by column */
+    uint64_t rows_left;    /* of its group, in the run at the top of the heap */
+    bool has_begun;
+};
+
+/* groups.c: the rows in order of a plan's keys. The first reading makes the plan's groups. */
+kt_error *kt_sql_grouped_open(struct kt_sql_grouped_rows *rows, struct kt_sql_plan *plan);
+kt_error *kt_sql_grouped_step(struct kt_sql_grouped_rows *rows, bool *found);
+void kt_sql_grouped_close(struct kt_sql_grouped_rows *rows);
+void kt_sql_groups_free(struct kt_sql_groups *groups);
+
+/* plans.c */
 int kt_sql_choose_plan(sqlite3_vtab *vtab, sqlite3_index_info *info);
 void kt_sql_narrow(struct kt_sql_bounds *bounds, const struct kt_sql_plan *plan, size_t constraint,
                    sqlite3_value *value);
 const char *kt_sql_operator(unsigned char op);
 
-/* sql_module.c */
+/* module.c */
 extern const sqlite3_module kt_sql_module;
 /* Keeps the error for the caller of SQLite, and returns SQLite's code for it. */
 int kt_sql_raise(struct kt_sql *sql, kt_error *error);
 
-/* sql_functions.c */
+/* functions.c */
 kt_error *kt_sql_add_functions(struct kt_sql *sql);
 
 #endif

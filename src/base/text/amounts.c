@@ -1,5 +1,6 @@
 #include "base/text/amounts.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
 #define MINUTE (60 * (uint64_t)KT_NS_PER_SECOND)
@@ -54,4 +55,18 @@ bool kt_parse_duration(const char *text, int64_t *nanoseconds)
         }
     }
     return false;
+}
+
+kt_error *kt_parse_count(const char *option, const char *text, uint64_t lowest, uint64_t highest,
+                         uint64_t *count)
+{
+    struct kt_span rest = kt_span_of(text);
+    bool is_hex = kt_span_starts(rest, "0x");
+    if ((is_hex ? kt_span_parse_c_number(&rest, count) : kt_span_parse_digits(&rest, 10, count)) &&
+        !rest.size && *count >= lowest && *count <= highest)
+        return NULL;
+    if (highest >= INT64_MAX)
+        return kt_fail(KT_BAD_USAGE, "%s takes a whole number, not '%s'", option, text);
+    return kt_fail(KT_BAD_USAGE, "%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", option,
+                   lowest, highest, text);
 }

@@ -1,10 +1,10 @@
 #include "cli/recording.h"
 #include "record/recorder.h"
 
-enum { FORMATS_ONLY = FIRST_UNSHARED_OPTION };
+enum { FORMATS_ONLY = KT_RECORD_OPTIONS_END };
 
 struct settings {
-    struct recording recording;
+    struct kt_recording recording;
     struct kt_extraction extraction;
     const char *path;
 };
@@ -17,7 +17,7 @@ static const struct kt_option options[] = {
     {'s', "snapshot", NULL, "their snapshot buffers"},
     {FORMATS_ONLY, "formats-only", NULL,
      "no events, but all the formats, symbols and task names, for --formats"},
-    {FORCE, "force", NULL, "replace a file that is no recording"},
+    {KT_RECORD_FORCE, "force", NULL, "replace a file that is no recording"},
     {'q', "quiet", NULL, "tell only of what goes wrong"},
     {0},
 };
@@ -30,7 +30,7 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
     extraction->all |= option == 'a';
     extraction->snapshot |= option == 's';
     extraction->formats_only |= option == FORMATS_ONLY;
-    extraction->forces |= option == FORCE;
+    extraction->forces |= option == KT_RECORD_FORCE;
     if (option != 'B')
         return option == 'q' ? handle_recording_option(invocation, option, argument) : NULL;
     /* For its checks of the name. */

@@ -15,7 +15,7 @@
 
 /* From FLIGHT on, each makes it a flight recorder. */
 enum {
-    BUDGET = FIRST_UNSHARED_OPTION,
+    BUDGET = KT_RECORD_OPTIONS_END,
     SEGMENT_SIZE,
     SEGMENT_AGE,
     PID,
@@ -31,7 +31,7 @@ enum {
 };
 
 struct settings {
-    struct recording recording;
+    struct kt_recording recording;
     struct kt_logging logging;
     bool has_before, has_after, has_trigger;
     const char *command;      /* for each save */
@@ -77,7 +77,7 @@ static kt_error *add_span_limit(struct kt_trigger_setup *trigger, const char *te
         return kt_fail(KT_BAD_USAGE,
                        "--trigger-span takes a name and a limit, in quotes, such as 'frame*>20ms', not '%s'",
                        text);
-    KT_TRY(parse_span_of_time("--trigger-span", sign + 1 + strspn(sign + 1, " "), true, &limit.longest));
+    KT_TRY(kt_parse_span_of_time("--trigger-span", sign + 1 + strspn(sign + 1, " "), true, &limit.longest));
     KT_NEED(KT_PUSH(&trigger->spans, limit));
     return NULL;
 }
@@ -99,18 +99,18 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
     case MEMORY:
         return parse_size("--memory", argument, &logging->memory);
     case SEGMENT_AGE:
-        return parse_span_of_time("--segment-age", argument, false, &logging->segment_age);
+        return kt_parse_span_of_time("--segment-age", argument, false, &logging->segment_age);
     case LATENCY:
-        return parse_span_of_time("--trigger-latency", argument, false, &logging->trigger.latency);
+        return kt_parse_span_of_time("--trigger-latency", argument, false, &logging->trigger.latency);
     case SPAN:
         return add_span_limit(&logging->trigger, argument);
     case COMMAND:
         settings->command = argument;
         return NULL;
     case BEFORE:
-        return parse_span_of_time("--before", argument, true, &logging->before);
+        return kt_parse_span_of_time("--before", argument, true, &logging->before);
     case AFTER:
-        return parse_span_of_time("--after", argument, true, &logging->after);
+        return kt_parse_span_of_time("--after", argument, true, &logging->after);
     case TRIGGER:
         return add_filter(invocation, KT_FILTER_EXPRESSION, argument);
     case PID:
@@ -220,7 +220,7 @@ const struct command log_command = {
     .about = "Logs the running kernel to a folder of compressed segments, until it is stopped. Every "
              "command reads the folder as one trace, also meanwhile and after a crash. SIGUSR1 ends the "
              "open segment.",
-    .options = {options, recording_options, trigger_options},
+    .options = {options, kt_recording_options, kt_trigger_options},
     .examples = "kestrace log -o /var/log/kestrace --preset sched --budget 4G\n"
                 "kestrace log -o stalls --preset latency --trigger-latency 500us --comm cyclictest\n"
                 "kestrace log -o slow --preset stall --trigger-span 'frame*>20ms'\n"

@@ -51,8 +51,8 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
     if (option == BUFFER)
         settings->buffer = strcmp(argument, "top") == 0 ? "" : argument;
     if (option == CPU)
-        return parse_count("--cpu", argument, 0, KT_LANE_LIMIT, &settings->cpu);
-    return option == PAGE ? parse_count("--page", argument, 0, INT64_MAX, &settings->page) : NULL;
+        return kt_parse_count("--cpu", argument, 0, KT_LANE_LIMIT, &settings->cpu);
+    return option == PAGE ? kt_parse_count("--page", argument, 0, INT64_MAX, &settings->page) : NULL;
 }
 
 static kt_error *check(struct invocation *invocation)

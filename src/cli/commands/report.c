@@ -87,7 +87,7 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
         return add_filter(invocation, KT_FILTER_NOT_EXPRESSION,
                           option == 'I' ? "*: common_flags & 0x08" : "*: common_flags & 0x10");
     if (option == CONTEXT)
-        KT_TRY(parse_count("--context", argument, 0, KT_CONTEXT_LIMIT, &context));
+        KT_TRY(kt_parse_count("--context", argument, 0, KT_CONTEXT_LIMIT, &context));
     invocation->query.context = (uint32_t)context;
     settings->has_style |= option == STYLE;
     return option == STYLE ? kt_parse_style(argument, &settings->lines.style)

@@ -64,10 +64,11 @@ static kt_error *run(struct invocation *invocation)
 const struct command sql_command = {
     .name = "sql",
     .summary = "query events, slices, task states and interrupts in SQL",
-    .about = "Runs one SQLite SELECT. Each event type is a table, with ts (in nanoseconds), cpu, pid, comm "
-             "and its fields. There are also events, slices, task_states, delays, interrupts and gaps; "
-             "`tables` lists them all. Conditions on ts, cpu and pid go to the index. The selection "
-             "options narrow every table.",
+    .about =
+        "Runs one SQLite SELECT. Each event type is a table, with ts (in nanoseconds), cpu, pid, comm "
+        "and its fields. There are also events, slices, task_states, delays, interrupts, spans and gaps; "
+        "`tables` lists them all. Conditions on ts, cpu and pid go to the index. The selection "
+        "options narrow every table.",
     .options = {form_options},
     .examples =
         "kestrace sql 'SELECT event, count(*) FROM events GROUP BY 1' trace.dat\n"

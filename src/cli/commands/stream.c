@@ -2,10 +2,10 @@
 #include "cli/output.h"
 #include "cli/recording.h"
 
-enum { STYLE = FIRST_UNSHARED_OPTION, TS_DIFF };
+enum { STYLE = KT_RECORD_OPTIONS_END, TS_DIFF };
 
 struct settings {
-    struct recording recording;
+    struct kt_recording recording;
     struct kt_line_options lines;
 };
 
@@ -57,7 +57,7 @@ const struct command stream_command = {
     .summary = "print the running kernel's events as they happen",
     .about = "Prints the running kernel's events as they happen, in time order across CPUs, until the "
              "command ends, the time is up, or Ctrl-C.",
-    .options = {recording_options, options, narrowing_options},
+    .options = {kt_recording_options, options, narrowing_options},
     .examples = "kestrace stream -e sched_process_exec\n"
                 "kestrace stream -F 'sched_switch: prev_state == \"D\"' --style json\n"
                 "kestrace stream -e syscalls -c -- ls\n",

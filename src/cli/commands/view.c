@@ -30,7 +30,7 @@ static kt_error *handle_option(struct invocation *invocation, int option, const 
     struct settings *settings = invocation->settings;
     settings->no_browser |= option == NO_BROWSER;
     settings->has_port |= option == PORT;
-    return option == PORT ? parse_count("--port", argument, 0, UINT16_MAX, &settings->port) : NULL;
+    return option == PORT ? kt_parse_count("--port", argument, 0, UINT16_MAX, &settings->port) : NULL;
 }
 
 /* It gets a session of its own, so that Ctrl-C here does not close it. The address is printed in any case. */

@@ -172,7 +172,9 @@ kt_error *kt_results_next(struct kt_results *results, struct kt_block *block)
     if (query->context)
         KT_TRY(next_with_context(results, block));
     else if (wants_more(results))
-        KT_TRY(kt_scan_next(results->scan, block, (size_t)KT_MIN(query->limit - results->matches, SIZE_MAX)));
+        KT_TRY(
+            kt_scan_next(results->scan, block,
+                         (size_t)KT_MIN(query->limit - results->matches, results->block_limit ?: SIZE_MAX)));
     size_t gaps = 0;
     for (size_t i = 0; block->has_gaps && i < block->rows.count; i++) {
         gaps += kt_row_is_gap(&block->rows.items[i]);

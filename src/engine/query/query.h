@@ -22,6 +22,7 @@ struct kt_results {
     struct kt_scan *scan;
     const struct kt_chunk_range *ranges; /* for kt_scan_options; may be set before the start */
     const struct kt_position *start;     /* the same, if there is no tail */
+    size_t block_limit;                  /* the most rows in a block, or 0; the same */
     uint64_t matches;
 
     /* With context: the rows that may yet turn out to precede a match, oldest first, in a ring. */

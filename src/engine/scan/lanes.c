@@ -159,8 +159,7 @@ static kt_error *allow_for_size(struct kt_scan *scan, const struct kt_chunk_job 
 
 kt_error *kt_lane_advance(struct kt_scan *scan, struct kt_lane_scan *lane)
 {
-    if (scan->trace->poll)
-        KT_TRY(scan->trace->poll());
+    KT_TRY(kt_trace_poll(scan->trace, scan->bytes_done, scan->bytes_total));
     bool is_first = !lane->current;
     scan->held_bytes -= is_first ? 0 : lane->current->size;
     kt_scan_let_go(scan, lane->current);

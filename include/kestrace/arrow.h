@@ -1,10 +1,18 @@
-/* The layouts that the Arrow C data and stream interfaces fix. */
-#ifndef KT_PYTHON_ARROW_ABI_H
-#define KT_PYTHON_ARROW_ABI_H
+/*
+ * The layouts that the Arrow C data and stream interfaces fix. The guards are Arrow's, so this header can
+ * stand beside its own, or nanoarrow's or DuckDB's.
+ */
+#ifndef KESTRACE_ARROW_H
+#define KESTRACE_ARROW_H
 
 #include <stdint.h>
 
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
 #define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
 
 struct ArrowSchema {
     const char *format, *name, *metadata;
@@ -22,6 +30,11 @@ struct ArrowArray {
     void *private_data;
 };
 
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
 struct ArrowArrayStream {
     int (*get_schema)(struct ArrowArrayStream *stream, struct ArrowSchema *schema);
     int (*get_next)(struct ArrowArrayStream *stream, struct ArrowArray *array);
@@ -29,5 +42,7 @@ struct ArrowArrayStream {
     void (*release)(struct ArrowArrayStream *stream);
     void *private_data;
 };
+
+#endif
 
 #endif

@@ -1,48 +1,61 @@
 /* An Arrow array while it is filled. Running out of memory shows when it is exported. */
-#ifndef KT_PYTHON_COLUMN_H
-#define KT_PYTHON_COLUMN_H
+#ifndef KT_API_ARROW_COLUMN_H
+#define KT_API_ARROW_COLUMN_H
 
-#include "native/shape.h"
+#include "api/arrow/shape.h"
 
 #include "base/writer.h"
 #include "model/event.h"
 
-struct column {
-    const struct shape *shape;
+struct kt_arrow_column {
+    const struct kt_arrow_shape *shape;
     size_t length, null_count;
     struct kt_buffer validity; /* reaches only as far as the last null */
     struct kt_buffer offsets, values;
-    struct column *children;
+    struct kt_arrow_column *children;
 };
 
-/* Makes room for about `rows`. Free the column after an error too. */
-kt_error *column_init(struct column *column, const struct shape *shape, size_t rows);
-void column_free(struct column *column);
-/* Moves its memory to the array. After an error, there is nothing to release. */
-kt_error *column_export(struct column *column, struct ArrowArray *array);
+/* How many leading bytes are ASCII, or how many are not. */
+static inline size_t kt_ascii_run(struct kt_span text, bool ascii)
+{
+    size_t size = 0;
+    while (size < text.size && ((uint8_t)text.data[size] < 0x80) == ascii)
+        size++;
+    return size;
+}
 
-void column_add_null(struct column *column);
+/* Arrow's text and Python's are UTF-8. As in the command's JSON, other bytes are spelt \xNN. */
+void kt_put_utf8(struct kt_buffer *out, struct kt_span text);
+
+/* Makes room for about `rows`. Free the column after an error too. */
+kt_error *kt_arrow_column_init(struct kt_arrow_column *column, const struct kt_arrow_shape *shape,
+                               size_t rows);
+void kt_arrow_column_free(struct kt_arrow_column *column);
+/* Moves its memory to the array. After an error, there is nothing to release. */
+kt_error *kt_arrow_column_export(struct kt_arrow_column *column, struct ArrowArray *array);
+
+void kt_arrow_add_null(struct kt_arrow_column *column);
 /* Any value suits a text column, as JSON. One that does not suit another is null. */
-void column_add_value(struct column *column, const kt_value *value);
+void kt_arrow_add_value(struct kt_arrow_column *column, const kt_value *value);
 /* For a text column. NULL is null. */
-void column_add_text(struct column *column, const char *text);
+void kt_arrow_add_text(struct kt_arrow_column *column, const char *text);
 
 /* For an integer column, which keeps as many of the low bytes as it has. */
-KT_HOT_INLINE void column_add_integer(struct column *column, uint64_t bits)
+KT_HOT_INLINE void kt_arrow_add_integer(struct kt_arrow_column *column, uint64_t bits)
 {
     kt_put_binary(&column->values, bits, column->shape->width, KT_HOST_BIG_ENDIAN);
     column->length++;
 }
 
 /* Ends a row of text, bytes or a list. */
-KT_HOT_INLINE void column_add_offset(struct column *column, size_t end)
+KT_HOT_INLINE void kt_arrow_add_offset(struct kt_arrow_column *column, size_t end)
 {
     kt_put(&column->offsets, &(uint32_t){(uint32_t)end}, sizeof(uint32_t));
     column->length++;
 }
 
 /* The quick way for text up to its NUL or its size, if that is ASCII. It reads up to 7 bytes past either. */
-KT_HOT_INLINE bool column_try_ascii(struct column *column, struct kt_span text)
+KT_HOT_INLINE bool kt_arrow_try_ascii(struct kt_arrow_column *column, struct kt_span text)
 {
     char *to = kt_buffer_reserve(&column->values, text.size + 8);
     size_t size = 0;
@@ -54,7 +67,7 @@ KT_HOT_INLINE bool column_try_ascii(struct column *column, struct kt_span text)
         memcpy(to + size, text.data + size, 8);
     }
     if (to)
-        column_add_offset(column, column->values.size += size);
+        kt_arrow_add_offset(column, column->values.size += size);
     return to;
 }
 

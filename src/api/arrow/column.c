@@ -1,7 +1,7 @@
-#include "native/column.h"
+#include "api/arrow/column.h"
 
+#include "base/text/escape.h"
 #include "model/value_json.h"
-#include "native/values.h"
 
 #define GUESSED_TEXT_SIZE 12
 
@@ -11,19 +11,29 @@ struct exported {
     struct ArrowArray children[];
 };
 
-static bool has_offsets(const struct shape *shape)
+void kt_put_utf8(struct kt_buffer *out, struct kt_span text)
 {
-    return shape->kind == SHAPE_TEXT || shape->kind == SHAPE_BYTES || shape->kind == SHAPE_LIST;
+    for (bool ascii = true; text.size; ascii = !ascii) {
+        struct kt_span run = {text.data, kt_ascii_run(text, ascii)};
+        (ascii ? kt_put_span : kt_put_one_line)(out, run);
+        text = kt_span_from(text, run.size);
+    }
 }
 
-static bool has_values(const struct shape *shape)
+static bool has_offsets(const struct kt_arrow_shape *shape)
 {
-    return shape->kind != SHAPE_LIST && shape->kind != SHAPE_STRUCT;
+    return shape->kind == KT_ARROW_TEXT || shape->kind == KT_ARROW_BYTES || shape->kind == KT_ARROW_LIST;
 }
 
-kt_error *column_init(struct column *column, const struct shape *shape, size_t rows)
+static bool has_values(const struct kt_arrow_shape *shape)
 {
-    *column = (struct column){.shape = shape};
+    return shape->kind != KT_ARROW_LIST && shape->kind != KT_ARROW_STRUCT;
+}
+
+kt_error *kt_arrow_column_init(struct kt_arrow_column *column, const struct kt_arrow_shape *shape,
+                               size_t rows)
+{
+    *column = (struct kt_arrow_column){.shape = shape};
     if (has_values(shape))
         KT_NEED(kt_buffer_reserve(&column->values,
                                   (rows + 8) * (shape->width ? shape->width : GUESSED_TEXT_SIZE)));
@@ -34,26 +44,26 @@ kt_error *column_init(struct column *column, const struct shape *shape, size_t r
     if (shape->child_count)
         KT_NEED(column->children = calloc(shape->child_count, sizeof(*column->children)));
     for (size_t i = 0; i < shape->child_count; i++)
-        KT_TRY(column_init(&column->children[i], &shape->children[i], rows));
+        KT_TRY(kt_arrow_column_init(&column->children[i], &shape->children[i], rows));
     return NULL;
 }
 
-void column_free(struct column *column)
+void kt_arrow_column_free(struct kt_arrow_column *column)
 {
     for (size_t i = 0; column->children && i < column->shape->child_count; i++)
-        column_free(&column->children[i]);
+        kt_arrow_column_free(&column->children[i]);
     free(column->children);
     kt_buffer_free(&column->validity);
     kt_buffer_free(&column->offsets);
     kt_buffer_free(&column->values);
 }
 
-static void extend_validity(struct column *column, size_t rows)
+static void extend_validity(struct kt_arrow_column *column, size_t rows)
 {
     kt_put_repeated(&column->validity, (char)0xff, (ptrdiff_t)((rows + 7) / 8 - column->validity.size));
 }
 
-void column_add_null(struct column *column)
+void kt_arrow_add_null(struct kt_arrow_column *column)
 {
     size_t row = column->length;
     extend_validity(column, row + 1);
@@ -61,25 +71,25 @@ void column_add_null(struct column *column)
         ((uint8_t *)column->validity.data)[row / 8] &= (uint8_t) ~(1U << row % 8);
     column->null_count++;
     if (has_offsets(column->shape)) {
-        column_add_offset(column, column->children ? column->children->length : column->values.size);
+        kt_arrow_add_offset(column, column->children ? column->children->length : column->values.size);
         return;
     }
     kt_put_repeated(&column->values, 0, column->shape->width);
     for (size_t i = 0; i < column->shape->child_count; i++)
-        column_add_null(&column->children[i]);
+        kt_arrow_add_null(&column->children[i]);
     column->length++;
 }
 
-void column_add_text(struct column *column, const char *text)
+void kt_arrow_add_text(struct kt_arrow_column *column, const char *text)
 {
     kt_value value = {.kind = text ? KT_STRING : KT_ABSENT, .data = text, .size = text ? strlen(text) : 0};
-    column_add_value(column, &value);
+    kt_arrow_add_value(column, &value);
 }
 
-static void add_number(struct column *column, const kt_value *value)
+static void add_number(struct kt_arrow_column *column, const kt_value *value)
 {
     bool is_signed = value->kind == KT_SIGNED;
-    if (column->shape->kind == SHAPE_REAL) {
+    if (column->shape->kind == KT_ARROW_REAL) {
         double real = value->kind == KT_REAL ? value->as.real
                       : is_signed            ? (double)value->as.i
                                              : (double)value->as.u;
@@ -93,64 +103,64 @@ static void add_number(struct column *column, const kt_value *value)
     column->length++;
 }
 
-static void add_bytes(struct column *column, const kt_value *value)
+static void add_bytes(struct kt_arrow_column *column, const kt_value *value)
 {
-    if (column->shape->kind == SHAPE_BYTES)
+    if (column->shape->kind == KT_ARROW_BYTES)
         kt_put(&column->values, value->data, value->size);
     else if (value->kind == KT_STRING)
-        put_utf8(&column->values, (struct kt_span){value->data, value->size});
+        kt_put_utf8(&column->values, (struct kt_span){value->data, value->size});
     else
         kt_put_json_value(value, &column->values);
-    column_add_offset(column, column->values.size);
+    kt_arrow_add_offset(column, column->values.size);
 }
 
-static void add_list(struct column *column, const kt_value *value)
+static void add_list(struct kt_arrow_column *column, const kt_value *value)
 {
     for (size_t i = 0; i < value->count; i++) {
         kt_value item = kt_value_item(value, i);
-        column_add_value(column->children, &item);
+        kt_arrow_add_value(column->children, &item);
     }
-    column_add_offset(column, column->children->length);
+    kt_arrow_add_offset(column, column->children->length);
 }
 
 /* By name, since a column may serve several declarations. Members mostly come in the column's order. */
-static void add_struct(struct column *column, const kt_value *value)
+static void add_struct(struct kt_arrow_column *column, const kt_value *value)
 {
     size_t count = column->shape->child_count;
     for (size_t i = 0; i < value->count; i++) {
         kt_value member = kt_value_item(value, i);
         for (size_t tried = 0; member.field && tried < count; tried++) {
-            struct column *child = &column->children[(i + tried) % count];
+            struct kt_arrow_column *child = &column->children[(i + tried) % count];
             if (child->length == column->length && strcmp(child->shape->name, member.field->name) == 0) {
-                column_add_value(child, &member);
+                kt_arrow_add_value(child, &member);
                 break;
             }
         }
     }
     for (size_t i = 0; i < count; i++)
         if (column->children[i].length == column->length)
-            column_add_null(&column->children[i]);
+            kt_arrow_add_null(&column->children[i]);
     column->length++;
 }
 
-void column_add_value(struct column *column, const kt_value *value)
+void kt_arrow_add_value(struct kt_arrow_column *column, const kt_value *value)
 {
-    enum shape_kind shape = column->shape->kind;
+    enum kt_arrow_kind shape = column->shape->kind;
     bool is_integer = value->kind == KT_SIGNED || value->kind == KT_UNSIGNED;
-    if (shape <= SHAPE_FLAG && is_integer)
-        column_add_integer(column, value->as.u);
-    else if ((shape == SHAPE_TEXT && value->kind != KT_ABSENT) ||
-             (shape == SHAPE_BYTES && value->kind == KT_BYTES))
+    if (shape <= KT_ARROW_FLAG && is_integer)
+        kt_arrow_add_integer(column, value->as.u);
+    else if ((shape == KT_ARROW_TEXT && value->kind != KT_ABSENT) ||
+             (shape == KT_ARROW_BYTES && value->kind == KT_BYTES))
         add_bytes(column, value);
-    else if ((shape == SHAPE_DECIMAL && is_integer) ||
-             (shape == SHAPE_REAL && (is_integer || value->kind == KT_REAL)))
+    else if ((shape == KT_ARROW_DECIMAL && is_integer) ||
+             (shape == KT_ARROW_REAL && (is_integer || value->kind == KT_REAL)))
         add_number(column, value);
-    else if (shape == SHAPE_LIST && value->kind == KT_ARRAY)
+    else if (shape == KT_ARROW_LIST && value->kind == KT_ARRAY)
         add_list(column, value);
-    else if (shape == SHAPE_STRUCT && value->kind == KT_STRUCT)
+    else if (shape == KT_ARROW_STRUCT && value->kind == KT_STRUCT)
         add_struct(column, value);
     else
-        column_add_null(column);
+        kt_arrow_add_null(column);
 }
 
 /* The consumer may have moved some children out. */
@@ -172,16 +182,16 @@ static void move_buffer(struct kt_buffer *buffer, struct ArrowArray *array)
 }
 
 /* Flags are gathered as bytes. */
-static void pack_flags(struct column *column)
+static void pack_flags(struct kt_arrow_column *column)
 {
     uint8_t *bytes = (uint8_t *)column->values.data;
     for (size_t i = 0; i < column->values.size; i++)
         bytes[i / 8] = (uint8_t)((i % 8 ? bytes[i / 8] : 0) | !!bytes[i] << i % 8);
 }
 
-static kt_error *complete(struct column *column)
+static kt_error *complete(struct kt_arrow_column *column)
 {
-    if (column->shape->kind == SHAPE_FLAG)
+    if (column->shape->kind == KT_ARROW_FLAG)
         pack_flags(column);
     if (column->null_count)
         extend_validity(column, column->length);
@@ -191,7 +201,7 @@ static kt_error *complete(struct column *column)
     return NULL;
 }
 
-kt_error *column_export(struct column *column, struct ArrowArray *array)
+kt_error *kt_arrow_column_export(struct kt_arrow_column *column, struct ArrowArray *array)
 {
     size_t count = column->shape->child_count;
     KT_TRY(complete(column));
@@ -209,7 +219,8 @@ kt_error *column_export(struct column *column, struct ArrowArray *array)
     if (has_values(column->shape))
         move_buffer(&column->values, array);
     for (size_t i = 0; i < count; i++, array->n_children++) {
-        kt_error *error = column_export(&column->children[i], array->children[i] = &owned->children[i]);
+        kt_error *error =
+            kt_arrow_column_export(&column->children[i], array->children[i] = &owned->children[i]);
         if (error) {
             release_array(array);
             return error;

@@ -1,10 +1,11 @@
 /* The child that becomes the recorded command. record/program.h has the other side. */
-#include "cli/recording.h"
+#include "api/record_options.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <mntent.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
@@ -55,13 +56,16 @@ _Noreturn static void become_program(int socket, char **argv, bool hides_output)
     }
     if (hides_output)
         dup2(STDERR_FILENO, STDOUT_FILENO);
+    /* Python ignores these, and that would pass to the command. */
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
     execvp(argv[0], argv);
     int cause = errno;
     send(socket, &cause, sizeof(cause), MSG_NOSIGNAL);
     _exit(CANNOT_RUN);
 }
 
-kt_error *fork_program(struct kt_program_run *run, char **argv, bool hides_output)
+kt_error *kt_recording_fork(struct kt_recording *recording, char **argv, bool hides_output)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -73,6 +77,7 @@ kt_error *fork_program(struct kt_program_run *run, char **argv, bool hides_outpu
     }
     kt_error *error = pid < 0 ? kt_fail_errno("cannot run '%s'", argv[0]) : NULL;
     close(ends[1]);
-    *run = (struct kt_program_run){argv[0], KT_MAX(pid, 0), ends[0]};
+    recording->request.program = &recording->program;
+    recording->program = (struct kt_program_run){argv[0], KT_MAX(pid, 0), ends[0]};
     return error;
 }
