@@ -1,5 +1,6 @@
 """Text traces: their layouts, headers and losses, and the ways in which files get wrapped."""
 
+import csv
 import gzip
 import random
 import re
@@ -242,3 +243,28 @@ def test_stale_or_damaged_notes_are_not_used(kt):
         assert kt.info(path) == expected
     path.write_text(path.read_text().replace("e1:", "x1:"))
     assert "x1" in kt.info(path)["by_event"]
+
+
+def test_more_tasks_and_kinds_than_the_memo_holds(kt):
+    rng = random.Random(1)
+    tasks = [(f"t{rng.getrandbits(rng.randrange(1, 40))}", pid, pid % 3) for pid in range(1, 3000)]
+    kinds = [f"{'k' * rng.randrange(1, 45)}{n}" for n in range(2500)]
+    lines = [
+        (*rng.choice(tasks[: rng.choice([5, 3000])]), rng.choice(kinds[: rng.choice([5, 3000])])) for _ in range(20000)
+    ]
+    text = "".join(line(f"{kind}: n={n}", 1 + n / 10000, *task) for n, (*task, kind) in enumerate(lines))
+    events = read(kt, text)
+    assert [(one["comm"], one["pid"], one["cpu"], one["event"]) for one in events] == lines
+    assert [(one["ts"], one["fields"]["n"]) for one in events] == [(10**9 + 10**5 * n, n) for n in range(len(lines))]
+
+
+def test_any_text_survives_json_and_csv(kt):
+    """They are escaped many bytes at a time, so the lengths and the places vary."""
+    rng = random.Random(2)
+    letters = ["a" * 9, "b" * 31, *'",;\\é日 ']
+    texts = ["x" + "".join(rng.choices(letters, k=rng.randrange(12))) + "x" for _ in range(2000)]
+    texts += ['"' * 70, "x" * 1023 + '"é' * 700]
+    path = save(kt, "".join(line(f"tracing_mark_write: {one}") for one in texts))
+    assert [one["fields"]["buf"] for one in kt.events(path)] == texts
+    rows = csv.DictReader(kt.run("report", "--style", "csv", path).out.splitlines())
+    assert [row["text"] for row in rows] == [f"tracing_mark_write: {one}" for one in texts]

@@ -1,6 +1,7 @@
 """The text of function_graph."""
 
 import json
+import random
 import time
 
 import pytest
@@ -98,3 +99,19 @@ def test_a_call_is_timed_though_another_task_ran_inside_it(kt):
     path.write_text("".join(f"{task:>18}     [000]     1.{us:06}: funcgraph_{rest}\n" for task, us, rest in steps))
     totals = {row["name"]: row["total_ns"] for row in kt.ask("funcs", path)["functions"]}
     assert totals == {"schedule": 50000, "vfs_read": 20000}
+
+
+@pytest.mark.parametrize("count", [40, 12000])
+def test_remembered_calls_keep_their_names_and_durations(kt, count):
+    """The greater number of functions fills the memo."""
+    rng = random.Random(count)
+    names = [f"{'f' * rng.randrange(1, 70)}{n}{'_' * rng.randrange(12)}" for n in range(count)]
+    text, expected = "# tracer: function_graph\n", []
+    for name in rng.choices(names, k=max(3 * count, 3000)):
+        digits = rng.choice([0, 1, 2, 3, 3, 3])
+        whole, fraction = rng.randrange(10 ** rng.randrange(1, 7)), rng.randrange(10**digits)
+        duration = f"{whole}.{fraction:0{digits}}" if digits else str(whole)
+        text += f" 0) {rng.choice(' +!#')} {duration + ' us':11} |  {'  ' * rng.randrange(40)}{name}();\n"
+        expected.append((name, whole * 1000 + fraction * 10 ** (3 - digits)))
+    exits = [one["fields"] for one in kt.events(save(kt, text), "-e", "funcgraph_exit")]
+    assert [(one["func"], one["rettime"] - one["calltime"]) for one in exits] == expected

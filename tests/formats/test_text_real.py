@@ -100,7 +100,9 @@ def test_the_newest_system_calls(kt, corpus):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not which("trace-cmd"), reason="needs trace-cmd")
-@pytest.mark.parametrize("name", ["hog", "instances", *(f"tracer-{one}" for one in ("function_graph", "timerlat", "hwlat", "function"))])
+@pytest.mark.parametrize(
+    "name", ["hog", "instances", *(f"tracer-{one}" for one in ("function_graph", "timerlat", "hwlat", "function"))]
+)
 @pytest.mark.parametrize("flags", ["", "-R", "-N", "-l", "-O fgraph:depth", "-O fgraph:tailprint"])
 def test_each_report_of_a_recording_holds_its_events(kt, corpus, name, flags):
     """Whichever trace-cmd is first in PATH."""

@@ -72,17 +72,51 @@ def test_babeltrace_text_is_refused_by_name(kt, reported):
 
 
 @pytest.mark.parametrize(
-    ("name", "marks"),
+    ("name", "entries"),
     [
-        ("graph-comment-marker", {("save", 100000020)}),
-        ("track-markers", {("decode", 10000100), ("cache miss", 10000200)}),
-        ("hitrace-space-markers", {("H:fetch", 30000100), ("H:pending", 30000200)}),
+        ("graph-comment-marker", [{"ph": "X", "name": "save", "tid": 42, "ts": 100000020, "dur": 30}]),
+        ("driver-markers", [{"ph": "X", "name": "commit", "tid": 42, "ts": 1, "dur": 4}]),
+        (
+            "track-markers",
+            [
+                {"ph": "b", "name": "decode", "pid": 500, "ts": 10000100},
+                {"ph": "e", "name": "decode", "pid": 500, "ts": 10000400},
+                {"name": "cache miss", "pid": 500, "ts": 10000200},
+            ],
+        ),
+        (
+            "hitrace-space-markers",
+            [
+                {"ph": "b", "name": "H:fetch", "id": "41", "ts": 30000100},
+                {"ph": "e", "name": "H:fetch", "id": "41", "ts": 30000600},
+                {"ph": "C", "name": "H:pending", "args": {"value": 3}, "ts": 30000200},
+            ],
+        ),
     ],
 )
-def test_markers(kt, reported, name, marks):
+def test_markers(kt, reported, name, entries):
     kt.run("convert", reported(name), "-o", kt.folder / "out.json")
     exported = json.loads((kt.folder / "out.json").read_text())["traceEvents"]
-    assert marks <= {(one.get("name"), one.get("ts")) for one in exported}
+    assert [one for one in entries if not any(one.items() <= other.items() for other in exported)] == []
+
+
+def test_a_named_track_reaches_perfetto(kt, reported):
+    kt.run("convert", reported("track-markers"), "-o", kt.folder / "out.pftrace")
+    texts = [one["fields"]["buf"].strip() for one in kt.events(kt.folder / "out.pftrace", "-e", "print")]
+    assert texts == ["G|500|Loader|decode|7", "N|500|Loader|cache miss", "H|500|Loader|7"]
+
+
+@pytest.mark.parametrize(
+    ("body", "longest"),
+    [
+        ("timerlat:  seq:102\tcontext:0\ttimer_latency:7717220", 7717220),
+        ("osnoise:   noise:11996\tmax_sample:8765\thw:836\tnmi:0\tirq:1\tsoftirq:0\tthread:0", 8765000),
+    ],
+)
+def test_samples_as_trace_cmd_prints_them(kt, body, longest):
+    path = kt.folder / "report.txt"
+    path.write_text(f"cpus=1\n  <idle>-0  [000]  205.650024: {body}\n")
+    assert [row["max_ns"] for row in table(kt, "latency", path, "--kind", "sample")] == [str(longest)]
 
 
 @pytest.mark.parametrize("name", ["json-with-ftrace", "systrace-page-script"])

@@ -65,7 +65,9 @@ def with_texts(trace):
     for records in trace.cpus.values():
         for one in records:
             if isinstance(one, Event) and one.format.print_format == '""' and one.format.system != "ftrace":
-                one.format = printing.setdefault(one.format.name, replace(one.format, print_format=as_pairs(one.format)))
+                one.format = printing.setdefault(
+                    one.format.name, replace(one.format, print_format=as_pairs(one.format))
+                )
     return trace
 
 
@@ -178,7 +180,9 @@ def write_all(kt, folder, steps=150):
     for name in "zstd", "zlib":
         kernel_trace(steps, version=7, compression=name, pages_per_block=2).write(folder / name)
     as_tar(folder / "tar", files)
-    text = kt.run("report", "--no-cache", "--style", "kernel", with_texts(kernel_trace(steps)).write(folder / "text")).stdout
+    text = kt.run(
+        "report", "--no-cache", "--style", "kernel", with_texts(kernel_trace(steps)).write(folder / "text")
+    ).stdout
     pages = {name: gzip.compress(data) for name, data in files.items() if name.startswith("per_cpu")}
     note = f"kestrace, log {PLACE.format(0)}\0".encode()
     sealed = kernel_trace(steps, version=7, compression="zstd", options=[(9, note)])
