@@ -1,8 +1,9 @@
 """The scheduler's analyses."""
 
 import json
+from statistics import median
 
-from harness import BASE_EVENTS, KESTRACE, Bench, output, seconds
+from harness import BASE_EVENTS, KESTRACE, ROOT, RUNS, Bench, output, seconds
 
 
 def scheduler(bench: Bench) -> None:
@@ -31,4 +32,20 @@ def scheduler_scale(bench: Bench) -> None:
         print(f"{command}, one second in the middle: {elapsed:.3f} s", flush=True)
 
 
-BENCHMARKS = [scheduler, scheduler_scale]
+def stalls(bench: Bench) -> None:
+    """spans, waits and triage against latency, and their memory; explain of a span at two sizes"""
+    recording = ROOT / "samples/stalls/pipeline.dat"
+    for name, path in [("the mixed trace", bench.trace(50)), ("a stall recording", bench.trace(400, base=recording))]:
+        commands = ["latency", "waits", "triage", *(["spans"] if "stall" in name else [])]
+        base, *times = bench.unindexed(*([KESTRACE, command, path] for command in commands))
+        for command, elapsed in zip(commands[1:], times, strict=True):
+            used = bench.footprint(command, path)
+            print(f"{command}, {name}: {elapsed:.3f} s, {elapsed / base:.1f} times latency's; {used}", flush=True)
+    events = json.loads(output([KESTRACE, "info", recording, "--json"]))["events"]
+    for size in (10**6, 10**8):
+        question = [KESTRACE, "explain", bench.trace(size // events, base=recording), "--span", "request*"]
+        output(question)
+        print(f"explain, {size} events, indexed: {median(seconds(question) for _ in range(RUNS)):.4f} s", flush=True)
+
+
+BENCHMARKS = [scheduler, scheduler_scale, stalls]

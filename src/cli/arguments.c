@@ -104,6 +104,7 @@ const struct kt_option *next_option(const struct command *command, const struct 
                                         command->options[0],
                                         command->options[1],
                                         command->options[2],
+                                        command->options[3],
                                         command->selects ? event_options : NULL,
                                         command->selects ? narrowing_options : NULL,
                                         command->selects ? tail_options : NULL,

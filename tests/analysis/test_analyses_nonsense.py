@@ -52,6 +52,9 @@ def test_nonsense_gives_sound_figures(kt, seed):
         assert all(
             row["min_ns"] is None or 0 <= row["min_ns"] <= row["p50_ns"] <= row["max_ns"] for row in answer[table]
         )
+    assert all(row["duration_ns"] >= 0 for row in kt.ask("spans", path, "--syscalls")["spans"])
+    for options in ["waits", "--folded"], ["locks"], ["triage"], ["triage", "--syscalls"], ["explain", *pairs[:6]]:
+        kt.run(*options, path, status=(0, 1))
     assert ElementTree.fromstring(kt.run("funcs", path, "--svg", "-").stdout).tag.endswith("svg")
     query = "SELECT count(*) n FROM sys_exit e LEFT JOIN interrupts i ON i.ts <= e.ret AND i.end_ns >= e.ret"
     assert kt.ask("sql", query, path)["rows"][0]["n"] >= kt.info(path)["by_event"]["sys_exit"]

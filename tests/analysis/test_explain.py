@@ -273,3 +273,9 @@ def test_events_that_make_no_sense_still_add_up(kt, seed):
     for row in rng.sample(kt.run("sql", "--csv", "select ts, pid, kind from delays", path).out.split()[1:], 6):
         start, pid, kind = row.split(",")
         explain(kt, path, "--at", f"{start}ns", "--pid", pid, "--kind", kind)
+        if kt.run(
+            "explain", path, "--pid", pid, "--between", span := f"{start}ns..{int(start) + 10**8}ns", status=(0, 1)
+        ).out:
+            explain(kt, path, "--pid", pid, "--between", span)
+    for command in "triage", "waits", "locks":
+        kt.run(command, path)

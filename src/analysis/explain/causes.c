@@ -138,6 +138,9 @@ kt_error *kt_charge_interrupt(struct kt_path_walk *walk, const struct kt_kept_sp
                                                            : KT_CAUSE_IRQ;
     struct kt_stall_cause cause = kt_cause_of(kind, piece->is_timer ? KT_IN_TIMER : KT_NO_DETAIL,
                                               kt_who_is(walk, piece->who.pid, from), piece->name);
+    if (!piece->name)
+        return kt_charge(walk, kt_cause_of(KT_CAUSE_UNKNOWN, KT_NO_OCCUPANT, KT_NOBODY, NULL), NULL, from,
+                         to);
     cause.number = piece->number;
     cause.task.priority = cause.lowest_priority = KT_NO_PRIORITY;
     cause.count = from == piece->caused_at || from == walk->explanation->stall.start ||

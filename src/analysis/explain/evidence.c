@@ -178,6 +178,24 @@ static kt_error *keep_interrupt(const struct kt_interrupt *run, const struct kt_
                                              .kind = (uint8_t)run->kind});
 }
 
+/* One whose entry was lost had the CPU from the end of the gap on, unless a switch has come since. It gets no
+ * name. */
+static kt_error *keep_unbegun_interrupt(const struct kt_interrupt *interrupt, const struct kt_receiver *to)
+{
+    struct kt_evidence *evidence = to->data;
+    struct kt_time_span span = interrupt->span;
+    if (KT_LIKELY(span.outcome != KT_WITHOUT_START) || span.cpu < 0)
+        return NULL;
+    const struct kt_gap_list *gaps = kt_gaps_of_cpu(kt_timeline_coverage(evidence->timeline), KT_CLASS_IRQ,
+                                                    kt_cpu_index(span.machine, span.cpu));
+    const struct kt_kept_span *slice =
+        kt_evidence_last(evidence, span.machine->index, KT_SLICES, span.cpu, span.end);
+    span.start = kt_gap_list_unbroken_since(gaps, INT64_MIN, span.end);
+    if (span.start == INT64_MIN || (slice && slice->end > span.start) || !is_wanted(evidence, &span, false))
+        return NULL;
+    return keep_pieces(evidence, &span, (struct kt_kept_span){span.start, span.end, KT_NOBODY, .number = -1});
+}
+
 static kt_error *keep_timer(struct kt_evidence *evidence, const struct kt_time_span *span,
                             struct kt_kept_span kept)
 {
@@ -341,6 +359,7 @@ static kt_error *open_timeline(struct kt_evidence *evidence)
                                             .delay = keep_delay,
                                             .idle = keep_idle_state,
                                             .migration = keep_migration,
+                                            .interrupt = keep_unbegun_interrupt,
                                             .interrupt_run = keep_interrupt,
                                             .syscall = keep_syscall,
                                             .stack = keep_stack,

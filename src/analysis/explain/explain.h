@@ -76,6 +76,8 @@ enum kt_cause_detail {
     KT_SPUN_ON_INFERRED, /* no event names the holder */
     KT_SPUN_UNTRACED,    /* before contention_begin */
     KT_MAY_HAVE_SPUN,    /* another task's call of the same name ended just before its own */
+    KT_MAY_BE_ELSEWHERE, /* a task of a lower class ran, and no event says that it was on this CPU that the
+                            other waited */
     KT_BY_QUOTA,
     KT_BY_LIKELY_QUOTA, /* its timer was not recorded */
     KT_BY_RT_LIMIT,
@@ -117,6 +119,7 @@ struct kt_path_step {
     struct kt_who waker; /* if the path goes on to it */
     const char *lock, *syscall, *function, *user_function;
     int64_t counted_end;
+    uint64_t waker_sleeps; /* how often its waker went to sleep meanwhile */
 };
 
 struct kt_charge {
@@ -151,6 +154,7 @@ struct kt_stall_verdict {
     const char *name; /* with the kind and the task, it tells verdicts apart */
     int64_t time;
     bool needs_usual; /* it would be another but for the typical span */
+    bool is_most;     /* its kind accounts for half of the excess */
     const char *text, *cure;
 };
 

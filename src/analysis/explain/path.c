@@ -194,6 +194,8 @@ static kt_error *walk_state(struct kt_path_walk *walk, const struct kt_kept_span
     bool is_new = !state || step->counted_end != state->end;
     step->counted_end = state ? state->end : KT_NEVER;
     step->count += is_new;
+    if (parent && is_wait && is_new)
+        parent->waker_sleeps += state->kind == KT_TASK_SLEEPING;
     step->time += to - from;
     if (to - from > step->longest) {
         step->longest = to - from;

@@ -43,6 +43,12 @@ static kt_error *by_work(struct kt_path_walk *walk, const struct kt_kept_span *w
     struct kt_stall_cause cause =
         kt_cause_of(slice->who.pid == walk->step->task.pid ? KT_CAUSE_SELF : KT_CAUSE_TASK,
                     work ? KT_IN_WORK : KT_NO_DETAIL, slice->who, work ? work->name : NULL);
+    const struct kt_stall *delay = ((struct queue *)walk)->delay;
+    if (delay->first_cpu < 0 && !kt_evidence_has(walk->evidence, KT_FACT_MIGRATE) &&
+        walk->evidence->subject.machines.items[walk->machine].cpus.count > 1 &&
+        delay->priority != KT_NO_PRIORITY && delay->priority < KT_FIRST_FAIR_PRIORITY &&
+        slice->who.priority >= KT_FIRST_FAIR_PRIORITY)
+        cause.detail = KT_MAY_BE_ELSEWHERE;
     cause.lowest_priority = KT_MAX(slice->who.priority, slice->number);
     if (slice->number != KT_NO_PRIORITY &&
         (cause.task.priority == KT_NO_PRIORITY || slice->number < cause.task.priority))

@@ -2,16 +2,20 @@
 
 /* Running that is next to a wait counts towards it for at most so many times the wait's own length. */
 #define MOST_BESIDE 10
+#define MOST_SLEEPS 3
 
 struct problems {
     KT_VECTOR(struct kt_problem) list;
 };
 
-/* The highest priority of the tasks that wait for this step's. */
+/*
+ * The highest priority of the tasks that this step's holds up. One that goes to sleep again and again is
+ * serving others, and the task that it wakes in the end merely had no work until then.
+ */
 static int32_t highest_waiter(const struct kt_path_step *step)
 {
     int32_t highest = INT32_MAX;
-    for (step = step->parent; step; step = step->parent)
+    for (step = step->parent; step && step->waker_sleeps <= MOST_SLEEPS * step->count; step = step->parent)
         highest = step->task.priority == KT_NO_PRIORITY ? highest : KT_MIN(highest, step->task.priority);
     return highest;
 }
@@ -56,12 +60,12 @@ static struct kt_problem problem_of(const struct kt_charge *charge)
     const struct kt_path_step *lock = innermost_lock(charge->step);
     bool is_in_the_way = cause->kind == KT_CAUSE_TASK || cause->kind == KT_CAUSE_THROTTLED ||
                          cause->kind == KT_CAUSE_IRQ || cause->kind == KT_CAUSE_SOFTIRQ;
+    if ((cause->detail == KT_MAY_HAVE_SPUN && !lock) || cause->detail == KT_MAY_BE_ELSEWHERE)
+        return (struct kt_problem){KT_CAUSE_UNKNOWN, KT_NOBODY, .largest = charge};
     if (is_inversion(charge))
         return (struct kt_problem){KT_VERDICT_INVERSION, cause->task, .largest = charge};
     if (lock && !is_in_the_way && !(cause->kind == KT_CAUSE_LOCK && cause->task.pid > 0))
         return problem_of_lock(lock);
-    if (cause->detail == KT_MAY_HAVE_SPUN)
-        return (struct kt_problem){KT_CAUSE_UNKNOWN, KT_NOBODY, .largest = charge};
     bool is_named =
         cause->kind == KT_CAUSE_IRQ || cause->kind == KT_CAUSE_SOFTIRQ || cause->kind == KT_CAUSE_NMI;
     return (struct kt_problem){cause->kind, culprit_of(charge), is_named ? cause->name : NULL,
@@ -174,6 +178,10 @@ static struct kt_problem *heaviest(const struct problems *problems, const struct
             best = problem;
     if (!best)
         return NULL;
+    int64_t total = 0;
+    for (size_t kind = 0; kind < KT_VERDICT_KIND_COUNT; kind++)
+        total += weights[kind];
+    best->is_most = weights[best->kind] >= total / 2;
     best->others = 0;
     best->kind_time = 0;
     for (const struct kt_problem *problem = first; problem < end; problem++) {
@@ -205,6 +213,7 @@ static kt_error *judge(struct kt_explanation *explanation, const struct kt_expla
                                                                problem->name,
                                                                problem->time,
                                                                problem != plain,
+                                                               problem->is_most,
                                                                kept,
                                                                kt_cure_of(explanation, problem)}
                                    : (struct kt_stall_verdict){KT_CAUSE_UNKNOWN, KT_NOBODY, .text = kept};

@@ -21,6 +21,7 @@ struct kt_problem {
     const struct kt_path_step *lock; /* the wait, if it is a lock's */
     int64_t spun;                    /* of its time */
     size_t others;                   /* problems of the same kind that have a fair part of its time */
+    bool is_most;                    /* its kind has half of all the weight */
     int64_t kind_time;               /* theirs and its own */
 };
 

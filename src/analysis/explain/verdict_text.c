@@ -133,7 +133,11 @@ static void put_verb(const struct wording *wording, const struct kt_problem *pro
     struct kt_phrase length = kt_rough_text(time, wording->ticks);
     switch (cause->kind) {
     case KT_CAUSE_TASK:
-        put_rival(wording, problem, charge, time);
+        if (cause->detail == KT_MAY_BE_ELSEWHERE)
+            kt_put_format(out, " may have waited on another CPU, or behind %s, which had CPU %d for %s",
+                          kt_rank_text(cause->task).text, charge->step->cpu, length.text);
+        else
+            put_rival(wording, problem, charge, time);
         break;
     case KT_CAUSE_IO:
     case KT_CAUSE_PAGE_FAULT:
@@ -203,7 +207,8 @@ static void put_problem(const struct wording *wording, const struct kt_problem *
 {
     const struct kt_charge *charge = problem->largest;
     const struct kt_path_step *step = charge->step, *root = step;
-    const char *label = label_of(problem->kind);
+    const char *label =
+        problem->is_most ? label_of(problem->kind) : "No one cause has most of that time. The largest";
     while (root->parent)
         root = root->parent;
     bool is_own = root->task.pid == wording->explanation->stall.pid;
@@ -254,6 +259,8 @@ static const char *what_to_record(const struct kt_explanation *explanation,
 {
     if (explanation->lacks_events && cause->detail != KT_FOR_INTERRUPT)
         return "Events are missing there. Record all CPUs and tasks, with a larger buffer (-b).";
+    if (cause->detail == KT_MAY_BE_ELSEWHERE)
+        return "To see where it waited, record sched_wakeup and sched_migrate_task too.";
     if (cause->detail == KT_MAY_HAVE_SPUN)
         return "To see where it ran, record with --preset stall --user-stacks.";
     if (cause->detail == KT_CPU_STAYED_IDLE)
@@ -294,7 +301,7 @@ const char *kt_cure_of(const struct kt_explanation *explanation, const struct kt
         return charge->step->task.priority != KT_NO_PRIORITY &&
                        charge->step->task.priority < KT_FIRST_FAIR_PRIORITY &&
                        charge->cause.task.priority > charge->step->task.priority
-                   ? "Unless that task ran for another by proxy, it had preemption off; the preemptoff tracer shows where."
+                   ? "Unless that task ran for another by proxy, it had preemption or interrupts off; the preemptirqsoff tracer shows where."
                    : "Give the two different CPUs, or the waiting task a higher priority.";
     case KT_CAUSE_LOCK:
         if (problem->lock && problem->lock->reason == KT_WAIT_PI_FUTEX &&

@@ -186,12 +186,14 @@ static kt_error *fold(struct kt_funcs *funcs, const struct stack_time *time, int
     return NULL;
 }
 
-/* A stack that has the program's frames counts for those alone. */
+/* A stack that has the program's frames counts for those alone, from the innermost of its own functions. */
 static kt_error *add_to_functions(struct kt_funcs *funcs, const struct stack_time *time, int64_t on_cpu)
 {
     const struct kt_stack *stack = &time->stack;
     uint32_t first = stack->count > stack->kernel_count ? stack->kernel_count : 0;
     const struct kt_function *own = stack->count ? kt_user_function(stack) ?: stack->frames[first] : NULL;
+    while (own && stack->frames[first] != own)
+        first++;
     for (uint32_t i = first; i < KT_MAX(stack->count, 1); i++) {
         struct kt_group *group;
         if (stack->count && kt_frame_is_repeated(stack, first, i))

@@ -32,6 +32,8 @@ static kt_error *handle_syscall(const struct kt_syscall *call, const struct kt_r
 static kt_error *handle_activation(const struct kt_activation *activation, const struct kt_receiver *to)
 {
     struct kt_span_source *source = to->data;
+    if (!source->pass.subject.chooses_tasks && kt_is_background_task(activation->span.task.name))
+        return NULL;
     source->name.size = 0;
     kt_put_format(&source->name, "%s activation", activation->span.task.name);
     return hand_on(

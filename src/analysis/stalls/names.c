@@ -92,3 +92,12 @@ const struct kt_function *kt_user_function(const struct kt_stack *stack)
     }
     return NULL;
 }
+
+bool kt_is_background_task(const char *comm)
+{
+    struct kt_span name = kt_span_of(comm);
+    return (strchr(comm, '/') && !kt_span_starts(name, "irq/")) || kt_span_starts(name, "rcu") ||
+           kt_span_starts(name, "kswapd") || kt_span_starts(name, "kcompactd") ||
+           kt_span_is_among(
+               name, "kthreadd khugepaged khungtaskd kauditd kestrace trace-cmd perf traced traced_probes");
+}

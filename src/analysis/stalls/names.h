@@ -1,4 +1,4 @@
-/* What locks, devices and system calls are called in answers. */
+/* What locks, devices and system calls are called in answers, and what names tell. */
 #ifndef KT_ANALYSIS_STALLS_NAMES_H
 #define KT_ANALYSIS_STALLS_NAMES_H
 
@@ -27,5 +27,8 @@ void kt_put_syscall(struct kt_buffer *out, const struct kt_machine *machine, con
 /* The innermost of a program's frames that is its own, and not the C library's way into the kernel; or NULL.
  */
 const struct kt_function *kt_user_function(const struct kt_stack *stack);
+/* By its name: a thread of the kernel or of a tracer, which waits and is kept waiting as a matter of course.
+ */
+bool kt_is_background_task(const char *comm);
 
 #endif

@@ -2,10 +2,10 @@
 #include "analysis/stalls/suspects.h"
 
 #include "analysis/groups/tasks.h"
+#include "analysis/stalls/names.h"
 
 #define MS KT_NS_PER_MS
 #define BIT(kind) (1U << (kind))
-#define ANY_VERDICT UINT32_MAX
 /* What holds a task up against its will. */
 #define BLOCKAGES                                                                                  \
     (BIT(KT_VERDICT_INVERSION) | BIT(KT_CAUSE_THROTTLED) | BIT(KT_CAUSE_LOCK) | BIT(KT_CAUSE_IO) | \
@@ -60,7 +60,7 @@ static void trim(struct kt_suspect_list *suspects)
 {
     KT_SORT(&suspects->list, compare_suspects);
     for (; suspects->list.count > suspects->limit; suspects->list.count--)
-        suspects->dropped += suspects->list.items[suspects->list.count - 1].verdicts == ANY_VERDICT;
+        suspects->dropped += suspects->list.items[suspects->list.count - 1].verdicts == KT_ANY_VERDICT;
 }
 
 static kt_error *add(struct kt_suspect_list *suspects, struct kt_found_stall found,
@@ -134,21 +134,11 @@ static kt_error *handle_sample(const struct kt_latency_sample *sample, const str
                : NULL;
 }
 
-/* The kernel's own threads wait, and are kept waiting, as a matter of course. */
-static bool is_kernel_thread(const char *comm)
-{
-    struct kt_span name = kt_span_of(comm);
-    return (strchr(comm, '/') && !kt_span_starts(name, "irq/")) || kt_span_starts(name, "rcu") ||
-           kt_span_starts(name, "kswapd") || kt_span_starts(name, "kcompactd") ||
-           kt_span_is_among(
-               name, "kthreadd khugepaged khungtaskd kauditd kestrace trace-cmd perf traced traced_probes");
-}
-
 static kt_error *judge_delay(struct kt_suspects *suspects, struct kt_stall stall,
                              struct kt_distribution *lengths)
 {
     int64_t length = kt_stall_length(&stall);
-    bool is_kernels = stall.kind != KT_STALL_TIMERLAT && is_kernel_thread(stall.comm);
+    bool is_kernels = stall.kind != KT_STALL_TIMERLAT && kt_is_background_task(stall.comm);
     bool is_real_time = !is_kernels && stall.priority < KT_FIRST_FAIR_PRIORITY;
     bool is_unusual = lengths->count < LEAST_COUNT
                           ? length >= (is_real_time ? LEAST_REAL_TIME_DELAY : LEAST_BACKGROUND_DELAY)
@@ -161,7 +151,7 @@ static kt_error *judge_delay(struct kt_suspects *suspects, struct kt_stall stall
                                                       ? LEAST_BACKGROUND_DELAY
                                                       : LEAST_FAIR_DELAY))) {
         stall.usual = lengths->count < LEAST_COUNT ? 0 : kt_percentile_cell(lengths, 500).i;
-        return add(&suspects->delays, (struct kt_found_stall){.stall = stall}, class, ANY_VERDICT);
+        return add(&suspects->delays, (struct kt_found_stall){.stall = stall}, class, KT_ANY_VERDICT);
     }
     /* A task that is throttled in every period has no delay that stands out. */
     return !is_kernels && length >= LEAST_REAL_TIME_DELAY
@@ -176,7 +166,7 @@ static kt_error *judge_wait(struct kt_suspects *suspects, struct kt_stall stall,
     int64_t length = kt_stall_length(&stall);
     bool is_blocked = stall.slept_as == KT_TASK_BLOCKED, is_unusual = is_far_out(length, lengths, SPAN_SCORE);
     stall.usual = is_unusual ? kt_percentile_cell(lengths, 500).i : 0;
-    if (is_kernel_thread(stall.comm) || (!is_unusual && !(is_blocked && lengths->count < LEAST_COUNT)))
+    if (kt_is_background_task(stall.comm) || (!is_unusual && !(is_blocked && lengths->count < LEAST_COUNT)))
         return NULL;
     if (is_blocked)
         return length >= LEAST_BLOCKAGE
@@ -248,7 +238,7 @@ static kt_error *judge_spans(struct kt_suspects *suspects, struct kt_span_group 
             kt_span_matches(&suspects->survey.source, kt_span_of(one->name)) &&
             is_far_out(kt_length_of(&one->span), &group->lengths, SPAN_SCORE))
             KT_TRY(add(&suspects->spans, kt_stall_of_span(one), KT_SLOW_SPAN,
-                       has_end ? ANY_VERDICT : BLOCKAGES | BIT(KT_CAUSE_TASK)));
+                       has_end ? KT_ANY_VERDICT : BLOCKAGES | BIT(KT_CAUSE_TASK)));
     }
     return NULL;
 }

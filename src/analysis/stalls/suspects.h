@@ -17,6 +17,8 @@ enum kt_suspect_class {
     KT_SUSPECT_CLASS_COUNT
 };
 
+#define KT_ANY_VERDICT UINT32_MAX
+
 struct kt_suspect {
     struct kt_found_stall found;
     enum kt_suspect_class class;

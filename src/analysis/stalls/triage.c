@@ -126,7 +126,9 @@ static bool is_stall(const struct examined *one)
     bool is_idle =
         explanation->stall.kind == KT_STALL_WAIT && explanation->stall.slept_as == KT_TASK_SLEEPING &&
         explanation->verdict.kind == KT_CAUSE_LOCK && !kt_is_lock_wait(explanation->steps.items[0]->reason);
-    return (one->suspect->verdicts >> explanation->verdict.kind & 1) && !is_idle;
+    return one->suspect->verdicts == KT_ANY_VERDICT ||
+           ((one->suspect->verdicts >> explanation->verdict.kind & 1) && explanation->verdict.is_most &&
+            !is_idle);
 }
 
 static kt_error *group(struct triage *triage)
@@ -155,6 +157,7 @@ static kt_error *say_finding(const struct triage *triage, size_t rank, struct kt
 {
     const struct finding *finding = &triage->findings.items[rank];
     const struct kt_stall_verdict *verdict = &finding->worst->explanation.verdict;
+    KT_TRY(rank ? kt_answer_say(answer, "%s", "") : NULL);
     KT_TRY(kt_say_paragraph(answer, kt_phrase("%zu.%s", rank + 1, rank < 9 ? " " : "").text, "   ",
                             verdict->text));
     if (finding->count > 1)
@@ -162,8 +165,7 @@ static kt_error *say_finding(const struct triage *triage, size_t rank, struct kt
                              "   It is the worst of %" PRIu64 " with this cause, which lost %s in all.",
                              finding->count, kt_rough_text(finding->excess, answer->counts_ticks).text));
     KT_TRY(verdict->cure ? kt_say_paragraph(answer, "   ", "   ", verdict->cure) : NULL);
-    KT_TRY(kt_answer_say(answer, "   $ %.*s", (int)triage->command.size, triage->command.data));
-    return kt_answer_say(answer, "%s", "");
+    return kt_answer_say(answer, "   $ %.*s", (int)triage->command.size, triage->command.data);
 }
 
 static kt_error *add_findings(struct triage *triage, const struct kt_analysis_request *request,
@@ -226,10 +228,16 @@ static kt_error *say_scope(const struct triage *triage, const struct kt_analysis
                                 kt_count_cell(suspects->unexamined)));
     KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"gaps", NULL, KT_COLUMN_INTEGER},
                                 kt_count_cell(gaps)));
-    KT_TRY(kt_answer_say(
-        answer, "%s among %" PRIu64 " spans and %" PRIu64 " waits for a CPU.%s",
-        !count ? "No stall stands out" : kt_phrase("%zu finding%s", count, count > 1 ? "s" : "").text, spans,
-        suspects->delay_count, request->rows && count > request->rows ? " For the rest, give --rows." : ""));
+    if (!count && !spans && !suspects->delay_count)
+        KT_TRY(kt_answer_say(
+            answer,
+            "No span and no wait for a CPU could be measured, so no stall can be found or ruled out."));
+    else
+        KT_TRY(kt_answer_say(answer, "%s among %" PRIu64 " spans and %" PRIu64 " waits for a CPU.%s",
+                             !count ? "No stall stands out"
+                                    : kt_phrase("%zu finding%s", count, count > 1 ? "s" : "").text,
+                             spans, suspects->delay_count,
+                             request->rows && count > request->rows ? " For the rest, give --rows." : ""));
     if (suspects->unexamined)
         KT_TRY(kt_answer_say(
             answer, "%" PRIu64 " lesser outliers were not explained; narrow the selection to reach them.",
