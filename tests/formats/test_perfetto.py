@@ -545,3 +545,13 @@ def test_a_trace_dat_made_of_it_has_the_stacks(kt):
     kt.run("convert", path, "-o", kt.folder / "a.dat")
     folded = kt.run("funcs", path, "--folded").out
     assert kt.run("funcs", kt.folder / "a.dat", "--folded").out == folded and STACKS["callstack_user"][0] in folded
+
+
+def test_a_block_request_is_paired_across_the_recorders_readings(kt):
+    issue, complete = (
+        Plain(10, 5, 45, numbered(0x800, 64, 8, 4096, "R", "app")),
+        Plain(90, 0, 125, numbered(0x800, 64, 8, 0, "R")),
+    )
+    names = interned(symbols={1: "f"})
+    path = save(kt, packet(bundle(0, [issue]), names, flags=1), packet(bundle(0, [complete]), names, flags=1))
+    assert [(one["count"], one["service_max_ns"]) for one in kt.ask("io", path)["devices"]] == [(1, 80)]

@@ -48,6 +48,16 @@ static kt_error *learn_task(struct kt_task_names *names, struct kt_span message,
     return NULL;
 }
 
+static kt_error *learn_task_details(struct kt_source *source, struct kt_span text)
+{
+    kt_error *error = kt_task_details_parse(text, &source->task_names);
+    if (!error || kt_error_cause(error) != KT_BAD_INPUT)
+        return error;
+    KT_SOURCE_NOTICE(source, KT_DAMAGE, "%s", kt_error_message(error));
+    kt_error_free(error);
+    return NULL;
+}
+
 static kt_error *learn_switch_stacks(struct kt_perfetto *perfetto, struct kt_span bytes)
 {
     size_t count = bytes.size / sizeof(struct kt_switch_stack);
@@ -86,6 +96,8 @@ static kt_error *apply(struct kt_perfetto *perfetto, enum kt_finding kind, struc
         return add_detail(perfetto->source, kt_pb_find(bytes, 1).bytes, kt_pb_find(bytes, 2).bytes);
     case KT_FOUND_SWITCH_STACKS:
         return learn_switch_stacks(perfetto, bytes);
+    case KT_FOUND_TASK_DETAILS:
+        return learn_task_details(perfetto->source, bytes);
     case KT_FOUND_TOTALS:
         memcpy(&perfetto->totals, bytes.data, KT_MIN(bytes.size, sizeof(perfetto->totals)));
     }
@@ -106,11 +118,12 @@ kt_error *kt_perfetto_learn(struct kt_perfetto *perfetto, enum kt_finding kind, 
 
 kt_error *kt_perfetto_learn_task(struct kt_perfetto *perfetto, int32_t pid, struct kt_span name, int32_t tgid)
 {
-    char room[KT_TASK_NAME_SIZE + 8 * KT_VARINT_MAX];
-    struct kt_buffer message = {room, 0, sizeof(room), false};
+    struct kt_buffer *message = &perfetto->task_finding;
+    message->size = 0;
     name.size = name.size ? strnlen(name.data, KT_MIN(name.size, KT_TASK_NAME_SIZE - 1)) : 0;
-    kt_pb_number(&message, 1, (uint32_t)pid);
-    kt_pb_number(&message, 3, (uint32_t)tgid);
-    kt_pb_bytes(&message, 2, name);
-    return kt_perfetto_learn(perfetto, KT_FOUND_TASK, kt_buffer_since(&message, 0), NULL);
+    kt_pb_number(message, 1, (uint32_t)pid);
+    kt_pb_number(message, 3, (uint32_t)tgid);
+    kt_pb_bytes(message, 2, name);
+    KT_NEED(!message->failed);
+    return kt_perfetto_learn(perfetto, KT_FOUND_TASK, kt_buffer_since(message, 0), NULL);
 }

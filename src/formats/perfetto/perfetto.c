@@ -189,6 +189,7 @@ static void close_source(struct kt_source *source)
         return;
     kt_extents_free(perfetto->extents);
     kt_buffer_free(&perfetto->findings);
+    kt_buffer_free(&perfetto->task_finding);
     kt_shapes_free(&perfetto->shapes);
     kt_strings_free(&perfetto->names);
     kt_strings_free(&perfetto->stacks);

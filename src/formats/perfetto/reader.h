@@ -54,6 +54,7 @@ enum kt_finding {
     KT_FOUND_DETAIL,        /* for `info`: 1 key, 2 text */
     KT_FOUND_SWITCH_STACKS, /* some struct kt_switch_stack, in order of time */
     KT_FOUND_TOTALS,        /* a struct kt_perfetto_totals */
+    KT_FOUND_TASK_DETAILS,  /* in their stored form */
 };
 
 /* In a record whose type has stacks, two __data_loc words follow the header. They lead to numbers of names.
@@ -82,6 +83,7 @@ struct kt_perfetto {
     struct kt_file file;
     struct kt_extents *extents;
     struct kt_buffer findings; /* until the source is open */
+    struct kt_buffer task_finding;
 
     struct kt_shapes shapes;
     struct kt_strings names, stacks;

@@ -38,17 +38,72 @@ static const kt_field frame_field = {
 static const kt_field stack_fields[] = {STACK("callstack_kernel", KT_KERNEL_STACK_AT),
                                         STACK("callstack_user", KT_USER_STACK_AT)};
 
-static kt_value read_field(const kt_event *event, const kt_field *field)
+/* Each of our computed fields has the offset of a __data_loc word. */
+static struct kt_span located_bytes(const kt_event *event, const kt_field *field)
 {
-    struct kt_span bytes = kt_field_bytes(
+    return kt_field_bytes(
         &(kt_field){.placement = KT_LOCATED, .offset = field->offset, .big_endian = KT_HOST_BIG_ENDIAN},
         event->payload);
+}
+
+/* Our export has a system call's arguments as JSON, with large numbers in quotes. The first tells futexes
+ * apart. */
+static kt_value read_first_argument(const kt_event *event, const kt_field *field)
+{
+    struct kt_span text = located_bytes(event, field);
+    kt_value value = {.kind = KT_UNSIGNED, .field = field};
+    text = kt_span_from(text, kt_span_starts(text, "[\"") ? 2 : kt_span_starts(text, "["));
+    return kt_span_parse_digits(&text, 10, &value.as.u) ? value
+                                                        : (kt_value){.kind = KT_ABSENT, .field = field};
+}
+
+/* Our export of a stack event has the frames' names only in its text, one to a line. */
+#define FRAME_MARK "\n => "
+
+static const kt_field printed_frame_field = {
+    .name = "", .declaration = "char[]", .kind = KT_STRING, .placement = KT_COMPUTED};
+
+static kt_value read_printed_stack(const kt_event *event, const kt_field *field)
+{
+    struct kt_span text = located_bytes(event, field);
+    kt_value value = {.kind = KT_ARRAY,
+                      .data = text.data,
+                      .size = text.size ? strnlen(text.data, text.size) : 0,
+                      .field = field};
+    for (text.size = value.size; text.size && (text = kt_span_after(text, FRAME_MARK)).data;)
+        value.count++;
+    return value;
+}
+
+/* A frame is printed as "name+0x10/0x20 [module]", and the name may have spaces. */
+static kt_value read_printed_frame(const kt_value *value, size_t index)
+{
+    struct kt_span rest = {value->data, value->size};
+    for (size_t i = 0; i <= index; i++)
+        rest = kt_span_after(rest, FRAME_MARK);
+    struct kt_span name = kt_span_trim(kt_span_cut(&rest, '\n'));
+    const char *end = memmem(name.data, name.size, "+0x", 3) ?: memmem(name.data, name.size, " [", 2);
+    return (kt_value){.kind = KT_STRING,
+                      .data = name.data,
+                      .size = end ? (size_t)(end - name.data) : name.size,
+                      .field = &printed_frame_field};
+}
+
+static kt_value read_field(const kt_event *event, const kt_field *field)
+{
+    if (field->kind == KT_UNSIGNED)
+        return read_first_argument(event, field);
+    if (field->members == &printed_frame_field)
+        return read_printed_stack(event, field);
+    struct kt_span bytes = located_bytes(event, field);
     return (kt_value){
         .kind = KT_ARRAY, .data = bytes.data, .size = bytes.size, .count = bytes.size / 4, .field = field};
 }
 
 static kt_value read_item(const kt_value *value, size_t index)
 {
+    if (value->field->members == &printed_frame_field)
+        return read_printed_frame(value, index);
     struct kt_span name = kt_strings_get(&kt_perfetto_of(value->field->type->source)->names,
                                          kt_load32(value->data + 4 * index, KT_HOST_BIG_ENDIAN));
     return (kt_value){.kind = KT_STRING, .data = name.data, .size = name.size, .field = &frame_field};
@@ -207,7 +262,9 @@ static kt_error *add_format(struct kt_perfetto *perfetto, const struct kt_shape 
 static kt_error *copy_object(struct kt_shape *shape, kt_type *type)
 {
     const kt_field *object = type->fact.fields[KT_OBJECT];
-    if (!object || !kt_field_is_direct(object) || object->size != 8 || shape->has_last_text)
+    /* A block request's is its sector. */
+    bool is_address = type->fact.kind < KT_FACT_IO_INSERT || type->fact.kind > KT_FACT_IO_COMPLETE;
+    if (!object || !is_address || !kt_field_is_direct(object) || object->size != 8 || shape->has_last_text)
         return NULL;
     kt_field *copy = kt_arena_copy(&type->source->arena, object, sizeof(*object));
     KT_NEED(copy);
@@ -218,10 +275,44 @@ static kt_error *copy_object(struct kt_shape *shape, kt_type *type)
     return NULL;
 }
 
+static kt_error *use_printed_stack(kt_type *type, const kt_field *text)
+{
+    kt_field *frames = KT_NEW(&type->source->arena, kt_field, 1);
+    KT_NEED(frames);
+    *frames = (kt_field)STACK("caller", text->offset);
+    frames->type = type;
+    frames->members = &printed_frame_field;
+    type->fact.fields[KT_FRAMES] = frames;
+    type->fact.fields[KT_DEPTH] = NULL;
+    return NULL;
+}
+
+static kt_error *use_first_argument(kt_type *type, const kt_field *arguments)
+{
+    kt_field *first = KT_NEW(&type->source->arena, kt_field, 1);
+    KT_NEED(first);
+    *first = (kt_field){.name = arguments->name,
+                        .declaration = "u64",
+                        .kind = KT_UNSIGNED,
+                        .placement = KT_COMPUTED,
+                        .size = 8,
+                        .offset = arguments->offset,
+                        .type = type};
+    type->fact.fields[KT_OBJECT] = first;
+    return NULL;
+}
+
 static kt_error *load_type(struct kt_shape *shape, kt_type *type)
 {
     KT_TRY(kt_load_type_with(type, stack_fields, shape->has_stacks ? KT_COUNT(stack_fields) : 0));
-    type->refers_to_text |= kt_type_field_named(type, kt_span_of("common_text")) != NULL;
+    const kt_field *text = kt_type_field_named(type, kt_span_of("common_text"));
+    type->refers_to_text |= text != NULL;
+    if (text && (type->fact.kind == KT_FACT_STACK || type->fact.kind == KT_FACT_USER_STACK))
+        KT_TRY(use_printed_stack(type, text));
+    const kt_field *object = type->fact.fields[KT_OBJECT];
+    if (type->fact.kind == KT_FACT_SYSCALL_ENTRY && object && object->kind == KT_STRING &&
+        object->placement == KT_LOCATED)
+        KT_TRY(use_first_argument(type, object));
     if (shape->origin == KT_TRACK_EVENTS) {
         type->fact.kind = KT_FACT_MARKER;
         type->fact.fields[KT_TEXT] = kt_type_field_named(type, kt_span_of("buf"));

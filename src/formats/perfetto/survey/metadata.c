@@ -7,7 +7,13 @@ enum { TREE_PROCESS = 1, TREE_THREAD };
 enum { PROCESS_PID = 1, PROCESS_COMMAND = 3, THREAD_NAME = 2, THREAD_TGID };
 enum { STATS_PHASE = 1, STATS_CPU, STATS_UNKNOWN_EVENT = 6, STATS_FAILED_EVENT };
 enum { CPU_OVERRUN = 3, CPU_COMMIT_OVERRUN, CPU_DROPPED = 8 };
-enum { CONFIG_SOURCE = 2, CONFIG_SESSION_NAME = 22, SOURCE_CONFIG = 1, SOURCE_FTRACE = 100 };
+enum {
+    CONFIG_SOURCE = 2,
+    CONFIG_SESSION_NAME = 22,
+    CONFIG_OUR_TASKS = 900,
+    SOURCE_CONFIG = 1,
+    SOURCE_FTRACE = 100
+};
 enum { FTRACE_TID = 35, FTRACE_OPTION, FTRACE_CPU_MASK };
 
 #define OUR_SCOPE "kestrace scope: "
@@ -109,8 +115,10 @@ static kt_error *parse_ftrace_config(struct kt_span config, struct kt_scope *sco
 static kt_error *learn_config(struct kt_survey *survey, struct kt_span config)
 {
     struct kt_span ours = kt_pb_find(config, CONFIG_SESSION_NAME).bytes;
+    struct kt_span tasks = kt_pb_find(config, CONFIG_OUR_TASKS).bytes;
     struct kt_scope scope = {0};
-    kt_error *error = NULL;
+    kt_error *error =
+        tasks.size ? kt_perfetto_learn(survey->perfetto, KT_FOUND_TASK_DETAILS, tasks, NULL) : NULL;
     if (kt_span_starts(ours, OUR_SCOPE))
         kt_error_free(kt_scope_parse(kt_span_from(ours, strlen(OUR_SCOPE)), &scope));
     for (struct kt_pb_field field; !error && kt_pb_next(&config, &field);)

@@ -1,7 +1,7 @@
 #include "formats/perfetto/survey/survey.h"
 
 /* Raise this when anything that a survey finds changes. */
-#define MAGIC "kestrace perfetto 1"
+#define MAGIC "kestrace perfetto 2"
 /* The high half of the sequences in which our export adds events, never recorded, for Perfetto's importer. */
 #define MADE_UP_SEQUENCES 0x6b74
 #define MARKER_FUNCTION "tracing_mark_write"
