@@ -83,11 +83,11 @@ KT_HOT_INLINE kt_error *handle(struct kt_model *model, const struct kt_setup *se
         KT_TRY(setup->follows_interrupts && !model->skips ? kt_handle_interrupt(model, merged) : NULL);
         KT_TRY(setup->follows_calls ? kt_handle_call(model, merged) : NULL);
         return setup->follows_sched ? kt_sched_handle_switch(model, merged) : NULL;
-    case KT_FACT_WAKEUP:
-        KT_TRY(KT_UNLIKELY(setup->follows_context) && event->other_pid > 0 ? kt_tell_wakeup(model, merged)
-                                                                           : NULL);
-        /* Falls through. */
     case KT_FACT_WAKING:
+    case KT_FACT_WAKEUP:
+        KT_TRY(KT_UNLIKELY(setup->follows_context) && event->other_pid > 0
+                   ? kt_handle_wakeup_context(model, merged)
+                   : NULL);
         return kt_sched_handle_wakeup(model, merged);
     case KT_FACT_FORK:
     case KT_FACT_EXEC:

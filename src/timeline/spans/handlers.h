@@ -165,7 +165,8 @@ kt_error *kt_find_waker(struct kt_model *model, const struct kt_merged_event *me
                         bool has_run);
 /* Before the task's state ends. It is told only now, since the waker's stack comes after the waking. */
 kt_error *kt_end_wait(struct kt_model *model, struct kt_task *task, int64_t time);
-kt_error *kt_tell_wakeup(struct kt_model *model, const struct kt_merged_event *merged);
+/* Of either event of a wake-up, whatever state the task is in. */
+kt_error *kt_handle_wakeup_context(struct kt_model *model, const struct kt_merged_event *merged);
 /* Locks, and what Android says of a wait. */
 kt_error *kt_handle_lock(struct kt_model *model, const struct kt_merged_event *merged);
 

@@ -295,8 +295,16 @@ static kt_error *activate(struct kt_model *model, struct kt_task *task)
     return model->listener->activation(&told, &model->to);
 }
 
-kt_error *kt_tell_wakeup(struct kt_model *model, const struct kt_merged_event *merged)
+kt_error *kt_handle_wakeup_context(struct kt_model *model, const struct kt_merged_event *merged)
 {
+    struct kt_task_context *context = model->slots[merged->other]->context;
+    /* The holder of a sleeping lock wakes the next in line, also if that is still spinning. */
+    if (merged->event->kind == KT_FACT_WAKING && context && context->lock.lock &&
+        context->lock.holder.pid < 0 && !merged->event->context && merged->event->pid > 0 &&
+        merged->task != merged->other)
+        context->lock.holder = model->slots[merged->task]->ref;
+    if (merged->event->kind == KT_FACT_WAKING)
+        return NULL;
     struct kt_activity told = {kt_span_at(model, merged), KT_ACTIVITY_WAKEUP, .caused_at = KT_NEVER};
     told.by = told.span.task;
     told.span.task = model->slots[merged->other]->ref;
