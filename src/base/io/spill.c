@@ -10,14 +10,12 @@
 #define MOST_PASSES 32
 
 struct group {
-    int32_t number;
-    uint64_t first;
+    uint32_t size, next; /* during a pass, `next` is the place of its next record */
 };
 
 struct replay {
     struct kt_spill *spill;
-    struct group *groups;
-    size_t group_count;
+    int32_t *pages; /* the first group of each page of the table, in order */
     char *window, *piece;
     uint64_t first;
     size_t count;
@@ -32,7 +30,7 @@ void kt_spill_free(struct kt_spill *spill)
 {
     if (spill->record_size && spill->fd >= 0)
         close(spill->fd);
-    kt_map_free(&spill->group_sizes);
+    kt_pid_table_free(&spill->groups);
     kt_buffer_free(&spill->newest);
 }
 
@@ -53,38 +51,44 @@ kt_error *kt_spill_add(struct kt_spill *spill, int32_t group, const void *record
     }
     kt_put(&spill->newest, &group, sizeof(group));
     kt_put(&spill->newest, record, spill->record_size);
-    KT_NEED(!spill->newest.failed && kt_map_add(&spill->group_sizes, (uint32_t)group, 1));
+    struct group *own = kt_pid_table_at(&spill->groups, group, sizeof(*own));
+    KT_NEED(!spill->newest.failed && own && spill->count < UINT32_MAX);
+    own->size++;
     spill->count++;
     return NULL;
 }
 
 static int compare_groups(const void *a, const void *b)
 {
-    return KT_COMPARE(((const struct group *)a)->number, ((const struct group *)b)->number);
+    return KT_COMPARE(*(const int32_t *)a, *(const int32_t *)b);
 }
 
 static void order_groups(struct replay *replay)
 {
-    const struct kt_map *sizes = &replay->spill->group_sizes;
-    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(sizes, slot));)
-        replay->groups[replay->group_count++] = (struct group){(int32_t)slot->key, slot->number};
-    qsort(replay->groups, replay->group_count, sizeof(*replay->groups), compare_groups);
-    uint64_t first = 0;
-    for (size_t i = 0; i < replay->group_count; i++) {
-        uint64_t size = replay->groups[i].first;
-        replay->groups[i].first = first;
-        first += size;
+    const struct kt_map *pages = &replay->spill->groups.pages;
+    size_t count = 0;
+    for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(pages, slot));)
+        replay->pages[count++] = (int32_t)(slot->key * KT_PIDS_PER_PAGE);
+    qsort(replay->pages, count, sizeof(*replay->pages), compare_groups);
+}
+
+static void rewind_groups(struct replay *replay)
+{
+    uint32_t first = 0;
+    for (size_t i = 0; i < replay->spill->groups.pages.count; i++) {
+        struct group *page = kt_pid_table_find(&replay->spill->groups, replay->pages[i], sizeof(*page));
+        for (size_t at = 0; page && at < KT_PIDS_PER_PAGE; first += page[at++].size)
+            page[at].next = first;
     }
 }
 
-/* During a pass, the map holds the place of each group's next record. */
 static void place_entries(struct replay *replay, struct kt_span entries)
 {
     const struct kt_spill *spill = replay->spill;
     for (size_t at = 0; at < entries.size; at += entry_size(spill)) {
-        struct kt_map_slot *next =
-            kt_map_find(&spill->group_sizes, kt_load32(entries.data + at, KT_HOST_BIG_ENDIAN));
-        uint64_t place = next ? next->number++ - replay->first : UINT64_MAX;
+        struct group *group = kt_pid_table_find(
+            &spill->groups, (int32_t)kt_load32(entries.data + at, KT_HOST_BIG_ENDIAN), sizeof(*group));
+        uint64_t place = group ? group->next++ - replay->first : UINT64_MAX;
         if (place < replay->count)
             memcpy(replay->window + place * spill->record_size, entries.data + at + sizeof(int32_t),
                    spill->record_size);
@@ -94,9 +98,7 @@ static void place_entries(struct replay *replay, struct kt_span entries)
 static kt_error *fill_window(struct replay *replay)
 {
     struct kt_spill *spill = replay->spill;
-    for (size_t i = 0; i < replay->group_count; i++)
-        kt_map_probe(&spill->group_sizes, (uint32_t)replay->groups[i].number)->number =
-            replay->groups[i].first;
+    rewind_groups(replay);
     size_t step = PIECE_SIZE / entry_size(spill) * entry_size(spill);
     for (uint64_t done = 0; done < spill->file_size; done += step) {
         if (!kt_read_exactly(spill->fd, done, replay->piece, step))
@@ -109,7 +111,7 @@ static kt_error *fill_window(struct replay *replay)
 
 static kt_error *replay_windows(struct replay *replay, size_t capacity, kt_spill_sink *sink, void *data)
 {
-    KT_NEED(replay->groups && replay->window && replay->piece);
+    KT_NEED(replay->pages && replay->window && replay->piece);
     order_groups(replay);
     for (; replay->first < replay->spill->count; replay->first += replay->count) {
         replay->count = (size_t)KT_MIN(capacity, replay->spill->count - replay->first);
@@ -123,15 +125,11 @@ kt_error *kt_spill_replay(struct kt_spill *spill, kt_spill_sink *sink, void *dat
 {
     size_t capacity = (size_t)KT_MAX(SMALLEST_WINDOW / spill->record_size, spill->count / MOST_PASSES + 1);
     struct replay replay = {.spill = spill,
-                            .groups = calloc(spill->group_sizes.count + 1, sizeof(*replay.groups)),
+                            .pages = calloc(spill->groups.pages.count + 1, sizeof(*replay.pages)),
                             .window = calloc(capacity, spill->record_size),
                             .piece = malloc(PIECE_SIZE)};
     kt_error *error = replay_windows(&replay, capacity, sink, data);
-    /* Leave the sizes as they were, for another replay. */
-    for (size_t i = 0; i < replay.group_count; i++)
-        kt_map_probe(&spill->group_sizes, (uint32_t)replay.groups[i].number)->number =
-            (i + 1 < replay.group_count ? replay.groups[i + 1].first : spill->count) - replay.groups[i].first;
-    free(replay.groups);
+    free(replay.pages);
     free(replay.window);
     free(replay.piece);
     return error;

@@ -7,13 +7,13 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/map.h"
+#include "base/pid_table.h"
 
 struct kt_spill {
     size_t record_size;
     uint64_t count;
-    struct kt_map group_sizes;
-    struct kt_buffer newest; /* those not yet in the file */
+    struct kt_pid_table groups; /* they may be the pids of a million tasks */
+    struct kt_buffer newest;    /* those not yet in the file */
     int fd;
     uint64_t file_size;
 };
