@@ -1,16 +1,15 @@
 #include "model/file_blocks.h"
 
-#include "base/pool.h"
+#include "base/queue.h"
 
 #define BLOCK_SIZE (256 * KT_KIB)
 /* Read with each block, since its last record nearly always runs on. */
 #define OVERLAP (4 * KT_KIB)
 /* A wrong guess can take any bytes for a length. */
 #define GUESS_REACH (2 * KT_MIB)
-#define SLOT_LIMIT 12
 
 struct slot {
-    struct kt_job job;
+    struct kt_queue_item item;
     const struct kt_block_walk *walk;
     struct kt_file_block block;
 };
@@ -18,8 +17,7 @@ struct slot {
 struct walker {
     const struct kt_block_walk *walk;
     struct kt_pool *pool;
-    struct slot slots[SLOT_LIMIT];
-    size_t slot_count;
+    struct kt_queue slots;
     uint64_t next; /* where the next record starts, or the search for one goes on */
     bool searches;
 };
@@ -38,15 +36,17 @@ bool kt_file_block_extend(struct kt_file_block *block, uint64_t end)
     return end <= block->bytes.size;
 }
 
-static void scan(struct kt_job *job, unsigned worker)
+/* An error stays with the block, since a wrong guess at its start may be the cause. */
+static kt_error *scan(void *item, unsigned worker, void *data)
 {
-    struct slot *slot = (struct slot *)job;
+    struct slot *slot = item;
     struct kt_file_block *block = &slot->block;
-    (void)worker;
+    (void)worker, (void)data;
     if (!kt_file_block_extend(block, block->size))
-        return;
+        return NULL;
     kt_error *error = slot->walk->scan(block, slot->walk->data);
     block->error = kt_either_error(block->error, error);
+    return NULL;
 }
 
 static void prepare(struct slot *slot, uint64_t start, uint64_t end, bool searches, bool is_guess)
@@ -75,7 +75,7 @@ static kt_error *join(struct walker *walker, struct slot *slot)
     for (; walker->next < end; is_right = false) {
         if (!is_right) {
             prepare(slot, walker->next, end, walker->searches, false);
-            scan(&slot->job, 0);
+            KT_TRY(scan(slot, 0, NULL));
         }
         kt_error *error = block->error;
         block->error = NULL;
@@ -87,20 +87,33 @@ static kt_error *join(struct walker *walker, struct slot *slot)
     return NULL;
 }
 
-static kt_error *run(struct walker *walker)
+static void free_slot(void *item, void *data)
+{
+    struct kt_file_block *block = &((struct slot *)item)->block;
+    kt_error_free(block->error);
+    kt_buffer_free(&block->bytes);
+    if (block->findings)
+        ((const struct walker *)data)->walk->free_findings(block->findings);
+    free(block->findings);
+}
+
+static kt_error *run(struct walker *walker, unsigned threads)
 {
     const struct kt_block_walk *walk = walker->walk;
-    uint64_t count = (walk->end - walk->start + BLOCK_SIZE - 1) / BLOCK_SIZE;
-    for (uint64_t joined = 0, submitted = 0; joined < count; joined++) {
-        for (; submitted < count && submitted - joined < walker->slot_count; submitted++) {
-            struct slot *slot = &walker->slots[submitted % walker->slot_count];
-            uint64_t start = walk->start + submitted * BLOCK_SIZE;
+    struct kt_queue *slots = &walker->slots;
+    struct slot *slot;
+    KT_TRY(
+        kt_queue_init(slots, walker->pool, kt_queue_capacity_for(threads),
+                      &(struct kt_queue_steps){sizeof(*slot), scan, .free_item = free_slot, .data = walker}));
+    for (uint64_t start = walk->start; start < walk->end || slots->count;) {
+        for (; start < walk->end && slots->count < slots->capacity; start += BLOCK_SIZE) {
+            slot = kt_queue_item(slots, slots->count);
+            slot->walk = walk;
             KT_NEED(slot->block.findings || (slot->block.findings = calloc(1, walk->findings_size)));
-            prepare(slot, start, start + BLOCK_SIZE, submitted, submitted);
-            kt_pool_submit(walker->pool, &slot->job);
+            prepare(slot, start, start + BLOCK_SIZE, start > walk->start, start > walk->start);
+            kt_queue_submit(slots);
         }
-        struct slot *slot = &walker->slots[joined % walker->slot_count];
-        kt_pool_wait(walker->pool, &slot->job);
+        KT_TRY(kt_queue_pop(slots, (void **)&slot));
         KT_TRY(join(walker, slot));
     }
     return NULL;
@@ -108,23 +121,13 @@ static kt_error *run(struct walker *walker)
 
 kt_error *kt_walk_blocks(const struct kt_block_walk *walk)
 {
-    unsigned threads = KT_MIN(KT_MAX(walk->threads, 1), SLOT_LIMIT);
-    struct walker walker = {
-        .walk = walk, .slot_count = KT_MIN(2 * threads + (threads > 1), SLOT_LIMIT), .next = walk->start};
+    unsigned threads = KT_MAX(walk->threads, 1);
+    struct walker walker = {.walk = walk, .next = walk->start};
     if (walk->start >= walk->end)
         return NULL;
-    for (size_t i = 0; i < walker.slot_count; i++)
-        walker.slots[i] = (struct slot){.job.run = scan, .walk = walk};
     KT_TRY(kt_pool_create(threads, &walker.pool));
-    kt_error *error = run(&walker);
-    for (struct slot *slot = walker.slots; slot < walker.slots + walker.slot_count; slot++) {
-        kt_pool_cancel(walker.pool, &slot->job);
-        kt_error_free(slot->block.error);
-        kt_buffer_free(&slot->block.bytes);
-        if (slot->block.findings)
-            walk->free_findings(slot->block.findings);
-        free(slot->block.findings);
-    }
+    kt_error *error = run(&walker, threads);
+    kt_queue_free(&walker.slots);
     kt_pool_free(walker.pool);
     return error;
 }
