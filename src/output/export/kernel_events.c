@@ -29,6 +29,7 @@ enum { FIELD_NAME = 1, FIELD_TEXT = 3, FIELD_SIGNED = 4, FIELD_UNSIGNED = 5 };
 enum { SLEEPING = 1, BLOCKED = 2, DEAD = 16, ZOMBIE = 32, IDLE_THREAD = 128, PREEMPTED = 256 };
 
 #define MESSAGE_FIELDS 7
+#define HEAD_SIZE 64
 #define NO_ROLE KT_ROLE_COUNT
 
 /* Each lists what its fields hold, from number 1 on. */
@@ -179,15 +180,11 @@ static bool has_place(const struct message *message, const kt_field *field)
     return !kt_field_is_shown(field) || kt_field_is_process(field);
 }
 
-/* Says, once for each thread and type, which fields the message has no place for. */
+/* Says which fields the message has no place for. */
 static void report_spare_fields(const kt_event *event, const struct message *message)
 {
     const kt_type *type = event->type;
     struct kt_buffer *names = &event->scratch->text;
-    struct kt_memo *memo = kt_memo_for(event->scratch, &type->fields, 0);
-    if (memo->question == &type->fields)
-        return;
-    kt_memo_keep(memo, &type->fields, 0, kt_span_of(""));
     names->size = 0;
     for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++)
         if (!has_place(message, field))
@@ -197,16 +194,53 @@ static void report_spare_fields(const kt_event *event, const struct message *mes
                          type->name, kt_buffer_text(names));
 }
 
-static void put_message(const kt_event *event, const struct message *message, struct kt_buffer *out)
+/* A field of a generic event. For a plain integer, `head` is all that comes before its value, with slack. */
+struct planned_field {
+    const kt_field *field;
+    uint8_t head_size;
+    char head[HEAD_SIZE];
+};
+
+struct kt_event_plan {
+    const struct message *message; /* or NULL */
+    const kt_field *placed[MESSAGE_FIELDS];
+    bool needs_text;
+    struct kt_span name; /* as a generic event has it */
+    size_t field_count;
+    struct planned_field fields[];
+};
+
+static void put_message(const kt_event *event, const struct kt_event_plan *plan, struct kt_buffer *out)
 {
+    const struct message *message = plan->message;
     size_t start = kt_pb_begin(out, message->number);
-    for (unsigned at = 0; at < message->count; at++) {
-        const kt_field *field = field_for(message, at, event->type);
-        if (field)
-            put_message_field(event, field, message->names[at] ? NO_ROLE : message->roles[at], at + 1, out);
-    }
+    for (unsigned at = 0; at < message->count; at++)
+        if (plan->placed[at])
+            put_message_field(event, plan->placed[at], message->names[at] ? NO_ROLE : message->roles[at],
+                              at + 1, out);
     kt_pb_end(out, start);
-    report_spare_fields(event, message);
+}
+
+/* Most of these pass 127 bytes, so their length gets two bytes from the start, which protobuf allows. */
+KT_HOT_INLINE size_t begin_long(struct kt_buffer *out, unsigned field)
+{
+    kt_pb_key_and_varint(out, field, KT_WIRE_SIZED, 0x80);
+    return out->size;
+}
+
+KT_HOT_INLINE void end_long(struct kt_buffer *out, size_t start)
+{
+    size_t size = out->size - start;
+    if (KT_UNLIKELY(out->failed))
+        return;
+    if (KT_LIKELY(size < 1 << 14)) {
+        out->data[start - 2] = (char)(size | 0x80);
+        out->data[start - 1] = (char)(size >> 7);
+        return;
+    }
+    memmove(out->data + start - 1, out->data + start, size);
+    out->size--;
+    kt_pb_end_long(out, start - 1);
 }
 
 /* Any text but atrace's would count as an error of the import, and show nowhere. */
@@ -236,43 +270,106 @@ static void put_generic_field(const kt_event *event, const kt_field *field, stru
     } else {
         size_t text = kt_pb_begin(out, FIELD_TEXT);
         kt_put_viewer_text(&value, out);
-        kt_pb_end_text(out, text);
+        if (value.kind == KT_ARRAY && field->placement != KT_COMPUTED)
+            kt_pb_end(out, text);
+        else
+            kt_pb_end_text(out, text);
     }
     kt_pb_end(out, start);
 }
 
-static void put_generic(const kt_event *event, struct kt_buffer *out)
+static void put_extra(const char *name, struct kt_span text, struct kt_buffer *out)
+{
+    size_t field = kt_pb_begin(out, GENERIC_FIELD);
+    kt_pb_bytes(out, FIELD_NAME, kt_span_of(name));
+    kt_pb_text(out, FIELD_TEXT, text);
+    kt_pb_end(out, field);
+}
+
+KT_HOT_INLINE void put_generic(const kt_event *event, const struct kt_event_plan *plan, struct kt_buffer *out)
+{
+    const char *buffer = event->type->source->buffers.items[event->stream->buffer].name;
+    size_t start = begin_long(out, GENERIC);
+    kt_put_span(out, plan->name);
+    for (const struct planned_field *one = plan->fields; one < plan->fields + plan->field_count; one++) {
+        char *at = one->head_size ? kt_buffer_reserve(out, HEAD_SIZE + KT_VARINT_MAX) : NULL;
+        if (KT_UNLIKELY(!at)) {
+            put_generic_field(event, one->field, out);
+            continue;
+        }
+        char *end = kt_write_varint(kt_copy_padded(at, one->head, one->head_size),
+                                    kt_field_load(one->field, event->payload.data));
+        at[1] = (char)(end - at - 2);
+        kt_buffer_commit(out, end);
+    }
+    if (KT_UNLIKELY(*buffer))
+        put_extra("(buffer)", kt_span_of(buffer), out);
+    struct kt_span text = plan->needs_text ? kt_event_text_in_scratch(event) : (struct kt_span){0};
+    if (text.size)
+        put_extra("(text)", text, out);
+    end_long(out, start);
+}
+
+static struct planned_field plan_field(const kt_field *field)
+{
+    struct planned_field planned = {.field = field};
+    size_t size = strlen(field->name);
+    if (!kt_field_is_direct(field) || size + 5 > HEAD_SIZE)
+        return planned;
+    const char before[] = {GENERIC_FIELD << 3 | KT_WIRE_SIZED, 0, FIELD_NAME << 3 | KT_WIRE_SIZED,
+                           (char)size};
+    char *at = mempcpy(mempcpy(planned.head, before, sizeof(before)), field->name, size);
+    *at++ = (char)((field->kind == KT_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED) << 3);
+    planned.head_size = (uint8_t)(at - planned.head);
+    return planned;
+}
+
+static kt_error *make_plan(const kt_event *event, bool has_wakings, struct kt_arena *arena,
+                           struct kt_event_plan **made)
 {
     const kt_type *type = event->type;
-    const char *buffer = type->source->buffers.items[event->stream->buffer].name;
-    size_t start = kt_pb_begin(out, GENERIC);
-    kt_pb_text(out, GENERIC_NAME, kt_span_of(type->name));
+    struct kt_buffer *name = &event->scratch->text;
+    struct kt_event_plan *plan =
+        kt_arena_alloc(arena, 1, sizeof(*plan) + type->field_count * sizeof(*plan->fields));
+    KT_NEED(plan);
+    name->size = 0;
+    kt_pb_text(name, GENERIC_NAME, kt_span_of(type->name));
+    plan->name = (struct kt_span){kt_arena_text(arena, kt_buffer_since(name, 0)), name->size};
+    KT_NEED(plan->name.data);
+    plan->needs_text = kt_type_needs_text(type);
     for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++)
         if (kt_field_is_shown(field))
-            put_generic_field(event, field, out);
-    struct kt_span extras[][2] = {{kt_span_of("(buffer)"), kt_span_of(buffer)},
-                                  {kt_span_of("(text)"), kt_needed_text(event)}};
-    for (size_t i = 0; i < KT_COUNT(extras); i++) {
-        if (!extras[i][1].size)
-            continue;
-        size_t field = kt_pb_begin(out, GENERIC_FIELD);
-        kt_pb_bytes(out, FIELD_NAME, extras[i][0]);
-        kt_pb_text(out, FIELD_TEXT, extras[i][1]);
-        kt_pb_end(out, field);
-    }
-    kt_pb_end(out, start);
+            plan->fields[plan->field_count++] = plan_field(field);
+    plan->message = find_message(type, has_wakings);
+    for (size_t at = 0; plan->message && at < plan->message->count; at++)
+        plan->placed[at] = field_for(plan->message, at, type);
+    if (plan->message)
+        report_spare_fields(event, plan->message);
+    *made = plan;
+    return NULL;
 }
 
-void kt_put_ftrace_event(const kt_event *event, bool is_repeat, bool has_wakings, struct kt_buffer *out)
+void kt_event_plans_free(struct kt_event_plans *plans)
 {
-    const kt_type *type = event->type;
-    const struct message *message = is_repeat ? NULL : find_message(type, has_wakings);
+    free((void *)plans->by_type);
+    kt_arena_free(&plans->arena);
+}
+
+kt_error *kt_put_ftrace_event(const kt_event *event, bool is_repeat, bool has_wakings, size_t type_count,
+                              struct kt_event_plans *plans, struct kt_buffer *out)
+{
+    KT_NEED(plans->by_type || (plans->by_type = (struct kt_event_plan **)calloc(type_count, sizeof(void *))));
+    struct kt_event_plan **plan = &plans->by_type[kt_event_type_id(event)];
+    KT_TRY(KT_UNLIKELY(!*plan) ? make_plan(event, has_wakings, &plans->arena, plan) : NULL);
+    size_t start = begin_long(out, BUNDLE_EVENT);
     kt_pb_number(out, KT_FTRACE_TIMESTAMP, kt_perfetto_time(event->time));
     kt_pb_number(out, KT_FTRACE_PID, (uint32_t)KT_MAX(event->pid, 0));
-    if (message)
-        put_message(event, message, out);
-    else if (kt_is_marker(type))
+    if ((*plan)->message && !is_repeat)
+        put_message(event, *plan, out);
+    else if (kt_is_marker(event->type))
         put_marker(event, out);
     else
-        put_generic(event, out);
+        put_generic(event, *plan, out);
+    end_long(out, start);
+    return NULL;
 }

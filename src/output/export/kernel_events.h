@@ -15,10 +15,19 @@ enum {
     KT_FTRACE_FUNCTION_EXIT = 438,
 };
 
+/* How each type is written, worked out when it first comes. One thread's. A zeroed struct is empty. */
+struct kt_event_plans {
+    struct kt_event_plan **by_type;
+    struct kt_arena arena;
+};
+
+void kt_event_plans_free(struct kt_event_plans *plans);
+
 /*
- * Appends the message's fields. A repeat, which another buffer has too, is listed but not drawn. A function's
- * address is its key in the table of symbols.
+ * Appends the event to a bundle. A repeat, which another buffer has too, is listed but not drawn. A
+ * function's address is its key in the table of symbols. `type_count` is the trace's.
  */
-void kt_put_ftrace_event(const kt_event *event, bool is_repeat, bool has_wakings, struct kt_buffer *out);
+kt_error *kt_put_ftrace_event(const kt_event *event, bool is_repeat, bool has_wakings, size_t type_count,
+                              struct kt_event_plans *plans, struct kt_buffer *out);
 
 #endif

@@ -48,27 +48,29 @@ static bool prints_symbols(const kt_type *type)
            kt_type_field_named(type, kt_span_of("__probe_func"));
 }
 
-static bool needs_text(const kt_type *type, struct kt_scratch *scratch)
+bool kt_type_needs_text(const kt_type *type)
 {
-    const void *question = &type->refers_to_text;
-    struct kt_memo *memo = kt_memo_for(scratch, question, 0);
-    if (memo->question != question) {
-        enum kt_fact_kind kind = type->fact.kind;
-        /* The slices of these are named after what their addresses mean. */
-        bool is_drawn = kind == KT_FACT_ENTRY || kind == KT_FACT_EXIT || kt_is_marker(type);
-        bool needs = !is_drawn && (type->refers_to_text || kind == KT_FACT_STACK || prints_symbols(type));
-        kt_memo_keep(memo, question, 0, kt_span_of(needs ? "y" : ""));
-    }
-    return memo->size;
+    enum kt_fact_kind kind = type->fact.kind;
+    /* The slices of these are named after what their addresses mean. */
+    bool is_drawn = kind == KT_FACT_ENTRY || kind == KT_FACT_EXIT || kt_is_marker(type);
+    return !is_drawn && (type->refers_to_text || kind == KT_FACT_STACK || prints_symbols(type));
+}
+
+struct kt_span kt_event_text_in_scratch(const kt_event *event)
+{
+    struct kt_buffer *text = &event->scratch->text;
+    text->size = 0;
+    kt_event_put_text(event, text);
+    return kt_buffer_since(text, 0);
 }
 
 struct kt_span kt_needed_text(const kt_event *event)
 {
-    struct kt_buffer *text = &event->scratch->text;
-    text->size = 0;
-    if (needs_text(event->type, event->scratch))
-        kt_event_put_text(event, text);
-    return kt_buffer_since(text, 0);
+    const void *question = &event->type->refers_to_text;
+    struct kt_memo *memo = kt_memo_for(event->scratch, question, 0);
+    if (memo->question != question)
+        kt_memo_keep(memo, question, 0, kt_span_of(kt_type_needs_text(event->type) ? "y" : ""));
+    return memo->size ? kt_event_text_in_scratch(event) : kt_span_of("");
 }
 
 void kt_put_viewer_text(const kt_value *value, struct kt_buffer *out)

@@ -16,7 +16,10 @@ static inline bool kt_field_is_shown(const kt_field *field)
     return field->is_context || field >= field->type->fields + field->type->common_count;
 }
 
-/* The event's text, in its scratch, if its fields are addresses that only the trace explains; else empty. */
+/* Whether its fields are addresses that only the trace explains. */
+bool kt_type_needs_text(const kt_type *type);
+struct kt_span kt_event_text_in_scratch(const kt_event *event);
+/* That text if its type needs it; else empty. */
 struct kt_span kt_needed_text(const kt_event *event);
 
 /* For where only text will do: a string as it is, bytes in hex, and anything else as JSON. */

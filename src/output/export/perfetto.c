@@ -9,6 +9,9 @@
 #include "output/export/labels.h"
 #include "output/export/packets.h"
 
+/* The most that a part's bundles keep for its next events. */
+#define KEPT_BYTES (2 * KT_MIB)
+
 struct bundle {
     bool follows_loss;
     struct kt_buffer events;
@@ -20,6 +23,7 @@ struct part {
     struct bundle *bundles;    /* by the index of their CPU */
     size_t bundle_count;
     KT_VECTOR(uint32_t) used_bundles;
+    struct kt_event_plans plans;
     struct kt_map functions; /* by address: the machine for which it was last named, plus one */
 };
 
@@ -103,10 +107,8 @@ static kt_error *add_to_bundle(const struct kt_perfetto_export *sink, struct par
     enum kt_fact_kind kind = event->type->fact.kind;
     if (kind == KT_FACT_ENTRY || kind == KT_FACT_EXIT)
         KT_TRY(name_function(part, event, owner->machine->index));
-    size_t start = kt_pb_begin(&bundle->events, BUNDLE_EVENT);
-    kt_put_ftrace_event(event, is_repeat, sink->has_wakings[event->stream->source->index], &bundle->events);
-    kt_pb_end(&bundle->events, start);
-    return NULL;
+    return kt_put_ftrace_event(event, is_repeat, sink->has_wakings[event->stream->source->index],
+                               sink->export.setup->type_count, &part->plans, &bundle->events);
 }
 
 /* Its name is the drawing's. */
@@ -153,7 +155,8 @@ static kt_error *encode(void *data, const struct kt_sink_part *part)
     for (size_t i = 0; i < own->used_bundles.count; i++) {
         uint32_t index = own->used_bundles.items[i];
         flush_bundle(&own->bundles[index], &machines->cpus.items[index], &own->drawing.out);
-        kt_buffer_free(&own->bundles[index].events);
+        if (own->bundles[index].events.capacity > KEPT_BYTES / machines->cpus.count)
+            kt_buffer_free(&own->bundles[index].events);
     }
     own->used_bundles.count = 0;
     if (has_negative_times)
@@ -176,6 +179,7 @@ static void free_part(void *data)
     free(part->bundles);
     free(part->used_bundles.items);
     free(part->is_repeat.items);
+    kt_event_plans_free(&part->plans);
     kt_map_free(&part->functions);
     kt_drawing_free(&part->drawing);
 }
