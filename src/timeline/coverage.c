@@ -41,9 +41,13 @@ kt_error *kt_coverage_init(struct kt_coverage *coverage, const struct kt_subject
         coverage->cpus[i] = (struct kt_cpu_coverage){INT64_MAX, INT64_MIN};
     for (size_t i = 0; i < machines->count; i++) {
         const struct kt_source *source = machines->items[i].source;
-        const struct kt_scope *scope = source->scopes.count == 1 ? source->scopes.items : &(struct kt_scope){0};
-        coverage->machines[i] = (struct kt_machine_coverage){INT64_MAX, INT64_MIN, scope->lacks_cpus,
-                                                             scope->tasks != KT_ALL_TASKS || scope->filters_events, false};
+        const struct kt_scope *scope =
+            source->scopes.count == 1 ? source->scopes.items : &(struct kt_scope){0};
+        coverage->machines[i] = (struct kt_machine_coverage){
+            INT64_MAX, INT64_MIN, {0}, INT64_MAX, scope->lacks_cpus, scope->tasks != KT_ALL_TASKS || scope->filters_events,
+            false};
+        for (size_t class = 0; class < KT_CLASS_COUNT; class++)
+            coverage->machines[i].last_of[class] = INT64_MIN;
     }
     return NULL;
 }
@@ -97,7 +101,8 @@ kt_error *kt_coverage_index(struct kt_coverage *coverage)
     const struct kt_machines *machines = &coverage->subject->machines;
     free_lists(coverage);
     KT_SORT(&coverage->gaps, compare_gaps);
-    KT_NEED(!coverage->gaps.count || (coverage->lists = calloc(list_count(coverage), sizeof(*coverage->lists))));
+    KT_NEED(!coverage->gaps.count ||
+            (coverage->lists = calloc(list_count(coverage), sizeof(*coverage->lists))));
     for (size_t i = 0; i < coverage->gaps.count; i++) {
         const struct kt_gap_span *gap = &coverage->gaps.items[i];
         const struct kt_machine *machine = &machines->items[gap->machine];
@@ -114,10 +119,16 @@ kt_error *kt_coverage_index(struct kt_coverage *coverage)
 bool kt_coverage_equal(const struct kt_coverage *a, const struct kt_coverage *b)
 {
     for (size_t i = 0; i < a->subject->machines.count; i++)
-        if (a->machines[i].lacks_cpus != b->machines[i].lacks_cpus || a->machines[i].filters_tasks != b->machines[i].filters_tasks)
+        if (a->machines[i].lacks_cpus != b->machines[i].lacks_cpus ||
+            a->machines[i].filters_tasks != b->machines[i].filters_tasks ||
+            a->machines[i].heard_until != b->machines[i].heard_until)
+            return false;
+    for (size_t i = 0; i < a->subject->machines.cpus.count; i++)
+        if (a->cpus[i].first != b->cpus[i].first)
             return false;
     return a->gaps.count == b->gaps.count &&
-           (!a->gaps.count || memcmp(a->gaps.items, b->gaps.items, a->gaps.count * sizeof(*a->gaps.items)) == 0);
+           (!a->gaps.count ||
+            memcmp(a->gaps.items, b->gaps.items, a->gaps.count * sizeof(*a->gaps.items)) == 0);
 }
 
 /* Where the events on both sides of a gap have one time, any event with that time may lie on either side. */
@@ -147,7 +158,8 @@ const struct kt_range *kt_gap_list_search(const struct kt_gap_list *list, int64_
 static const struct kt_range *first_touching(const struct kt_gap_list *list, int64_t from, int64_t to)
 {
     const struct kt_range *range = list && list->ranges.count ? kt_gap_list_search(list, from) : NULL;
-    return range && range < list->ranges.items + list->ranges.count && starts_before(range, to) ? range : NULL;
+    return range && range < list->ranges.items + list->ranges.count && starts_before(range, to) ? range
+                                                                                                : NULL;
 }
 
 bool kt_gap_list_touches(const struct kt_gap_list *list, int64_t from, int64_t to)

@@ -54,9 +54,13 @@ struct kt_cpu_coverage {
 };
 
 struct kt_machine_coverage {
-    int64_t first, last;
-    bool lacks_cpus;    /* some were left out of the recording */
-    bool filters_tasks; /* the scheduler's events were recorded only for some tasks */
+    int64_t first,
+        last; /* in the buffers that hold what the subscriber follows, and above all the switches */
+    int64_t last_of[KT_CLASS_COUNT]; /* in those that hold each class */
+    int64_t heard_until; /* `last` if other buffers go on after it, whose events then tell nothing; or
+                            INT64_MAX */
+    bool lacks_cpus;     /* some were left out of the recording */
+    bool filters_tasks;  /* the scheduler's events were recorded only for some tasks */
     bool has_gaps;
 };
 
@@ -104,6 +108,13 @@ KT_HOT_INLINE const struct kt_gap_list *kt_gaps_of_machine(const struct kt_cover
                ? NULL
                : kt_gaps_of_cpu(coverage, class,
                                 (uint32_t)coverage->subject->machines.cpus.count + machine->index);
+}
+
+/* Where a span of this class that is open when a pass ends at `time` is last known to go on. */
+static inline int64_t kt_end_of_record(const struct kt_coverage *coverage, enum kt_event_class class, const struct kt_machine *machine, int64_t time)
+{
+    const struct kt_machine_coverage *covered = &coverage->machines[machine->index];
+    return time >= covered->last ? covered->last_of[class] : KT_MIN(time, covered->last_of[class]);
 }
 
 KT_HOT_INLINE bool kt_has_gap(const struct kt_gap_list *list, int64_t from, int64_t to)

@@ -1,7 +1,7 @@
 #include "timeline/event.h"
 
 #include "model/facts/marker.h"
-#include "timeline/coverage.h"
+#include "timeline/pass/survey.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -550,7 +550,8 @@ static kt_error *find_classes(struct kt_chunk_job *job, struct kt_parsed_chunk *
     for (uint32_t i = 0; i < job->batch.count; i++)
         if (job->batch.type[i] != KT_GAP)
             classes[kt_chunk_job_stream(job, i)->buffer] |=
-                1U << kt_class_of(source->types[job->batch.type[i]].fact.kind);
+                1U << kt_class_of(source->types[job->batch.type[i]].fact.kind) |
+                (source->types[job->batch.type[i]].fact.kind == KT_FACT_SWITCH ? KT_HOLDS_SWITCHES : 0);
     return NULL;
 }
 

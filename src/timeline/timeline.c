@@ -251,7 +251,7 @@ static kt_error *look_up_coverage(struct kt_timeline *timeline, bool *has_gaps)
         return timeline->ignores_coverage ? NULL : conclude(timeline, KNOWS_CHUNKS, &was_right);
     *has_gaps = is_indexed(subject->trace);
     kt_survey_free(&timeline->survey);
-    return kt_survey_init(&timeline->survey, subject);
+    return kt_survey_init(&timeline->survey, &timeline->setup);
 }
 
 static kt_error *create(const struct kt_subject *subject, const struct kt_subscription *subscription,
@@ -283,7 +283,7 @@ static kt_error *create(const struct kt_subject *subject, const struct kt_subscr
     KT_TRY(kt_parser_init(&timeline->parser, subject, setup->kinds));
     timeline->parser.reads_contexts = setup->follows_context;
     KT_TRY(kt_coverage_init(&timeline->coverage, subject));
-    KT_TRY(kt_survey_init(&timeline->survey, subject));
+    KT_TRY(kt_survey_init(&timeline->survey, &timeline->setup));
     return kt_scan_create(subject->trace, &timeline->scan);
 }
 

@@ -121,6 +121,10 @@ def record(kt, machine, way):
     if way == "instances":
         some = {cpu: [one for one in cpus[cpu] if one.format not in (IRQ_ENTRY, IRQ_EXIT)] for cpu in (0, 1)}
         return Recording([save(kt, cpus, instances={"all": cpus, "some": some})], is_complete=True)
+    if way == "short instance":
+        during = {cpu: [one for one in cpus[cpu] if length / 5 < one.time - first < length / 2] for cpu in cpus}
+        others = {cpu: [one for one in cpus[cpu] if one.format.system != "sched"] for cpu in cpus}
+        return Recording([save(kt, others, instances={"short": during})])
     if way == "losses":
         return Recording([save(kt, with_losses(rng, cpus))], has_gaps=True)
     if way == "overrun":
@@ -146,4 +150,4 @@ def record(kt, machine, way):
 
 
 WAYS = ["whole", "split", "instances", "losses", "overrun", "split losses", "missing piece", "cut"]
-WAYS += ["cut by CPU", "cut by pid", "noted mask", "mask", "noted filter", "filter"]
+WAYS += ["short instance", "cut by CPU", "cut by pid", "noted mask", "mask", "noted filter", "filter"]

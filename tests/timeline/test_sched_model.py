@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 
 import pytest
-from datfile import Format, Trace
+from datfile import Event, Format, Trace
 from events import RENAME, SWITCH
 from schedule import (
     FORK,
@@ -247,3 +247,13 @@ def test_a_task_woken_for_a_cpu_with_no_events_may_have_run_there(kt):
     answer = kt.ask("latency", script.trace(), "--pid", 10)
     assert not answer["tasks"]
     assert not any(row["at_least_ns"] for row in answer["inexact"])
+
+
+def test_the_record_lasts_as_long_as_the_buffer_with_the_switches(kt):
+    idle = plain("cpu_idle", "state", "cpu_id", system="power")
+    other = {0: [Event(SECOND // 2, idle, (1, 0)), Event(2 * SECOND, idle, (2**32 - 1, 0))]}
+    path = kt.save(Script(B).wake(10, 0, A, 0).switch(30, 0, ("c", 12, 9)).trace(instances={"other": other}))
+    for _ in ("with no index", "with one"):
+        answer = kt.ask("latency", path)
+        assert [(row["pid"], row["at_least_ns"]) for row in answer["inexact"]] == [(10, 20000)]
+        assert kt.ask("top", path)["duration_ns"] == 30000

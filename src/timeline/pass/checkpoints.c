@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Raise this when an image's layout changes, or anything that the model makes of events. */
-#define MAGIC "kestrace timeline 2"
+#define MAGIC "kestrace timeline 3"
 /* So a question about a window starts a few milliseconds of work before it. */
 #define LEAST_EVENTS_APART 65536
 /* Which keeps the file to a fraction of a byte for each event. */
@@ -24,6 +24,7 @@ static void make_key(struct kt_cache_key *key, const struct kt_setup *setup)
     uint64_t kinds = setup->kinds & ~KT_SAMPLE_FACTS;
     bool has_more = kinds & ~(KT_SCHED_FACTS | KT_FACT_BIT(KT_EVENT_PROCESS) | KT_FACT_BIT(KT_FACT_NONE));
     const uint64_t choices[] = {kinds,
+                                setup->only_checks_straying,
                                 sizeof(struct kt_task),
                                 sizeof(struct kt_task_context),
                                 has_more && setup->needs_names,

@@ -350,6 +350,9 @@ bool kt_shortcut_fits(const struct kt_timeline_window *window, const struct kt_m
         if (shortcut->tasks.items[i].is_placed && !shortcut->tasks.items[i].first_cpu &&
             model->slots[i]->state == KT_TASK_RUNNING)
             return false;
+    for (size_t i = 0; i < model->setup->subject->machines.count; i++)
+        if (model->setup->coverage->machines[i].heard_until < window->window.in.last_key)
+            return false;
     return fits_coverage(window, model);
 }
 

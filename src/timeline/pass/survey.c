@@ -1,5 +1,7 @@
 #include "timeline/pass/survey.h"
 
+#include "timeline/model.h"
+
 /*
  * A few switches that do not follow from the one before are events that went missing. Many are a filter: so
  * many at least, and one in so many of all.
@@ -10,10 +12,22 @@
 #define LIVE_GAP_LIMIT 256
 #define ALL_CLASSES ((1U << KT_CLASS_COUNT) - 1)
 
-kt_error *kt_survey_init(struct kt_survey *survey, const struct kt_subject *subject)
+static uint32_t followed_by(const struct kt_setup *setup)
 {
+    if (setup->follows_sched && !setup->only_checks_straying)
+        return KT_HOLDS_SWITCHES;
+    return (unsigned)setup->follows_interrupts << KT_CLASS_IRQ |
+           (unsigned)setup->follows_syscalls << KT_CLASS_SYSCALL |
+           (unsigned)setup->follows_calls << KT_CLASS_CALL |
+           (unsigned)setup->follows_markers << KT_CLASS_MARKER;
+}
+
+kt_error *kt_survey_init(struct kt_survey *survey, const struct kt_setup *setup)
+{
+    const struct kt_subject *subject = setup->subject;
     const kt_trace *trace = subject->trace;
     *survey = (struct kt_survey){.subject = subject,
+                                 .followed = followed_by(setup),
                                  .streams = calloc(trace->stream_count + 1, sizeof(*survey->streams)),
                                  .lanes = calloc(trace->lane_count + 1, sizeof(*survey->lanes)),
                                  .classes = calloc(trace->buffer_count + 1, sizeof(*survey->classes)),
@@ -72,6 +86,20 @@ static kt_error *see_gap(struct kt_survey *survey, struct kt_surveyed_stream *se
     return NULL;
 }
 
+static bool is_followed(const struct kt_survey *survey, const struct kt_stream_owner *owner)
+{
+    return owner->stream->source->buffers.count == 1 || !survey->followed ||
+           (survey->classes[owner->buffer] & survey->followed);
+}
+
+static void note_first(const struct kt_survey *survey, size_t stream, struct kt_coverage *in_use)
+{
+    const struct kt_stream_owner *owner = &survey->subject->machines.streams[stream];
+    const struct kt_surveyed_stream *seen = &survey->streams[stream];
+    if (seen->has_events && seen->first < in_use->cpus[owner->cpu_index].first && is_followed(survey, owner))
+        in_use->cpus[owner->cpu_index].first = seen->first;
+}
+
 kt_error *kt_survey_add_chunk(struct kt_survey *survey, const struct kt_chunk_job *job,
                               const struct kt_parsed_chunk *parsed, struct kt_coverage *in_use)
 {
@@ -97,9 +125,12 @@ kt_error *kt_survey_add_chunk(struct kt_survey *survey, const struct kt_chunk_jo
         see_events(survey, seen, KT_MAX(run->earliest, job->floor), KT_MAX(run->latest, job->floor));
         see_events(survey, lane, KT_MAX(run->earliest, job->floor), KT_MAX(run->latest, job->floor));
         const struct kt_stream_owner *owner = &survey->subject->machines.streams[number];
-        if (seen->first < in_use->cpus[owner->cpu_index].first)
-            in_use->cpus[owner->cpu_index].first = seen->first;
+        bool was_followed = is_followed(survey, owner);
         survey->classes[owner->buffer] |= parsed->classes ? parsed->classes[stream->buffer] : 0;
+        note_first(survey, number, in_use);
+        for (size_t i = 0;
+             !was_followed && is_followed(survey, owner) && i < survey->subject->trace->stream_count; i++)
+            note_first(survey, i, in_use);
     }
     for (const struct kt_stream_run *step = parsed->steps_back;
          step && step < parsed->steps_back + parsed->step_count; step++) {
@@ -158,9 +189,13 @@ static kt_error *read_totals(struct kt_survey *survey, struct kt_index *index, s
     KT_TRY(kt_index_totals(index, tally));
     for (size_t i = 0; i < source->lanes.count; i++)
         *is_complete &= !index->findings.lags[i];
+    const struct kt_stream *last = NULL;
     for (size_t i = 0; i < source->streams.count; i++) {
         const struct kt_stream_tally *seen = &tally->by_stream[i];
-        *is_complete &= !seen->gaps;
+        /* Totals do not say which buffer holds what. */
+        *is_complete &=
+            !seen->gaps && (!seen->events || !last || last->buffer == source->streams.items[i].buffer);
+        last = seen->events ? &source->streams.items[i] : last;
         if (is_evidence(survey->subject, &source->streams.items[i]))
             survey->streams[source->first_stream + i] =
                 (struct kt_surveyed_stream){seen->first, seen->last, seen->events, 0};
@@ -192,8 +227,9 @@ kt_error *kt_survey_from_totals(struct kt_survey *survey, bool *is_complete)
 /* Buffers of one name, in several pieces, hold the same kinds of event. */
 static uint32_t classes_of(const struct kt_survey *survey, const struct kt_stream_owner *owner)
 {
-    return owner->stream->source->buffers.count == 1 ? ALL_CLASSES
-                                                     : survey->classes[owner->buffer] | 1U << KT_CLASS_ANY;
+    return owner->stream->source->buffers.count == 1
+               ? ALL_CLASSES
+               : (survey->classes[owner->buffer] & ALL_CLASSES) | 1U << KT_CLASS_ANY;
 }
 
 /* In a series, a gap at the edge of one piece reaches to the CPU's nearest event in another. */
@@ -234,7 +270,7 @@ static kt_error *conclude_gap(const struct kt_survey *survey, uint32_t stream, s
     return NULL;
 }
 
-static kt_error *conclude_stream(const struct kt_survey *survey, uint32_t number,
+static kt_error *conclude_stream(const struct kt_survey *survey, uint32_t number, bool some_is_followed,
                                  struct kt_coverage *coverage, struct kt_range *of_source)
 {
     const struct kt_stream_owner *owner = &survey->subject->machines.streams[number];
@@ -246,10 +282,15 @@ static kt_error *conclude_stream(const struct kt_survey *survey, uint32_t number
         return NULL;
     *of_source =
         (struct kt_range){KT_MIN(of_source->first, seen->first), KT_MAX(of_source->last, seen->last)};
-    cpu->first = KT_MIN(cpu->first, seen->first);
-    cpu->last = KT_MAX(cpu->last, seen->last);
-    machine->first = KT_MIN(machine->first, seen->first);
-    machine->last = KT_MAX(machine->last, seen->last);
+    if (!some_is_followed || is_followed(survey, owner)) {
+        cpu->first = KT_MIN(cpu->first, seen->first);
+        cpu->last = KT_MAX(cpu->last, seen->last);
+        machine->first = KT_MIN(machine->first, seen->first);
+        machine->last = KT_MAX(machine->last, seen->last);
+    }
+    for (size_t class = 0; class < KT_CLASS_COUNT; class++)
+        if (!survey->classes[owner->buffer] || (survey->classes[owner->buffer] >> class & 1))
+            machine->last_of[class] = KT_MAX(machine->last_of[class], seen->last);
     if (classes_of(survey, owner) & (1U << KT_CLASS_SCHED | 1U << KT_CLASS_SYSCALL | 1U << KT_CLASS_MARKER))
         machine->lacks_cpus |= scope->lacks_cpus;
     if (classes_of(survey, owner) & 1U << KT_CLASS_SCHED)
@@ -260,6 +301,28 @@ static kt_error *conclude_stream(const struct kt_survey *survey, uint32_t number
     return conclude_gap(survey, number,
                         (struct kt_gap_span){seen->last, INT64_MAX, -1, .cpu = owner->cpu, KT_EVENTS_REFUSED},
                         coverage);
+}
+
+static kt_error *conclude_streams(const struct kt_survey *survey, const struct kt_machine *machine,
+                                  struct kt_range *times, struct kt_coverage *coverage)
+{
+    struct kt_machine_coverage *covered = &coverage->machines[machine->index];
+    bool some_is_followed = false;
+    for (size_t i = 0; i < machine->sources.count; i++)
+        for (size_t at = 0, first = machine->sources.items[i]->first_stream;
+             at < machine->sources.items[i]->streams.count; at++)
+            some_is_followed |= survey->streams[first + at].has_events &&
+                                is_followed(survey, &survey->subject->machines.streams[first + at]);
+    for (size_t i = 0; i < machine->sources.count; i++) {
+        const struct kt_source *source = machine->sources.items[i];
+        for (uint32_t at = 0; at < source->streams.count; at++)
+            KT_TRY(conclude_stream(survey, source->first_stream + at, some_is_followed, coverage,
+                                   &times[source->index]));
+    }
+    for (size_t i = 0; survey->followed == KT_HOLDS_SWITCHES && i < machine->sources.count; i++)
+        if (times[machine->sources.items[i]->index].last > covered->last)
+            covered->heard_until = covered->last;
+    return NULL;
 }
 
 /* `times` has each source's first and last. */
@@ -321,8 +384,8 @@ static kt_error *conclude(const struct kt_survey *survey, bool with_findings, st
     const struct kt_machines *machines = &survey->subject->machines;
     for (size_t i = 0; i < survey->subject->trace->source_count; i++)
         times[i] = (struct kt_range){INT64_MAX, INT64_MIN};
-    for (uint32_t i = 0; i < survey->subject->trace->stream_count; i++)
-        KT_TRY(conclude_stream(survey, i, coverage, &times[machines->streams[i].stream->source->index]));
+    for (size_t i = 0; i < machines->count; i++)
+        KT_TRY(conclude_streams(survey, &machines->items[i], times, coverage));
     for (size_t i = 0; i < survey->gaps.count; i++)
         KT_TRY(conclude_gap(survey, survey->gaps.items[i].stream, survey->gaps.items[i].span, coverage));
     for (size_t i = 0; i < machines->count; i++) {

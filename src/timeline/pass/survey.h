@@ -24,10 +24,18 @@ struct kt_window_findings {
     KT_VECTOR(uint64_t) unseen_runs;
 };
 
+/* Beside the bits of the classes: a buffer holds switches, and not just some of the scheduler's events. */
+#define KT_HOLDS_SWITCHES (1U << KT_CLASS_COUNT)
+
+struct kt_setup;
+
 struct kt_survey {
     const struct kt_subject *subject;
     struct kt_surveyed_stream *streams, *lanes;
     uint32_t *classes; /* for each buffer: a bit for each class of event that it holds */
+    /* Buffers may start and stop at different times. Only those with one of these bits say when a record
+     * does. */
+    uint32_t followed;
     KT_VECTOR(struct kt_surveyed_gap {
         struct kt_gap_span span;
         uint32_t stream;
@@ -39,7 +47,7 @@ struct kt_survey {
 };
 
 /* Free it after an error too. */
-kt_error *kt_survey_init(struct kt_survey *survey, const struct kt_subject *subject);
+kt_error *kt_survey_init(struct kt_survey *survey, const struct kt_setup *setup);
 void kt_survey_free(struct kt_survey *survey);
 
 /* Each lane's chunks come in order. It also tells the coverage in use of each CPU's first event. */

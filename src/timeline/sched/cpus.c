@@ -77,8 +77,11 @@ kt_error *kt_cpu_set_idle_state(struct kt_model *model, uint32_t index, int64_t 
 kt_error *kt_cpu_resume(struct kt_model *model, uint32_t index, int64_t time, bool *is_heard)
 {
     struct kt_cpu *cpu = &model->cpus[index];
-    if (!cpu->has_begun)
-        cpu->since = KT_MIN(time, model->setup->coverage->cpus[index].first);
+    int64_t first = model->setup->coverage->cpus[index].first;
+    /* A buffer with no switches may have begun earlier. */
+    if (!(*is_heard = cpu->has_begun || time >= first))
+        return NULL;
+    cpu->since = cpu->has_begun ? cpu->since : first;
     cpu->has_begun = true;
     /* Another buffer may have events of the CPU meanwhile, but they are not all. */
     *is_heard = time >= cpu->resumes_at;

@@ -82,7 +82,8 @@ KT_HOT_INLINE kt_error *kt_sched_place(struct kt_model *model, const struct kt_m
 {
     const struct kt_stream_owner *owner = kt_owner_of(model, merged);
     *at = (struct kt_sched_place){model, merged, owner, &model->cpus[owner->cpu_index], merged->event->time};
-    if (KT_UNLIKELY(!(*is_heard = owner->cpu >= 0 && !(merged->flags & KT_FROM_THE_PAST))))
+    if (KT_UNLIKELY(!(*is_heard = owner->cpu >= 0 && !(merged->flags & KT_FROM_THE_PAST) &&
+                                  at->time <= kt_covered(model, owner->machine)->heard_until)))
         return NULL;
     if (KT_UNLIKELY(at->time >= model->next_gap_at))
         KT_TRY(kt_sched_pass_gaps(model, at->time));

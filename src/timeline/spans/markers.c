@@ -28,6 +28,7 @@ kt_error *kt_end_markers(struct kt_model *model, struct kt_task *task, int64_t t
 {
     struct kt_task_context *context = task->context;
     context->uncounted_markers = 0;
+    time = trace_ends ? kt_end_of_record(model->setup->coverage, KT_CLASS_MARKER, task->machine, time) : time;
     while (context->markers.count) {
         int64_t start = context->markers.items[context->markers.count - 1].start;
         KT_TRY(pop(model, task,
