@@ -8,4 +8,10 @@ if kshark.found()
   executable('test-kernelshark', 'kernelshark.c', dependencies: [public_api, kshark])
 endif
 executable('test-stalls', '../guest/stalls.c', dependencies: threads)
-executable('test-wall', '../guest/wall.c', dependencies: threads, c_args: '-fomit-frame-pointer')
+executable(
+  'test-wall',
+  '../guest/wall.c',
+  dependencies: threads,
+  c_args: '-fomit-frame-pointer',
+  override_options: ['optimization=1', 'b_lto=false'],
+)

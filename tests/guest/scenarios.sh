@@ -199,7 +199,7 @@ scenario_flight() {
 
 # Its short tasks begin and end while the recorder is stopped, so /proc can tell it nothing of them.
 # Each program is a copy of wall.c's. `early` runs before the recording, and its file is gone by then. `brief` ends
-# before the recorder gets a turn, and `swapped` is then another program too.
+# before the recorder gets a turn, and `swapped` is then another program too. So is `boxed`, outside its container.
 scenario_user_stacks() {
   for copy in wall early brief swapped; do cp "$shared/test-wall" $copy; done
   ./early for-ever &
@@ -213,7 +213,11 @@ scenario_user_stacks() {
   run unseen kestrace record --user-stacks --sample-every 0 -b 30000 -o unseen.dat -- bash -c 'kill -STOP $PPID
     ./brief; ./swapped; rm swapped; cp /bin/bash swapped; kill -CONT $PPID'
   run small kestrace record --user-stacks -b 256 -o small.dat -- bash -c 'kill -STOP $PPID; ./wall; kill -CONT $PPID; sleep 0.6'
-  rm wall brief swapped
+  mkdir box
+  cp /bin/bash box/boxed
+  run boxed kestrace record --user-stacks --sample-every 0 -o boxed.dat -- unshare -m bash -c 'mount -t tmpfs none box
+    cp wall box/boxed; timeout 3 "$PWD/box/boxed" for-ever; true'
+  rm -r wall brief swapped box
 }
 
 scenario_stall() {

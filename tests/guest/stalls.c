@@ -13,6 +13,7 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -60,13 +61,19 @@ static __attribute__((noinline)) void compute(double us)
         continue;
 }
 
+/* The fastest of several, since the emulator charges a task for what the other CPU does meanwhile. */
 static void calibrate(void)
 {
-    const double turns = 500000;
+    const double turns = 100000;
+    double fastest = 0;
     turns_per_us = 1;
-    double start = cpu_time_us();
-    compute(turns);
-    turns_per_us = turns / (cpu_time_us() - start);
+    for (int i = 0; i < 5; i++) {
+        double start = cpu_time_us();
+        compute(turns);
+        double speed = turns / (cpu_time_us() - start);
+        fastest = speed > fastest ? speed : fastest;
+    }
+    turns_per_us = fastest;
 }
 
 static void rest(unsigned ms)
@@ -274,10 +281,14 @@ static void deadline(void)
     run_jobs("sweep", greedy_job, false);
 }
 
+static atomic_bool is_served;
+
 static void starve(void)
 {
     become("batch", 1, 0);
     await_cue();
+    compute(20000);
+    is_served = true;
     compute(1e9);
 }
 
@@ -293,7 +304,7 @@ static void fair_server(void)
     start_thread(starve);
     become("poller", 1, 30);
     sem_post(go);
-    for (int number = 0; number < 125; number++)
+    for (int number = 0, left = 5; left && number < 400; number++, left -= is_served)
         mark("poll", number, steady_job);
 }
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs in the guest, as `scripts/guest -i -a maxcpus=1 stalls.sh CASE...`, in a folder that holds kestrace and
+# Runs in the guest, as `scripts/guest -i stalls.sh CASE...`, in a folder that holds kestrace and
 # test-stalls. It records each case of stalls.c as results/CASE.dat. What the tasks printed goes to CASE.tasks.
 # shellcheck disable=SC2317
 [[ -e /boot/busybox && -d /status ]] || {
@@ -17,7 +17,7 @@ echo +cpu +memory >cgroup/cgroup.subtree_control
 /boot/busybox ip link set lo up
 
 # While QEMU 7.2 counts instructions, a busy first CPU starves the second, and Linux 6.1 stays busy until that one is up.
-# A quota makes it pause.
+# So boot that kernel with maxcpus=1. Here a quota makes the first CPU pause.
 mkdir cgroup/boot
 echo '1000 10000' >cgroup/boot/cpu.max
 (echo 0 >cgroup/boot/cgroup.procs && echo 1 >/sys/devices/system/cpu/cpu1/online)

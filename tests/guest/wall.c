@@ -7,8 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Each is a frame of its own, whatever the compiler's options. */
-#define FRAME __attribute__((noinline, noclone))
+/* Each is a frame of its own. */
+#define FRAME __attribute__((noinline, used))
 #define STAY __asm__ volatile("" ::: "memory")
 
 static sem_t is_ready;
@@ -64,8 +64,9 @@ int main(int count, char **arguments)
 {
     (void)arguments;
     sem_init(&is_ready, 0, 0);
-    while (count > 1)
-        nap_often();
+    if (count > 1)
+        for (;;)
+            nap_often();
     nap_long();
     nap_often();
     descend(20);

@@ -142,14 +142,14 @@ static bool reach_file(int32_t process, const struct kt_live_mapping *live, char
 static kt_error *find_file(struct kt_live_binaries *binaries, int32_t process,
                            const struct kt_live_mapping *live, struct kt_binary **binary)
 {
-    char path[PATH_MAX];
+    char path[PATH_MAX], identity[64];
     struct stat status, opened;
     if (!reach_file(process, live, path, &status))
         return add_nameless(binaries, live->path, binary);
-    const uint64_t identity[] = {status.st_dev, status.st_ino, (uint64_t)status.st_ctim.tv_sec,
-                                 (uint64_t)status.st_ctim.tv_nsec};
-    struct kt_text_entry *entry = kt_text_map_insert(
-        &binaries->by_identity, 0, (struct kt_span){(const char *)identity, sizeof(identity)});
+    snprintf(identity, sizeof(identity), "%ju %jd.%ld", (uintmax_t)status.st_dev,
+             (intmax_t)status.st_ctim.tv_sec, (long)status.st_ctim.tv_nsec);
+    struct kt_text_entry *entry =
+        kt_text_map_insert(&binaries->by_identity, status.st_ino, kt_span_of(identity));
     KT_NEED(entry);
     if ((*binary = entry->pointer))
         return NULL;

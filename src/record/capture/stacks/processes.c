@@ -75,18 +75,19 @@ void kt_processes_free(struct kt_processes *processes)
     kt_buffer_free(&processes->text);
 }
 
-static kt_error *find_process(struct kt_processes *processes, int32_t tgid, struct process **process)
+/* NULL if memory ran out. */
+static struct process *find_process(struct kt_processes *processes, int32_t tgid)
 {
     struct kt_map_slot *slot = kt_map_insert(&processes->by_pid, (uint32_t)tgid);
-    KT_NEED(slot && (slot->pointer || (slot->pointer = calloc(1, sizeof(**process)))));
-    *process = slot->pointer;
-    return NULL;
+    if (slot && !slot->pointer)
+        slot->pointer = calloc(1, sizeof(struct process));
+    return slot ? slot->pointer : NULL;
 }
 
 static kt_error *add_to_history(struct kt_processes *processes, struct kt_process_change change)
 {
-    struct process *process;
-    KT_TRY(find_process(processes, change.tgid, &process));
+    struct process *process = find_process(processes, change.tgid);
+    KT_NEED(process);
     process->has_ended = false;
     KT_NEED(KT_PUSH(&process->history, change));
     return NULL;
@@ -341,8 +342,8 @@ bool kt_processes_is_chosen(const struct kt_processes *processes, int32_t pid)
 kt_error *kt_processes_mappings(struct kt_processes *processes, int32_t tgid,
                                 const struct kt_mappings **mappings)
 {
-    struct process *process;
-    KT_TRY(find_process(processes, tgid, &process));
+    struct process *process = find_process(processes, tgid);
+    KT_NEED(process);
     *mappings = &process->mappings;
     if (process->resolved == process->history.count)
         return NULL;
