@@ -1,6 +1,7 @@
 """The viewer's server."""
 
 import json
+import os
 import random
 import re
 import statistics
@@ -8,7 +9,7 @@ import subprocess
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +57,8 @@ class Viewer:
 
 
 @contextmanager
-def viewing(trace: Path) -> Iterator[Viewer]:
-    command = [str(KESTRACE), "view", "--no-browser", "--port", "0", str(trace)]
+def viewing(trace: Path, program: Path = KESTRACE) -> Iterator[Viewer]:
+    command = [str(program), "view", "--no-browser", "--port", "0", str(trace)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
@@ -81,6 +82,19 @@ def viewer_start(bench: Bench) -> None:
         print(f"viewer start, {form}: {own:.3f} s against {peer:.3f} s, {peer / own:.1f} times", flush=True)
 
 
+def viewer_moves(bench: Bench) -> None:
+    """random pans and zooms at nine million events; also with the program in $KESTRACE_BASELINE, if that is set"""
+    programs = [KESTRACE, *map(Path, filter(None, [os.environ.get("KESTRACE_BASELINE")]))]
+    with ExitStack() as stack:
+        viewers = [stack.enter_context(viewing(bench.trace(100), program)) for program in programs]
+        times = [[viewer.move(random.Random(seed)) for viewer in viewers] for seed in range(MOVES)]
+    for program, column in zip(programs, zip(*times, strict=True), strict=True):
+        median, high = statistics.median(column), statistics.quantiles(column, n=20)[-1]
+        print(
+            f"viewer moves, {program}: median {1000 * median:.1f} ms, 95th percentile {1000 * high:.1f} ms", flush=True
+        )
+
+
 def viewer_billion(bench: Bench) -> None:
     """random pans and zooms at a billion events, against ten million; needs 9 GB of disk"""
     paths = [bench.trace(-(-events // BASE_EVENTS)) for events in (10**7, 10**9)]
@@ -99,4 +113,4 @@ def viewer_billion(bench: Bench) -> None:
     paths[1].unlink()
 
 
-BENCHMARKS = [viewer_start, viewer_billion]
+BENCHMARKS = [viewer_start, viewer_moves, viewer_billion]

@@ -87,6 +87,12 @@ require_test_tools() {
   require python3-dev python3-pytest python3-pytest-xdist python3-zstandard python3-pyflakes python3-selenium \
     trace-cmd babeltrace babeltrace2 python3-babeltrace libbabeltrace-dev lttng-tools liblttng-ust-dev libopencsd-bin \
     protobuf-compiler zstd xxd bsdextrautils chromium chromium-driver
+  # Debian has no geckodriver, and Ubuntu no firefox-esr. Without either, the tests in Firefox are skipped.
+  if is_present micromamba && apt-cache show firefox-esr >/dev/null 2>&1; then
+    require firefox-esr
+    is_present geckodriver || [[ -x $root/build-browser/bin/geckodriver ]] ||
+      micromamba create -q -y -p "$root/build-browser" -c conda-forge geckodriver >&2
+  fi
   # For a user, Chromium starts only with this or with user namespaces, which a container may deny.
   if ((EUID != 0)) && ! unshare -U true 2>/dev/null && [[ -e /etc/debian_version && -d /usr/lib/chromium ]]; then
     require chromium-sandbox

@@ -2,8 +2,12 @@
 
 import { Latest, get } from "./api.js";
 import { palette } from "./colors.js";
+import { embedded } from "./embedded.js";
 import { trace, view } from "./state.js";
-import { spanKey, taskOf } from "./spans.js";
+import { isAsleep, spanKey, taskOf } from "./spans.js";
+
+/* A shorter arrow within one CPU is a blot. */
+const SHORTEST_PIXELS = 14;
 
 /** @typedef {import("./lanes.js").Lane} Lane */
 /** @typedef {import("./draw.js").Scene} Scene */
@@ -45,9 +49,12 @@ export class Arrows {
   /** @param {import("./spans.js").Span | null} span */
   follow(span) {
     const key = span ? spanKey(span) : "";
-    if (key === this.#span || !trace.ready) return;
+    if (key === this.#span || !trace.ready || embedded) return;
     [this.#span, this.waker] = [key, null];
-    const task = span && (span.lane.kind === "cpu" || /^run/.test(span.item.name)) ? taskOf(span) : null;
+    const task =
+      span && (span.lane.kind === "cpu" || (span.lane.kind === "state" && span.item.name !== "unknown"))
+        ? taskOf(span)
+        : null;
     if (!span || !task) return this.#wakerRequests.stop();
     this.#wakerRequests.run(async (signal) => {
       /** @type {{wakeups: Wakeup[]}} */
@@ -56,7 +63,7 @@ export class Arrows {
         [
           ["source", task.source],
           ["pid", task.pid],
-          ["at", span.start],
+          ["at", isAsleep(span) ? span.end : span.start],
         ],
         signal,
       );
@@ -67,7 +74,14 @@ export class Arrows {
 
   /** @param {bigint} from @param {bigint} to */
   want(from, to) {
-    if (view.arrows === "off" || !trace.ready || this.#window === `${from} ${to}` || this.#allRequests.isBusy) return;
+    if (
+      view.arrows === "off" ||
+      !trace.ready ||
+      this.#window === `${from} ${to}` ||
+      this.#allRequests.isBusy ||
+      embedded
+    )
+      return;
     this.#window = `${from} ${to}`;
     this.#allRequests
       .run(async (signal) => {
@@ -86,25 +100,35 @@ export class Arrows {
   }
 
   /**
-   * @param {Scene} scene @param {Lane[]} lanes @param {number} scroll @param {import("./spans.js").Span | null} selected
+   * @param {Scene} scene @param {Lane[]} lanes @param {import("./spans.js").Span | null} selected
    */
-  draw(scene, lanes, scroll, selected) {
+  draw(scene, lanes, selected) {
     /** @param {Wakeup} wakeup @param {number | undefined} cpu */
     const laneOf = ({ source }, cpu) =>
       lanes.find((one) => one.kind === "cpu" && one.source === source && one.number === cpu);
     /** @param {Lane} lane @param {bigint} time */
     const point = (lane, time) => [
       Math.max(-1e4, Number(time - scene.from) * scene.scale),
-      lane.top - scroll + lane.height / 2 - (lane.kind === "cpu" ? 3 : 0),
+      lane.y + lane.height / 2 - (lane.kind === "cpu" ? 3 : 0),
     ];
     /** @param {Wakeup} wakeup @param {Lane | undefined} lane @param {bigint} time */
     const drawTo = (wakeup, lane, time) => {
-      const origin = laneOf(wakeup, wakeup.cpu);
+      const own =
+        wakeup.by === "task" &&
+        lane?.kind === "state" &&
+        lanes.find((one) => one.id === `state:${wakeup.source}:${wakeup.pid}`);
+      const origin = own || laneOf(wakeup, wakeup.cpu);
       if (origin && lane) drawArrow(scene.context, point(origin, BigInt(wakeup.ts)), point(lane, time));
     };
     if (this.waker && selected)
-      drawTo(this.waker, selected.lane, selected.item.name === "runnable" ? selected.end : selected.start);
-    else if (view.arrows !== "off")
-      for (const one of this.#all) drawTo(one, laneOf(one, one.ran_cpu), BigInt(one.ran_ns ?? 0));
+      drawTo(
+        this.waker,
+        selected.lane,
+        selected.lane.kind === "state" && selected.item.name !== "running" ? selected.end : selected.start,
+      );
+    else if (view.arrows !== "off" && !view.explain)
+      for (const one of this.#all)
+        if (one.cpu !== one.ran_cpu || Number(BigInt(one.ran_ns ?? 0) - BigInt(one.ts)) * scene.scale > SHORTEST_PIXELS)
+          drawTo(one, laneOf(one, one.ran_cpu), BigInt(one.ran_ns ?? 0));
   }
 }

@@ -49,6 +49,31 @@ export function say(text) {
   find("#message", HTMLElement).textContent = text;
 }
 
+/** @param {number} count @param {string} thing */
+export function counted(count, thing) {
+  return `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : /(ch|s)$/.test(thing) ? "es" : "s"}`;
+}
+
+/**
+ * Lets a handle be dragged, or moved with the arrow keys. A double click or Enter folds what it sizes.
+ * @param {HTMLElement} handle @param {"clientX" | "clientY"} axis
+ * @param {() => number} size @param {(size: number, distance: number) => void} resize @param {() => void} [fold]
+ */
+export function resizer(handle, axis, size, resize, fold) {
+  const keys = axis === "clientX" ? ["ArrowLeft", "ArrowRight"] : ["ArrowUp", "ArrowDown"];
+  handle.addEventListener("pointerdown", (down) => {
+    const before = size();
+    drag(down, (event) => Math.abs(event[axis] - down[axis]) > 1 && resize(before, event[axis] - down[axis]));
+  });
+  handle.addEventListener("dblclick", () => fold?.());
+  handle.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") fold?.();
+    else if (keys.includes(event.key)) resize(size(), event.key === keys[0] ? -44 : 44);
+    else return;
+    event.preventDefault();
+  });
+}
+
 /** @param {number} value @param {number} least @param {number} most */
 export function clamp(value, least, most) {
   return Math.max(least, Math.min(most, value));

@@ -1,37 +1,26 @@
 // The table of events. It holds only those near the ones it shows, and follows the timeline.
 
-import { Latest, get } from "./api.js";
-import { taskText } from "./catalogue.js";
-import { colorOf } from "./colors.js";
-import { clamp, drag, find, make, say, swatch } from "./dom.js";
+import { Latest, Refusal, get } from "./api.js";
+import { waiting } from "./banner.js";
+import { makeColumns, rowElement, sizeColumns } from "./columns.js";
+import { clamp, counted, drag, find, make, say } from "./dom.js";
+import { embedded } from "./embedded.js";
 import { FILTER_TOPICS, change, reveal, selection, show, shown, trace, view, watch } from "./state.js";
-import { timeText } from "./time.js";
 
 const ROW_PIXELS = 22;
 const PAGE = 120;
 const KEPT = 1000;
 const FOLLOW_DELAY_MS = 80;
+const TYPING_DELAY_MS = 300;
+
+/** The search, once the server has found it sound. */
+let search = "";
 
 /** @param {Query} place @param {number} count @param {AbortSignal} signal @returns {Promise<EventRow[]>} */
 async function fetchEvents(place, count, signal) {
   /** @type {{events: EventRow[]}} */
-  const answer = await get("events", [...place, ["count", count], ...selection()], signal);
+  const answer = await get("events", [...place, ["count", count], ["search", search], ...selection()], signal);
   return answer.events;
-}
-
-/** @param {EventRow} row */
-function rowElement(row) {
-  const task = row.pid < 0 ? [] : [swatch(row.pid ? colorOf(row.comm ?? "") : "transparent"), taskText(row)];
-  return make(
-    "tr",
-    { "data-key": row.ref, class: `${row.ref === view.event ? "selected" : ""} ${row.event === null ? "gap" : ""}` },
-    make("td", { class: "number" }, String(row.number ?? "")),
-    make("td", { class: "time" }, timeText(BigInt(row.ts))),
-    make("td", { class: "cpu" }, row.cpu < 0 ? "" : String(row.cpu)),
-    make("td", {}, ...task),
-    make("td", {}, row.event ?? "gap"),
-    make("td", {}, row.text),
-  );
 }
 
 export class EventTable {
@@ -42,16 +31,36 @@ export class EventTable {
   #hasEnd = false;
   #requests = new Latest();
   #searches = new Latest();
+  #counts = new Latest();
+  #copies = new Latest();
   #following = 0;
+  /** What the table has last put in the address as its first row. */ #place = "";
+  /** The row at the other end of the selection from the selected event. */ #anchor = "";
+  /** Why there are no rows. @type {Node | string} */ #emptiness = waiting("Reading the trace…");
   /** While the table moves the timeline, it must not follow it. */ #isLeading = false;
 
   constructor() {
-    watch(["trace"], () => trace.ready && this.#restart());
-    watch(FILTER_TOPICS, () => trace.ready && this.#restart());
-    watch(["from", "to"], () => this.#follow());
-    watch(["theme", "tab"], () => this.#render());
-    watch(["event"], () => this.#render());
-    new ResizeObserver(() => this.#render()).observe(this.element);
+    watch(["trace"], makeColumns);
+    watch(["trace", ...FILTER_TOPICS], () => this.#restart());
+    /* An address that names a row overrules its own times. */
+    const isSent = () => Boolean(view.row) && view.row !== this.#place;
+    watch(["from", "to"], () => isSent() || this.#follow());
+    watch(["row"], () => isSent() && this.#restart());
+    watch(["theme", "tab", "event"], () => this.#render());
+    watch(["tab"], () => this.#count());
+    let typing = 0;
+    watch(["search", "trace"], () => {
+      clearTimeout(typing);
+      typing = setTimeout(
+        () => this.#searches.isBusy || this.#searches.run((signal) => this.#adoptSearch(signal)),
+        TYPING_DELAY_MS,
+      );
+    });
+    find("#copy", HTMLElement).addEventListener("click", () => this.copy());
+    new ResizeObserver(() => {
+      sizeColumns();
+      this.#render();
+    }).observe(this.element);
     let turned = 0;
     this.element.addEventListener(
       "wheel",
@@ -64,7 +73,10 @@ export class EventTable {
     );
     this.element.addEventListener("click", (event) => {
       const key = event.target instanceof Element ? event.target.closest("tr")?.dataset.key : null;
-      this.#select(this.#rows.find((row) => row.ref === key));
+      this.#select(
+        this.#rows.find((row) => row.ref === key),
+        event.shiftKey,
+      );
     });
     const bar = find("#scrollbar", HTMLElement);
     bar.addEventListener("pointerdown", (down) => {
@@ -87,10 +99,60 @@ export class EventTable {
     this.#isLeading = false;
   }
 
+  /** Rows of another filter must not pass for this one's. The table's place outlasts them. */
   #restart() {
-    this.element.style.setProperty("--number-digits", String(String(trace.events).length));
-    this.element.style.setProperty("--time-digits", String(timeText(trace.end).length));
-    this.#load(view.event ? ["ref", view.event] : ["at", shown().from]);
+    if (!trace.ready || embedded) return;
+    clearTimeout(this.#following);
+    [this.#rows, this.#place, this.#anchor, this.#emptiness] = [
+      [],
+      view.row,
+      "",
+      waiting(selection().length ? "Filtering…" : "Reading…"),
+    ];
+    this.#render();
+    this.#load(
+      view.row || view.event ? ["ref", view.row || view.event] : ["at", shown().from],
+      !view.row && Boolean(view.event),
+    );
+    this.#count();
+  }
+
+  #count() {
+    const label = find("#count", HTMLElement);
+    const query = [...selection(), /** @type {Query[number]} */ (["search", search])];
+    label.hidden = view.tab !== "events";
+    if (!trace.ready || label.hidden || label.dataset.of === String(query)) return;
+    label.dataset.of = String(query);
+    label.textContent = "Counting…";
+    this.#counts.run(
+      async (signal) => {
+        /** @type {{events: number, matches: number}} */
+        const { events, matches } = await get("count", query, signal);
+        const rows =
+          events === trace.events
+            ? counted(events, "event")
+            : `${events.toLocaleString("en")} of ${counted(trace.events, "event")}`;
+        label.textContent = search ? `${rows}, ${counted(matches, "match")}` : rows;
+      },
+      (why) => (label.textContent = `Not counted: ${why}`),
+    );
+  }
+
+  /** @param {AbortSignal} signal */
+  async #adoptSearch(signal) {
+    if (!trace.ready || embedded || search === view.search) return;
+    const wanted = view.search;
+    if (wanted) await get("check", [["grep", wanted]], signal);
+    search = wanted;
+    say("");
+    this.#count();
+    if (this.#rows.length) this.#load(["ref", this.#rows[this.#top].ref]);
+    else this.#restart();
+    if (wanted !== view.search) await this.#adoptSearch(signal);
+  }
+
+  #keepPlace() {
+    change({ row: (this.#place = this.#rows[this.#top]?.ref ?? "") });
   }
 
   #follow() {
@@ -105,7 +167,7 @@ export class EventTable {
   /** @param {bigint} time */
   goTo(time) {
     clearTimeout(this.#following);
-    if (trace.ready) this.#load(["at", time]);
+    if (trace.ready && !embedded) this.#load(["at", time], false, () => this.#keepPlace());
   }
 
   /** To a share of the trace's length. @param {number} share */
@@ -116,17 +178,29 @@ export class EventTable {
     this.goTo(time);
   }
 
-  /** @param {Query[number]} place @param {() => void} [then] */
-  #load(place, then) {
+  /** @param {Query[number]} place @param {boolean} hasContext whether rows before it are shown too @param {() => void} [then] */
+  #load(place, hasContext = false, then) {
     this.element.setAttribute("aria-busy", "true");
-    this.#requests.run(async (signal) => {
-      const after = await fetchEvents([place], PAGE, signal);
+    /** @param {AbortSignal} signal */
+    const load = async (signal) => {
+      const after = await fetchEvents([place], PAGE, signal).catch((error) => {
+        if (!(error instanceof Refusal) || place[0] !== "ref") throw error;
+        /* A link may name an event of another trace. */
+        place = ["at", shown().from];
+        return fetchEvents([place], PAGE, signal);
+      });
       const before = await fetchEvents([place, ["back", 1]], PAGE, signal);
       [this.#rows, this.#hasStart, this.#hasEnd] = [[...before, ...after], before.length < PAGE, after.length < PAGE];
-      this.#top = before.length - (place[0] === "ref" ? Math.floor(this.#capacity / 3) : 0);
+      this.#top = before.length - (hasContext ? Math.floor(this.#capacity / 3) : 0);
+      this.#emptiness = "No event passes the filter.";
       this.element.setAttribute("aria-busy", "false");
       this.#render();
       then?.();
+    };
+    this.#requests.run(load, (why) => {
+      [this.#rows, this.#emptiness] = [[], make("span", { class: "error" }, why)];
+      this.element.setAttribute("aria-busy", "false");
+      this.#render();
     });
   }
 
@@ -168,31 +242,58 @@ export class EventTable {
     this.#render();
     const first = this.#rows[this.#top];
     if (first) this.#lead(() => reveal(BigInt(first.ts)));
+    this.#keepPlace();
     this.#extend();
   }
 
-  /** @param {EventRow | undefined} row */
-  #select(row) {
+  /** @param {EventRow | undefined} row @param {boolean} [widens] */
+  #select(row, widens) {
     if (!row) return;
+    this.#anchor = widens ? this.#anchor || view.event : "";
     const at = this.#rows.indexOf(row);
     this.#top = clamp(this.#top, at - this.#capacity + 1, at);
     this.#lead(() => reveal(BigInt(row.ts)));
-    change({ event: row.ref, span: "" });
+    change({ event: row.ref, span: "", tab: "events" });
+    this.#render();
+    this.#keepPlace();
     this.#extend();
   }
 
-  /** Moves the selection by rows, or with `isPage` by screens. @param {number} step @param {boolean} [isPage] */
-  step(step, isPage) {
+  #selectedRows() {
+    const [at, other] = [view.event, this.#anchor].map((ref) => this.#rows.findIndex((row) => row.ref === ref));
+    return at < 0 ? [] : this.#rows.slice(other < 0 ? at : Math.min(at, other), Math.max(at, other) + 1);
+  }
+
+  /** Puts the selected rows on the clipboard, as `report` prints them. */
+  copy() {
+    const rows = this.#selectedRows();
+    const count = rows.filter((row) => row.event !== null).length;
+    if (!count) return;
+    this.#copies.run(async (signal) => {
+      /** @type {{text: string}} */
+      const { text } = await get("report", [["ref", rows[0].ref], ["count", count], ...selection()], signal);
+      await navigator.clipboard.writeText(text).then(
+        () => say(`Copied ${counted(count, "event")}.`),
+        () => say("The browser does not allow copying."),
+      );
+    });
+  }
+
+  /** Moves the selection by rows, or with `isPage` by screens. @param {number} step @param {boolean} [isPage] @param {boolean} [widens] */
+  step(step, isPage, widens) {
     const at = this.#rows.findIndex((row) => row.ref === view.event);
     const isShown = at >= this.#top && at < this.#top + this.#capacity;
     this.#select(
       this.#rows[isShown ? clamp(at + step * (isPage ? this.#capacity : 1), 0, this.#rows.length - 1) : this.#top],
+      widens,
     );
   }
 
   /** @param {boolean} isLast */
   selectEnd(isLast) {
-    this.#load(["at", isLast ? trace.end + 1n : trace.start], () => this.#select(this.#rows.at(isLast ? -1 : 0)));
+    this.#load(["at", isLast ? trace.end + 1n : trace.start], false, () =>
+      this.#select(this.#rows.at(isLast ? -1 : 0)),
+    );
   }
 
   /** From the selected event, or else the first that is shown; it wraps around once. @param {boolean} isBack */
@@ -201,15 +302,16 @@ export class EventTable {
     /** @type {Query} */
     const rest = isBack
       ? [
-          ["grep", view.search],
+          ["matching", 1],
           ["back", 1],
         ]
-      : [["grep", view.search]];
+      : [["matching", 1]];
     const first = this.#rows[this.#top]?.ref;
     /** @type {Query[number]} */
     const place = view.event ? [isBack ? "ref" : "after", view.event] : first ? ["ref", first] : ["at", shown().from];
-    say("Searching…");
     this.#searches.run(async (signal) => {
+      await this.#adoptSearch(signal);
+      say("Searching…");
       const [near] = await fetchEvents([place, ...rest], 1, signal);
       const [found] = near
         ? [near]
@@ -217,21 +319,21 @@ export class EventTable {
       say(near ? "" : found ? `The search went on from the ${isBack ? "end" : "start"}.` : "No event matches.");
       if (!found) return;
       this.#lead(() => reveal(BigInt(found.ts)));
+      this.#anchor = "";
       change({ event: found.ref, span: "", tab: "events" });
-      this.#load(["ref", found.ref]);
+      const at = this.#rows.findIndex((row) => row.ref === found.ref);
+      if (at < this.#top || at >= this.#top + this.#capacity)
+        this.#load(["ref", found.ref], true, () => this.#keepPlace());
     });
   }
 
   #render() {
-    if (view.tab !== "events") return;
+    const selected = new Set(this.#selectedRows());
+    find("#copy", HTMLElement).hidden = view.tab !== "events" || !selected.size;
     this.#top = clamp(this.#top, 0, Math.max(0, this.#rows.length - this.#capacity));
     const rows = this.#rows.slice(this.#top, this.#top + this.#capacity + 1);
-    const none = make(
-      "tr",
-      {},
-      make("td", { colspan: "6", class: "empty" }, trace.ready ? "No event passes the filter." : "Reading the trace…"),
-    );
-    find("#events tbody", HTMLElement).replaceChildren(...(rows.length ? rows.map(rowElement) : [none]));
+    find("#events tbody", HTMLElement).replaceChildren(...rows.map((row) => rowElement(row, selected.has(row))));
+    find("#events .empty", HTMLElement).replaceChildren(rows.length ? "" : this.#emptiness);
     const share = rows.length ? Number(BigInt(rows[0].ts) - trace.start) / Number(trace.end - trace.start || 1n) : 0;
     find("#scrollbar div", HTMLElement).style.top = `calc(${clamp(share, 0, 1)} * (100% - 28px))`;
   }

@@ -1,7 +1,7 @@
 // The filter box, with completion and errors in place, and the chips of what has been picked.
 
-import { Latest, Refusal, get } from "./api.js";
-import { catalogue } from "./catalogue.js";
+import { Latest, get } from "./api.js";
+import { catalogue, pickedTaskText } from "./catalogue.js";
 import { button, find, make } from "./dom.js";
 import { FILTER_TOPICS, change, toggle, view, watch } from "./state.js";
 
@@ -79,14 +79,9 @@ function apply() {
   const filter = input.value.trim().replace(/:$/, "");
   showOffers([]);
   checks.run(async (signal) => {
-    try {
-      if (filter) await get("check", [["F", filter]], signal);
-      change({ filter });
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      showProblem(error.message);
-    }
-  });
+    if (filter) await get("check", [["F", filter]], signal);
+    change({ filter });
+  }, showProblem);
 }
 
 /** @param {KeyboardEvent} event */
@@ -108,7 +103,7 @@ function press(event) {
 export function clearFilters() {
   input.value = "";
   showProblem("");
-  change({ filter: "", pid: [], cpu: [], e: [] });
+  change({ filter: "", pid: [], source: "", cpu: [], e: [] });
 }
 
 function showChips() {
@@ -118,12 +113,23 @@ function showChips() {
     ["e", "Event"],
   ]);
   const chips = labels.flatMap(([key, label]) =>
-    view[key].map((one) => button(`${label} ${one} ×`, () => toggle(key, one))),
+    view[key].map((one) =>
+      button(`${key === "pid" ? pickedTaskText(one) : `${label} ${one}`} ×`, () => toggle(key, one)),
+    ),
   );
   if (view.filter) chips.unshift(button(`${view.filter} ×`, () => change({ filter: "" })));
   const bar = find("#chips", HTMLElement);
   bar.hidden = !chips.length;
-  bar.replaceChildren(...chips, button("Clear all", clearFilters, { id: "clear" }));
+  const reach = [
+    view.pid.length ? "Tasks narrow every panel." : "",
+    view.cpu.length ? "CPUs narrow the tracks, Events and Range." : "",
+    view.filter || view.e.length ? "Filters on events narrow only Events, and Range's counts and downloads." : "",
+  ];
+  bar.replaceChildren(
+    ...chips,
+    button("Clear all", clearFilters, { id: "clear" }),
+    make("span", { class: "faint" }, reach.join(" ")),
+  );
 }
 
 export function startFilter() {
@@ -135,5 +141,5 @@ export function startFilter() {
   });
   input.addEventListener("blur", () => showOffers([]));
   watch(["filter"], () => (input.value = view.filter));
-  watch(FILTER_TOPICS, showChips);
+  watch([...FILTER_TOPICS, "trace"], showChips);
 }

@@ -3,9 +3,10 @@
 import { switchTheme } from "./colors.js";
 import { find, make } from "./dom.js";
 import { clearFilters } from "./filter.js";
-import { removeLane, showTask } from "./lanes.js";
-import { stepDelay } from "./latency.js";
-import { TABS } from "./panel.js";
+import { explainSpan } from "./details.js";
+import { foldLane, removeLane, showTask } from "./lanes.js";
+import { stepList } from "./lists.js";
+import { foldPanel, foldPane, shownTabs } from "./panel.js";
 import { openPicker } from "./pickers.js";
 import { pan, zoom } from "./pointer.js";
 import { taskOf } from "./spans.js";
@@ -21,14 +22,14 @@ const TAP_SECONDS = 0.08;
 
 /** Moves for as long as one of W, A, S and D is held. @param {Timeline} timeline */
 function flight(timeline) {
-  const held = new Set();
+  /** By the key's place, since its character may differ when it is released. @type {Map<string, string>} */
+  const held = new Map();
+  /** @param {string} letter */
+  const has = (letter) => Number([...held.values()].includes(letter));
   let last = 0;
   /** @param {number} seconds */
   const move = (seconds) => {
-    const [out, right] = [
-      Number(held.has("KeyS")) - Number(held.has("KeyW")),
-      Number(held.has("KeyD")) - Number(held.has("KeyA")),
-    ];
+    const [out, right] = [has("s") - has("w"), has("d") - has("a")];
     if (out) zoom(ZOOM_PER_SECOND ** (out * seconds), timeline.pointer ?? 0.5);
     if (right) pan(right * SCREENS_PER_SECOND * seconds);
   };
@@ -40,10 +41,10 @@ function flight(timeline) {
   };
   addEventListener("keyup", (event) => held.delete(event.code));
   addEventListener("blur", () => held.clear());
-  /** By their place, whatever the layout. @param {string} code */
-  return (code) => {
-    if (!/^Key[WASD]$/.test(code)) return false;
-    if (!held.has(code) && held.add(code).size === 1) {
+  /** @param {KeyboardEvent} event */
+  return ({ key, code }) => {
+    if (!/^[wasd]$/i.test(key)) return false;
+    if (!held.has(code) && held.set(code, key.toLowerCase()).size === 1) {
       move(TAP_SECONDS);
       last = performance.now() + 1000 * TAP_SECONDS;
       requestAnimationFrame(step);
@@ -85,15 +86,18 @@ function bindings(timeline, table) {
       ],
       [["ArrowLeft", "ArrowRight"], "Select a span of that track", (which) => timeline.moveSelection(sign(which))],
       [["+"], "Add the track of the span's task", addTask],
-      [["Delete", "-"], "Remove the track", () => timeline.focusedLane && removeLane(timeline.focusedLane)],
+      [["Delete", "-"], "Remove an added track", () => timeline.focusedLane && removeLane(timeline.focusedLane)],
       [
         ["o"],
-        "Open or fold a deep flame chart",
-        () => timeline.focusedLane?.canFold && toggle("open", timeline.focusedLane.id),
+        "Open or fold a group, or a deep flame chart",
+        () => timeline.focusedLane && foldLane(timeline.focusedLane),
       ],
+      [["*"], "Pin the track", () => timeline.focusedLane?.tracks.length && toggle("pin", timeline.focusedLane.id)],
+      [["q"], "Find tracks", () => find("#find", HTMLInputElement).select()],
+      [["g"], "Go to a time", () => find("#goto", HTMLInputElement).select()],
       [["r"], "Wake-up arrows on or off", () => change({ arrows: view.arrows ? "" : "off" })],
     ],
-    "Markers and latencies": [
+    "Markers and stalls": [
       [["[", "]"], "Set marker A, B; or drag along the axis", (which) => change({ [which ? "b" : "a"]: here(which) })],
       [
         ["m"],
@@ -102,13 +106,15 @@ function bindings(timeline, table) {
       ],
       [
         ["Escape"],
-        "Drop the selection, then the markers",
-        () => change(view.span || view.event ? { span: "", event: "" } : { a: null, b: null }),
+        "Drop the selection, then the markers and the path",
+        () => change(view.span || view.event ? { span: "", event: "" } : { a: null, b: null, explain: "" }),
       ],
-      [[",", "."], "The previous, next worst latency", (which) => stepDelay(sign(which))],
+      [[",", "."], "The previous, next row of the list", (which) => stepList(sign(which))],
+      [["i"], "Explain the selected span", () => timeline.selected && explainSpan(timeline.selected)],
     ],
     Events: [
       [["k", "j"], "The previous, next event", (which) => table.step(sign(which))],
+      [["K", "J"], "Select more rows; Ctrl+C copies them", (which) => table.step(sign(which), false, true)],
       [["PageUp", "PageDown"], "A page of events", (which) => table.step(sign(which), true)],
       [["Home", "End"], "The first, last event", (which) => table.selectEnd(Boolean(which))],
       [["/"], "Search", () => find("#search", HTMLInputElement).select()],
@@ -122,7 +128,8 @@ function bindings(timeline, table) {
         "Pick tasks, CPUs, events, counters",
         (which) => openPicker(/** @type {const} */ (["tasks", "cpus", "events", "counters"])[which]),
       ],
-      [["1", "2", "3", "4"], "The panel's tabs", (which) => change({ tab: TABS[which] })],
+      [[..."12345678"], "The panel's tabs", (which) => change({ tab: shownTabs()[which] ?? view.tab })],
+      [["_", "|"], "Fold the panel, its side pane", (which) => (which ? foldPane() : foldPanel())],
       [["l"], "Light or dark", switchTheme],
       [["?"], "This list", () => find("#keys", HTMLDialogElement).showModal()],
     ],
@@ -147,7 +154,11 @@ function listKeys(groups) {
   };
   const sections = Object.entries(groups).map(([title, group]) => {
     const rows = group.flatMap(([keys, what]) => [
-      make("dt", {}, ...keys.map((key) => make("kbd", {}, signs[key] ?? key))),
+      make(
+        "dt",
+        {},
+        ...(keys.length > 4 ? [`${keys[0]}–${keys.at(-1)}`] : keys).map((key) => make("kbd", {}, signs[key] ?? key)),
+      ),
       make("dd", {}, what),
     ]);
     return make("section", {}, make("h2", {}, title), make("dl", {}, ...rows));
@@ -162,18 +173,23 @@ export function startKeys(timeline, table) {
   addEventListener("keydown", (event) => {
     const target = /** @type {HTMLElement} */ (event.target);
     const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+    if (isShortcut && event.key === "c" && target === table.element && !String(getSelection())) table.copy();
     if (event.defaultPrevented || isShortcut || document.querySelector("dialog[open]")) return;
     if (target instanceof HTMLInputElement) {
-      if (event.key === "Escape") timeline.element.focus();
-      return;
+      if (event.key !== "Escape") return;
+      /* Firefox would also clear a search field. */
+      event.preventDefault();
+      return timeline.element.focus();
     }
     /* The panes that scroll keep their own keys. */
-    if (target.closest("aside, #tab-range, #tab-notices") && /^(Arrow|Page|Home|End)/.test(event.key)) return;
+    if (target.closest("aside, #list, #tab-range, #tab-notices") && /^(Arrow|Page|Home|End)/.test(event.key)) return;
     const binding = Object.values(groups)
       .flat()
       .find(([keys, , action]) => action && keys.includes(event.key));
-    if (!fly(event.code) && !binding) return;
+    if (!binding && !fly(event)) return;
     event.preventDefault();
-    if (!/^Key[WASD]$/.test(event.code)) binding?.[2]?.(binding[0].indexOf(event.key));
+    if (target === table.element && event.shiftKey && /^Arrow(Up|Down)/.test(event.key))
+      table.step(event.key === "ArrowUp" ? -1 : 1, false, true);
+    else binding?.[2]?.(binding[0].indexOf(event.key));
   });
 }

@@ -1,25 +1,34 @@
 // Puts the page together, and follows the server's progress until the trace is indexed.
 
-import { complain, get } from "./api.js";
-import { loadCatalogue } from "./catalogue.js";
+import { get } from "./api.js";
+import { startBanner } from "./banner.js";
+import { fileName, loadCatalogue } from "./catalogue.js";
 import { startTheme, switchTheme } from "./colors.js";
 import { startDetails } from "./details.js";
-import { find } from "./dom.js";
+import { find, say } from "./dom.js";
+import { embedded } from "./embedded.js";
 import { EventTable } from "./events.js";
+import { startExplanation } from "./explanation.js";
 import { startFilter } from "./filter.js";
 import { startKeys } from "./keys.js";
-import { startLatency } from "./latency.js";
+import { startLists } from "./lists.js";
+import { startNotices } from "./notices.js";
 import { redrawOverview, startOverview } from "./overview.js";
 import { startPanel } from "./panel.js";
 import { startPickers } from "./pickers.js";
 import { startPointer } from "./pointer.js";
 import { startRange } from "./range.js";
-import { announce, change, readAddress, trace, view, watch } from "./state.js";
+import { announce, change, readAddress, show, shown, trace, view, watch } from "./state.js";
+import { earlier, parseTime, timeText } from "./time.js";
 import { Timeline } from "./timeline.js";
+
+/** A report's times are rounded to this. */
+const ROUNDING = 1000n;
+const WIDEST_AFTER_JUMP = 10_000_000n;
 
 /** @param {Status} status */
 function showProgress({ ready, error, progress, sources }) {
-  const names = sources.map((source) => source.name.split("/").findLast(Boolean)).join(", ");
+  const names = sources.map((_, at) => fileName(at)).join(", ");
   document.title = `${names} · Kestrace`;
   Object.assign(find("#title", HTMLElement), {
     textContent: names,
@@ -29,7 +38,8 @@ function showProgress({ ready, error, progress, sources }) {
   find("#progress progress", HTMLProgressElement).value = progress;
   Object.assign(find("#progress span", HTMLElement), {
     className: error ? "error" : "",
-    textContent: error ?? `Indexing… ${Math.floor(100 * progress)}%`,
+    textContent:
+      error ?? `Reading the trace… ${Math.floor(100 * progress)}%. Losses are not marked until that is done.`,
   });
 }
 
@@ -40,7 +50,7 @@ async function followProgress() {
     /** @type {Status} */
     const status = await get("status", query);
     const { ready, ticks, events, sources, tracks, notices } = status;
-    if (ready) await loadCatalogue();
+    if (ready) await loadCatalogue(sources);
     Object.assign(trace, {
       ready,
       ticks,
@@ -68,6 +78,26 @@ function startSearch(table) {
   watch(["search"], () => (input.value = view.search));
 }
 
+/** @param {EventTable} table */
+function startGoTo(table) {
+  const input = find("#goto", HTMLInputElement);
+  input.addEventListener("input", () => input.setAttribute("aria-invalid", "false"));
+  input.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    const time = parseTime(input.value);
+    const isInside = time !== null && time >= trace.start - ROUNDING && time <= trace.end + ROUNDING;
+    input.setAttribute("aria-invalid", String(!isInside));
+    say(isInside ? "" : `Give a time from ${timeText(trace.start)} to ${timeText(trace.end)}.`);
+    if (!isInside) return;
+    const half = earlier(shown().to - shown().from, WIDEST_AFTER_JUMP) / 2n;
+    show(time - half, time + half);
+    change({ a: time, b: null, event: "", span: "", tab: "events" });
+    table.goTo(/\.\d{6}\b/.test(input.value) ? time - ROUNDING / 2n : time);
+    timeline.element.focus();
+  });
+}
+
+document.body.classList.toggle("embedded", Boolean(embedded));
 startTheme(() => {
   timeline.redraw();
   redrawOverview();
@@ -80,13 +110,14 @@ startPointer(timeline);
 startDetails(timeline, table);
 startFilter();
 startSearch(table);
+startGoTo(table);
 startPickers();
-startLatency();
-startRange();
+startExplanation();
+if (!embedded) for (const start of [startLists, startRange, startNotices, startBanner]) start();
 startKeys(timeline, table);
 find("#theme", HTMLElement).addEventListener("click", switchTheme);
 find("#help", HTMLElement).addEventListener("click", () => find("#keys", HTMLDialogElement).showModal());
-addEventListener("hashchange", readAddress);
+addEventListener("popstate", readAddress);
 readAddress();
 timeline.element.focus();
-followProgress().catch(complain);
+followProgress();

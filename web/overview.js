@@ -2,7 +2,8 @@
 
 import { Latest, get } from "./api.js";
 import { fixedColor, palette } from "./colors.js";
-import { clamp, drag, find, oncePerFrame, prepareCanvas } from "./dom.js";
+import { clamp, counted, drag, find, oncePerFrame, prepareCanvas } from "./dom.js";
+import { embedded } from "./embedded.js";
 import { show, shown, trace, watch } from "./state.js";
 import { durationText, earlier, later } from "./time.js";
 
@@ -76,7 +77,8 @@ export function startOverview() {
   watch(["from", "to", "theme"], redrawOverview);
   watch(["trace"], () => {
     find("#summary", HTMLElement).textContent =
-      `${trace.events.toLocaleString("en")} events\n${durationText(trace.end - trace.start)}`;
+      `${embedded ? "A part of the trace" : counted(trace.events, "event")}\n${durationText(trace.end - trace.start)}`;
+    if (embedded) return;
     requests.run(async (signal) => {
       columns = await get("overview", [], signal);
       redrawOverview();

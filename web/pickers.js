@@ -1,60 +1,72 @@
-// Lists to pick tasks, CPUs, events and counters from.
+// Lists to pick from. A tick always filters; a button at the end of the row adds a track.
 
-import { catalogue, taskText } from "./catalogue.js";
-import { clamp, find, make } from "./dom.js";
-import { counterId } from "./lanes.js";
-import { toggle, trace, view } from "./state.js";
+import { waiting } from "./banner.js";
+import { catalogue, inMachine, isPicked, pickTask, taskText } from "./catalogue.js";
+import { button, clamp, counted, find, make } from "./dom.js";
+import { counterId, showTrack } from "./lanes.js";
+import { toggle, trace, view, watch } from "./state.js";
 
 const SHOWN = 200;
+const TICKS = "A tick keeps only what is ticked.";
 
-/** @typedef {["show" | "pid" | "cpu" | "e", string]} Setting */
-/** @typedef {{label: string, note: string, setting: Setting, other?: Setting}} Choice */
+/** @typedef {{label: string, note: string, tick?: {isSet: () => boolean, flip: () => void}, track?: string}} Choice */
 
-/** @param {number} count */
-const eventCount = (count) => `${count.toLocaleString("en")} events`;
-/** @param {number} source */
-const inSource = (source) => (trace.sources.length > 1 ? ` in ${trace.sources[source].name}` : "");
+/** @param {"cpu" | "e"} key @param {string} value */
+const tickOf = (key, value) => ({ isSet: () => view[key].includes(value), flip: () => toggle(key, value) });
+
+/** A type's name chooses it in every trace. @returns {Choice[]} */
+function eventChoices() {
+  /** @type {Map<string, TypeInfo[]>} */
+  const byName = new Map();
+  for (const type of catalogue.types) byName.set(type.name, [...(byName.get(type.name) ?? []), type]);
+  return [...byName].map(([name, types]) => ({
+    label: name,
+    note: inMachine(0)
+      ? types.map((one) => `${one.events.toLocaleString("en")}${inMachine(one.source)}`).join(", ")
+      : counted(
+          types.reduce((sum, one) => sum + one.events, 0),
+          "event",
+        ),
+    tick: tickOf("e", name),
+  }));
+}
 
 /** @satisfies {Record<string, {hint: string, choices: () => Choice[]}>} */
 const PICKERS = {
   tasks: {
-    hint: "Enter shows the task's track. Shift+Enter filters by it.",
+    hint: `${TICKS} Shift+Enter adds the task's track.`,
     choices: () =>
       catalogue.tasks
         .filter((task) => task.pid > 0)
-        .map((task) => ({
-          label: `${taskText(task)}${inSource(task.source)}`,
-          note: eventCount(task.events),
-          setting: ["show", `state:${task.source}:${task.pid}`],
-          other: ["pid", String(task.pid)],
+        .map(({ source, pid, comm, events }) => ({
+          label: `${taskText({ comm, pid })}${inMachine(source)}`,
+          note: counted(events, "event"),
+          tick: { isSet: () => isPicked(source, pid), flip: () => pickTask(source, pid) },
+          track: `state:${source}:${pid}`,
         })),
   },
   cpus: {
-    hint: "Enter keeps only the ticked CPUs.",
+    hint: TICKS,
     choices: () =>
       [...new Set(trace.tracks.filter((one) => one.kind === "events" && one.number >= 0).map((one) => one.number))].map(
         (cpu) => ({
           label: `CPU ${cpu}`,
-          note: "",
-          setting: ["cpu", String(cpu)],
+          note: inMachine(0) && "in every trace",
+          tick: tickOf("cpu", String(cpu)),
         }),
       ),
   },
-  events: {
-    hint: "Enter keeps only the ticked events in the table.",
-    choices: () =>
-      catalogue.types.map((type) => ({ label: type.name, note: eventCount(type.events), setting: ["e", type.name] })),
-  },
+  events: { hint: TICKS, choices: eventChoices },
   counters: {
-    hint: "Enter draws the field as a counter.",
+    hint: "Enter adds the field as a track for each CPU.",
     choices: () =>
       catalogue.types.flatMap((type) =>
         type.fields
           .filter((field) => field.numeric)
           .map((field) => ({
-            label: `${type.name}: ${field.name}${inSource(type.source)}`,
-            note: eventCount(type.events),
-            setting: ["show", counterId(type.source, type.name, field.name)],
+            label: `${type.name}: ${field.name}${inMachine(type.source)}`,
+            note: counted(type.events, "event"),
+            track: counterId(type.source, type.name, field.name),
           })),
       ),
   },
@@ -63,50 +75,66 @@ const PICKERS = {
 const dialog = find("#picker", HTMLDialogElement);
 const input = find("#picker input", HTMLInputElement);
 const list = find("#picker ul", HTMLElement);
+/** @type {keyof typeof PICKERS} */ let opened = "tasks";
 /** @type {Choice[]} */ let all = [];
 /** @type {Choice[]} */ let fitting = [];
 let current = 0;
 
-/** @param {Setting | undefined} setting */
-const isSet = (setting) => Boolean(setting && view[setting[0]].includes(setting[1]));
+/** @param {Choice} choice @param {number} index */
+function choiceElement({ label, note, tick, track }, index) {
+  const item = make(
+    "li",
+    {
+      role: "option",
+      class: `${index === current ? "current" : ""} ${tick ? "tickable" : ""}`,
+      "aria-selected": String(Boolean(tick?.isSet())),
+    },
+    make("span", {}, label),
+    make("span", { class: "faint" }, note),
+    track ? button(view.show.includes(track) ? "Remove track" : "Add track", () => {}, { tabindex: "-1" }) : "",
+  );
+  item.addEventListener("click", (event) => pick(index, event.shiftKey || event.target instanceof HTMLButtonElement));
+  return item;
+}
 
 function render() {
   const words = input.value.toLowerCase().split(/\s+/);
-  fitting = all.filter((choice) => words.every((word) => choice.label.toLowerCase().includes(word))).slice(0, SHOWN);
+  const matching = all.filter((choice) => words.every((word) => choice.label.toLowerCase().includes(word)));
+  fitting = matching.slice(0, SHOWN);
   current = clamp(current, 0, fitting.length - 1);
   list.replaceChildren(
-    ...fitting.map((choice, index) => {
-      const attributes = {
-        role: "option",
-        class: index === current ? "current" : "",
-        "aria-selected": String(isSet(choice.setting)),
-      };
-      const note = isSet(choice.other) ? `filtered · ${choice.note}` : choice.note;
-      const item = make("li", attributes, make("span", {}, choice.label), make("span", { class: "faint" }, note));
-      item.addEventListener("click", (event) => pick(index, event.shiftKey));
-      return item;
-    }),
+    ...fitting.map(choiceElement),
+    trace.ready ? "" : waiting("Reading the trace; this list fills in when that is done…"),
   );
   list.children[current]?.scrollIntoView({ block: "nearest" });
+  const extent =
+    matching.length > SHOWN
+      ? `The first ${SHOWN} of ${matching.length.toLocaleString("en")}; type to narrow them. `
+      : trace.ready && !matching.length
+        ? "Nothing matches. "
+        : "";
+  find("#picker footer", HTMLElement).textContent = `${extent}${PICKERS[opened].hint} Esc closes.`;
 }
 
-/** @param {number} index @param {boolean} isOther */
-function pick(index, isOther) {
-  const choice = fitting[(current = index)];
-  if (choice) toggle(...((isOther && choice.other) || choice.setting));
+/** @param {number} index @param {boolean} wantsTrack */
+function pick(index, wantsTrack) {
+  const { tick, track } = fitting[(current = index)] ?? {};
+  if (tick && !(wantsTrack && track)) tick.flip();
+  else if (track && view.show.includes(track)) toggle("show", track);
+  else if (track) showTrack(track);
   render();
   input.focus();
 }
 
 /** @param {keyof typeof PICKERS} name */
 export function openPicker(name) {
-  [all, current, input.value, input.placeholder] = [
+  [opened, all, current, input.value, input.placeholder] = [
+    name,
     PICKERS[name].choices(),
     0,
     "",
     `Find ${name === "cpus" ? "CPUs" : name}`,
   ];
-  find("#picker footer", HTMLElement).textContent = `${PICKERS[name].hint} Esc closes.`;
   dialog.showModal();
   render();
 }
@@ -114,6 +142,11 @@ export function openPicker(name) {
 export function startPickers() {
   for (const name of /** @type {(keyof typeof PICKERS)[]} */ (Object.keys(PICKERS)))
     find(`#pick-${name}`, HTMLElement).addEventListener("click", () => openPicker(name));
+  watch(["trace"], () => {
+    if (!dialog.open) return;
+    all = PICKERS[opened].choices();
+    render();
+  });
   input.addEventListener("input", () => {
     current = 0;
     render();

@@ -26,20 +26,23 @@ export function pan(screens) {
   show(from + distance, to + distance);
 }
 
-/** @param {Timeline} timeline @param {PointerEvent | null} event */
-function hover(timeline, event) {
+/** Where the pointer rests on the timeline. @type {{x: number, y: number, clientX: number, clientY: number} | null} */
+let resting = null;
+
+/** Also after each frame, since the timeline may have moved under the pointer. @param {Timeline} timeline */
+function hover(timeline) {
   const tooltip = find("#tooltip", HTMLElement);
-  const span = event && timeline.spanAt(event.offsetX, event.offsetY);
+  const span = resting && timeline.spanAt(resting.x, resting.y);
   if (span?.item !== timeline.hovered?.item) timeline.redraw();
   timeline.hovered = span;
-  timeline.pointer = event && event.offsetX / timeline.canvas.clientWidth;
+  timeline.pointer = resting && resting.x / timeline.canvas.clientWidth;
   tooltip.hidden = !span;
-  if (!span || !event) return;
-  const { title, facts } = describe(span);
+  if (!span || !resting) return;
+  const { title, facts } = describe(span, timeline.store.tracks);
   const isColored = span.track === span.lane.id && (span.lane.kind === "cpu" || span.lane.kind === "flame");
   tooltip.replaceChildren(make("h2", {}, isColored ? swatch(colorOf(span.item.name)) : "", title), definitions(facts));
-  tooltip.style.left = `${clamp(event.clientX + 14, 0, innerWidth - tooltip.offsetWidth - 8)}px`;
-  tooltip.style.top = `${clamp(event.clientY + 18, 0, innerHeight - tooltip.offsetHeight - 8)}px`;
+  tooltip.style.left = `${clamp(resting.clientX + 14, 0, innerWidth - tooltip.offsetWidth - 8)}px`;
+  tooltip.style.top = `${clamp(resting.clientY + 18, 0, innerHeight - tooltip.offsetHeight - 8)}px`;
 }
 
 /** A drag marks a range. A click sets marker A, or with Shift, B. @param {Timeline} timeline @param {PointerEvent} down */
@@ -89,8 +92,6 @@ function turnWheel(timeline, event) {
   if (event.altKey) timeline.element.scrollTop += event.deltaY * unit;
   else if (sideways) pan((sideways * unit) / width);
   else zoom(Math.exp(clamp(event.deltaY * unit * (event.ctrlKey ? 0.01 : 0.003), -0.7, 0.7)), event.offsetX / width);
-  timeline.hovered = null;
-  find("#tooltip", HTMLElement).hidden = true;
 }
 
 /** @param {Timeline} timeline */
@@ -99,8 +100,12 @@ export function startPointer(timeline) {
   const ruler = find("#ruler-canvas", HTMLCanvasElement);
   canvas.addEventListener("pointerdown", (event) => event.button || (event.shiftKey ? mark : grab)(timeline, event));
   ruler.addEventListener("pointerdown", (event) => event.button || mark(timeline, event));
-  canvas.addEventListener("pointermove", (event) => hover(timeline, event.buttons ? null : event));
-  canvas.addEventListener("pointerleave", () => hover(timeline, null));
+  for (const name of /** @type {const} */ (["pointermove", "pointerleave"]))
+    canvas.addEventListener(name, ({ buttons, offsetX: x, offsetY: y, clientX, clientY }) => {
+      resting = buttons || name === "pointerleave" ? null : { x, y, clientX, clientY };
+      hover(timeline);
+    });
+  timeline.afterDraw.push(() => hover(timeline));
   canvas.addEventListener("dblclick", () => timeline.selected && frame(timeline.selected.start, timeline.selected.end));
   for (const target of [canvas, ruler])
     target.addEventListener("wheel", (event) => turnWheel(timeline, event), { passive: false });

@@ -6,6 +6,7 @@ import { markedRange, shown, view } from "./state.js";
 import { axis, durationText } from "./time.js";
 
 const MARK_SPACING = 100;
+const TAG_HEIGHT = 15;
 
 /** @returns {[string, bigint][]} */
 function markers() {
@@ -14,15 +15,15 @@ function markers() {
   );
 }
 
-/** @param {CanvasRenderingContext2D} context @param {string} text @param {number} middle @param {number} height */
-function drawTag(context, text, middle, height) {
+/** @param {CanvasRenderingContext2D} context @param {string} text @param {number} middle */
+function drawTag(context, text, middle) {
   const width = context.measureText(text).width + 10;
   context.fillStyle = palette.accent;
   context.beginPath();
-  context.roundRect(middle - width / 2, 4, width, height - 8, 4);
+  context.roundRect(middle - width / 2, 1, width, TAG_HEIGHT, 4);
   context.fill();
   context.fillStyle = palette.paper;
-  context.fillText(text, middle - width / 2 + 5, height / 2 + 0.5);
+  context.fillText(text, middle - width / 2 + 5, TAG_HEIGHT / 2 + 1.5);
 }
 
 /** Returns where its marks are. */
@@ -35,31 +36,26 @@ export function drawRuler() {
   const { origin, marks } = axis(from, to, width, MARK_SPACING);
   find("#origin", HTMLElement).textContent = origin;
   const range = markedRange();
-  const taken = range
-    ? [place(range.from), place(range.to)]
-    : [view.a ?? view.b].flatMap((time) => (time === null ? [] : [place(time)]));
   for (const { time, label } of marks) {
     if (place(time) < 0) continue;
-    if (taken.length && place(time) + 70 > taken[0] && place(time) - 10 < taken[taken.length - 1]) continue;
     context.fillStyle = palette.line;
-    context.fillRect(place(time), 6, 1, height);
+    context.fillRect(place(time), TAG_HEIGHT + 3, 1, height);
     context.fillStyle = palette.faint;
-    context.fillText(label, place(time) + 5, height / 2 + 1);
+    context.fillText(label, place(time) + 5, height - 8);
   }
   const distance = range ? durationText(range.to - range.from) : "";
   if (range) {
     const [left, right] = [range.from, range.to].map((time) => clamp(place(time), 0, width));
     context.fillStyle = palette.accent;
-    context.fillRect(left, height / 2, right - left, 1);
+    context.fillRect(left, TAG_HEIGHT / 2 + 1, right - left, 1);
     if (right > 0 && left < width)
       drawTag(
         context,
         distance,
         right - left > 110 ? (left + right) / 2 : right + (right + 90 < width ? 48 : left - right - 48),
-        height,
       );
   }
-  for (const [name, time] of markers()) drawTag(context, name, place(time), height);
+  for (const [name, time] of markers()) drawTag(context, name, place(time));
   canvas.setAttribute("aria-label", range ? `Time axis; the markers are ${distance} apart` : "Time axis");
   return marks.map((mark) => place(mark.time));
 }

@@ -2,6 +2,11 @@
 
 const SHORTEST_VIEW = 20n;
 const SAVE_DELAY_MS = 150;
+/* Changes of these that follow each other closely are one step for the Back button. */
+const GRADUAL = ["from", "to", "a", "b", "search", "find"];
+const PAUSE_MS = 700;
+/* And these are no step. */
+const INCIDENTAL = ["scroll", "row"];
 
 export const trace = {
   ready: false,
@@ -22,7 +27,10 @@ function defaults() {
     /** Markers. @type {bigint | null} */ a: null,
     /** @type {bigint | null} */ b: null,
     /** Added tracks, by id. @type {string[]} */ show: [],
-    /** Those shown by default that were removed. @type {string[]} */ hide: [],
+    /** Tracks that stay on top. @type {string[]} */ pin: [],
+    /** Groups that are folded if they start open, and the other way round. @type {string[]} */ fold: [],
+    /** Words that a track's name must have. */ find: "",
+    /** The machine whose tasks `pid` picks, if there are several. */ source: "",
     /** Flames that show all their depths. @type {string[]} */ open: [],
     /** @type {string[]} */ pid: [],
     /** @type {string[]} */ cpu: [],
@@ -30,9 +38,10 @@ function defaults() {
     filter: "",
     search: "",
     /** The selected event's reference. */ event: "",
-    /** The selected span: track, row and start, joined by at signs. */ span: "",
-    /** The delay that is explained: source, pid and start, joined by at signs. */ delay: "",
-    tab: "events",
+    /** That of the table's first row. */ row: "",
+    /** The selected span: track, row and start, joined by at signs; or track, * and a time inside it. */ span: "",
+    /** What is explained, as the parameters of that route. */ explain: "",
+    tab: "findings",
     theme: "",
     scroll: "",
     arrows: "",
@@ -40,13 +49,15 @@ function defaults() {
 }
 
 /** @typedef {ReturnType<typeof defaults>} View */
-/** @typedef {keyof View | "trace"} Topic */
+/** @typedef {keyof View | "trace" | "link" | "explained"} Topic */
 
 export const view = defaults();
 
 /** @type {{topics: Topic[], listener: () => void}[]} */
 const listeners = [];
 let saving = 0;
+let isNewStep = false;
+let lastStep = { at: 0, isGradual: false };
 
 /** @param {Topic[]} topics @param {() => void} listener */
 export function watch(topics, listener) {
@@ -65,15 +76,23 @@ function save() {
     if (Array.isArray(value)) for (const one of value) query.append(key, one);
     else if (value !== plain[/** @type {keyof View} */ (key)]) query.set(key, String(value));
   }
-  history.replaceState(null, "", `#${String(query).replaceAll("%3A", ":").replaceAll("%40", "@")}`);
+  const hash = String(query).replaceAll("%3A", ":").replaceAll("%40", "@");
+  if (hash !== location.hash.slice(1)) history[isNewStep ? "pushState" : "replaceState"](null, "", `#${hash}`);
+  isNewStep = false;
 }
 
-/** @param {Partial<View>} changes */
-export function change(changes) {
+/** @param {Partial<View>} changes @param {boolean} isStep whether Back is to undo it */
+export function change(changes, isStep = true) {
   const keys = /** @type {(keyof View)[]} */ (Object.keys(changes));
   const changed = keys.filter((key) => String(changes[key]) !== String(view[key]));
+  if (isStep && !changed.every((key) => INCIDENTAL.includes(key))) {
+    const step = { at: performance.now(), isGradual: changed.every((key) => GRADUAL.includes(key)) };
+    isNewStep ||= !(step.isGradual && lastStep.isGradual && step.at - lastStep.at < PAUSE_MS);
+    lastStep = step;
+  }
   Object.assign(view, changes);
   announce(changed);
+  if (!changed.length) return;
   clearTimeout(saving);
   saving = setTimeout(save, SAVE_DELAY_MS);
 }
@@ -95,10 +114,11 @@ export function readAddress() {
     if (plain === null) return [key, text && /^-?\d{1,19}$/.test(text) ? BigInt(text) : null];
     return [key, text ?? plain];
   });
-  change(Object.fromEntries(entries));
+  isNewStep = lastStep.isGradual = false;
+  change(Object.fromEntries(entries), false);
 }
 
-/** @param {"show" | "hide" | "open" | "pid" | "cpu" | "e"} key @param {string} item */
+/** @param {"show" | "pin" | "fold" | "open" | "pid" | "cpu" | "e"} key @param {string} item */
 export function toggle(key, item) {
   change({ [key]: view[key].includes(item) ? view[key].filter((one) => one !== item) : [...view[key], item] });
 }
@@ -141,10 +161,16 @@ export function markedRange() {
   return a === null || b === null ? null : a < b ? { from: a, to: b } : { from: b, to: a };
 }
 
-export const FILTER_TOPICS = /** @type {Topic[]} */ (["filter", "pid", "cpu", "e"]);
+export const FILTER_TOPICS = /** @type {Topic[]} */ (["filter", "pid", "source", "cpu", "e"]);
 
-/** The selection, as the server takes it. @returns {Query} */
+/** The tasks that are picked, as the server takes them. @returns {Query} */
+export function taskSelection() {
+  const pids = /** @type {Query} */ (view.pid.map((pid) => ["pid", pid]));
+  return pids.length && view.source ? [...pids, ["source", view.source]] : pids;
+}
+
+/** The whole selection. @returns {Query} */
 export function selection() {
-  const picks = /** @type {const} */ (["pid", "cpu", "e"]).flatMap((key) => view[key].map((one) => [key, one]));
-  return /** @type {Query} */ (view.filter ? [...picks, ["F", view.filter]] : picks);
+  const picks = /** @type {const} */ (["cpu", "e"]).flatMap((key) => view[key].map((one) => [key, one]));
+  return /** @type {Query} */ ([...taskSelection(), ...picks, ...(view.filter ? [["F", view.filter]] : [])]);
 }

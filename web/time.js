@@ -30,6 +30,38 @@ export function durationText(length) {
   return `${size === 1n || Math.abs(value) >= 1000 ? Math.round(value) : value.toPrecision(4)} ${unit}`;
 }
 
+/** To the nanosecond. @param {bigint} length */
+export function exactDurationText(length) {
+  const short = durationText(length);
+  return trace.ticks || length < 10_000n ? short : `${short} (${length.toLocaleString("en")} ns)`;
+}
+
+/** A time of day may be in any zone, since the server's need not be ours. @param {bigint} sinceMidnight */
+function timeOfDay(sinceMidnight) {
+  const [day, zoneStep] = [86_400n * SECOND, 900n * SECOND];
+  const zone = BigInt(new Date(Number(trace.start / 1_000_000n)).getTimezoneOffset()) * 60n * SECOND;
+  /** @param {bigint} time @param {bigint} period */
+  const firstInTrace = (time, period) => {
+    const first = trace.start - 1000n;
+    return first + ((((time - first) % period) + period) % period);
+  };
+  const local = firstInTrace(sinceMidnight + zone, day);
+  return local <= trace.end ? local : firstInTrace(sinceMidnight, zoneStep);
+}
+
+/** A time as `report` prints it or --from takes it, or a whole line of a report. Null if it is none. @param {string} text */
+export function parseTime(text) {
+  /** @param {string} whole @param {string | undefined} fraction @param {bigint} unit */
+  const scaled = (whole, fraction = "", unit) => (BigInt(whole + fraction) * unit) / 10n ** BigInt(fraction.length);
+  const clock = /\b(\d\d):(\d\d):(\d\d)\.(\d+)/.exec(text);
+  if (clock)
+    return timeOfDay((BigInt(clock[1]) * 3600n + BigInt(clock[2]) * 60n) * SECOND + scaled(clock[3], clock[4], SECOND));
+  const number =
+    /^\s*\[?(-?\d+)(?:\.(\d*))?\s*(s|ms|us|µs|ns)?[\]:]?\s*$/.exec(text) ?? /\s(\d+)(?:\.(\d+))?: /.exec(text);
+  const unit = UNITS.find(([, name]) => name === (number?.[3] ?? "s").replace("u", "µ"))?.[0] ?? SECOND;
+  return number && scaled(number[1], number[2], trace.ticks ? 1n : unit);
+}
+
 /**
  * Marks for an axis, about `spacing` pixels apart, as distances from an origin with few digits.
  * @param {bigint} from @param {bigint} to @param {number} width @param {number} spacing

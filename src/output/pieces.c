@@ -38,7 +38,7 @@ static bool overlaps(const struct kt_source *source, const char *output)
     return found;
 }
 
-static kt_error *protect_inputs(const kt_trace *trace, const char *path)
+kt_error *kt_check_output_path(const kt_trace *trace, const char *path)
 {
     char *output = realpath(path, NULL);
     bool clashes = false;
@@ -56,8 +56,7 @@ static void narrow_to_input(struct kt_rights *rights, const struct kt_input *inp
         kt_rights_narrow(rights, &input->files.files.items[i]->identity);
 }
 
-/* A result is no more readable than any of its inputs. */
-static struct kt_rights rights_for(const kt_trace *trace)
+struct kt_rights kt_rights_for(const kt_trace *trace)
 {
     struct kt_rights rights = KT_ALL_RIGHTS;
     for (size_t i = 0; i < trace->source_count; i++)
@@ -77,10 +76,10 @@ kt_error *kt_pieces_begin(struct kt_pieces *pieces, struct kt_draft **draft)
     *draft = &pieces->drafts.items[pieces->drafts.count - 1];
     char *name;
     KT_TRY(name_piece(conversion, pieces->drafts.count, &name));
-    kt_error *error = protect_inputs(pieces->trace, name);
+    kt_error *error = kt_check_output_path(pieces->trace, name);
     if (!error)
         error = kt_draft_begin_trace(*draft, name, conversion->format->writes_folder, conversion->replaces,
-                                     rights_for(pieces->trace));
+                                     kt_rights_for(pieces->trace));
     free(name);
     return error;
 }

@@ -22,4 +22,9 @@ static inline bool kt_conversion_splits(const struct kt_conversion *conversion)
     return conversion->piece_size || conversion->piece_duration;
 }
 
+/* An error if writing there would change one of the trace's inputs. */
+kt_error *kt_check_output_path(const kt_trace *trace, const char *path);
+/* A result is no more readable than any of its inputs. */
+struct kt_rights kt_rights_for(const kt_trace *trace);
+
 #endif

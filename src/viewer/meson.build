@@ -20,4 +20,4 @@ viewer_sources = files(
   'serve/wakeup_routes.c',
 )
 
-cli_sources += viewer_sources + files('serve/http.c')
+cli_sources += viewer_sources + files('serve/http.c', 'serve/page.c')

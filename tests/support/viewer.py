@@ -49,9 +49,9 @@ class Viewer:
 
 
 @contextmanager
-def viewing(kt, *arguments, tile_events=0, status=0):
+def viewing(kt, *arguments, tile_events=0, status=0, port=0):
     environment = {**kt.environment, "KESTRACE_TILE_EVENTS": str(tile_events)}
-    command = kt.command("view", "--no-browser", "--port", "0", *arguments)
+    command = kt.command("view", "--no-browser", "--port", str(port), *arguments)
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment, text=True
     ) as server:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from datfile import Event, Format, Loss, Trace
 from events import ENTRY, EXIT, HELPER, MARK_WRITE, MARKER, SCHEDULE, SWITCH, SYMBOLS, TICK, workload
+from schedule import Machine
 from viewer import viewing
 
 CELL_LIMIT = 8192
@@ -76,6 +77,27 @@ def test_slices_and_states_agree_with_sql(kt, sample, tile_events):
             assert [(item[0], item[1], item[5]) for item in row if item[1] > start] == wanted
         start, end, state = max(states, key=lambda one: (one[2] == "runnable", one[1] - one[0]))
         assert viewer.tracks(["state:0:247"], start + 9, start + 99)["state:0:247"][0][0][6] == state == "runnable"
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("seed", [1, 2])
+def test_tiles_and_threads_change_no_answer(kt, seed):
+    """Gaps make the timeline give some spans long after their end, and so after their leaf's."""
+    machine = Machine(seed)
+    machine.run(6000)
+    machine.lose_some(4)
+    trace = kt.save(machine.trace())
+    with viewing(kt, trace, "-j", "1") as plain, viewing(kt, trace, "-j", "8", tile_events=100) as tiled:
+        tasks = [f"state:0:{task['pid']}" for task in plain.get("catalogue")["tasks"][:8]]
+        ids = [*(track["id"] for track in plain.status["tracks"]), *tasks, "field:0@1:next_pid:sched_switch"]
+        assert plain.status["tracks"] == tiled.status["tracks"] and plain.get("delays") == tiled.get("delays")
+        assert plain.get("gaps")["lost"] == sum(one.get("lost", 0) for one in kt.events(trace))
+        for window in windows(plain.status, seed, 12):
+            one, other = (
+                {id: [[item[:5] for item in row] for row in rows] for id, rows in viewer.tracks(ids, *window).items()}
+                for viewer in (plain, tiled)
+            )
+            assert one == other, window
 
 
 def test_interrupts_agree_with_sql(kt, sample):
@@ -327,6 +349,12 @@ def test_strange_requests_are_refused_or_answered(kt, sample):
         "explain",
         "range",
         "cut",
+        "samples",
+        "gaps",
+        "count",
+        "report",
+        "longest",
+        "analysis",
         "nothing",
     ]
     numbers = ["0", "1", "-1", "247", "15689103000", "15699103000", str(2**62), str(2**63 - 2), str(1 - 2**63), "x", ""]
@@ -349,9 +377,9 @@ def test_strange_requests_are_refused_or_answered(kt, sample):
                 "count",
                 "source",
                 "pid",
-                rng.choice(["ref", "after", "back", "F", "cpu"]),
+                rng.choice(["ref", "after", "back", "F", "cpu", "search", "rows", "start"]),
             ]
-            query = {key: rng.choice(numbers) for key in keys} | {"ids": rng.choice(ids)}
+            query = {key: rng.choice(numbers) for key in keys} | {"ids": rng.choice(ids), "name": "waits"}
             assert ask(viewer, f"/TOKEN/api/{rng.choice(routes)}?{urllib.parse.urlencode(query)}").status in (200, 400)
         assert (
             "cells"

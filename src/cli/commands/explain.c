@@ -2,7 +2,36 @@
 
 #include "analysis/explain/explain.h"
 #include "analysis/reports/reports.h"
-#include "cli/answer.h"
+#include "viewer/serve/page.h"
+
+enum { AS_PAGE = FIRST_OPTION_AFTER_ANSWER };
+
+const struct kt_option page_options[] = {
+    {AS_PAGE, "html", "FILE",
+     "also write the verdict, the path and a timeline as one page; of triage, the first finding's"},
+    {0},
+};
+
+kt_error *handle_stall_option(struct invocation *invocation, int option, const char *argument)
+{
+    if (option != AS_PAGE)
+        return handle_answer_option(invocation, option, argument);
+    ((struct stall_options *)invocation->settings)->page = argument;
+    return NULL;
+}
+
+/* Making the page drops rows, as printing does, so each has an answer of its own. */
+static kt_error *write_page(const struct invocation *invocation)
+{
+    const char *path = ((const struct stall_options *)invocation->settings)->page;
+    struct kt_analysis_request request = request_of(invocation);
+    struct kt_answer answer = {0};
+    kt_error *error = path ? kt_analyse(invocation->command->analysis, &request, &answer)
+                                 ?: kt_write_page(&request, &answer, path)
+                           : NULL;
+    kt_answer_free(&answer);
+    return error;
+}
 
 void put_inputs(const struct invocation *invocation, struct kt_buffer *out)
 {
@@ -39,7 +68,7 @@ kt_error *run_with_inputs(struct invocation *invocation)
     put_inputs(invocation, &inputs);
     struct kt_setting setting = {"inputs", kt_buffer_text(&inputs)};
     kt_error *error = !inputs.failed && KT_PUSH(&invocation->analysis_settings, setting)
-                          ? run_analysis(invocation)
+                          ? write_page(invocation) ?: run_analysis(invocation)
                           : kt_no_memory();
     kt_buffer_free(&inputs);
     return error;
@@ -58,6 +87,6 @@ const struct command explain_command = {
                 "kestrace explain trace.dat --pid 247 --between 15.6..15.9\n"
                 "kestrace explain trace.dat --pid 247 --at 15.7\n"
                 "kestrace explain trace.dat --comm cyclictest --json | jq .verdict\n",
-    ANALYSIS_COMMAND(kt_explain_analysis),
+    STALL_COMMAND(kt_explain_analysis),
     .run = run_with_inputs,
 };

@@ -16,7 +16,8 @@ const struct command triage_command = {
         "It needs no options. Each finding comes with the command that shows more.",
     .notes = "Tables: findings.",
     .examples = "kestrace triage trace.dat\n"
+                "kestrace triage trace.dat --html stall.html\n"
                 "kestrace triage trace.dat --comm 'audio*' --json | jq '.findings[0].verdict'\n",
-    ANALYSIS_COMMAND(kt_triage_analysis),
+    STALL_COMMAND(kt_triage_analysis),
     .run = run,
 };

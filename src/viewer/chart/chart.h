@@ -132,7 +132,8 @@ struct kt_chart_query {
     unsigned level;
     const uint64_t *tracks;
     size_t track_count;
-    size_t item_count; /* toward the limit; it grows by those of the answer */
+    bool has_many_cells; /* it is not held to KT_CELL_LIMIT */
+    size_t item_count;   /* toward the limit; it grows by those of the answer */
 
     /* The answer: what touches the window, with the rows in order of their keys. Zero it at first. */
     struct kt_sheet sheet;

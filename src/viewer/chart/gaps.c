@@ -18,7 +18,7 @@ void kt_put_gap_text(struct kt_buffer *out, enum kt_gap_cause cause, int64_t los
 }
 
 static kt_error *add_gap(const struct kt_chart *chart, uint64_t key, const struct kt_gap_span *gap,
-                         struct kt_chart_query *query)
+                         int64_t counted, struct kt_chart_query *query)
 {
     struct kt_sheet_row *row = kt_sheet_row(&query->sheet, key);
     struct kt_item item =
@@ -31,7 +31,9 @@ static kt_error *add_gap(const struct kt_chart *chart, uint64_t key, const struc
     if (!last || item.longest > last->longest || !kt_items_belong_together(last, &item, query->level)) {
         struct kt_buffer text = {0};
         uint32_t name = 0;
-        kt_put_gap_text(&text, gap->cause, gap->lost);
+        bool lost_more = gap->cause == KT_LOST_EVENTS && gap->lost < 0 && counted > 0;
+        kt_put_text(&text, lost_more ? "More than " : "");
+        kt_put_gap_text(&text, gap->cause, lost_more ? counted : gap->lost);
         kt_error *error = text.failed
                               ? kt_no_memory()
                               : kt_caption_find(&query->captions, kt_buffer_since(&text, 0), false, &name);
@@ -50,6 +52,7 @@ kt_error *kt_chart_answer_gaps(const struct kt_chart *chart, uint64_t track, int
     bool is_of_machine = kt_key_kind(track) == KT_CHART_LOSSES, is_open = false;
     uint64_t key = track + !is_of_machine;
     struct kt_gap_span open = {0};
+    int64_t counted = 0; /* in those of its parts that have a count */
     for (const struct kt_gap_span *gap = chart->gaps.items;
          gap && gap < chart->gaps.items + chart->gaps.count; gap++) {
         if ((!is_of_machine && gap->cpu != kt_key_number(track)) ||
@@ -57,6 +60,7 @@ kt_error *kt_chart_answer_gaps(const struct kt_chart *chart, uint64_t track, int
             continue;
         if (is_open && gap->after < open.before) {
             open.before = KT_MAX(open.before, gap->before);
+            counted = kt_wrapping_add(counted, KT_MAX(gap->lost, 0));
             open.cause = KT_MIN(open.cause, gap->cause);
             if (gap->cause != KT_NOT_RECORDED)
                 open.lost = open.lost < 0 || gap->lost < 0 ? -1 : kt_wrapping_add(open.lost, gap->lost);
@@ -64,10 +68,11 @@ kt_error *kt_chart_answer_gaps(const struct kt_chart *chart, uint64_t track, int
         }
         if (gap->after >= to)
             break;
-        KT_TRY(is_open && open.before >= from ? add_gap(chart, key, &open, query) : NULL);
+        KT_TRY(is_open && open.before >= from ? add_gap(chart, key, &open, counted, query) : NULL);
         open = *gap;
+        counted = KT_MAX(gap->lost, 0);
         open.lost = gap->cause == KT_NOT_RECORDED ? 0 : gap->lost;
         is_open = true;
     }
-    return is_open && open.before >= from ? add_gap(chart, key, &open, query) : NULL;
+    return is_open && open.before >= from ? add_gap(chart, key, &open, counted, query) : NULL;
 }

@@ -267,7 +267,8 @@ static int64_t align(int64_t time, unsigned level, int cells)
 kt_error *kt_chart_ask(struct kt_chart *chart, struct kt_chart_query *query)
 {
     if (query->to < query->from || query->level > KT_TOP_LEVEL ||
-        ((uint64_t)query->to - (uint64_t)query->from) >> query->level > KT_CELL_LIMIT)
+        (((uint64_t)query->to - (uint64_t)query->from) >> query->level > KT_CELL_LIMIT &&
+         !query->has_many_cells))
         return kt_fail(KT_BAD_USAGE, "a window goes forwards, and has up to %d cells", KT_CELL_LIMIT);
     struct asking asking = {.chart = chart,
                             .stored.captions = &chart->captions,
