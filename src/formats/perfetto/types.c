@@ -82,7 +82,7 @@ static kt_value read_printed_frame(const kt_value *value, size_t index)
     for (size_t i = 0; i <= index; i++)
         rest = kt_span_after(rest, FRAME_MARK);
     struct kt_span name = kt_span_trim(kt_span_cut(&rest, '\n'));
-    const char *end = memmem(name.data, name.size, "+0x", 3) ?: memmem(name.data, name.size, " [", 2);
+    const char *end = !name.data ? NULL : memmem(name.data, name.size, "+0x", 3) ?: memmem(name.data, name.size, " [", 2);
     return (kt_value){.kind = KT_STRING,
                       .data = name.data,
                       .size = end ? (size_t)(end - name.data) : name.size,
