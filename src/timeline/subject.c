@@ -151,6 +151,8 @@ bool kt_subject_test_task(const struct kt_subject *subject, const struct kt_time
         return false;
     const char *of_process =
         task->process > 0 && task->process != task->pid ? kt_task_saved_name(saved, task->process) : NULL;
+    const char *last = task->pid ? kt_task_saved_name(saved, task->pid) : NULL;
     return test_name(subject, task->name, task->pid, worker) ||
+           (last && test_name(subject, last, task->pid, worker)) ||
            (of_process && test_name(subject, of_process, task->process, worker));
 }

@@ -93,11 +93,11 @@ static kt_error *keep(struct kt_evidence *evidence, const struct kt_machine *mac
 {
     struct list *list = list_of(evidence, machine, kind, id);
     KT_NEED(list);
-    const struct kt_kept_span *last = list->spans.count ? &list->spans.items[list->spans.count - 1] : NULL;
+    const struct kt_kept_span *last = list->spans.count ? list->spans.items + list->spans.count - 1 : NULL;
     /* A task that is woken early is runnable while it still runs. Lists that follow time do not overlap. */
-    if (last && kind <= KT_IDLE_STATES)
+    if (list->spans.count && kind <= KT_IDLE_STATES)
         kept.start = KT_MAX(kept.start, last->end);
-    if (kept.end < kept.start || (last && kept.end < last->end))
+    if (kept.end < kept.start || (list->spans.count && kept.end < last->end))
         return NULL;
     evidence->size += sizeof(kept);
     KT_NEED(KT_PUSH(&list->spans, kept));

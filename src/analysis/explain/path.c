@@ -47,14 +47,15 @@ struct kt_path_step *kt_step_of_wait(const struct kt_path_walk *walk, struct kt_
 static struct kt_device_requests *requests_of(struct kt_explanation *explanation, uint64_t device,
                                               const char *operation)
 {
-    for (struct kt_device_requests *known = explanation->requests.items;
-         known && known < explanation->requests.items + explanation->requests.count; known++)
-        if (known->device == device && (!operation || known->operation == operation))
-            return known;
-    return operation && KT_PUSH(&explanation->requests,
-                                (struct kt_device_requests){device, .operation = operation})
-               ? &explanation->requests.items[explanation->requests.count - 1]
-               : NULL;
+    for (size_t i = 0; i < explanation->requests.count; i++)
+        if (explanation->requests.items[i].device == device &&
+            (!operation || explanation->requests.items[i].operation == operation))
+            return &explanation->requests.items[i];
+    if (!operation || !KT_RESERVE(&explanation->requests, explanation->requests.count + 1))
+        return NULL;
+    struct kt_device_requests *added = explanation->requests.items + explanation->requests.count++;
+    *added = (struct kt_device_requests){device, .operation = operation};
+    return added;
 }
 
 /* Those that were completed during the wait, on a device that the task or its waker is known to have used. */

@@ -257,6 +257,8 @@ void kt_put_verdict(struct kt_buffer *out, const struct kt_explanation *explanat
 static const char *what_to_record(const struct kt_explanation *explanation,
                                   const struct kt_stall_cause *cause)
 {
+    if (!has(explanation, KT_FACT_SWITCH) && explanation->stall.kind != KT_STALL_TIMERLAT)
+        return "The trace has none of the scheduler's events. Record with --preset stall.";
     if (explanation->lacks_events && cause->detail != KT_FOR_INTERRUPT)
         return "Events are missing there. Record all CPUs and tasks, with a larger buffer (-b).";
     if (cause->detail == KT_MAY_BE_ELSEWHERE)

@@ -81,7 +81,7 @@ struct kt_phrase kt_limit_text(const struct kt_stall_cause *cause)
 static struct kt_phrase work_text(const struct kt_stall_cause *cause)
 {
     if (cause->detail != KT_IN_WORK || !cause->name)
-        return kt_phrase(cause->name ? " in %s" : "", cause->name);
+        return kt_phrase("%s%s", cause->name ? " in " : "", cause->name ?: "");
     return kt_phrase(cause->by.pid > 0 ? ", doing the work %s that %s queued" : ", doing the work %s",
                      cause->name, kt_who_text(cause->by).text);
 }
@@ -206,5 +206,5 @@ struct kt_phrase kt_place_text(const struct kt_path_step *step)
     const char *place = step->reason == KT_WAIT_FUTEX || step->reason == KT_WAIT_PI_FUTEX ? NULL : step->syscall ?: step->function;
     if (place && step->user_function)
         return kt_phrase(" in %s, called by %s", place, step->user_function);
-    return kt_phrase(place || step->user_function ? " in %s" : "", place ?: step->user_function);
+    return kt_phrase("%s%s", place || step->user_function ? " in " : "", place ?: step->user_function ?: "");
 }

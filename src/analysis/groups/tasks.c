@@ -29,7 +29,8 @@ static kt_error *name_key(const struct kt_key *key, struct kt_cell *cells, struc
 kt_error *kt_task_groups_init(struct kt_task_groups *tasks, const struct kt_analysis_request *request,
                               kt_task_tabulator *tabulate, void *data)
 {
-    *tasks = (struct kt_task_groups){.tabulate = tabulate, .data = data, .processes = {2, SIZE_MAX}};
+    *tasks = (struct kt_task_groups){
+        .tabulate = tabulate, .data = data, .processes = {.width = 2, .limit = SIZE_MAX}};
     KT_TRY(kt_shared_groups_init(&tasks->shared, request->trace, 2, name_key, NULL));
     tasks->shared.groups.limit = SIZE_MAX;
     return kt_parse_by_process(request, &tasks->by_process);

@@ -157,7 +157,8 @@ static kt_error *add_lengths(struct diff *diff, enum kt_figure figure, const cha
     struct kt_table *table =
         KT_ADD_TABLE(diff->answer, .name = name, .title = title, KT_COLUMNS(columns[is_span]));
     KT_NEED(table);
-    for (struct pair *pair = diff->pairs.items; pair && pair < diff->pairs.items + diff->pairs.count; pair++)
+    for (struct pair *pair = diff->pairs.items;
+         diff->pairs.count && pair < diff->pairs.items + diff->pairs.count; pair++)
         pair->change = pair->a->values.count && pair->b->values.count
                            ? (double)pair->b->values.max - (double)pair->a->values.max
                            : 0;
@@ -185,7 +186,8 @@ static kt_error *add_cpu_time(struct diff *diff)
     struct kt_table *table = KT_ADD_TABLE(diff->answer, .name = "cpu_time",
                                           .title = "CPU time; a share is of one CPU", KT_COLUMNS(columns));
     KT_NEED(table);
-    for (struct pair *pair = diff->pairs.items; pair && pair < diff->pairs.items + diff->pairs.count; pair++)
+    for (struct pair *pair = diff->pairs.items;
+         diff->pairs.count && pair < diff->pairs.items + diff->pairs.count; pair++)
         pair->change = share_of(&diff->b, pair->b) - share_of(&diff->a, pair->a);
     KT_SORT(&diff->pairs, compare_changes);
     for (const struct pair *pair = diff->pairs.items; pair && pair < diff->pairs.items + diff->pairs.count;
@@ -222,7 +224,8 @@ static kt_error *add_rates(struct diff *diff, bool by_task)
         KT_ADD_TABLE(diff->answer, .name = by_task ? "task_events" : "events",
                      .title = titles[diff->answer->counts_ticks][by_task], KT_COLUMNS(columns[by_task]));
     KT_NEED(table);
-    for (struct pair *pair = diff->pairs.items; pair && pair < diff->pairs.items + diff->pairs.count; pair++)
+    for (struct pair *pair = diff->pairs.items;
+         diff->pairs.count && pair < diff->pairs.items + diff->pairs.count; pair++)
         pair->change = rate_of(&diff->b, pair->b) - rate_of(&diff->a, pair->a);
     KT_SORT(&diff->pairs, compare_changes);
     for (const struct pair *pair = diff->pairs.items; pair && pair < diff->pairs.items + diff->pairs.count;

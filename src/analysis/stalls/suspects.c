@@ -11,6 +11,12 @@
     (BIT(KT_VERDICT_INVERSION) | BIT(KT_CAUSE_THROTTLED) | BIT(KT_CAUSE_LOCK) | BIT(KT_CAUSE_IO) | \
      BIT(KT_CAUSE_PAGE_FAULT) | BIT(KT_CAUSE_RECLAIM))
 
+/* A task's own work varies with its input, and the rest with the hardware or a virtual machine's host. */
+#define NOISE                                                                                     \
+    (BIT(KT_CAUSE_RUNNING) | BIT(KT_CAUSE_IRQ) | BIT(KT_CAUSE_WAKEUP) | BIT(KT_CAUSE_IDLE_EXIT) | \
+     BIT(KT_CAUSE_MIGRATION) | BIT(KT_CAUSE_SELF) | BIT(KT_CAUSE_TIMER) | BIT(KT_CAUSE_UNKNOWN))
+#define ABOVE_NOISE 4
+
 /* With fewer, nothing is usual. */
 #define LEAST_COUNT 4
 /* For the product of how many times its usual length a stall lasts, and by how much it exceeds that. */
@@ -46,6 +52,12 @@ static bool is_far_out(int64_t length, struct kt_distribution *lengths, int64_t 
         return false;
     double usual = (double)KT_MAX(kt_percentile_cell(lengths, 500).i, 1);
     return ((double)length - usual) * (double)length / usual >= (double)score;
+}
+
+static uint32_t verdicts_for(int64_t length, struct kt_distribution *lengths, int64_t score)
+{
+    return lengths->count < LEAST_COUNT || is_far_out(length, lengths, ABOVE_NOISE * score) ? KT_ANY_VERDICT
+                                                                                            : ~NOISE;
 }
 
 static int compare_suspects(const void *a, const void *b)
@@ -151,7 +163,8 @@ static kt_error *judge_delay(struct kt_suspects *suspects, struct kt_stall stall
                                                       ? LEAST_BACKGROUND_DELAY
                                                       : LEAST_FAIR_DELAY))) {
         stall.usual = lengths->count < LEAST_COUNT ? 0 : kt_percentile_cell(lengths, 500).i;
-        return add(&suspects->delays, (struct kt_found_stall){.stall = stall}, class, KT_ANY_VERDICT);
+        return add(&suspects->delays, (struct kt_found_stall){.stall = stall}, class,
+                   verdicts_for(length, lengths, DELAY_SCORE));
     }
     /* A task that is throttled in every period has no delay that stands out. */
     return !is_kernels && length >= LEAST_REAL_TIME_DELAY
@@ -238,7 +251,8 @@ static kt_error *judge_spans(struct kt_suspects *suspects, struct kt_span_group 
             kt_span_matches(&suspects->survey.source, kt_span_of(one->name)) &&
             is_far_out(kt_length_of(&one->span), &group->lengths, SPAN_SCORE))
             KT_TRY(add(&suspects->spans, kt_stall_of_span(one), KT_SLOW_SPAN,
-                       has_end ? KT_ANY_VERDICT : BLOCKAGES | BIT(KT_CAUSE_TASK)));
+                       has_end ? verdicts_for(kt_length_of(&one->span), &group->lengths, SPAN_SCORE)
+                               : BLOCKAGES | BIT(KT_CAUSE_TASK)));
     }
     return NULL;
 }
