@@ -19,6 +19,11 @@ struct kt_parser_cache {
         uint64_t words[2];
         const char *name;
     } names[1024];
+    struct cached_irq {
+        const kt_type *type;
+        int32_t number;
+        const void *name;
+    } irqs[64];
     struct kt_intern_cache interned;
     struct kt_map *functions;        /* for each source, by address */
     struct kt_map functions_by_name; /* by the address of its interned copy */
@@ -271,9 +276,18 @@ KT_HOT_INLINE void parse_interrupt(struct parsing *parsing, const kt_event *even
     out->result = role_or(event, out->kind == KT_FACT_IRQ_EXIT ? KT_RESULT : KT_DURATION, -1);
     if (out->kind == KT_FACT_IRQ_EXIT)
         return;
+    /* The name of a vector or a softirq follows from its number. A device's line may be shared. */
+    struct cached_irq *cached = &parsing->cache->irqs[(uint32_t)out->number % KT_COUNT(parsing->cache->irqs)];
+    bool is_fixed = fact->label || (fact->irq == KT_IRQ_SOFT && !fact->fields[KT_TEXT] &&
+                                    (uint32_t)out->number < KT_SOFTIRQ_COUNT);
+    if (KT_LIKELY(is_fixed && cached->type == event->type && cached->number == out->number)) {
+        out->what = cached->name;
+        return;
+    }
     parsing->cache->text.size = 0;
     kt_fact_put_irq_name(event, &parsing->cache->text);
     out->what = intern(parsing, kt_buffer_since(&parsing->cache->text, 0));
+    *cached = is_fixed && out->what ? (struct cached_irq){event->type, out->number, out->what} : *cached;
 }
 
 /* The kernel times a call itself, in nanoseconds whatever the trace's clock. */
@@ -375,7 +389,8 @@ static void parse_object(struct parsing *parsing, const kt_event *event, struct 
     out->result = role_or(event, KT_VALUE, -1);
     out->number = (int32_t)role_or(event, KT_NUMBER, role_or(event, KT_PID, -1));
     out->detail = (uint8_t)-role_or(event, KT_RESULT, 0);
-    out->context = kt_fact_context(event);
+    if (out->kind != KT_FACT_TIMER_ENTRY && out->kind != KT_FACT_TIMER_EXIT)
+        out->context = kt_fact_context(event);
     out->what = function_of(parsing, event);
     if (!out->what && text && text->kind == KT_STRING)
         out->what = intern(parsing, kt_event_string(event, text));

@@ -11,6 +11,8 @@
 
 #include <locale.h>
 
+#define KT_SOFTIRQ_COUNT 16
+
 /* Beside the kinds of fact. KT_FACT_NONE is a gap. */
 enum {
     KT_EVENT_PROCESS = KT_FACT_KIND_COUNT, /* its task belongs to the process in `number` */

@@ -13,7 +13,6 @@
 #include "timeline/timeline.h"
 
 #define KT_INTERRUPT_DEPTH 8
-#define KT_SOFTIRQ_COUNT 16
 
 #define KT_SCHED_FACTS                                                                         \
     (KT_FACT_BIT(KT_FACT_SWITCH) | KT_FACT_BIT(KT_FACT_WAKING) | KT_FACT_BIT(KT_FACT_WAKEUP) | \

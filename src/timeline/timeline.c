@@ -402,6 +402,34 @@ kt_error *kt_timeline_finish(struct kt_timeline *timeline)
     return NULL;
 }
 
+kt_error *kt_timeline_open_parts(const struct kt_subject *subject, const struct kt_subscription *subscription,
+                                 const struct kt_coverage *known, struct kt_timeline **timeline)
+{
+    bool is_complete;
+    KT_TRY(create(subject, subscription, timeline));
+    struct kt_coverage *coverage = &(*timeline)->coverage;
+    (*timeline)->knowledge = KNOWS_ALL;
+    (*timeline)->ignores_past = (*timeline)->subscription.stops_at_to = true;
+    KT_TRY(kt_index_require(subject->trace));
+    KT_TRY(kt_survey_from_totals(&(*timeline)->survey, &is_complete));
+    coverage->facts = known->facts | (*timeline)->survey.facts;
+    for (size_t i = 0; i < subject->machines.cpus.count; i++)
+        coverage->cpus[i] = (struct kt_cpu_coverage){known->cpus[i].first, known->cpus[i].last};
+    memcpy(coverage->machines, known->machines, subject->machines.count * sizeof(*known->machines));
+    for (size_t i = 0; i < known->gaps.count; i++)
+        KT_NEED(KT_PUSH(&coverage->gaps, known->gaps.items[i]));
+    return kt_coverage_index(coverage);
+}
+
+kt_error *kt_timeline_read_part(struct kt_timeline *timeline, int64_t from, int64_t to)
+{
+    timeline->subscription.from = from;
+    timeline->subscription.to = to;
+    timeline->has_ended = false;
+    KT_TRY(start_pass(timeline, false));
+    return kt_timeline_finish(timeline);
+}
+
 kt_error *kt_timeline_open_live(const struct kt_subject *subject, const struct kt_subscription *subscription,
                                 struct kt_timeline **timeline)
 {

@@ -122,6 +122,16 @@ kt_error *kt_timeline_step(struct kt_timeline *timeline, bool *has_ended);
 /* Takes every step that is left. */
 kt_error *kt_timeline_finish(struct kt_timeline *timeline);
 
+/*
+ * For a few short parts of a long trace, each read as if the trace began there: what was open before is not
+ * known. `known` is the coverage that a whole pass over the same buffers has found, with the scheduler's
+ * events among those that it read. The subscription is `in_order`, and its window is not used. It builds the
+ * index if there is none.
+ */
+kt_error *kt_timeline_open_parts(const struct kt_subject *subject, const struct kt_subscription *subscription,
+                                 const struct kt_coverage *known, struct kt_timeline **timeline);
+kt_error *kt_timeline_read_part(struct kt_timeline *timeline, int64_t from, int64_t to);
+
 /* For a trace that gives other events at each pass, as a live recording does. The subscription is `in_order`.
  */
 kt_error *kt_timeline_open_live(const struct kt_subject *subject, const struct kt_subscription *subscription,

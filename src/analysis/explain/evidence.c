@@ -8,6 +8,7 @@
 #endif
 /* Shorter system calls and attempts at a lock explain nothing, and are very many. */
 #define NEGLIGIBLE 50000
+#define LEAST_BEFORE_PART (50 * KT_NS_PER_MS)
 
 /* The timers that end a throttling, or start the server of ordinary tasks. */
 static const char sched_timers[] =
@@ -378,8 +379,13 @@ static kt_error *open_timeline(struct kt_evidence *evidence)
                                            .window_done = check_size};
     for (size_t i = 0; i < evidence->loaded.count; i++)
         subscription.to = KT_MAX(subscription.to, kt_clamped_add(evidence->loaded.items[i].until, 1));
-    kt_timeline_close(evidence->timeline);
     KT_TRY(forget(evidence));
+    if (evidence->known && evidence->reads_parts)
+        return NULL;
+    kt_timeline_close(evidence->timeline);
+    if ((evidence->reads_parts = evidence->known))
+        return kt_timeline_open_parts(&evidence->subject, &subscription, evidence->known,
+                                      &evidence->timeline);
     return kt_timeline_open(&evidence->subject, &subscription, &evidence->timeline);
 }
 
@@ -397,6 +403,27 @@ static bool is_loaded(const struct kt_evidence *evidence, struct kt_evidence_win
     return false;
 }
 
+/* The longer a stall, the longer the waits and slices on its path. */
+static int64_t part_start(struct kt_evidence_window window)
+{
+    int64_t before = KT_MAX(kt_wrapping_sub(window.to, window.from), LEAST_BEFORE_PART);
+    return KT_MIN(window.look_back, kt_clamped_add(window.from, -before));
+}
+
+/* Of the windows in hand, it keeps the first, and those whose parts join on to that. */
+static kt_error *read_part(struct kt_evidence *evidence)
+{
+    const struct kt_evidence_window *loaded = evidence->loaded.items;
+    int64_t from = part_start(loaded[0]), to = loaded[0].until;
+    size_t count = 1;
+    for (; count < evidence->loaded.count && part_start(loaded[count]) <= to; count++) {
+        from = KT_MIN(from, part_start(loaded[count]));
+        to = KT_MAX(to, loaded[count].until);
+    }
+    evidence->loaded.count = count;
+    return kt_timeline_read_part(evidence->timeline, from, kt_clamped_add(to, 1));
+}
+
 static kt_error *load(struct kt_evidence *evidence, struct kt_evidence_window window)
 {
     evidence->loaded.count = 0;
@@ -406,12 +433,12 @@ static kt_error *load(struct kt_evidence *evidence, struct kt_evidence_window wi
                 KT_PUSH(&evidence->loaded, evidence->planned.items[i]));
     qsort(evidence->loaded.items + 1, evidence->loaded.count - 1, sizeof(window), compare_windows);
     KT_TRY(open_timeline(evidence));
-    if (evidence->loaded.count > 1 && kt_timeline_has_checkpoints(evidence->timeline)) {
+    if (!evidence->known && evidence->loaded.count > 1 && kt_timeline_has_checkpoints(evidence->timeline)) {
         evidence->planned.count = 0;
         evidence->loaded.count = 1;
         KT_TRY(open_timeline(evidence));
     }
-    KT_TRY(kt_timeline_finish(evidence->timeline));
+    KT_TRY(evidence->known ? read_part(evidence) : kt_timeline_finish(evidence->timeline));
     for (size_t i = 0; i < evidence->subject.machines.cpus.count; i++)
         KT_TRY(add_noise(evidence, &evidence->subject.machines.cpus.items[i]));
     return NULL;

@@ -74,6 +74,12 @@ struct kt_evidence {
     struct kt_timeline *timeline;
     /* Optional: those that will be asked for, in order, so that one pass can serve them all. */
     KT_VECTOR(struct kt_evidence_window) planned;
+    /*
+     * Optional, as for kt_timeline_open_parts(). Only the time around each window is then read, and so a
+     * state that began long before it is not known.
+     */
+    const struct kt_coverage *known;
+    bool reads_parts; /* the timeline does */
 
     KT_VECTOR(struct kt_evidence_window) loaded;
     /* The first of those that the pass has not left behind, and where the last before it ends. */

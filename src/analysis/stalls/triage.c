@@ -5,9 +5,18 @@
 
 #include <inttypes.h>
 
+/* A trace with so many delays and spans is read again only around its suspects. A test build does so for any.
+ */
+#ifdef KT_WINDOW_EVENTS
+#define LONG_TRACE 0
+#else
+#define LONG_TRACE 50000
+#endif
+
 struct job {
     const struct kt_stall *stall;
     struct kt_explanation *explanation;
+    bool is_stall; /* whatever its cause */
 };
 
 struct examined {
@@ -42,18 +51,51 @@ static int compare_jobs(const void *a, const void *b)
 static kt_error *plan(struct triage *triage, struct examined *one)
 {
     const struct kt_found_stall *found = &one->suspect->found;
-    KT_NEED(KT_PUSH(&triage->jobs, (struct job){&found->stall, &one->explanation}));
+    KT_NEED(KT_PUSH(&triage->jobs, (struct job){&found->stall, &one->explanation,
+                                                one->suspect->verdicts == KT_ANY_VERDICT}));
     for (const struct examined *other = triage->examined; found->typical.kind && other < one; other++)
         one->typical =
             other->suspect->found.typical.name == found->typical.name ? other->typical : one->typical;
     if (found->typical.kind && !one->typical) {
         one->typical = &one->own_typical;
-        KT_NEED(KT_PUSH(&triage->jobs, (struct job){&found->typical, &one->own_typical}));
+        KT_NEED(KT_PUSH(&triage->jobs, (struct job){&found->typical, &one->own_typical, true}));
     }
     return NULL;
 }
 
 /* In order of time, so that one pass gathers the evidence for all. */
+static kt_error *run_jobs(struct triage *triage)
+{
+    triage->evidence.planned.count = triage->evidence.loaded.count = 0;
+    for (size_t i = 0; i < triage->jobs.count; i++)
+        KT_NEED(KT_PUSH(&triage->evidence.planned, kt_stall_window(triage->jobs.items[i].stall)));
+    for (size_t i = 0; i < triage->jobs.count; i++) {
+        kt_explanation_free(triage->jobs.items[i].explanation);
+        KT_TRY(kt_explain(&triage->evidence, triage->jobs.items[i].stall, triage->jobs.items[i].explanation));
+    }
+    return NULL;
+}
+
+/* Whether much of its path lies in states that may have begun before the part that was read. */
+static bool needs_more_past(const struct kt_explanation *explanation)
+{
+    int64_t unknown = 0;
+    for (const struct kt_stall_cause *cause = explanation->causes.items;
+         cause && cause < explanation->causes.items + explanation->causes.count; cause++)
+        unknown += cause->detail == KT_NO_STATE || cause->detail == KT_NO_OCCUPANT ? cause->time : 0;
+    return unknown > kt_stall_length(&explanation->stall) / 10;
+}
+
+/* With several buffers, the first pass has not learnt which of them hold the other events, and so what their
+ * gaps hide. */
+static bool can_read_parts(const struct triage *triage, const struct kt_analysis_request *request)
+{
+    const struct kt_suspects *suspects = &triage->suspects;
+    return suspects->delay_count &&
+           suspects->delay_count + suspects->survey.outcomes[KT_TIMED] > LONG_TRACE &&
+           request->trace->buffer_count == request->trace->source_count;
+}
+
 static kt_error *explain_all(struct triage *triage, const struct kt_analysis_request *request, bool ticks)
 {
     KT_NEED(triage->examined = calloc(triage->suspects.chosen.count + 1, sizeof(*triage->examined)));
@@ -64,10 +106,17 @@ static kt_error *explain_all(struct triage *triage, const struct kt_analysis_req
     }
     KT_SORT(&triage->jobs, compare_jobs);
     KT_TRY(kt_evidence_open(&triage->evidence, request));
-    for (size_t i = 0; i < triage->jobs.count; i++)
-        KT_NEED(KT_PUSH(&triage->evidence.planned, kt_stall_window(triage->jobs.items[i].stall)));
-    for (size_t i = 0; i < triage->jobs.count; i++)
-        KT_TRY(kt_explain(&triage->evidence, triage->jobs.items[i].stall, triage->jobs.items[i].explanation));
+    if (can_read_parts(triage, request)) {
+        size_t left = 0;
+        triage->evidence.known = kt_timeline_coverage(triage->suspects.survey.source.pass.timeline);
+        KT_TRY(run_jobs(triage));
+        triage->evidence.known = NULL;
+        for (size_t i = 0; i < triage->jobs.count; i++)
+            if (triage->jobs.items[i].is_stall && needs_more_past(triage->jobs.items[i].explanation))
+                triage->jobs.items[left++] = triage->jobs.items[i];
+        triage->jobs.count = left;
+    }
+    KT_TRY(run_jobs(triage));
     for (struct examined *one = triage->examined; one < triage->examined + triage->count; one++)
         KT_TRY(kt_reach_verdict(&one->explanation, one->typical, ticks));
     return NULL;

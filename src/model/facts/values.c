@@ -91,11 +91,13 @@ char kt_fact_context(const kt_event *event)
     char flags[KT_FLAGS_MAX + 1];
     if (dialect->write_flags) {
         char *end = dialect->write_flags(event, false, flags);
-        *end = '\0';
         /* Kernels that count lazy preemption have a column more before it, and no other uses these letters.
          */
+        char context = 0;
+        for (const char *at = flags; at < end && context != 'h'; at++)
+            context = (*at | ' ') == 'h' || (*at | ' ') == 'z' ? 'h' : *at == 's' ? 's' : context;
         if (end > flags + CONTEXT_LETTER)
-            return (char)(strpbrk(flags, "hHzZ") ? 'h' : strchr(flags, 's') ? 's' : 0);
+            return context;
     }
     const kt_field *field = kt_type_field_named(event->type, kt_span_of("common_flags"));
     if (!field || !kt_field_is_integer(field))
