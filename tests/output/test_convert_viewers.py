@@ -243,6 +243,15 @@ def test_a_processs_threads_stay_together(kt):
     assert {one["pid"] for one in entries} == {7}
 
 
+def test_a_named_track_is_the_scope_of_its_entries(kt):
+    texts = ["G|7|Loader|decode|1", "N|7|Loader|cache miss", "H|7|Loader|1"]
+    entries = chrome(kt, Trace({0: [marker(10 + n, text, 8) for n, text in enumerate(texts)]}))
+    assert {(one["ph"], one["name"], one["pid"], one["scope"]) for one in entries if one["ph"] != "M"} == {
+        *[("b", "decode", 7, "Loader"), ("e", "decode", 7, "Loader")],
+        ("n", "cache miss", 7, "Loader"),
+    }
+
+
 def test_a_selection_chooses_slices_and_hides_no_evidence(kt):
     trace = kt.save(Trace(EARLY_WAKEUP))
     assert slices(chrome(kt, trace, "--pid", 5, "--from", "0.0000003")) == {

@@ -91,8 +91,8 @@ def save(kt, cpus, scope=None, **options):
     return kt.save(Trace(cpus, symbols=SYMBOLS, options=note, **options))
 
 
-def convert(kt, path, *arguments):
-    result = kt.folder / f"{next(kt.numbers)}.dat"
+def convert(kt, path, *arguments, suffix="dat"):
+    result = kt.folder / f"{next(kt.numbers)}.{suffix}"
     return kt.run("convert", path, *arguments, "-o", result).out.split() or [result]
 
 
@@ -118,6 +118,9 @@ def record(kt, machine, way):
     if way in ("whole", "split"):
         path = save(kt, cpus)
         return Recording(convert(kt, path, *split) if way == "split" else [path], is_complete=True)
+    if way.startswith("CTF"):
+        selection = split if "split" in way else ("--cpu", "0,2")
+        return Recording(convert(kt, save(kt, cpus), *selection, suffix="ctf"), is_complete="split" in way)
     if way == "instances":
         some = {cpu: [one for one in cpus[cpu] if one.format not in (IRQ_ENTRY, IRQ_EXIT)] for cpu in (0, 1)}
         return Recording([save(kt, cpus, instances={"all": cpus, "some": some})], is_complete=True)
@@ -150,4 +153,14 @@ def record(kt, machine, way):
 
 
 WAYS = ["whole", "split", "instances", "losses", "overrun", "split losses", "missing piece", "cut"]
-WAYS += ["short instance", "cut by CPU", "cut by pid", "noted mask", "mask", "noted filter", "filter"]
+WAYS += [
+    "CTF split",
+    "CTF by CPU",
+    "short instance",
+    "cut by CPU",
+    "cut by pid",
+    "noted mask",
+    "mask",
+    "noted filter",
+    "filter",
+]

@@ -62,6 +62,12 @@ static void put_marker(const kt_event *event, const struct kt_track *thread, str
                               kt_chrome_tid(thread->key));
         kt_put_json_string(out, marker.name);
         kt_put_format(out, ",\"args\":{\"value\":%.*s}}", (int)marker.number.size, marker.number.data);
+    } else if (marker.kind == KT_MARKER_INSTANT && marker.track.size) {
+        kt_chrome_begin_entry(out, 'n', event->time, kt_chrome_pid(thread->key, marker.process),
+                              kt_chrome_tid(thread->key));
+        kt_put_json_string(out, marker.name);
+        kt_chrome_put_track(out, marker.track);
+        KT_PUT_LITERAL(out, ",\"cat\":\"markers\",\"id\":\"0\"}");
     } else if (marker.kind == KT_MARKER_PLAIN || marker.kind == KT_MARKER_INSTANT) {
         begin_instant(out, thread, event->time);
         kt_put_json_string(out, marker.name);

@@ -71,6 +71,15 @@ KT_HOT_INLINE void kt_chrome_begin_entry(struct kt_buffer *out, char phase, int6
     kt_buffer_commit(out, KT_WRITE_LITERAL(at, ",\"name\":"));
 }
 
+/* A marker's named track. Asynchronous entries with the same scope belong together. */
+static inline void kt_chrome_put_track(struct kt_buffer *out, struct kt_span track)
+{
+    if (!track.size)
+        return;
+    KT_PUT_LITERAL(out, ",\"scope\":");
+    kt_put_json_string(out, track);
+}
+
 /* Writes the start of the file, and the spans. */
 kt_error *kt_chrome_put_spans(struct kt_export *export);
 

@@ -83,6 +83,7 @@ static void put_async_edge(struct kt_buffer *out, char phase, int64_t time, uint
     KT_PUT_LITERAL(out, ",\"cat\":\"markers\",\"id\":\"");
     kt_put_signed(out, marker->cookie);
     kt_put_char(out, '"');
+    kt_chrome_put_track(out, marker->track);
     end_slice(out, &marker->span, NULL, 0);
 }
 

@@ -260,12 +260,24 @@ static void put_marker(const kt_event *event, struct kt_buffer *out)
     kt_pb_end(out, start);
 }
 
+/* The file has no table of symbols, and a timer's or a work item's function tells what a task waited for. */
+static bool is_named_function(const kt_field *field)
+{
+    enum kt_fact_kind kind = field->type->fact.kind;
+    return field == field->type->fact.fields[KT_FUNCTION] &&
+           (kind == KT_FACT_TIMER_ENTRY || kind == KT_FACT_WORK_START || kind == KT_FACT_BLOCKED_REASON);
+}
+
 static void put_generic_field(const kt_event *event, const kt_field *field, struct kt_buffer *out)
 {
     kt_value value = kt_event_value(event, field);
     size_t start = kt_pb_begin(out, GENERIC_FIELD);
     kt_pb_bytes(out, FIELD_NAME, kt_span_of(field->name));
-    if (value.kind == KT_SIGNED || value.kind == KT_UNSIGNED) {
+    if (is_named_function(field)) {
+        size_t text = kt_pb_begin(out, FIELD_TEXT);
+        kt_fact_put_function(event, KT_FUNCTION, out);
+        kt_pb_end_text(out, text);
+    } else if (value.kind == KT_SIGNED || value.kind == KT_UNSIGNED) {
         kt_pb_number(out, value.kind == KT_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED, value.as.u);
     } else {
         size_t text = kt_pb_begin(out, FIELD_TEXT);
@@ -314,7 +326,7 @@ static struct planned_field plan_field(const kt_field *field)
 {
     struct planned_field planned = {.field = field};
     size_t size = strlen(field->name);
-    if (!kt_field_is_direct(field) || size + 5 > HEAD_SIZE)
+    if (!kt_field_is_direct(field) || is_named_function(field) || size + 5 > HEAD_SIZE)
         return planned;
     const char before[] = {GENERIC_FIELD << 3 | KT_WIRE_SIZED, 0, FIELD_NAME << 3 | KT_WIRE_SIZED,
                            (char)size};

@@ -17,10 +17,13 @@ enum {
     TRACK_EVENT = 11,
     INTERNED_DATA = 12,
     SEQUENCE_FLAGS = 13,
+    TRACE_CONFIG = 33,
     SYSTEM_INFO = 45,
     TRACK_DESCRIPTOR = 60,
     MACHINE_ID = 98,
 };
+/* The second is from the range that Perfetto leaves unused. */
+enum { CONFIG_SESSION_NAME = 22, CONFIG_OUR_TASKS = 900 };
 enum { STATE_CLEARED = 1, KERNEL_SYMBOLS = 26 };
 enum { BUNDLE_CPU = 1, BUNDLE_EVENT = 2, BUNDLE_LOST = 3, BUNDLE_COMPACT = 4 };
 enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_THREAD = 4, TRACK_PARENT = 5 };

@@ -202,6 +202,35 @@ static void look_at_source(struct kt_perfetto_export *sink, struct kt_source *so
                          KT_PERFETTO_CPU_LIMIT - 1);
 }
 
+/* A reader must not take a part of a machine for all of it. It has one scope for all the kernel's events. */
+static kt_error *write_scopes(struct kt_export *export)
+{
+    const struct kt_machines *machines = &export->subject.machines;
+    struct kt_drawing drawing = {0};
+    for (const struct kt_machine *machine = machines->items; machine < machines->items + machines->count;
+         machine++) {
+        const struct kt_scope *partial = NULL;
+        for (size_t i = 0; i < machine->sources.count; i++) {
+            const struct kt_source *source = machine->sources.items[i];
+            const struct kt_scope *scope = export->setup->scopes + source->first_buffer;
+            for (size_t left = source->buffers.count; left && !partial; left--, scope++)
+                partial = kt_scope_is_whole(scope) ? NULL : scope;
+        }
+        if (!partial)
+            continue;
+        struct kt_open_packet packet =
+            kt_packet_begin(&drawing.out, KT_RECORDED, machine->index, KT_NO_TIME, TRACE_CONFIG);
+        size_t name = kt_pb_begin(&drawing.out, CONFIG_SESSION_NAME);
+        kt_put_text(&drawing.out, "kestrace scope: ");
+        kt_put_scope(&drawing.out, partial);
+        kt_pb_end(&drawing.out, name);
+        kt_packet_end(&drawing.out, packet);
+    }
+    kt_error *error = kt_perfetto_add_drawing(export, &drawing);
+    kt_drawing_free(&drawing);
+    return error;
+}
+
 static kt_error *open_sink(const struct kt_sink_setup *setup, void **opened)
 {
     KT_TRY(kt_export_open(setup, sizeof(struct kt_perfetto_export), opened));
@@ -211,6 +240,7 @@ static kt_error *open_sink(const struct kt_sink_setup *setup, void **opened)
     for (size_t i = 0; i < setup->source_count; i++)
         look_at_source(sink, &setup->sources[i]);
     KT_TRY(kt_perfetto_put_spans(sink));
+    KT_TRY(write_scopes(&sink->export));
     for (size_t i = 0; i < setup->source_count; i++)
         sink->has_wakings[i] &= sink->export.has_wakings;
     return NULL;
@@ -244,11 +274,40 @@ static void put_thread(const struct kt_track *track, struct kt_buffer *out)
     kt_packet_end(out, packet);
 }
 
+/* Perfetto has no place for the policies and cgroups by which `explain` tells throttling. */
+static kt_error *put_details(const struct kt_export *export, const struct kt_machine *machine,
+                             struct kt_buffer *out)
+{
+    struct kt_task_names known;
+    bool has_memory = true;
+    kt_task_names_init(&known);
+    for (size_t i = 0; i < export->tracks.list.count; i++) {
+        struct kt_track_key key = export->tracks.list.items[i].key;
+        for (size_t j = 0;
+             key.kind == KT_TRACK_THREAD && key.machine == machine->index && j < machine->sources.count; j++)
+            has_memory &= kt_task_copy_details(&known, &machine->sources.items[j]->task_names, key.number,
+                                               machine->sources.items[j]->time_offset);
+    }
+    kt_error *error = has_memory ? NULL : kt_no_memory();
+    if (!error && (known.policies.count || known.cgroups.count)) {
+        struct kt_open_packet packet =
+            kt_packet_begin(out, KT_RECORDED, machine->index, KT_NO_TIME, TRACE_CONFIG);
+        size_t details = kt_pb_begin(out, CONFIG_OUR_TASKS);
+        error = kt_put_all_task_details(out, &known);
+        kt_pb_end(out, details);
+        kt_packet_end(out, packet);
+    }
+    kt_task_names_free(&known);
+    return error;
+}
+
 static kt_error *finish(void *sink)
 {
     struct kt_export *export = sink;
     struct kt_drawing drawing = {0};
     kt_error *error = kt_export_append_late(export) ?: kt_export_dropped(export, &drawing, put_loss);
+    for (size_t i = 0; !error && i < export->subject.machines.count; i++)
+        error = put_details(export, &export->subject.machines.items[i], &drawing.out);
     for (size_t i = 0; i < export->tracks.list.count; i++)
         put_thread(&export->tracks.list.items[i], &drawing.out);
     error = error ?: kt_perfetto_add_drawing(export, &drawing);
