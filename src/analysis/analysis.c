@@ -142,6 +142,8 @@ kt_error *kt_rank_rows(const struct kt_analysis_request *request, struct kt_tabl
                        bool is_final)
 {
     static const char *const ties[] = {"cpu", "pid", "source"};
+    if (!is_final && request->table && strcmp(request->table, table->name) != 0)
+        kt_table_clear(table);
     if (!is_final && (!request->rows || kt_table_row_count(table) / 2 < request->rows + SPARE_ROWS))
         return NULL;
     for (size_t i = 0; i < KT_COUNT(ties); i++)

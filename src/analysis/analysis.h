@@ -17,6 +17,7 @@ struct kt_analysis_request {
     /* If `rows` is not 0, the caller keeps only so many of each table, after any sort by this column. */
     uint64_t rows;
     const char *sort;
+    const char *table; /* if not NULL, the only one that the caller keeps */
 };
 
 struct kt_analysis {

@@ -65,6 +65,7 @@ kt_error *print_analysis(struct invocation *invocation, const struct kt_analysis
     struct kt_answer answer = {0};
     narrowed.rows = options->limits_rows ? KT_MAX(options->rows, 1) : 0;
     narrowed.sort = options->sort;
+    narrowed.table = options->table;
     kt_error *error = kt_analyse(invocation->command->analysis, &narrowed, &answer);
     invocation->exceeded |= !error && answer.exceeds_threshold;
     if (!error)

@@ -10,6 +10,7 @@ struct counting {
     struct kt_hist hist;
     struct kt_operands value; /* one or none */
     struct kt_results results;
+    bool *types; /* those that are selected, and have every field */
     struct kt_block block;
     uint64_t unusable, gaps;
 };
@@ -85,7 +86,7 @@ static enum kt_hist_unit unit_of(const struct kt_operand *value, const kt_trace 
 static kt_error *bind(struct counting *counting, struct kt_operands *operands)
 {
     const kt_trace *trace = counting->results.trace;
-    bool *types = counting->results.selection->layers[0].types;
+    bool *types = counting->types;
     for (struct kt_operand *operand = operands->items; operand < operands->items + operands->count;
          operand++) {
         KT_TRY(kt_operand_require(operand, trace, types));
@@ -98,16 +99,14 @@ static kt_error *bind(struct counting *counting, struct kt_operands *operands)
 static kt_error *prepare(struct counting *counting, const struct kt_analysis_request *request,
                          struct kt_answer *answer)
 {
-    static const struct kt_filter every_event = {KT_FILTER_EVENT, "*", 0};
     struct kt_hist *hist = &counting->hist;
-    struct kt_query query = request->query;
     const char *value = kt_setting(request, "value");
     KT_TRY(kt_hist_open(hist, request, answer));
-    if (!query.filter_count) {
-        query.filters = &every_event;
-        query.filter_count = 1;
-    }
-    KT_TRY(kt_results_open(&counting->results, request->trace, &query));
+    KT_TRY(kt_results_open(&counting->results, request->trace, &request->query));
+    KT_NEED(counting->results.types = counting->types = calloc(request->trace->type_count + 1, sizeof(bool)));
+    for (size_t id = 0; id < request->trace->type_count; id++)
+        counting->types[id] =
+            !counting->results.selection || counting->results.selection->layers[0].types[id];
     if (value) {
         KT_TRY(kt_operands_add(&counting->value, kt_span_of(value), hist));
         KT_TRY(bind(counting, &counting->value));
@@ -205,6 +204,7 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
     kt_error *error = analyse(&counting, request, answer);
     kt_block_free(counting.results.scan, &counting.block);
     kt_results_close(&counting.results);
+    free(counting.types);
     kt_operands_free(&counting.value);
     kt_hist_free(&counting.hist);
     return error;

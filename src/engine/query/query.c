@@ -62,8 +62,10 @@ static kt_error *step_back(struct kt_results *results, const struct kt_selection
 {
     struct kt_block *block = &results->incoming;
     kt_block_release(results->scan, block);
-    KT_TRY(kt_scan_start(results->scan, &(struct kt_scan_options){
-                                            .selection = selection, .start = position, .backwards = true}));
+    KT_TRY(kt_scan_start(results->scan, &(struct kt_scan_options){.selection = selection,
+                                                                  .types = results->types,
+                                                                  .start = position,
+                                                                  .backwards = true}));
     while (count) {
         KT_TRY(kt_scan_next(results->scan, block, (size_t)KT_MIN(count, KT_BLOCK_ROWS)));
         if (!block->rows.count) {
@@ -87,6 +89,7 @@ kt_error *kt_results_start(struct kt_results *results, bool needs_names, bool pa
                                       .needs_names = needs_names,
                                       .pairs_calls = pairs_calls,
                                       .start = results->start,
+                                      .types = results->types,
                                       .ranges = results->ranges};
     if (query->tail != KT_NO_LIMIT) {
         KT_TRY(step_back(results, results->selection, query->tail, &start));

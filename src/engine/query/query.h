@@ -23,6 +23,7 @@ struct kt_results {
     const struct kt_chunk_range *ranges; /* for kt_scan_options; may be set before the start */
     const struct kt_position *start;     /* the same, if there is no tail */
     size_t block_limit;                  /* the most rows in a block, or 0; the same */
+    const bool *types;                   /* the same: only these of the trace's, and gaps */
     uint64_t matches;
 
     /* With context: the rows that may yet turn out to precede a match, oldest first, in a ring. */
@@ -49,7 +50,8 @@ kt_error *kt_query_bounds(kt_trace *trace, const struct kt_query *query, struct 
 /* Whether the results are simply all the events, so that the index's totals describe them. */
 static inline bool kt_results_are_everything(const struct kt_results *results)
 {
-    return !results->selection && results->query.limit == KT_NO_LIMIT && results->query.tail == KT_NO_LIMIT;
+    return !results->selection && !results->types && results->query.limit == KT_NO_LIMIT &&
+           results->query.tail == KT_NO_LIMIT;
 }
 
 #endif
