@@ -575,3 +575,12 @@ def test_latency_agrees_with_perf_sched_timehist(kt, corpus):
     ours = {one["pid"]: one["max_ns"] for one in kt.ask("latency", path, "--kind", "wakeup")["tasks"]}
     for pid in (126, 127, 128):
         assert max(float(delay) for tid, delay in rows if int(tid) == pid) == pytest.approx(ours[pid] / 1e6, abs=0.002)
+
+
+def test_a_kernel_stack_keeps_its_names_in_ctf(kt):
+    tick = Attr(TICK, extra=CALLCHAIN)
+    r = Recording([tick])
+    path = save(kt, r.file([r.comm(5, "app"), r.sample(tick, 10, 0, 5, (0,), chain=[KERNEL_MARK, KERNEL + 1])]))
+    symbols = save(kt, f"{KERNEL:x} T schedule\n{KERNEL + 0x100:x} T _etext\n".encode(), "kallsyms")
+    assert "user stacks keep" in kt.run("convert", path, "--kallsyms", symbols, "-o", kt.folder / "a.ctf").err
+    assert kt.run("funcs", kt.folder / "a.ctf", "--folded").out.endswith(";schedule 1\n")
