@@ -166,7 +166,7 @@ install_subdir('include/kestrace', install_dir: get_option('includedir'))
 import('pkgconfig').generate(
   library,
   description: 'Read and write Linux traces of any size',
-  requires_private: ['libzstd', 'zlib', 'libpcre2-8', 'libtracefs', 'json-c', 'sqlite3'],
+  requires_private: ['libzstd', 'zlib', 'libpcre2-8', 'libtracefs', 'json-c', 'sqlite3', 'libseccomp'],
   libraries_private: (opencsd.found() ? ['-lopencsd_c_api', '-lopencsd', '-lstdc++'] : []) + ['-lm', '-pthread'],
 )
 
@@ -204,6 +204,7 @@ foreach name : ['count_switches', 'triage', 'write_ctf']
   executable(name, 'examples' / name + '.c', dependencies: public_api)
 endforeach
 
+executable('ask', 'bench/ask.c', dependencies: public_api)
 executable('floor', 'bench/floor.c')
 if kshark.found()
   executable('kshark-load', 'bench/kshark-load.c', dependencies: kshark)
