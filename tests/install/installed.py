@@ -13,6 +13,7 @@ TABLE = """
 import kestrace, pyarrow
 with kestrace.open("hog.dat") as trace:
     print(kestrace.__file__, pyarrow.table(trace.table("sched_switch")).num_rows)
+    assert "by hog" in trace.triage().to_dict()["findings"][0]["verdict"]["text"]
 """
 
 
@@ -51,7 +52,7 @@ class User:
     def run(self, *command, **settings):
         return run(*command, cwd=self.folder, KESTRACE_CACHE=self.folder / "cache", **settings)
 
-    def check_command(self, program, commands=("report", "explain")):
+    def check_command(self, program, commands=("report", "explain", "triage")):
         for command in commands:
             expected = self.run(BUILD / "kestrace", command, "hog.dat", "--no-cache").stdout
             assert "cyclictest" in expected
@@ -72,3 +73,5 @@ class User:
         assert ("libkestrace.so.0" in self.run("readelf", "-d", "example").stdout) == (not static)
         printed = self.run("./example", "hog.dat", LD_LIBRARY_PATH=libdir).stdout
         assert printed == self.run(BUILD / "count_switches", "hog.dat").stdout != ""
+        self.run(compiler, "-fno-lto", *static, one(staged, "**/examples/triage.c"), *flags, "-o", "triage")
+        assert "by hog" in self.run("./triage", "hog.dat", LD_LIBRARY_PATH=libdir).stdout

@@ -34,10 +34,12 @@ def site_of(user):
     return one(user.folder, "lib/python3*/site-packages")
 
 
-def only_these(user, *libraries):
-    """Settings under which pkg-config knows no other library."""
-    for name in libraries:
-        (user.folder / f"{name}.pc").symlink_to(Path(run("pkg-config", "--path", name).stdout.strip()))
+def without(user, *libraries):
+    """Settings under which pkg-config knows all that it does but these."""
+    folders = run("pkg-config", "--variable", "pc_path", "pkg-config").stdout.strip().split(":")
+    for name, path in {path.stem: path for folder in folders for path in Path(folder).glob("*.pc")}.items():
+        if name not in libraries:
+            (user.folder / path.name).symlink_to(path)
     return {"PKG_CONFIG_LIBDIR": user.folder}
 
 
@@ -58,7 +60,7 @@ def test_from_git(user):
 
 
 def test_the_package_alone_needs_fewer_libraries_and_says_what_it_cannot_read(user):
-    settings = only_these(user, "libzstd", "zlib", "libpcre2-8", "json-c", "sqlite3", "libseccomp")
+    settings = without(user, "libtracefs", "libtraceevent", "libmicrohttpd")
     pip_install(user, ROOT, "-Dwheel=package", "-Dopencsd=disabled", **settings)
     user.check_table(site_of(user))
     assert not (user.folder / "bin").exists()
@@ -66,9 +68,12 @@ def test_the_package_alone_needs_fewer_libraries_and_says_what_it_cannot_read(us
     script = "import kestrace; kestrace.open('capture', formats='hog.dat')"
     error = user.run(python_with_pyarrow(), "-c", script, PYTHONPATH=site_of(user), status=1).stderr
     assert "capture: " in error and "cannot read CoreSight frames; install libopencsd-dev" in error
+    script = "import kestrace; kestrace.record('new.dat')"
+    error = user.run(python_with_pyarrow(), "-c", script, PYTHONPATH=site_of(user), status=1).stderr
+    assert "this build cannot record; install libtracefs-dev" in error
 
 
 def test_all_that_is_missing_is_listed_at_once(user):
-    settings = only_these(user, "libzstd", "zlib", "libpcre2-8", "sqlite3", "libseccomp", "libtraceevent")
+    settings = without(user, "libtracefs", "json-c", "libmicrohttpd")
     result = pip_install(user, ROOT, status=1, **settings)
     assert "sudo apt install pkg-config libtracefs-dev libjson-c-dev libmicrohttpd-dev\n" in result.stderr
