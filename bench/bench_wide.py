@@ -66,11 +66,14 @@ def event_count(path: Path) -> int:
 
 
 def inputs(bench: Bench, events: int) -> Iterator[tuple[str, Path]]:
-    """With 0 events, each recording as it is. Most are of every kernel event at once, which nothing was tuned to."""
+    """Each has about so many events. Most are of every kernel event at once, which nothing was tuned to."""
 
     def stretched(name: str) -> Path:
         base = BASE.with_name(name)
-        return bench.trace(max(1, round(events / event_count(base))), base=base)
+        if repeats := round(events / event_count(base)):
+            return bench.trace(repeats, base=base)
+        output([KESTRACE, "convert", base, "--limit", events, "--force", "-o", bench.folder / name])
+        return bench.folder / name
 
     def printed(trace: Path) -> Path:
         with (path := trace.with_suffix(".txt")).open("w") as file:
@@ -182,7 +185,7 @@ def wide(bench: Bench) -> None:
     # A small input's time is how long a user waits, whatever the number of events.
     sizes: list[tuple[str, int, Callable[[Timing], Any]]] = [
         ("large", int(os.environ.get("KESTRACE_WIDE_EVENTS", 3_000_000)), lambda one: one.events / one.seconds),
-        ("small", 0, lambda one: -one.seconds),
+        ("small", 10_000, lambda one: -one.seconds),
     ]
     for size, events, speed in sizes:
         refused: list[str] = []
