@@ -185,8 +185,9 @@ KT_WIDE static void put_json_string_wide(struct kt_buffer *out, struct kt_span t
 
 KT_HOT_INLINE void put_padded_json_string(bool wide, struct kt_buffer *out, struct kt_span text)
 {
-    char *at =
-        KT_LIKELY(plain_in_json(wide, text) == text.size) ? kt_buffer_reserve(out, text.size + 2) : NULL;
+    char *at = KT_LIKELY(text.size && plain_in_json(wide, text) == text.size)
+                   ? kt_buffer_reserve(out, text.size + 2)
+                   : NULL;
     if (KT_UNLIKELY(!at)) {
         kt_put_json_string(out, text);
         return;
@@ -240,27 +241,31 @@ KT_HOT_INLINE bool needs_quotes(bool wide, struct kt_span text)
     return false;
 }
 
+/* All that can be written for so many bytes, with the last copy's excess. */
+static size_t csv_room(size_t size)
+{
+    return 2 * (size + RUN_STEP);
+}
+
 KT_HOT_INLINE void put_csv_text(bool wide, struct kt_buffer *out, struct kt_span text)
 {
-    /* The text is first copied past all that can be written for it, where it can be given slack. */
-    size_t room = 2 * text.size + 2 * RUN_STEP;
-    char *at = text.size ? kt_buffer_reserve(out, room + text.size) : NULL;
+    char *at = text.size ? kt_buffer_reserve(out, csv_room(text.size)) : NULL;
     if (!at)
         return;
-    const char *from = memcpy(at + room, text.data, text.size), *end = from + text.size;
-    memset(at + room + text.size, ' ', RUN_STEP);
-    bool is_quoted = needs_quotes(wide, (struct kt_span){from, text.size});
+    bool is_quoted = needs_quotes(wide, text);
     *at = '"';
     at += is_quoted;
     *at = '\'';
     at += looks_like_formula(text);
     size_t start = (size_t)(at - out->data);
     uint32_t unprintable = 0;
+    const char *from = text.data, *end = from + text.size;
     for (; from < end; from += RUN_STEP, at += RUN_STEP) {
-        unprintable |= find_unprintable(wide, from);
+        uint32_t own = (uint32_t)kt_low_bits(KT_MIN((size_t)(end - from), RUN_STEP));
+        unprintable |= find_unprintable(wide, from) & own;
         memcpy(at, from, RUN_STEP);
         /* Each quote is written again, with all that follows it. */
-        for (uint32_t quotes = kt_find32(wide, from, '"'); quotes; quotes &= quotes - 1)
+        for (uint32_t quotes = kt_find32(wide, from, '"') & own; quotes; quotes &= quotes - 1)
             memcpy(++at + __builtin_ctz(quotes), from + __builtin_ctz(quotes), RUN_STEP);
     }
     kt_buffer_commit(out, at - (from - end));
@@ -275,10 +280,19 @@ KT_WIDE static void put_csv_text_wide(struct kt_buffer *out, struct kt_span text
     put_csv_text(true, out, text);
 }
 
-void kt_put_csv_text(struct kt_buffer *out, struct kt_span text)
+void kt_put_padded_csv_text(struct kt_buffer *out, struct kt_span text)
 {
     if (kt_runs_wide())
         put_csv_text_wide(out, text);
     else
         put_csv_text(false, out, text);
+}
+
+void kt_put_csv_text(struct kt_buffer *out, struct kt_span text)
+{
+    /* A copy past all that can be written has the buffer's slack. */
+    char *at = text.size ? kt_buffer_reserve(out, csv_room(text.size) + text.size) : NULL;
+    if (at)
+        kt_put_padded_csv_text(
+            out, (struct kt_span){memcpy(at + csv_room(text.size), text.data, text.size), text.size});
 }

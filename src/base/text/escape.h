@@ -11,9 +11,10 @@ void kt_escape_controls(struct kt_buffer *buffer, size_t start);
 void kt_put_one_line(struct kt_buffer *out, struct kt_span text);
 /* With its quotes. */
 void kt_put_json_string(struct kt_buffer *out, struct kt_span text);
-/* Quicker, for text with a buffer's slack after it. */
-void kt_put_padded_json_string(struct kt_buffer *out, struct kt_span text);
 /* Quoted where needed. Text that a spreadsheet would run as a formula gets an apostrophe first. */
 void kt_put_csv_text(struct kt_buffer *out, struct kt_span text);
+/* The same two, quicker, for text with a buffer's slack after it. */
+void kt_put_padded_json_string(struct kt_buffer *out, struct kt_span text);
+void kt_put_padded_csv_text(struct kt_buffer *out, struct kt_span text);
 
 #endif

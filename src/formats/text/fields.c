@@ -229,6 +229,10 @@ static kt_value read_field(const kt_event *event, const kt_field *field)
     const struct kt_text_field *detail = field->format_data;
     if (detail->origin != KT_FROM_TEXT)
         return read_other_field(event, field);
+    const char *name = event->payload.data + detail->name_at;
+    /* One that fills its place may have been longer. */
+    if (detail->name_at && name[0] && !name[sizeof((struct kt_stored_task){0}.name) - 1])
+        return (kt_value){.kind = KT_STRING, .data = name, .size = kt_name_length(name), .field = field};
     struct kt_span text = find_value(event, detail);
     if (field->kind == KT_ARRAY && text.data)
         return kt_text_array(field, text);

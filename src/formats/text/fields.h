@@ -22,6 +22,7 @@ struct kt_text_field {
     enum kt_reading reading;
     uint8_t index;                   /* among its kind's fields that are read from the text */
     bool is_usual;                   /* every sampled line has it */
+    uint8_t name_at;                 /* if not 0, where a payload has it as a task's name */
     bool is_needed;                  /* and analyses take it for granted */
     int8_t holes[KT_TEMPLATE_LIMIT]; /* for each of its kind's templates */
     struct kt_span key;              /* where no hole has it */

@@ -141,8 +141,8 @@ KT_HOT_INLINE char *write_duration(const kt_event *exit, bool as_kernel, char *a
 {
     uint64_t duration = kt_event_role(exit, KT_EXIT_TIME) - kt_event_role(exit, KT_ENTRY_TIME);
     size_t grade = 0;
-    for (uint64_t bound = 10000; bound <= KT_NS_PER_SECOND; bound *= 10)
-        grade += duration > bound;
+    for (uint64_t bound = 10000; bound <= KT_NS_PER_SECOND && duration > bound; bound *= 10)
+        grade++;
     *at = (as_kernel ? " +!#*@$" : " +!###$")[grade];
     char *digits = at + 2, *end = kt_write_unsigned(digits, duration / 1000);
     if (!as_kernel || end - digits < 7) {

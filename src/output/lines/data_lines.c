@@ -49,6 +49,8 @@ KT_HOT_INLINE void put_json_field(const kt_event *event, const kt_field *field, 
             kt_put_padded_json_string(out, (struct kt_span){value.data, value.size});
         else if (value.kind == KT_SIGNED)
             kt_put_signed(out, value.as.i);
+        else if (value.kind == KT_UNSIGNED)
+            kt_put_unsigned(out, value.as.u);
         else
             kt_put_json_value(&value, out);
     } else if (field->is_signed) {
@@ -200,8 +202,7 @@ void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, s
         put_json_arguments(event, out);
     if (type->refers_to_text) {
         kt_put_text(out, ",\"text\":");
-        struct kt_span text = text_of(printer, event);
-        (text.size ? kt_put_padded_json_string : kt_put_json_string)(out, text);
+        kt_put_padded_json_string(out, text_of(printer, event));
     }
     kt_put_text(out, "}\n");
 }
@@ -246,7 +247,7 @@ void kt_put_csv_line(const struct kt_printer *printer, const kt_event *event, st
     put_start(printer, KT_STYLE_CSV, event, out);
     if (event->type) {
         kt_put_text(out, ",,");
-        kt_put_csv_text(out, text_of(printer, event));
+        kt_put_padded_csv_text(out, text_of(printer, event));
     } else {
         kt_put_text(out, ",,,");
         put_if_known(out, event->gap->lost, "unknown");

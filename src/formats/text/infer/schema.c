@@ -140,14 +140,15 @@ static void use_place(kt_field *field, const struct place *place)
     field->format_data = detail;
 }
 
-static bool add_inferred(kt_type *type, const struct kt_inferred *inferred,
-                         const struct kt_text_field *detail)
+static bool add_inferred(kt_type *type, const struct kt_inferred *inferred, struct kt_text_field *detail)
 {
     kt_field field = computed(type, inferred->name, inferred->kind, detail);
     const struct place *place = find_place(type->format_data, field.name);
     /* A name is stored only as far as most kernels keep it. */
     if (place && place->size < 16)
         use_place(&field, place);
+    else if (place && field.kind == KT_STRING)
+        detail->name_at = (uint8_t)place->offset;
     if (field.kind == KT_ARRAY &&
         !declare_items(&field, detail->reading == KT_READ_FRAMES ? KT_STRING : KT_UNSIGNED))
         return false;

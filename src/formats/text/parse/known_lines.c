@@ -441,17 +441,22 @@ KT_HOT_INLINE kt_error *take_calls(struct mode mode, struct kt_walk *walk, const
                                    size_t count, size_t *taken)
 {
     const struct kt_known_columns *known = &walk->memo->graph;
+    const uint64_t origin_mask = kt_low_bits(known->origin_size);
+    struct kt_known_origin *origin = NULL;
     for (; *taken < count; ++*taken) {
         struct kt_span line = kt_line_between(walk->block.data, starts + *taken);
         struct kt_span rest = kt_span_from(line, known->time.size + known->origin_size);
         struct kt_event_columns columns = {.is_timed = known->is_timed};
-        struct kt_known_origin *origin;
         struct kt_call_text call;
         uint64_t function;
-        if (!rest.size || !kt_recall_time(mode.wide, &known->time, line.data, &columns.time) ||
-            !(origin = kt_recall_origin(mode.wide, walk->memo, line.data + known->time.size,
-                                        known->origin_size)) ||
-            !kt_parse_call_duration(mode.wide, &rest, &call.duration) ||
+        if (!rest.size || !kt_recall_time(mode.wide, &known->time, line.data, &columns.time))
+            break;
+        /* A task has many lines in a row. */
+        if (KT_UNLIKELY(!origin ||
+                        !kt_key_matches(mode.wide, line.data + known->time.size, origin->key, origin_mask)))
+            origin =
+                kt_recall_origin(mode.wide, walk->memo, line.data + known->time.size, known->origin_size);
+        if (!origin || !kt_parse_call_duration(mode.wide, &rest, &call.duration) ||
             !recall_call(mode.wide, walk, rest, &call, &function))
             break;
         columns.head = origin->head;

@@ -12,7 +12,7 @@
 
 #define KT_KEY_SIZE 64
 #define KT_CALL_KEY_SIZE 55
-#define KT_PAIR_BITS 12
+#define KT_PAIR_BITS 14
 
 /*
  * Finds entries by their hashes. They lie in the order in which they were made, so those in use share few
