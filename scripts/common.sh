@@ -76,7 +76,7 @@ require_kernelshark() {
 }
 
 require_guest() {
-  require qemu-system-x86 busybox-static cpio kmod xz-utils e2fsprogs
+  require qemu-system-x86 busybox-static cpio kmod xz-utils e2fsprogs rt-tests
 }
 
 # Most are the peers that results are compared with.
