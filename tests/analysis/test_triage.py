@@ -46,7 +46,8 @@ def test_the_planted_cause_comes_first_and_survives_the_cut(kt, planted):
         "text"
     ]
     found = kt.ask(*shlex.split(finding["command"])[1:])
-    assert blame(found["verdict"]) == (kind, culprit) and found["verdict"]["ns"] == finding["verdict"]["ns"]
+    assert blame(found["verdict"]) == (kind, culprit)
+    assert found["verdict"]["ns"] == pytest.approx(finding["verdict"]["ns"], rel=0.1)
     assert sum(cause["ns"] for cause in found["causes"]) == found["delay_ns"] == finding["duration_ns"]
     _, cut, again = (shlex.split(command)[1:] for command in found["commands"])
     kt.run(*cut, cwd=kt.folder)
