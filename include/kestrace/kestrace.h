@@ -3,6 +3,7 @@
 #define KESTRACE_KESTRACE_H
 
 #include <kestrace/analysis.h>
+#include <kestrace/arrow.h>
 #include <kestrace/convert.h>
 #include <kestrace/ctf_writer.h>
 #include <kestrace/cursor.h>

@@ -49,9 +49,7 @@ class Query(NamedTuple):
 
     def of_types(self, ids: Iterable[int]) -> "Query":
         """Keeps, of what it selects, the events of these types."""
-        allowed = tuple(id for id in ids if self.types is None or id in self.types)
-        # With no filter at all there would be no list of types to narrow.
-        return self._replace(filters=self.filters or ((FILTER_KEYS.index("event"), "*"),), types=allowed)
+        return self._replace(types=tuple(id for id in ids if self.types is None or id in self.types))
 
 
 def time_text(key: str, value: Any, counts_ticks: bool) -> str:

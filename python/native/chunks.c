@@ -12,6 +12,7 @@ struct run {
 
 struct cutting {
     const struct kt_selection *selection;
+    const bool *types;
     uint64_t run_size;
     KT_VECTOR(struct run) runs;
 };
@@ -49,7 +50,8 @@ static kt_error *cut(struct cutting *cutting, kt_trace *trace)
 {
     for (struct kt_source *source = trace->sources; source < trace->sources + trace->source_count; source++) {
         struct kt_chunk_iter_plan plan = {.source = source, .index = kt_index_of(trace, source)};
-        kt_chunk_iter_plan_fill(&plan, cutting->selection, NULL);
+        kt_chunk_iter_plan_fill(&plan, cutting->selection,
+                                cutting->types ? cutting->types + plan.source->first_type : NULL);
         for (uint32_t lane = 0; lane < source->lanes.count; lane++) {
             if (!is_wanted(cutting, source, lane))
                 continue;
@@ -71,7 +73,8 @@ PyObject *trace_chunks(PyObject *self, PyObject *arguments)
     struct pass pass = {0};
     struct cutting cutting = {0};
     if (PyArg_ParseTuple(arguments, "OK", &query, &run_size) && pass_open(&pass, self, query)) {
-        cutting = (struct cutting){.selection = pass.results.selection, .run_size = run_size};
+        cutting = (struct cutting){
+            .selection = pass.results.selection, .types = pass.results.types, .run_size = run_size};
         kt_error *error = WITHOUT_GIL(cut(&cutting, pass.handle->trace));
         runs = error ? raise_error(error) : PyList_New(0);
     }

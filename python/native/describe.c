@@ -79,7 +79,7 @@ PyObject *trace_select(PyObject *self, PyObject *query)
     struct pass pass = {0};
     PyObject *ids = pass_open(&pass, self, query) ? PyList_New(0) : NULL;
     for (size_t id = 0; ids && id < pass.handle->trace->type_count; id++)
-        if (kt_selection_verdict(pass.results.selection, kt_trace_type(pass.handle->trace, id)) != KT_DROP)
+        if (pass_may_select(&pass, kt_trace_type(pass.handle->trace, id)))
             append_or_clear(&ids, PyLong_FromSize_t(id));
     pass_close(&pass);
     return ids;

@@ -241,7 +241,7 @@ static bool plan_cells(struct event_stream *self, PyObject *given)
         return PyErr_NoMemory();
     for (size_t id = 0; id < trace->type_count; id++) {
         const kt_type *type = kt_trace_type(trace, id);
-        if (kt_selection_verdict(self->base.pass.results.selection, type) == KT_DROP)
+        if (!pass_may_select(&self->base.pass, type))
             continue;
         self->cells[id] =
             KT_NEW(&self->base.arrow.arena, struct cell, self->base.arrow.shape.child_count + 1);

@@ -68,8 +68,7 @@ static bool keep_types(struct pass *pass, PyObject *ids)
         size_t id = PyLong_AsSize_t(PyTuple_GetItem(ids, i));
         kept[KT_MIN(id, count)] = true;
     }
-    for (size_t id = 0; kept && pass->results.selection && id < count; id++)
-        pass->results.selection->layers[0].types[id] &= kept[id];
+    pass->results.types = kept;
     return !PyErr_Occurred();
 }
 

@@ -25,6 +25,12 @@ bool pass_open(struct pass *pass, PyObject *trace, PyObject *query);
 /* Release its blocks first. It needs no GIL. */
 void pass_close(struct pass *pass);
 
+static inline bool pass_may_select(const struct pass *pass, const kt_type *type)
+{
+    return (!pass->results.types || pass->results.types[kt_type_id(type)]) &&
+           kt_selection_verdict(pass->results.selection, type) != KT_DROP;
+}
+
 /* Whether this gap is the one that the pass warns of. Damage has notices of its own. */
 static inline bool pass_warns_of(struct pass *pass, const kt_event *gap)
 {

@@ -176,11 +176,19 @@ static void cancels(char **arguments)
     kt_result *result = NULL;
     int left, calls;
     kt_trace_watch(trace, count_down, &left);
-    for (calls = 1; left = calls, was_cancelled(kt_trace_analyse(trace, NULL, "explain", NULL, &result));
+    for (const char *const *name = (const char *[]){"explain", "triage", "waits", "top", NULL}; *name;
+         name++) {
+        for (calls = 1; left = calls, was_cancelled(kt_trace_analyse(trace, NULL, *name, NULL, &result));
+             calls++)
+            CHECK(!result && !left);
+        CHECK(calls > 2 && left > 0);
+        kt_result_free(result);
+    }
+    for (calls = 1; left = calls,
+        was_cancelled(kt_trace_sql(trace, NULL, "SELECT cpu, max(ts) FROM events GROUP BY 1", &result));
          calls++)
         CHECK(!result && !left);
-    CHECK(calls > 2 && left > 0);
-    kt_result_free(result);
+    CHECK(calls > 2 && add_up_result(result, "rows", "cpu").rows == 4);
     const struct kt_setting settings[] = {{"format", "dat"}, {0}};
     for (calls = 1; left = calls, was_cancelled(kt_trace_convert(trace, NULL, arguments[1], settings, NULL));
          calls++)

@@ -38,10 +38,12 @@ def test_the_options_offered_are_those_taken(command):
 
 
 def test_every_long_option_is_offered():
-    sources = "".join(path.read_text() for path in (ROOT / "src/cli").rglob("*.[ch]"))
-    names = {f"--{name}" for name in re.findall(r'"([\w-]+)", \w+_argument', sources)}
-    does_nothing = {"--clock-force-correlate"}
-    assert names - does_nothing == {option for command in COMMANDS for option in offered(command, "--")} - {"--"}
+    """But for those that have no help, which are kept out of sight."""
+    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]")).replace("\\\n", "")
+    rows = re.findall(r'''\{\s*(?!NULL)(?:'.'|[A-Z_ +]+),\s+"([\w-]+)",\s+(?:NULL|"[^"]*"),\s+"''', sources)
+    assert {f"--{name}" for name in rows} == {option for command in COMMANDS for option in offered(command, "--")} - {
+        "--"
+    }
 
 
 @pytest.mark.parametrize(

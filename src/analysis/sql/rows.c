@@ -55,8 +55,6 @@ static kt_error *gather_filters(struct filters *filters, const struct kt_sql_tab
             kt_put_format(&filters->text, "%" PRId64, number);
         KT_TRY(number >= 0 ? add_filter(filters, kind) : NULL);
     }
-    if (!filters->list.count && !table->provider)
-        KT_NEED(KT_PUSH(&filters->list, (struct kt_filter){KT_FILTER_EVENT, "*", 0}));
     return NULL;
 }
 
@@ -66,19 +64,19 @@ static kt_error *open_events(struct kt_sql_rows *rows, const struct kt_sql_plan 
     const struct kt_sql_table *table = rows->table;
     kt_trace *trace = table->sql->trace;
     KT_TRY(kt_selection_compile(trace, filters->list.items, filters->list.count, &rows->selection));
-    bool *types = rows->selection->layers[0].types;
+    KT_NEED(rows->types = malloc(trace->type_count));
     /* The table's types are in order of id too. */
     for (size_t id = 0, own = 0; id < trace->type_count; id++) {
         const kt_type *type = kt_trace_type(trace, id);
         bool is_own = own < table->types.count && table->types.items[own] == type;
         own += is_own;
-        types[id] =
-            types[id] && (is_own || !table->types.count) && (!event || strcmp(type->name, event) == 0);
+        rows->types[id] = (is_own || !table->types.count) && (!event || strcmp(type->name, event) == 0);
     }
     KT_TRY(kt_scan_create(trace, &rows->scan));
     rows->scratch = &kt_scan_worker(rows->scan, 0)->scratch;
     return kt_scan_start(rows->scan,
                          &(struct kt_scan_options){.selection = rows->selection,
+                                                   .types = rows->types,
                                                    .needs_names = kt_sql_plan_uses(plan, table->comm),
                                                    .backwards = plan->descends && !plan->needs_copy});
 }
@@ -114,6 +112,7 @@ void kt_sql_rows_close(struct kt_sql_rows *rows)
     kt_block_free(rows->scan, &rows->block);
     kt_scan_free(rows->scan);
     kt_selection_release(rows->selection);
+    free(rows->types);
     kt_buffer_free(&rows->text);
     *rows = (struct kt_sql_rows){0};
 }

@@ -121,6 +121,7 @@ struct kt_sql_rows {
     int64_t repeats_end;
 
     struct kt_selection *selection;
+    bool *types;
     struct kt_scan *scan;
     struct kt_scratch *scratch;
     struct kt_block block;
