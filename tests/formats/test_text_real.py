@@ -116,7 +116,10 @@ def test_each_report_of_a_recording_holds_its_events(kt, corpus, name, flags):
     assert essentials(ours)[0] == essentials(theirs)[0]
     if "graph" in name:
         calls = [kt.ask("funcs", path, "--rows", 10000)["functions"] for path in (save(kt, text), binary)]
-        assert calls[0] == calls[1]
+        for one, other in zip(*(sorted(rows, key=lambda row: row["name"]) for rows in calls), strict=True):
+            # Sleep starts at a task's last event, and text does not tell when a leaf's exit was recorded.
+            assert all(abs((one.pop(key) or 0) - (other.pop(key) or 0)) < 2000 for key in ("self_ns", "asleep_ns"))
+            assert one == other
 
 
 def test_every_real_text_reads(kt, corpus):

@@ -106,8 +106,8 @@ static bool read_short_wake(struct kt_span text, struct kt_stored_tasks *stored)
 static struct kt_span find_value(const struct kt_text_kind *kind, const struct kt_match *match,
                                  const char *key)
 {
-    char name[16] = "";
-    memcpy(name, key, strlen(key) - 1);
+    char name[16];
+    *(char *)mempcpy(name, key, strlen(key) - 1) = '\0';
     int hole = match->which >= 0 ? kt_template_hole(kind->templates.items[match->which], name) : KT_NO_HOLE;
     return hole != KT_NO_HOLE ? match->holes[hole] : kt_pairs_find(match->rest, kt_span_of(key));
 }

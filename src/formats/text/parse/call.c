@@ -62,7 +62,9 @@ bool kt_parse_remarks(struct kt_span *text, struct kt_call_text *call)
         if (!is_comment && !kt_consume_suffix(&inside, ")"))
             return text->size;
         const char *mark = memrchr(inside.data, is_comment ? '*' : '(', inside.size);
-        struct kt_span before = kt_span_between(inside.data, mark ? mark : inside.data);
+        if (!mark)
+            return !is_comment;
+        struct kt_span before = kt_span_between(inside.data, mark);
         /* The parentheses around a function's arguments have no space before them. */
         if (!kt_consume_suffix(&before, is_comment ? " /" : " "))
             return !is_comment;

@@ -85,9 +85,9 @@ struct kt_known_columns {
 struct kt_walk_memo {
     struct kt_known_origin origins[2048];
     struct kt_known_word words[2048];
+    struct kt_known_word function; /* for "function <-caller", of which there are too many to remember */
     struct kt_known_call calls[8192];
     struct kt_memo_index origin_index, word_index, call_index;
-    struct kt_known_word function; /* for "function <-caller", of which there are too many to remember */
     struct kt_known_columns events, graph;
     uint16_t main_streams[256]; /* by CPU, plus one */
     struct kt_buffer payloads;  /* of the walk in hand: those that do not fit where their lines lie */

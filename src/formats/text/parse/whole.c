@@ -92,8 +92,8 @@ static kt_error *check_kind(const struct kt_text_file *text, struct kt_text_kind
 static bool is_cut_marker(struct kt_span text)
 {
     struct kt_span message = kt_span_trim(kt_span_after(text, ": ").data ? kt_span_after(text, ": ") : text);
-    return message.size >= 2 && message.data[1] == '|' && memchr("BCSFGHN", message.data[0], 7) &&
-           !kt_marker_parse(message).kind;
+    return message.size >= 2 && message.data[1] == '|' && message.data[0] &&
+           strchr("BCSFGHN", message.data[0]) && !kt_marker_parse(message).kind;
 }
 
 static bool ends_early(const struct kt_naming *naming, struct kt_span text)

@@ -83,7 +83,7 @@ static char *write_escaped(struct kt_span *rest, char *to)
         *rest = size - pair.size == 4 ? after : *rest;
         return to;
     }
-    const char *letter = rest->size > 1 ? memchr(letters, rest->data[1], strlen(letters)) : NULL;
+    const char *letter = rest->size > 1 && rest->data[1] ? strchr(letters, rest->data[1]) : NULL;
     *to = (char)(letter ? characters[letter - letters] : rest->data[rest->size > 1]);
     *rest = kt_span_from(*rest, 2);
     return to + 1;
