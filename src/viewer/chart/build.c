@@ -178,7 +178,7 @@ static kt_error *add_whole_span(struct building *building, uint64_t key, const s
         open++;
     struct kt_sheet_row *row = kt_sheet_row(&open->sheet, key);
     KT_NEED(row && kt_row_add(row, item, open->sheet.level));
-    KT_NEED((open == building->open && !kt_key_is_named(key)) || KT_PUSH(&row->crossing, *item));
+    KT_NEED((open == building->open && !kt_key_stays_whole(key)) || KT_PUSH(&row->crossing, *item));
     return open == building->open ? NULL : count_item(building, key, item);
 }
 

@@ -30,6 +30,7 @@ struct kt_collector {
     uint64_t events;            /* otherwise, how many it has passed */
 
     /* A replay's. */
+    int64_t to;                  /* it needs no span that starts then or later */
     const struct kt_map *tracks; /* the wanted ones; NULL in a build */
     /* Whether the answer needs the span. It also sets the row's `has_crossing_twin`. */
     bool (*keeps)(const struct kt_collector *collector, struct kt_sheet_row *row, int64_t start, int64_t end);

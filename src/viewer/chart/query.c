@@ -91,7 +91,7 @@ static kt_error *read_tile(struct asking *asking, const struct kt_tile *tile, bo
     KT_TRY(kt_tile_read_table(asking->chart, tile, &asking->reader, &entries, &count));
     for (const struct kt_tile_entry *entry = entries; entry < entries + count; entry++) {
         if (!kt_map_find(&asking->tracks, kt_key_track(entry->key)) ||
-            (only_crossing && !tile->child_count && !kt_key_is_named(entry->key)))
+            (only_crossing && !tile->child_count && !kt_key_stays_whole(entry->key)))
             continue;
         KT_TRY(kt_tile_read_row(asking->chart, entry, &asking->reader, only_crossing, &asking->row));
         KT_TRY(handle_items(asking, entry->key, row->items.items, row->items.count, &asking->stored));
@@ -194,13 +194,16 @@ static kt_error *replay_leaves(struct asking *asking, const struct kt_tile *cons
                                    .captions_lock = &lock,
                                    .level = asking->query->level,
                                    .merge = merge_part,
+                                   .to = asking->to,
                                    .tracks = &asking->tracks,
                                    .keeps = keeps},
                                   asking,
                                   leaves,
                                   count,
                                   {.captions = &captions}};
-    kt_error *error = asking->replays_spans ? kt_collect_spans(&replaying.collector, leaves[0]->start) : NULL;
+    kt_error *error = asking->replays_spans
+                          ? kt_collect_spans(&replaying.collector, KT_MAX(leaves[0]->start, asking->before))
+                          : NULL;
     replaying.collector.is_over = false;
     if (!error && asking->replays_events)
         error = kt_collect_events(&replaying.collector, leaves[0]->start);
@@ -231,7 +234,7 @@ static kt_error *want_track(struct asking *asking, uint64_t track)
         return NULL;
     KT_NEED(kt_map_insert(&asking->tracks, track));
     asking->replays_events |= is_of_events;
-    asking->replays_spans |= !is_of_events && !kt_key_is_named(track) && kind != KT_CHART_LOSSES;
+    asking->replays_spans |= !is_of_events && !kt_key_stays_whole(track) && kind != KT_CHART_LOSSES;
     return asking->may_replay && (kind == KT_CHART_GAPS || kind == KT_CHART_LOSSES)
                ? kt_chart_answer_gaps(asking->chart, track, asking->before, asking->to, asking->query)
                : NULL;

@@ -66,10 +66,18 @@ static inline bool kt_key_is_counter(uint64_t key)
            kt_key_kind(key) == KT_CHART_COUNTER;
 }
 
-/* Such a track's rows and number depend on all that came before, so a replay of one leaf cannot make it. */
 static inline bool kt_key_is_named(uint64_t key)
 {
     return kt_key_kind(key) == KT_CHART_ASYNC || kt_key_kind(key) == KT_CHART_COUNTER;
+}
+
+/*
+ * A leaf keeps these whole, and no replay makes them. A named track's number and rows depend on all that came
+ * before, and a pass that stops early does not wait for a frequency to change.
+ */
+static inline bool kt_key_stays_whole(uint64_t key)
+{
+    return kt_key_is_named(key) || kt_key_kind(key) == KT_CHART_FREQUENCY;
 }
 
 struct kt_item {

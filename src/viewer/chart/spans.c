@@ -135,16 +135,6 @@ static kt_error *handle_call(const struct kt_call *call, const struct kt_receive
                     call->function ? call->function->name : NULL, call->total);
 }
 
-static kt_error *handle_frequency(const struct kt_power_span *power, const struct kt_receiver *to)
-{
-    const struct kt_time_span *span = &power->span;
-    struct kt_sheet_row *row;
-    KT_TRY(find_row(to, key_of(KT_CHART_FREQUENCY, span, span->cpu), span, &row));
-    return row ? add_item(to, row, kt_one_value(span->start, span->end, (double)power->value), 0,
-                          span->outcome)
-               : NULL;
-}
-
 /* NULL past the limit. */
 static kt_error *find_named(struct subscriber *subscriber, enum kt_chart_kind kind,
                             const struct kt_time_span *span, struct kt_span text, struct named_state **state)
@@ -181,6 +171,16 @@ static kt_error *add_whole(const struct kt_receiver *to, uint64_t key, struct kt
     struct kt_sheet_row *row = kt_sheet_row(&((struct kt_sheet_part *)to->window)->sheet, key);
     KT_NEED(row && KT_PUSH(&row->crossing, item));
     return NULL;
+}
+
+static kt_error *handle_frequency(const struct kt_power_span *power, const struct kt_receiver *to)
+{
+    const struct kt_time_span *span = &power->span;
+    struct kt_item item = kt_one_value(span->start, span->end, (double)power->value);
+    item.outcome = span->outcome;
+    return ((const struct subscriber *)to->data)->collector->tracks
+               ? NULL
+               : add_whole(to, key_of(KT_CHART_FREQUENCY, span, span->cpu), item);
 }
 
 static kt_error *handle_counter(const struct kt_counter *counter, const struct kt_receiver *to)
@@ -368,7 +368,7 @@ static struct kt_subscription subscription_of(struct subscriber *subscriber, int
                                         is_main ? tracks : (struct kt_listener){.state = handle_state},
                                     .data = subscriber,
                                     .from = from,
-                                    .to = INT64_MAX,
+                                    .to = is_build ? INT64_MAX : collector->to,
                                     .needs_past = true,
                                     .reset = is_build ? restart : NULL,
                                     .tasks_ended = is_build && is_main ? handle_ended_tasks : NULL,
@@ -415,6 +415,7 @@ static kt_error *ignore_part(struct kt_collector *collector, struct kt_sheet_par
 /* A question about the trace's end finds the checkpoints, or else makes them on its way. */
 kt_error *kt_prepare_replays(struct kt_chart *chart)
 {
-    struct kt_collector collector = {.chart = chart, .merge = ignore_part, .tracks = &(struct kt_map){0}};
+    struct kt_collector collector = {
+        .chart = chart, .merge = ignore_part, .to = INT64_MAX, .tracks = &(struct kt_map){0}};
     return kt_collect_spans(&collector, chart->totals.last);
 }

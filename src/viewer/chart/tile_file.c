@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Raise this when the layout changes, or the spans that events make. */
-#define MAGIC "kestrace chart 3"
+#define MAGIC "kestrace chart 4"
 #define LONGEST_ITEM 80
 /* A query reads whole pieces, but each costs some system calls. */
 #define PIECE_SIZE (24 * KT_KIB)
