@@ -16,6 +16,10 @@
 /* Handing them over makes all threads pause. */
 #define ENDED_TASKS_AT_ONCE 8192
 
+/* A subscriber that counts events draws them, and replays at each pan, so it gets so many times the
+ * checkpoints. */
+#define VIEWERS_CHECKPOINTS ((size_t)2)
+
 /* How much of the coverage is certain. */
 enum knowledge { KNOWS_NOTHING, KNOWS_CHUNKS, KNOWS_ALL };
 
@@ -67,7 +71,7 @@ static kt_error *survey_chunk(struct kt_chunk_hook *hook, const struct kt_chunk_
     if (timeline->ignores_coverage && (parsed->facts & KT_INTERRUPT_FACTS))
         timeline->may_stop = !timeline->saves_checkpoints;
     if (timeline->subscription.chunk && !timeline->only_surveys && !timeline->is_muted) {
-        timeline->events_read += job->events;
+        timeline->events_read += VIEWERS_CHECKPOINTS * job->events;
         KT_TRY(timeline->subscription.chunk(job, timeline->subscription.data));
     }
     if (timeline->knowledge != KNOWS_NOTHING)
@@ -271,9 +275,9 @@ static kt_error *create(const struct kt_subject *subject, const struct kt_subscr
     timeline->ignores_past =
         !subscription->needs_past && (!setup->follows_sched || setup->only_checks_straying);
     timeline->ignores_coverage = !setup->follows_tasks && has_plain_lanes(subject->trace);
-    timeline->hook = (struct kt_chunk_hook){
-        parse_chunk, survey_chunk, .allows_empty_windows = subscription->chunk,
-        .needs_batch = subscription->listener.pair || (subject->marks && subject->marks->tests_names)};
+    timeline->hook = (struct kt_chunk_hook){parse_chunk, survey_chunk, .counts_events = subscription->chunk,
+                                            .needs_batch = subscription->listener.pair ||
+                                                           (subject->marks && subject->marks->tests_names)};
     timeline->steps = (struct kt_queue_steps){sizeof(struct kt_timeline_window),
                                               merge_window,
                                               in_order ? NULL : advance_model,

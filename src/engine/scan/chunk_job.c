@@ -153,7 +153,7 @@ static bool needs_batch(const struct kt_chunk_job *job)
 {
     const struct kt_plan *plan = job->plan;
     return job->batch.gaps.count || job->latest == KT_NO_TIME || plan->keeps_every_batch ||
-           (plan->hook && plan->hook->allows_empty_windows) ||
+           (plan->hook && plan->hook->counts_events && job->batch.mixes_streams) ||
            (job->entries.count > 1 && (!plan->hook || plan->hook->needs_batch));
 }
 
@@ -177,6 +177,9 @@ kt_error *kt_chunk_job_run(struct kt_chunk_job *job, struct kt_worker *worker)
     KT_TRY(kt_make_entries(job, worker));
     KT_TRY(plan->counts || plan->hook ? find_runs(job, worker) : NULL);
     if (!needs_batch(job)) {
+        if (plan->hook && plan->hook->counts_events && job->events)
+            KT_NEED(job->times =
+                        kt_arena_copy(&job->hook_arena, job->batch.time, job->events * sizeof(*job->times)));
         swap_batches(job, worker);
         kt_batch_clear(&job->batch);
     }

@@ -68,9 +68,10 @@ struct kt_chunk_hook {
     /* Optional. On the scan's thread, for each lane's chunks in order, before any of their entries is merged.
      */
     kt_error *(*arrived)(struct kt_chunk_hook *hook, const struct kt_chunk_job *job);
-    bool needs_every_chunk;    /* even one that the index rules out */
-    bool needs_batch;          /* after decoded(). If not, the thread keeps that memory for its next chunk */
-    bool allows_empty_windows; /* to keep pace with chunks that have no entries, whose batches it gets too */
+    bool needs_every_chunk; /* even one that the index rules out */
+    bool needs_batch;       /* after decoded(). If not, the thread keeps that memory for its next chunk */
+    /* It gets every event's time, and windows keep pace through chunks that have no entries. */
+    bool counts_events;
 };
 
 /* What a scan wants of one source. */
@@ -112,6 +113,7 @@ struct kt_chunk_job {
 
     kt_error *error;
     struct kt_batch batch; /* empty if nothing needs it after decoding */
+    const int64_t *times;  /* in its place, for a hook that counts events */
     KT_VECTOR(struct kt_merge_entry) entries;
     KT_VECTOR(struct kt_comm_update) comm_updates;
     KT_VECTOR(struct kt_count) type_counts, pid_counts;

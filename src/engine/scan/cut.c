@@ -114,7 +114,7 @@ static kt_error *leave_chunk(struct kt_scan *scan, struct kt_lane_scan *lane)
 {
     KT_TRY(add_part(scan, lane, lane->stop));
     /* Chunks that give no entries count too, so that a rare match does not wait long for the next. */
-    if (scan->cutting.count || (scan->options.hook && scan->options.hook->allows_empty_windows))
+    if (scan->cutting.count || (scan->options.hook && scan->options.hook->counts_events))
         scan->bytes_passed += lane->current->size / (lane->current->batch.count ? 1 : 4);
     if (!scan->options.needs_names)
         kt_names_forget_before(&lane->source->names, INT64_MAX);

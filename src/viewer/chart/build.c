@@ -5,8 +5,8 @@
 /* Replaying this many takes some milliseconds. */
 #define TILE_EVENTS (64 * KT_KIB)
 /* With many CPUs, a tile still has to be smaller than its events. */
-#define TILE_EVENTS_PER_STREAM (2 * KT_KIB)
-#define TILE_CELLS 384
+#define TILE_EVENTS_PER_STREAM (4 * KT_KIB)
+#define TILE_CELLS 768
 #define DEPTHS 16
 
 struct open_tile {

@@ -47,12 +47,15 @@ static kt_error *hold(struct kt_density *density, const struct kt_stream *stream
 kt_error *kt_density_add_chunk(struct kt_density *density, const struct kt_chunk_job *job)
 {
     const struct kt_batch *batch = &job->batch;
+    const int64_t *times = batch->count ? batch->time : job->times;
+    size_t count = batch->count ?: job->events;
     int64_t key = job->floor;
-    if (batch->count && !job->lag && !batch->gaps.count && !batch->mixes_streams && batch->time[0] >= key)
-        return hold(density, job->stream, batch->time, batch->count);
-    for (uint32_t i = 0; i < batch->count; i++) {
-        key = KT_MAX(key, batch->time[i]);
-        KT_TRY(batch->type[i] == KT_GAP ? NULL : hold(density, kt_chunk_job_stream(job, i), &key, 1));
+    if (count && !job->lag && !batch->gaps.count && !(batch->count && batch->mixes_streams))
+        return hold(density, job->stream, times, count);
+    for (uint32_t i = 0; i < count; i++) {
+        key = KT_MAX(key, times[i]);
+        if (!batch->count || batch->type[i] != KT_GAP)
+            KT_TRY(hold(density, batch->count ? kt_chunk_job_stream(job, i) : job->stream, &key, 1));
     }
     return NULL;
 }

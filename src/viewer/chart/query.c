@@ -2,6 +2,9 @@
 #include "viewer/chart/collect.h"
 #include "viewer/chart/tile_file.h"
 
+/* Some windows are read ahead, and wasted when the replay stops. */
+#define REPLAY_WINDOW_EVENTS 2048
+
 /* Whose numbers some items' names are. */
 struct naming {
     const struct kt_captions *captions;
@@ -193,6 +196,7 @@ static kt_error *replay_leaves(struct asking *asking, const struct kt_tile *cons
                                    .captions = &captions,
                                    .captions_lock = &lock,
                                    .level = asking->query->level,
+                                   .window_events = REPLAY_WINDOW_EVENTS,
                                    .merge = merge_part,
                                    .to = asking->to,
                                    .tracks = &asking->tracks,
