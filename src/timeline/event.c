@@ -13,6 +13,8 @@
 #define CLONE_THREAD_FLAG 0x10000
 /* One event of the trace gives at most: its process, itself, one of a pair, and two stacks. */
 #define MOST_PER_EVENT 5
+/* Another core has read their memory last, so it is asked for early. */
+#define OUTPUTS_AHEAD 24
 
 struct kt_parser_cache {
     struct cached_name {
@@ -537,9 +539,14 @@ static kt_error *parse_events(struct parsing *parsing, struct kt_scratch *scratc
         struct kt_timeline_event *out = &parsed->events[count];
         struct kt_merge_entry *made = &parsing->cache->entries.items[count];
         const struct kt_fact *fact = event.type ? &event.type->fact : NULL;
-        *out = (struct kt_timeline_event){
-            event.time, source->first_stream + (uint32_t)(event.stream - source->streams.items),
-            fact ? (uint8_t)fact->kind : KT_FACT_NONE, entry->marks, .pid = event.pid};
+        /* Member by member, since a whole one is built on the stack, and reading that back stalls. */
+        __builtin_prefetch(out + OUTPUTS_AHEAD < parsed->events + room ? out + OUTPUTS_AHEAD : out, 1);
+        memset(out, 0, sizeof(*out));
+        out->time = event.time;
+        out->stream = source->first_stream + (uint32_t)(event.stream - source->streams.items);
+        out->pid = event.pid;
+        out->kind = fact ? (uint8_t)fact->kind : KT_FACT_NONE;
+        out->marks = entry->marks;
         *made = *entry;
         facts |= 1ULL << out->kind;
         if (KT_UNLIKELY(!fact)) {

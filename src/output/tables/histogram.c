@@ -13,6 +13,11 @@ static uint64_t *page_at(struct kt_distribution *distribution, unsigned index)
     return *page;
 }
 
+static uint64_t count_in(const struct kt_distribution *distribution, const uint64_t *bucket)
+{
+    return *bucket + (bucket == distribution->owed);
+}
+
 static bool count_in_bucket(struct kt_distribution *distribution, int64_t value)
 {
     unsigned page = kt_bucket_page(kt_magnitude(value));
@@ -58,7 +63,7 @@ bool kt_distribution_merge(struct kt_distribution *into, const struct kt_distrib
         done = kt_distribution_keep(into, from->values.items[i]);
     for (unsigned page = 0; done && from->pages && page < 2 * KT_BUCKET_PAGES; page++)
         for (unsigned i = 0; from->pages[page] && i < PAGE_BUCKETS && (done = page_at(into, page)); i++)
-            into->pages[page][i] += from->pages[page][i];
+            into->pages[page][i] += count_in(from, &from->pages[page][i]);
     return done;
 }
 
@@ -127,10 +132,10 @@ static bool next_bucket(const struct kt_distribution *distribution, struct bucke
         unsigned page = place / PAGE_BUCKETS, at = place % PAGE_BUCKETS;
         const uint64_t *counts = distribution->pages[page + (is_negative ? KT_BUCKET_PAGES : 0)];
         bucket->step += counts ? 1 : PAGE_BUCKETS;
-        if (!counts || !counts[at])
+        if (!counts || !count_in(distribution, &counts[at]))
             continue;
         uint64_t size = page ? ((uint64_t)(PAGE_BUCKETS + at) << (page - 1)) + ((uint64_t)1 << page) / 4 : at;
-        bucket->count = counts[at];
+        bucket->count = count_in(distribution, &counts[at]);
         bucket->middle = size > INT64_MAX ? INT64_MIN : is_negative ? -(int64_t)size : (int64_t)size;
         return true;
     }

@@ -21,6 +21,9 @@ struct kt_distribution {
     KT_VECTOR(int64_t) values;
     size_t split;     /* no value before this place is greater than any from it on */
     uint64_t **pages; /* in place of the values: those for values from zero up, then those for the others */
+    /* A bucket is seldom in the cache. So it is only fetched at first, and counted when the next value comes.
+     */
+    uint64_t *owed;
 };
 
 bool kt_distribution_keep(struct kt_distribution *distribution, int64_t value);
@@ -56,7 +59,10 @@ KT_HOT_INLINE bool kt_distribution_add(struct kt_distribution *distribution, int
     unsigned page = kt_bucket_page((uint64_t)value);
     if (KT_UNLIKELY(value < 0 || !distribution->pages || !distribution->pages[page]))
         return kt_distribution_keep(distribution, value);
-    distribution->pages[page][kt_bucket_on_page((uint64_t)value, page)]++;
+    if (KT_LIKELY(distribution->owed))
+        ++*distribution->owed;
+    distribution->owed = &distribution->pages[page][kt_bucket_on_page((uint64_t)value, page)];
+    __builtin_prefetch(distribution->owed, 1);
     return true;
 }
 

@@ -26,30 +26,36 @@ const char *kt_model_syscall_name(struct kt_model *model, const struct kt_machin
 #endif
 }
 
-KT_HOT_INLINE struct kt_time_span span_of(const struct kt_model *model, const struct kt_task *task,
-                                          int64_t end, enum kt_outcome outcome)
+/* In place: a span that is copied just after it is filled in stalls the processor. */
+KT_HOT_INLINE void fill_span(const struct kt_model *model, const struct kt_task *task, int64_t end,
+                             enum kt_outcome outcome, struct kt_time_span *span)
 {
     const struct kt_open_syscall *call = &task->syscall;
-    return (struct kt_time_span){call->start, end,     task->machine, kt_ref_of(model, task, call->comm),
-                                 call->cpu,   outcome, true};
+    span->start = call->start;
+    span->end = end;
+    span->machine = task->machine;
+    span->task = task->ref;
+    if (model->setup->subscription->needs_names)
+        span->task.name = call->comm;
+    span->cpu = call->cpu;
+    span->outcome = (uint8_t)outcome;
+    span->chosen = true;
 }
 
-KT_HOT_INLINE kt_error *tell(struct kt_model *model, struct kt_task *task, const struct kt_time_span *span,
+KT_HOT_INLINE kt_error *tell(struct kt_model *model, struct kt_task *task, struct kt_syscall *told,
                              unsigned end_marks)
 {
     struct kt_open_syscall *call = &task->syscall;
     call->is_told = kt_marks_choose(call->marks, end_marks);
     if (!call->is_told || !model->listener->syscall)
         return NULL;
-    struct kt_syscall told;
-    told.span = *span;
-    told.number = call->number;
-    told.label = call->label;
-    told.result = call->result;
-    told.split.is_known = false;
+    told->number = call->number;
+    told->label = call->label;
+    told->result = call->result;
+    told->split.is_known = false;
     if (KT_UNLIKELY(task->context) && call->entries)
-        told.split = kt_split_since(model, task, &task->context->at_syscall, span);
-    return model->listener->syscall(&told, &model->to);
+        told->split = kt_split_since(model, task, &task->context->at_syscall, &told->span);
+    return model->listener->syscall(told, &model->to);
 }
 
 kt_error *kt_end_syscall(struct kt_model *model, struct kt_task *task, int64_t time, bool trace_ends)
@@ -57,13 +63,14 @@ kt_error *kt_end_syscall(struct kt_model *model, struct kt_task *task, int64_t t
     struct kt_open_syscall *call = &task->syscall;
     if (KT_LIKELY(!call->entries || call->exits))
         return NULL;
-    struct kt_time_span span = span_of(
-        model, task, KT_MAX(call->start, task->state == KT_TASK_DEAD ? task->since : time), KT_WITHOUT_END);
-    kt_judge(model, KT_CLASS_SYSCALL, task, &span);
-    span.outcome = trace_ends ? KT_WITHOUT_END : span.outcome;
-    span.end = trace_ends || span.outcome == KT_ACROSS_GAP ? span.end : span.start;
+    struct kt_syscall told;
+    fill_span(model, task, KT_MAX(call->start, task->state == KT_TASK_DEAD ? task->since : time),
+              KT_WITHOUT_END, &told.span);
+    kt_judge(model, KT_CLASS_SYSCALL, task, &told.span);
+    told.span.outcome = trace_ends ? KT_WITHOUT_END : told.span.outcome;
+    told.span.end = trace_ends || told.span.outcome == KT_ACROSS_GAP ? told.span.end : told.span.start;
     call->exits = BY_NUMBER | BY_NAME;
-    return tell(model, task, &span, call->marks);
+    return tell(model, task, &told, call->marks);
 }
 
 /* An exit's number is -1 after a return from a signal handler. */
@@ -125,20 +132,22 @@ KT_HOT_INLINE kt_error *leave(struct kt_model *model, struct kt_task *task,
                                          0,
                                          way,
                                          false};
-        struct kt_time_span lone = span_of(model, task, event->time, KT_WITHOUT_START);
+        struct kt_syscall lone;
+        fill_span(model, task, event->time, KT_WITHOUT_START, &lone.span);
         KT_TRY(tell(model, task, &lone, merged->marks));
         call->is_told = true;
         return NULL;
     }
-    struct kt_time_span span = span_of(model, task, call->exits ? call->end : event->time, call->outcome);
+    struct kt_syscall told;
+    fill_span(model, task, call->exits ? call->end : event->time, call->outcome, &told.span);
     if (!call->exits) {
-        kt_judge(model, KT_CLASS_SYSCALL, task, &span);
-        call->end = span.end;
-        call->outcome = span.outcome;
+        kt_judge(model, KT_CLASS_SYSCALL, task, &told.span);
+        call->end = told.span.end;
+        call->outcome = told.span.outcome;
         call->result = event->result;
     }
     call->exits |= way;
-    return call->is_told ? NULL : tell(model, task, &span, merged->marks);
+    return call->is_told ? NULL : tell(model, task, &told, merged->marks);
 }
 
 kt_error *kt_handle_syscall(struct kt_model *model, const struct kt_merged_event *merged)
