@@ -1,4 +1,4 @@
-"""Every command on every format, through each way in, slowest first. It finds what nobody has timed.
+"""The commands that read traces, on eight kinds of input, through each way in. It finds what nobody has timed.
 
 KESTRACE_WIDE_EVENTS is about how many events a large input has. Each job runs once, with no index.
 """
@@ -179,7 +179,7 @@ def time_jobs(bench: Bench, form: str, path: Path, refused: list[str]) -> Iterat
 
 
 def wide(bench: Bench) -> None:
-    """every command on every format, by the command, C, Python and the viewer, small and large, slowest first"""
+    """each reading command on eight kinds of input, by the command, C, Python and the viewer, small and large, slowest first"""
     sys.path.insert(0, str(BUILD / "python"))
     warnings.simplefilter("ignore")
     # A small input's time is how long a user waits, whatever the number of events.
