@@ -95,7 +95,8 @@ def inputs(bench: Bench, events: int) -> Iterator[tuple[str, Path]]:
 
 
 def command_jobs(path: Path, out: Path) -> Iterator[Job]:
-    commands: dict[str, Command] = {name: [name] for name in ("info", "formats", "index", "gen-parser")}
+    commands: dict[str, Command] = {name: [name] for name in ("info", "formats", "index")}
+    commands["gen-parser"] = ["gen-parser", "-o", out / "parser.py"]
     commands |= {f"report as {style}": ["report", "--style", style] for style in STYLES}
     commands["report --grep"] = ["report", "--grep", "pid=1[0-9] "]
     commands |= {f"convert to {target}": ["convert", "-o", out / f"out.{target}"] for target in TARGETS}
