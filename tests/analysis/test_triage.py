@@ -104,6 +104,19 @@ def test_stalls_are_grouped_by_cause_and_nested_spans_count_once(kt):
     ]
 
 
+def test_forgotten_ends_do_not_hide_a_stall(kt):
+    script = Script(WORKER)
+    for number in range(30):
+        start = 100 + number * 100000
+        mark(script, start, 0, "B|20|frame")
+        if number == 20:
+            script.wake(start + 5, 0, URGENT, 0).switch(start + 10, 0, URGENT, 256).switch(start + 40000, 0, WORKER)
+        if number % 7:
+            mark(script, start + 500 + 40000 * (number == 20), 0, "E|20")
+    findings = kt.ask("triage", script.switch(4000000, 0, None).trace())["findings"]
+    assert [(one["verdict"]["comm"], one["exact"]) for one in findings] == [("urgent", True)]
+
+
 def test_a_spans_name_stays_text(kt):
     script = Script(WORKER)
     for number in range(9):

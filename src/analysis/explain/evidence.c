@@ -4,7 +4,7 @@
 #ifdef KT_WINDOW_EVENTS
 #define SIZE_LIMIT ((size_t)KT_WINDOW_EVENTS * 1024)
 #else
-#define SIZE_LIMIT ((size_t)32 << 20)
+#define SIZE_LIMIT ((size_t)48 << 20)
 #endif
 /* Shorter system calls and attempts at a lock explain nothing, and are very many. */
 #define NEGLIGIBLE 50000
@@ -399,7 +399,7 @@ static bool is_loaded(const struct kt_evidence *evidence, struct kt_evidence_win
 {
     for (size_t i = 0; i < evidence->loaded.count; i++)
         if (memcmp(&evidence->loaded.items[i], &window, sizeof(window)) == 0)
-            return window.from < evidence->complete_until;
+            return window.to <= evidence->complete_until;
     return false;
 }
 
@@ -447,6 +447,13 @@ static kt_error *load(struct kt_evidence *evidence, struct kt_evidence_window wi
 kt_error *kt_evidence_load(struct kt_evidence *evidence, struct kt_evidence_window window, int64_t *to)
 {
     KT_TRY(is_loaded(evidence, window) ? NULL : load(evidence, window));
+    /* Where a long stall's pieces end must not depend on which others were loaded with it. */
+    if (window.to > evidence->complete_until && evidence->loaded.count > 1) {
+        size_t planned = evidence->planned.count;
+        evidence->planned.count = 0;
+        KT_TRY(load(evidence, window));
+        evidence->planned.count = planned;
+    }
     *to = KT_MIN(window.to, evidence->complete_until);
     return NULL;
 }

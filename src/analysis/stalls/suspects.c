@@ -31,6 +31,9 @@
 #define FIRST_BACKGROUND_PRIORITY 125
 #define WORST_OF_A_TASK 4
 #define WORST_OF_A_NAME 50
+/* In delays, which stand for the events around them. */
+#define LEAST_BUDGET 100000
+#define SMALL_COST 1000
 
 enum measure { DELAYS, SAMPLES, SLEEPS, BLOCKS, MEASURE_COUNT };
 
@@ -271,6 +274,33 @@ static bool overlaps_a_delay(const struct kt_suspects *suspects, const struct kt
     return false;
 }
 
+/*
+ * To explain a suspect takes all the events in its time. So long ones share a budget, and a few idle tasks or
+ * forgotten ends cannot have a busy trace read many times over. The first budget is for those that are sure
+ * to be stalls.
+ */
+static kt_error *choose(struct kt_suspects *suspects, const struct kt_suspect_list *list, double budgets[2],
+                        bool likely)
+{
+    double rate = (double)suspects->delay_count /
+                  (double)KT_MAX(kt_timeline_duration(suspects->survey.source.pass.timeline, NULL), 1);
+    for (size_t i = 0; i < list->list.count; i++) {
+        const struct kt_stall *stall = &list->list.items[i].found.stall;
+        bool is_sure = (list->list.items[i].verdicts & BIT(KT_CAUSE_SLEEP)) != 0;
+        double cost = rate * (double)kt_stall_length(stall), *budget = &budgets[!is_sure];
+        if (likely != (is_sure || stall->kind == KT_STALL_SPAN || stall->slept_as == KT_TASK_BLOCKED ||
+                       overlaps_a_delay(suspects, stall)))
+            continue;
+        if (cost > SMALL_COST && (likely ? *budget <= 0 : cost > *budget)) {
+            suspects->unexamined += likely;
+            continue;
+        }
+        *budget -= cost;
+        KT_NEED(KT_PUSH(&suspects->chosen, list->list.items[i]));
+    }
+    return NULL;
+}
+
 kt_error *kt_find_suspects(struct kt_suspects *suspects, const struct kt_analysis_request *request,
                            struct kt_answer *answer)
 {
@@ -297,12 +327,15 @@ kt_error *kt_find_suspects(struct kt_suspects *suspects, const struct kt_analysi
         KT_TRY(overlaps_a_delay(suspects, &sleep->found.stall)
                    ? add(&suspects->waits, sleep->found, sleep->class, sleep->verdicts)
                    : NULL);
+    double budgets[] = {(double)KT_MAX(suspects->delay_count, LEAST_BUDGET),
+                        (double)KT_MAX(suspects->delay_count / 4, LEAST_BUDGET)};
     for (size_t i = 0; i < KT_COUNT(lists); i++) {
         trim(lists[i]);
         suspects->unexamined += lists[i]->dropped;
-        for (size_t at = 0; at < lists[i]->list.count; at++)
-            KT_NEED(KT_PUSH(&suspects->chosen, lists[i]->list.items[at]));
+        KT_TRY(choose(suspects, lists[i], budgets, true));
     }
+    for (size_t i = 0; i < KT_COUNT(lists); i++)
+        KT_TRY(choose(suspects, lists[i], budgets, false));
     KT_SORT(&suspects->chosen, compare_suspects);
     return NULL;
 }
