@@ -129,9 +129,9 @@ class Machine {
     return { title: findTask(this.source, pid)?.comm ?? "Task", note: String(pid) };
   }
 
-  /** @param {number} pid @returns {Lane[]} */
-  taskLanes(pid) {
-    const { title, note } = this.taskTitle(pid);
+  /** @param {number} pid @param {string | null} [comm] in place of its last name @returns {Lane[]} */
+  taskLanes(pid, comm) {
+    const { title, note } = { ...this.taskTitle(pid), ...(comm && { title: comm }) };
     const flames = ["markers", "calls"].flatMap((kind) => this.track(kind, pid) ?? []);
     const hasStates = pid > 0 && this.isScheduled;
     const lanes = flames.map((one) => {
@@ -257,11 +257,11 @@ class Machine {
   }
 
   /** @param {import("./path.js").Path} path @returns {Group} */
-  pathGroup({ id, pids, cpus }) {
+  pathGroup({ id, pids, comms, cpus }) {
     const more = pids.length > PATH_TASKS ? `The ${PATH_TASKS} that matter most of ${pids.length} tasks` : "";
     const lanes = () => [
       lane(id, "flame", { title: "Time went to" }),
-      ...pids.slice(0, PATH_TASKS).flatMap((pid) => this.taskLanes(pid)),
+      ...pids.slice(0, PATH_TASKS).flatMap((pid) => this.taskLanes(pid, comms.get(pid))),
       ...cpus.slice(0, PATH_CPUS).flatMap((cpu) => this.cpuLanes(cpu).slice(0, 1)),
     ];
     return {

@@ -11,6 +11,7 @@ import { toItem } from "./store.js";
  * @property {number} source
  * @property {{start: bigint, end: bigint, pid: number | null, cpu: number | null}[]} steps
  * @property {number[]} pids  of the tasks involved: the one that waited, the one to blame, then by their time
+ * @property {Map<number | null, string | null>} comms  their names at the time
  * @property {number[]} cpus  by their time
  */
 
@@ -58,6 +59,7 @@ function pathOf(explanation) {
     source,
     steps,
     pids: [...new Set(pids.map(Number))].filter((pid) => pid > 0),
+    comms: new Map([...causes, ...path, explanation].map(({ pid, comm }) => [pid, comm])),
     cpus: byTime(path.map((step) => [step.cpu, step.duration_ns])),
   };
 }

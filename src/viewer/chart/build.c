@@ -142,7 +142,9 @@ static kt_error *complete_leaf(struct building *building, int64_t end)
     struct kt_collector *collector = &building->collector;
     struct kt_chart *chart = building->chart;
     struct kt_sheet *sheet = &building->open->sheet;
-    kt_sheet_coarsen(sheet, collector->level = level_for(building, building->open, end));
+    unsigned level = level_for(building, building->open, end);
+    atomic_store(&collector->level, level);
+    kt_sheet_coarsen(sheet, level);
     building->events += count_leaf_events(building, end);
     if (collector->density)
         return kt_density_pop(collector->density, end, chart->request_count ? NULL : sheet);
@@ -210,7 +212,8 @@ static kt_error *start(struct kt_collector *collector)
         open->tile = (struct kt_tile){.start = INT64_MIN};
     }
     kt_map_clear(&building->tracks);
-    building->events = collector->level = 0;
+    building->events = 0;
+    atomic_store(&collector->level, 0);
     kt_density_free(collector->density);
     collector->density = NULL;
     KT_TRY(kt_chart_has_spans(chart) ? kt_density_create(chart->subject, &collector->density) : NULL);
