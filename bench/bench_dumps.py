@@ -15,7 +15,7 @@ def dumps(bench: Bench) -> None:
     """info on a dump of 8 GB, against one of 512 MB"""
     (bench.folder / "fill.sh").write_text(FILL)
     for size in SIZES:
-        guest = [ROOT / "scripts/guest", "-m", str(size), "-d", f"{size}.elf", "-z", f"{size}.kdump", "fill.sh"]
+        guest = [str(ROOT / "scripts/guest"), "-m", str(size), "-d", f"{size}.elf", "-z", f"{size}.kdump", "fill.sh"]
         subprocess.run(guest, cwd=bench.folder, check=True)
     for form in ("elf", "kdump"):
         paths = [bench.folder / f"{size}.{form}" for size in SIZES]

@@ -208,7 +208,7 @@ static kt_error *make_file(const struct kt_destination *destination)
     return error;
 }
 
-static kt_error *end_journal(const struct kt_destination *destination, enum kt_outcome outcome)
+static kt_error *end_journal(const struct kt_destination *destination, enum kt_recording_outcome outcome)
 {
     bool would_push_out = outcome == KT_NO_EVENTS && kt_is_worth_keeping(destination->path);
     if (outcome != KT_NOTHING_RECORDED && !would_push_out)
@@ -220,7 +220,7 @@ static kt_error *end_journal(const struct kt_destination *destination, enum kt_o
                : NULL;
 }
 
-kt_error *kt_destination_close(struct kt_destination *destination, enum kt_outcome outcome)
+kt_error *kt_destination_close(struct kt_destination *destination, enum kt_recording_outcome outcome)
 {
     struct kt_journal_writer *writer = &destination->writer;
     if (!destination->is_open)

@@ -40,9 +40,9 @@ kt_error *kt_destination_append(struct kt_buffer *frame, void *destination);
 kt_error *kt_destination_reserve(struct kt_destination *destination, size_t size, size_t spare);
 void kt_destination_release(struct kt_destination *destination, size_t size);
 
-enum kt_outcome { KT_NOTHING_RECORDED, KT_NO_EVENTS, KT_SOME_EVENTS };
+enum kt_recording_outcome { KT_NOTHING_RECORDED, KT_NO_EVENTS, KT_SOME_EVENTS };
 
 /* Makes the trace.dat, unless nothing was recorded. If that fails, the journal itself takes the name. */
-kt_error *kt_destination_close(struct kt_destination *destination, enum kt_outcome outcome);
+kt_error *kt_destination_close(struct kt_destination *destination, enum kt_recording_outcome outcome);
 
 #endif

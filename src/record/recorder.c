@@ -129,7 +129,9 @@ static kt_error *finish(struct recorder *recorder, struct kt_control *control, k
 static kt_error *finish_and_keep(struct recorder *recorder, struct kt_control *control, kt_error *error)
 {
     error = finish(recorder, control, error);
-    enum kt_outcome outcome = recorder->events ? KT_SOME_EVENTS : error ? KT_NOTHING_RECORDED : KT_NO_EVENTS;
+    enum kt_recording_outcome outcome = recorder->events ? KT_SOME_EVENTS
+                                        : error          ? KT_NOTHING_RECORDED
+                                                         : KT_NO_EVENTS;
     return kt_first_error(control, error, kt_destination_close(&recorder->destination, outcome));
 }
 

@@ -87,10 +87,10 @@ kt_error *kt_binaries_add_jit(struct kt_binaries *binaries, int32_t process, str
 kt_error *kt_binary_add_symbol(struct kt_binary *binary, uint64_t offset, uint64_t size, struct kt_span name)
 {
     /* Code made at run time is replaced, and the last name for an address is the likeliest. */
-    struct kt_function function = {.start = offset,
-                                   .size = size,
-                                   .name = kt_arena_text(&binary->all->arena, name),
-                                   .rank = UINT32_MAX - (uint32_t)binary->functions.count};
+    struct kt_elf_function function = {.start = offset,
+                                       .size = size,
+                                       .name = kt_arena_text(&binary->all->arena, name),
+                                       .rank = UINT32_MAX - (uint32_t)binary->functions.count};
     KT_NEED(function.name && KT_PUSH(&binary->functions, function));
     return NULL;
 }
@@ -133,7 +133,7 @@ static kt_error *load_jit_map(struct kt_binary *binary)
 
 static int compare_functions(const void *a, const void *b)
 {
-    const struct kt_function *x = a, *y = b;
+    const struct kt_elf_function *x = a, *y = b;
     if (x->start != y->start)
         return KT_COMPARE(x->start, y->start);
     return x->rank != y->rank ? KT_COMPARE(x->rank, y->rank) : strcmp(x->name, y->name);
@@ -142,9 +142,9 @@ static int compare_functions(const void *a, const void *b)
 /* Keeps one name for each address, and no label that lies inside a function. */
 static void order_functions(struct kt_binary *binary)
 {
-    struct kt_function *functions = binary->functions.items, *last = NULL;
+    struct kt_elf_function *functions = binary->functions.items, *last = NULL;
     KT_SORT(&binary->functions, compare_functions);
-    for (struct kt_function *next = functions; next < functions + binary->functions.count; next++) {
+    for (struct kt_elf_function *next = functions; next < functions + binary->functions.count; next++) {
         uint64_t distance = last ? next->start - last->start : 0;
         if (last && (!distance || (next->is_label && !last->is_label && distance < last->size)))
             continue;
@@ -191,7 +191,7 @@ bool kt_mapping_translate(const struct kt_mapping *mapping, uint64_t address, ui
         return false;
     }
     for (size_t i = 0; i < binary->segments.count; i++) {
-        const struct kt_segment *segment = &binary->segments.items[i];
+        const struct kt_elf_segment *segment = &binary->segments.items[i];
         *translated = offset - segment->offset + segment->address;
         if (offset - segment->offset < segment->size)
             return true;
@@ -199,9 +199,9 @@ bool kt_mapping_translate(const struct kt_mapping *mapping, uint64_t address, ui
     return false;
 }
 
-static struct kt_function *find_function(const struct kt_binary *binary, uint64_t address)
+static struct kt_elf_function *find_function(const struct kt_binary *binary, uint64_t address)
 {
-    struct kt_function *functions = binary->functions.items;
+    struct kt_elf_function *functions = binary->functions.items;
     size_t after = 0;
     for (size_t end = binary->functions.count; after < end;) {
         size_t middle = after + (end - after) / 2;
@@ -216,7 +216,7 @@ static struct kt_function *find_function(const struct kt_binary *binary, uint64_
     return NULL;
 }
 
-static const char *demangle(struct kt_binaries *binaries, struct kt_function *function)
+static const char *demangle(struct kt_binaries *binaries, struct kt_elf_function *function)
 {
     struct kt_buffer text = {0};
     /* After an @ comes the symbol's version. */
@@ -238,7 +238,7 @@ bool kt_mapping_find_symbol(const struct kt_mapping *mapping, uint64_t address, 
 {
     struct kt_binary *binary = mapping->binary;
     uint64_t translated;
-    struct kt_function *function =
+    struct kt_elf_function *function =
         kt_mapping_translate(mapping, address, &translated) ? find_function(binary, translated) : NULL;
     *symbol = (struct kt_symbol){kt_span_of(""), kt_span_of(binary->path),
                                  address - mapping->start + mapping->offset, 0};

@@ -272,7 +272,7 @@ static kt_error *read_segments(struct kt_binary *binary, Elf *elf)
         binary->span = header.p_vaddr + header.p_memsz - lowest;
         KT_NEED(!(header.p_flags & PF_X) ||
                 KT_PUSH(&binary->segments,
-                        (struct kt_segment){header.p_offset, header.p_filesz, header.p_vaddr}));
+                        (struct kt_elf_segment){header.p_offset, header.p_filesz, header.p_vaddr}));
     }
     return NULL;
 }
@@ -280,7 +280,7 @@ static kt_error *read_segments(struct kt_binary *binary, Elf *elf)
 bool kt_binary_fits(const struct kt_binary *binary, const struct kt_mapping *mapping)
 {
     for (size_t i = 0; i < binary->segments.count; i++) {
-        const struct kt_segment *segment = &binary->segments.items[i];
+        const struct kt_elf_segment *segment = &binary->segments.items[i];
         for (uint64_t page = 4 * KT_KIB; page <= 64 * KT_KIB; page *= 4) {
             uint64_t start = segment->offset & -page,
                      end = (segment->offset + segment->size + page - 1) & -page;
@@ -328,10 +328,10 @@ static kt_error *read_functions(struct kt_binary *binary, const struct kt_elf_mo
         if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || section == SHN_UNDEF)
             continue;
         /* On Arm, the lowest bit marks Thumb code. */
-        struct kt_function function = {.start = (address - from->bias) & ~(uint64_t)is_arm,
-                                       .size = symbol.st_size,
-                                       .name = name,
-                                       .rank = rank_of(name, &symbol)};
+        struct kt_elf_function function = {.start = (address - from->bias) & ~(uint64_t)is_arm,
+                                           .size = symbol.st_size,
+                                           .name = name,
+                                           .rank = rank_of(name, &symbol)};
         has_locals |= type == STT_FUNC && GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
         /* Among exported names only, the next one does not say where a label's code ends. */
         if ((function.is_label = !function.size) && has_locals)

@@ -30,7 +30,7 @@ struct kt_elf_module {
     Dwarf_Addr bias;      /* that libdwfl adds to its symbols */
 };
 
-struct kt_function {
+struct kt_elf_function {
     uint64_t start, size; /* as addresses in the ELF file; in any other binary, as offsets */
     const char *name;
     _Atomic(const char *) shown; /* demangled, once it has been asked for */
@@ -39,7 +39,7 @@ struct kt_function {
 };
 
 /* An executable one. */
-struct kt_segment {
+struct kt_elf_segment {
     uint64_t offset, size, address;
 };
 
@@ -52,8 +52,8 @@ struct kt_binary {
 
     /* The rest is filled under the binaries' lock, before `is_loaded` is set. */
     atomic_bool is_loaded, has_warned;
-    KT_VECTOR(struct kt_function) functions;
-    KT_VECTOR(struct kt_segment) segments;
+    KT_VECTOR(struct kt_elf_function) functions;
+    KT_VECTOR(struct kt_elf_segment) segments;
     uint64_t span; /* of all its segments in memory */
     const char *file;
     struct kt_elf_module main, debug;

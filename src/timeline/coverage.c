@@ -44,9 +44,10 @@ kt_error *kt_coverage_init(struct kt_coverage *coverage, const struct kt_subject
         const struct kt_scope *scope =
             source->scopes.count == 1 ? source->scopes.items : &(struct kt_scope){0};
         coverage->machines[i] = (struct kt_machine_coverage){
-            INT64_MAX, INT64_MIN, {0}, INT64_MAX, scope->lacks_cpus, scope->tasks != KT_ALL_TASKS || scope->filters_events,
+            INT64_MAX, INT64_MIN,         {0},
+            INT64_MAX, scope->lacks_cpus, scope->tasks != KT_ALL_TASKS || scope->filters_events,
             false};
-        for (size_t class = 0; class < KT_CLASS_COUNT; class++)
+        for (size_t class = 0; class < KT_CLASS_COUNT; class ++)
             coverage->machines[i].last_of[class] = INT64_MIN;
     }
     return NULL;

@@ -111,7 +111,8 @@ KT_HOT_INLINE const struct kt_gap_list *kt_gaps_of_machine(const struct kt_cover
 }
 
 /* Where a span of this class that is open when a pass ends at `time` is last known to go on. */
-static inline int64_t kt_end_of_record(const struct kt_coverage *coverage, enum kt_event_class class, const struct kt_machine *machine, int64_t time)
+static inline int64_t kt_end_of_record(const struct kt_coverage *coverage, enum kt_event_class class,
+                                       const struct kt_machine *machine, int64_t time)
 {
     const struct kt_machine_coverage *covered = &coverage->machines[machine->index];
     return time >= covered->last ? covered->last_of[class] : KT_MIN(time, covered->last_of[class]);

@@ -2,7 +2,7 @@
 #include "timeline/sched/sched.h"
 #include "timeline/spans/handlers.h"
 
-kt_error *kt_model_init(struct kt_model *model, const struct kt_setup *setup)
+kt_error *kt_model_init(struct kt_model *model, const struct kt_timeline_setup *setup)
 {
     const struct kt_machines *machines = &setup->subject->machines;
     size_t count = machines->cpus.count;
@@ -74,7 +74,7 @@ void kt_judge_slowly(const struct kt_model *model, enum kt_event_class class, co
     }
 }
 
-KT_HOT_INLINE kt_error *handle(struct kt_model *model, const struct kt_setup *setup,
+KT_HOT_INLINE kt_error *handle(struct kt_model *model, const struct kt_timeline_setup *setup,
                                const struct kt_merged_event *merged)
 {
     const struct kt_timeline_event *event = merged->event;
@@ -127,7 +127,7 @@ KT_HOT_INLINE kt_error *handle(struct kt_model *model, const struct kt_setup *se
 
 kt_error *kt_model_handle(struct kt_model *model, const struct kt_merged_event *events, size_t count)
 {
-    const struct kt_setup *setup = model->setup;
+    const struct kt_timeline_setup *setup = model->setup;
     for (const struct kt_merged_event *merged = events; merged < events + count; merged++)
         KT_TRY(handle(model, setup, merged));
     return NULL;
@@ -164,7 +164,7 @@ static kt_error *handle_ordered(struct kt_model *model, const struct kt_merged_e
 
 kt_error *kt_model_handle_globally(struct kt_model *model, const struct kt_merged_event *events, size_t count)
 {
-    const struct kt_setup *setup = model->setup;
+    const struct kt_timeline_setup *setup = model->setup;
     for (const struct kt_merged_event *merged = events; merged < events + count; merged++) {
         KT_TRY(setup->follows_stacks ? kt_handle_stack(model, merged) : NULL);
         KT_TRY(handle(model, setup, merged));
@@ -197,7 +197,7 @@ static kt_error *end_tasks(struct kt_model *model, int64_t time)
 
 kt_error *kt_model_finish(struct kt_model *model, int64_t time)
 {
-    const struct kt_setup *setup = model->setup;
+    const struct kt_timeline_setup *setup = model->setup;
     model->slots = NULL;
     KT_TRY(setup->follows_sched ? kt_sched_pass_gaps(model, time) : NULL);
     for (uint32_t i = 0; i < setup->subject->machines.cpus.count; i++) {
@@ -230,7 +230,7 @@ static bool has_task_settled(const struct kt_listener *listener, const struct kt
 
 bool kt_model_has_settled(const struct kt_model *model, int64_t time)
 {
-    const struct kt_setup *setup = model->setup;
+    const struct kt_timeline_setup *setup = model->setup;
     const struct kt_listener *listener = &setup->subscription->listener;
     for (size_t i = 0; i < setup->subject->machines.cpus.count; i++) {
         const struct kt_cpu *cpu = &model->cpus[i];

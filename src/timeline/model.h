@@ -134,7 +134,7 @@ struct kt_ended_tasks {
 };
 
 /* What all the models of a pass share. It does not change meanwhile. */
-struct kt_setup {
+struct kt_timeline_setup {
     const struct kt_subject *subject;
     const struct kt_stream_owner *streams;
     const struct kt_subscription *subscription;
@@ -148,7 +148,7 @@ struct kt_setup {
 };
 
 struct kt_model {
-    const struct kt_setup *setup;
+    const struct kt_timeline_setup *setup;
     const struct kt_listener *listener;
     struct kt_receiver to;
     struct kt_machine_state *machines;
@@ -222,12 +222,12 @@ KT_HOT_INLINE struct kt_time_span kt_span_at(const struct kt_model *model,
 }
 
 /* pass/setup.c. It leaves the coverage and the parser to the caller. */
-void kt_setup_init(struct kt_setup *setup, const struct kt_subject *subject,
+void kt_setup_init(struct kt_timeline_setup *setup, const struct kt_subject *subject,
                    const struct kt_subscription *subscription);
 
 /* model.c */
 
-kt_error *kt_model_init(struct kt_model *model, const struct kt_setup *setup);
+kt_error *kt_model_init(struct kt_model *model, const struct kt_timeline_setup *setup);
 void kt_model_free(struct kt_model *model);
 /* For what any model follows. */
 kt_error *kt_model_handle(struct kt_model *model, const struct kt_merged_event *events, size_t count);

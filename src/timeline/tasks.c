@@ -75,7 +75,8 @@ struct kt_task *kt_model_find_task(const struct kt_model *model, const struct kt
 kt_error *kt_task_end(struct kt_model *model, struct kt_task *task, int64_t time, bool trace_ends)
 {
     KT_TRY(kt_end_syscall(
-        model, task, trace_ends ? kt_end_of_record(model->setup->coverage, KT_CLASS_SYSCALL, task->machine, time) : time,
+        model, task,
+        trace_ends ? kt_end_of_record(model->setup->coverage, KT_CLASS_SYSCALL, task->machine, time) : time,
         trace_ends));
     KT_TRY(task->calls ? kt_end_calls(model, task, time, trace_ends) : NULL);
     KT_TRY(task->is_known && task->ref.pid ? kt_sched_close_task(model, task, time, trace_ends) : NULL);

@@ -26,7 +26,7 @@ enum knowledge { KNOWS_NOTHING, KNOWS_CHUNKS, KNOWS_ALL };
 struct kt_timeline {
     struct kt_chunk_hook hook;
     struct kt_subscription subscription;
-    struct kt_setup setup;
+    struct kt_timeline_setup setup;
     struct kt_parser parser;
     struct kt_scan *scan;
     struct kt_queue_steps steps;
@@ -263,7 +263,7 @@ static kt_error *create(const struct kt_subject *subject, const struct kt_subscr
 {
     struct kt_timeline *timeline = *made = calloc(1, sizeof(*timeline));
     KT_NEED(timeline);
-    struct kt_setup *setup = &timeline->setup;
+    struct kt_timeline_setup *setup = &timeline->setup;
     timeline->subscription = *subscription;
     kt_setup_init(setup, subject, &timeline->subscription);
     setup->coverage = &timeline->coverage;

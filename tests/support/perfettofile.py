@@ -91,7 +91,9 @@ def interned(**tables):
 def track(uuid, name=None, parent=None, thread=None, process=None, counter=None):
     """A thread is its process, its own pid and its name."""
     thread = message((1, thread[0]), (2, thread[1]), (5, thread[2])) if thread else None
-    return 60, message((1, uuid), (2, name), (3, numbered(process) if process else None), (4, thread), (5, parent), (8, counter))
+    return 60, message(
+        (1, uuid), (2, name), (3, numbered(process) if process else None), (4, thread), (5, parent), (8, counter)
+    )
 
 
 def track_event(kind, uuid=None, name=None, *more):
@@ -131,7 +133,9 @@ class Waking:
     flags: int = 0
 
     def plain(self):
-        return message((1, self.time), (2, self.pid), (5, self.flags or None), (20, numbered(*self.task, None, self.cpu)))
+        return message(
+            (1, self.time), (2, self.pid), (5, self.flags or None), (20, numbered(*self.task, None, self.cpu))
+        )
 
 
 def marker(time, pid, text):
@@ -139,7 +143,9 @@ def marker(time, pid, text):
 
 
 def generic(time, pid, name, **fields):
-    values = (message((1, key), (3 if isinstance(one, str) else 4 if one < 0 else 5, one)) for key, one in fields.items())
+    values = (
+        message((1, key), (3 if isinstance(one, str) else 4 if one < 0 else 5, one)) for key, one in fields.items()
+    )
     return Plain(time, pid, 327, message((1, name), *((2, one) for one in values)))
 
 

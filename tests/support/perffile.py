@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 import zstandard
 from datfile import Event, Format, Trace
 
-IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCHES, REGS, STACK = (1 << n for n in range(14))
+IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCHES, REGS, STACK = (
+    1 << n for n in range(14)
+)
 IDENTIFIER = 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
 FREQ, CONTEXT_SWITCH, SAMPLE_ID_ALL, USE_CLOCKID = 10, 26, 18, 25
@@ -135,7 +137,9 @@ class Recording:
         flags = bytearray(8)
         for bit in (SAMPLE_ID_ALL, *attr.flags):
             flags[bit // 8] |= 1 << bit % 8 if self.order == "<" else 0x80 >> bit % 8
-        head = self.pack("II", 2 if attr.format else 1, self.attr_size) + self.words(config, attr.period, attr.sample_type, 0)
+        head = self.pack("II", 2 if attr.format else 1, self.attr_size) + self.words(
+            config, attr.period, attr.sample_type, 0
+        )
         tail = bytes(32) + self.words(attr.registers) + self.pack("Ii", 0, 1)
         return (head + flags + tail).ljust(self.attr_size, b"\0")[: self.attr_size]
 
@@ -152,7 +156,13 @@ class Recording:
 
         page = b"\tfield: u64 timestamp;\toffset:0;\tsize:8;\n\tfield: local_t commit;\toffset:8;\tsize:8;\n"
         data = b"\x17\x08Dtracing0.6\0" + bytes([self.order == ">", 8]) + self.pack("I", 4096)
-        data += b"header_page\0" + sized(page) + b"header_event\0" + sized(b"") + self.pack("II", 0, len(self.kernel.formats))
+        data += (
+            b"header_page\0"
+            + sized(page)
+            + b"header_event\0"
+            + sized(b"")
+            + self.pack("II", 0, len(self.kernel.formats))
+        )
         for one in self.kernel.formats:
             data += one.system.encode() + b"\0" + self.pack("I", 1)
             data += sized(self.kernel.format_text(one, self.kernel.ids[id(one)]))

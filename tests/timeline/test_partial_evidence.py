@@ -178,6 +178,8 @@ def test_any_number_of_threads_gives_the_same(kt, way):
         return answers + [export(kt, recording, name, "-j", threads) for name in ("out.json", "out.pftrace")]
 
     assert [one == other for one, other in zip(ask_all(6), ask_all(1), strict=True)] == [True] * 7
+
+
 @every_way
 def test_the_viewer_draws_the_same(kt, way):
     machine = simulate(1)
@@ -191,5 +193,3 @@ def test_the_viewer_draws_the_same(kt, way):
                 assert [one for one in drawn if one[1] > start] == [
                     one for one in busy if one[2] == cpu and one[0] <= start + 8000 and one[1] > start
                 ]
-
-

@@ -25,7 +25,8 @@ KT_HOT_INLINE void set_task(char *record, const struct kt_shape_slot *slots, con
 
 /* The numbers are those of the two events' plain forms. */
 KT_HOT_INLINE void set_compact_fields(const struct kt_decoder *decoder, char *record,
-                                      const struct kt_shape *shape, const struct kt_bundle_event *event)
+                                      const struct kt_perfetto_shape *shape,
+                                      const struct kt_bundle_event *event)
 {
     const struct kt_compact_event *compact = event->compact;
     const struct kt_shape_slot *slots = shape->slots;
@@ -107,7 +108,7 @@ KT_HOT_INLINE kt_error *add_row(struct kt_batch *batch, int64_t time, size_t sta
 static void finish_rare_record(struct kt_decoder *decoder, struct kt_made_record *record, int64_t time,
                                int32_t pid)
 {
-    struct kt_shape *shape = record->shape;
+    struct kt_perfetto_shape *shape = record->shape;
     char *bytes = decoder->batch->bytes.data + record->start;
     if (shape->object) {
         uint64_t object = kt_load64(bytes + shape->object, KT_HOST_BIG_ENDIAN);
@@ -133,7 +134,7 @@ KT_HOT_INLINE kt_error *add_event(struct kt_decoder *decoder, const struct kt_bu
     }
     struct kt_made_record record = {.shape = decoder->perfetto->shapes.list.items[id - 1],
                                     .start = out->size};
-    const struct kt_shape *shape = record.shape;
+    const struct kt_perfetto_shape *shape = record.shape;
     int64_t time = kt_wrapping_add((int64_t)event->time, decoder->offset);
     /* One that does not parse goes the long way, so that the rows are the same. */
     if (decoder->batch->only_counted && !shape->names_tasks && parses(event->payload))

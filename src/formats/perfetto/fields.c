@@ -108,7 +108,7 @@ static void set_field(struct kt_decoder *decoder, struct kt_made_record *record,
 static void set_generic_field(struct kt_decoder *decoder, struct kt_made_record *record,
                               struct kt_span message, size_t *next)
 {
-    const struct kt_shape *shape = record->shape;
+    const struct kt_perfetto_shape *shape = record->shape;
     struct kt_pb_field value = {.kind = KT_WIRE_SIZED, .bytes = {message.data, 0}};
     struct kt_span name = value.bytes;
     for (struct kt_pb_field field; kt_pb_next_in_buffer(&message, &field);) {
@@ -130,8 +130,8 @@ static void set_generic_field(struct kt_decoder *decoder, struct kt_made_record 
 }
 
 /* Takes the field that is expected next, if it is a number of usual size. */
-KT_HOT_INLINE bool set_usual_generic_field(char *bytes, const struct kt_shape *shape, struct kt_span message,
-                                           size_t next)
+KT_HOT_INLINE bool set_usual_generic_field(char *bytes, const struct kt_perfetto_shape *shape,
+                                           struct kt_span message, size_t next)
 {
     struct kt_span name = next < shape->fields.count ? shape->fields.items[next].name : message;
     uint64_t value;
@@ -191,7 +191,7 @@ static const char *set_any_field(struct kt_decoder *decoder, struct kt_made_reco
 
 bool kt_set_fields(struct kt_decoder *decoder, struct kt_made_record *record, struct kt_span payload)
 {
-    const struct kt_shape *shape = record->shape;
+    const struct kt_perfetto_shape *shape = record->shape;
     const struct kt_shape_slot *slots = shape->slots;
     const char *at = payload.data, *end = at + payload.size;
     if (shape->origin == KT_BY_GENERIC_NAME)

@@ -19,7 +19,7 @@ struct kt_decoder {
 
 /* The record that is being made, at the end of the batch's bytes. */
 struct kt_made_record {
-    struct kt_shape *shape;
+    struct kt_perfetto_shape *shape;
     size_t start;
     unsigned arguments;
     bool has_unknown_field;

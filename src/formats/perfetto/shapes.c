@@ -28,7 +28,7 @@ static kt_error *add_shape(struct kt_shapes *shapes, enum kt_shape_origin origin
 {
     if (shapes->list.count >= KT_SHAPE_LIMIT)
         return kt_fail(KT_BAD_INPUT, "it has more than %d event types", KT_SHAPE_LIMIT);
-    struct kt_shape *shape = KT_NEW(&shapes->arena, struct kt_shape, 1);
+    struct kt_perfetto_shape *shape = KT_NEW(&shapes->arena, struct kt_perfetto_shape, 1);
     *index = (uint32_t)shapes->list.count;
     KT_NEED(shape && KT_PUSH(&shapes->list, shape));
     shape->origin = origin;
@@ -37,8 +37,8 @@ static kt_error *add_shape(struct kt_shapes *shapes, enum kt_shape_origin origin
 }
 
 /* Those past the limit are left out, and decoding says so. */
-static kt_error *add_field(struct kt_shapes *shapes, struct kt_shape *shape, struct kt_shape_field field,
-                           bool *is_new)
+static kt_error *add_field(struct kt_shapes *shapes, struct kt_perfetto_shape *shape,
+                           struct kt_shape_field field, bool *is_new)
 {
     if (shape->fields.count >= KT_SHAPE_FIELD_LIMIT || field.number > KT_SHAPE_FIELD_LIMIT)
         return NULL;
@@ -48,7 +48,7 @@ static kt_error *add_field(struct kt_shapes *shapes, struct kt_shape *shape, str
     return NULL;
 }
 
-static struct kt_shape_field *field_numbered(const struct kt_shape *shape, uint64_t number)
+static struct kt_shape_field *field_numbered(const struct kt_perfetto_shape *shape, uint64_t number)
 {
     for (size_t i = 0; i < shape->fields.count; i++)
         if (shape->fields.items[i].number == number)
@@ -87,10 +87,10 @@ static struct kt_shape_field parse_listed(struct kt_span *list, bool *is_optiona
 }
 
 /* The list is made again, so that it stays in the table's order. */
-static kt_error *add_listed_fields(struct kt_shapes *shapes, struct kt_shape *shape, const char *listed,
-                                   struct kt_span payload, bool *is_new)
+static kt_error *add_listed_fields(struct kt_shapes *shapes, struct kt_perfetto_shape *shape,
+                                   const char *listed, struct kt_span payload, bool *is_new)
 {
-    struct kt_shape before = {.fields = shape->fields};
+    struct kt_perfetto_shape before = {.fields = shape->fields};
     kt_error *error = NULL;
     bool is_optional, is_added;
     memset(&shape->fields, 0, sizeof(shape->fields));
@@ -135,7 +135,7 @@ static kt_error *note_numbered(struct kt_shapes *shapes, uint32_t number, struct
                                uint32_t *index, bool *is_new)
 {
     KT_TRY(find_numbered(shapes, number, index, is_new));
-    struct kt_shape *shape = shapes->list.items[*index];
+    struct kt_perfetto_shape *shape = shapes->list.items[*index];
     bool has_new_field = *is_new;
     struct kt_pb_field field;
     for (struct kt_span rest = payload; kt_pb_next(&rest, &field);)
@@ -158,8 +158,8 @@ static kt_error *note_numbered(struct kt_shapes *shapes, uint32_t number, struct
     return NULL;
 }
 
-static kt_error *note_generic_field(struct kt_shapes *shapes, struct kt_shape *shape, struct kt_span message,
-                                    bool *is_new)
+static kt_error *note_generic_field(struct kt_shapes *shapes, struct kt_perfetto_shape *shape,
+                                    struct kt_span message, bool *is_new)
 {
     struct kt_shape_field field = {.number = (uint32_t)shape->fields.count + 1,
                                    .name = kt_pb_find(message, KT_GENERIC_FIELD_NAME).bytes};
@@ -234,7 +234,7 @@ kt_error *kt_shapes_note_own(struct kt_shapes *shapes, enum kt_shape_origin orig
     if (!*is_new)
         return NULL;
     KT_TRY(add_shape(shapes, origin, kt_span_of("perfetto"), name, index));
-    struct kt_shape *shape = shapes->list.items[*index];
+    struct kt_perfetto_shape *shape = shapes->list.items[*index];
     shape->number = is_time;
     return add_listed_fields(shapes, shape,
                              origin == KT_SAMPLES ? "1 period U" : "1 category s -|2 args s -|3 buf t %s",
@@ -258,7 +258,7 @@ static struct kt_span find_message(struct kt_span schema, struct kt_span name, s
     return (struct kt_span){0};
 }
 
-static kt_error *name_shape(struct kt_shapes *shapes, struct kt_shape *shape, struct kt_span schema,
+static kt_error *name_shape(struct kt_shapes *shapes, struct kt_perfetto_shape *shape, struct kt_span schema,
                             struct kt_span entry)
 {
     struct kt_span file = kt_span_of(""),

@@ -56,7 +56,7 @@ struct kt_shape_slot {
 
 enum kt_shape_origin { KT_BY_NUMBER, KT_BY_GENERIC_NAME, KT_BY_DESCRIPTOR, KT_TRACK_EVENTS, KT_SAMPLES };
 
-struct kt_shape {
+struct kt_perfetto_shape {
     enum kt_shape_origin origin;
     uint32_t number; /* KT_BY_NUMBER's; for samples, whether their period is a time */
     struct kt_span system, name;
@@ -74,7 +74,7 @@ struct kt_shape {
 
 /* A zeroed struct is empty. */
 struct kt_shapes {
-    KT_VECTOR(struct kt_shape *) list;
+    KT_VECTOR(struct kt_perfetto_shape *) list;
     uint16_t by_built_in[KT_EVENT_BUILT_IN_LIMIT]; /* the index plus one */
     struct kt_strings generic_names, keys;         /* the second is for all the others */
     KT_VECTOR(uint16_t) by_generic_name, by_key;

@@ -144,7 +144,7 @@ static struct kt_shape_slot slot_for(const struct kt_shape_field *field)
     return slot;
 }
 
-static kt_error *lay_out(struct kt_perfetto *perfetto, struct kt_shape *shape)
+static kt_error *lay_out(struct kt_perfetto *perfetto, struct kt_perfetto_shape *shape)
 {
     struct kt_shape_field *fields = shape->fields.items, *end = fields + shape->fields.count;
     shape->has_stacks =
@@ -199,7 +199,7 @@ static bool is_extra(const struct kt_shape_field *field)
             kt_span_is(field->name, "(buffer)"));
 }
 
-static void put_print_format(const struct kt_shape *shape, struct kt_buffer *out)
+static void put_print_format(const struct kt_perfetto_shape *shape, struct kt_buffer *out)
 {
     const struct kt_shape_field *fields = shape->fields.items, *end = fields + shape->fields.count;
     kt_put_char(out, '"');
@@ -224,7 +224,7 @@ static void put_print_format(const struct kt_shape *shape, struct kt_buffer *out
     }
 }
 
-static kt_error *add_format(struct kt_perfetto *perfetto, const struct kt_shape *shape, uint32_t id)
+static kt_error *add_format(struct kt_perfetto *perfetto, const struct kt_perfetto_shape *shape, uint32_t id)
 {
     const struct kt_shape_field *fields = shape->fields.items, *end = fields + shape->fields.count;
     const struct kt_built_in *known = shape->origin == KT_BY_NUMBER ? kt_find_built_in(shape->number) : NULL;
@@ -259,7 +259,7 @@ static kt_error *add_format(struct kt_perfetto *perfetto, const struct kt_shape 
  * buffers. For pairing, an object is therefore known by a copy of that number which also says in which
  * reading it was.
  */
-static kt_error *copy_object(struct kt_shape *shape, kt_type *type)
+static kt_error *copy_object(struct kt_perfetto_shape *shape, kt_type *type)
 {
     const kt_field *object = type->fact.fields[KT_OBJECT];
     /* A block request's is its sector. */
@@ -302,7 +302,7 @@ static kt_error *use_first_argument(kt_type *type, const kt_field *arguments)
     return NULL;
 }
 
-static kt_error *load_type(struct kt_shape *shape, kt_type *type)
+static kt_error *load_type(struct kt_perfetto_shape *shape, kt_type *type)
 {
     KT_TRY(kt_load_type_with(type, stack_fields, shape->has_stacks ? KT_COUNT(stack_fields) : 0));
     const kt_field *text = kt_type_field_named(type, kt_span_of("common_text"));

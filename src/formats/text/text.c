@@ -56,7 +56,9 @@ static kt_error *walk_chunk(struct kt_walk *walk, const struct kt_text_chunk *ch
     struct kt_buffer *bytes = &walk->batch->bytes;
     if (chunk->state.size) {
         if (!kt_cache_read(&text->cache, chunk->state, bytes))
-            return bytes->failed ? kt_no_memory() : kt_fail(KT_SYSTEM, "%s: its file in the cache cannot be read back", text->source->input.name);
+            return bytes->failed ? kt_no_memory()
+                                 : kt_fail(KT_SYSTEM, "%s: its file in the cache cannot be read back",
+                                           text->source->input.name);
         KT_TRY(kt_graph_restore(walk->graph, text, kt_buffer_since(bytes, 0)));
         bytes->size = 0;
     }

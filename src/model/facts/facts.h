@@ -42,13 +42,14 @@ enum kt_fact_kind {
     KT_FACT_IDLE,      /* TARGET_CPU VALUE: the state, whose low 32 bits are KT_IDLE_EXIT on leaving */
     KT_FACT_FREQUENCY, /* TARGET_CPU VALUE, in kHz */
 
-    KT_FACT_TIMER_START, /* OBJECT VALUE: the latest time at which it is due, on the timer's own clock */
-    KT_FACT_TIMER_ENTRY, /* OBJECT [FUNCTION]; [VALUE], that clock's time now, unless it counts jiffies */
-    KT_FACT_TIMER_EXIT,  /* OBJECT */
-    KT_FACT_LOCK_WAIT,   /* OBJECT [TEXT]; [VALUE], the kernel's flags for the kind of lock */
-    KT_FACT_LOCK_TAKEN,  /* OBJECT [RESULT] */
+    KT_FACT_TIMER_START,    /* OBJECT VALUE: the latest time at which it is due, on the timer's own clock */
+    KT_FACT_TIMER_ENTRY,    /* OBJECT [FUNCTION]; [VALUE], that clock's time now, unless it counts jiffies */
+    KT_FACT_TIMER_EXIT,     /* OBJECT */
+    KT_FACT_LOCK_WAIT,      /* OBJECT [TEXT]; [VALUE], the kernel's flags for the kind of lock */
+    KT_FACT_LOCK_TAKEN,     /* OBJECT [RESULT] */
     KT_FACT_LOCK_RELEASE,   /* of one that others wait for: OBJECT */
-    KT_FACT_BLOCKED_REASON, /* Android's, as a blocked task is woken: PID FUNCTION; VALUE, set if it was for I/O */
+    KT_FACT_BLOCKED_REASON, /* Android's, as a blocked task is woken: PID FUNCTION; VALUE, set if it was for
+                               I/O */
 
     KT_FACT_MMAP_LOCK_WAIT,  /* a task asks for its mmap_lock */
     KT_FACT_MMAP_LOCK_TAKEN, /* and has it, or has given up */

@@ -5,7 +5,7 @@ static uint32_t word_at(const char *at)
     return kt_load32(at, KT_HOST_BIG_ENDIAN);
 }
 
-void kt_survey_add_own_pid(struct kt_survey *survey, int32_t pid)
+void kt_survey_add_own_pid(struct kt_capture_survey *survey, int32_t pid)
 {
     if (survey->own_count == KT_OWN_THREAD_LIMIT)
         return;
@@ -13,7 +13,7 @@ void kt_survey_add_own_pid(struct kt_survey *survey, int32_t pid)
     survey->may_be_own[(uint32_t)pid % KT_PID_HINTS] = true;
 }
 
-bool kt_survey_is_own(const struct kt_survey *survey, int32_t pid)
+bool kt_survey_is_own(const struct kt_capture_survey *survey, int32_t pid)
 {
     for (size_t i = 0; survey->may_be_own[(uint32_t)pid % KT_PID_HINTS] && i < survey->own_count; i++)
         if (survey->own_pids[i] == pid)
@@ -21,7 +21,7 @@ bool kt_survey_is_own(const struct kt_survey *survey, int32_t pid)
     return false;
 }
 
-bool kt_survey_note_id(struct kt_survey *survey, uint16_t id)
+bool kt_survey_note_id(struct kt_capture_survey *survey, uint16_t id)
 {
     uint8_t known = survey->ids[id];
     if (!(known & KT_ID_SEEN) && !(atomic_fetch_or(&survey->ids[id], KT_ID_SEEN) & KT_ID_SEEN)) {
@@ -31,7 +31,7 @@ bool kt_survey_note_id(struct kt_survey *survey, uint16_t id)
     return known & KT_ID_WATCHED;
 }
 
-struct kt_page_findings kt_survey_page(struct kt_survey *survey, struct kt_span data)
+struct kt_page_findings kt_survey_page(struct kt_capture_survey *survey, struct kt_span data)
 {
     struct kt_page_findings findings = {0};
     const _Atomic uint8_t *ids = survey->ids;

@@ -18,7 +18,7 @@ enum {
 #define KT_OWN_THREAD_LIMIT 40
 #define KT_PID_HINTS 1024
 
-struct kt_survey {
+struct kt_capture_survey {
     _Atomic uint8_t *ids;
     _Atomic uint32_t seen_count;
     atomic_bool has_news; /* an id has been seen for the first time */
@@ -34,11 +34,11 @@ struct kt_page_findings {
     bool has_watched, has_own;
 };
 
-void kt_survey_add_own_pid(struct kt_survey *survey, int32_t pid);
-bool kt_survey_is_own(const struct kt_survey *survey, int32_t pid);
+void kt_survey_add_own_pid(struct kt_capture_survey *survey, int32_t pid);
+bool kt_survey_is_own(const struct kt_capture_survey *survey, int32_t pid);
 /* Returns whether the id is watched. Any thread may call. */
-bool kt_survey_note_id(struct kt_survey *survey, uint16_t id);
+bool kt_survey_note_id(struct kt_capture_survey *survey, uint16_t id);
 /* `data` is a page's, after its header. Any thread may call. */
-struct kt_page_findings kt_survey_page(struct kt_survey *survey, struct kt_span data);
+struct kt_page_findings kt_survey_page(struct kt_capture_survey *survey, struct kt_span data);
 
 #endif

@@ -17,7 +17,7 @@ struct head {
     uint64_t facts, gaps, checkpoints;
 };
 
-static void make_key(struct kt_cache_key *key, const struct kt_setup *setup)
+static void make_key(struct kt_cache_key *key, const struct kt_timeline_setup *setup)
 {
     const struct kt_subscription *subscription = setup->subscription;
     const kt_trace *trace = setup->subject->trace;
@@ -93,7 +93,7 @@ static void keep(const struct kt_checkpoints *checkpoints)
         close(copy);
 }
 
-bool kt_checkpoints_open(struct kt_checkpoints *checkpoints, const struct kt_setup *setup,
+bool kt_checkpoints_open(struct kt_checkpoints *checkpoints, const struct kt_timeline_setup *setup,
                          struct kt_coverage *coverage)
 {
     const kt_trace *trace = setup->subject->trace;

@@ -15,7 +15,7 @@ struct kt_checkpoint {
 };
 
 struct kt_checkpoints {
-    const struct kt_setup *setup;
+    const struct kt_timeline_setup *setup;
     struct kt_cache_key key;
     struct kt_cache_file file;
     bool is_complete; /* the file has been read, or finished */
@@ -26,7 +26,7 @@ struct kt_checkpoints {
 };
 
 /* If a sound file is there, it fills in the coverage, which has just been initialised, and returns true. */
-bool kt_checkpoints_open(struct kt_checkpoints *checkpoints, const struct kt_setup *setup,
+bool kt_checkpoints_open(struct kt_checkpoints *checkpoints, const struct kt_timeline_setup *setup,
                          struct kt_coverage *coverage);
 void kt_checkpoints_close(struct kt_checkpoints *checkpoints);
 

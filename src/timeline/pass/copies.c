@@ -82,7 +82,7 @@ static bool say_the_same(const struct recent_event *a, const struct recent_event
            memcmp(a->text, b->text, sizeof(a->text)) == 0;
 }
 
-static bool is_copy(struct kt_copies *copies, const struct kt_setup *setup,
+static bool is_copy(struct kt_copies *copies, const struct kt_timeline_setup *setup,
                     const struct kt_timeline_window *window, const struct kt_merged_event *merged)
 {
     const struct kt_stream_owner *owner = &setup->streams[merged->event->stream];
@@ -112,7 +112,8 @@ static bool is_copy(struct kt_copies *copies, const struct kt_setup *setup,
     return false;
 }
 
-void kt_drop_copies(struct kt_copies *copies, const struct kt_setup *setup, struct kt_timeline_window *window)
+void kt_drop_copies(struct kt_copies *copies, const struct kt_timeline_setup *setup,
+                    struct kt_timeline_window *window)
 {
     struct kt_merged_event *events = window->events.items;
     size_t count = window->events.count, kept = 0;

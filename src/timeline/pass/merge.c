@@ -42,7 +42,7 @@ static kt_error *read_whole(struct kt_timeline_window *window, struct kt_worker 
     return NULL;
 }
 
-KT_HOT_INLINE kt_error *merge(struct kt_timeline_window *window, const struct kt_setup *setup,
+KT_HOT_INLINE kt_error *merge(struct kt_timeline_window *window, const struct kt_timeline_setup *setup,
                               struct kt_worker *worker, int64_t from, int64_t to, bool is_plain)
 {
     const uint64_t naming = KT_NAMING_FACTS,
@@ -90,7 +90,7 @@ KT_HOT_INLINE kt_error *merge(struct kt_timeline_window *window, const struct kt
     return NULL;
 }
 
-kt_error *kt_window_merge(struct kt_timeline_window *window, const struct kt_setup *setup,
+kt_error *kt_window_merge(struct kt_timeline_window *window, const struct kt_timeline_setup *setup,
                           struct kt_worker *worker, int64_t from, int64_t to)
 {
     bool is_plain = from == INT64_MIN && to == INT64_MAX && !setup->needs_names;

@@ -12,12 +12,13 @@ static bool may_lack_cpus(const struct kt_subject *subject)
         for (size_t i = 0; i < source->scopes.count; i++) {
             may_lack |= source->scopes.items[i].lacks_cpus;
             for (uint32_t cpu = 0; !may_lack && cpu < source->buffers.items[i].cpus; cpu++)
-                may_lack = kt_cpu_index(subject->machines.of_source[source->index], (int32_t)cpu) == KT_NO_CPU_INDEX;
+                may_lack =
+                    kt_cpu_index(subject->machines.of_source[source->index], (int32_t)cpu) == KT_NO_CPU_INDEX;
         }
     return may_lack;
 }
 
-static uint64_t kinds_of(const struct kt_setup *setup)
+static uint64_t kinds_of(const struct kt_timeline_setup *setup)
 {
     const struct kt_listener *listener = &setup->subscription->listener;
     const uint64_t switches = KT_FACT_BIT(KT_FACT_SWITCH);
@@ -36,13 +37,13 @@ static uint64_t kinds_of(const struct kt_setup *setup)
     return kinds | (listener->stack && setup->subject->chooses_events ? KT_FACT_BIT(KT_EVENT_OTHER) : 0);
 }
 
-void kt_setup_init(struct kt_setup *setup, const struct kt_subject *subject,
+void kt_setup_init(struct kt_timeline_setup *setup, const struct kt_subject *subject,
                    const struct kt_subscription *subscription)
 {
     const struct kt_listener *listener = &subscription->listener;
     bool context =
         listener->wait || listener->lock_wait || listener->io || listener->activity || listener->activation;
-    *setup = (struct kt_setup){
+    *setup = (struct kt_timeline_setup){
         .subject = subject,
         .streams = subject->machines.streams,
         .subscription = subscription,

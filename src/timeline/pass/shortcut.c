@@ -227,7 +227,7 @@ KT_HOT_INLINE kt_error *track_interrupt(struct kt_timeline_window *window, uint3
     return NULL;
 }
 
-static kt_error *track_events(struct kt_timeline_window *window, const struct kt_setup *setup)
+static kt_error *track_events(struct kt_timeline_window *window, const struct kt_timeline_setup *setup)
 {
     struct kt_shortcut *shortcut = &window->shortcut;
     const uint64_t sched = setup->follows_sched ? SCHED_KINDS : 0,
@@ -262,7 +262,7 @@ static kt_error *track_events(struct kt_timeline_window *window, const struct kt
     return NULL;
 }
 
-static void list_shown(struct kt_timeline_window *window, const struct kt_setup *setup)
+static void list_shown(struct kt_timeline_window *window, const struct kt_timeline_setup *setup)
 {
     struct kt_shortcut *shortcut = &window->shortcut;
     struct kt_tracked_task *tasks = shortcut->tasks.items;
@@ -299,7 +299,7 @@ static void list_shown(struct kt_timeline_window *window, const struct kt_setup 
     (KT_RESERVE(vector, (wanted) + 1) && \
      memset((vector)->items, 0, (((vector)->count = (wanted)) + 1) * KT_ITEM_SIZE(vector)))
 
-kt_error *kt_shortcut_find(struct kt_timeline_window *window, const struct kt_setup *setup)
+kt_error *kt_shortcut_find(struct kt_timeline_window *window, const struct kt_timeline_setup *setup)
 {
     static const struct kt_listener nobody;
     struct kt_shortcut *shortcut = &window->shortcut;
@@ -318,7 +318,7 @@ kt_error *kt_shortcut_find(struct kt_timeline_window *window, const struct kt_se
 
 static bool fits_coverage(const struct kt_timeline_window *window, const struct kt_model *model)
 {
-    const struct kt_setup *setup = model->setup;
+    const struct kt_timeline_setup *setup = model->setup;
     int64_t first = window->events.items[0].event->time, last = window->window.in.last_key;
     last = last == INT64_MAX ? window->events.items[window->events.count - 1].event->time : last;
     for (const struct kt_machine *machine = setup->subject->machines.items;

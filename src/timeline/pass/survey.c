@@ -12,7 +12,7 @@
 #define LIVE_GAP_LIMIT 256
 #define ALL_CLASSES ((1U << KT_CLASS_COUNT) - 1)
 
-static uint32_t followed_by(const struct kt_setup *setup)
+static uint32_t followed_by(const struct kt_timeline_setup *setup)
 {
     if (setup->follows_sched && !setup->only_checks_straying)
         return KT_HOLDS_SWITCHES;
@@ -22,7 +22,7 @@ static uint32_t followed_by(const struct kt_setup *setup)
            (unsigned)setup->follows_markers << KT_CLASS_MARKER;
 }
 
-kt_error *kt_survey_init(struct kt_survey *survey, const struct kt_setup *setup)
+kt_error *kt_survey_init(struct kt_survey *survey, const struct kt_timeline_setup *setup)
 {
     const struct kt_subject *subject = setup->subject;
     const kt_trace *trace = subject->trace;
@@ -288,7 +288,7 @@ static kt_error *conclude_stream(const struct kt_survey *survey, uint32_t number
         machine->first = KT_MIN(machine->first, seen->first);
         machine->last = KT_MAX(machine->last, seen->last);
     }
-    for (size_t class = 0; class < KT_CLASS_COUNT; class++)
+    for (size_t class = 0; class < KT_CLASS_COUNT; class ++)
         if (!survey->classes[owner->buffer] || (survey->classes[owner->buffer] >> class & 1))
             machine->last_of[class] = KT_MAX(machine->last_of[class], seen->last);
     if (classes_of(survey, owner) & (1U << KT_CLASS_SCHED | 1U << KT_CLASS_SYSCALL | 1U << KT_CLASS_MARKER))

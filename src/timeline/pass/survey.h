@@ -27,7 +27,7 @@ struct kt_window_findings {
 /* Beside the bits of the classes: a buffer holds switches, and not just some of the scheduler's events. */
 #define KT_HOLDS_SWITCHES (1U << KT_CLASS_COUNT)
 
-struct kt_setup;
+struct kt_timeline_setup;
 
 struct kt_survey {
     const struct kt_subject *subject;
@@ -47,7 +47,7 @@ struct kt_survey {
 };
 
 /* Free it after an error too. */
-kt_error *kt_survey_init(struct kt_survey *survey, const struct kt_setup *setup);
+kt_error *kt_survey_init(struct kt_survey *survey, const struct kt_timeline_setup *setup);
 void kt_survey_free(struct kt_survey *survey);
 
 /* Each lane's chunks come in order. It also tells the coverage in use of each CPU's first event. */

@@ -12,7 +12,7 @@ static void free_copies(struct kt_timeline_window *window)
     window->tasks.count = 0;
 }
 
-kt_error *kt_window_prepare(struct kt_timeline_window *window, const struct kt_setup *setup,
+kt_error *kt_window_prepare(struct kt_timeline_window *window, const struct kt_timeline_setup *setup,
                             bool tries_shortcut)
 {
     size_t machines = setup->subject->machines.count;

@@ -48,13 +48,13 @@ struct kt_timeline_window {
 };
 
 /* merge.c. Only the events from `from` and before `to` are taken. */
-kt_error *kt_window_merge(struct kt_timeline_window *window, const struct kt_setup *setup,
+kt_error *kt_window_merge(struct kt_timeline_window *window, const struct kt_timeline_setup *setup,
                           struct kt_worker *worker, int64_t from, int64_t to);
 
 /* shortcut.c */
 
 /* In step 1. */
-kt_error *kt_shortcut_find(struct kt_timeline_window *window, const struct kt_setup *setup);
+kt_error *kt_shortcut_find(struct kt_timeline_window *window, const struct kt_timeline_setup *setup);
 /* In step 2, once the slots are the global model's tasks: whether its state is what step 1 took it to be. */
 bool kt_shortcut_fits(const struct kt_timeline_window *window, const struct kt_model *model);
 kt_error *kt_shortcut_take(const struct kt_timeline_window *window, struct kt_model *model);
@@ -63,7 +63,7 @@ void kt_shortcut_free(struct kt_shortcut *shortcut);
 /* window.c */
 
 /* Step 1 needs this first. */
-kt_error *kt_window_prepare(struct kt_timeline_window *window, const struct kt_setup *setup,
+kt_error *kt_window_prepare(struct kt_timeline_window *window, const struct kt_timeline_setup *setup,
                             bool tries_shortcut);
 /* Step 2. `ordered` is the listener with only the callbacks of the kinds that the global model alone follows.
  */
@@ -85,7 +85,7 @@ struct kt_copies {
 kt_error *kt_copies_init(struct kt_copies *copies, const struct kt_machines *machines);
 void kt_copies_free(struct kt_copies *copies);
 /* In step 2. If it drops events, the window can take no shortcut. */
-void kt_drop_copies(struct kt_copies *copies, const struct kt_setup *setup,
+void kt_drop_copies(struct kt_copies *copies, const struct kt_timeline_setup *setup,
                     struct kt_timeline_window *window);
 
 #endif

@@ -88,8 +88,8 @@ static void put_word(uint64_t word, struct kt_buffer *out)
 }
 
 /* False if the saved words end inside it. */
-static bool put_words(const struct kt_source *source, const struct kt_parameter *parameter, const char *words,
-                      struct kt_buffer *out)
+static bool put_words(const struct kt_source *source, const struct kt_btf_parameter *parameter,
+                      const char *words, struct kt_buffer *out)
 {
     kt_put_format(out, "(%s)[", parameter->kind_name);
     put_word(word_at(source, words, parameter->word), out);
@@ -106,8 +106,8 @@ static bool put_words(const struct kt_source *source, const struct kt_parameter 
 }
 
 /* The kernel prints the whole register, so an int of -100 may show as 4294967196. */
-static void put_number(const struct kt_source *source, const struct kt_parameter *parameter, uint64_t word,
-                       struct kt_buffer *out)
+static void put_number(const struct kt_source *source, const struct kt_btf_parameter *parameter,
+                       uint64_t word, struct kt_buffer *out)
 {
     if (parameter->form == KT_PARAMETER_UNTYPED)
         kt_put_char(out, '?');
@@ -129,7 +129,7 @@ static void put_parameters(const struct kt_source *source, const struct kt_proto
                            const char *words, struct kt_buffer *out)
 {
     for (size_t i = 0; i < prototype->count; i++) {
-        const struct kt_parameter *parameter = &prototype->parameters[i];
+        const struct kt_btf_parameter *parameter = &prototype->parameters[i];
         kt_put(out, ", ", i ? 2 : 0);
         if (parameter->word >= KT_ARGUMENT_WORDS) {
             kt_put_text(out, "...");
@@ -207,7 +207,7 @@ const kt_field *kt_arguments_find(const kt_type *type, struct kt_span name)
     return named ? &named->field : NULL;
 }
 
-static kt_value value_of(const struct kt_source *source, const struct kt_parameter *parameter,
+static kt_value value_of(const struct kt_source *source, const struct kt_btf_parameter *parameter,
                          const char *words)
 {
     const kt_field *field = &parameter->field;

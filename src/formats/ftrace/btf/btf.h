@@ -22,7 +22,7 @@ enum kt_parameter_form {
     KT_PARAMETER_WORDS, /* a structure or the like, passed by value */
 };
 
-struct kt_parameter {
+struct kt_btf_parameter {
     kt_field field; /* its name, size and sign, and an enumeration's labels */
     enum kt_parameter_form form;
     const char *kind_name; /* of KT_PARAMETER_WORDS */
@@ -35,7 +35,7 @@ struct kt_prototype {
     const struct btf *owner;
     size_t count;
     size_t known_count; /* of the first parameters, whose values are sure to be in the saved words */
-    struct kt_parameter parameters[];
+    struct kt_btf_parameter parameters[];
 };
 
 /* Where a member lies in its structure. */

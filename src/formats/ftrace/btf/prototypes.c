@@ -29,7 +29,7 @@ static bool add_labels(struct kt_btf *btf, const struct btf *owner, const struct
 }
 
 static bool describe(struct kt_btf *btf, const struct btf *owner, const struct btf_param *declared,
-                     struct kt_parameter *parameter)
+                     struct kt_btf_parameter *parameter)
 {
     parameter->type_id = declared->type;
     const struct btf_type *type = kt_btf_plain_type(btf, owner, &parameter->type_id);
@@ -65,7 +65,7 @@ static const struct kt_prototype *make_prototype(struct kt_btf *btf, const struc
         return NULL;
     *prototype = (struct kt_prototype){entry->name, entry->owner, count, 0};
     for (unsigned i = 0, word = 0; i < count; i++) {
-        struct kt_parameter *parameter = &prototype->parameters[i];
+        struct kt_btf_parameter *parameter = &prototype->parameters[i];
         if (!describe(btf, entry->owner, &btf_params(signature)[i], parameter))
             return NULL;
         uint32_t size = parameter->field.size;
@@ -118,7 +118,7 @@ struct subset {
 };
 
 /* What a pointer points to, and what a structure holds, is never printed. Negative if it failed. */
-static int copy_type(struct subset *subset, const struct btf *owner, const struct kt_parameter *parameter)
+static int copy_type(struct subset *subset, const struct btf *owner, const struct kt_btf_parameter *parameter)
 {
     const struct kt_libbpf *calls = &subset->calls;
     if (parameter->form == KT_PARAMETER_UNTYPED)

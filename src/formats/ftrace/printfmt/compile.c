@@ -41,7 +41,8 @@ static bool is_plain_item(const struct kt_node *node, unsigned size, kt_field *i
 }
 
 /* The field or array item that the node is, but for casts that keep its low `size` bytes; else NULL. */
-static const kt_field *plain_integer(struct kt_parser *parser, const struct kt_node *node, unsigned size)
+static const kt_field *plain_integer(struct kt_printfmt_parser *parser, const struct kt_node *node,
+                                     unsigned size)
 {
     kt_field item;
     node = without_casts(node, size);
@@ -51,7 +52,7 @@ static const kt_field *plain_integer(struct kt_parser *parser, const struct kt_n
     return kept ? memcpy(kept, &item, sizeof(item)) : NULL;
 }
 
-static struct kt_print_op choose_print_op(struct kt_parser *parser, const struct kt_step *step)
+static struct kt_print_op choose_print_op(struct kt_printfmt_parser *parser, const struct kt_step *step)
 {
     const struct kt_print_conversion *conversion = &step->conversion;
     const struct kt_node *source = without_casts(step->value, conversion->size);
@@ -80,7 +81,7 @@ static bool is_same_for_all(const struct kt_step *step)
     return step->value->kind == KT_NODE_UNKNOWN && !step->width && !step->precision;
 }
 
-static bool assemble(struct kt_parser *parser, const struct kt_step *step,
+static bool assemble(struct kt_printfmt_parser *parser, const struct kt_step *step,
                      struct kt_print_program *print_program)
 {
     struct kt_print_program_draft draft = {0};
@@ -95,7 +96,7 @@ static bool assemble(struct kt_parser *parser, const struct kt_step *step,
 }
 
 /* Ftrace's own events are printed by code, not by their print formats. Ours stand in for that code. */
-static const struct kt_step *parse_replacement(const kt_type *type, struct kt_parser *parser)
+static const struct kt_step *parse_replacement(const kt_type *type, struct kt_printfmt_parser *parser)
 {
     const struct kt_step *steps = NULL;
     struct kt_buffer text = {0};
@@ -112,7 +113,7 @@ static const struct kt_step *parse_replacement(const kt_type *type, struct kt_pa
 }
 
 static const struct kt_program *compile(const kt_type *type, struct kt_buffer *constants,
-                                        struct kt_parser *parser)
+                                        struct kt_printfmt_parser *parser)
 {
     struct kt_ftrace_type *details = type->format_data;
     struct kt_arena *arena = &type->source->arena;
@@ -136,7 +137,7 @@ static const struct kt_program *compile(const kt_type *type, struct kt_buffer *c
 const struct kt_program *kt_program_compile(const kt_type *type)
 {
     struct kt_ftrace_type *details = type->format_data;
-    struct kt_parser *parser = kt_type_load(type) ? malloc(sizeof(*parser)) : NULL;
+    struct kt_printfmt_parser *parser = kt_type_load(type) ? malloc(sizeof(*parser)) : NULL;
     struct kt_buffer constants = {0};
     pthread_mutex_lock(&type->source->lock);
     if (parser && !atomic_load(&details->program))

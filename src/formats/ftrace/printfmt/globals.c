@@ -6,7 +6,7 @@
 /* No BTF is loaded to look for these. */
 #define NOT_ENUMERATORS "REC p jiffies jiffies_64 vabits_actual"
 
-static struct kt_node *node_of(struct kt_parser *parser, uint64_t value, const char *type_name)
+static struct kt_node *node_of(struct kt_printfmt_parser *parser, uint64_t value, const char *type_name)
 {
     struct kt_ctype type = kt_ctype_parse(kt_span_of(type_name), parser->ftrace->long_size);
     return kt_node_number(parser, kt_narrow(value, type.size, type.is_signed), type);
@@ -18,7 +18,7 @@ static const char *enumerator_type(uint64_t value)
 }
 
 /* NULL if the trace cannot tell. */
-static struct kt_node *find_global(struct kt_parser *parser, struct kt_span name)
+static struct kt_node *find_global(struct kt_printfmt_parser *parser, struct kt_span name)
 {
     int64_t stable;
     uint64_t value;
@@ -44,7 +44,7 @@ static struct kt_node *find_global(struct kt_parser *parser, struct kt_span name
                : NULL;
 }
 
-struct kt_node *kt_node_global(struct kt_parser *parser, struct kt_span name)
+struct kt_node *kt_node_global(struct kt_printfmt_parser *parser, struct kt_span name)
 {
     struct kt_node *node = find_global(parser, name);
     if (!node && !parser->problem[0] && (node = kt_node_unknown(parser)))
@@ -52,7 +52,8 @@ struct kt_node *kt_node_global(struct kt_parser *parser, struct kt_span name)
     return node ? node : &parser->dummy;
 }
 
-struct kt_node *kt_node_from_jiffies(struct kt_parser *parser, struct kt_node *jiffies, unsigned units)
+struct kt_node *kt_node_from_jiffies(struct kt_printfmt_parser *parser, struct kt_node *jiffies,
+                                     unsigned units)
 {
     uint64_t hz;
     if (!jiffies || jiffies->next || !kt_constant_hz(parser->ftrace, &hz, parser->constants))
@@ -62,7 +63,7 @@ struct kt_node *kt_node_from_jiffies(struct kt_parser *parser, struct kt_node *j
     return kt_node_call(parser, kt_span_of("__from_jiffies"), jiffies);
 }
 
-uint32_t kt_parser_struct_size(struct kt_parser *parser, struct kt_ctype type)
+uint32_t kt_parser_struct_size(struct kt_printfmt_parser *parser, struct kt_ctype type)
 {
     uint64_t size;
     bool is_known =

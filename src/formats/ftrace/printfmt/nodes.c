@@ -5,7 +5,7 @@
 
 static const struct kt_ctype opaque = {.kind = KT_CTYPE_OPAQUE};
 
-struct kt_node *kt_parser_fail(struct kt_parser *parser, const char *problem)
+struct kt_node *kt_parser_fail(struct kt_printfmt_parser *parser, const char *problem)
 {
     struct kt_span token = parser->lexer.token;
     if (!parser->problem[0])
@@ -16,7 +16,7 @@ struct kt_node *kt_parser_fail(struct kt_parser *parser, const char *problem)
     return &parser->dummy;
 }
 
-void *kt_parser_allocated(struct kt_parser *parser, void *memory)
+void *kt_parser_allocated(struct kt_printfmt_parser *parser, void *memory)
 {
     if (!memory) {
         parser->no_memory = true;
@@ -25,7 +25,7 @@ void *kt_parser_allocated(struct kt_parser *parser, void *memory)
     return memory;
 }
 
-void kt_parser_expect(struct kt_parser *parser, const char *token)
+void kt_parser_expect(struct kt_printfmt_parser *parser, const char *token)
 {
     char problem[32];
     if (kt_lexer_accept(&parser->lexer, token))
@@ -34,7 +34,7 @@ void kt_parser_expect(struct kt_parser *parser, const char *token)
     kt_parser_fail(parser, problem);
 }
 
-void kt_parser_skip_brackets(struct kt_parser *parser)
+void kt_parser_skip_brackets(struct kt_printfmt_parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
     for (int depth = 1; depth; kt_lexer_advance(lexer)) {
@@ -47,7 +47,7 @@ void kt_parser_skip_brackets(struct kt_parser *parser)
     }
 }
 
-bool kt_parser_enter(struct kt_parser *parser)
+bool kt_parser_enter(struct kt_printfmt_parser *parser)
 {
     if (++parser->depth > KT_DEPTH_LIMIT)
         kt_parser_fail(parser, "nested too deeply");
@@ -62,7 +62,7 @@ void kt_node_measure(struct kt_node *node, const struct kt_node *part)
     node->weight += part->weight + 1;
 }
 
-struct kt_node *kt_node_make(struct kt_parser *parser, struct kt_node node)
+struct kt_node *kt_node_make(struct kt_printfmt_parser *parser, struct kt_node node)
 {
     if (parser->problem[0])
         return kt_parser_fail(parser, "");
@@ -76,7 +76,8 @@ struct kt_node *kt_node_make(struct kt_parser *parser, struct kt_node node)
     return made ? memcpy(made, &node, sizeof(node)) : &parser->dummy;
 }
 
-struct kt_node **kt_node_chain(struct kt_parser *parser, struct kt_node **tail, const struct kt_node *node)
+struct kt_node **kt_node_chain(struct kt_printfmt_parser *parser, struct kt_node **tail,
+                               const struct kt_node *node)
 {
     if (parser->problem[0])
         return tail;
@@ -85,12 +86,12 @@ struct kt_node **kt_node_chain(struct kt_parser *parser, struct kt_node **tail, 
     return *tail ? &(*tail)->next : tail;
 }
 
-struct kt_node *kt_node_unknown(struct kt_parser *parser)
+struct kt_node *kt_node_unknown(struct kt_printfmt_parser *parser)
 {
     return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_UNKNOWN, .type = opaque});
 }
 
-struct kt_node *kt_node_number(struct kt_parser *parser, uint64_t number, struct kt_ctype type)
+struct kt_node *kt_node_number(struct kt_printfmt_parser *parser, uint64_t number, struct kt_ctype type)
 {
     return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_NUMBER, .type = type, .number = number});
 }
@@ -101,7 +102,7 @@ static bool is_settled(const struct kt_node *node)
 }
 
 /* Makes the node, or its value if that does not depend on the event. */
-static struct kt_node *fold(struct kt_parser *parser, struct kt_node node)
+static struct kt_node *fold(struct kt_printfmt_parser *parser, struct kt_node node)
 {
     if (!is_settled(node.a) || !is_settled(node.b))
         return kt_node_make(parser, node);
@@ -110,7 +111,7 @@ static struct kt_node *fold(struct kt_parser *parser, struct kt_node node)
     return kt_node_make(parser, (struct kt_node){.kind = kind, .type = node.type, .number = value.bits});
 }
 
-struct kt_node *kt_node_field(struct kt_parser *parser, const kt_field *field)
+struct kt_node *kt_node_field(struct kt_printfmt_parser *parser, const kt_field *field)
 {
     unsigned long_size = parser->ftrace->long_size;
     struct kt_node node = {.kind = KT_NODE_FIELD, .field = field};
@@ -128,7 +129,7 @@ struct kt_node *kt_node_field(struct kt_parser *parser, const kt_field *field)
     return kt_node_make(parser, node);
 }
 
-struct kt_node *kt_node_cast(struct kt_parser *parser, struct kt_node *value, struct kt_ctype type)
+struct kt_node *kt_node_cast(struct kt_printfmt_parser *parser, struct kt_node *value, struct kt_ctype type)
 {
     /* A typedef that we do not know is taken to hold the value as it is. */
     if (type.kind == KT_CTYPE_OPAQUE)
@@ -136,8 +137,8 @@ struct kt_node *kt_node_cast(struct kt_parser *parser, struct kt_node *value, st
     return fold(parser, (struct kt_node){.kind = KT_NODE_CAST, .type = type, .a = value});
 }
 
-static struct kt_node *offset(struct kt_parser *parser, struct kt_node *pointer, struct kt_node *count,
-                              bool back)
+static struct kt_node *offset(struct kt_printfmt_parser *parser, struct kt_node *pointer,
+                              struct kt_node *count, bool back)
 {
     struct kt_ctype type = pointer->type;
     type.array_size = 0;
@@ -152,8 +153,8 @@ static struct kt_node *offset(struct kt_parser *parser, struct kt_node *pointer,
         (struct kt_node){.kind = KT_NODE_OFFSET, .type = type, .a = pointer, .b = count, .number = stride});
 }
 
-struct kt_node *kt_node_binary(struct kt_parser *parser, enum kt_operator operation, struct kt_node *a,
-                               struct kt_node *b)
+struct kt_node *kt_node_binary(struct kt_printfmt_parser *parser, enum kt_operator operation,
+                               struct kt_node *a, struct kt_node *b)
 {
     bool a_points = a->type.kind == KT_CTYPE_POINTER, b_points = b->type.kind == KT_CTYPE_POINTER;
     if (a_points != b_points && (operation == KT_OP_ADD || (operation == KT_OP_SUBTRACT && a_points)))
@@ -168,8 +169,8 @@ struct kt_node *kt_node_binary(struct kt_parser *parser, enum kt_operator operat
     return fold(parser, node);
 }
 
-struct kt_node *kt_node_choice(struct kt_parser *parser, struct kt_node *condition, struct kt_node *then,
-                               struct kt_node *otherwise)
+struct kt_node *kt_node_choice(struct kt_printfmt_parser *parser, struct kt_node *condition,
+                               struct kt_node *then, struct kt_node *otherwise)
 {
     struct kt_ctype a = (then ? then : condition)->type, b = otherwise->type;
     /* A branch that we cannot tell says nothing about the type of the other. */
@@ -186,7 +187,7 @@ struct kt_node *kt_node_choice(struct kt_parser *parser, struct kt_node *conditi
         (struct kt_node){.kind = KT_NODE_CHOICE, .type = type, .a = condition, .b = then, .c = otherwise});
 }
 
-struct kt_node *kt_node_load(struct kt_parser *parser, struct kt_node *pointer)
+struct kt_node *kt_node_load(struct kt_printfmt_parser *parser, struct kt_node *pointer)
 {
     if (pointer->type.kind != KT_CTYPE_POINTER || !pointer->type.target_size)
         return kt_node_unknown(parser);
@@ -196,7 +197,7 @@ struct kt_node *kt_node_load(struct kt_parser *parser, struct kt_node *pointer)
     return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_LOAD, .type = type, .a = pointer});
 }
 
-struct kt_node *kt_node_address(struct kt_parser *parser, struct kt_node *value)
+struct kt_node *kt_node_address(struct kt_printfmt_parser *parser, struct kt_node *value)
 {
     if (value->kind == KT_NODE_LOAD)
         return value->a;
@@ -208,7 +209,8 @@ struct kt_node *kt_node_address(struct kt_parser *parser, struct kt_node *value)
     return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_BYTES, .type = type, .field = value->field});
 }
 
-struct kt_node *kt_node_call(struct kt_parser *parser, struct kt_span name, struct kt_node *arguments)
+struct kt_node *kt_node_call(struct kt_printfmt_parser *parser, struct kt_span name,
+                             struct kt_node *arguments)
 {
     const struct kt_helper *helper = kt_helper_find(name);
     const char *parameter = helper->parameters;

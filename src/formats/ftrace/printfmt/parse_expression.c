@@ -3,14 +3,14 @@
 
 #include <stdio.h>
 
-static struct kt_node *parse_unary(struct kt_parser *parser);
+static struct kt_node *parse_unary(struct kt_printfmt_parser *parser);
 
-static bool take(struct kt_parser *parser, const char *token)
+static bool take(struct kt_printfmt_parser *parser, const char *token)
 {
     return kt_lexer_accept(&parser->lexer, token);
 }
 
-static struct kt_span parse_word(struct kt_parser *parser)
+static struct kt_span parse_word(struct kt_printfmt_parser *parser)
 {
     struct kt_span word = parser->lexer.token;
     if (parser->lexer.kind != KT_TOKEN_WORD)
@@ -19,12 +19,12 @@ static struct kt_span parse_word(struct kt_parser *parser)
     return word;
 }
 
-static struct kt_node *int_node(struct kt_parser *parser, int64_t value)
+static struct kt_node *int_node(struct kt_printfmt_parser *parser, int64_t value)
 {
     return kt_node_number(parser, (uint64_t)value, kt_integer_ctype(4, true));
 }
 
-static const struct kt_local *find_local(const struct kt_parser *parser, struct kt_span name)
+static const struct kt_local *find_local(const struct kt_printfmt_parser *parser, struct kt_span name)
 {
     for (size_t i = parser->local_count; i-- > 0;)
         if (kt_span_equal(parser->locals[i].name, name))
@@ -37,7 +37,7 @@ static bool is_typeof(const struct kt_lexer *lexer)
     return kt_lexer_at(lexer, "typeof") || kt_lexer_at(lexer, "__typeof__") || kt_lexer_at(lexer, "__typeof");
 }
 
-bool kt_parser_at_type(const struct kt_parser *parser)
+bool kt_parser_at_type(const struct kt_printfmt_parser *parser)
 {
     struct kt_lexer next = parser->lexer;
     struct kt_span word = next.token;
@@ -57,7 +57,7 @@ bool kt_parser_at_type(const struct kt_parser *parser)
            kt_lexer_at(&next, "(") || kt_lexer_at(&next, "~") || kt_lexer_at(&next, "{");
 }
 
-struct kt_ctype kt_parse_stars(struct kt_parser *parser, struct kt_ctype type)
+struct kt_ctype kt_parse_stars(struct kt_printfmt_parser *parser, struct kt_ctype type)
 {
     for (;;) {
         if (take(parser, "*"))
@@ -67,12 +67,12 @@ struct kt_ctype kt_parse_stars(struct kt_parser *parser, struct kt_ctype type)
     }
 }
 
-static struct kt_ctype parse_type(struct kt_parser *parser)
+static struct kt_ctype parse_type(struct kt_printfmt_parser *parser)
 {
     return kt_parse_stars(parser, kt_parse_base_type(parser));
 }
 
-struct kt_ctype kt_parse_base_type(struct kt_parser *parser)
+struct kt_ctype kt_parse_base_type(struct kt_printfmt_parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
     while (take(parser, "const") || take(parser, "static") || take(parser, "volatile"))
@@ -104,7 +104,7 @@ struct kt_ctype kt_parse_base_type(struct kt_parser *parser)
 }
 
 /* It has the first type that can hold it, of those that its suffix and base allow. */
-static struct kt_node *parse_number(struct kt_parser *parser)
+static struct kt_node *parse_number(struct kt_printfmt_parser *parser)
 {
     struct kt_span rest = parser->lexer.token;
     bool decimal = rest.data[0] != '0', is_unsigned = false, binary = kt_span_starts(rest, "0b");
@@ -128,7 +128,7 @@ static struct kt_node *parse_number(struct kt_parser *parser)
     return kt_node_number(parser, value, kt_integer_ctype(size, !is_unsigned));
 }
 
-struct kt_node *kt_parse_string(struct kt_parser *parser)
+struct kt_node *kt_parse_string(struct kt_printfmt_parser *parser)
 {
     if (parser->lexer.kind != KT_TOKEN_STRING && parser->lexer.kind != KT_TOKEN_CHARACTER)
         return kt_parser_fail(parser, "expected a string");
@@ -146,7 +146,7 @@ struct kt_node *kt_parse_string(struct kt_parser *parser)
     return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_STRING, .type = type, .string = string});
 }
 
-static struct kt_node *parse_quoted(struct kt_parser *parser)
+static struct kt_node *parse_quoted(struct kt_printfmt_parser *parser)
 {
     bool is_character = parser->lexer.kind == KT_TOKEN_CHARACTER;
     struct kt_node *string = kt_parse_string(parser);
@@ -158,7 +158,7 @@ static struct kt_node *parse_quoted(struct kt_parser *parser)
 }
 
 /* Items up to the closing bracket, chained. */
-static struct kt_node *parse_items(struct kt_parser *parser, const char *closing)
+static struct kt_node *parse_items(struct kt_printfmt_parser *parser, const char *closing)
 {
     struct kt_node *first = NULL, **tail = &first;
     while (!parser->problem[0] && !take(parser, closing)) {
@@ -169,7 +169,7 @@ static struct kt_node *parse_items(struct kt_parser *parser, const char *closing
     return first;
 }
 
-struct kt_node *kt_parse_initialiser(struct kt_parser *parser)
+struct kt_node *kt_parse_initialiser(struct kt_printfmt_parser *parser)
 {
     if (take(parser, ".")) {
         parse_word(parser);
@@ -183,7 +183,7 @@ struct kt_node *kt_parse_initialiser(struct kt_parser *parser)
                         (struct kt_node){.kind = KT_NODE_LIST, .type.kind = KT_CTYPE_OPAQUE, .a = items});
 }
 
-static struct kt_node *parse_field(struct kt_parser *parser)
+static struct kt_node *parse_field(struct kt_printfmt_parser *parser)
 {
     struct kt_span name = parser->lexer.token;
     const kt_field *field = kt_type_field_named(parser->type, name);
@@ -208,7 +208,7 @@ static struct kt_node *parse_field(struct kt_parser *parser)
     return kt_node_field(parser, field);
 }
 
-static struct kt_node *parse_index(struct kt_parser *parser, struct kt_node *array)
+static struct kt_node *parse_index(struct kt_printfmt_parser *parser, struct kt_node *array)
 {
     struct kt_node *index = kt_parse_expression(parser);
     kt_parser_expect(parser, "]");
@@ -220,7 +220,7 @@ static struct kt_node *parse_index(struct kt_parser *parser, struct kt_node *arr
 
 /* __get_str(field) and its kin. Where the field lies is in its declaration, so the _rel_ twins are the same.
  */
-static struct kt_node *parse_getter(struct kt_parser *parser, struct kt_span what)
+static struct kt_node *parse_getter(struct kt_printfmt_parser *parser, struct kt_span what)
 {
     if (kt_span_starts(what, "rel_"))
         what = kt_span_from(what, 4);
@@ -238,7 +238,7 @@ static struct kt_node *parse_getter(struct kt_parser *parser, struct kt_span wha
     return bytes;
 }
 
-static struct kt_node *parse_print(struct kt_parser *parser)
+static struct kt_node *parse_print(struct kt_printfmt_parser *parser)
 {
     parse_word(parser);
     kt_parser_expect(parser, ",");
@@ -253,7 +253,7 @@ static struct kt_node *parse_print(struct kt_parser *parser)
     return kt_node_make(parser, node);
 }
 
-static struct kt_node *parse_call(struct kt_parser *parser, struct kt_span name)
+static struct kt_node *parse_call(struct kt_printfmt_parser *parser, struct kt_span name)
 {
     if (kt_span_starts(name, "__get_"))
         return parse_getter(parser, kt_span_from(name, strlen("__get_")));
@@ -280,7 +280,7 @@ static struct kt_node *parse_call(struct kt_parser *parser, struct kt_span name)
     return kt_node_make(parser, (struct kt_node){.kind = KT_NODE_SEQUENCE, .type.kind = KT_CTYPE_OPAQUE});
 }
 
-static struct kt_node *parse_name(struct kt_parser *parser)
+static struct kt_node *parse_name(struct kt_printfmt_parser *parser)
 {
     struct kt_span name = parse_word(parser);
     if (take(parser, "("))
@@ -295,7 +295,7 @@ static struct kt_node *parse_name(struct kt_parser *parser)
     return kt_node_global(parser, name);
 }
 
-static struct kt_node *parse_primary(struct kt_parser *parser)
+static struct kt_node *parse_primary(struct kt_printfmt_parser *parser)
 {
     if (parser->lexer.kind == KT_TOKEN_NUMBER)
         return parse_number(parser);
@@ -316,7 +316,7 @@ static struct kt_node *parse_primary(struct kt_parser *parser)
     return inner;
 }
 
-static struct kt_node *parse_postfix(struct kt_parser *parser, struct kt_node *value)
+static struct kt_node *parse_postfix(struct kt_printfmt_parser *parser, struct kt_node *value)
 {
     for (;;) {
         bool is_record = value->kind == KT_NODE_UNKNOWN && kt_span_is(value->string, "REC");
@@ -336,7 +336,7 @@ static struct kt_node *parse_postfix(struct kt_parser *parser, struct kt_node *v
     }
 }
 
-static bool parse_opening_of_type(struct kt_parser *parser)
+static bool parse_opening_of_type(struct kt_printfmt_parser *parser)
 {
     struct kt_lexer before = parser->lexer;
     if (take(parser, "(") && kt_parser_at_type(parser))
@@ -345,7 +345,7 @@ static bool parse_opening_of_type(struct kt_parser *parser)
     return false;
 }
 
-static struct kt_node *parse_sizeof(struct kt_parser *parser)
+static struct kt_node *parse_sizeof(struct kt_printfmt_parser *parser)
 {
     struct kt_ctype type;
     if (parse_opening_of_type(parser)) {
@@ -361,7 +361,7 @@ static struct kt_node *parse_sizeof(struct kt_parser *parser)
                 : kt_node_unknown(parser);
 }
 
-static struct kt_node *parse_cast(struct kt_parser *parser)
+static struct kt_node *parse_cast(struct kt_printfmt_parser *parser)
 {
     struct kt_ctype type = parse_type(parser);
     kt_parser_expect(parser, ")");
@@ -370,7 +370,7 @@ static struct kt_node *parse_cast(struct kt_parser *parser)
     return kt_node_cast(parser, parse_unary(parser), type);
 }
 
-static struct kt_node *parse_prefixed(struct kt_parser *parser)
+static struct kt_node *parse_prefixed(struct kt_printfmt_parser *parser)
 {
     static const struct {
         const char *spelling;
@@ -396,14 +396,14 @@ static struct kt_node *parse_prefixed(struct kt_parser *parser)
     return parse_postfix(parser, parse_primary(parser));
 }
 
-static struct kt_node *parse_unary(struct kt_parser *parser)
+static struct kt_node *parse_unary(struct kt_printfmt_parser *parser)
 {
     struct kt_node *value = kt_parser_enter(parser) ? parse_prefixed(parser) : &parser->dummy;
     parser->depth--;
     return value;
 }
 
-static struct kt_node *parse_binary(struct kt_parser *parser, int weakest)
+static struct kt_node *parse_binary(struct kt_printfmt_parser *parser, int weakest)
 {
     struct kt_node *left = parse_unary(parser);
     enum kt_operator operation;
@@ -415,7 +415,7 @@ static struct kt_node *parse_binary(struct kt_parser *parser, int weakest)
 }
 
 /* After the value on the left: `? a : b`, `= a`, `+= a` and the like, or nothing. */
-static struct kt_node *parse_right_side(struct kt_parser *parser, struct kt_node *left)
+static struct kt_node *parse_right_side(struct kt_printfmt_parser *parser, struct kt_node *left)
 {
     if (take(parser, "?")) {
         struct kt_node *then = kt_lexer_at(&parser->lexer, ":") ? NULL : kt_parse_expression(parser);
@@ -437,7 +437,7 @@ static struct kt_node *parse_right_side(struct kt_parser *parser, struct kt_node
         (struct kt_node){.kind = KT_NODE_ASSIGN, .type = left->type, .number = left->number, .a = value});
 }
 
-struct kt_node *kt_parse_assignment(struct kt_parser *parser)
+struct kt_node *kt_parse_assignment(struct kt_printfmt_parser *parser)
 {
     struct kt_node *left = parse_binary(parser, 1);
     struct kt_node *value = kt_parser_enter(parser) ? parse_right_side(parser, left) : &parser->dummy;
@@ -445,7 +445,7 @@ struct kt_node *kt_parse_assignment(struct kt_parser *parser)
     return value;
 }
 
-struct kt_node *kt_parse_expression(struct kt_parser *parser)
+struct kt_node *kt_parse_expression(struct kt_printfmt_parser *parser)
 {
     struct kt_node *value = kt_parse_assignment(parser), *first = NULL, **tail = &first;
     if (!kt_lexer_at(&parser->lexer, ","))

@@ -1,14 +1,15 @@
 /* The statements inside ({ ... }). There are no loops, so every print format ends. */
 #include "formats/ftrace/printfmt/parser.h"
 
-static struct kt_node *parse_statement(struct kt_parser *parser);
+static struct kt_node *parse_statement(struct kt_printfmt_parser *parser);
 
-static struct kt_node *make(struct kt_parser *parser, enum kt_node_kind kind, struct kt_node *a)
+static struct kt_node *make(struct kt_printfmt_parser *parser, enum kt_node_kind kind, struct kt_node *a)
 {
     return kt_node_make(parser, (struct kt_node){.kind = kind, .type.kind = KT_CTYPE_OPAQUE, .a = a});
 }
 
-static struct kt_node *parse_declarator(struct kt_parser *parser, struct kt_ctype base, bool takes_value_type)
+static struct kt_node *parse_declarator(struct kt_printfmt_parser *parser, struct kt_ctype base,
+                                        bool takes_value_type)
 {
     struct kt_lexer *lexer = &parser->lexer;
     struct kt_local local = {.type = kt_parse_stars(parser, base)};
@@ -39,7 +40,7 @@ static struct kt_node *parse_declarator(struct kt_parser *parser, struct kt_ctyp
                     .kind = KT_NODE_ASSIGN, .type = local.type, .number = parser->local_count++, .a = value});
 }
 
-static struct kt_node *parse_declaration(struct kt_parser *parser)
+static struct kt_node *parse_declaration(struct kt_printfmt_parser *parser)
 {
     struct kt_lexer next = parser->lexer;
     kt_lexer_accept(&next, "const");
@@ -52,7 +53,7 @@ static struct kt_node *parse_declaration(struct kt_parser *parser)
     return make(parser, KT_NODE_BLOCK, first);
 }
 
-static struct kt_node *parse_condition(struct kt_parser *parser)
+static struct kt_node *parse_condition(struct kt_printfmt_parser *parser)
 {
     kt_parser_expect(parser, "(");
     struct kt_node *condition = kt_parse_expression(parser);
@@ -60,7 +61,7 @@ static struct kt_node *parse_condition(struct kt_parser *parser)
     return condition;
 }
 
-static struct kt_node *parse_if(struct kt_parser *parser)
+static struct kt_node *parse_if(struct kt_printfmt_parser *parser)
 {
     struct kt_node node = {
         .kind = KT_NODE_CHOICE, .type.kind = KT_CTYPE_OPAQUE, .a = parse_condition(parser)};
@@ -70,7 +71,7 @@ static struct kt_node *parse_if(struct kt_parser *parser)
     return kt_node_make(parser, node);
 }
 
-static struct kt_node *parse_switch(struct kt_parser *parser)
+static struct kt_node *parse_switch(struct kt_printfmt_parser *parser)
 {
     struct kt_node node = {
         .kind = KT_NODE_SWITCH, .type.kind = KT_CTYPE_OPAQUE, .a = parse_condition(parser)};
@@ -81,7 +82,7 @@ static struct kt_node *parse_switch(struct kt_parser *parser)
 }
 
 /* Macros wrap statements in `do { ... } while (0)`. */
-static struct kt_node *parse_once(struct kt_parser *parser)
+static struct kt_node *parse_once(struct kt_printfmt_parser *parser)
 {
     struct kt_node *body = parse_statement(parser);
     kt_parser_expect(parser, "while");
@@ -89,7 +90,7 @@ static struct kt_node *parse_once(struct kt_parser *parser)
     return again->kind == KT_NODE_NUMBER && !again->number ? body : kt_parser_fail(parser, "a loop");
 }
 
-static struct kt_node *parse_any_statement(struct kt_parser *parser)
+static struct kt_node *parse_any_statement(struct kt_printfmt_parser *parser)
 {
     struct kt_lexer *lexer = &parser->lexer;
     struct kt_node *statement;
@@ -119,14 +120,14 @@ static struct kt_node *parse_any_statement(struct kt_parser *parser)
     return statement;
 }
 
-static struct kt_node *parse_statement(struct kt_parser *parser)
+static struct kt_node *parse_statement(struct kt_printfmt_parser *parser)
 {
     struct kt_node *statement = kt_parser_enter(parser) ? parse_any_statement(parser) : &parser->dummy;
     parser->depth--;
     return statement;
 }
 
-struct kt_node *kt_parse_block(struct kt_parser *parser)
+struct kt_node *kt_parse_block(struct kt_printfmt_parser *parser)
 {
     size_t outer_locals = parser->local_count;
     struct kt_node block = {.kind = KT_NODE_BLOCK, .type.kind = KT_CTYPE_OPAQUE}, **tail = &block.a;

@@ -1,13 +1,13 @@
 #include "formats/ftrace/printfmt/parser.h"
 
-static const struct kt_node *parse_argument(struct kt_parser *parser)
+static const struct kt_node *parse_argument(struct kt_printfmt_parser *parser)
 {
     if (!kt_lexer_accept(&parser->lexer, ","))
         return kt_parser_fail(parser, "expected another argument");
     return kt_parse_assignment(parser);
 }
 
-static void parse_arguments(struct kt_parser *parser, struct kt_step *step)
+static void parse_arguments(struct kt_printfmt_parser *parser, struct kt_step *step)
 {
     /* A trace_seq_printf() inside an argument adds to what that argument has used. */
     if (!parser->depth) {
@@ -27,7 +27,7 @@ static void parse_arguments(struct kt_parser *parser, struct kt_step *step)
                                                              step->label_count * sizeof(*step->labels)));
 }
 
-const struct kt_step *kt_parse_steps(struct kt_parser *parser)
+const struct kt_step *kt_parse_steps(struct kt_printfmt_parser *parser)
 {
     struct kt_span rest = kt_parse_string(parser)->string;
     if (parser->problem[0])
@@ -64,14 +64,14 @@ const struct kt_step *kt_parse_steps(struct kt_parser *parser)
 }
 
 const struct kt_step *kt_parse_print_format(const kt_type *type, struct kt_span text,
-                                            struct kt_buffer *constants, struct kt_parser *parser)
+                                            struct kt_buffer *constants, struct kt_printfmt_parser *parser)
 {
-    *parser = (struct kt_parser){.ftrace = kt_ftrace_of(type->source),
-                                 .type = type,
-                                 .arena = &type->source->arena,
-                                 .text = text,
-                                 .constants = constants,
-                                 .lexer = kt_lexer_start(text)};
+    *parser = (struct kt_printfmt_parser){.ftrace = kt_ftrace_of(type->source),
+                                          .type = type,
+                                          .arena = &type->source->arena,
+                                          .text = text,
+                                          .constants = constants,
+                                          .lexer = kt_lexer_start(text)};
     const struct kt_step *steps = kt_parse_steps(parser);
     if (parser->lexer.kind != KT_TOKEN_END)
         kt_parser_fail(parser, "expected the end");

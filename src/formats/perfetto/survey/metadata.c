@@ -47,7 +47,7 @@ static kt_error *learn_tree(struct kt_perfetto *perfetto, struct kt_span tree)
     return NULL;
 }
 
-static kt_error *learn_detail(struct kt_survey *survey, const char *key, const char *text)
+static kt_error *learn_detail(struct kt_perfetto_survey *survey, const char *key, const char *text)
 {
     KT_NEED(text);
     kt_pb_bytes(&survey->note, 1, kt_span_of(key));
@@ -55,7 +55,7 @@ static kt_error *learn_detail(struct kt_survey *survey, const char *key, const c
     return kt_survey_learn_note(survey, KT_FOUND_DETAIL, NULL);
 }
 
-static kt_error *learn_statistics(struct kt_survey *survey, struct kt_span message)
+static kt_error *learn_statistics(struct kt_perfetto_survey *survey, struct kt_span message)
 {
     size_t phase = kt_pb_find(message, STATS_PHASE).value != 1;
     struct kt_buffer missing = {0};
@@ -112,7 +112,7 @@ static kt_error *parse_ftrace_config(struct kt_span config, struct kt_scope *sco
 }
 
 /* Settings that leave out tasks or CPUs hold for the whole of the kernel's buffer. */
-static kt_error *learn_config(struct kt_survey *survey, struct kt_span config)
+static kt_error *learn_config(struct kt_perfetto_survey *survey, struct kt_span config)
 {
     struct kt_span ours = kt_pb_find(config, CONFIG_SESSION_NAME).bytes;
     struct kt_span tasks = kt_pb_find(config, CONFIG_OUR_TASKS).bytes;
@@ -133,7 +133,8 @@ static kt_error *learn_config(struct kt_survey *survey, struct kt_span config)
     return error;
 }
 
-kt_error *kt_survey_metadata(struct kt_survey *survey, const struct kt_packet *packet, bool *is_metadata)
+kt_error *kt_survey_metadata(struct kt_perfetto_survey *survey, const struct kt_packet *packet,
+                             bool *is_metadata)
 {
     *is_metadata = true;
     switch (packet->kind) {
@@ -158,13 +159,14 @@ static int compare_times(const void *a, const void *b)
     return x->time != y->time ? KT_COMPARE(x->time, y->time) : KT_COMPARE(x->pid, y->pid);
 }
 
-static kt_error *learn_count(struct kt_survey *survey, const char *key, uint64_t count, const char *what)
+static kt_error *learn_count(struct kt_perfetto_survey *survey, const char *key, uint64_t count,
+                             const char *what)
 {
     return count ? learn_detail(survey, key, kt_arena_format(&survey->arena, "%" PRIu64 " %s", count, what))
                  : NULL;
 }
 
-kt_error *kt_survey_finish_metadata(struct kt_survey *survey)
+kt_error *kt_survey_finish_metadata(struct kt_perfetto_survey *survey)
 {
     /* The process tree is read after the fact, so it lacks the tasks that did not live long. */
     const struct kt_task_names *names = &survey->perfetto->source->task_names;

@@ -12,7 +12,8 @@ enum { CPU_CLOCK = 1, TASK_CLOCK = 3 };
 
 #define FRAME_LIMIT 1024
 
-static kt_error *learn_timebase(struct kt_survey *survey, const struct kt_sequence *sequence)
+static kt_error *learn_timebase(struct kt_perfetto_survey *survey,
+                                const struct kt_perfetto_sequence *sequence)
 {
     static const char *const counters[] = {
         [CPU_CLOCK] = "cpu-clock", [2] = "page-faults", [TASK_CLOCK] = "task-clock",
@@ -44,8 +45,8 @@ static kt_error *learn_timebase(struct kt_survey *survey, const struct kt_sequen
 }
 
 /* A frame with no function is named by its file and its offset in that. */
-static kt_error *name_frame(struct kt_survey *survey, const struct kt_sequence *sequence, uint64_t iid,
-                            uint32_t *name, bool *is_kernel)
+static kt_error *name_frame(struct kt_perfetto_survey *survey, const struct kt_perfetto_sequence *sequence,
+                            uint64_t iid, uint32_t *name, bool *is_kernel)
 {
     struct kt_span frame = kt_find_interned(sequence, INTERNED_FRAME, iid), file = kt_span_of("");
     struct kt_pb_numbers path = {
@@ -67,8 +68,8 @@ static kt_error *name_frame(struct kt_survey *survey, const struct kt_sequence *
 }
 
 /* The trace has the outermost frame first, and the kernel's last. */
-static kt_error *find_stack(struct kt_survey *survey, const struct kt_sequence *sequence, uint64_t iid,
-                            uint32_t *stack)
+static kt_error *find_stack(struct kt_perfetto_survey *survey, const struct kt_perfetto_sequence *sequence,
+                            uint64_t iid, uint32_t *stack)
 {
     struct kt_map_slot *slot = kt_map_insert(&kt_state_of(sequence)->stacks, iid);
     KT_NEED(slot);
@@ -105,7 +106,7 @@ void kt_put_stack(struct kt_buffer *out, size_t start, struct kt_span stack)
     kt_put_span(out, kt_span_from(stack, 4));
 }
 
-kt_error *kt_survey_sample(struct kt_survey *survey, const struct kt_packet *packet,
+kt_error *kt_survey_sample(struct kt_perfetto_survey *survey, const struct kt_packet *packet,
                            const struct kt_followed *followed)
 {
     struct kt_sequence_state *state = kt_state_of(followed->sequence);

@@ -20,7 +20,7 @@ size_t kt_stream_state_size(void)
     return sizeof(struct stream_state);
 }
 
-static kt_error *add_note(struct kt_survey *survey, const struct stream_state *stream)
+static kt_error *add_note(struct kt_perfetto_survey *survey, const struct stream_state *stream)
 {
     struct kt_span note = kt_buffer_since(&survey->note, 0);
     KT_NEED(!survey->note.failed);
@@ -28,7 +28,7 @@ static kt_error *add_note(struct kt_survey *survey, const struct stream_state *s
     return kt_extents_add(survey->perfetto->extents, stream->lane, NULL, 0, note);
 }
 
-static kt_error *add_damage(struct kt_survey *survey, struct stream_state *stream)
+static kt_error *add_damage(struct kt_perfetto_survey *survey, struct stream_state *stream)
 {
     if (!stream->has_lane || stream->ends_in_damage || !survey->damage.size)
         return NULL;
@@ -37,14 +37,14 @@ static kt_error *add_damage(struct kt_survey *survey, struct stream_state *strea
                           kt_buffer_since(&survey->damage, 0));
 }
 
-kt_error *kt_survey_damage_streams(struct kt_survey *survey)
+kt_error *kt_survey_damage_streams(struct kt_perfetto_survey *survey)
 {
     for (const struct kt_map_slot *slot = NULL; (slot = kt_map_next(&survey->sequences.streams, slot));)
         KT_TRY(add_damage(survey, ((const struct kt_bundle_stream *)slot->pointer)->data));
     return NULL;
 }
 
-static kt_error *learn_event(struct kt_survey *survey, uint32_t number, struct kt_span payload,
+static kt_error *learn_event(struct kt_perfetto_survey *survey, uint32_t number, struct kt_span payload,
                              uint32_t *shape)
 {
     kt_pb_number(&survey->note, 1, number);
@@ -52,7 +52,7 @@ static kt_error *learn_event(struct kt_survey *survey, uint32_t number, struct k
     return kt_survey_learn_note(survey, KT_FOUND_EVENT, shape);
 }
 
-static kt_error *learn_descriptors(struct kt_survey *survey, struct kt_sequence_state *state,
+static kt_error *learn_descriptors(struct kt_perfetto_survey *survey, struct kt_sequence_state *state,
                                    struct kt_span bundle)
 {
     for (struct kt_pb_field field; kt_pb_next(&bundle, &field);) {
@@ -70,7 +70,7 @@ static kt_error *learn_descriptors(struct kt_survey *survey, struct kt_sequence_
     return NULL;
 }
 
-static kt_error *learn_shapes(struct kt_survey *survey, struct kt_sequence_state *state,
+static kt_error *learn_shapes(struct kt_perfetto_survey *survey, struct kt_sequence_state *state,
                               const struct stream_state *stream, const struct kt_bundle_summary *summary)
 {
     const struct kt_shapes *shapes = &survey->perfetto->shapes;
@@ -119,7 +119,7 @@ static void put_state(struct kt_buffer *out, const struct kt_sequence_state *sta
     stream->symbols = state->symbols.count;
 }
 
-static kt_error *begin_lane(struct kt_survey *survey, const struct kt_bundle_stream *stream)
+static kt_error *begin_lane(struct kt_perfetto_survey *survey, const struct kt_bundle_stream *stream)
 {
     struct stream_state *own = stream->data;
     KT_TRY(kt_extents_add_lane(survey->perfetto->extents,
@@ -129,7 +129,7 @@ static kt_error *begin_lane(struct kt_survey *survey, const struct kt_bundle_str
     return add_damage(survey, own);
 }
 
-static kt_error *add_bundle(struct kt_survey *survey, struct kt_span bundle, uint64_t offset,
+static kt_error *add_bundle(struct kt_perfetto_survey *survey, struct kt_span bundle, uint64_t offset,
                             const struct kt_bundle_summary *summary,
                             const struct kt_followed_bundle *followed)
 {
@@ -159,8 +159,8 @@ static kt_error *add_bundle(struct kt_survey *survey, struct kt_span bundle, uin
                           offset, bundle);
 }
 
-kt_error *kt_survey_bundle(struct kt_survey *survey, const struct kt_packet *packet,
-                           struct kt_sequence *sequence, uint64_t offset,
+kt_error *kt_survey_bundle(struct kt_perfetto_survey *survey, const struct kt_packet *packet,
+                           struct kt_perfetto_sequence *sequence, uint64_t offset,
                            const struct kt_bundle_summary *summary)
 {
     struct kt_sequence_state *state = kt_state_of(sequence);

@@ -11,7 +11,7 @@ enum { INTERNED_SYMBOL = 26, INTERNED_FIELD_LIMIT = 32 };
 #define WANTED_INTERNED \
     (1U << 1 | 1U << 2 | 1U << 3 | 1U << 5 | 1U << 6 | 1U << 7 | 1U << 17 | 1U << 19 | 1U << 29)
 
-struct kt_span kt_find_interned(const struct kt_sequence *sequence, uint32_t field, uint64_t iid)
+struct kt_span kt_find_interned(const struct kt_perfetto_sequence *sequence, uint32_t field, uint64_t iid)
 {
     const struct kt_sequence_state *state = kt_state_of(sequence);
     const struct kt_map_slot *slot =
@@ -20,7 +20,7 @@ struct kt_span kt_find_interned(const struct kt_sequence *sequence, uint32_t fie
                 : kt_span_of("");
 }
 
-kt_error *kt_survey_learn_note(struct kt_survey *survey, enum kt_finding kind, uint32_t *number)
+kt_error *kt_survey_learn_note(struct kt_perfetto_survey *survey, enum kt_finding kind, uint32_t *number)
 {
     struct kt_span message = kt_buffer_since(&survey->note, 0);
     KT_NEED(!survey->note.failed);
@@ -28,8 +28,8 @@ kt_error *kt_survey_learn_note(struct kt_survey *survey, enum kt_finding kind, u
     return kt_perfetto_learn(survey->perfetto, kind, message, number);
 }
 
-kt_error *kt_survey_own_shape(struct kt_survey *survey, enum kt_shape_origin origin, struct kt_span name,
-                              bool is_time, uint32_t *shape)
+kt_error *kt_survey_own_shape(struct kt_perfetto_survey *survey, enum kt_shape_origin origin,
+                              struct kt_span name, bool is_time, uint32_t *shape)
 {
     kt_pb_number(&survey->note, 1, origin);
     kt_pb_bytes(&survey->note, 2, name);
@@ -37,12 +37,12 @@ kt_error *kt_survey_own_shape(struct kt_survey *survey, enum kt_shape_origin ori
     return kt_survey_learn_note(survey, KT_FOUND_OWN_TYPE, shape);
 }
 
-void kt_survey_begin_unsorted(struct kt_survey *survey, uint32_t lanes, int32_t cpu)
+void kt_survey_begin_unsorted(struct kt_perfetto_survey *survey, uint32_t lanes, int32_t cpu)
 {
     kt_put_binary(&survey->note, (uint64_t)lanes << 32 | (uint32_t)cpu, 8, false);
 }
 
-kt_error *kt_survey_end_unsorted(struct kt_survey *survey, int64_t time)
+kt_error *kt_survey_end_unsorted(struct kt_perfetto_survey *survey, int64_t time)
 {
     struct kt_span bytes = kt_buffer_since(&survey->note, 0);
     KT_NEED(!survey->note.failed);
@@ -70,7 +70,7 @@ size_t kt_begin_record_note(struct kt_buffer *out, int64_t time, uint32_t shape,
 
 static kt_error *add_sorted(int64_t time, struct kt_span bytes, void *data)
 {
-    struct kt_survey *survey = data;
+    struct kt_perfetto_survey *survey = data;
     struct kt_extents *extents = survey->perfetto->extents;
     uint64_t key = kt_load64(bytes.data, false);
     bytes = kt_span_from(bytes, sizeof(key));
@@ -102,8 +102,8 @@ static void forget_interned(struct kt_sequence_state *state)
     }
 }
 
-static kt_error *add_symbol(struct kt_survey *survey, struct kt_sequence_state *state, uint64_t index,
-                            struct kt_span name)
+static kt_error *add_symbol(struct kt_perfetto_survey *survey, struct kt_sequence_state *state,
+                            uint64_t index, struct kt_span name)
 {
     uint32_t number;
     KT_TRY(kt_perfetto_learn(survey->perfetto, KT_FOUND_NAME, name, &number));
@@ -114,7 +114,7 @@ static kt_error *add_symbol(struct kt_survey *survey, struct kt_sequence_state *
     return NULL;
 }
 
-static kt_error *add_interned(struct kt_survey *survey, struct kt_sequence_state *state,
+static kt_error *add_interned(struct kt_perfetto_survey *survey, struct kt_sequence_state *state,
                               struct kt_span message)
 {
     for (struct kt_pb_field field; kt_pb_next(&message, &field);) {
@@ -136,7 +136,7 @@ static kt_error *add_interned(struct kt_survey *survey, struct kt_sequence_state
 }
 
 /* Machines are numbered as they appear, and each is a source of its own. */
-static kt_error *is_own_machine(struct kt_survey *survey, uint32_t machine, bool *is_own)
+static kt_error *is_own_machine(struct kt_perfetto_survey *survey, uint32_t machine, bool *is_own)
 {
     size_t number = 0;
     while (number < survey->machines.count && survey->machines.items[number] != machine)
@@ -146,7 +146,7 @@ static kt_error *is_own_machine(struct kt_survey *survey, uint32_t machine, bool
     return NULL;
 }
 
-static kt_error *add_event(struct kt_survey *survey, const struct kt_packet *packet,
+static kt_error *add_event(struct kt_perfetto_survey *survey, const struct kt_packet *packet,
                            const struct kt_followed *followed)
 {
     bool is_sample = packet->kind == KT_PACKET_SAMPLE,
@@ -167,7 +167,7 @@ static kt_error *add_event(struct kt_survey *survey, const struct kt_packet *pac
 static kt_error *visit_packet(const struct kt_packet *packet, uint64_t offset,
                               const struct kt_bundle_summary *summary, void *data)
 {
-    struct kt_survey *survey = data;
+    struct kt_perfetto_survey *survey = data;
     struct kt_followed followed;
     bool is_own, is_metadata;
     if (packet->sequence >> 16 == MADE_UP_SEQUENCES)
@@ -193,14 +193,14 @@ static kt_error *visit_packet(const struct kt_packet *packet, uint64_t offset,
     return NULL;
 }
 
-kt_error *kt_survey_damage(struct kt_survey *survey, const char *text)
+kt_error *kt_survey_damage(struct kt_perfetto_survey *survey, const char *text)
 {
     survey->damage.size = 0;
     kt_pb_bytes(&survey->damage, KT_NOTE_DAMAGE, kt_span_of(text));
     KT_NEED(!survey->damage.failed);
     kt_follow_damage(&survey->sequences);
     for (size_t i = 0; i < survey->sequences.list.count; i++) {
-        const struct kt_sequence *sequence = survey->sequences.list.items[i];
+        const struct kt_perfetto_sequence *sequence = survey->sequences.list.items[i];
         kt_state_of(sequence)->has_lost = true;
         if (!sequence->is_valid && sequence->clears)
             forget_interned(kt_state_of(sequence));
@@ -219,7 +219,7 @@ static int compare_times(const void *a, const void *b)
     return x->time != y->time ? KT_COMPARE(x->time, y->time) : KT_COMPARE(x->stack, y->stack);
 }
 
-static kt_error *finish(struct kt_survey *survey, const char *compression)
+static kt_error *finish(struct kt_perfetto_survey *survey, const char *compression)
 {
     struct kt_perfetto *perfetto = survey->perfetto;
     uint32_t lane;
@@ -251,7 +251,7 @@ static kt_error *finish(struct kt_survey *survey, const char *compression)
     return kt_extents_save(perfetto->extents, MAGIC, kt_buffer_since(&perfetto->findings, 0));
 }
 
-static void free_survey(struct kt_survey *survey)
+static void free_survey(struct kt_perfetto_survey *survey)
 {
     for (size_t i = 0; i < survey->sequences.list.count; i++) {
         struct kt_sequence_state *state = kt_state_of(survey->sequences.list.items[i]);
@@ -275,9 +275,9 @@ static void free_survey(struct kt_survey *survey)
 static kt_error *run_survey(struct kt_perfetto *perfetto)
 {
     const char *compression = NULL;
-    struct kt_survey survey = {.perfetto = perfetto,
-                               .sequences = {.sequence_data_size = sizeof(struct kt_sequence_state),
-                                             .stream_data_size = kt_stream_state_size()}};
+    struct kt_perfetto_survey survey = {.perfetto = perfetto,
+                                        .sequences = {.sequence_data_size = sizeof(struct kt_sequence_state),
+                                                      .stream_data_size = kt_stream_state_size()}};
     KT_TRY(kt_perfetto_learn(perfetto, KT_FOUND_NAME, kt_span_of(MARKER_FUNCTION), NULL));
     kt_error *error = kt_visit_packets(perfetto->source,
                                        &(struct kt_packet_visitor){visit_packet, visit_damage, NULL, &survey},

@@ -40,7 +40,7 @@ struct kt_new_task {
     bool is_thread;
 };
 
-struct kt_survey {
+struct kt_perfetto_survey {
     struct kt_perfetto *perfetto;
     struct kt_sequences sequences;
     struct kt_perfetto_totals totals;
@@ -64,52 +64,54 @@ struct kt_survey {
     KT_VECTOR(struct kt_switch_stack) switch_stacks;
 };
 
-static inline struct kt_sequence_state *kt_state_of(const struct kt_sequence *sequence)
+static inline struct kt_sequence_state *kt_state_of(const struct kt_perfetto_sequence *sequence)
 {
     return sequence->data;
 }
 
 /* survey.c. An entry of the sequence's interned data. It is empty if there is none. */
-struct kt_span kt_find_interned(const struct kt_sequence *sequence, uint32_t field, uint64_t iid);
+struct kt_span kt_find_interned(const struct kt_perfetto_sequence *sequence, uint32_t field, uint64_t iid);
 /* The text gives the place and the cause. */
-kt_error *kt_survey_damage(struct kt_survey *survey, const char *text);
+kt_error *kt_survey_damage(struct kt_perfetto_survey *survey, const char *text);
 /* Learns the message in `survey->note`, and empties that. */
-kt_error *kt_survey_learn_note(struct kt_survey *survey, enum kt_finding kind, uint32_t *number);
-kt_error *kt_survey_own_shape(struct kt_survey *survey, enum kt_shape_origin origin, struct kt_span name,
-                              bool is_time, uint32_t *shape);
+kt_error *kt_survey_learn_note(struct kt_perfetto_survey *survey, enum kt_finding kind, uint32_t *number);
+kt_error *kt_survey_own_shape(struct kt_perfetto_survey *survey, enum kt_shape_origin origin,
+                              struct kt_span name, bool is_time, uint32_t *shape);
 /*
  * Begins, in `survey->note`, what is to be sorted and then appended to the lane with this key. That is a
  * lane's note, or for KT_TRACK_LANES, a track event that waits for the tracks.
  */
-void kt_survey_begin_unsorted(struct kt_survey *survey, uint32_t lanes, int32_t cpu);
-kt_error *kt_survey_end_unsorted(struct kt_survey *survey, int64_t time);
+void kt_survey_begin_unsorted(struct kt_perfetto_survey *survey, uint32_t lanes, int32_t cpu);
+kt_error *kt_survey_end_unsorted(struct kt_perfetto_survey *survey, int64_t time);
 /* Append notes. */
 void kt_put_loss_note(struct kt_buffer *out, int64_t time, int64_t count);
 /* End it with kt_pb_end(), after the rest of the record. */
 size_t kt_begin_record_note(struct kt_buffer *out, int64_t time, uint32_t shape, int32_t pid);
 
 /* streams.c */
-kt_error *kt_survey_bundle(struct kt_survey *survey, const struct kt_packet *packet,
-                           struct kt_sequence *sequence, uint64_t offset,
+kt_error *kt_survey_bundle(struct kt_perfetto_survey *survey, const struct kt_packet *packet,
+                           struct kt_perfetto_sequence *sequence, uint64_t offset,
                            const struct kt_bundle_summary *summary);
-kt_error *kt_survey_damage_streams(struct kt_survey *survey);
+kt_error *kt_survey_damage_streams(struct kt_perfetto_survey *survey);
 size_t kt_stream_state_size(void);
 
 /* metadata.c. The first says whether the packet was of its kinds. */
-kt_error *kt_survey_metadata(struct kt_survey *survey, const struct kt_packet *packet, bool *is_metadata);
-kt_error *kt_survey_finish_metadata(struct kt_survey *survey);
+kt_error *kt_survey_metadata(struct kt_perfetto_survey *survey, const struct kt_packet *packet,
+                             bool *is_metadata);
+kt_error *kt_survey_finish_metadata(struct kt_perfetto_survey *survey);
 
 /* tracks.c */
-kt_error *kt_survey_track(struct kt_survey *survey, struct kt_span descriptor);
-kt_error *kt_survey_thread(struct kt_survey *survey, struct kt_sequence *sequence, struct kt_span descriptor);
-kt_error *kt_survey_track_event(struct kt_survey *survey, const struct kt_packet *packet,
+kt_error *kt_survey_track(struct kt_perfetto_survey *survey, struct kt_span descriptor);
+kt_error *kt_survey_thread(struct kt_perfetto_survey *survey, struct kt_perfetto_sequence *sequence,
+                           struct kt_span descriptor);
+kt_error *kt_survey_track_event(struct kt_perfetto_survey *survey, const struct kt_packet *packet,
                                 const struct kt_followed *followed);
 /* Once all the tracks are known, and in order of time: appends the event's note, if it has one. */
-kt_error *kt_put_track_event(struct kt_survey *survey, int64_t time, struct kt_span waiting,
+kt_error *kt_put_track_event(struct kt_perfetto_survey *survey, int64_t time, struct kt_span waiting,
                              struct kt_buffer *out);
 
 /* samples.c */
-kt_error *kt_survey_sample(struct kt_survey *survey, const struct kt_packet *packet,
+kt_error *kt_survey_sample(struct kt_perfetto_survey *survey, const struct kt_packet *packet,
                            const struct kt_followed *followed);
 
 #endif

@@ -94,7 +94,7 @@ struct event {
     int64_t time;
 };
 
-static kt_error *find_track(struct kt_survey *survey, uint64_t uuid, struct track **track)
+static kt_error *find_track(struct kt_perfetto_survey *survey, uint64_t uuid, struct track **track)
 {
     struct kt_map_slot *slot = kt_map_insert(&survey->tracks, uuid);
     KT_NEED(slot);
@@ -106,14 +106,15 @@ static kt_error *find_track(struct kt_survey *survey, uint64_t uuid, struct trac
     return NULL;
 }
 
-static kt_error *learn_thread(struct kt_survey *survey, struct kt_span thread, int32_t *pid, int32_t *tid)
+static kt_error *learn_thread(struct kt_perfetto_survey *survey, struct kt_span thread, int32_t *pid,
+                              int32_t *tid)
 {
     *pid = (int32_t)kt_pb_find(thread, TASK_PID).value;
     *tid = (int32_t)kt_pb_find(thread, THREAD_TID).value;
     return kt_perfetto_learn_task(survey->perfetto, *tid, kt_pb_find(thread, THREAD_NAME).bytes, *pid);
 }
 
-static kt_error *learn_process(struct kt_survey *survey, struct kt_span process, int32_t *pid)
+static kt_error *learn_process(struct kt_perfetto_survey *survey, struct kt_span process, int32_t *pid)
 {
     *pid = (int32_t)kt_pb_find(process, TASK_PID).value;
     bool has_name = kt_task_saved_name(&survey->perfetto->source->task_names, *pid);
@@ -121,7 +122,7 @@ static kt_error *learn_process(struct kt_survey *survey, struct kt_span process,
                                   has_name ? kt_span_of("") : kt_pb_find(process, PROCESS_NAME).bytes, *pid);
 }
 
-kt_error *kt_survey_track(struct kt_survey *survey, struct kt_span descriptor)
+kt_error *kt_survey_track(struct kt_perfetto_survey *survey, struct kt_span descriptor)
 {
     struct track *track;
     KT_TRY(find_track(survey, kt_pb_find(descriptor, TRACK_UUID).value, &track));
@@ -147,14 +148,15 @@ kt_error *kt_survey_track(struct kt_survey *survey, struct kt_span descriptor)
 }
 
 /* Before tracks had descriptors, a sequence was one thread's. */
-kt_error *kt_survey_thread(struct kt_survey *survey, struct kt_sequence *sequence, struct kt_span descriptor)
+kt_error *kt_survey_thread(struct kt_perfetto_survey *survey, struct kt_perfetto_sequence *sequence,
+                           struct kt_span descriptor)
 {
     struct kt_sequence_state *state = kt_state_of(sequence);
     state->last_time = (int64_t)(1000 * kt_pb_find(descriptor, THREAD_START_TIME).value);
     return learn_thread(survey, descriptor, &state->pid, &state->tid);
 }
 
-static struct kt_span interned_text(const struct kt_sequence *sequence, uint32_t field, uint64_t iid)
+static struct kt_span interned_text(const struct kt_perfetto_sequence *sequence, uint32_t field, uint64_t iid)
 {
     return kt_pb_find(kt_find_interned(sequence, field, iid), 2).bytes;
 }
@@ -176,7 +178,7 @@ static void put_real(struct kt_buffer *out, double real)
         *comma = '.';
 }
 
-static void put_argument(const struct kt_sequence *sequence, struct kt_span message, unsigned depth,
+static void put_argument(const struct kt_perfetto_sequence *sequence, struct kt_span message, unsigned depth,
                          struct kt_buffer *out)
 {
     struct kt_pb_field iid = kt_pb_find(message, ARGUMENT_NAME_IID);
@@ -214,8 +216,8 @@ static uint16_t end_text(struct kt_buffer *out, size_t start)
     return (uint16_t)(out->size - start);
 }
 
-static void put_details(const struct kt_sequence *sequence, struct kt_span message, struct waiting *waiting,
-                        struct kt_buffer *out)
+static void put_details(const struct kt_perfetto_sequence *sequence, struct kt_span message,
+                        struct waiting *waiting, struct kt_buffer *out)
 {
     struct kt_pb_field field;
     size_t start = out->size;
@@ -241,7 +243,8 @@ static void put_details(const struct kt_sequence *sequence, struct kt_span messa
     waiting->arguments_size = end_text(out, start);
 }
 
-static void parse_event(const struct kt_sequence *sequence, struct kt_span message, struct event *event)
+static void parse_event(const struct kt_perfetto_sequence *sequence, struct kt_span message,
+                        struct event *event)
 {
     struct kt_sequence_state *state = kt_state_of(sequence);
     for (struct kt_pb_field field; kt_pb_next(&message, &field);) {
@@ -280,7 +283,7 @@ static void parse_event(const struct kt_sequence *sequence, struct kt_span messa
 }
 
 /* Chrome's older events have the phases of its JSON. Returns the duration of a whole slice, or -1. */
-static int64_t parse_legacy(const struct kt_sequence *sequence, struct event *event)
+static int64_t parse_legacy(const struct kt_perfetto_sequence *sequence, struct event *event)
 {
     static const char phases[] = "BEXIiRnbeSF", letters[] = "BEBIIIISFSF";
     struct waiting *waiting = &event->waiting;
@@ -305,7 +308,7 @@ static int64_t parse_legacy(const struct kt_sequence *sequence, struct event *ev
     return duration;
 }
 
-static kt_error *add_waiting(struct kt_survey *survey, const struct kt_sequence *sequence,
+static kt_error *add_waiting(struct kt_perfetto_survey *survey, const struct kt_perfetto_sequence *sequence,
                              struct event *event, struct kt_span message)
 {
     struct kt_buffer *out = &survey->note;
@@ -319,10 +322,10 @@ static kt_error *add_waiting(struct kt_survey *survey, const struct kt_sequence 
     return kt_survey_end_unsorted(survey, event->time);
 }
 
-kt_error *kt_survey_track_event(struct kt_survey *survey, const struct kt_packet *packet,
+kt_error *kt_survey_track_event(struct kt_perfetto_survey *survey, const struct kt_packet *packet,
                                 const struct kt_followed *followed)
 {
-    const struct kt_sequence *sequence = followed->sequence;
+    const struct kt_perfetto_sequence *sequence = followed->sequence;
     struct kt_sequence_state *state = kt_state_of(sequence);
     struct event event = {
         .waiting = {.pid = state->pid, .tid = state->tid}, .name = kt_span_of(""), .time = followed->time};
@@ -360,7 +363,7 @@ static void put_name(struct kt_buffer *out, struct kt_span name, bool is_last)
 }
 
 /* A track is its nearest described ancestor's, and is named by the nearest that has a name. */
-static struct kt_span find_owner(const struct kt_survey *survey, const struct track *track,
+static struct kt_span find_owner(const struct kt_perfetto_survey *survey, const struct track *track,
                                  struct waiting *waiting)
 {
     const char *name = "";
@@ -415,7 +418,7 @@ static void put_marker(struct track *track, struct kt_span track_name, const str
         kt_put_unsigned(out, waiting->value);
 }
 
-kt_error *kt_put_track_event(struct kt_survey *survey, int64_t time, struct kt_span bytes,
+kt_error *kt_put_track_event(struct kt_perfetto_survey *survey, int64_t time, struct kt_span bytes,
                              struct kt_buffer *out)
 {
     struct waiting waiting;

@@ -48,7 +48,7 @@ static struct kt_sequence_clock parse_clock(struct kt_span message)
                                       kt_pb_find(message, CLOCK_TIME).value, 0};
 }
 
-static struct kt_sequence_clock *find_own_clock(const struct kt_sequence *sequence, uint32_t id)
+static struct kt_sequence_clock *find_own_clock(const struct kt_perfetto_sequence *sequence, uint32_t id)
 {
     for (size_t i = 0; i < sequence->clocks.count; i++)
         if (sequence->clocks.items[i].id == id)
@@ -98,7 +98,7 @@ static int64_t time_of_snapshot(const struct kt_sequences *sequences, struct kt_
     return time;
 }
 
-static kt_error *add_snapshot(struct kt_sequences *sequences, struct kt_sequence *sequence,
+static kt_error *add_snapshot(struct kt_sequences *sequences, struct kt_perfetto_sequence *sequence,
                               struct kt_span snapshot)
 {
     bool is_related;
@@ -121,14 +121,14 @@ static kt_error *add_snapshot(struct kt_sequences *sequences, struct kt_sequence
 }
 
 static kt_error *find_sequence(struct kt_sequences *sequences, const struct kt_packet *packet,
-                               struct kt_sequence **sequence)
+                               struct kt_perfetto_sequence **sequence)
 {
     uint64_t key = (uint64_t)packet->machine << 32 | packet->sequence;
     if ((*sequence = kt_map_pointer(&sequences->by_id, key)))
         return NULL;
     if (sequences->list.count >= SEQUENCE_LIMIT)
         return kt_fail(KT_BAD_INPUT, "it has more than %d sequences of packets", SEQUENCE_LIMIT);
-    KT_NEED((*sequence = KT_NEW(&sequences->arena, struct kt_sequence, 1)) &&
+    KT_NEED((*sequence = KT_NEW(&sequences->arena, struct kt_perfetto_sequence, 1)) &&
             ((*sequence)->data = kt_arena_alloc(&sequences->arena, 1, sequences->sequence_data_size)) &&
             KT_PUSH(&sequences->list, *sequence));
     struct kt_map_slot *slot = kt_map_insert(&sequences->by_id, key);
@@ -138,7 +138,7 @@ static kt_error *find_sequence(struct kt_sequences *sequences, const struct kt_p
     return NULL;
 }
 
-static void note_loss(struct kt_sequence *sequence)
+static void note_loss(struct kt_perfetto_sequence *sequence)
 {
     for (size_t i = 0; i < sequence->streams.count; i++)
         sequence->streams.items[i]->may_have_lost = true;
@@ -147,7 +147,7 @@ static void note_loss(struct kt_sequence *sequence)
 kt_error *kt_follow_packet(struct kt_sequences *sequences, const struct kt_packet *packet,
                            struct kt_followed *followed)
 {
-    struct kt_sequence *sequence;
+    struct kt_perfetto_sequence *sequence;
     KT_TRY(find_sequence(sequences, packet, &sequence));
     /* A sequence's first packet has the mark too. */
     *followed = (struct kt_followed){.sequence = sequence,
@@ -181,8 +181,8 @@ kt_error *kt_follow_packet(struct kt_sequences *sequences, const struct kt_packe
     return packet->kind == KT_PACKET_CLOCK_SNAPSHOT ? add_snapshot(sequences, sequence, packet->body) : NULL;
 }
 
-static kt_error *find_stream(struct kt_sequences *sequences, struct kt_sequence *sequence, uint32_t cpu,
-                             struct kt_bundle_stream **stream)
+static kt_error *find_stream(struct kt_sequences *sequences, struct kt_perfetto_sequence *sequence,
+                             uint32_t cpu, struct kt_bundle_stream **stream)
 {
     uint64_t key = (uint64_t)sequence->number << 32 | cpu;
     if ((*stream = kt_map_pointer(&sequences->streams, key)))
@@ -215,7 +215,7 @@ static int64_t offset_of(const struct kt_sequences *sequences, const struct kt_b
         (int64_t)first);
 }
 
-kt_error *kt_follow_bundle(struct kt_sequences *sequences, struct kt_sequence *sequence,
+kt_error *kt_follow_bundle(struct kt_sequences *sequences, struct kt_perfetto_sequence *sequence,
                            struct kt_span bundle, const struct kt_bundle_summary *summary,
                            struct kt_followed_bundle *followed)
 {
@@ -248,7 +248,7 @@ kt_error *kt_follow_bundle(struct kt_sequences *sequences, struct kt_sequence *s
 void kt_follow_damage(struct kt_sequences *sequences)
 {
     for (size_t i = 0; i < sequences->list.count; i++) {
-        struct kt_sequence *sequence = sequences->list.items[i];
+        struct kt_perfetto_sequence *sequence = sequences->list.items[i];
         /* One that keeps clearing its state may have done so unseen, and its numbers would give wrong names.
          */
         sequence->is_valid &= sequence->clears <= 1;

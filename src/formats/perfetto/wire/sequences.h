@@ -27,7 +27,7 @@ struct kt_sequence_clock {
 };
 
 struct kt_bundle_stream {
-    struct kt_sequence *sequence;
+    struct kt_perfetto_sequence *sequence;
     uint32_t cpu;
     bool may_have_lost;
     uint64_t last; /* its last event's own time */
@@ -35,7 +35,7 @@ struct kt_bundle_stream {
     void *data; /* the user's own, of the size that it asked for */
 };
 
-struct kt_sequence {
+struct kt_perfetto_sequence {
     uint32_t number;            /* its place in the list */
     bool has_packets, is_valid; /* it has its state */
     uint64_t clears;
@@ -50,7 +50,7 @@ struct kt_sequence {
 struct kt_sequences {
     size_t sequence_data_size, stream_data_size;
     struct kt_map by_id, streams, clocks;
-    KT_VECTOR(struct kt_sequence *) list;
+    KT_VECTOR(struct kt_perfetto_sequence *) list;
     uint32_t trace_clock; /* 0 until a snapshot has come */
     struct kt_arena arena;
     struct kt_bundle_reader reader;
@@ -58,7 +58,7 @@ struct kt_sequences {
 
 /* What a packet is to its sequence. */
 struct kt_followed {
-    struct kt_sequence *sequence;
+    struct kt_perfetto_sequence *sequence;
     int64_t time;        /* if the packet has one */
     bool is_incremental; /* that was given as a step from the last */
     bool follows_loss;
@@ -75,7 +75,7 @@ struct kt_followed_bundle {
 kt_error *kt_follow_packet(struct kt_sequences *sequences, const struct kt_packet *packet,
                            struct kt_followed *followed);
 /* Its CPU must be below the limit. */
-kt_error *kt_follow_bundle(struct kt_sequences *sequences, struct kt_sequence *sequence,
+kt_error *kt_follow_bundle(struct kt_sequences *sequences, struct kt_perfetto_sequence *sequence,
                            struct kt_span bundle, const struct kt_bundle_summary *summary,
                            struct kt_followed_bundle *followed);
 /* After bytes were skipped, which may have held any sequence's packets. */

@@ -97,7 +97,7 @@ static void add_value(const struct inference *inference, struct candidate *candi
     judge(candidate, value);
 }
 
-static void add_pair(const struct kt_pair *pair, void *data)
+static void add_pair(const struct kt_text_pair *pair, void *data)
 {
     struct candidate *longer = pair->word.size ? find_candidate(data, pair->word, pair->key) : NULL;
     if (longer)
@@ -106,7 +106,7 @@ static void add_pair(const struct kt_pair *pair, void *data)
     add_value(data, find_candidate(data, kt_span_of(""), pair->key), pair->value);
 }
 
-static void add_argument(const struct kt_pair *pair, void *data)
+static void add_argument(const struct kt_text_pair *pair, void *data)
 {
     struct inference *inference = data;
     struct candidate *candidate = find_candidate(inference, kt_span_of(""), pair->key);

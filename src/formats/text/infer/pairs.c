@@ -96,7 +96,7 @@ static bool is_plain_word(struct kt_span text)
 }
 
 /* In `key value`, a plain word after a word is more prose, unless the key says that a name comes. */
-static bool is_loose_pair(const struct kt_pair *pair)
+static bool is_loose_pair(const struct kt_text_pair *pair)
 {
     return kt_span_ends(pair->key, ":") || kt_span_ends(pair->key, "= ") || !is_plain_word(pair->value) ||
            kt_span_is(pair->key, "name ") || kt_span_is(pair->key, "comm ") ||
@@ -110,7 +110,8 @@ static void visit_loose(struct kt_span rest, kt_pair_visit *visit, void *data)
         if (size && size < rest.size && (rest.data[size] == ':' || rest.data[size] == ' ')) {
             size += kt_span_starts(kt_span_from(rest, size), " = ") ? 3 : 1;
             struct kt_span after = kt_span_from(rest, size);
-            struct kt_pair pair = {{rest.data, size}, {0}, parse_loose_value(&after, rest.data[size - 1])};
+            struct kt_text_pair pair = {
+                {rest.data, size}, {0}, parse_loose_value(&after, rest.data[size - 1])};
             if (is_loose_pair(&pair)) {
                 visit(&pair, data);
                 rest = after;
@@ -142,7 +143,7 @@ void kt_pairs_visit(struct kt_span line, kt_pair_visit *visit, void *data)
     size_t at = find_key(line, 0), last_value = 0;
     visit_loose(at < line.size ? kt_tidy_value((struct kt_span){line.data, at}) : line, visit, data);
     while (at < line.size) {
-        struct kt_pair pair = {
+        struct kt_text_pair pair = {
             .key = {line.data + at, key_size(kt_span_from(line, at))},
             .word = word_before((struct kt_span){line.data + last_value, at - last_value}, !last_value)};
         last_value = at + pair.key.size;

@@ -4,13 +4,13 @@
 
 #include "formats/text/infer/template.h"
 
-struct kt_pair {
+struct kt_text_pair {
     struct kt_span key;  /* with what ends it */
     struct kt_span word; /* one before the key that may be a part of it, with its space; or empty */
     struct kt_span value;
 };
 
-typedef void kt_pair_visit(const struct kt_pair *pair, void *data);
+typedef void kt_pair_visit(const struct kt_text_pair *pair, void *data);
 
 void kt_pairs_visit(struct kt_span line, kt_pair_visit *visit, void *data);
 /* The value of the first such key. Its data is NULL if there is none. */

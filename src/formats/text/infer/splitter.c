@@ -41,7 +41,7 @@ struct search {
     struct kt_span *values;
 };
 
-static void offer_argument(const struct kt_pair *pair, void *data)
+static void offer_argument(const struct kt_text_pair *pair, void *data)
 {
     const struct search *search = data;
     for (size_t i = 0; i < search->count; i++)

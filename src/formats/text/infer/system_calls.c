@@ -48,7 +48,7 @@ static size_t skip_bytes(struct kt_span *rest)
 bool kt_arguments_visit(struct kt_span text, kt_pair_visit *visit, void *data)
 {
     struct kt_span rest = kt_span_trim(text);
-    struct kt_pair pair = {0};
+    struct kt_text_pair pair = {0};
     if (kt_span_starts(rest, "sys_") && kt_consume_suffix(&rest, ")"))
         kt_span_cut(&rest, '(');
     bool is_list = !rest.size;
@@ -66,7 +66,7 @@ bool kt_arguments_visit(struct kt_span text, kt_pair_visit *visit, void *data)
             continue;
         char key[NAME_LIMIT + sizeof("___val:")];
         snprintf(key, sizeof(key), "__%.*s_val:", (int)pair.key.size - 1, pair.key.data);
-        struct kt_pair string = {.key = kt_span_of(key), .value = parse_string(&rest, size)};
+        struct kt_text_pair string = {.key = kt_span_of(key), .value = parse_string(&rest, size)};
         /* A buffer's text has dots for what cannot be printed, so it is not the field's value. */
         if (!is_buffer)
             visit(&string, data);

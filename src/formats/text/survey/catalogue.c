@@ -273,11 +273,13 @@ static kt_error *read_streams(struct kt_text_file *text, struct kt_reader *reade
 
 bool kt_catalogue_has_sound_states(const struct kt_text_file *text)
 {
-    struct kt_reader reader = {kt_buffer_since(&text->written, sizeof(text->totals)), KT_HOST_BIG_ENDIAN, false};
+    struct kt_reader reader = {kt_buffer_since(&text->written, sizeof(text->totals)), KT_HOST_BIG_ENDIAN,
+                               false};
     struct kt_text_chunk chunk;
     struct kt_buffer state = {0};
     bool is_sound = true;
-    for (struct kt_span rest = read_array(&reader); is_sound && rest.size >= sizeof(chunk); kt_advance(&rest, sizeof(chunk))) {
+    for (struct kt_span rest = read_array(&reader); is_sound && rest.size >= sizeof(chunk);
+         kt_advance(&rest, sizeof(chunk))) {
         memcpy(&chunk, rest.data, sizeof(chunk));
         is_sound = !chunk.state.size || kt_cache_read(&text->cache, chunk.state, &state);
     }

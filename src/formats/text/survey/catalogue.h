@@ -75,8 +75,8 @@ struct kt_text_file {
     const char *damage; /* what is said of its broken lines */
     struct kt_buffer header;
     KT_VECTOR(struct kt_text_chunk) chunks;
-    struct kt_buffer written; /* the catalogue's bytes, in which `tasks` lies */
-    struct kt_span tasks;     /* see tasks.h */
+    struct kt_buffer written;   /* the catalogue's bytes, in which `tasks` lies */
+    struct kt_span tasks;       /* see tasks.h */
     struct kt_cache_file cache; /* its pieces are the chunks' states, and its root is `written` */
     struct kt_text_symbols symbols;
 

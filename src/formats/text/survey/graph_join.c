@@ -30,8 +30,7 @@ static int64_t entry_time(const struct kt_graph *graph, const struct kt_graph *e
 }
 
 /* Gives the calls that the block opened their times. */
-static kt_error *run_clock(struct kt_graph *graph, struct kt_graph *effect,
-                           struct kt_surveyed_stream *streams)
+static kt_error *run_clock(struct kt_graph *graph, struct kt_graph *effect, struct kt_graph_stream *streams)
 {
     int64_t time = graph->time;
     for (size_t i = 0; i < effect->steps.count; i++) {
@@ -59,7 +58,7 @@ static kt_error *run_clock(struct kt_graph *graph, struct kt_graph *effect,
 
 /* As the walk does: an exit comes before its CPU's next event, and before any later one. */
 static void release_exits(struct kt_graph *graph, const struct kt_graph *effect,
-                          const struct kt_block_notes *notes, struct kt_surveyed_stream *streams)
+                          const struct kt_block_notes *notes, struct kt_graph_stream *streams)
 {
     size_t kept = 0;
     for (size_t i = 0; i < graph->waiting.count; i++) {
@@ -96,7 +95,7 @@ static kt_error *join_cpu(struct kt_graph_cpu *cpu, const struct kt_graph_cpu *e
 }
 
 kt_error *kt_graph_join(struct kt_graph *graph, struct kt_graph *effect, struct kt_block_notes *notes,
-                        struct kt_surveyed_stream *streams)
+                        struct kt_graph_stream *streams)
 {
     KT_NEED(!effect->cpus.count || kt_graph_cpu(graph, (uint16_t)(effect->cpus.count - 1)));
     for (size_t i = 0; notes->totals.has_graph && i < notes->runs.count; i++)
@@ -116,7 +115,7 @@ kt_error *kt_graph_join(struct kt_graph *graph, struct kt_graph *effect, struct 
     return NULL;
 }
 
-void kt_graph_join_end(const struct kt_graph *graph, struct kt_surveyed_stream *streams)
+void kt_graph_join_end(const struct kt_graph *graph, struct kt_graph_stream *streams)
 {
     for (size_t i = 0; i < graph->waiting.count; i++)
         widen(&streams[graph->waiting.items[i]].tally, INT64_MAX,

@@ -38,7 +38,7 @@ struct survey {
     struct kt_text_totals totals;
     uint64_t lines, calls[2];
     struct kt_kind_traits traits[2];
-    KT_VECTOR(struct kt_surveyed_stream) streams;
+    KT_VECTOR(struct kt_graph_stream) streams;
     struct kt_surveyed_tasks tasks;
     struct kt_graph graph;
     struct kt_buffer state;
@@ -92,12 +92,12 @@ static kt_error *save_graph(struct survey *survey, struct kt_text_chunk *chunk)
 }
 
 /* NULL if memory ran out. */
-static struct kt_surveyed_stream *find_stream(struct survey *survey, size_t index)
+static struct kt_graph_stream *find_stream(struct survey *survey, size_t index)
 {
     while (survey->streams.count <= index)
-        if (!KT_PUSH(&survey->streams,
-                     (struct kt_surveyed_stream){.tally = {.first = INT64_MAX, .last = INT64_MIN},
-                                                 .first_pid = -1}))
+        if (!KT_PUSH(
+                &survey->streams,
+                (struct kt_graph_stream){.tally = {.first = INT64_MAX, .last = INT64_MIN}, .first_pid = -1}))
             return NULL;
     return &survey->streams.items[index];
 }
@@ -108,7 +108,7 @@ static kt_error *count_streams(struct survey *survey, const struct kt_block_note
     *earliest = INT64_MAX;
     for (const struct kt_task_run *run = notes->runs.items;
          run && run < notes->runs.items + notes->runs.count; run++) {
-        struct kt_surveyed_stream *stream = find_stream(survey, run->stream);
+        struct kt_graph_stream *stream = find_stream(survey, run->stream);
         KT_NEED(stream);
         stream->tally.events += run->events;
         stream->tally.first = KT_MIN(stream->tally.first, run->first);
@@ -118,7 +118,7 @@ static kt_error *count_streams(struct survey *survey, const struct kt_block_note
         *earliest = KT_MIN(*earliest, run->first);
     }
     for (size_t i = 0; i < notes->gaps.count; i++) {
-        struct kt_surveyed_stream *stream = find_stream(survey, notes->gaps.items[i].stream);
+        struct kt_graph_stream *stream = find_stream(survey, notes->gaps.items[i].stream);
         KT_NEED(stream);
         kt_stream_tally_add_gap(&stream->tally, &notes->gaps.items[i].gap);
         stream->last_block = notes->number;
@@ -225,7 +225,7 @@ static kt_error *hand_in(struct survey *survey)
     struct kt_text_file *text = survey->text;
     kt_graph_join_end(&survey->graph, survey->streams.items);
     for (size_t i = 0; i < text->streams.count; i++) {
-        const struct kt_surveyed_stream *stream = find_stream(survey, i);
+        const struct kt_graph_stream *stream = find_stream(survey, i);
         KT_NEED(stream);
         text->streams.items[i].tally = stream->tally;
         text->streams.items[i].first_pid = stream->first_pid;

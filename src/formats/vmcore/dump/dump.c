@@ -9,12 +9,12 @@
 #define PIECE_HEADER_SIZE 16
 #define SIGNATURE_SIZE 20
 
-static const struct kt_machine machines[] = {
+static const struct kt_dump_machine machines[] = {
     {"x86_64", "x86_64", EM_X86_64, 8}, {"aarch64", "aarch64", EM_AARCH64, 8}, {"s390x", "s390x", EM_S390, 8},
     {"ppc64", "ppc64", EM_PPC64, 8},    {"riscv64", "riscv64", EM_RISCV, 8},   {"i686", "ia32", EM_386, 4},
     {"arm", "arm", EM_ARM, 4}};
 
-const struct kt_machine *kt_machine_find(struct kt_span name, unsigned elf_number)
+const struct kt_dump_machine *kt_machine_find(struct kt_span name, unsigned elf_number)
 {
     for (size_t i = 0; i < KT_COUNT(machines); i++)
         if (machines[i].elf_number == elf_number || kt_span_starts(name, machines[i].name))

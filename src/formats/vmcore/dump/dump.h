@@ -17,7 +17,7 @@
 #define KT_LARGEST_DUMP_PAGE (256 * KT_KIB)
 #define KT_VMCOREINFO_LIMIT KT_LARGEST_DUMP_PAGE
 
-struct kt_machine {
+struct kt_dump_machine {
     const char *name;      /* as uname gives it */
     const char *xlat_name; /* libaddrxlat's */
     unsigned elf_number, long_size;
@@ -26,7 +26,7 @@ struct kt_machine {
 struct kt_dump {
     const struct kt_input *input;
     const char *form; /* for `info` */
-    const struct kt_machine *machine;
+    const struct kt_dump_machine *machine;
     bool big_endian;
     uint32_t page_size;
     uint64_t page_count;         /* at most this many are in it */
@@ -59,7 +59,7 @@ static inline bool kt_is_dump_page_size(uint64_t size)
 /* Appends these bytes of the file as it would be unflattened: all of them, or none. */
 kt_error *kt_dump_read_file(const struct kt_dump *dump, uint64_t offset, uint64_t size, struct kt_buffer *to);
 /* By either. NULL if it is not known. */
-const struct kt_machine *kt_machine_find(struct kt_span name, unsigned elf_number);
+const struct kt_dump_machine *kt_machine_find(struct kt_span name, unsigned elf_number);
 
 bool kt_elf_dump_probe(struct kt_span start);
 kt_error *kt_elf_dump_open(struct kt_dump *dump, struct kt_buffer *bytes);

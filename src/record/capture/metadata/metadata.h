@@ -37,7 +37,7 @@ struct kt_metadata {
 
     KT_VECTOR(struct kt_kernel_format) formats;
     struct kt_map format_of_id;
-    struct kt_survey survey;
+    struct kt_capture_survey survey;
     enum kt_symbol_need need; /* of the events that have occurred */
     struct kt_kernel_symbols symbols;
     struct kt_kernel_constants constants;
