@@ -4,9 +4,12 @@
 #include "base/writer.h"
 #include "engine/index/index_file.h"
 
+#define TASKS_IN_PASSING 250000
+
 struct kt_indexer {
     kt_trace *trace;
     struct kt_source *source;
+    bool is_needed;
     struct kt_spill chunks, names;
     struct kt_lane_record *lanes;
     uint16_t *bit_of_type;
@@ -21,12 +24,14 @@ struct writing {
     size_t record_size;
 };
 
-kt_error *kt_indexer_create(kt_trace *trace, struct kt_source *source, struct kt_indexer **indexer)
+kt_error *kt_indexer_create(kt_trace *trace, struct kt_source *source, bool is_needed,
+                            struct kt_indexer **indexer)
 {
     struct kt_indexer *made = *indexer = calloc(1, sizeof(*made));
     KT_NEED(made);
     made->trace = trace;
     made->source = source;
+    made->is_needed = is_needed;
     kt_spill_init(&made->chunks, sizeof(struct kt_chunk_record));
     kt_spill_init(&made->names, sizeof(struct kt_name_record));
     made->lanes = calloc(source->lanes.count + 1, sizeof(*made->lanes));
@@ -94,6 +99,8 @@ kt_error *kt_indexer_add_chunk(struct kt_indexer *indexer, const struct kt_chunk
                                      .flags = batch->gaps.count ? KT_CHUNK_HAS_GAPS : 0};
     record.flags |= job->may_end_in_entry ? KT_CHUNK_ENDS_IN_ENTRY : 0;
     KT_TRY(add_members(indexer, job, &record.members));
+    if (!indexer->is_needed && indexer->tally.tasks.count > TASKS_IN_PASSING)
+        return kt_fail(KT_BAD_INPUT, "it has too many tasks to be indexed in passing");
     add_to_streams(indexer, job);
     indexer->lanes[lane].chunks++;
     indexer->lanes[lane].events += record.events;

@@ -6,7 +6,10 @@
 
 struct kt_indexer;
 
-kt_error *kt_indexer_create(kt_trace *trace, struct kt_source *source, struct kt_indexer **indexer);
+/* Unless `is_needed`, it fails once the source has so many tasks that they would double the memory of a pass.
+ */
+kt_error *kt_indexer_create(kt_trace *trace, struct kt_source *source, bool is_needed,
+                            struct kt_indexer **indexer);
 void kt_indexer_free(struct kt_indexer *indexer);
 
 /* Each lane's chunks in order, once settled; `floor` is the lane's latest time before this one. */

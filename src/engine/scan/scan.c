@@ -7,6 +7,7 @@
 #define HELD_BYTES (256 * KT_MIB)
 #define HELD_BYTES_PER_LANE (64 * KT_KIB)
 #define HELD_BYTES_PER_INPUT_BYTE 200
+#define MANY_THREADS 8
 
 static kt_error *allocate(struct kt_scan *scan)
 {
@@ -160,6 +161,9 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
     kt_plan_fill(&state->plan, !index && (builds || options->needs_names));
     /* A chunk with no entries of its own may hold the exit of a function that the one before enters. */
     state->plan.keeps_every_batch = state->plan.all_actions & KT_ENTERS;
+    /* A rename may need a second look at a chunk. Many threads would wait while this one decoded it again. */
+    state->plan.keeps_every_batch |=
+        (state->plan.all_actions & KT_NAMES) && !options->indexed && scan->trace->threads >= MANY_THREADS;
     state->iter_plan = (struct kt_chunk_iter_plan){.source = source,
                                                    .index = index,
                                                    .backwards = options->backwards,
@@ -178,7 +182,8 @@ static kt_error *start_source(struct kt_scan *scan, struct kt_source_scan *state
     }
     KT_TRY(kt_findings_init(&state->findings, source));
     if (builds)
-        KT_TRY(kt_scan_indexing_failed(scan, state, kt_indexer_create(scan->trace, source, &state->indexer)));
+        KT_TRY(kt_scan_indexing_failed(
+            scan, state, kt_indexer_create(scan->trace, source, options->indexed, &state->indexer)));
     for (uint32_t i = 0; i < source->lanes.count; i++) {
         struct kt_lane_scan *lane = &scan->lanes[source->first_lane + i];
         const struct kt_chunk_range *range =
