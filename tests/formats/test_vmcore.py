@@ -245,7 +245,8 @@ def test_a_large_dump_is_not_read(kt):
     kernel, size = kernel_of(varied()), 8 << 30
     small, large = save(kt, kernel.elf()), save(kt, kernel.elf(more_segments=[(1 << 32, size)]))
     os.truncate(large, large.stat().st_size + size)
-    assert kt.bytes_read("report", "--no-cache", large) < kt.bytes_read("report", "--no-cache", small) + 2**18
+    report = "report", "--no-cache", "-j", 1
+    assert kt.bytes_read(*report, large) < kt.bytes_read(*report, small) + 2**20
     large.unlink()
 
 

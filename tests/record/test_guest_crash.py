@@ -44,7 +44,16 @@ def panicked(request, tmp_path_factory):
 
 @pytest.fixture(scope="module", params=[pytest.param("6.12-rt", marks=pytest.mark.slow), "newest-rt"])
 def restarted(request, tmp_path_factory):
-    yield from crashed(tmp_path_factory.mktemp("restart"), request.param, "restart", "-r", "-a", PERSISTENT, status=0)
+    """At times KASLR puts the kernel over a buffer, and the kernel's own text is then empty too. So it tries again."""
+    for _ in range(4):
+        for folder in crashed(
+            tmp_path_factory.mktemp("restart"), request.param, "restart", "-r", "-a", PERSISTENT, status=0
+        ):
+            if survived := all(theirs(folder, f"{name}-after") for name in ("saved", "left", "full")):
+                yield folder
+        if survived:
+            return
+    pytest.fail("the kernel kept its persistent buffers in none of four boots")
 
 
 def events_of(lines):
