@@ -103,7 +103,7 @@ kt_error *kt_coverage_index(struct kt_coverage *coverage)
     free_lists(coverage);
     KT_SORT(&coverage->gaps, compare_gaps);
     KT_NEED(!coverage->gaps.count ||
-            (coverage->lists = calloc(list_count(coverage), sizeof(*coverage->lists))));
+            (coverage->lists = calloc(list_count(coverage) + 1, sizeof(*coverage->lists))));
     for (size_t i = 0; i < coverage->gaps.count; i++) {
         const struct kt_gap_span *gap = &coverage->gaps.items[i];
         const struct kt_machine *machine = &machines->items[gap->machine];

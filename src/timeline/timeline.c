@@ -296,7 +296,7 @@ static kt_error *hand_over_tasks(struct kt_timeline *timeline)
     size_t count = timeline->ended.count;
     kt_scan_wait(timeline->scan);
     timeline->ended.count = 0;
-    return count
+    return count && timeline->subscription.tasks_ended
                ? timeline->subscription.tasks_ended(timeline->ended.items, count, timeline->subscription.data)
                : NULL;
 }

@@ -28,7 +28,9 @@ static void put_identity(struct kt_buffer *out, const struct stat *file, uint64_
 
 void kt_cache_key_add_input(struct kt_cache_key *key, const struct kt_input *input)
 {
-    const uint64_t place[] = {input->identity.st_dev, input->identity.st_ino, input->variant};
+    const uint64_t words[] = {input->identity.st_dev, input->identity.st_ino, input->variant};
+    char place[sizeof(words)];
+    memcpy(place, words, sizeof(words));
     key->is_unknowable |= !input->has_identity;
     kt_cache_key_add(key, place, sizeof(place));
     kt_put(&key->bytes, &input->contents, sizeof(input->contents));

@@ -60,7 +60,7 @@ static kt_error *list_archived(const char *folder, struct kt_listing *listing)
     const struct kt_file *end = archive->members.items + archive->members.count;
     const char *prefix = kt_path_join(&listing->arena, folder, "");
     KT_NEED(prefix);
-    struct kt_span last = {0};
+    struct kt_span last = kt_span_of("");
     for (const struct kt_file *member = kt_archive_seek(archive, prefix);
          member < end && kt_span_starts(kt_span_of(member->path), prefix); member++) {
         struct kt_span below = kt_span_of(member->path + strlen(prefix)), name = kt_span_cut(&below, '/');

@@ -115,7 +115,7 @@ static void pair_call(struct kt_scan *scan, struct kt_row *row)
     kt_row_event(row, NULL, &entry);
     uint64_t *leaf_exit = &scan->leaf_exits[kt_stream_number(entry.stream)];
     row->flags |= *leaf_exit == entry.ref + 1 ? KT_ROW_LEAF_END : 0;
-    if (entry.type->fact.kind != KT_FACT_ENTRY)
+    if (!entry.type || entry.type->fact.kind != KT_FACT_ENTRY)
         return;
     if (kt_row_successor(row) == row->job->batch.count &&
         (!following || kt_chunk_job_find_stream(following, 0, entry.stream) == following->batch.count))

@@ -85,7 +85,8 @@ static kt_error *add_run(struct scan *scan, enum kt_perf_run_kind kind, size_t a
 {
     struct kt_perf_run *last =
         scan->found->runs.count ? &scan->found->runs.items[scan->found->runs.count - 1] : NULL;
-    if (last && kind < KT_PERF_EVENTS_RUN && last->kind == kind && last->at + last->size == at)
+    if (scan->found->runs.count && kind < KT_PERF_EVENTS_RUN && last->kind == kind &&
+        last->at + last->size == at)
         last->size += size;
     else
         KT_NEED(KT_PUSH(&scan->found->runs, (struct kt_perf_run){.kind = kind, .at = at, .size = size}));

@@ -48,11 +48,12 @@ static size_t walk_count(struct image *image, size_t count)
 /* What is loaded points into the image. */
 static struct kt_span walk_span(struct image *image, struct kt_span span)
 {
-    span.size = walk_count(image, span.size);
     if (image->out) {
+        walk_count(image, span.size);
         kt_put_span(image->out, span);
         return span;
     }
+    span.size = walk_count(image, 0);
     span.data = image->in.data;
     image->in = kt_span_from(image->in, span.size);
     return span;
@@ -74,8 +75,9 @@ static void walk_text(struct image *image, const char **text, bool names_task)
 static void walk_function(struct image *image, const struct kt_function **function)
 {
     uint64_t sort = walk_number(image, image->out && *function ? 1 + (*function)->is_interrupt : 0);
-    struct kt_span name =
-        sort ? walk_span(image, kt_span_of(image->out ? (*function)->name : "")) : kt_span_of("");
+    struct kt_span name = sort
+                              ? walk_span(image, kt_span_of(image->out && *function ? (*function)->name : ""))
+                              : kt_span_of("");
     if (image->out)
         return;
     *function = sort ? kt_function_named(&image->model->setup->parser->interner, name, sort > 1) : NULL;

@@ -103,7 +103,7 @@ static bool may_be_field(struct kt_span rest, uint64_t room, bool *has_usual)
     uint64_t key, size;
     const char *end = rest.data + rest.size,
                *at = rest.size ? kt_pb_parse_varint(rest.data, end, &key) : NULL;
-    if (!at || !(at = kt_pb_parse_varint(at, end, &size)))
+    if (!at || !kt_pb_parse_varint(at, end, &size))
         return rest.size < 2 * (size_t)KT_VARINT_MAX;
     *has_usual |= key >> 3 <= KT_PACKET_ZSTD && is_usual((uint32_t)key >> 3);
     return key >= 8 && (key & 7) == KT_WIRE_SIZED && has_right_kind((uint32_t)key >> 3, KT_WIRE_SIZED) &&

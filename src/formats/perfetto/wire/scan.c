@@ -45,7 +45,7 @@ struct pass {
 static kt_error *add_run(struct findings *found, struct run run)
 {
     struct run *last = found->runs.count ? &found->runs.items[found->runs.count - 1] : NULL;
-    if (last && !run.problem && !last->problem && last->is_unpacked == run.is_unpacked &&
+    if (found->runs.count && !run.problem && !last->problem && last->is_unpacked == run.is_unpacked &&
         last->at + last->size == run.at)
         last->size += run.size;
     else

@@ -70,7 +70,7 @@ static kt_error *add_step(struct kt_sequences *sequences, const struct kt_sequen
     }
     clock->unit = reading->unit;
     const struct step *last = clock->steps.count ? &clock->steps.items[clock->steps.count - 1] : NULL;
-    if (!last || (reading->last > last->since && reading->offset != last->offset))
+    if (!clock->steps.count || (reading->last > last->since && reading->offset != last->offset))
         KT_NEED(KT_PUSH(&clock->steps, (struct step){reading->last, reading->offset}));
     return NULL;
 }

@@ -37,12 +37,12 @@ static struct kt_followed_task *find(const struct kt_task_table *table, int32_t 
 /* Valid until the next task is added. NULL if memory ran out. */
 static struct kt_followed_task *find_or_add(struct kt_task_table *table, int32_t pid)
 {
-    struct kt_followed_task *task = find(table, pid),
-                            added = {.pid = pid, .policy = KT_POLICY_UNKNOWN, .since = INT64_MAX};
-    if (task || !KT_PUSH(&table->tasks, added) ||
-        !kt_map_add(&table->task_of_pid, (uint32_t)pid, table->tasks.count))
-        return task;
-    return &table->tasks.items[table->tasks.count - 1];
+    const struct kt_map_slot *slot = kt_map_find(&table->task_of_pid, (uint32_t)pid);
+    struct kt_followed_task added = {.pid = pid, .policy = KT_POLICY_UNKNOWN, .since = INT64_MAX};
+    if ((!slot || !slot->number) && (!KT_PUSH(&table->tasks, added) ||
+                                     !kt_map_add(&table->task_of_pid, (uint32_t)pid, table->tasks.count)))
+        return NULL;
+    return find(table, pid);
 }
 
 /* An empty path makes it unknown. */

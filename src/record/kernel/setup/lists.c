@@ -15,16 +15,17 @@ static kt_error *read_list(struct kt_setup *setup, const char *folder, const cha
             kt_put_format(&text, "%.*s\n",
                           (int)kt_span_cut(&(struct kt_span){line.data, line.size}, ' ').size, line.data);
     }
-    *items = text.failed ? NULL : kt_arena_text(&setup->tracefs->arena, kt_buffer_since(&text, 0));
+    const char *kept = text.failed ? NULL : kt_arena_text(&setup->tracefs->arena, kt_buffer_since(&text, 0));
     kt_buffer_free(&text);
-    KT_NEED(*items);
+    KT_NEED(kept);
+    *items = kept;
     return NULL;
 }
 
 kt_error *kt_setup_list_has_items(struct kt_setup *setup, const char *folder, const char *file,
                                   bool *has_items)
 {
-    const char *items;
+    const char *items = "";
     KT_TRY(read_list(setup, folder, file, &items));
     *has_items = *items;
     return NULL;
@@ -32,7 +33,7 @@ kt_error *kt_setup_list_has_items(struct kt_setup *setup, const char *folder, co
 
 kt_error *kt_setup_clear_list(struct kt_setup *setup, const char *folder, const char *file, bool will_change)
 {
-    const char *items;
+    const char *items = "";
     KT_TRY(read_list(setup, folder, file, &items));
     if (*items || (will_change && kt_tracefs_has(setup->tracefs, folder, file)))
         KT_TRY(kt_undo_add(&setup->session->undo, KT_UNDO_LIST, folder, file, items));
