@@ -171,7 +171,7 @@ static void index_without_decoding(kt_trace *trace)
                                .type_counts = {&all, 1, 1},
                                .pid_counts = {&no_pid, 1, 1},
                                .events = CHUNK_EVENTS};
-    OK(kt_indexer_create(trace, source, &indexer));
+    OK(kt_indexer_create(trace, source, true, &indexer));
     OK(kt_findings_init(&findings, source));
     for (uint32_t number = 0; number < source->lanes.items[0].size; number++) {
         kt_chunk_job_init(&job, &(struct kt_plan){.source = source}, 0, number,
