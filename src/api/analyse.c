@@ -12,7 +12,7 @@ struct table_stream {
     struct kt_table page;
 };
 
-static kt_error *analyse(struct kt_analysis_request *request, struct kt_api_call *call, const char *name,
+static kt_error *analyse(struct kt_analysis_request *request, struct kt_public_call *call, const char *name,
                          struct kt_answer *answer)
 {
     const struct kt_analysis *analysis;
@@ -37,7 +37,7 @@ static kt_error *analyse(struct kt_analysis_request *request, struct kt_api_call
 static kt_error *run(struct kt_analysis_request request, kt_view *view, const char *name,
                      const struct kt_setting *settings, kt_result **result)
 {
-    struct kt_api_call call = {0};
+    struct kt_public_call call = {0};
     kt_result *made = kt_result_create();
     kt_error *error = made ? kt_call_init(&call, request.trace, view, settings) : kt_no_memory();
     if (!error)
@@ -112,7 +112,7 @@ static kt_error *open_table(struct table_stream *self, kt_trace *trace, const st
 kt_error *kt_trace_table(kt_trace *trace, kt_view *view, const char *name, const char *const *columns,
                          struct ArrowArrayStream *stream)
 {
-    struct kt_api_call call;
+    struct kt_public_call call;
     struct table_stream *self = calloc(1, sizeof(*self));
     if (!self)
         return kt_arrow_stream_export(NULL, kt_no_memory(), stream);

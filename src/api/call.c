@@ -2,7 +2,7 @@
 #include "base/text/amounts.h"
 #include "engine/query/view.h"
 
-static kt_error *copy_filters(struct kt_api_call *call, const kt_view *view)
+static kt_error *copy_filters(struct kt_public_call *call, const kt_view *view)
 {
     struct kt_filter *filters = KT_NEW(&call->arena, struct kt_filter, view->filters.count + 1);
     KT_NEED(call->query.filters = filters);
@@ -16,10 +16,10 @@ static kt_error *copy_filters(struct kt_api_call *call, const kt_view *view)
     return NULL;
 }
 
-kt_error *kt_call_init(struct kt_api_call *call, const kt_trace *trace, kt_view *view,
+kt_error *kt_call_init(struct kt_public_call *call, const kt_trace *trace, kt_view *view,
                        const struct kt_setting *settings)
 {
-    *call = (struct kt_api_call){.query = {.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}};
+    *call = (struct kt_public_call){.query = {.limit = KT_NO_LIMIT, .tail = KT_NO_LIMIT}};
     for (const struct kt_setting *setting = settings; setting && setting->name; setting++) {
         const char *value = setting->value ?: "";
         if (strcmp(setting->name, "limit") == 0)
@@ -39,7 +39,7 @@ kt_error *kt_call_init(struct kt_api_call *call, const kt_trace *trace, kt_view 
     return error;
 }
 
-void kt_call_free(struct kt_api_call *call)
+void kt_call_free(struct kt_public_call *call)
 {
     free(call->settings.items);
     kt_arena_free(&call->arena);

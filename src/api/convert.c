@@ -23,7 +23,7 @@ static kt_error *list_file(const char *path, void *data)
     return KT_ADD_ROW(((struct job *)data)->files, kt_text_cell(path));
 }
 
-static kt_error *convert(struct job *job, const struct kt_api_call *call, const char *path)
+static kt_error *convert(struct job *job, const struct kt_public_call *call, const char *path)
 {
     struct kt_conversion conversion = {
         .path = path, .stop = &job->stop, .progress = ask_watcher, .published = list_file, .data = job};
@@ -42,7 +42,7 @@ kt_error *kt_trace_convert(kt_trace *trace, kt_view *view, const char *path,
                            const struct kt_setting *settings, kt_result **result)
 {
     static const struct kt_column columns[] = {{"path", "path", KT_COLUMN_TEXT}};
-    struct kt_api_call call = {0};
+    struct kt_public_call call = {0};
     kt_result *made = kt_result_create();
     struct job job = {.trace = trace,
                       .files =

@@ -25,15 +25,15 @@ kt_result *kt_result_create(void);
 kt_error *kt_result_deliver(kt_result *result, kt_error *error, kt_result **to);
 
 /* A zeroed struct may be freed. */
-struct kt_api_call {
+struct kt_public_call {
     struct kt_query query;
     KT_VECTOR(struct kt_setting) settings; /* those that are not the query's */
     struct kt_arena arena;
 };
 
 /* Copies the view's filters, since another thread may change it. */
-kt_error *kt_call_init(struct kt_api_call *call, const kt_trace *trace, kt_view *view,
+kt_error *kt_call_init(struct kt_public_call *call, const kt_trace *trace, kt_view *view,
                        const struct kt_setting *settings);
-void kt_call_free(struct kt_api_call *call);
+void kt_call_free(struct kt_public_call *call);
 
 #endif

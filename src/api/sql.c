@@ -67,7 +67,7 @@ static kt_error *gather(struct kt_sql *sql, kt_result *result)
 
 kt_error *kt_trace_sql(kt_trace *trace, kt_view *view, const char *statement, kt_result **result)
 {
-    struct kt_api_call call = {0};
+    struct kt_public_call call = {0};
     struct kt_sql *sql = NULL;
     kt_result *made = kt_result_create();
     kt_error *error = made ? kt_call_init(&call, trace, view, NULL) : kt_no_memory();

@@ -330,6 +330,7 @@ static kt_error *finish(struct kt_timeline *timeline, int64_t time)
     struct kt_model *model = &timeline->model;
     timeline->has_ended = true;
     kt_scan_wait(timeline->scan);
+    KT_TRY(kt_scan_pop_cancellation(timeline->scan));
     KT_TRY(kt_window_prepare(&timeline->last, &timeline->setup, false));
     model->to = (struct kt_receiver){timeline->subscription.data, 0, timeline->last.part};
     model->ended = &timeline->last.ended;

@@ -3,6 +3,8 @@
 #include "engine/scan/merge_entries.h"
 #include "engine/scan/scan_state.h"
 
+#include <errno.h>
+
 /* The lanes' current chunks together. Only a file that is made to exhaust memory comes near. */
 #define HELD_BYTES (256 * KT_MIB)
 #define HELD_BYTES_PER_LANE (64 * KT_KIB)
@@ -109,6 +111,14 @@ struct kt_pool *kt_scan_pool(struct kt_scan *scan)
 struct kt_worker *kt_scan_worker(struct kt_scan *scan, unsigned worker)
 {
     return &scan->workers[worker];
+}
+
+kt_error *kt_scan_pop_cancellation(struct kt_scan *scan)
+{
+    kt_error *error =
+        scan->cut_error && kt_error_errno(scan->cut_error) == ECANCELED ? scan->cut_error : NULL;
+    scan->cut_error = error ? NULL : scan->cut_error;
+    return error;
 }
 
 void kt_scan_watch(struct kt_scan *scan, kt_scan_watcher *watcher, void *data)

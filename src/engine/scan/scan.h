@@ -60,6 +60,9 @@ kt_error *kt_scan_create(kt_trace *trace, struct kt_scan **scan);
 void kt_scan_free(struct kt_scan *scan);
 /* Begins a pass, in place of any before. Release that one's blocks first. */
 kt_error *kt_scan_start(struct kt_scan *scan, const struct kt_scan_options *options);
+/* For a pass that ends early: the user may have cancelled it while it read ahead, and will not say so again.
+ */
+kt_error *kt_scan_pop_cancellation(struct kt_scan *scan);
 /* Called on the scan's thread after each chunk, in every pass from now on. Its error ends the pass. NULL
  * removes it. */
 typedef kt_error *kt_scan_watcher(uint64_t done, uint64_t total, void *data);

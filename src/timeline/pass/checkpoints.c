@@ -11,6 +11,8 @@
 #define LEAST_EVENTS_APART 65536
 /* Which keeps the file to a fraction of a byte for each event. */
 #define EVENTS_PER_BYTE 2
+/* A fuzzer asks for windows smaller than this, so that its short traces have checkpoints too. */
+#define SMALL_WINDOW 64
 
 /* The root has this, the CPUs' and the machines' coverage, the gaps, and the checkpoints. */
 struct head {
@@ -150,10 +152,13 @@ void kt_checkpoints_offer(struct kt_checkpoints *checkpoints, struct kt_model *m
         model->tasks.count *
             (sizeof(struct kt_task) + (model->setup->follows_context ? sizeof(struct kt_task_context) : 0)) +
         model->pending->count * sizeof(struct kt_pending);
+    size_t window_events = checkpoints->setup->subscription->window_events;
     struct kt_checkpoint checkpoint = {.resume_at = resume_at};
     checkpoints->events_unsaved += events;
     if (checkpoints->has_failed ||
-        checkpoints->events_unsaved < KT_MAX(LEAST_EVENTS_APART, size * EVENTS_PER_BYTE) ||
+        checkpoints->events_unsaved < (window_events && window_events < SMALL_WINDOW
+                                           ? 8 * window_events
+                                           : KT_MAX(LEAST_EVENTS_APART, size * EVENTS_PER_BYTE)) ||
         !kt_position_before(KT_START, resume_at) ||
         (!checkpoints->file.is_open &&
          fails(checkpoints, kt_cache_begin(&checkpoints->file, trace->cache_folder, &checkpoints->key,
