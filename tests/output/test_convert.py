@@ -214,10 +214,28 @@ def test_inputs_that_overlap_become_instances_with_ids_of_their_own(kt):
         *[("", "tick", 1), (second.name, "rare", 2)],
         *[("", "tick", 3), (second.name, "tick", 4)],
     ]
-    assert f"became the instance '{second.name}'" in kt.last.err
-    assert "disagree on 1 task names" in kt.last.err
+    assert f"became the instance '{second.name}'; a trace.dat holds one machine" in kt.last.err
     convert(kt, first, Trace(ticks(1), order=">"), status=1)
     assert "byte order" in kt.last.err
+
+
+@pytest.mark.parametrize("selection", [[], ["--from", "0"]])
+def test_inputs_that_share_a_pid_keep_their_own_names_for_it(kt, selection):
+    def machine(name, start):
+        events = [Event(start + 2000 * i, TICK, (i,), 7) for i in range(3)]
+        return kt.save(Trace({0: events}, names={7: name}))
+
+    merged = convert(kt, machine("host", 1000), machine("guest", 2000), *selection)
+    assert [event["comm"] for event in kt.events(merged)] == ["host", "guest"] * 3
+    lines = [line for line in kt.run("report", merged).out.splitlines() if "tick" in line]
+    assert ["guest-7" in line for line in lines] == [False, True] * 3
+    assert ["host-7" in line for line in lines] == [True, False] * 3
+
+
+def test_inputs_whose_printk_formats_clash_are_refused(kt):
+    first, second = (kt.save(Trace(ticks(2), strings={0xC0DE: text})) for text in ("one %d", "two %s"))
+    assert not convert(kt, first, second, status=1).exists()
+    assert "different printk formats at 0xc0de" in kt.last.err
 
 
 def test_two_boots_in_one_file_do_not_name_each_others_functions(kt):

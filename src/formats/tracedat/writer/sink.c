@@ -75,10 +75,9 @@ static kt_error *open_sink(const struct kt_sink_setup *setup, void **opened)
 static void close_sink(void *data)
 {
     struct kt_dat_sink *sink = data;
-    for (size_t i = 0; sink->sources && i < sink->setup->source_count; i++) {
+    for (size_t i = 0; sink->sources && i < sink->setup->source_count; i++)
         kt_dat_needs_free(sink->sources[i].needs);
-        kt_map_free(&sink->sources[i].tasks);
-    }
+    kt_map_free(&sink->last_names);
     for (size_t i = 0; sink->streams && i < sink->setup->stream_count; i++)
         kt_buffer_free(&sink->streams[i].encoder.pages);
     kt_dat_writer_free(sink->writer);
@@ -183,16 +182,15 @@ static kt_error *turn_page(struct kt_dat_sink *sink, struct kt_dat_sink_stream *
     return kt_page_begin_after_loss(&stream->encoder, event->time, event->gap->lost);
 }
 
-/* Only what is news to its own source is recorded, so that inputs which share a pid do not take turns. */
+/* Where inputs give one pid different names, those take turns in its history, so each event keeps its own. */
 static kt_error *record_name(struct kt_dat_sink *sink, struct kt_dat_sink_stream *stream,
                              const kt_event *event)
 {
-    const struct kt_source *source = event->stream->source;
     stream->pid = event->pid;
     stream->task = event->task;
     if (event->pid <= 0)
         return NULL;
-    struct kt_map *tasks = &sink->sources[source->index].tasks;
+    struct kt_map *tasks = &sink->last_names;
     struct kt_map_slot *last = kt_map_find(tasks, (uint32_t)event->pid);
     if (last && last->pointer == event->task)
         return NULL;
@@ -233,7 +231,8 @@ KT_HOT_INLINE kt_error *parse_event(struct kt_dat_sink *sink, const kt_event *ev
         if (*id)
             kt_store(payload + kt_ftrace_of(type->source)->type_at, *id - 1, 2, sink->file.big_endian);
     }
-    if (sink->records_names && (stream->task != event->task || stream->pid != event->pid))
+    if (sink->records_names &&
+        (stream->task != event->task || stream->pid != event->pid || sink->setup->source_count > 1))
         KT_TRY(record_name(sink, stream, event));
     if (KT_UNLIKELY(type->fact.kernel_stack))
         KT_TRY(add_stacks(sink, stream, event, blocks));

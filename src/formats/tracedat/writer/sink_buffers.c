@@ -84,8 +84,11 @@ static kt_error *choose_name(struct placing *placing, struct target *target)
         KT_NEED(!text->failed && (target->name = kt_arena_text(&placing->arena, kt_buffer_since(text, 0))));
     }
     if (target->name != own)
-        KT_SOURCE_NOTICE(target->source, KT_WARNING, "its %s%s became the instance '%s'",
-                         *own ? "buffer " : "main buffer", own, target->name);
+        KT_SOURCE_NOTICE(
+            target->source, KT_WARNING,
+            "its %s%s became the instance '%s'; a trace.dat holds one machine, so if the inputs come from several, "
+            "their CPUs and pids are mixed up in it: analyse the inputs themselves",
+            *own ? "buffer " : "main buffer", own, target->name);
     return NULL;
 }
 

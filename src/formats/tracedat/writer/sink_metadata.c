@@ -8,7 +8,7 @@
 #define BUFFER_ALLOWANCE 512
 #define STATISTICS_ALLOWANCE 64
 
-enum { WHOLE_LINE, FIRST_WORD };
+enum { WHOLE_LINE, FIRST_WORD, CLASHING_PID };
 
 struct gathering {
     struct kt_dat_sink *sink;
@@ -17,8 +17,20 @@ struct gathering {
     bool skips_tables; /* of formats, symbols, printk formats, BTF and constants */
     struct kt_buffer symbols, strings, tasks, details, btf, modules, constants, option;
     struct kt_text_map lines; /* with several inputs: each line so far, and its first word */
-    uint64_t clashes;
 };
+
+/* The earlier input's line for this address or pid says something else. */
+static kt_error *handle_clash(struct gathering *gathering, const struct kt_buffer *text, struct kt_span key)
+{
+    if (text == &gathering->strings)
+        return kt_fail(
+            KT_BAD_INPUT,
+            "%s: the inputs have different printk formats at %.*s, and a trace.dat has one list of "
+            "them; convert each by itself, or to ctf, perfetto or chrome",
+            gathering->sink->setup->name, (int)key.size, key.data);
+    KT_NEED(kt_text_map_insert(&gathering->lines, CLASHING_PID, key));
+    return NULL;
+}
 
 /* Takes out, of the lines from `start` on, those whose address or pid an earlier input has given. */
 static kt_error *drop_repeats(struct gathering *gathering, struct kt_buffer *text, size_t start)
@@ -34,15 +46,33 @@ static kt_error *drop_repeats(struct gathering *gathering, struct kt_buffer *tex
             continue;
         /* An address may have several symbols. */
         if (text != &gathering->symbols) {
-            KT_NEED(kt_text_map_insert(&gathering->lines, FIRST_WORD, kt_span_cut(&words, ' ')));
-            gathering->clashes += gathering->lines.count == known;
-            if (gathering->lines.count == known)
+            struct kt_span key = kt_span_cut(&words, ' ');
+            KT_NEED(kt_text_map_insert(&gathering->lines, FIRST_WORD, key));
+            if (gathering->lines.count == known) {
+                KT_TRY(handle_clash(gathering, text, key));
                 continue;
+            }
         }
         memmove(text->data + text->size, line.data, line.size + 1);
         text->size += line.size + 1;
     }
     return NULL;
+}
+
+/* The saved list has one name for a pid, which would be wrong for one input. The name history has both. */
+static void drop_clashing_pids(struct gathering *gathering)
+{
+    struct kt_buffer *text = &gathering->tasks;
+    if (gathering->sink->setup->source_count == 1 || text->failed)
+        return;
+    struct kt_span rest = kt_buffer_since(text, 0);
+    for (text->size = 0; rest.size;) {
+        struct kt_span line = kt_span_cut(&rest, '\n'), words = line;
+        if (kt_text_map_find(&gathering->lines, CLASHING_PID, kt_span_cut(&words, ' ')))
+            continue;
+        memmove(text->data + text->size, line.data, line.size + 1);
+        text->size += line.size + 1;
+    }
 }
 
 bool kt_dat_sink_keeps_boots(const struct kt_dat_sink *sink)
@@ -108,7 +138,7 @@ const char *kt_dat_sink_recorder(const struct kt_dat_sink *sink)
     return recorder ? recorder : "kestrace " KT_VERSION;
 }
 
-/* As with names, the first input that knows a task has the say, so it comes last. */
+/* The first input that knows a task has the say, so it comes last. */
 static kt_error *gather_details(struct gathering *gathering)
 {
     struct kt_dat_sink *sink = gathering->sink;
@@ -143,6 +173,7 @@ static kt_error *gather(struct gathering *gathering)
         if (sink->sources[i].needs)
             KT_TRY(gather_source(gathering, &sink->setup->sources[i]));
     kt_put_span(&gathering->symbols, kt_buffer_since(&sink->stacks.names.lines, 0));
+    drop_clashing_pids(gathering);
     KT_TRY(gather_names(gathering));
     KT_TRY(gather_details(gathering));
     KT_NEED(!gathering->symbols.failed && !gathering->strings.failed && !gathering->tasks.failed);
@@ -229,7 +260,7 @@ static kt_error *pass_on_options(const struct gathering *gathering)
     return NULL;
 }
 
-static void settle_clashes(struct gathering *gathering)
+static void drop_symbols_of_two_boots(struct gathering *gathering)
 {
     const struct kt_sink_setup *setup = gathering->sink->setup;
     struct kt_span rest = kt_span_after(gathering->metadata.kallsyms, " _stext\n");
@@ -242,11 +273,6 @@ static void settle_clashes(struct gathering *gathering)
             "so functions are left as addresses; convert each input by itself to keep their names",
             setup->name);
     }
-    if (gathering->clashes)
-        kt_notice(setup->notices, KT_WARNING,
-                  "%s: the inputs disagree on %" PRIu64 " task names or printk formats, and a trace.dat has "
-                  "one list of each: the first input's were kept",
-                  setup->name, gathering->clashes);
 }
 
 static kt_error *describe(struct gathering *gathering)
@@ -259,7 +285,7 @@ static kt_error *describe(struct gathering *gathering)
         KT_TRY(kt_dat_sink_use_source(sink, &sink->setup->sources[i]));
     KT_TRY(gather(gathering));
     KT_ASSUME(gathering->first);
-    settle_clashes(gathering);
+    drop_symbols_of_two_boots(gathering);
     KT_TRY(add_identity(gathering));
     KT_TRY(pass_on_options(gathering));
     return kt_dat_sink_add_buffers(sink);

@@ -20,7 +20,6 @@ struct kt_dat_sink_stream {
 
 struct kt_dat_sink_source {
     struct kt_dat_needs *needs; /* NULL until it has a row in the result */
-    struct kt_map tasks;        /* by pid: its last name */
 };
 
 struct kt_dat_sink_stacks {
@@ -41,6 +40,7 @@ struct kt_dat_sink {
     uint32_t *ids; /* for each type that has come: its id in the result, plus one */
     struct kt_dat_format_set formats;
     struct kt_task_names names; /* as the result will have them */
+    struct kt_map last_names;   /* by pid: the name that its last event had */
     struct kt_dat_sink_stacks stacks;
     uint64_t damaged_places;
     uint64_t tables_size; /* with `keeps_all`, once it has been measured */
