@@ -50,7 +50,7 @@ async function findings(query, signal) {
   });
   const scope = notes.findIndex((note) => /^(No stall stands out|\d+ findings?) among/.test(note));
   return {
-    titles: [">Worst", ">Times", "Finding"],
+    titles: [">Length", ">Times", "Finding"],
     rows,
     notes: notes.slice(Math.max(scope, 0)),
     hasMore: rows.length === query.at(-1)?.[1],

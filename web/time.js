@@ -75,7 +75,8 @@ export function axis(from, to, width, spacing) {
   /** @param {bigint} time @param {bigint} unit */
   const floor = (time, unit) => time - (((time % unit) + unit) % unit);
   const [size, unit] = trace.ticks ? [1n, ""] : (UNITS.find(([one]) => step * 10n >= one) ?? UNITS[3]);
-  const isNear = size === SECOND && from >= -SECOND && to < 100_000n * SECOND;
+  const holdsZero = from <= 0n && to >= 0n;
+  const isNear = holdsZero || (size === SECOND && from >= -SECOND && to < 100_000n * SECOND);
   const origin = isNear ? 0n : floor(from, later(round, size < SECOND ? size * 1000n : 1n));
   const marks = [];
   for (let time = floor(from, step); time <= to; time += step) {

@@ -458,3 +458,9 @@ def test_a_finding_as_one_page(kt, inversion, page):
         )
         == []
     )
+
+
+def test_the_ruler_counts_from_zero_where_zero_is_in_view(kt, page):
+    with viewing(kt, kt.save(Trace({0: [Event(1, TICK, (1,)), Event(50_000_000, TICK, (2,))]}))) as viewer:
+        page.open(viewer.address + "#from=-1000000&to=50000000")
+        assert int(page.view["from"]) < 0 and page.find("#origin").text == ""
