@@ -7,7 +7,7 @@ import pytest
 from chains import TIMER_EXIT, Service, mark
 from datfile import Loss
 from events import SYMBOLS
-from schedule import MIGRATE, SECOND, WAKING, Script, plain
+from schedule import MIGRATE, SECOND, WAKEUP, WAKING, Script, plain
 
 HIGH, MIDDLE, LOW = ("high", 10, 19), ("middle", 11, 49), ("low", 12, 89)
 WORKER, OTHER = ("worker", 20, 120), ("other", 21, 120)
@@ -104,6 +104,24 @@ def test_what_only_looks_like_throttling_is_not_called_that(kt):
     crossed = Script(WORKER, OTHER).switch(10, 0, HIGH, 256).add(20, 0, MIGRATE, *WORKER, 0, 1).switch(21, 1, None)
     assert verdict(kt, crossed.switch(15000, 1, WORKER), "--pid", 20) == ("unknown", None)
     assert verdict(kt, Script(OTHER).wake(10, 0, HIGH, 0).switch(9000, 0, HIGH, 256), "--pid", 10) == ("task", "other")
+
+
+def test_a_kernel_thread_is_not_said_to_have_a_quota(kt):
+    kworker = ("kworker/0:2", 40, 120)
+    script = Script(kworker).switch(10, 0, None, 256).switch(3000, 0, kworker)
+    assert verdict(kt, script, "--pid", 40) == ("unknown", None)
+
+
+def test_the_verdict_names_the_cpu_that_the_rival_had(kt):
+    script = Script(WORKER, None).switch(10, 0, HIGH, 256).add(9000, 0, MIGRATE, *WORKER, 0, 1).switch(9010, 1, WORKER)
+    found = explain(kt, script.switch(9020, 0, None).trace(), "--pid", 20)
+    assert f"kept off CPU 0 for 9.0 ms by {HIGH[0]}" in found["verdict"]["text"]
+
+
+def test_without_sched_waking_an_interrupt_is_not_taken_for_the_waker(kt):
+    script = Script(WORKER).switch(10, 0, None).add(5000, 0, WAKEUP, *WORKER, 0, flags=0x08).switch(5010, 0, WORKER)
+    text = explain(kt, script.trace(), "--pid", 20, "--at", "1.001")["verdict"]["text"]
+    assert "something that the trace does not show" in text
 
 
 def test_a_wait_that_an_unrecorded_interrupt_ends_is_unknown_and_says_what_to_record(kt):

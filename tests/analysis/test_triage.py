@@ -104,6 +104,23 @@ def test_stalls_are_grouped_by_cause_and_nested_spans_count_once(kt):
     ]
 
 
+def test_a_finding_is_not_called_the_worst_of_a_group_that_has_a_longer_one(kt):
+    hog, script = ("hog", 23, 9), Script(None)
+    for start, victim, length in (100, URGENT, 20000), (100000, WORKER, 300000):
+        script.switch(start, 0, hog).wake(start + 5, 0, victim, 0).switch(start + length, 0, victim)
+        script.switch(start + length + 10, 0, None)
+    text = kt.run("triage", kt.save(script.trace())).out
+    assert text.startswith("1. urgent") and "It is one of 2 with this cause" in text
+
+
+def test_a_stall_that_missing_events_hide_is_not_passed_over_in_silence(kt, root):
+    part = kt.folder / "one-cpu.dat"
+    kt.run("convert", root / "samples/inversion.dat", "--cpu", 1, "-o", part)
+    assert "hide the length of 1 other span" in kt.run("triage", part).out
+    text = kt.run("explain", part, "--span", "frame 12").out
+    assert "The cause is unknown" in text and "Record all CPUs" in text
+
+
 def test_forgotten_ends_do_not_hide_a_stall(kt):
     script = Script(WORKER)
     for number in range(30):

@@ -68,12 +68,16 @@ kt_error *kt_charge(struct kt_path_walk *walk, struct kt_stall_cause cause, cons
     if (slot->pointer) {
         add_cause(&((struct kt_charge *)slot->pointer)->cause, &cause);
     } else {
-        struct kt_charge charge = {walk->step, cause, beside};
+        struct kt_charge charge = {.step = walk->step, .cause = cause, .beside = beside};
         KT_NEED((slot->pointer = kt_arena_copy(&explanation->arena, &charge, sizeof(charge))) &&
                 KT_PUSH(&explanation->charges, slot->pointer));
     }
+    struct kt_charge *charge = slot->pointer;
+    if (cause.time > charge->longest) {
+        charge->longest = cause.time;
+        charge->cpu = walk->cpu;
+    }
     /* Ticks cut a long run into short pieces, so a charge is weighed by all that it has had. */
-    const struct kt_charge *charge = slot->pointer;
     int64_t weight = cause.kind == KT_CAUSE_IRQ ? cause.time : charge->cause.time;
     if (weight > walk->largest_time) {
         walk->largest = charge;

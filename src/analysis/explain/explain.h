@@ -128,6 +128,9 @@ struct kt_charge {
     /* The task ran next to this wait, which may be what it ran for: to spin, to take a fault, or to submit
      * I/O. */
     const struct kt_path_step *beside;
+    /* The CPU of its longest piece. The step's is where the task ran next, which may be another. */
+    int32_t cpu;
+    int64_t longest;
 };
 
 /* A stretch of the path, with the largest of its charges. */

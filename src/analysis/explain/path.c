@@ -83,7 +83,8 @@ static kt_error *add_requests(struct kt_path_walk *walk, const struct kt_wait *w
     return NULL;
 }
 
-static struct kt_stall_cause cause_of_wait(const struct kt_path_step *step, const struct kt_wait *wait)
+static struct kt_stall_cause cause_of_wait(const struct kt_path_step *step, const struct kt_wait *wait,
+                                           bool has_wakings)
 {
     switch (wait->reason) {
     case KT_WAIT_SLEEP:
@@ -104,7 +105,9 @@ static struct kt_stall_cause cause_of_wait(const struct kt_path_step *step, cons
     }
     if (kt_is_lock_wait(wait->reason))
         return kt_cause_of(KT_CAUSE_LOCK, KT_NO_DETAIL, KT_NOBODY, step->lock);
-    if (!wait->has_waker || (wait->waker.context != 'h' && wait->waker.context != 's'))
+    /* sched_wakeup may be in the interrupt that completes a wake-up which a task began on another CPU. */
+    if (!wait->has_waker || (wait->waker.context != 'h' && wait->waker.context != 's') ||
+        (!has_wakings && !wait->waker.timer && !wait->waker.interrupt))
         return kt_cause_of(KT_CAUSE_UNKNOWN, KT_NO_WAKER, step->task, NULL);
     return kt_cause_of(KT_CAUSE_UNKNOWN, KT_FOR_INTERRUPT, step->task,
                        wait->waker.timer ? wait->waker.timer->name : wait->waker.interrupt);
@@ -157,7 +160,7 @@ static kt_error *walk_wait(struct kt_path_walk *walk, int64_t from, int64_t to, 
     }
     if (step->waker.pid > 0 && step->depth < DEPTH_LIMIT)
         return walk_task(walk, step->waker, from, to);
-    struct kt_stall_cause cause = cause_of_wait(step, wait);
+    struct kt_stall_cause cause = cause_of_wait(step, wait, kt_evidence_has(walk->evidence, KT_FACT_WAKING));
     bool is_late = wait->reason == KT_WAIT_SLEEP && wait->has_waker && waker->timer_set_at != KT_NEVER &&
                    waker->timer_late > 0;
     int64_t due = is_late ? KT_MAX(from, KT_MIN(to, kt_clamped_add(wait->span.end, -waker->timer_late))) : to;

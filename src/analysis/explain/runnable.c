@@ -17,6 +17,13 @@ static kt_error *charge_plain(struct kt_path_walk *walk, enum kt_cause_kind kind
     return kt_charge(walk, kt_cause_of(kind, KT_NO_DETAIL, KT_NOBODY, NULL), NULL, from, to);
 }
 
+/* Such a CPU chose to be idle, so it is not on its way out of that. */
+static bool went_idle_in_its_place(const struct queue *queue)
+{
+    return queue->delay->kind == KT_STALL_PREEMPTION && queue->walk.slice->start >= queue->delay->start &&
+           queue->since == queue->delay->start;
+}
+
 static kt_error *charge_idle(struct queue *queue, int64_t from, int64_t to)
 {
     struct kt_path_walk *walk = &queue->walk;
@@ -28,7 +35,8 @@ static kt_error *charge_idle(struct queue *queue, int64_t from, int64_t to)
     /* It did not run here, and nothing says when it left. */
     if (!kt_evidence_has(walk->evidence, KT_FACT_MIGRATE) && walk->cpu != queue->delay->cpu) {
         cause.kind = KT_CAUSE_MIGRATION;
-    } else if (KT_MIN(walk->slice->end, queue->until) - KT_MAX(since, queue->queued_at) > LONGEST_IDLE_EXIT) {
+    } else if (went_idle_in_its_place(queue) ||
+               KT_MIN(walk->slice->end, queue->until) - KT_MAX(since, queue->queued_at) > LONGEST_IDLE_EXIT) {
         cause = kt_cause_of(KT_CAUSE_UNKNOWN, KT_CPU_STAYED_IDLE, KT_NOBODY, NULL);
     } else if (states.at < states.end && states.at->start <= since) {
         cause.number = states.at->number;

@@ -5,6 +5,7 @@
  * runs again.
  */
 #include "analysis/explain/walk.h"
+#include "analysis/stalls/names.h"
 
 /* A CPU may take this long to notice a task that has just come. */
 #define LEAST_THROTTLING KT_NS_PER_MS
@@ -117,6 +118,9 @@ struct kt_throttling kt_find_throttling(const struct kt_path_walk *walk, const s
     /* Core scheduling and sched_ext leave a CPU idle too, but only a quota has a timer. */
     bool shows_quota = own != FAIR || has_timer || last_timer(walk, timers[own], -1, from, to) != KT_NEVER;
     if (!shows_quota && !delay->is_inexact && kt_evidence_has(walk->evidence, KT_FACT_TIMER_ENTRY))
+        return (struct kt_throttling){0};
+    /* The kernel's threads are in the root cgroup, which has no quota. */
+    if (!shows_quota && kt_is_background_task(delay->comm))
         return (struct kt_throttling){0};
     /* Real-time tasks share their limit, so those that ran first were in its way by right. */
     if (own == REAL_TIME)

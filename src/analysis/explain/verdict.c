@@ -216,7 +216,8 @@ static kt_error *judge(struct kt_explanation *explanation, const struct kt_expla
                                                                problem->is_most,
                                                                kept,
                                                                kt_cure_of(explanation, problem)}
-                                   : (struct kt_stall_verdict){KT_CAUSE_UNKNOWN, KT_NOBODY, .text = kept};
+                                   : (struct kt_stall_verdict){KT_CAUSE_UNKNOWN, KT_NOBODY, .text = kept,
+                                                               .cure = kt_cure_of(explanation, NULL)};
     return NULL;
 }
 

@@ -28,7 +28,7 @@ struct kt_problem {
 /* verdict_text.c. `second` may be NULL. */
 void kt_put_verdict(struct kt_buffer *out, const struct kt_explanation *explanation,
                     const struct kt_problem *problem, const struct kt_problem *second, bool ticks);
-/* The usual cure, or what to record; or NULL. */
+/* The usual cure, or what to record; or NULL. `problem` is NULL if none of the stall is known. */
 const char *kt_cure_of(const struct kt_explanation *explanation, const struct kt_problem *problem);
 
 #endif

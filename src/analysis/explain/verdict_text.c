@@ -6,6 +6,7 @@
 
 /* Of a longer chain of waits, only the two ends are named. */
 #define NAMED_WAITS 3
+#define RECORD_ALL "Events are missing there. Record all CPUs and tasks, with a larger buffer (-b)."
 
 struct wording {
     struct kt_buffer *out;
@@ -97,7 +98,7 @@ static void put_rival(const struct wording *wording, const struct kt_problem *pr
                       const struct kt_charge *charge, int64_t time)
 {
     const struct kt_stall_cause *cause = &charge->cause;
-    kt_put_format(wording->out, " was kept off CPU %d for %s by %s", charge->step->cpu, LENGTH(wording, time),
+    kt_put_format(wording->out, " was kept off CPU %d for %s by %s", charge->cpu, LENGTH(wording, time),
                   kt_rank_text(cause->task).text);
     if (cause->name)
         kt_put_format(wording->out,
@@ -135,7 +136,7 @@ static void put_verb(const struct wording *wording, const struct kt_problem *pro
     case KT_CAUSE_TASK:
         if (cause->detail == KT_MAY_BE_ELSEWHERE)
             kt_put_format(out, " may have waited on another CPU, or behind %s, which had CPU %d for %s",
-                          kt_rank_text(cause->task).text, charge->step->cpu, length.text);
+                          kt_rank_text(cause->task).text, charge->cpu, length.text);
         else
             put_rival(wording, problem, charge, time);
         break;
@@ -220,7 +221,7 @@ static void put_problem(const struct wording *wording, const struct kt_problem *
         put_waits(wording, step->parent, step->parent->depth, step->task);
     if (problem->kind == KT_VERDICT_INVERSION)
         kt_put_format(wording->out, " %s kept off CPU %d for %s", kt_rank_text(charge->cause.task).text,
-                      step->cpu, LENGTH(wording, problem->time));
+                      charge->cpu, LENGTH(wording, problem->time));
     else
         put_verb(wording, problem, charge,
                  problem->lock || problem->kind == KT_CAUSE_UNKNOWN ? charge->cause.time : problem->time);
@@ -243,6 +244,9 @@ void kt_put_verdict(struct kt_buffer *out, const struct kt_explanation *explanat
     put_stall(&wording);
     if (problem)
         put_problem(&wording, problem);
+    else if (explanation->stall.is_inexact)
+        kt_put_format(out, " %s: the trace shows its start and nothing that follows for certain.",
+                      label_of(KT_CAUSE_UNKNOWN));
     if (!second)
         return;
     out->size -= !out->failed;
@@ -260,7 +264,7 @@ static const char *what_to_record(const struct kt_explanation *explanation,
     if (!has(explanation, KT_FACT_SWITCH) && explanation->stall.kind != KT_STALL_TIMERLAT)
         return "The trace has none of the scheduler's events. Record with --preset stall.";
     if (explanation->lacks_events && cause->detail != KT_FOR_INTERRUPT)
-        return "Events are missing there. Record all CPUs and tasks, with a larger buffer (-b).";
+        return RECORD_ALL;
     if (cause->detail == KT_MAY_BE_ELSEWHERE)
         return "To see where it waited, record sched_wakeup and sched_migrate_task too.";
     if (cause->detail == KT_MAY_HAVE_SPUN)
@@ -288,6 +292,8 @@ static const char *cure_of_throttling(enum kt_cause_detail by)
 
 const char *kt_cure_of(const struct kt_explanation *explanation, const struct kt_problem *problem)
 {
+    if (!problem)
+        return explanation->stall.is_inexact && explanation->lacks_events ? RECORD_ALL : NULL;
     const struct kt_charge *charge = problem->largest;
     const struct kt_path_step *wait = charge->step->parent;
     switch (problem->kind) {
@@ -303,8 +309,9 @@ const char *kt_cure_of(const struct kt_explanation *explanation, const struct kt
         return charge->step->task.priority != KT_NO_PRIORITY &&
                        charge->step->task.priority < KT_FIRST_FAIR_PRIORITY &&
                        charge->cause.task.priority > charge->step->task.priority
-                   ? "Unless that task ran for another by proxy, it had preemption or interrupts off; the preemptirqsoff tracer shows where."
-                   : "Give the two different CPUs, or the waiting task a higher priority.";
+                   ? "That task may have had preemption or interrupts off, which the preemptirqsoff tracer shows, or have run for another by proxy. "
+                     "If this is a virtual machine, its host may not have run that CPU."
+                   : "Run the two tasks on different CPUs, or give the waiting one a higher priority.";
     case KT_CAUSE_LOCK:
         if (problem->lock && problem->lock->reason == KT_WAIT_PI_FUTEX &&
             charge->step->task.priority <= problem->lock->task.priority)

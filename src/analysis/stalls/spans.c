@@ -118,7 +118,7 @@ static kt_error *run(const struct kt_analysis_request *request, struct kt_answer
 
 static const struct kt_option options[] = {
     {KT_SETTING, "span", "GLOB", "only those with such a name"},
-    {KT_SETTING, "max", "TIME", "exit with status 4 if one is longer"},
+    {KT_SETTING, "max", "TIME", "exit with status 4 if one is longer, or lost events leave that open"},
     KT_SPAN_KIND_OPTIONS,
     KT_PINNED_OPTION,
     {0},

@@ -30,6 +30,7 @@ struct finding {
     const struct examined *worst;
     uint64_t count;
     int64_t excess;
+    bool has_longer; /* `worst` is first because it is a span, or a real-time task's */
 };
 
 struct triage {
@@ -196,6 +197,8 @@ static kt_error *group(struct triage *triage)
         KT_NEED(finding || KT_PUSH(&triage->findings, (struct finding){.worst = one}));
         finding = finding ?: &triage->findings.items[triage->findings.count - 1];
         finding->count++;
+        finding->has_longer |=
+            kt_excess_of(&one->explanation.stall) > kt_excess_of(&finding->worst->explanation.stall);
         finding->excess = kt_clamped_add(finding->excess, kt_excess_of(&one->explanation.stall));
     }
     KT_SORT(&triage->findings, compare_findings);
@@ -207,12 +210,11 @@ static kt_error *say_finding(const struct triage *triage, size_t rank, struct kt
     const struct finding *finding = &triage->findings.items[rank];
     const struct kt_stall_verdict *verdict = &finding->worst->explanation.verdict;
     KT_TRY(rank ? kt_answer_say(answer, "%s", "") : NULL);
-    KT_TRY(kt_say_paragraph(answer, kt_phrase("%zu.%s", rank + 1, rank < 9 ? " " : "").text, "   ",
-                            verdict->text));
+    KT_TRY(kt_say_paragraph(answer, kt_phrase("%zu. ", rank + 1).text, "   ", verdict->text));
     if (finding->count > 1)
-        KT_TRY(kt_answer_say(answer,
-                             "   It is the worst of %" PRIu64 " with this cause, which lost %s in all.",
-                             finding->count, kt_rough_text(finding->excess, answer->counts_ticks).text));
+        KT_TRY(kt_answer_say(answer, "   It is %s of %" PRIu64 " with this cause, which lost %s in all.",
+                             finding->has_longer ? "one" : "the worst", finding->count,
+                             kt_rough_text(finding->excess, answer->counts_ticks).text));
     KT_TRY(verdict->cure ? kt_say_paragraph(answer, "   ", "   ", verdict->cure) : NULL);
     return kt_answer_say(answer, "   $ %.*s", (int)triage->command.size, triage->command.data);
 }
@@ -267,10 +269,13 @@ static kt_error *say_scope(const struct triage *triage, const struct kt_analysis
 {
     const struct kt_suspects *suspects = &triage->suspects;
     const struct kt_pass *pass = &suspects->survey.source.pass;
-    uint64_t spans = suspects->survey.outcomes[KT_TIMED], gaps = kt_timeline_gap_count(pass->timeline);
+    uint64_t spans = suspects->survey.outcomes[KT_TIMED], gaps = kt_timeline_gap_count(pass->timeline),
+             untimed = suspects->survey.outcomes[KT_ACROSS_GAP];
     size_t count = triage->findings.count;
     KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"span_count", NULL, KT_COLUMN_INTEGER},
                                 kt_count_cell(spans)));
+    KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"untimed_spans", NULL, KT_COLUMN_INTEGER},
+                                kt_count_cell(untimed)));
     KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"delay_count", NULL, KT_COLUMN_INTEGER},
                                 kt_count_cell(suspects->delay_count)));
     KT_TRY(kt_answer_add_scalar(answer, (struct kt_column){"unexplained", NULL, KT_COLUMN_INTEGER},
@@ -282,15 +287,19 @@ static kt_error *say_scope(const struct triage *triage, const struct kt_analysis
             answer,
             "No span and no wait for a CPU could be measured, so no stall can be found or ruled out."));
     else
-        KT_TRY(kt_answer_say(answer, "%s among %" PRIu64 " spans and %" PRIu64 " waits for a CPU.%s",
-                             !count ? "No stall stands out"
-                                    : kt_phrase("%zu finding%s", count, count > 1 ? "s" : "").text,
-                             spans, suspects->delay_count,
-                             request->rows && count > request->rows ? " For the rest, give --rows." : ""));
+        KT_TRY(kt_answer_say(
+            answer, "%s among %" PRIu64 " span%s and %" PRIu64 " wait%s for a CPU.%s",
+            !count ? "No stall stands out" : kt_phrase("%zu finding%s", count, count > 1 ? "s" : "").text,
+            spans, spans == 1 ? "" : "s", suspects->delay_count, suspects->delay_count == 1 ? "" : "s",
+            request->rows && count > request->rows ? " For the rest, give --rows." : ""));
     if (suspects->unexamined)
         KT_TRY(kt_answer_say(
             answer, "%" PRIu64 " lesser outliers were not explained; narrow the selection to reach them.",
             suspects->unexamined));
+    if (untimed)
+        KT_TRY(kt_answer_say(
+            answer, "Missing events hide the length of %" PRIu64 " other span%s, which may have stalled.",
+            untimed, untimed > 1 ? "s" : ""));
     KT_TRY(gaps ? kt_answer_say(answer, "The trace has %" PRIu64 " gap%s, in which other stalls may lie.",
                                 gaps, gaps > 1 ? "s" : "")
                 : NULL);

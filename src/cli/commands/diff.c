@@ -28,7 +28,7 @@ const struct command diff_command = {
     .about = "What changed from run A to run B in latency, CPU time and event rates, by task name, largest "
              "change first. The selection applies to both. With a limit, it exits with status 4 if a rise "
              "is over it.",
-    .notes = "Tables: latency, preemptions, cpu_time, task_events, events.",
+    .notes = "Tables: latency, preemptions, cpu_time, task_events, events; with --span, spans.",
     .examples = "kestrace diff before.dat after.dat --rows 5\n"
                 "kestrace diff before.dat after.dat --comm cyclictest --max-latency 100us\n",
     .operands = "A B",

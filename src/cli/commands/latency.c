@@ -8,7 +8,7 @@ const struct command latency_command = {
              "and the samples of the timerlat, osnoise and hwlat tracers. The selection chooses the tasks, "
              "the CPUs and the time to report on, and hides no evidence. Nothing is measured across lost "
              "events.",
-    .notes = "Tables: tasks (wake-ups), preemptions, samples, histogram, left_out.",
+    .notes = "Tables: tasks (wake-ups), preemptions, samples, histogram, inexact, left_out.",
     .examples = "kestrace latency trace.dat --rows 10\n"
                 "kestrace latency trace.dat --comm cyclictest --histogram\n"
                 "kestrace latency trace.dat -F 'sched_switch: next_prio < 100' --kind wakeup --max 200us\n",
