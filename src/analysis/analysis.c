@@ -78,14 +78,20 @@ bool kt_may_have_events(const kt_trace *trace, uint64_t facts)
     return false;
 }
 
+/* Numbers go from the largest down, and texts by the alphabet. False if it has no such column. */
+static bool find_sort_column(const struct kt_table *table, const char *name, struct kt_sort_column *by)
+{
+    if ((by->column = kt_table_find_column(table, name)) == table->column_count)
+        return false;
+    by->largest_first = table->columns[by->column].type != KT_COLUMN_TEXT &&
+                        !(table->cells.count && kt_cell_has_text(kt_table_row(table, 0) + by->column));
+    return true;
+}
+
 kt_error *kt_sort_by_name(struct kt_table *table, const char *name)
 {
-    size_t column = kt_table_find_column(table, name);
-    if (column == table->column_count)
-        return NULL;
-    bool is_text = table->columns[column].type == KT_COLUMN_TEXT ||
-                   (table->cells.count && kt_cell_has_text(kt_table_row(table, 0) + column));
-    return kt_table_sort(table, column, !is_text);
+    struct kt_sort_column by;
+    return find_sort_column(table, name, &by) ? kt_table_sort_by(table, &by, 1) : NULL;
 }
 
 kt_error *kt_answer_find_table(const struct kt_answer *answer, const char *name,
@@ -141,16 +147,18 @@ kt_error *kt_answer_arrange(struct kt_answer *answer, const char *sort, uint64_t
 kt_error *kt_rank_rows(const struct kt_analysis_request *request, struct kt_table *table, const char *column,
                        bool is_final)
 {
-    static const char *const ties[] = {"cpu", "pid", "source"};
+    static const char *const ties[] = {"source", "pid", "cpu"};
+    struct kt_sort_column by[KT_COUNT(ties) + 1];
     if (!is_final && request->table && strcmp(request->table, table->name) != 0)
         kt_table_clear(table);
     if (!is_final && (!request->rows || kt_table_row_count(table) / 2 < request->rows + SPARE_ROWS))
         return NULL;
-    for (size_t i = 0; i < KT_COUNT(ties); i++)
-        KT_TRY(kt_table_find_column(table, ties[i]) < table->column_count
-                   ? kt_table_sort(table, kt_table_find_column(table, ties[i]), false)
-                   : NULL);
-    KT_TRY(kt_sort_by_name(table, column));
+    size_t count = find_sort_column(table, column, by);
+    for (size_t i = 0; i < KT_COUNT(ties); i++) {
+        by[count] = (struct kt_sort_column){kt_table_find_column(table, ties[i]), false};
+        count += by[count].column < table->column_count;
+    }
+    KT_TRY(kt_table_sort_by(table, by, count));
     if (is_final)
         return NULL;
     KT_TRY(request->sort ? kt_sort_by_name(table, request->sort) : NULL);

@@ -43,38 +43,74 @@ int kt_cell_compare(const struct kt_cell *a, const struct kt_cell *b)
     return a->kind == KT_SIGNED ? KT_COMPARE(a->i, b->i) : KT_COMPARE(a->u, b->u);
 }
 
-struct sort_key {
-    const struct kt_cell *cell;
-    bool largest_first;
+struct sorting {
+    const struct kt_table *table;
+    const struct kt_sort_column *columns;
+    size_t count;
 };
 
-static int compare_keys(const void *first, const void *second)
+/* A copy of the first cell to sort by, which mostly decides, spares a visit to the row. */
+struct sort_key {
+    struct kt_cell cell;
+    size_t row;
+};
+
+static int compare_in_column(const struct kt_cell *a, const struct kt_cell *b, bool largest_first)
 {
+    if (a->kind == KT_SIGNED && b->kind == KT_SIGNED)
+        return largest_first ? KT_COMPARE(b->i, a->i) : KT_COMPARE(a->i, b->i);
+    return largest_first || a->kind == KT_ABSENT || b->kind == KT_ABSENT ? kt_cell_compare(b, a)
+                                                                         : kt_cell_compare(a, b);
+}
+
+static int compare_keys(const void *first, const void *second, void *data)
+{
+    const struct sorting *sorting = data;
     const struct sort_key *a = first, *b = second;
-    bool reversed = a->largest_first || a->cell->kind == KT_ABSENT || b->cell->kind == KT_ABSENT;
-    int order = reversed ? kt_cell_compare(b->cell, a->cell) : kt_cell_compare(a->cell, b->cell);
-    return order ? order : KT_COMPARE(a->cell, b->cell);
+    const struct kt_sort_column *by = sorting->columns;
+    int order = compare_in_column(&a->cell, &b->cell, by->largest_first);
+    while (!order && ++by < sorting->columns + sorting->count)
+        order = compare_in_column(kt_table_row(sorting->table, a->row) + by->column,
+                                  kt_table_row(sorting->table, b->row) + by->column, by->largest_first);
+    return order ? order : KT_COMPARE(a->row, b->row);
+}
+
+/* In place, since a table may be most of the memory in use. Each cycle of rows goes through a spare one at
+ * the end. */
+static void move_rows(struct kt_table *table, struct sort_key *keys, size_t rows)
+{
+    size_t width = table->column_count, size = width * sizeof(struct kt_cell);
+    struct kt_cell *cells = table->cells.items;
+    for (size_t first = 0; first < rows; first++) {
+        if (keys[first].row == first)
+            continue;
+        memcpy(cells + rows * width, cells + first * width, size);
+        for (size_t to = first, from; (from = keys[to].row) != to; to = from) {
+            memcpy(cells + to * width, cells + (from == first ? rows : from) * width, size);
+            keys[to].row = to;
+        }
+    }
+}
+
+kt_error *kt_table_sort_by(struct kt_table *table, const struct kt_sort_column *columns, size_t count)
+{
+    size_t rows = kt_table_row_count(table);
+    if (rows < 2 || !count)
+        return NULL;
+    KT_NEED(KT_RESERVE(&table->cells, table->cells.count + table->column_count));
+    struct sort_key *keys = reallocarray(NULL, rows, sizeof(*keys));
+    KT_NEED(keys);
+    for (size_t i = 0; i < rows; i++)
+        keys[i] = (struct sort_key){kt_table_row(table, i)[columns->column], i};
+    qsort_r(keys, rows, sizeof(*keys), compare_keys, &(struct sorting){table, columns, count});
+    move_rows(table, keys, rows);
+    free(keys);
+    return NULL;
 }
 
 kt_error *kt_table_sort(struct kt_table *table, size_t column, bool largest_first)
 {
-    size_t rows = kt_table_row_count(table), width = table->column_count;
-    if (rows < 2)
-        return NULL;
-    struct sort_key *keys = calloc(rows, sizeof(*keys));
-    struct kt_cell *sorted = keys ? calloc(table->cells.count, sizeof(*sorted)) : NULL;
-    if (sorted) {
-        for (size_t i = 0; i < rows; i++)
-            keys[i] = (struct sort_key){kt_table_row(table, i) + column, largest_first};
-        qsort(keys, rows, sizeof(*keys), compare_keys);
-        for (size_t i = 0; i < rows; i++)
-            memcpy(sorted + i * width, keys[i].cell - column, width * sizeof(*sorted));
-        free(table->cells.items);
-        table->cells.items = sorted;
-        table->cells.capacity = table->cells.count;
-    }
-    free(keys);
-    return sorted ? NULL : kt_no_memory();
+    return kt_table_sort_by(table, &(struct kt_sort_column){column, largest_first}, 1);
 }
 
 size_t kt_table_find_column(const struct kt_table *table, const char *name)

@@ -137,7 +137,14 @@ kt_error *kt_table_add(struct kt_table *table, const struct kt_cell *cells, size
 
 /* Absent cells come first, then numbers, then texts. */
 int kt_cell_compare(const struct kt_cell *a, const struct kt_cell *b);
-/* Rows that tie keep their order, so sort by the least important column first. Absent cells come last. */
+
+struct kt_sort_column {
+    size_t column;
+    bool largest_first;
+};
+
+/* The most important column comes first. Rows that tie keep their order, and absent cells come last. */
+kt_error *kt_table_sort_by(struct kt_table *table, const struct kt_sort_column *columns, size_t count);
 kt_error *kt_table_sort(struct kt_table *table, size_t column, bool largest_first);
 /* By name or title. `column_count` if there is none. */
 size_t kt_table_find_column(const struct kt_table *table, const char *name);
