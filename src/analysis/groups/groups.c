@@ -73,6 +73,21 @@ kt_error *kt_group_merge(struct kt_group *into, const struct kt_group *from)
     return NULL;
 }
 
+kt_error *kt_group_move(struct kt_group *into, struct kt_group *from)
+{
+    /* The fewer values are the ones to copy. */
+    if (from->values.count > into->values.count) {
+        struct kt_group fewer = *into;
+        into->values = from->values;
+        from->values = fewer.values;
+        memcpy(into->at_max, from->at_max, sizeof(into->at_max));
+        memcpy(from->at_max, fewer.at_max, sizeof(from->at_max));
+    }
+    KT_TRY(kt_group_merge(into, from));
+    kt_distribution_free(&from->values);
+    return NULL;
+}
+
 void kt_groups_truncate(struct kt_groups *groups, size_t count)
 {
     if (!count)

@@ -32,6 +32,8 @@ uint64_t kt_cells_hash(const struct kt_cell *cells, size_t count);
 /* Makes the group if it is new, with a copy of the key. It stays where it is. */
 kt_error *kt_group_of(struct kt_groups *groups, const struct kt_cell *key, struct kt_group **group);
 kt_error *kt_group_merge(struct kt_group *into, const struct kt_group *from);
+/* The same, and leaves `from` with no values. */
+kt_error *kt_group_move(struct kt_group *into, struct kt_group *from);
 /* Frees the groups from this place in the list on. */
 void kt_groups_truncate(struct kt_groups *groups, size_t count);
 void kt_groups_free(struct kt_groups *groups);

@@ -21,6 +21,7 @@ typedef kt_error *kt_key_namer(const struct kt_key *key, struct kt_cell *cells, 
 struct kt_own_groups {
     _Alignas(128) struct kt_map by_hash;
     struct kt_arena arena;
+    struct kt_group *freelist;
     size_t size;
     uint64_t outcomes[KT_OUTCOME_COUNT];
 };
@@ -40,8 +41,10 @@ struct kt_shared_groups {
 kt_error *kt_shared_groups_init(struct kt_shared_groups *shared, const kt_trace *trace, size_t width,
                                 kt_key_namer *namer, void *data);
 void kt_shared_groups_free(struct kt_shared_groups *shared);
-/* No other thread may be adding during these two. */
+/* No other thread may be adding during these three. */
 kt_error *kt_shared_groups_flush(struct kt_shared_groups *shared);
+/* Only the groups whose key's first word is in the map. */
+kt_error *kt_shared_groups_flush_chosen(struct kt_shared_groups *shared, const struct kt_map *chosen);
 void kt_shared_groups_clear(struct kt_shared_groups *shared);
 
 kt_error *kt_own_group_slowly(struct kt_shared_groups *shared, unsigned worker, struct kt_key key,

@@ -115,12 +115,12 @@ static kt_error *find_leader(struct kt_task_groups *tasks, const struct kt_ended
 
 kt_error *kt_task_groups_end(struct kt_task_groups *tasks, const struct kt_ended_task *ended, size_t count)
 {
-    KT_TRY(kt_shared_groups_flush(&tasks->shared));
     kt_map_clear(&tasks->places);
     for (size_t i = 0; i < count; i++) {
         KT_NEED(kt_map_add(&tasks->places, kt_machine_key(ended[i].machine, ended[i].task.id), i));
         KT_TRY(tasks->by_process ? find_leader(tasks, &ended[i]) : NULL);
     }
+    KT_TRY(kt_shared_groups_flush_chosen(&tasks->shared, &tasks->places));
     return hand_over(&tasks->shared.groups, &tasks->places, ended,
                      tasks->by_process ? add_to_process : tasks->tabulate,
                      tasks->by_process ? tasks : tasks->data);
