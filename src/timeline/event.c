@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define KERNEL_NAME_SIZE 16
 #define FRAME_LIMIT 512
 #define NAME_LIMIT 64
 #define NS_PER_US 1000
@@ -30,7 +29,7 @@ struct kt_parser_cache {
     struct kt_map *functions;        /* for each source, by address */
     struct kt_map functions_by_name; /* by the address of its interned copy */
     struct kt_buffer text;
-    KT_VECTOR(struct kt_merge_entry) entries;
+    struct kt_merge_entries entries;
 };
 
 /* The parsing of one chunk. */
@@ -38,6 +37,7 @@ struct parsing {
     struct kt_parser *parser;
     struct kt_parser_cache *cache;
     struct kt_chunk_job *job;
+    struct kt_scratch *scratch;
     bool failed;
     int32_t processes[64][2]; /* pids, and the processes that the chunk has given for them */
 };
@@ -138,9 +138,17 @@ KT_HOT_INLINE int64_t role_or(const kt_event *event, enum kt_role role, int64_t 
     return field && kt_field_is_integer(field) ? (int64_t)kt_event_integer(event, field) : otherwise;
 }
 
-KT_HOT_INLINE int32_t role_priority(const kt_event *event, enum kt_role role)
+/* `is_native` is a constant: whether the fact's `offsets` hold. */
+KT_HOT_INLINE int32_t sched_id(const kt_event *event, enum kt_role role, bool is_native)
 {
-    return (int32_t)((uint32_t)role_id(event, role) + event->type->fact.priority_offset);
+    return is_native
+               ? (int32_t)kt_load32(event->payload.data + event->type->fact.offsets[role], KT_HOST_BIG_ENDIAN)
+               : role_id(event, role);
+}
+
+KT_HOT_INLINE int32_t role_priority(const kt_event *event, enum kt_role role, bool is_native)
+{
+    return (int32_t)((uint32_t)sched_id(event, role, is_native) + event->type->fact.priority_offset);
 }
 
 static const char *look_up_name(struct parsing *parsing, struct kt_span text)
@@ -150,26 +158,27 @@ static const char *look_up_name(struct parsing *parsing, struct kt_span text)
     return name ?: "";
 }
 
-/* Nearly always it is stored as the kernel does, and has been seen before. */
-KT_HOT_INLINE const char *task_name(struct parsing *parsing, const kt_event *event, enum kt_role role)
+/* Nearly always it has been seen before. */
+KT_HOT_INLINE const char *stored_name(struct parsing *parsing, const char *stored)
 {
-    const kt_field *field = event->type->fact.fields[role];
-    char padded[KERNEL_NAME_SIZE] = "";
-    const char *stored = event->payload.data + field->offset;
-    if (KT_UNLIKELY(field->placement != KT_AT_OFFSET || field->size != KERNEL_NAME_SIZE ||
-                    field->offset + KERNEL_NAME_SIZE > event->payload.size)) {
-        struct kt_span text = kt_event_string(event, field);
-        if (text.size > KERNEL_NAME_SIZE)
-            return look_up_name(parsing, text);
-        stored = memcpy(padded, text.data, text.size);
-    }
     uint64_t low = kt_load64(stored, false), high = kt_load64(stored + sizeof(low), false);
     struct cached_name *cached =
         &parsing->cache->names[(kt_hash64(low + high) >> 32) % KT_COUNT(parsing->cache->names)];
     if (KT_UNLIKELY(cached->words[0] != low || cached->words[1] != high || !cached->name))
         *cached = (struct cached_name){{low, high},
-                                       look_up_name(parsing, (struct kt_span){stored, KERNEL_NAME_SIZE})};
+                                       look_up_name(parsing, (struct kt_span){stored, KT_STORED_NAME_SIZE})};
     return cached->name;
+}
+
+KT_HOT_INLINE const char *task_name(struct parsing *parsing, const kt_event *event, enum kt_role role,
+                                    bool is_native)
+{
+    if (is_native)
+        return stored_name(parsing, event->payload.data + event->type->fact.offsets[role]);
+    char padded[KT_STORED_NAME_SIZE] = "";
+    struct kt_span text = kt_event_string(event, event->type->fact.fields[role]);
+    return text.size > sizeof(padded) ? look_up_name(parsing, text)
+                                      : stored_name(parsing, memcpy(padded, text.data, text.size));
 }
 
 static const struct kt_function *function_named(struct parsing *parsing, struct kt_span name,
@@ -226,25 +235,27 @@ KT_HOT_INLINE const struct kt_function *function_of(struct parsing *parsing, con
     return field ? function_named(parsing, kt_span_cut(&text, '+'), false) : NULL;
 }
 
-KT_HOT_INLINE void parse_switch(struct parsing *parsing, const kt_event *event, struct kt_timeline_event *out)
+KT_HOT_INLINE void parse_switch(struct parsing *parsing, const kt_event *event, bool is_native,
+                                struct kt_timeline_event *out)
 {
-    out->pid = role_id(event, KT_PID);
-    out->number = role_priority(event, KT_PRIORITY);
-    out->other_pid = role_id(event, KT_OTHER_PID);
-    out->other_priority = role_priority(event, KT_OTHER_PRIORITY);
+    out->pid = sched_id(event, KT_PID, is_native);
+    out->number = role_priority(event, KT_PRIORITY, is_native);
+    out->other_pid = sched_id(event, KT_OTHER_PID, is_native);
+    out->other_priority = role_priority(event, KT_OTHER_PRIORITY, is_native);
     out->detail = (uint8_t)kt_fact_state(event);
-    out->name = task_name(parsing, event, KT_NAME);
-    out->other_name = task_name(parsing, event, KT_OTHER_NAME);
+    out->name = task_name(parsing, event, KT_NAME, is_native);
+    out->other_name = task_name(parsing, event, KT_OTHER_NAME, is_native);
 }
 
-KT_HOT_INLINE void parse_wakeup(struct parsing *parsing, const kt_event *event, struct kt_timeline_event *out)
+KT_HOT_INLINE void parse_wakeup(struct parsing *parsing, const kt_event *event, bool is_native,
+                                struct kt_timeline_event *out)
 {
-    bool has_target = kt_event_has_role(event, KT_TARGET_CPU);
-    out->other_pid = KT_UNLIKELY(!role_or(event, KT_SUCCESS, 1)) ? 0 : role_id(event, KT_PID);
-    out->number = role_priority(event, KT_PRIORITY);
-    out->target_cpu = has_target ? role_id(event, KT_TARGET_CPU) : -1;
+    bool has_target = is_native || kt_event_has_role(event, KT_TARGET_CPU);
+    out->other_pid = KT_UNLIKELY(!role_or(event, KT_SUCCESS, 1)) ? 0 : sched_id(event, KT_PID, is_native);
+    out->number = role_priority(event, KT_PRIORITY, is_native);
+    out->target_cpu = has_target ? sched_id(event, KT_TARGET_CPU, is_native) : -1;
     out->detail = (has_target ? KT_HAS_TARGET_CPU : 0) | (event->type->fact.label ? KT_IS_FIRST_WAKEUP : 0);
-    out->other_name = task_name(parsing, event, KT_NAME);
+    out->other_name = task_name(parsing, event, KT_NAME, is_native);
     if (KT_UNLIKELY(parsing->parser->reads_contexts))
         out->context = kt_fact_context(event);
 }
@@ -254,14 +265,15 @@ static void parse_task_event(struct parsing *parsing, const kt_event *event, str
     bool is_fork = out->kind == KT_FACT_FORK;
     enum kt_role pid = is_fork ? KT_OTHER_PID : KT_PID, name = is_fork ? KT_OTHER_NAME : KT_NAME;
     out->other_pid = (int32_t)role_or(event, pid, event->pid);
-    out->other_name =
-        out->kind != KT_FACT_EXEC && kt_event_has_role(event, name) ? task_name(parsing, event, name) : "";
+    out->other_name = out->kind != KT_FACT_EXEC && kt_event_has_role(event, name)
+                          ? task_name(parsing, event, name, false)
+                          : "";
     if (out->kind == KT_FACT_MIGRATE) {
         out->target_cpu = role_id(event, KT_TARGET_CPU);
         out->source_cpu = role_id(event, KT_SOURCE_CPU);
     } else if (out->kind == KT_FACT_INHERIT) {
-        out->number = role_priority(event, KT_PRIORITY);
-        out->other_priority = role_priority(event, KT_OTHER_PRIORITY);
+        out->number = role_priority(event, KT_PRIORITY, false);
+        out->other_priority = role_priority(event, KT_OTHER_PRIORITY, false);
     } else if (out->kind == KT_FACT_EXEC) {
         out->pid = (int32_t)role_or(event, KT_OTHER_PID, out->other_pid);
     } else if (role_or(event, KT_VALUE, -1) >= 0) {
@@ -379,7 +391,7 @@ static void parse_sample(struct parsing *parsing, const kt_event *event, struct 
         out->detail = (uint8_t)kt_fact_timerlat_context(event);
     if (out->kind == KT_FACT_TASK_NOISE) {
         out->pid = role_id(event, KT_PID);
-        out->what = task_name(parsing, event, KT_NAME);
+        out->what = task_name(parsing, event, KT_NAME, false);
     }
 }
 
@@ -413,11 +425,11 @@ KT_HOT_INLINE bool parse_event(struct parsing *parsing, const kt_event *event, s
 {
     switch ((enum kt_fact_kind)out->kind) {
     case KT_FACT_SWITCH:
-        parse_switch(parsing, event, out);
+        parse_switch(parsing, event, false, out);
         return true;
     case KT_FACT_WAKING:
     case KT_FACT_WAKEUP:
-        parse_wakeup(parsing, event, out);
+        parse_wakeup(parsing, event, false, out);
         return true;
     case KT_FACT_FORK:
     case KT_FACT_EXEC:
@@ -512,7 +524,55 @@ static size_t parse_with_extras(struct parsing *parsing, const kt_event *event, 
     return count;
 }
 
-static kt_error *parse_events(struct parsing *parsing, struct kt_scratch *scratch, size_t *total)
+/* What every event has. Member by member, since a whole one is built on the stack, and reading that back
+ * stalls. */
+KT_HOT_INLINE void start_event(const kt_event *event, uint32_t stream, uint8_t marks,
+                               struct kt_timeline_event *out)
+{
+    kt_prefetch(out, OUTPUTS_AHEAD * sizeof(*out));
+    memset(out, 0, sizeof(*out));
+    out->time = event->time;
+    out->stream = stream;
+    out->pid = event->pid;
+    out->kind = event->type ? (uint8_t)event->type->fact.kind : KT_FACT_NONE;
+    out->marks = marks;
+}
+
+/*
+ * Switches and wake-ups in the kernel's layout are most of what is parsed, so a run of them has a loop that
+ * keeps all in registers. Returns its length.
+ */
+__attribute__((noinline)) static size_t
+parse_native_events(struct parsing *parsing, const struct kt_merge_entry *entries, size_t count,
+                    struct kt_merge_entry *restrict made, struct kt_timeline_event *restrict out,
+                    uint64_t *facts)
+{
+    const struct kt_batch batch = parsing->job->batch;
+    const kt_type *types = parsing->job->plan->source->types;
+    const uint32_t stream = (uint32_t)kt_stream_number(parsing->job->stream);
+    size_t done = 0;
+    for (; done < count; done++, out++) {
+        uint32_t ordinal = entries[done].ordinal;
+        const kt_event event = {.time = batch.time[ordinal],
+                                .type = &types[batch.type[ordinal]],
+                                .pid = batch.pid[ordinal],
+                                .stream = parsing->job->stream,
+                                .scratch = parsing->scratch,
+                                .payload = {batch.bytes.data + batch.offset[ordinal], batch.size[ordinal]}};
+        if (event.type->fact.native_size - (size_t)1 >= event.payload.size)
+            break;
+        made[done] = entries[done];
+        start_event(&event, stream, entries[done].marks, out);
+        *facts |= 1ULL << event.type->fact.kind;
+        if (event.type->fact.kind == KT_FACT_SWITCH)
+            parse_switch(parsing, &event, true, out);
+        else
+            parse_wakeup(parsing, &event, true, out);
+    }
+    return done;
+}
+
+static kt_error *parse_events(struct parsing *parsing, size_t *total)
 {
     struct kt_chunk_job *job = parsing->job;
     const struct kt_subject *subject = parsing->parser->subject;
@@ -520,33 +580,36 @@ static kt_error *parse_events(struct parsing *parsing, struct kt_scratch *scratc
     const bool *buffers = subject->buffers + source->first_buffer;
     uint64_t kinds = parsing->parser->kinds, facts = 0;
     bool has_extras = kinds & (1ULL << KT_EVENT_WHOLE | 1ULL << KT_EVENT_OTHER);
+    bool may_be_native =
+        !has_extras && !job->batch.mixes_streams && !job->batch.gaps.count && buffers[job->stream->buffer];
     size_t count = 0, room = 0;
     struct kt_parsed_chunk *parsed = NULL;
     for (const struct kt_merge_entry *entry = job->entries.items, *end = entry + job->entries.count;;
          entry++) {
-        if (KT_UNLIKELY(count + MOST_PER_EVENT > room)) {
-            room = count + (size_t)(end - entry) + MOST_PER_EVENT;
+        if (KT_UNLIKELY(count + (size_t)(end - entry) + MOST_PER_EVENT > room)) {
+            room = count + count / 4 + (size_t)(end - entry) + MOST_PER_EVENT;
             parsed = (struct kt_parsed_chunk *)kt_buffer_reserve(
                 &job->hook_data, sizeof(*parsed) + room * sizeof(*parsed->events));
             KT_NEED(parsed && KT_RESERVE(&parsing->cache->entries, room + 2));
         }
+        if (may_be_native && entry < end && source->types[job->batch.type[entry->ordinal]].fact.native_size) {
+            size_t done =
+                parse_native_events(parsing, entry, (size_t)(end - entry),
+                                    &parsing->cache->entries.items[count], &parsed->events[count], &facts);
+            entry += done;
+            count += done;
+        }
         if (entry == end)
             break;
         kt_event event;
-        kt_chunk_job_event(job, entry->ordinal, scratch, &event);
+        kt_chunk_job_event(job, entry->ordinal, parsing->scratch, &event);
         if (KT_UNLIKELY(!buffers[event.stream->buffer]))
             continue;
         struct kt_timeline_event *out = &parsed->events[count];
         struct kt_merge_entry *made = &parsing->cache->entries.items[count];
         const struct kt_fact *fact = event.type ? &event.type->fact : NULL;
-        /* Member by member, since a whole one is built on the stack, and reading that back stalls. */
-        __builtin_prefetch(out + OUTPUTS_AHEAD < parsed->events + room ? out + OUTPUTS_AHEAD : out, 1);
-        memset(out, 0, sizeof(*out));
-        out->time = event.time;
-        out->stream = source->first_stream + (uint32_t)(event.stream - source->streams.items);
-        out->pid = event.pid;
-        out->kind = fact ? (uint8_t)fact->kind : KT_FACT_NONE;
-        out->marks = entry->marks;
+        start_event(&event, source->first_stream + (uint32_t)(event.stream - source->streams.items),
+                    entry->marks, out);
         *made = *entry;
         facts |= 1ULL << out->kind;
         if (KT_UNLIKELY(!fact)) {
@@ -594,13 +657,16 @@ static kt_error *find_steps_back(struct kt_chunk_job *job, struct kt_parsed_chun
 
 kt_error *kt_parse_chunk(struct kt_parser *parser, struct kt_chunk_job *job, struct kt_worker *worker)
 {
-    struct parsing parsing = {.parser = parser, .cache = cache_of(parser, worker->number), .job = job};
+    struct parsing parsing = {
+        .parser = parser, .cache = cache_of(parser, worker->number), .job = job, .scratch = &worker->scratch};
     size_t count = 0;
     KT_NEED(parsing.cache);
     kt_arena_reset(&job->hook_arena);
-    KT_TRY(parse_events(&parsing, &worker->scratch, &count));
-    KT_NEED(!parsing.failed && KT_RESERVE(&job->entries, count + 2));
-    memcpy(job->entries.items, parsing.cache->entries.items, count * sizeof(*job->entries.items));
+    KT_TRY(parse_events(&parsing, &count));
+    KT_NEED(!parsing.failed);
+    struct kt_merge_entries spare = job->entries;
+    job->entries = parsing.cache->entries;
+    parsing.cache->entries = spare;
     job->entries.count = count;
     struct kt_parsed_chunk *parsed = (struct kt_parsed_chunk *)job->hook_data.data;
     KT_TRY(job->plan->source->buffers.count > 1 ? find_classes(job, parsed) : NULL);

@@ -175,8 +175,10 @@ struct kt_model {
 /* The idle task, and one that is not known, are one for each CPU. */
 KT_HOT_INLINE uint64_t kt_task_key(const struct kt_stream_owner *owner, int32_t pid)
 {
-    return (uint64_t)owner->machine->index << 33 |
-           (pid > 0 ? (uint32_t)pid : (uint64_t)1 << 32 | owner->cpu_index);
+    /* With no branch, since nothing tells when a CPU goes idle. */
+    uint64_t is_idle = -(uint64_t)(pid <= 0);
+    return (uint64_t)owner->machine->index << 33 | ((uint32_t)pid & ~is_idle) |
+           (((uint64_t)1 << 32 | owner->cpu_index) & is_idle);
 }
 
 KT_HOT_INLINE bool kt_key_is_idle(uint64_t key)

@@ -13,8 +13,8 @@
 #endif
 /* With fewer, one thread at a time can interpret all that the others decode, and a shortcut only costs. */
 #define THREADS_FOR_SHORTCUTS 4
-/* Handing them over makes all threads pause. */
-#define ENDED_TASKS_AT_ONCE 8192
+/* Handing them over makes all threads pause, but until then their sums crowd the caches. */
+#define ENDED_TASKS_PER_THREAD ((size_t)256)
 
 /* A subscriber that counts events draws them, and replays at each pan, so it gets so many times the
  * checkpoints. */
@@ -320,7 +320,8 @@ static kt_error *deliver(struct kt_timeline *timeline, const struct kt_timeline_
         KT_NEED(KT_PUSH(&timeline->ended, window->ended.items[i]));
     KT_TRY(subscription->window_done ? subscription->window_done(window->part, end, subscription->data)
                                      : NULL);
-    return timeline->ended.count >= ENDED_TASKS_AT_ONCE || window == &timeline->last
+    return timeline->ended.count >= ENDED_TASKS_PER_THREAD * subject->trace->threads ||
+                   window == &timeline->last
                ? hand_over_tasks(timeline)
                : NULL;
 }

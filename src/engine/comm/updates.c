@@ -1,7 +1,5 @@
 #include "engine/comm/updates.h"
 
-/* The kernel's room for a name, which ends in a NUL. */
-#define STORED_NAME_SIZE 16
 #define RUN_SLOTS 256
 #define LAYOUT_SLOTS 128
 #define OWN_PID UINT32_MAX
@@ -61,11 +59,11 @@ static struct kt_span program_name(struct kt_span path)
 {
     const char *slash = memrchr(path.data, '/', path.size);
     struct kt_span name = kt_span_from(path, slash ? (size_t)(slash + 1 - path.data) : 0);
-    name.size = kt_span_starts(path, "/dev/fd/") ? 0 : KT_MIN(name.size, STORED_NAME_SIZE - 1);
+    name.size = kt_span_starts(path, "/dev/fd/") ? 0 : KT_MIN(name.size, KT_STORED_NAME_SIZE - 1);
     return name;
 }
 
-/* `text` has at most STORED_NAME_SIZE bytes, and lies in a batch, which has slack. */
+/* `text` has at most KT_STORED_NAME_SIZE bytes, and lies in a batch, which has slack. */
 KT_HOT_INLINE struct stored_name pad_name(struct kt_span text)
 {
     struct stored_name name;
@@ -85,7 +83,7 @@ KT_HOT_INLINE struct stored_name load_name(const char *at)
 
 static bool has_room_for_name(const kt_field *field)
 {
-    return field->placement == KT_AT_OFFSET && field->size >= STORED_NAME_SIZE;
+    return field->placement == KT_AT_OFFSET && field->size >= KT_STORED_NAME_SIZE;
 }
 
 /* False if the event's name cannot be compared in this form. */
@@ -99,8 +97,8 @@ static bool find_stored_name(const kt_event *event, enum kt_role role, struct st
         return name->words[1] >> 56 == 0;
     }
     struct kt_span text = kt_event_string(event, field);
-    char room[STORED_NAME_SIZE] = "";
-    if (text.size >= STORED_NAME_SIZE)
+    char room[KT_STORED_NAME_SIZE] = "";
+    if (text.size >= KT_STORED_NAME_SIZE)
         return false;
     *name = load_name(memcpy(room, text.data, text.size));
     return true;
@@ -154,7 +152,7 @@ KT_HOT_INLINE bool spot_repeats(struct recent *recent, const struct spot *spot, 
         return continues_run(recent, pid, load_name(name), key);
     struct kt_reach link;
     memcpy(&link, name, sizeof(link));
-    return link.count < STORED_NAME_SIZE &&
+    return link.count < KT_STORED_NAME_SIZE &&
            continues_run(recent, pid, pad_name((struct kt_span){name + link.distance, link.count}), key);
 }
 

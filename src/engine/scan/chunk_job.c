@@ -30,21 +30,6 @@ static void fill_missing_times(struct kt_batch *batch, int64_t offset)
             batch->time[i] = batch->time[i > first_timed ? i - 1 : first_timed];
 }
 
-static kt_error *count_types(struct kt_chunk_job *job, struct kt_worker *worker)
-{
-    size_t slots = job->plan->source->type_count + 1;
-    KT_NEED(KT_RESERVE(&worker->counts, slots));
-    uint32_t *counts = memset(worker->counts.items, 0, slots * sizeof(*counts));
-    const uint16_t *types = job->batch.type;
-#pragma GCC unroll 4
-    for (size_t i = 0, end = job->batch.count; i < end; i++)
-        counts[(uint16_t)(types[i] + 1)]++;
-    for (size_t i = 1; i < slots; i++)
-        KT_NEED(!counts[i] ||
-                KT_PUSH(&job->type_counts, (struct kt_count){(int32_t)i - 1, (int32_t)counts[i]}));
-    return NULL;
-}
-
 /*
  * A run of one task's events at a time. Pids share a few counters, and one that is pushed out adds its count
  * to the list, so a pid may be listed twice.
@@ -167,14 +152,11 @@ kt_error *kt_chunk_job_run(struct kt_chunk_job *job, struct kt_worker *worker)
     KT_TRY(decode(job, worker));
     job->size = job->batch.bytes.size;
     job->events = (uint32_t)(job->batch.count - job->batch.gaps.count);
-    if (plan->counts) {
-        KT_TRY(count_types(job, worker));
-        KT_TRY(count_pids(job, worker));
-        job->may_end_in_entry = may_end_in_entry(job);
-    }
+    KT_TRY(plan->counts ? count_pids(job, worker) : NULL);
     if (plan->source->pid_hooks)
         run_pid_hooks(job, worker);
     KT_TRY(kt_make_entries(job, worker));
+    job->may_end_in_entry = may_end_in_entry(job);
     KT_TRY(plan->counts || plan->hook ? find_runs(job, worker) : NULL);
     if (!needs_batch(job)) {
         if (plan->hook && plan->hook->counts_events && job->events)

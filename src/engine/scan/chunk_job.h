@@ -37,6 +37,11 @@ struct kt_merge_entry {
     uint16_t actions;
 };
 
+struct kt_merge_entries {
+    struct kt_merge_entry *items;
+    size_t count, capacity;
+};
+
 /* An event says that a task has this name, and the chunk's events repeat that up to the key `until`. */
 struct kt_comm_update {
     int64_t key, until;
@@ -114,7 +119,7 @@ struct kt_chunk_job {
     kt_error *error;
     struct kt_batch batch; /* empty if nothing needs it after decoding */
     const int64_t *times;  /* in its place, for a hook that counts events */
-    KT_VECTOR(struct kt_merge_entry) entries;
+    struct kt_merge_entries entries;
     KT_VECTOR(struct kt_comm_update) comm_updates;
     KT_VECTOR(struct kt_count) type_counts, pid_counts;
     KT_VECTOR(struct kt_stream_run) runs; /* if the plan counts, or has a hook */

@@ -66,16 +66,55 @@ static kt_error *follow_clock(struct kt_chunk_job *job, struct kt_worker *worker
     return NULL;
 }
 
-/* Lists the events whose type has this action, and returns how many. */
-static size_t list_events(const struct kt_chunk_job *job, unsigned action, uint32_t *ordinals)
+/* Lists the events whose type has one of these actions, and returns how many. Counts all, if there are
+ * `counts`. */
+KT_HOT_INLINE size_t list_events(const struct kt_chunk_job *job, unsigned wanted, uint32_t *ordinals,
+                                 uint32_t *counts)
 {
     const uint16_t *types = job->batch.type;
     const uint8_t *actions = job->plan->actions;
-    size_t count = 0, total = job->plan->all_actions & action ? job->batch.count : 0;
+    size_t count = 0, total = counts || (job->plan->all_actions & wanted) ? job->batch.count : 0;
 #pragma GCC unroll 4
     for (size_t i = 0; i < total; i++) {
+        uint16_t slot = (uint16_t)(types[i] + 1);
         ordinals[count] = (uint32_t)i;
-        count += (actions[(uint16_t)(types[i] + 1)] & action) != 0;
+        count += (actions[slot] & wanted) != 0;
+        if (counts)
+            counts[slot]++;
+    }
+    return count;
+}
+
+/* The same, and for the index, how many the chunk has of each type. */
+static kt_error *list_and_count_events(struct kt_chunk_job *job, struct kt_worker *worker, unsigned wanted,
+                                       size_t *count)
+{
+    size_t slots = job->plan->source->type_count + 1;
+    if (!job->plan->counts) {
+        *count = list_events(job, wanted, worker->places.items, NULL);
+        return NULL;
+    }
+    KT_NEED(KT_RESERVE(&worker->counts, slots));
+    uint32_t *counts = memset(worker->counts.items, 0, slots * sizeof(*counts));
+    *count = list_events(job, wanted, worker->places.items, counts);
+    job->type_counts.count = 0;
+    for (size_t i = 1; i < slots; i++)
+        KT_NEED(!counts[i] ||
+                KT_PUSH(&job->type_counts, (struct kt_count){(int32_t)i - 1, (int32_t)counts[i]}));
+    return NULL;
+}
+
+/* Lists those of the events whose type has this action, which it may do in place. */
+static size_t narrow_list(const struct kt_chunk_job *job, unsigned action, const uint32_t *from, size_t total,
+                          uint32_t *to)
+{
+    const uint16_t *types = job->batch.type;
+    const uint8_t *actions = job->plan->actions;
+    size_t count = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < total; i++) {
+        uint32_t ordinal = to[count] = from[i];
+        count += (actions[(uint16_t)(types[ordinal] + 1)] & action) != 0;
     }
     return count;
 }
@@ -202,12 +241,21 @@ kt_error *kt_make_entries(struct kt_chunk_job *job, struct kt_worker *worker)
     const struct kt_plan *plan = job->plan;
     const int64_t *keys;
     bool keeps_all = !plan->selection && !plan->types && !plan->only_names;
-    KT_NEED(KT_RESERVE(&worker->places, job->batch.count + 1));
-    uint32_t *places = worker->places.items;
+    size_t count = 0;
+    KT_NEED(KT_RESERVE(&worker->places, 2 * job->batch.count + 2));
+    uint32_t *places = worker->places.items, *naming = places;
     KT_ASSUME(places);
     KT_TRY(follow_clock(job, worker, &keys));
-    KT_TRY(kt_find_comm_updates(job, places, list_events(job, KT_NAMES, places), keys, &worker->scratch));
-    size_t count = keeps_all ? job->batch.count : list_events(job, KT_SHOW, places);
+    KT_TRY(list_and_count_events(job, worker, keeps_all ? KT_NAMES : KT_NAMES | KT_SHOW, &count));
+    size_t naming_count = plan->all_actions & KT_NAMES ? count : 0;
+    if (keeps_all) {
+        count = job->batch.count;
+    } else if (naming_count) {
+        naming += count + 1;
+        naming_count = narrow_list(job, KT_NAMES, places, count, naming);
+        count = narrow_list(job, KT_SHOW, places, count, places);
+    }
+    KT_TRY(kt_find_comm_updates(job, naming, naming_count, keys, &worker->scratch));
     KT_NEED(KT_RESERVE(&job->entries, count + 2));
     if (keeps_all)
         add_entries(job, keys, NULL, count);

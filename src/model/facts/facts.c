@@ -291,6 +291,29 @@ static const kt_field *find_context(const kt_type *type, const char *name)
     return NULL;
 }
 
+/* 0 unless the fact's `offsets`, which it sets, may be used. */
+static uint16_t find_native_layout(struct kt_fact *fact)
+{
+    bool is_wakeup = fact->kind == KT_FACT_WAKING || fact->kind == KT_FACT_WAKEUP;
+    uint64_t size = 0;
+    if (!(is_wakeup ? fact->fields[KT_TARGET_CPU] != NULL : fact->kind == KT_FACT_SWITCH) || fact->process ||
+        fact->kernel_stack || fact->user_stack)
+        return 0;
+    for (enum kt_role role = 0; role < KT_COUNT(fact->offsets); role++) {
+        const kt_field *field = fact->fields[role];
+        if (!field || role == KT_STATE)
+            continue;
+        bool is_stored = role == KT_NAME || role == KT_OTHER_NAME
+                             ? field->size == KT_STORED_NAME_SIZE
+                             : field->size == sizeof(int32_t) && field->big_endian == KT_HOST_BIG_ENDIAN;
+        if (!is_stored || field->placement != KT_AT_OFFSET)
+            return 0;
+        fact->offsets[role] = (uint16_t)field->offset;
+        size = KT_MAX(size, (uint64_t)field->offset + field->size);
+    }
+    return size <= UINT16_MAX ? (uint16_t)size : 0;
+}
+
 void kt_fact_recognise(kt_type *type)
 {
     recognise_meaning(type);
@@ -300,6 +323,7 @@ void kt_fact_recognise(kt_type *type)
     type->fact.kernel_stack = find_context(type, "callstack_kernel");
     type->fact.user_stack = find_context(type, "callstack_user");
     type->fact.process = process && kt_field_is_integer(process) ? process : NULL;
+    type->fact.native_size = find_native_layout(&type->fact);
 }
 
 enum kt_fact_kind kt_fact_expected(const kt_type *type)

@@ -122,12 +122,21 @@ struct kt_fact {
     const char *label;                     /* a vector's or system call's name, if the type's name holds it */
 
     /*
+     * Of a switch or a wake-up whose ids and names are stored as a kernel of the host's byte order does:
+     * where each lies, and the size that holds them all. Otherwise that is 0.
+     */
+    uint16_t offsets[KT_SOURCE_CPU], native_size;
+
+    /*
      * What an event of any kind may carry, or NULL. The stacks are arrays of addresses or of names, innermost
      * first, in common fields with LTTng's names: callstack_kernel and callstack_user. The process is the
      * common field tgid, or LTTng's pid beside tid.
      */
     const kt_field *kernel_stack, *user_stack, *process;
 };
+
+/* The kernel's room for a task's name, which ends in a NUL. */
+#define KT_STORED_NAME_SIZE 16
 
 #define KT_VERSION_NUMBER(major, minor, patch) \
     ((uint32_t)(major) << 20 | (uint32_t)(minor) << 10 | (uint32_t)(patch))

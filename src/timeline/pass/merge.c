@@ -2,22 +2,31 @@
 #include "timeline/pass/window.h"
 
 #define SLOT_LIMIT (1 << 24)
+#define RECENT_TASKS 512
 
-static uint32_t add_slot(struct kt_timeline_window *window, uint64_t key)
+struct recent_task {
+    uint64_t key;
+    uint32_t slot;
+};
+
+static uint32_t look_up_slot(struct kt_timeline_window *window, uint64_t key)
 {
-    struct kt_map_slot *slot = kt_map_insert_new(&window->slot_of, key);
-    if (!slot || window->keys.count == SLOT_LIMIT || !KT_PUSH(&window->keys, key))
+    struct kt_map_slot *slot = kt_map_insert(&window->slot_of, key);
+    if (!slot || (!slot->number && (window->keys.count == SLOT_LIMIT || !KT_PUSH(&window->keys, key))))
         return SLOT_LIMIT;
-    return (uint32_t)(slot->number = window->keys.count - 1);
+    slot->number = slot->number ?: window->keys.count;
+    return (uint32_t)slot->number - 1;
 }
 
-/* SLOT_LIMIT if memory ran out. The map has slots. */
-KT_HOT_INLINE uint32_t slot_of(struct kt_timeline_window *window, const struct kt_stream_owner *owner,
-                               int32_t pid)
+/* SLOT_LIMIT if memory ran out. Pids that run together are close, so their low bits seldom collide. */
+KT_HOT_INLINE uint32_t slot_of(struct kt_timeline_window *window, struct recent_task *recent,
+                               const struct kt_stream_owner *owner, int32_t pid)
 {
     uint64_t key = kt_task_key(owner, pid);
-    const struct kt_map_slot *slot = kt_map_probe(&window->slot_of, key);
-    return KT_LIKELY(slot->used) ? (uint32_t)slot->number : add_slot(window, key);
+    recent += key % RECENT_TASKS;
+    if (KT_UNLIKELY(recent->key != key))
+        *recent = (struct recent_task){key, look_up_slot(window, key)};
+    return recent->slot;
 }
 
 /* For what needs the event as its chunk holds it. */
@@ -52,6 +61,8 @@ KT_HOT_INLINE kt_error *merge(struct kt_timeline_window *window, const struct kt
     const struct kt_merge_entry *entry = NULL;
     struct kt_window_lane *lane = NULL;
     uint32_t all_slots = 0;
+    /* Zeroed, it holds nothing, since no task's key is 0. */
+    struct recent_task recent[RECENT_TASKS] = {{0}};
     for (size_t left = window->window.in.count; left; left--) {
         entry = kt_window_next(&window->window, &tournament, &lane);
         struct kt_chunk_job *job = lane->job;
@@ -68,10 +79,10 @@ KT_HOT_INLINE kt_error *merge(struct kt_timeline_window *window, const struct kt
                                   (struct kt_position){entry->key, job->first_ref + entry->ordinal},
                                   owner->stream, &comm));
         if (setup->follows_tasks) {
-            task = slot_of(window, owner, event->pid);
-            other = setup->kinds & naming
-                        ? slot_of(window, owner, naming >> event->kind & 1 ? event->other_pid : event->pid)
-                        : 0;
+            task = slot_of(window, recent, owner, event->pid);
+            const int32_t pids[] = {event->pid, event->other_pid};
+            other =
+                setup->kinds & naming ? slot_of(window, recent, owner, pids[naming >> event->kind & 1]) : 0;
             all_slots |= task | other;
         }
         *merged = (struct kt_merged_event){
@@ -94,8 +105,7 @@ kt_error *kt_window_merge(struct kt_timeline_window *window, const struct kt_tim
                           struct kt_worker *worker, int64_t from, int64_t to)
 {
     bool is_plain = from == INT64_MIN && to == INT64_MAX && !setup->needs_names;
-    KT_NEED(KT_RESERVE(&window->events, window->window.in.count + 1) &&
-            (window->slot_of.capacity || kt_map_insert(&window->slot_of, 0)));
+    KT_NEED(KT_RESERVE(&window->events, window->window.in.count + 1));
     kt_map_clear(&window->slot_of);
     KT_TRY(kt_window_start(&window->window, worker));
     KT_TRY(is_plain ? merge(window, setup, worker, from, to, true)

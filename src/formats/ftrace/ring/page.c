@@ -32,29 +32,30 @@ KT_HOT_INLINE void parse_common_records(struct walk *walk, bool big_endian, bool
     uint32_t *restrict offsets = batch->offset, *restrict sizes = batch->size;
     int32_t *restrict pids = batch->pid;
     uint16_t *restrict types = batch->type;
-    /* From here on a record's place is that of its payload. The bytes' slack makes the first two loads safe.
-     */
-    size_t at = walk->at + 4, end = walk->end, count = batch->count;
+    /* The bytes' slack makes the first two loads safe. */
+    const char *record = bytes + walk->at;
+    const char *const last = bytes + walk->end - 4;
+    size_t count = batch->count;
     uint64_t time = walk->time;
 
     for (;; count++) {
-        uint32_t word = kt_load32(bytes + at - 4, big_endian);
-        size_t size = (size_t)4 * kt_record_kind(word, big_endian);
-        uint16_t id = kt_load16(bytes + at + (is_usual ? 0 : type_at), big_endian);
+        uint32_t word = kt_load32(record, big_endian);
+        size_t words = kt_record_kind(word, big_endian);
+        uint16_t id = kt_load16(record + 4 + (is_usual ? 0 : type_at), big_endian);
         uint32_t ready = atomic_load_explicit(&ready_of_id[id], memory_order_acquire);
-        if (KT_UNLIKELY(at + size > end || size > (size_t)4 * KT_LONGEST_SHORT_RECORD ||
-                        (ready >> 16) - 1 >= size))
+        if (KT_UNLIKELY(last - record < (ptrdiff_t)(4 * words) || words > KT_LONGEST_SHORT_RECORD ||
+                        (ready >> 16) - 1 >= 4 * words))
             break;
-        kt_prefetch(bytes + at, 512);
+        kt_prefetch(record, 512);
         time += kt_record_delta(word, big_endian);
         times[count] = (int64_t)time;
-        offsets[count] = (uint32_t)at;
-        sizes[count] = (uint32_t)size;
-        pids[count] = (int32_t)kt_load32(bytes + at + (is_usual ? USUAL_PID_AT : pid_at), big_endian);
+        offsets[count] = (uint32_t)(record + 4 - bytes);
+        sizes[count] = (uint32_t)(4 * words);
+        pids[count] = (int32_t)kt_load32(record + 4 + (is_usual ? USUAL_PID_AT : pid_at), big_endian);
         types[count] = (uint16_t)ready;
-        at += 4 + size;
+        record += 4 + 4 * words;
     }
-    walk->at = at - 4;
+    walk->at = (size_t)(record - bytes);
     walk->time = time;
     batch->count = count;
 }
