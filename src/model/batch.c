@@ -87,12 +87,42 @@ KT_HOT_INLINE void reorder(void *column, size_t size, const struct sort_key *key
 
 #define REORDER(column) reorder(batch->column, sizeof(*batch->column), keys, count, (char *)(keys + count))
 
+KT_HOT_INLINE void move_back(void *column, size_t size, size_t from, size_t to)
+{
+    char moved[sizeof(int64_t)], *start = (char *)column + to * size;
+    memcpy(moved, start + (from - to) * size, size);
+    memmove(start + size, start, (from - to) * size);
+    memcpy(start, moved, size);
+}
+
+#define MOVE_BACK(column) move_back(batch->column, sizeof(*batch->column), row, place)
+
+/* Most often a few events that interrupted others are a row or two late. False if there is more to it. */
+static bool sort_by_insertion(struct kt_batch *batch)
+{
+    const int64_t *times = batch->time;
+    for (size_t row = 1, count = batch->count, moves = 0; row < count; row++) {
+        if (KT_LIKELY(times[row - 1] <= times[row]))
+            continue;
+        size_t place = row - 1;
+        while (place && times[place - 1] > times[row])
+            place--;
+        if ((moves += row - place) > count)
+            return false;
+        MOVE_BACK(time);
+        MOVE_BACK(offset);
+        MOVE_BACK(size);
+        MOVE_BACK(pid);
+        MOVE_BACK(type);
+        MOVE_BACK(stream);
+    }
+    return true;
+}
+
 kt_error *kt_batch_sort(struct kt_batch *batch)
 {
-    size_t count = batch->count, in_order = 1;
-    while (in_order < count && batch->time[in_order - 1] <= batch->time[in_order])
-        in_order++;
-    if (in_order >= count)
+    size_t count = batch->count;
+    if (sort_by_insertion(batch))
         return NULL;
     /* With room for a copy of the widest column after them. */
     struct sort_key *keys = malloc(count * (sizeof(*keys) + sizeof(*batch->time)));

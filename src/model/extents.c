@@ -1,6 +1,6 @@
 /*
- * The store holds each chunk's copied bytes and then its places. In the cache, those of each chunk are a
- * piece, and the root is:
+ * The store holds each chunk's copied bytes and then its places. Its end is still in memory, and for most
+ * inputs that is all of it. In the cache, chunks that adjoin are one piece, and the root is:
  *
  *     the number of lanes | for each lane, a struct lane_head and its chunks | the summary
  */
@@ -15,6 +15,7 @@
 
 /* Reading a shorter piece from its place would cost more than copying it. */
 #define LEAST_PLACED 1024
+#define WRITE_SIZE (256 * KT_KIB)
 #define LARGEST_CACHED_STORE (64 * KT_MIB)
 
 struct place {
@@ -44,6 +45,7 @@ struct kt_extents {
     struct kt_source *source;
     const struct kt_file *files;
     struct kt_file store;
+    struct kt_buffer unwritten; /* what follows in it */
     size_t expected_lanes, chunk_size;
     KT_VECTOR(struct lane) lanes;
 };
@@ -76,6 +78,7 @@ void kt_extents_free(struct kt_extents *extents)
     }
     if (extents->store.fd >= 0)
         close(extents->store.fd);
+    kt_buffer_free(&extents->unwritten);
     free(extents->lanes.items);
     free(extents);
 }
@@ -138,22 +141,34 @@ uint64_t kt_extents_fullness(const struct kt_extents *extents, uint32_t number)
     return size < extents->chunk_size ? 0 : size / extents->chunk_size;
 }
 
+static kt_error *write_store(struct kt_extents *extents, struct kt_buffer *bytes)
+{
+    struct kt_file *store = &extents->store;
+    if (store->fd < 0)
+        KT_TRY(kt_scratch_or_memory_file(&store->fd));
+    if (!kt_write_at(store->fd, store->size, bytes->data, bytes->size))
+        return kt_fail_errno("%s: cannot write to a temporary file (TMPDIR chooses the folder)",
+                             extents->source->input.name);
+    store->size += bytes->size;
+    bytes->size = 0;
+    return NULL;
+}
+
 kt_error *kt_extents_end_chunk(struct kt_extents *extents, uint32_t number)
 {
     struct lane *lane = &extents->lanes.items[number];
-    struct kt_file *store = &extents->store;
-    struct stored_chunk chunk = {store->size, lane->copies.size, lane->places.count,
-                                 lane->copies.size + lane->placed};
+    struct stored_chunk chunk = {extents->store.size + extents->unwritten.size, lane->copies.size,
+                                 lane->places.count, lane->copies.size + lane->placed};
     if (!chunk.size)
         return NULL;
     kt_put(&lane->copies, lane->places.items, lane->places.count * sizeof(struct place));
     KT_NEED(!lane->copies.failed && KT_PUSH(&lane->chunks, chunk));
-    if (store->fd < 0)
-        KT_TRY(kt_scratch_or_memory_file(&store->fd));
-    if (!kt_write_at(store->fd, store->size, lane->copies.data, lane->copies.size))
-        return kt_fail_errno("%s: cannot write to a temporary file (TMPDIR chooses the folder)",
-                             extents->source->input.name);
-    store->size += lane->copies.size;
+    if (extents->unwritten.size + lane->copies.size > WRITE_SIZE) {
+        KT_TRY(write_store(extents, &extents->unwritten));
+        KT_TRY(write_store(extents, &lane->copies));
+    }
+    kt_put_span(&extents->unwritten, kt_buffer_since(&lane->copies, 0));
+    KT_NEED(!extents->unwritten.failed);
     lane->size += chunk.size;
     lane->copies.size = lane->places.count = lane->placed = lane->weight = 0;
     if (lane->copies.capacity > 4 * extents->chunk_size)
@@ -188,6 +203,16 @@ static uint64_t stored_size(const struct stored_chunk *chunk)
     return chunk->copied + chunk->places * sizeof(struct place);
 }
 
+static kt_error *read_stored(const struct kt_extents *extents, const struct stored_chunk *chunk,
+                             struct kt_buffer *to)
+{
+    if (chunk->at < extents->store.size)
+        return kt_file_read(&extents->store, chunk->at, stored_size(chunk), to);
+    kt_put(to, extents->unwritten.data + (chunk->at - extents->store.size), (size_t)stored_size(chunk));
+    KT_NEED(!to->failed);
+    return NULL;
+}
+
 static kt_error *copy_lanes(const struct kt_extents *extents, struct kt_cache_file *file,
                             struct kt_buffer *bytes, struct kt_buffer *root)
 {
@@ -198,12 +223,13 @@ static kt_error *copy_lanes(const struct kt_extents *extents, struct kt_cache_fi
                sizeof(struct lane_head));
         for (size_t i = 0; i < lane->chunks.count; i++) {
             struct stored_chunk chunk = lane->chunks.items[i];
-            struct kt_cache_piece piece;
-            bytes->size = 0;
-            KT_TRY(kt_file_read(&extents->store, chunk.at, stored_size(&chunk), bytes));
-            KT_TRY(kt_cache_append(file, kt_buffer_since(bytes, 0), &piece));
-            chunk.at = piece.offset;
+            chunk.at = file->size + bytes->size;
             kt_put(root, &chunk, sizeof(chunk));
+            KT_TRY(read_stored(extents, &lane->chunks.items[i], bytes));
+            if (bytes->size < WRITE_SIZE && i + 1 < lane->chunks.count)
+                continue;
+            KT_TRY(kt_cache_append(file, kt_buffer_since(bytes, 0), &(struct kt_cache_piece){0}));
+            bytes->size = 0;
         }
     }
     return NULL;
@@ -243,12 +269,18 @@ static bool has_sound_chunks(const struct kt_cache_file *file, struct kt_reader 
     bool is_sound = true;
     for (uint64_t left = kt_read_number(&reader, 8); left && is_sound; left--) {
         struct stored_chunk chunk;
+        struct kt_cache_piece piece = {0};
         struct kt_span chunks = read_lane(&reader, &(struct lane_head){0});
         for (is_sound = !reader.overrun; is_sound && chunks.size >= sizeof(chunk);
              chunks = kt_span_from(chunks, sizeof(chunk))) {
             memcpy(&chunk, chunks.data, sizeof(chunk));
-            is_sound = kt_cache_read(file, (struct kt_cache_piece){chunk.at, stored_size(&chunk)}, &bytes);
+            if (chunk.at != piece.offset + piece.size) {
+                is_sound = !piece.size || kt_cache_read(file, piece, &bytes);
+                piece = (struct kt_cache_piece){chunk.at, 0};
+            }
+            piece.size += stored_size(&chunk);
         }
+        is_sound = is_sound && (!piece.size || kt_cache_read(file, piece, &bytes));
     }
     kt_buffer_free(&bytes);
     return is_sound;
@@ -309,9 +341,9 @@ kt_error *kt_extents_read(const struct kt_extents *extents, uint32_t number, con
                        extents->source->input.name);
     struct stored_chunk stored = lane->chunks.items[chunk->state[0]];
     if (!stored.places)
-        return kt_file_read(&extents->store, stored.at, stored.copied, to);
+        return read_stored(extents, &stored, to);
     spare->size = 0;
-    KT_TRY(kt_file_read(&extents->store, stored.at, stored_size(&stored), spare));
+    KT_TRY(read_stored(extents, &stored, spare));
     KT_NEED(kt_buffer_reserve(to, (size_t)stored.size));
     size_t copied = 0;
     for (size_t i = 0; i < stored.places; i++) {

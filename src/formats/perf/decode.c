@@ -162,34 +162,28 @@ static kt_error *add_sample(struct decoder *decoder, size_t at, uint32_t size)
 KT_HOT_INLINE size_t add_plain_samples(struct decoder *decoder, size_t at, bool big_endian)
 {
     /* Copies stay in registers, as no store to the bytes can change them. */
-    const struct kt_perf_attrs attrs = decoder->perf->attrs;
+    const struct kt_perf_usual usual = decoder->perf->attrs.usual;
     const struct kt_batch batch = *decoder->batch;
     const struct kt_ftrace *ftrace = kt_ftrace_of(decoder->perf->source);
-    const size_t type_at = ftrace->type_at, pid_at = ftrace->pid_at,
-                 end = batch.mixes_streams ? 0 : decoder->end;
+    const size_t type_at = ftrace->type_at, pid_at = ftrace->pid_at, raw_at = usual.places.size + 4U,
+                 end = batch.mixes_streams || !usual.id_count ? 0 : decoder->end;
     size_t row = batch.count;
-    for (; at + KT_PERF_HEADER_SIZE <= end && row < batch.capacity; row++) {
-        char *sample = batch.bytes.data + at;
-        uint32_t size = kt_load16(sample + 6, big_endian);
-        struct kt_perf_origin origin;
-        if (KT_UNLIKELY(kt_load32(sample, big_endian) != KT_PERF_SAMPLE || at + size > end ||
-                        !kt_perf_sample_origin(&attrs, sample, size, big_endian, &origin) ||
-                        !origin.attr->is_plain))
+    for (; at + raw_at <= end && row < batch.capacity; row++) {
+        char *sample = batch.bytes.data + at, *raw = sample + raw_at;
+        size_t size = kt_load16(sample + 6, big_endian), raw_size = kt_load32(raw - 4, big_endian);
+        const struct kt_perf_usual_id *id = kt_perf_find_usual(&usual, sample, big_endian);
+        if (KT_UNLIKELY(kt_load32(sample, big_endian) != KT_PERF_SAMPLE || at + size > end || !id ||
+                        !id->is_plain || raw_at + raw_size != size || raw_size < id->least_size ||
+                        kt_load16(raw + type_at, big_endian) != id->config))
             break;
-        const struct kt_perf_attr *attr = origin.attr;
-        char *raw = sample + attr->sample.size + 4;
-        uint32_t raw_size = kt_load32(raw - 4, big_endian),
-                 process = kt_load32(sample + attr->sample.tid, big_endian);
-        if (KT_UNLIKELY(raw_size != size - attr->sample.size - 4 || raw_size > size ||
-                        raw_size < attr->least_size || kt_load16(raw + type_at, big_endian) != attr->config))
-            break;
+        uint32_t process = kt_load32(sample + usual.places.tid, big_endian);
         kt_prefetch(sample, 1024);
         kt_prefetch(sample, 1024 + 64);
-        batch.time[row] = origin.time;
-        batch.offset[row] = (uint32_t)(raw - batch.bytes.data);
-        batch.size[row] = raw_size;
+        batch.time[row] = (int64_t)kt_load64(sample + usual.places.time, big_endian);
+        batch.offset[row] = (uint32_t)(at + raw_at);
+        batch.size[row] = (uint32_t)raw_size;
         batch.pid[row] = (int32_t)kt_load32(raw + pid_at, big_endian);
-        batch.type[row] = (uint16_t)attr->type->index;
+        batch.type[row] = id->type;
         memcpy(raw - 4, &process, sizeof(process));
         at += size;
     }

@@ -109,7 +109,6 @@ struct kt_perf_attr {
     bool has_kernel_record; /* its payload is the sample's raw event; else we make one */
     bool has_stacks;
     bool has_twin;       /* an earlier attribute is of the same tracepoint */
-    bool is_plain;       /* its raw event comes right after its fixed fields, and needs nothing more */
     uint32_t least_size; /* of that raw event */
 };
 
@@ -120,8 +119,23 @@ struct kt_perf_id {
     bool is_indexed;  /* else those two are not known */
 };
 
+/* What is needed of an id's samples, if they have the usual layout. Otherwise it is zeroed. */
+struct kt_perf_usual_id {
+    bool is_usual;
+    bool is_plain; /* the raw event comes right after the fixed fields, and needs nothing more */
+    uint16_t type, config, least_size;
+};
+
+/* Events that are recorded together have one layout, and ids that the kernel counted up. */
+struct kt_perf_usual {
+    struct kt_perf_places places;         /* with a time and a tid */
+    uint64_t first_id, id_mask, id_count; /* the mask is 0 if samples have no id */
+    const struct kt_perf_usual_id *by_id;
+};
+
 struct kt_perf_attrs {
     bool big_endian;
+    struct kt_perf_usual usual;
     KT_VECTOR(struct kt_perf_attr) list;
     KT_VECTOR(struct kt_perf_id) ids;
     struct kt_map id_numbers; /* places in `ids` */
@@ -153,6 +167,14 @@ KT_HOT_INLINE const struct kt_perf_id *kt_perf_find_id(const struct kt_perf_attr
 {
     const struct kt_map_slot *slot = kt_map_find(&attrs->id_numbers, id);
     return slot ? &attrs->ids.items[slot->number] : NULL;
+}
+
+/* `at` is that of a sample with at least the usual size. NULL if its id is not among those. */
+KT_HOT_INLINE const struct kt_perf_usual_id *kt_perf_find_usual(const struct kt_perf_usual *usual,
+                                                                const char *at, bool big_endian)
+{
+    uint64_t place = (kt_load64(at + usual->places.id, big_endian) - usual->first_id) & usual->id_mask;
+    return KT_LIKELY(place < usual->id_count) ? &usual->by_id[place] : NULL;
 }
 
 /* False unless the sample is of a known event, and holds that event's fixed fields. */

@@ -8,6 +8,7 @@
 #define CHAIN_LENGTH 4
 /* A chunk can end only between runs. */
 #define RUN_LIMIT (16 * KT_KIB)
+#define PID_CHECK_STEP 64
 #define NO_RUN SIZE_MAX
 
 static const char cut_short[] = "the records end inside one";
@@ -212,6 +213,41 @@ static void check_pid(struct scan *scan, const struct kt_perf_attr *attr, struct
         tid >= 0 && tid != (int32_t)kt_load32(tail.raw.data + pid_at, big_endian);
 }
 
+/* Takes up to `most` usual samples that go on with the open run, which ends at `*place`. Returns how many. */
+KT_HOT_INLINE unsigned extend_run(struct scan *scan, size_t *place, unsigned most, bool big_endian)
+{
+    const struct kt_perf_usual usual = scan->perf->attrs.usual;
+    struct kt_perf_run *run = &scan->found->runs.items[scan->open_run];
+    const char *bytes = scan->block->bytes.data;
+    size_t at = *place, end = scan->block->bytes.size;
+    size_t limit =
+        KT_MIN(KT_MIN(scan->block->size, run->at + RUN_LIMIT), end - KT_MIN(end, usual.places.size));
+    int64_t earliest = run->earliest, latest = run->latest;
+    unsigned count = 0;
+    if (!usual.places.cpu || run->cpu < 0)
+        return 0;
+    for (uint32_t cpu = (uint32_t)run->cpu; count < most && at < limit; count++) {
+        const char *sample = bytes + at;
+        size_t size = kt_load16(sample + 6, big_endian);
+        const struct kt_perf_usual_id *id = kt_perf_find_usual(&usual, sample, big_endian);
+        if (KT_UNLIKELY(kt_load32(sample, big_endian) != KT_PERF_SAMPLE || size % 8 ||
+                        size < usual.places.size || at + size > end || !id || !id->is_usual ||
+                        kt_load32(sample + usual.places.cpu, big_endian) != cpu))
+            break;
+        kt_prefetch(sample, 1024);
+        kt_prefetch(sample, 1024 + 64);
+        int64_t time = (int64_t)kt_load64(sample + usual.places.time, big_endian);
+        earliest = KT_MIN(earliest, time);
+        latest = KT_MAX(latest, time);
+        at += size;
+    }
+    run->earliest = earliest;
+    run->latest = latest;
+    run->size = at - run->at;
+    *place = at;
+    return count;
+}
+
 /* Takes samples that are whole and sound, which is nearly all there is, and stops at anything else. */
 KT_HOT_INLINE kt_error *scan_samples(struct scan *scan, size_t *place, bool big_endian)
 {
@@ -227,10 +263,11 @@ KT_HOT_INLINE kt_error *scan_samples(struct scan *scan, size_t *place, bool big_
             break;
         kt_prefetch(bytes + at, 1024);
         kt_prefetch(bytes + at, 1024 + 64);
-        if (KT_UNLIKELY(count % 64 == 0))
+        if (KT_UNLIKELY(count % PID_CHECK_STEP == 0))
             check_pid(scan, origin.attr, (struct kt_span){bytes + at, record.size});
         KT_TRY(add_event(scan, at, record, origin));
         at += record.size;
+        count += extend_run(scan, &at, PID_CHECK_STEP - 1 - count % PID_CHECK_STEP, big_endian);
     }
     *place = at;
     return NULL;

@@ -272,6 +272,42 @@ static kt_error *load_type(struct kt_perf *perf, struct kt_perf_attr *attr, kt_t
     return NULL;
 }
 
+static struct kt_perf_usual_id describe_usual(const struct kt_perf_attr *attr,
+                                              const struct kt_perf_places *usual)
+{
+    if (!attr->type || memcmp(&attr->sample, usual, sizeof(*usual)) != 0)
+        return (struct kt_perf_usual_id){0};
+    bool is_plain = attr->has_kernel_record && !attr->has_stacks && !attr->has_twin &&
+                    !(attr->sample_type & KT_PERF_READ) && (attr->config | attr->least_size) <= UINT16_MAX;
+    return (struct kt_perf_usual_id){true, is_plain, (uint16_t)attr->type->index, (uint16_t)attr->config,
+                                     (uint16_t)attr->least_size};
+}
+
+/* The usual layout is that of the first event. */
+static kt_error *tabulate_usual(struct kt_perf *perf)
+{
+    struct kt_perf_attrs *attrs = &perf->attrs;
+    const struct kt_perf_attr *first = attrs->list.items;
+    struct kt_perf_usual usual = {first->sample, UINT64_MAX, first->sample.id ? UINT64_MAX : 0, 1, NULL};
+    const struct kt_map_slot *slot = NULL;
+    if (!first->sample.time || !first->sample.tid)
+        return NULL;
+    while ((slot = kt_map_next(&attrs->id_numbers, slot)))
+        usual.first_id = KT_MIN(usual.first_id, slot->key);
+    /* Another recorder may have been given some in between. */
+    usual.id_count += usual.id_mask & 2 * attrs->ids.count;
+    struct kt_perf_usual_id *by_id = KT_NEW(&perf->source->arena, struct kt_perf_usual_id, usual.id_count);
+    KT_NEED(usual.by_id = by_id);
+    while ((slot = kt_map_next(&attrs->id_numbers, slot)))
+        if (slot->key - usual.first_id < usual.id_count)
+            by_id[slot->key - usual.first_id] =
+                describe_usual(&first[attrs->ids.items[slot->number].attr], &usual.places);
+    if (!usual.id_mask)
+        by_id[0] = describe_usual(first, &usual.places);
+    attrs->usual = usual;
+    return NULL;
+}
+
 static kt_error *load_all(struct kt_perf *perf, const struct declared *declared)
 {
     bool switches_have_stacks = false;
@@ -288,14 +324,13 @@ static kt_error *load_all(struct kt_perf *perf, const struct declared *declared)
         struct kt_perf_traits *traits = &perf->traits[type->index];
         type->refers_to_text |= traits->is_made_sample = !attr->has_kernel_record;
         attr->has_stacks = type->fact.kernel_stack;
-        attr->is_plain = attr->has_kernel_record && attr->sample.tid && !attr->has_stacks &&
-                         !attr->has_twin && !(attr->sample_type & KT_PERF_READ);
         attr->least_size = ((const struct kt_ftrace_type *)type->format_data)->least_size;
         traits->marks_switch =
             !attr->has_kernel_record && has_user_or_kernel_stack(attr) &&
             (is_software(attr, KT_PERF_CONTEXT_SWITCHES) || strcmp(type->name, "sched_switch") == 0);
         switches_have_stacks |= traits->marks_switch;
     }
+    KT_TRY(tabulate_usual(perf));
     const struct declared *switches = &declared[perf->attrs.list.count];
     if (!switches->is_made)
         return NULL;
