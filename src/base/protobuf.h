@@ -55,6 +55,20 @@ struct kt_pb_field {
     struct kt_span bytes; /* of KT_WIRE_SIZED; else empty */
 };
 
+/* The values of two varints of up to four bytes, one in each half. The bytes' top bits must be clear. */
+KT_HOT_INLINE uint64_t kt_pb_join_halves(uint64_t bytes)
+{
+    bytes -= (bytes & 0x7f007f007f007f00) >> 1;
+    return bytes - 3 * ((bytes & 0x3fff00003fff0000) >> 2);
+}
+
+/* The same for one of up to eight. */
+KT_HOT_INLINE uint64_t kt_pb_join(uint64_t bytes)
+{
+    uint64_t halves = kt_pb_join_halves(bytes);
+    return (uint32_t)halves | halves >> 32 << 28;
+}
+
 /*
  * Takes a varint of up to eight bytes, all of which must be readable. A longer one gives UINT64_MAX. It has
  * no loop, as the length of a time or a pid is too hard to predict.
@@ -66,10 +80,7 @@ KT_HOT_INLINE const char *kt_pb_parse_short_varint(const char *at, uint64_t *val
         *value = word & 0x7f;
         return at + 1;
     }
-    uint64_t sum = word & (stops ^ (stops - 1)) & 0x7f7f7f7f7f7f7f7f;
-    sum = (sum & 0x007f007f007f007f) | (sum & 0x7f007f007f007f00) >> 1;
-    sum = (sum & 0x00003fff00003fff) | (sum & 0x3fff00003fff0000) >> 2;
-    *value = KT_LIKELY(stops) ? (sum & 0x000000000fffffff) | (sum & 0x0fffffff00000000) >> 4 : UINT64_MAX;
+    *value = KT_LIKELY(stops) ? kt_pb_join(word & (stops ^ (stops - 1)) & 0x7f7f7f7f7f7f7f7f) : UINT64_MAX;
     return at + __builtin_ctzll(stops | (uint64_t)1 << 63) / 8 + 1;
 }
 
@@ -139,6 +150,19 @@ KT_HOT_INLINE bool kt_pb_next_in_buffer(struct kt_span *rest, struct kt_pb_field
         (uint32_t)key >> 3, (enum kt_wire_kind)(key & 7), value - length, {at, (size_t)length}};
     *rest = (struct kt_span){rest->data + size, rest->size - (size_t)size};
     return true;
+}
+
+/* Takes the leading fields that have this key, which is a sized field's, and under 128 bytes. Returns how
+ * many. */
+KT_HOT_INLINE size_t kt_pb_skip_short_fields(struct kt_span *rest, char key)
+{
+    size_t count = 0, at = 0;
+    for (size_t size; at + 1 < rest->size && rest->data[at] == key &&
+                      (size = (uint8_t)rest->data[at + 1]) < 0x80 && at + 2 + size <= rest->size;
+         at += 2 + size)
+        count++;
+    *rest = (struct kt_span){rest->data + at, rest->size - at};
+    return count;
 }
 
 /* A repeated number, packed or not. Set the message and the field in a zeroed struct. */

@@ -206,10 +206,12 @@ static uint64_t stored_size(const struct stored_chunk *chunk)
 static kt_error *read_stored(const struct kt_extents *extents, const struct stored_chunk *chunk,
                              struct kt_buffer *to)
 {
-    if (chunk->at < extents->store.size)
+    if (chunk->at < extents->store.size || !extents->unwritten.size)
         return kt_file_read(&extents->store, chunk->at, stored_size(chunk), to);
-    kt_put(to, extents->unwritten.data + (chunk->at - extents->store.size), (size_t)stored_size(chunk));
-    KT_NEED(!to->failed);
+    size_t size = (size_t)stored_size(chunk);
+    char *at = kt_buffer_reserve(to, size);
+    KT_NEED(at);
+    kt_buffer_commit(to, mempcpy(at, extents->unwritten.data + (chunk->at - extents->store.size), size));
     return NULL;
 }
 

@@ -103,6 +103,22 @@ def test_every_form_gives_the_events_that_were_written(kt, form, seed):
     assert [brief(one) for one in kt.events(path, "-j", 1 + seed % 4)] == expected
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_layouts_ids_and_late_samples_may_mix(kt, seed):
+    generator = random.Random(seed)
+    attrs = [Attr(TICK, extra=generator.choice([0, ADDR])), Attr(SAMPLE, extra=generator.choice([0, ADDR, CALLCHAIN]))]
+    recording = Recording([*attrs, dummy()], 3, "<>"[seed % 2], id_step=(3, 7, 1000)[seed % 3])
+    buffers, expected = [[], [], []], []
+    for n in range(1500):
+        now, cpu, is_tick = 1000 + 10 * n, generator.randrange(3), generator.random() < 0.6
+        record = recording.sample(attrs[not is_tick], now, cpu, 5, (n,) if is_tick else (1, n, 2, [3, 4], "t"))
+        late = generator.randrange((3, 200)[seed // 3]) if generator.random() < 0.1 else 0
+        buffers[cpu].insert(max(len(buffers[cpu]) - late, 0), record)
+        expected.append((now, cpu, "tick" if is_tick else "sample", n))
+    found = kt.events(save(kt, recording.file(in_rounds(recording, buffers, generator))))
+    assert [(e["ts"], e["cpu"], e["event"], e["fields"].get("n", e["fields"].get("size"))) for e in found] == expected
+
+
 def test_a_pipe_and_an_archive_of_a_folder_are_read(kt):
     recording, buffers, expected = workload(3, 50)
     data = FORMS["pipe"](recording, buffers, random.Random(0))

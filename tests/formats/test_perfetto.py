@@ -23,6 +23,7 @@ from perfettofile import (
     system_info,
     track,
     track_event,
+    varint,
 )
 from schedule import Machine
 
@@ -127,6 +128,33 @@ def test_every_form_gives_the_events_that_were_written(kt, form):
     cpus, expected = workload(seed, 3000 if form == "tiny" else 9000)
     path = save(kt, system_info(), *FORMS[form](cpus, random.Random(seed)))
     assert [brief(one) for one in kt.events(path, "-j", 1 + seed % 4)] == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_varints_may_have_any_length(kt, seed):
+    generator = random.Random(seed)
+
+    def stretched(value):
+        size = max(len(varint(value)), generator.choice([1, 1, 1, 1, 2, 3, 4, 5, 9]))
+        return bytes(value >> 7 * n & 0x7F | 0x80 * (n < size - 1) for n in range(size))
+
+    def any_size(bits):
+        return generator.getrandbits(generator.randint(1, bits))
+
+    plain, wakings, expected = [], [], []
+    for now in sorted({any_size(62) + 1 for _ in range(1200)}):
+        pid, name = any_size(31), "n" * generator.randint(1, 30)
+        if generator.random() < 0.5:
+            wakings.append(Waking(now, -1, ("a", pid, generator.randrange(100)), any_size(12)))
+            expected.append((now, "sched_waking", pid))
+            continue
+        payload = generic(now, pid, name, text="t" * any_size(9)).payload
+        event = b"\x08" + stretched(now) + b"\x10" + stretched(pid)
+        event += stretched(327 << 3 | 2) + stretched(len(payload)) + payload
+        plain.append(b"\x12" + stretched(len(event)) + event)
+        expected.append((now, name, pid))
+    path = save(kt, packet((1, bundle(0, wakings, compact="packed")[1] + b"".join(plain))))
+    assert [(one["ts"], one["event"], one["fields"].get("pid", one["pid"])) for one in kt.events(path)] == expected
 
 
 def test_the_cached_survey_gives_the_same(kt):

@@ -48,6 +48,7 @@ class Recording:
     recorded_cpus: list | None = None
     task: int = -1
     attr_size: int = 136
+    id_step: int = 1000
     architecture: str = "x86_64"
     command: tuple = ("perf", "record")
     build_ids: dict = field(default_factory=dict)
@@ -69,7 +70,7 @@ class Recording:
         return self.pack("IHH", kind, misc, 8 + len(body)) + body
 
     def id_of(self, attr, cpu):
-        return 1000 * (self.attrs.index(attr) + 1) + cpu
+        return 1000 + self.id_step * self.attrs.index(attr) + cpu
 
     def sample(self, attr, time, cpu, pid, values=(), *, tgid=None, ip=0, chain=(), user=None, period=1, seen_as=None):
         """`user` is the registers and the stack; `seen_as` is the pid in perf's own namespace."""

@@ -10,7 +10,7 @@
 KT_HOT_INLINE bool parses(struct kt_span payload)
 {
     for (struct kt_pb_field field; kt_pb_next_in_buffer(&payload, &field);)
-        continue;
+        kt_pb_skip_short_fields(&payload, KT_GENERIC_FIELD_KEY);
     return !payload.size;
 }
 

@@ -18,7 +18,7 @@
 /* There are slots for all the fields whose keys take one byte. */
 #define KT_LEAST_SLOTS 16
 
-enum { KT_GENERIC_NAME = 1, KT_GENERIC_FIELD };
+enum { KT_GENERIC_NAME = 1, KT_GENERIC_FIELD, KT_GENERIC_FIELD_KEY = KT_GENERIC_FIELD << 3 | KT_WIRE_SIZED };
 enum { KT_GENERIC_FIELD_NAME = 1, KT_GENERIC_TEXT = 3, KT_GENERIC_SIGNED, KT_GENERIC_UNSIGNED };
 
 /* The letters are those of built_in.c. */

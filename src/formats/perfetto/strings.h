@@ -35,7 +35,6 @@ KT_HOT_INLINE bool kt_padded_equal(struct kt_span a, struct kt_span b)
     return !a.size || !((kt_load64(a.data, false) ^ kt_load64(b.data, false)) << (64 - 8 * a.size));
 }
 
-/* `bytes` must have slack after them. */
 uint32_t kt_strings_find(const struct kt_strings *strings, struct kt_span bytes);
 /* `is_new` may be NULL. */
 kt_error *kt_strings_intern(struct kt_strings *strings, struct kt_span bytes, uint32_t *number, bool *is_new);

@@ -10,6 +10,7 @@
 #include "base/protobuf.h"
 
 #define KT_COMM_SIZE 16
+#define KT_EVENTS_AT_ONCE 64
 
 enum {
     KT_BUNDLE_CPU = 1,
@@ -76,7 +77,8 @@ struct kt_compact_list {
 /* A zeroed struct is ready. It can read one bundle after another. */
 struct kt_bundle_reader {
     const char *at, *end;
-    struct kt_bundle_event plain; /* the next, if its number is not 0 */
+    struct kt_bundle_event plain[KT_EVENTS_AT_ONCE]; /* after the bundle's last, one at UINT64_MAX */
+    size_t plain_taken, plain_count;
     bool is_damaged;
     struct kt_compact_list switches, wakings;
     KT_VECTOR(struct kt_bundle_task) comms;
@@ -89,48 +91,27 @@ const char *kt_parse_bundle_field(const char *at, const char *end, struct kt_bun
                                   bool *is_damaged);
 
 /*
- * The same, for an event laid out as recorders write it; else NULL. The bundle must lie in a struct
- * kt_buffer, as this reads into the slack and checks the lengths afterwards.
+ * Takes up to KT_EVENTS_AT_ONCE events that are laid out as recorders write them, and returns how many. The
+ * bundle must lie in a struct kt_buffer, as this reads into the slack and checks the lengths afterwards.
  */
-KT_HOT_INLINE const char *kt_parse_usual_event(const char *at, const char *end, struct kt_bundle_event *event)
-{
-    uint64_t size, time, pid, key, payload_size;
-    if (*at != (KT_BUNDLE_EVENT << 3 | KT_WIRE_SIZED))
-        return NULL;
-    const char *start = kt_pb_parse_short_varint(at + 1, &size);
-    if (size > (size_t)(end - at) || *start != KT_EVENT_TIME << 3)
-        return NULL;
-    at = kt_pb_parse_short_varint(start + 1, &time);
-    if (*at != KT_EVENT_PID << 3)
-        return NULL;
-    at = kt_pb_parse_short_varint(kt_pb_parse_short_varint(at + 1, &pid), &key);
-    at = kt_pb_parse_short_varint(at, &payload_size);
-    if (KT_UNLIKELY((time | pid | payload_size) >> 63 || key - 8 > UINT32_MAX - 8 ||
-                    (key & 7) != KT_WIRE_SIZED || (size_t)(at - start) + payload_size != size ||
-                    start + size > end))
-        return NULL;
-    *event =
-        (struct kt_bundle_event){time, (int32_t)pid, (uint32_t)key >> 3, 0, {at, (size_t)payload_size}, NULL};
-    return start + size;
-}
+size_t kt_parse_usual_events(const char **at, const char *end, struct kt_bundle_event *events);
 
 /* `compact` is the bundle's field of that name, which may be empty. `reader->running` is left as it is. */
 kt_error *kt_bundle_begin(struct kt_bundle_reader *reader, struct kt_span bundle, struct kt_span compact);
 /* The task that runs after the events so far. */
 struct kt_bundle_task *kt_bundle_running(struct kt_bundle_reader *reader);
+void kt_bundle_parse_more(struct kt_bundle_reader *reader);
 void kt_bundle_follow(struct kt_bundle_reader *reader, const struct kt_bundle_event *plain);
 void kt_bundle_reader_free(struct kt_bundle_reader *reader);
 
 /* False at the end. Damaged events are skipped, and set `is_damaged`. */
 KT_HOT_INLINE bool kt_bundle_next(struct kt_bundle_reader *reader, struct kt_bundle_event *event)
 {
-    struct kt_bundle_event *plain = &reader->plain;
-    while (!plain->number && reader->at < reader->end) {
-        const char *after = kt_parse_usual_event(reader->at, reader->end, plain);
-        reader->at = KT_LIKELY(after) ? after : kt_parse_bundle_field(reader->at, reader->end, plain, &reader->is_damaged) ?: reader->end;
-    }
+    if (KT_UNLIKELY(reader->plain_taken == reader->plain_count))
+        kt_bundle_parse_more(reader);
+    const struct kt_bundle_event *plain = &reader->plain[reader->plain_taken];
     const struct kt_compact_event *waking = reader->wakings.next, *change = reader->switches.next;
-    if (plain->number && plain->time < waking->time && plain->time <= change->time) {
+    if (plain->time < waking->time && plain->time <= change->time) {
         *event = (struct kt_bundle_event){
             plain->time, plain->pid, plain->number, plain->flags, {plain->payload.data, plain->payload.size},
             NULL};
@@ -139,7 +120,7 @@ KT_HOT_INLINE bool kt_bundle_next(struct kt_bundle_reader *reader, struct kt_bun
         else if (KT_UNLIKELY(event->number == KT_EVENT_RENAME || event->number == KT_EVENT_SET_PRIORITY ||
                              (reader->running.pid < 0 && change->time != UINT64_MAX)))
             kt_bundle_follow(reader, plain);
-        plain->number = 0;
+        reader->plain_taken++;
         return true;
     }
     bool is_switch = change->time < waking->time;

@@ -216,7 +216,8 @@ static kt_error *is_new_generic(struct findings *found, struct kt_span payload, 
 {
     struct kt_span name = {payload.data, 0};
     uint32_t count = 0;
-    for (struct kt_pb_field field; kt_pb_next_in_buffer(&payload, &field); count++)
+    for (struct kt_pb_field field; kt_pb_next_in_buffer(&payload, &field);
+         count += 1 + (uint32_t)kt_pb_skip_short_fields(&payload, KT_GENERIC_FIELD_KEY))
         name = field.number == KT_GENERIC_NAME ? field.bytes : name;
     uint32_t number = kt_strings_find(&found->generic_names, name);
     if (KT_UNLIKELY(number == KT_NO_STRING))
@@ -285,42 +286,50 @@ static kt_error *find_running(struct findings *found, struct kt_span bundle, con
     return NULL;
 }
 
+KT_HOT_INLINE kt_error *note_events(const struct pass *pass, struct findings *found,
+                                    const struct kt_bundle_event *events, size_t count,
+                                    struct last_events *plain, struct kt_bundle_summary *summary)
+{
+    summary->events += count;
+    for (const struct kt_bundle_event *event = events; event < events + count; event++) {
+        summary->first = KT_MIN(summary->first, event->time);
+        summary->last = KT_MAX(summary->last, event->time);
+        plain->switch_payload = event->number == KT_EVENT_SWITCH ? event->payload : plain->switch_payload;
+        plain->switch_time = event->number == KT_EVENT_SWITCH ? event->time : plain->switch_time;
+        if (KT_UNLIKELY(event->number == KT_EVENT_RENAME || event->number == KT_EVENT_SET_PRIORITY)) {
+            summary->changes_task = true;
+            plain->change_time = event->time;
+        }
+        if (event->number >= KT_EVENT_BUILT_IN_LIMIT || !pass->is_in_table[event->number] ||
+            !found->fields_seen[event->number])
+            KT_TRY(look_at_fields(
+                found, (struct kt_notable_event){event->number, event->pid, event->time, event->payload}));
+    }
+    return NULL;
+}
+
 static kt_error *summarise(const struct pass *pass, struct findings *found, struct kt_span bundle)
 {
-    struct kt_bundle_summary summary = {.notable_count = found->notable.count};
+    struct kt_bundle_summary summary = {.first = UINT64_MAX, .notable_count = found->notable.count};
     struct last_events plain = {0};
-    uint64_t count = 0, first = UINT64_MAX, last = 0;
     if (found->numbers_seen.count)
         kt_map_clear(&found->numbers_seen);
-    for (const char *at = bundle.data, *end = at + bundle.size, *after; at && at < end; at = after) {
-        struct kt_bundle_event event;
-        if (KT_UNLIKELY(!(after = kt_parse_usual_event(at, end, &event)))) {
-            struct kt_bundle_event other;
+    for (const char *at = bundle.data, *end = at + bundle.size; at && at < end;) {
+        struct kt_bundle_event events[KT_EVENTS_AT_ONCE];
+        size_t count = kt_parse_usual_events(&at, end, events);
+        if (!count) {
+            struct kt_span rest = {at, (size_t)(end - at)};
             struct kt_pb_field field;
-            after = kt_parse_bundle_field(at, end, &other, &summary.is_damaged);
-            if (!other.number && kt_pb_next(&(struct kt_span){at, (size_t)(end - at)}, &field))
+            at = kt_parse_bundle_field(at, end, events, &summary.is_damaged);
+            if (!(count = !!events->number) && kt_pb_next(&rest, &field))
                 note_bundle_field(&summary, &field);
-            if (!(event = other).number)
-                continue;
         }
-        count++;
-        first = KT_MIN(first, event.time);
-        last = KT_MAX(last, event.time);
-        plain.switch_payload = event.number == KT_EVENT_SWITCH ? event.payload : plain.switch_payload;
-        plain.switch_time = event.number == KT_EVENT_SWITCH ? event.time : plain.switch_time;
-        if (KT_UNLIKELY(event.number == KT_EVENT_RENAME || event.number == KT_EVENT_SET_PRIORITY)) {
-            summary.changes_task = true;
-            plain.change_time = event.time;
-        }
-        if (event.number >= KT_EVENT_BUILT_IN_LIMIT || !pass->is_in_table[event.number] ||
-            !found->fields_seen[event.number])
-            KT_TRY(look_at_fields(
-                found, (struct kt_notable_event){event.number, event.pid, event.time, event.payload}));
+        KT_TRY(note_events(pass, found, events, count, &plain, &summary));
     }
     struct kt_compact_summary compact = kt_summarise_compact(summary.compact);
-    summary.events = count + compact.count;
-    summary.first = KT_MIN(first, compact.first);
-    summary.last = KT_MAX(last, compact.last);
+    summary.events += compact.count;
+    summary.first = KT_MIN(summary.first, compact.first);
+    summary.last = KT_MAX(summary.last, compact.last);
     summary.notable_count = found->notable.count - summary.notable_count;
     KT_TRY(find_running(found, bundle, &plain, &compact, &summary));
     KT_NEED(KT_PUSH(&found->summaries, summary));
