@@ -65,6 +65,16 @@ struct kt_sink_format {
     kt_error *(*prepare)(void *sink, const struct kt_sink_part *part);
     kt_error *(*encode)(void *sink, const struct kt_sink_part *part);
     kt_error *(*write)(void *sink, const struct kt_sink_part *part);
+
+    /*
+     * Optional. A sink that keeps the streams apart may take a whole trace unmerged, in place of parts. Each
+     * chunk is then of one stream, and is encoded on any thread, with that thread's `part_size` bytes in
+     * `own`. What that appended is written on the calling thread, in its stream's order.
+     */
+    kt_error *(*takes_chunks)(void *sink, bool *takes);
+    kt_error *(*encode_chunk)(void *sink, const struct kt_batch *batch, void *own, struct kt_buffer *out);
+    kt_error *(*write_chunk)(void *sink, const struct kt_stream *stream, struct kt_span encoded);
+
     /* After the last part, of which there may have been none. */
     kt_error *(*finish)(void *sink);
     /* Frees what a part's `data` owns, used or not. Optional. */

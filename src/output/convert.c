@@ -1,3 +1,4 @@
+#include "output/convert_chunks.h"
 #include "output/left_out.h"
 #include "output/pieces.h"
 
@@ -262,6 +263,12 @@ static kt_error *run(struct converter *converter)
     /* A series counts from its first event. Any other sink may make a pass of its own before this one. */
     KT_TRY(kt_conversion_splits(converter->conversion) ? NULL : begin_piece(converter));
     warn_of_reports(converter);
+    bool takes_chunks = false;
+    if (converter->setup.is_whole && converter->format->takes_chunks)
+        KT_TRY(converter->format->takes_chunks(converter->sink, &takes_chunks));
+    if (takes_chunks)
+        return kt_convert_chunks(converter->results, converter->format, converter->sink)
+                   ?: end_piece(converter);
     KT_TRY(kt_results_start(converter->results, true, false));
     KT_TRY(kt_results_next(converter->results, &converter->block));
     if (!converter->sink && converter->block.rows.count) {

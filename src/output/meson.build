@@ -1,6 +1,7 @@
 core_sources += files(
   'babeltrace_block.c',
   'convert.c',
+  'convert_chunks.c',
   'left_out.c',
   'pieces.c',
   'report.c',

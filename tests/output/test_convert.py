@@ -55,6 +55,17 @@ def test_a_round_trip_keeps_every_event_and_field(kt, machine):
         assert kt.lines(convert(kt, path, *form), "--style", "json") == wanted
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_copy_of_many_chunks_equals_a_cut_of_everything(kt, seed):
+    trace = workload(seed, 40000, **MACHINES[seed])
+    trace.instances = {"extra": {1: [Loss(3), Event(10**9 + 5, TICK, (1,)), Loss(2)]}}
+    path = kt.save(trace)
+    wanted = kt.lines(convert(kt, path, "--from", "0"), "--style", "json")
+    copies = [convert(kt, path, "-j", threads).read_bytes() for threads in (1, 5)]
+    assert copies[0] == copies[1]
+    assert kt.lines(kt.folder / "out.dat", "--style", "json") == wanted
+
+
 @pytest.mark.parametrize("container", ["journal", "tracefs"])
 @pytest.mark.parametrize("selection", [[], ["--from", "1.0002"]])
 def test_any_container_of_the_kernels_records_will_do(kt, container, selection):

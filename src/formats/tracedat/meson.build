@@ -17,6 +17,7 @@ core_sources += files(
   'writer/page_encoder.c',
   'writer/sink.c',
   'writer/sink_buffers.c',
+  'writer/sink_chunks.c',
   'writer/sink_metadata.c',
   'writer/sink_stacks.c',
   'writer/sink_types.c',

@@ -1,26 +1,11 @@
 /* Kernel events, from whatever container, back into pages. */
 #include "formats/ftrace/format_file.h"
 #include "formats/tracedat/tracedat.h"
-#include "formats/tracedat/writer/packer.h"
 #include "formats/tracedat/writer/sink_state.h"
 
 #include <inttypes.h>
 
-/* Whatever the traced machine had. Each CPU starts on a page, so larger ones would only make a cut larger. */
-#define FIRST_PAGE_SIZE 4096
 #define KEPT_PART_SIZE KT_MIB
-
-struct block {
-    uint32_t lane, page_size;
-    size_t size;
-};
-
-/* The blocks that a part's events filled, one after another: first as pages, then packed. */
-struct blocks {
-    KT_VECTOR(struct block) list;
-    struct kt_buffer pages, packed;
-    struct kt_dat_packer packer;
-};
 
 static kt_error *check_source(const struct kt_source *source, const struct kt_source *first)
 {
@@ -59,7 +44,7 @@ static kt_error *open_sink(const struct kt_sink_setup *setup, void **opened)
                                       .compressed = version >= 7 && !setup->options.uncompressed,
                                       .big_endian = ftrace->big_endian,
                                       .long_size = ftrace->long_size,
-                                      .page_size = FIRST_PAGE_SIZE,
+                                      .page_size = KT_DAT_FIRST_PAGE_SIZE,
                                       .stop = setup->stop},
                              .keeps_all = (setup->is_whole && !has_dump) || setup->options.keep_all_metadata,
                              .records_names = !is_copy || setup->sources->task_names.histories.count,
@@ -116,7 +101,7 @@ kt_error *kt_dat_sink_use_source(struct kt_dat_sink *sink, struct kt_source *sou
     return NULL;
 }
 
-static kt_error *add_lane(struct kt_dat_sink *sink, const struct kt_stream *from, int64_t time)
+kt_error *kt_dat_sink_add_lane(struct kt_dat_sink *sink, const struct kt_stream *from, int64_t time)
 {
     struct kt_dat_sink_stream *stream = &sink->streams[kt_stream_number(from)];
     *stream = (struct kt_dat_sink_stream){.encoder = {.page_size = sink->file.page_size,
@@ -132,11 +117,11 @@ static kt_error *add_lane(struct kt_dat_sink *sink, const struct kt_stream *from
 
 /* Ends the open page, and passes the pages on if they are so many: into `blocks`, or else straight on. */
 static kt_error *end_page(struct kt_dat_sink *sink, struct kt_dat_sink_stream *stream, size_t enough,
-                          struct blocks *blocks)
+                          struct kt_dat_sink_part *blocks)
 {
     kt_page_end(&stream->encoder);
     struct kt_span pages = kt_buffer_since(&stream->encoder.pages, 0);
-    struct block block = {stream->lane, stream->encoder.page_size, pages.size};
+    struct kt_dat_sink_block block = {stream->lane, stream->encoder.page_size, pages.size};
     if (!pages.size || pages.size < enough)
         return NULL;
     stream->encoder.pages.size = 0;
@@ -153,12 +138,12 @@ kt_error *kt_dat_sink_add_empty_page(struct kt_dat_sink *sink, const struct kt_s
 {
     struct kt_dat_sink_stream *stream = &sink->streams[kt_stream_number(from)];
     /* A header of nothing but zeros would pass for damage. */
-    KT_TRY(add_lane(sink, from, 1));
+    KT_TRY(kt_dat_sink_add_lane(sink, from, 1));
     KT_TRY(kt_page_begin(&stream->encoder, 1));
     return end_page(sink, stream, 0, NULL);
 }
 
-static kt_error *widen_pages(struct kt_dat_sink *sink, uint32_t page_size, struct blocks *blocks)
+static kt_error *widen_pages(struct kt_dat_sink *sink, uint32_t page_size, struct kt_dat_sink_part *blocks)
 {
     for (size_t i = 0; i < sink->setup->stream_count; i++) {
         KT_TRY(end_page(sink, &sink->streams[i], 0, blocks));
@@ -170,7 +155,7 @@ static kt_error *widen_pages(struct kt_dat_sink *sink, uint32_t page_size, struc
 }
 
 static kt_error *turn_page(struct kt_dat_sink *sink, struct kt_dat_sink_stream *stream, const kt_event *event,
-                           struct blocks *blocks)
+                           struct kt_dat_sink_part *blocks)
 {
     uint32_t page_size = kt_page_size_for(&stream->encoder, event->payload.size);
     if (page_size > sink->file.page_size)
@@ -202,7 +187,7 @@ static kt_error *record_name(struct kt_dat_sink *sink, struct kt_dat_sink_stream
 }
 
 static kt_error *add_stacks(struct kt_dat_sink *sink, struct kt_dat_sink_stream *stream,
-                            const kt_event *event, struct blocks *blocks)
+                            const kt_event *event, struct kt_dat_sink_part *blocks)
 {
     kt_event stack = *event;
     for (int is_user = 0; is_user < 2; is_user++) {
@@ -213,11 +198,12 @@ static kt_error *add_stacks(struct kt_dat_sink *sink, struct kt_dat_sink_stream 
     return NULL;
 }
 
-KT_HOT_INLINE kt_error *parse_event(struct kt_dat_sink *sink, const kt_event *event, struct blocks *blocks)
+KT_HOT_INLINE kt_error *parse_event(struct kt_dat_sink *sink, const kt_event *event,
+                                    struct kt_dat_sink_part *blocks)
 {
     struct kt_dat_sink_stream *stream = &sink->streams[kt_stream_number(event->stream)];
     if (KT_UNLIKELY(!stream->has_lane))
-        KT_TRY(add_lane(sink, event->stream, event->time));
+        KT_TRY(kt_dat_sink_add_lane(sink, event->stream, event->time));
     stream->latest = KT_MAX(stream->latest, event->time);
     if (KT_UNLIKELY(event->gap))
         return turn_page(sink, stream, event, blocks);
@@ -253,9 +239,9 @@ static kt_error *prepare(void *sink, const struct kt_sink_part *part)
 static kt_error *encode(void *data, const struct kt_sink_part *part)
 {
     const struct kt_dat_sink *sink = data;
-    struct blocks *blocks = part->data;
+    struct kt_dat_sink_part *blocks = part->data;
     for (size_t i = 0, at = 0; i < blocks->list.count; i++) {
-        struct block *block = &blocks->list.items[i];
+        struct kt_dat_sink_block *block = &blocks->list.items[i];
         size_t start = blocks->packed.size;
         KT_TRY(kt_dat_pack(&blocks->packer, (struct kt_span){blocks->pages.data + at, block->size},
                            sink->file.big_endian, &blocks->packed));
@@ -268,9 +254,9 @@ static kt_error *encode(void *data, const struct kt_sink_part *part)
 static kt_error *write_blocks(void *data, const struct kt_sink_part *part)
 {
     struct kt_dat_sink *sink = data;
-    struct blocks *blocks = part->data;
+    struct kt_dat_sink_part *blocks = part->data;
     for (size_t i = 0, at = 0; i < blocks->list.count; at += blocks->list.items[i++].size) {
-        const struct block *block = &blocks->list.items[i];
+        const struct kt_dat_sink_block *block = &blocks->list.items[i];
         KT_TRY(kt_dat_add_block(sink->writer, block->lane,
                                 (struct kt_span){blocks->packed.data + at, block->size}, block->page_size));
     }
@@ -285,7 +271,7 @@ static kt_error *write_blocks(void *data, const struct kt_sink_part *part)
 
 static void free_blocks(void *data)
 {
-    struct blocks *blocks = data;
+    struct kt_dat_sink_part *blocks = data;
     free(blocks->list.items);
     kt_buffer_free(&blocks->pages);
     kt_buffer_free(&blocks->packed);
@@ -309,7 +295,7 @@ static kt_error *finish(void *data)
 static kt_error *measure(void *data, uint64_t *size)
 {
     struct kt_dat_sink *sink = data;
-    struct blocks trial = {0};
+    struct kt_dat_sink_part trial = {0};
     kt_error *error = kt_dat_sink_measure_written(sink, size);
     for (size_t i = 0; !error && i < sink->setup->stream_count; i++) {
         const struct kt_page_encoder *encoder = &sink->streams[i].encoder;
@@ -326,11 +312,14 @@ static kt_error *measure(void *data, uint64_t *size)
 const struct kt_sink_format kt_tracedat_sink = {
     .name = "dat",
     .holds_reports = true,
-    .part_size = sizeof(struct blocks),
+    .part_size = sizeof(struct kt_dat_sink_part),
     .open = open_sink,
     .prepare = prepare,
     .encode = encode,
     .write = write_blocks,
+    .takes_chunks = kt_dat_sink_takes_chunks,
+    .encode_chunk = kt_dat_sink_encode_chunk,
+    .write_chunk = kt_dat_sink_write_chunk,
     .finish = finish,
     .free_part = free_blocks,
     .close = close_sink,

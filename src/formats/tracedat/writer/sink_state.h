@@ -1,12 +1,29 @@
-/* What the parts of the trace.dat sink share. sink.c makes pages, and the others describe them. */
+/* What the parts of the trace.dat sink share. sink.c and sink_chunks.c make pages, and the others describe
+ * them. */
 #ifndef KT_TRACEDAT_WRITER_SINK_STATE_H
 #define KT_TRACEDAT_WRITER_SINK_STATE_H
 
 #include "formats/tracedat/writer/format_set.h"
 #include "formats/tracedat/writer/needs.h"
+#include "formats/tracedat/writer/packer.h"
 #include "formats/tracedat/writer/page_encoder.h"
 #include "formats/tracedat/writer/user_symbols.h"
 #include "model/sink.h"
+
+/* Whatever the traced machine had. Each CPU starts on a page, so larger ones would only make a cut larger. */
+#define KT_DAT_FIRST_PAGE_SIZE 4096
+
+struct kt_dat_sink_block {
+    uint32_t lane, page_size;
+    size_t size;
+};
+
+/* The blocks that a part's events filled, one after another: first as pages, then packed. */
+struct kt_dat_sink_part {
+    KT_VECTOR(struct kt_dat_sink_block) list;
+    struct kt_buffer pages, packed;
+    struct kt_dat_packer packer;
+};
 
 struct kt_dat_sink_stream {
     struct kt_page_encoder encoder;
@@ -60,8 +77,15 @@ static inline bool kt_dat_sink_copies_btf(const struct kt_dat_sink *sink)
 
 /* sink.c */
 kt_error *kt_dat_sink_use_source(struct kt_dat_sink *sink, struct kt_source *source);
+kt_error *kt_dat_sink_add_lane(struct kt_dat_sink *sink, const struct kt_stream *from, int64_t time);
 /* Gives the stream a lane, with one page that is empty. */
 kt_error *kt_dat_sink_add_empty_page(struct kt_dat_sink *sink, const struct kt_stream *stream);
+
+/* sink_chunks.c */
+kt_error *kt_dat_sink_takes_chunks(void *data, bool *takes);
+kt_error *kt_dat_sink_encode_chunk(void *data, const struct kt_batch *batch, void *own,
+                                   struct kt_buffer *out);
+kt_error *kt_dat_sink_write_chunk(void *data, const struct kt_stream *from, struct kt_span encoded);
 
 /* sink_metadata.c */
 /* The version text of the result: that of the first input in use. */
