@@ -586,7 +586,7 @@ static kt_error *parse_events(struct parsing *parsing, size_t *total)
     struct kt_parsed_chunk *parsed = NULL;
     for (const struct kt_merge_entry *entry = job->entries.items, *end = entry + job->entries.count;;
          entry++) {
-        if (KT_UNLIKELY(count + (size_t)(end - entry) + MOST_PER_EVENT > room)) {
+        if (KT_UNLIKELY(!parsed || count + (size_t)(end - entry) + MOST_PER_EVENT > room)) {
             room = count + count / 4 + (size_t)(end - entry) + MOST_PER_EVENT;
             parsed = (struct kt_parsed_chunk *)kt_buffer_reserve(
                 &job->hook_data, sizeof(*parsed) + room * sizeof(*parsed->events));

@@ -56,11 +56,11 @@ def test_a_round_trip_keeps_every_event_and_field(kt, machine):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_copy_of_many_chunks_equals_a_cut_of_everything(kt, seed):
+def test_a_copy_of_many_chunks_keeps_every_event_on_any_number_of_threads(kt, seed):
     trace = workload(seed, 40000, **MACHINES[seed])
     trace.instances = {"extra": {1: [Loss(3), Event(10**9 + 5, TICK, (1,)), Loss(2)]}}
     path = kt.save(trace)
-    wanted = kt.lines(convert(kt, path, "--from", "0"), "--style", "json")
+    wanted = kt.lines(path, "--style", "json")
     copies = [convert(kt, path, "-j", threads).read_bytes() for threads in (1, 5)]
     assert copies[0] == copies[1]
     assert kt.lines(kt.folder / "out.dat", "--style", "json") == wanted
