@@ -31,6 +31,9 @@ struct kt_batch {
     /* Set by the reader if it reads only those events that name tasks. The rest then need no payload, and of
      * their types only those of functions need be loaded. */
     bool only_counted;
+    /* Set by the reader. If not NULL, it reads no payload or field of a type that has 0 here, so such a type
+     * need not be loaded. */
+    const uint8_t *read_types;
     KT_VECTOR(struct kt_gap) gaps;
     struct kt_arena messages;
 };

@@ -124,6 +124,11 @@ static void finish_rare_record(struct kt_decoder *decoder, struct kt_made_record
                          shape->name.data);
 }
 
+KT_HOT_INLINE bool is_read(const struct kt_batch *batch, const struct kt_perfetto_shape *shape, uint32_t type)
+{
+    return shape->names_tasks || !(batch->only_counted || (batch->read_types && !batch->read_types[type]));
+}
+
 KT_HOT_INLINE kt_error *add_event(struct kt_decoder *decoder, const struct kt_bundle_event *event)
 {
     struct kt_buffer *out = &decoder->batch->bytes;
@@ -137,7 +142,7 @@ KT_HOT_INLINE kt_error *add_event(struct kt_decoder *decoder, const struct kt_bu
     const struct kt_perfetto_shape *shape = record.shape;
     int64_t time = kt_wrapping_add((int64_t)event->time, decoder->offset);
     /* One that does not parse goes the long way, so that the rows are the same. */
-    if (decoder->batch->only_counted && !shape->names_tasks && parses(event->payload))
+    if (!is_read(decoder->batch, shape, id - 1) && parses(event->payload))
         return add_row(decoder->batch, time, 0, 0, event->pid, id - 1);
     char *at = kt_buffer_reserve(out, shape->size);
     KT_NEED(at);

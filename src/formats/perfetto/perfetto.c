@@ -158,8 +158,8 @@ static void describe(const struct kt_perfetto *perfetto)
         nameless += kt_span_starts(perfetto->shapes.list.items[i]->name, "ftrace_") &&
                     perfetto->shapes.list.items[i]->origin == KT_BY_NUMBER;
     const char *text =
-        nameless ? kt_arena_format(&source->arena,
-                                   "%zu types of event have only numbers; --schema names them", nameless)
+        nameless ? kt_arena_format(&source->arena, "%zu %s only numbers; --schema names them", nameless,
+                                   nameless == 1 ? "type of event has" : "types of event have")
                  : NULL;
     if (nameless && !(text && KT_PUSH(&source->details, (struct kt_detail){"Unnamed", text})))
         source->notices->lacked_memory = true;
