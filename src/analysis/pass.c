@@ -1,5 +1,6 @@
 #include "analysis/pass.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 kt_error *kt_pass_open(struct kt_pass *pass, kt_trace *trace, const struct kt_analysis_request *request,
@@ -128,7 +129,9 @@ kt_error *kt_report_outcomes(const struct kt_pass *pass, const uint64_t counts[K
     KT_TRY(counts[KT_ACROSS_GAP] ? kt_report_scope(pass, answer) : NULL);
     if (!counts[KT_ACROSS_GAP] && !counts[KT_WITHOUT_END] && !counts[KT_WITHOUT_START])
         return counts[KT_TIMED] ? NULL : kt_answer_say(answer, "No %s are selected.", things);
-    return kt_answer_say(
-        answer, "Not timed: %" PRIu64 " %s across a gap, %" PRIu64 " with no end, %" PRIu64 " with no start.",
-        counts[KT_ACROSS_GAP], things, counts[KT_WITHOUT_END], counts[KT_WITHOUT_START]);
+    return kt_answer_say(answer,
+                         "%c%s not timed: %" PRIu64 " across a gap, %" PRIu64 " with no end, %" PRIu64
+                         " with no start.",
+                         toupper((unsigned char)*things), things + 1, counts[KT_ACROSS_GAP],
+                         counts[KT_WITHOUT_END], counts[KT_WITHOUT_START]);
 }

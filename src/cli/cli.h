@@ -46,6 +46,7 @@ struct command {
     const char *examples;      /* a line each */
     const char *operands;      /* for the usage line, if they are not [TRACE...] */
     bool selects;
+    bool prints_sentences; /* and not only rows, which a narrow terminal may cut off */
     enum opening opening;
     bool runs_program;                  /* its first word ends the options */
     bool first_word_is_own;             /* it goes to handle_option() as OWN_WORD, and is no input */

@@ -43,6 +43,7 @@ static kt_error *execute(struct invocation *invocation, int argc, char **argv)
     if (wants_help)
         return print_help(command);
     invocation->output->may_page = !invocation->no_pager;
+    invocation->output->wraps = command->prints_sentences;
     if (command->check)
         KT_TRY(command->check(invocation));
     if (command->opening == OPENS_MERGED)

@@ -16,8 +16,8 @@ static void open_output(struct output *output)
     output->is_open = true;
     output->fd = STDOUT_FILENO;
     if (output->may_page && *pager && isatty(STDOUT_FILENO)) {
-        /* Quit if it all fits, do not wrap lines, and leave the text on the screen. */
-        setenv("LESS", "FSX", 0);
+        /* Quit if it all fits, and leave the text on the screen. */
+        setenv("LESS", output->wraps ? "FX" : "FSX", 0);
         output->pager = popen(pager, "we"); /* NOLINT(cert-env33-c): the user's own setting */
     }
     if (output->pager) {

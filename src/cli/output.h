@@ -9,6 +9,7 @@
 
 struct output {
     bool may_page;
+    bool wraps; /* the pager should wrap long lines, and not cut them off */
     bool is_open;
     int fd;
     FILE *pager;

@@ -69,7 +69,7 @@ def test_a_gap_that_shows_only_later_still_counts(kt):
     }
     answer = calls(kt, Trace(cpus))
     assert [(row["count"], row["max_ns"]) for row in answer["syscalls"]] == [(1, None)]
-    assert "Not timed: 1 calls across a gap" in kt.run("syscalls", Trace(cpus)).out
+    assert "Calls not timed: 1 across a gap" in kt.run("syscalls", Trace(cpus)).out
 
 
 @pytest.mark.parametrize("selection", [[], ["-e", "sys_enter_read"], ["-F", "sys_exit_read: ret < 0"]])

@@ -1,6 +1,9 @@
 """triage and explain on recordings with planted causes, and what triage must not call a stall."""
 
+import os
+import pty
 import shlex
+import subprocess
 
 import pytest
 from chains import mark
@@ -147,3 +150,14 @@ def test_a_spans_name_stays_text(kt):
     assert "\x1b" not in kt.run("triage", path).out
     (finding,) = kt.ask("triage", path)["findings"]
     assert kt.ask(*shlex.split(finding["command"])[1:])["span"] == finding["span"]
+
+
+@pytest.mark.parametrize(("command", "flags"), [("triage", b"FX"), ("explain", b"FX"), ("latency", b"FSX")])
+def test_the_pager_does_not_cut_a_verdict_off_at_the_terminals_edge(kt, root, command, flags):
+    ours, theirs = pty.openpty()
+    environment = {**kt.environment, "KESTRACE_PAGER": "cat >/dev/null; printenv LESS"}
+    environment.pop("LESS", None)
+    subprocess.run(kt.command(command, root / "samples/hog.dat"), stdout=theirs, env=environment, check=True)
+    assert os.read(ours, 4096).strip() == flags
+    os.close(ours)
+    os.close(theirs)

@@ -126,11 +126,11 @@ def test_a_flight_recorder_saves_only_on_its_trigger(kt, tracefs, trigger, saves
 
 
 def test_a_trigger_runs_its_command_on_the_finished_file_and_tells_of_its_failure(kt, tracefs):
-    command = f'echo "$KESTRACE_TRACE $KESTRACE_CAUSE" >{kt.folder}/told; test -f "$KESTRACE_TRACE" && exit 7'
+    command = f'echo "[${{KESTRACE_PAGER-unset}}] $KESTRACE_TRACE $KESTRACE_CAUSE" >{kt.folder}/told; test -f "$KESTRACE_TRACE" && exit 7'
     arguments = ["--trigger", "rare", "--trigger-command", command, *empty(tracefs)]
     assert "exited with status 7" in kt.run("log", "-o", kt.folder / "log", *TOP, *arguments).err
     (saved,) = (kt.folder / "log").glob("*.dat")
-    assert (kt.folder / "told").read_text().startswith(f"{saved} rare on CPU 1 matched at ")
+    assert (kt.folder / "told").read_text().startswith(f"[] {saved} rare on CPU 1 matched at ")
 
 
 @pytest.mark.parametrize(

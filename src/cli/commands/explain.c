@@ -88,5 +88,6 @@ const struct command explain_command = {
                 "kestrace explain trace.dat --pid 247 --at 15.7\n"
                 "kestrace explain trace.dat --comm cyclictest --json | jq .verdict\n",
     STALL_COMMAND(kt_explain_analysis),
+    .prints_sentences = true,
     .run = run_with_inputs,
 };

@@ -167,7 +167,9 @@ static void reap_commands(struct settings *settings, bool waits)
 /* The cause holds text from the trace, so it goes by the environment and never into the shell's text. */
 static bool set_variables(const char *path, const char *cause)
 {
-    return setenv("KESTRACE_TRACE", path, 1) == 0 && setenv("KESTRACE_CAUSE", cause, 1) == 0;
+    /* Nobody is there to quit a pager, and the logger waits for the command before it ends. */
+    return setenv("KESTRACE_TRACE", path, 1) == 0 && setenv("KESTRACE_CAUSE", cause, 1) == 0 &&
+           setenv("KESTRACE_PAGER", "", 1) == 0;
 }
 
 static kt_error *start_command(struct settings *settings, const char *path, const char *cause)

@@ -19,5 +19,6 @@ const struct command triage_command = {
                 "kestrace triage trace.dat --html stall.html\n"
                 "kestrace triage trace.dat --comm 'audio*' --json | jq '.findings[0].verdict'\n",
     STALL_COMMAND(kt_triage_analysis),
+    .prints_sentences = true,
     .run = run,
 };
