@@ -287,11 +287,16 @@ class Trace:
                 selection[key] = time
         if isinstance(own.get("between"), (list, tuple)):
             own["between"] = "..".join(time_text("between", time, self._counts_ticks) for time in own["between"])
+        for key in "at", "max", "max_latency":
+            if hasattr(own.get(key), "__index__"):
+                own[key] = time_text(key, own[key], self._counts_ticks)
         query = check_for_analysis(self._query((), selection), job)
         counts = {key: count for key, count in (("limit", query.limit), ("tail", query.tail)) if count >= 0}
         return query.filters, make_settings(own | counts)
 
     def _analyse(self, name: str, other: Trace | None, /, progress: Progress | None = None, **options: Any) -> Answer:
+        if other is not None and not isinstance(other, Trace):
+            raise TypeError(f"the second run is a Trace, from kestrace.open(), and not a {type(other).__name__}")
         if other and name != "diff":
             raise UsageError(f"{name} reads one trace; only diff takes a second")
         filters, settings = self._arguments(name, options)
@@ -306,7 +311,8 @@ class Trace:
         """Runs the analysis of the command of this name. `other` is the second run for "diff".
 
         The options are the selection and the command's long options, with underscores for dashes. A flag is True,
-        and a value is what the command line would have. `progress(done, total)` is called now and then, and may raise.
+        and a value is what the command line would have, or for a time, whole nanoseconds.
+        `progress(done, total)` is called now and then, and may raise.
         """
         return self._analyse(name, other, **options)
 

@@ -114,6 +114,14 @@ def test_an_interval_may_be_two_times(trace):
     assert (answer["delay_ns"], answer.to_dict()["verdict"]["comm"]) == (found["duration_ns"], "hog")
 
 
+def test_a_time_from_one_answer_goes_into_the_next_question(trace):
+    found = trace.triage().to_dict()["findings"][0]
+    assert trace.explain(pid=found["pid"], at=found["start_ns"])["delay_ns"] == found["duration_ns"]
+    assert trace.latency(pid=found["pid"], max=found["duration_ns"] - 1).exceeded
+    with pytest.raises(TypeError, match="kestrace.open"):
+        trace.diff("after.dat")
+
+
 def test_spans_as_an_analysis_a_table_and_in_sql(kt):
     marks = [("1.000", "B|7|frame 1"), ("1.002", "E|7"), ("1.010", "B|7|frame 2"), ("1.040", "E|7")]
     lines = (f"  app-7  [000] ....  {time}000: tracing_mark_write: {text}\n" for time, text in marks)
