@@ -9,7 +9,7 @@ typedef struct kt_trace kt_trace;
 /* Zero means the default. Set `size` to sizeof(struct kt_open_options), so that the struct can grow. */
 struct kt_open_options {
     size_t size;
-    unsigned threads;            /* for each cursor; the default is one for each core */
+    unsigned threads;            /* for each cursor, analysis or conversion; by default, one a core */
     bool no_cache;               /* neither read nor write the cache folder */
     const char *cache_folder;    /* the default is $KESTRACE_CACHE, or kestrace in the user's cache */
     const int64_t *time_offsets; /* one for each input, added to its times */

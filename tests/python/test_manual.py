@@ -1,4 +1,4 @@
-"""The Python in the README and the quick start runs, and prints what they show."""
+"""The Python in the README, the quick start and the top of its own page runs, and prints what they show."""
 
 import re
 
@@ -26,3 +26,10 @@ def test_the_plot(quick_start, tmp_path):
     frame, _, plot = quick_start
     exec(frame + plot, {})
     assert (tmp_path / "priority.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_top_of_the_python_page(root, monkeypatch, capsys):
+    monkeypatch.chdir(root)
+    program, shown, *_ = re.findall(r"```(?:python|text)\n(.*?)```", (root / "docs/python.md").read_text(), re.DOTALL)
+    exec(program, {})
+    assert capsys.readouterr().out == shown
