@@ -115,3 +115,43 @@ def test_remembered_calls_keep_their_names_and_durations(kt, count):
         expected.append((name, whole * 1000 + fraction * 10 ** (3 - digits)))
     exits = [one["fields"] for one in kt.events(save(kt, text), "-e", "funcgraph_exit")]
     assert [(one["func"], one["rettime"] - one["calltime"]) for one in exits] == expected
+
+
+def odd_graph(rng, count):
+    """Lines whose columns, durations and calls take all their forms, in no sensible order."""
+    has_time, has_task, by_trace_cmd = rng.random() < 0.7, rng.random() < 0.6, rng.random() < 0.25
+    names = [f"{'f' * rng.choice([1, 8, 27, 31, 50, 70])}{n}{rng.choice(['', '.isra.0', ' [m]'])}" for n in range(12)]
+    now, cpu, pid = 99_999_000, 0, 7
+    for _ in range(count):
+        now += rng.choice([0, 1, 1, 2, 30]) - 20 * (rng.random() < 0.002)
+        if rng.random() < 0.1:
+            cpu, pid = rng.randrange(3), rng.randrange(7, 10)
+        name, whole = rng.choice(names), int(10 ** rng.uniform(-1, 5))
+        duration = (
+            f"{rng.choice('  +!')} {whole}.{rng.randrange(1000):03}"[: rng.choice([8, 10, 10])].rstrip(".") + " us"
+        )
+        calls = [f"{name}() {{", f"{name}();", "}", f"}} /* {name} */", f"{name}(a=1);", "} /* = 0x5 */", "} (2)"]
+        call = rng.choices([*calls, "/* e: a=1 */", f"{name}("], [30, 30, 30, 5, 1, 1, 1, 1, 0.2])[0]
+        duration = "" if call.endswith("{") or rng.random() < 0.02 else duration
+        stamp, indent = f"{now // 10**6:5}.{now % 10**6:06}", "  " * rng.choice([0, 1, 1, 2, 2, 3, 33, 300])
+        if by_trace_cmd:
+            event = "funcgraph_exit:" if call.startswith("}") else "funcgraph_entry:"
+            start = f"            work-{pid:<5} [{cpu:03}] {stamp}: {event:22}"
+        else:
+            start = f"{stamp} |  " * has_time + f" {cpu}) " + f"    work-{pid}     | " * has_task
+        if rng.random() < 0.005:
+            yield rng.choice([f"CPU:{cpu} [LOST 3 EVENTS]", f" {cpu})   work-{pid}   =>   work-{pid + 1}"])
+        yield f"{start}{duration:14}|  {indent}{call}"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_remembered_lines_read_as_those_parsed_in_full(kt, seed):
+    """A line with a log's prefix is never remembered."""
+    lines, end = list(odd_graph(random.Random(seed), 700)), "\r\n" if seed % 3 else "\n"
+    results = []
+    for prefix in ("", "[    1.000000] "):
+        path = save(kt, "".join(prefix + line + end for line in lines))
+        info = kt.run("info", path, status=(0, 3)).out.splitlines()[1:]
+        results.append([info, kt.run("report", "--style", "json", path, status=(0, 3)).out.replace(str(path), "")])
+    assert results[0] == results[1]
+    assert results[0][1].count("\n") > 700

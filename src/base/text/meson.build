@@ -4,6 +4,7 @@ core_sources += files(
   'escape.c',
   'json.c',
   'lexer.c',
+  'line_ends.c',
   'pattern.c',
   'plain_text.c',
   'quote.c',

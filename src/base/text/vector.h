@@ -22,6 +22,29 @@ KT_WIDE static inline uint32_t kt_find_wide(const char *at, char c)
     return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(kt_load_wide(at), _mm256_set1_epi8(c)));
 }
 
+KT_WIDE static inline uint32_t kt_find_either_wide(const char *at, char a, char b)
+{
+    __m256i bytes = kt_load_wide(at);
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(a)) |
+                                          _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b)));
+}
+
+/* Four at a time. Returns how many it has done. */
+KT_WIDE static inline size_t kt_convert_digits_wide(int64_t *values, size_t count, uint32_t unit,
+                                                    int64_t base)
+{
+    size_t done = 0;
+    for (; done + 4 <= count; done += 4) {
+        __m256i pairs = _mm256_maddubs_epi16(kt_load_wide(values + done), _mm256_set1_epi16(1 << 8 | 10));
+        __m256i fours = _mm256_madd_epi16(pairs, _mm256_set1_epi32(1 << 16 | 100));
+        __m256i eights = _mm256_mul_epu32(fours, _mm256_set1_epi64x(10000)) + _mm256_srli_epi64(fours, 32);
+        _mm256_storeu_si256(
+            (void *)(values + done),
+            _mm256_add_epi64(_mm256_mul_epu32(eights, _mm256_set1_epi64x(unit)), _mm256_set1_epi64x(base)));
+    }
+    return done;
+}
+
 KT_WIDE static inline uint32_t kt_above_wide(const char *at, char c)
 {
     return (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(kt_load_wide(at), _mm256_set1_epi8(c)));
@@ -65,6 +88,12 @@ KT_HOT_INLINE uint32_t kt_find32(bool wide, const char *at, char c)
            kt_bits_of(kt_load_bytes16(at + 16) == (signed char)c) << 16;
 }
 
+KT_HOT_INLINE uint32_t kt_find_either32(bool wide, const char *at, char a, char b)
+{
+    KT_IF_WIDE(wide, kt_find_either_wide(at, a, b));
+    return kt_find32(false, at, a) | kt_find32(false, at, b);
+}
+
 KT_HOT_INLINE uint64_t kt_find64(bool wide, const char *at, char c)
 {
     return kt_find32(wide, at, c) | (uint64_t)kt_find32(wide, at + 32, c) << 32;
@@ -83,6 +112,11 @@ KT_HOT_INLINE uint32_t kt_same32(bool wide, const char *a, const char *b)
     KT_IF_WIDE(wide, kt_same_wide(a, b));
     return kt_bits_of(kt_load_bytes16(a) == kt_load_bytes16(b)) |
            kt_bits_of(kt_load_bytes16(a + 16) == kt_load_bytes16(b + 16)) << 16;
+}
+
+KT_HOT_INLINE uint64_t kt_same64(bool wide, const char *a, const char *b)
+{
+    return kt_same32(wide, a, b) | (uint64_t)kt_same32(wide, a + 32, b + 32) << 32;
 }
 
 /* Whether each of 32 bytes lies between its `low` and that plus its `range`. */
@@ -112,7 +146,7 @@ KT_HOT_INLINE uint64_t kt_low_bits(size_t count)
 KT_HOT_INLINE size_t kt_find_either(bool wide, struct kt_span text, char a, char b)
 {
     for (size_t at = 0;; at += 32) {
-        uint32_t found = kt_find32(wide, text.data + at, a) | kt_find32(wide, text.data + at, b);
+        uint32_t found = kt_find_either32(wide, text.data + at, a, b);
         if (KT_LIKELY(found))
             return KT_MIN(at + (size_t)__builtin_ctz(found), text.size);
         if (at + 32 >= text.size)
@@ -126,6 +160,18 @@ KT_HOT_INLINE uint32_t kt_eight_digits_value(uint64_t digits)
     digits = digits * (10 << 8 | 1) >> 8 & 0x00ff00ff00ff00ff;
     digits = digits * (100 << 16 | 1) >> 16 & 0x0000ffff0000ffff;
     return (uint32_t)(digits * ((uint64_t)10000 << 32 | 1) >> 32);
+}
+
+/* Each value holds such digits, and becomes `base` plus so many units. */
+KT_HOT_INLINE void kt_convert_digits(bool wide, int64_t *values, size_t count, uint32_t unit, int64_t base)
+{
+    size_t done = 0;
+#ifdef __x86_64__
+    done = wide ? kt_convert_digits_wide(values, count, unit, base) : 0;
+#endif
+    (void)wide;
+    for (size_t i = done; i < count; i++)
+        values[i] = kt_wrapping_add(base, (int64_t)kt_eight_digits_value((uint64_t)values[i]) * unit);
 }
 
 /* Marks with their top bit those bytes that are above 9. The lowest mark is exact. */

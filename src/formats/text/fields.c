@@ -1,5 +1,6 @@
 #include "formats/text/fields.h"
 
+#include "base/text/vector.h"
 #include "formats/text/infer/pairs.h"
 #include "formats/text/infer/splitter.h"
 #include "formats/text/parse/call.h"
@@ -195,7 +196,7 @@ static kt_value read_flags(const kt_event *event, const kt_field *field, bool of
 static kt_value read_call_part(const kt_event *event, const kt_field *field, bool is_caller)
 {
     struct kt_call_text call = {.text = text_of(event)};
-    bool is_read = kt_parse_call(false, &call) || kt_parse_call_fields(call.text, false, 0, &call);
+    bool is_read = kt_parse_call(&call) || kt_parse_call_fields(call.text, false, 0, &call);
     struct kt_span part = is_caller ? call.caller : call.arguments;
     return string_value(field, is_read && (part.size || !is_caller) ? part : (struct kt_span){0});
 }
@@ -243,7 +244,8 @@ static kt_value read_field(const kt_event *event, const kt_field *field)
 
 static void put_text(const kt_event *event, struct kt_buffer *out)
 {
-    kt_put_span(out, text_of(event));
+    struct kt_span text = text_of(event);
+    kt_put_span(out, !text.size && kind_of(event)->stored == KT_STORES_EXIT ? kt_span_of("}") : text);
 }
 
 static void put_value(const kt_value *value, struct kt_buffer *out)

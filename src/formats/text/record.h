@@ -1,11 +1,12 @@
 /*
  * An event's payload: a head, then what is stored for events of its kind, then its own text as it was. All
- * other fields are read from that text when they are asked for. Most payloads are made where the line lies:
- * the head takes the place of its columns.
+ * other fields are read from that text when they are asked for. The exit of a leaf in a function graph has no
+ * text.
  */
 #ifndef KT_TEXT_RECORD_H
 #define KT_TEXT_RECORD_H
 
+#include "base/text/digits.h"
 #include "model/source.h"
 
 struct kt_text_head {
@@ -36,13 +37,12 @@ struct kt_stored_call {
 #define KT_STORE_MEMBER(to, from, member) \
     memcpy((to) + offsetof(__typeof__(from), member), &(from).member, sizeof((from).member))
 
-KT_HOT_INLINE void kt_store_head(char *to, const struct kt_text_head *head)
+/* With the task of `head`. `flags` has the first character lowest. */
+KT_HOT_INLINE void kt_store_head(char *to, const struct kt_text_head *head, uint64_t flags, uint64_t line)
 {
-    KT_STORE_MEMBER(to, *head, task);
-    KT_STORE_MEMBER(to, *head, pid);
-    KT_STORE_MEMBER(to, *head, tgid);
-    KT_STORE_MEMBER(to, *head, flags);
-    KT_STORE_MEMBER(to, *head, line);
+    memcpy(to, head, offsetof(struct kt_text_head, flags));
+    kt_store_characters(to + offsetof(struct kt_text_head, flags), flags);
+    memcpy(to + offsetof(struct kt_text_head, line), &line, sizeof(line));
 }
 
 enum kt_stored { KT_STORES_NOTHING, KT_STORES_WAKE, KT_STORES_SWITCH, KT_STORES_ENTRY, KT_STORES_EXIT };

@@ -50,10 +50,10 @@ static bool probe(struct kt_span start)
             controls <= start.size / 256 && memchr(start.data, '\n', start.size));
 }
 
-static kt_error *walk_chunk(struct kt_walk *walk, const struct kt_text_chunk *chunk)
+static kt_error *walk_chunk(struct kt_walk *walk, const struct kt_text_chunk *chunk, struct kt_buffer *bytes)
 {
     struct kt_text_file *text = walk->text;
-    struct kt_buffer *bytes = &walk->batch->bytes;
+    bytes->size = 0;
     if (chunk->state.size) {
         if (!kt_cache_read(&text->cache, chunk->state, bytes))
             return bytes->failed ? kt_no_memory()
@@ -62,6 +62,7 @@ static kt_error *walk_chunk(struct kt_walk *walk, const struct kt_text_chunk *ch
         KT_TRY(kt_graph_restore(walk->graph, text, kt_buffer_since(bytes, 0)));
         bytes->size = 0;
     }
+    KT_NEED(kt_buffer_reserve(bytes, (size_t)chunk->size + KT_TEXT_SLACK));
     kt_error *shortfall = kt_input_read(&text->source->input, chunk->offset, chunk->size, bytes);
     /* Of a file that shrank, the whole lines are still good. */
     while (shortfall && bytes->size && bytes->data[bytes->size - 1] != '\n')
@@ -70,9 +71,9 @@ static kt_error *walk_chunk(struct kt_walk *walk, const struct kt_text_chunk *ch
     return kt_either_error(bytes->size ? kt_walk_block(walk, kt_buffer_since(bytes, 0)) : NULL, shortfall);
 }
 
-/* Into an empty batch. `skipped`, if it is set, gets the lines that are no events. */
-static kt_error *read_chunk(struct kt_text_file *text, size_t number, struct kt_batch *batch,
-                            struct kt_buffer *skipped)
+/* Into an empty batch, by way of `bytes`. `skipped`, if it is set, gets the lines that are no events. */
+static kt_error *read_chunk(struct kt_text_file *text, size_t number, struct kt_buffer *bytes,
+                            struct kt_batch *batch, struct kt_buffer *skipped)
 {
     struct kt_graph graph = {0};
     const struct kt_text_chunk *chunk = &text->chunks.items[number];
@@ -83,7 +84,7 @@ static kt_error *read_chunk(struct kt_text_file *text, size_t number, struct kt_
                            .batch = batch,
                            .skipped = skipped};
     KT_NEED(walk.memo);
-    kt_error *error = walk_chunk(&walk, chunk);
+    kt_error *error = walk_chunk(&walk, chunk, bytes);
     kt_memo_return(text, walk.memo);
     kt_graph_free(&graph);
     return error;
@@ -92,14 +93,16 @@ static kt_error *read_chunk(struct kt_text_file *text, size_t number, struct kt_
 static kt_error *fill_spool(struct kt_text_file *text)
 {
     struct kt_batch batch = {0};
+    struct kt_buffer bytes = {0};
     kt_error *error = kt_spool_create(&text->spool);
     for (size_t i = 0; !error && i < text->chunks.count; i++) {
         kt_batch_clear(&batch);
-        error = read_chunk(text, i, &batch, NULL);
+        error = read_chunk(text, i, &bytes, &batch, NULL);
         if (!(error = kt_batch_add_shrinkage(&batch, text->source->input.name, error)))
             error = kt_spool_add(text->spool, &batch);
     }
     kt_batch_free(&batch);
+    kt_buffer_free(&bytes);
     KT_TRY(error);
     return kt_spool_finish(text->spool);
 }
@@ -279,14 +282,14 @@ static kt_error *decode(struct kt_source *source, uint32_t lane, const struct kt
                         struct kt_scratch *scratch, struct kt_batch *batch)
 {
     struct kt_text_file *text = kt_text_of(source);
-    (void)lane, (void)scratch;
+    (void)lane;
     if (text->totals.needs_spool) {
         KT_TRY(require_spool(text));
         return kt_spool_decode(text->spool, source, chunk, batch);
     }
     if (chunk->state[0] >= text->chunks.count)
         return kt_fail(KT_SYSTEM, "%s: the file changed while it was being read", source->input.name);
-    kt_error *error = read_chunk(text, (size_t)chunk->state[0], batch, NULL);
+    kt_error *error = read_chunk(text, (size_t)chunk->state[0], &scratch->packed, batch, NULL);
     if (text->totals.is_unsorted)
         error = kt_either_error(kt_batch_sort(batch), error);
     return kt_batch_add_shrinkage(batch, source->input.name, error);
@@ -295,16 +298,17 @@ static kt_error *decode(struct kt_source *source, uint32_t lane, const struct kt
 static kt_error *read_skipped(struct kt_source *source, kt_report_sink *take, void *data)
 {
     struct kt_text_file *text = kt_text_of(source);
-    struct kt_batch batch = {.only_counted = true};
-    struct kt_buffer lines = {0};
+    struct kt_batch batch = {0};
+    struct kt_buffer bytes = {0}, lines = {0};
     kt_error *error = NULL;
     for (size_t i = 0; !error && source->skipped && i < text->chunks.count; i++) {
         kt_batch_clear(&batch);
         lines.size = 0;
-        if (!(error = read_chunk(text, i, &batch, &lines)))
+        if (!(error = read_chunk(text, i, &bytes, &batch, &lines)))
             error = lines.failed ? kt_no_memory() : take(kt_buffer_since(&lines, 0), data);
     }
     kt_batch_free(&batch);
+    kt_buffer_free(&bytes);
     kt_buffer_free(&lines);
     return error;
 }

@@ -58,6 +58,13 @@ KT_HOT_INLINE void kt_samples_measure(struct kt_samples *samples, uint64_t start
         kt_samples_keep_long(samples, start, size);
 }
 
+/* No line after `start` that is shorter than this needs measuring. */
+static inline size_t kt_samples_least_long(const struct kt_samples *samples, uint64_t start)
+{
+    return samples->longest +
+           (samples->longest_count == KT_LONGEST_LIMIT && start > samples->longest_at[KT_LONGEST_LIMIT - 1]);
+}
+
 /* Moves what `other` has into `samples`. */
 kt_error *kt_samples_merge(struct kt_samples *samples, struct kt_samples *other);
 /* Fills in the counts and the samples of the catalogue's kinds. The first lines of their lengths come last.

@@ -1,6 +1,8 @@
 #include "formats/text/parse/call.h"
 
-bool kt_parse_any_duration(struct kt_span *rest, int64_t *duration)
+#include "base/text/vector.h"
+
+static bool parse_duration(struct kt_span *rest, int64_t *duration)
 {
     static const uint8_t units[] = {0, 100, 10, 1};
     uint64_t whole;
@@ -19,6 +21,28 @@ bool kt_parse_any_duration(struct kt_span *rest, int64_t *duration)
     kt_consume_spaces(rest);
     *duration = (int64_t)(whole * 1000 + (uint64_t)fraction * units[digits]);
     return kt_consume(rest, "|");
+}
+
+bool kt_parse_call_duration(struct kt_span *rest, int64_t *duration)
+{
+    struct kt_span after = *rest;
+    int64_t found = *duration = KT_NO_DURATION;
+    if (!parse_duration(&after, &found))
+        return false;
+    if (!kt_consume(&after, "  "))
+        kt_consume(&after, " ");
+    *rest = after;
+    *duration = found;
+    return true;
+}
+
+void kt_parse_indentation(struct kt_span rest, struct kt_call_text *call)
+{
+    size_t indent = kt_consume_spaces(&rest);
+    while (rest.size && kt_is_space(rest.data[rest.size - 1]))
+        rest.size--;
+    call->depth = (int32_t)KT_MIN(indent / 2, INT16_MAX);
+    call->text = rest;
 }
 
 static bool parse_c_number(struct kt_span text, uint64_t *value)
@@ -54,7 +78,9 @@ static bool parse_parenthesis(struct kt_span text, struct kt_call_text *call)
     return true;
 }
 
-bool kt_parse_remarks(struct kt_span *text, struct kt_call_text *call)
+/* Takes what follows a call off its text: a caller, a result, a depth, or the name of the function that ends.
+ */
+static bool parse_remarks(struct kt_span *text, struct kt_call_text *call)
 {
     for (;;) {
         struct kt_span inside = *text;
@@ -75,12 +101,44 @@ bool kt_parse_remarks(struct kt_span *text, struct kt_call_text *call)
     }
 }
 
-bool kt_is_function_name(struct kt_span name)
+/* For a name that has a space or a bar in it, or is long. Only a module may follow it. */
+static bool is_function_name(struct kt_span name)
 {
     struct kt_span module = name;
     kt_span_cut(&module, ' ');
     return !memchr(name.data, '|', name.size) &&
            (!module.size || (kt_span_starts(module, "[") && kt_span_ends(module, "]")));
+}
+
+bool kt_parse_call(struct kt_call_text *call)
+{
+    struct kt_span text = call->text;
+    call->function = call->arguments = call->caller = (struct kt_span){text.data, 0};
+    call->has_result = false;
+    call->result = 0;
+    if (!text.size)
+        return false;
+    char last = text.data[text.size - 1];
+    if (KT_UNLIKELY(last == '/' || last == ')')) {
+        if (!parse_remarks(&text, call))
+            return false;
+        last = text.data[text.size - 1];
+    }
+    call->shape = last == '}' ? KT_CALL_CLOSES : last == '{' ? KT_CALL_OPENS : KT_CALL_LEAF;
+    if (last == '}')
+        return text.size == 1;
+    if (!kt_consume_suffix(&text, last == '{' ? " {" : ";") || !text.size)
+        return false;
+    if (KT_UNLIKELY(text.data[text.size - 1] != ')') &&
+        (!parse_remarks(&text, call) || !kt_span_ends(text, ")")))
+        return false;
+    size_t size = kt_find_either(false, text, '(', '(');
+    if (!size || size == text.size)
+        return false;
+    call->function = (struct kt_span){text.data, size};
+    call->arguments = (struct kt_span){text.data + size + 1, text.size - size - 2};
+    uint64_t odd = kt_find_either32(false, text.data, ' ', '|') | (uint64_t)1 << 32;
+    return KT_LIKELY(kt_first_bit(odd) >= size) || is_function_name(call->function);
 }
 
 /* The word after the first of two keys that is there. */
@@ -143,4 +201,12 @@ bool kt_parse_call_fields(struct kt_span text, bool is_exit, int64_t time, struc
     call->depth = (int32_t)KT_MIN(depth, INT16_MAX);
     call->has_result = parse_in_base(word_after(rest, " retval=", " retval: "), 16, &call->result);
     return !is_exit || parse_times(text, time, &call->duration);
+}
+
+bool kt_parse_call_event(struct kt_span text, bool is_exit, int64_t time, struct kt_call_text *call)
+{
+    if (!kt_parse_call_duration(&text, &call->duration))
+        return kt_parse_call_fields(text, is_exit, time, call);
+    kt_parse_indentation(text, call);
+    return kt_parse_call(call);
 }

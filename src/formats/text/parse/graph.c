@@ -1,4 +1,4 @@
-#include "formats/text/parse/graph_call.h"
+#include "formats/text/parse/graph.h"
 
 void kt_graph_clear(struct kt_graph *graph)
 {
@@ -40,10 +40,49 @@ struct kt_open_call *kt_graph_call(struct kt_graph_cpu *cpu, size_t depth)
     return &cpu->calls.items[depth];
 }
 
-kt_error *kt_graph_find_kind(struct kt_walk *walk, bool is_exit)
+kt_error *kt_graph_find_types(struct kt_walk *walk)
 {
-    struct kt_naming naming = {.name = kt_span_of(is_exit ? "funcgraph_exit" : "funcgraph_entry")};
-    return kt_walk_find_kind(walk, &naming, false, &walk->call_kinds[is_exit]);
+    for (size_t i = 0; !walk->knows_call_types && i < KT_COUNT(walk->call_types); i++) {
+        struct kt_naming naming = {.name = kt_span_of(i ? "funcgraph_exit" : "funcgraph_entry")};
+        struct kt_text_kind *kind;
+        KT_TRY(kt_walk_find_kind(walk, &naming, false, &kind));
+        walk->call_types[i] = kind ? kind->index : KT_NOT_LISTED;
+    }
+    walk->knows_call_types = true;
+    return NULL;
+}
+
+/* `place` is among those that wait. */
+static kt_error *release_exit(struct kt_walk *walk, size_t place)
+{
+    struct kt_graph *graph = walk->graph;
+    uint16_t stream = graph->waiting.items[place];
+    struct kt_graph_cpu *cpu = &graph->cpus.items[stream];
+    struct kt_call_event *exit = &cpu->state.exit;
+    char *payload;
+    for (graph->waiting.count--; place < graph->waiting.count; place++)
+        graph->waiting.items[place] = graph->waiting.items[place + 1];
+    cpu->state.has_exit = false;
+    if (walk->notes) {
+        cpu->last_exit = KT_MAX(cpu->last_exit, exit->time);
+        return NULL;
+    }
+    KT_TRY(kt_graph_find_types(walk));
+    if (walk->call_types[1] == KT_NOT_LISTED)
+        return NULL;
+    if (exit->head.pid < 0)
+        exit->head.pid = walk->text->streams.items[stream].first_pid;
+    KT_TRY(kt_walk_add_row(walk, walk->call_types[1], stream, exit->head.pid, exit->time,
+                           kt_text_offset(KT_STORES_EXIT), &payload));
+    memcpy(mempcpy(payload, &exit->head, sizeof(exit->head)), &exit->call, sizeof(exit->call));
+    return NULL;
+}
+
+static void bound_exit(struct kt_graph *graph, uint16_t stream, int64_t time)
+{
+    struct kt_cpu_state *state = stream < graph->cpus.count ? &graph->cpus.items[stream].state : NULL;
+    if (state && state->has_exit)
+        state->exit.time = kt_bound_exit_time((int64_t)state->exit.call.entry_time, state->exit.time, time);
 }
 
 /* In order of time: those up to `until`, and that of `stream`, whose next event has come. */
@@ -63,13 +102,13 @@ static kt_error *release_exits(struct kt_walk *walk, size_t stream, int64_t unti
         }
         if (first == SIZE_MAX)
             return NULL;
-        KT_TRY(kt_release_exit(walk, walk->notes, first));
+        KT_TRY(release_exit(walk, first));
     }
 }
 
 kt_error *kt_graph_reach(struct kt_walk *walk, uint16_t stream, int64_t time)
 {
-    kt_bound_exit(walk->graph, stream, time);
+    bound_exit(walk->graph, stream, time);
     return release_exits(walk, stream, time);
 }
 
@@ -107,21 +146,44 @@ kt_error *kt_graph_add_step(struct kt_graph *graph, struct kt_clock_step step)
     return NULL;
 }
 
+void kt_graph_find_task(const struct kt_walk *walk, uint16_t stream, int32_t *pid, uint32_t *run)
+{
+    if (*pid >= 0)
+        return;
+    const struct kt_graph_cpu *cpu = &walk->graph->cpus.items[stream];
+    *pid = cpu->state.pid >= 0 || walk->notes ? cpu->state.pid : walk->text->streams.items[stream].first_pid;
+    *run = *pid >= 0 ? cpu->run : *run;
+}
+
 kt_error *kt_graph_add_event(struct kt_walk *walk, struct kt_event_columns *columns, bool is_comment)
 {
-    KT_TRY(is_comment ? kt_find_call_task(walk, walk->notes, columns) : NULL);
-    KT_TRY(kt_begin_graph_event(walk, walk->notes, columns));
-    return walk->notes && !columns->is_timed
-               ? kt_graph_add_step(walk->graph,
-                                   (struct kt_clock_step){KT_STEP_PASS, .stream = columns->stream})
+    struct kt_graph *graph = walk->graph;
+    if (is_comment) {
+        KT_NEED(kt_graph_cpu(graph, columns->stream));
+        kt_graph_find_task(walk, columns->stream, &columns->head.pid, &columns->run);
+        if (walk->notes)
+            walk->notes->totals.has_graph = true;
+    }
+    if (columns->is_timed) {
+        kt_graph_set_time(graph, columns->time);
+        return kt_graph_reach(walk, columns->stream, columns->time);
+    }
+    columns->time = graph->time;
+    KT_TRY(kt_graph_finish(walk));
+    return walk->notes
+               ? kt_graph_add_step(graph, (struct kt_clock_step){KT_STEP_PASS, .stream = columns->stream})
                : NULL;
 }
 
-kt_error *kt_graph_add_call(struct kt_walk *walk, struct kt_event_columns *columns,
-                            const struct kt_call_text *call, bool is_kernels)
+void kt_graph_set_call(struct kt_walk *walk, const struct kt_call_text *call, struct kt_call_line *line)
 {
-    uint64_t function = kt_text_symbol_address(&walk->text->symbols, call->function);
-    return kt_add_call(walk, walk->notes, columns, call, function, is_kernels);
+    line->function = kt_text_symbol_address(&walk->text->symbols, call->function);
+    line->result = call->result;
+    line->text = call->text;
+    line->depth = (uint16_t)call->depth;
+    line->shape = (uint8_t)call->shape;
+    line->details = (call->has_result ? KT_HAS_RESULT : 0) | (call->arguments.size ? KT_HAS_ARGUMENTS : 0) |
+                    (call->caller.size ? KT_HAS_CALLER : 0);
 }
 
 kt_error *kt_graph_change_task(struct kt_walk *walk, uint16_t stream, int32_t previous_pid, int32_t pid,
@@ -144,6 +206,6 @@ kt_error *kt_graph_forget(struct kt_walk *walk, uint16_t stream)
     KT_NEED(cpu);
     cpu->calls.count = 0;
     cpu->was_forgotten = true;
-    kt_bound_exit(walk->graph, stream, walk->graph->time);
+    bound_exit(walk->graph, stream, walk->graph->time);
     return release_exits(walk, stream, INT64_MIN);
 }

@@ -71,6 +71,32 @@ struct kt_graph {
     bool is_time_given; /* by a line after the last step */
 };
 
+#define KT_CALL_LIMIT 160
+
+enum { KT_HAS_RESULT = 1, KT_HAS_ARGUMENTS = 2, KT_HAS_CALLER = 4 };
+
+/* Lines of the graph itself that follow each other, taken apart. */
+struct kt_call_lines {
+    size_t count;
+    bool is_timed;
+    bool is_kernels;        /* and not trace-cmd's */
+    const uint32_t *places; /* in the block */
+    int64_t times[KT_CALL_LIMIT + 1], durations[KT_CALL_LIMIT];
+    struct kt_call_line {
+        uint64_t function, result;
+        struct kt_span text;
+        uint16_t depth;
+        uint8_t shape, details;
+    } lines[KT_CALL_LIMIT];
+    /* Lines in a row that have the same task, CPU and flags. */
+    struct kt_call_stretch {
+        struct kt_text_head head;
+        uint32_t end; /* it may be past `count` */
+        uint32_t run; /* in a survey */
+        uint16_t stream;
+    } stretches[KT_CALL_LIMIT];
+};
+
 /* Keeps its memory. */
 void kt_graph_clear(struct kt_graph *graph);
 void kt_graph_free(struct kt_graph *graph);
@@ -92,13 +118,30 @@ KT_HOT_INLINE void kt_graph_set_time(struct kt_graph *graph, int64_t time)
     graph->is_time_given = true;
 }
 
+/* Times are cut to microseconds and durations are not, so an exit can seem to follow its CPU's next event. */
+KT_HOT_INLINE int64_t kt_bound_exit_time(int64_t entry_time, int64_t exit_time, int64_t next_time)
+{
+    int64_t latest = KT_MAX(next_time, entry_time);
+    return KT_MIN(exit_time, latest);
+}
+
+/*
+ * A line with no task gets the one that the last change named, and in a survey its run. The first task of a
+ * CPU is known only once it is switched out, so a survey leaves that open. The graph must have the CPU.
+ */
+void kt_graph_find_task(const struct kt_walk *walk, uint16_t stream, int32_t *pid, uint32_t *run);
+
 /* Before each event that has a time: adds the exits that come before it. */
 kt_error *kt_graph_reach(struct kt_walk *walk, uint16_t stream, int64_t time);
 /* The same for any event that is no call. It gives a comment the task and the time that it lacks. */
 kt_error *kt_graph_add_event(struct kt_walk *walk, struct kt_event_columns *columns, bool is_comment);
-/* `is_kernels` tells the kernel's own line from trace-cmd's. */
-kt_error *kt_graph_add_call(struct kt_walk *walk, struct kt_event_columns *columns,
-                            const struct kt_call_text *call, bool is_kernels);
+/* Fills in what the call tells of the line. */
+void kt_graph_set_call(struct kt_walk *walk, const struct kt_call_text *call, struct kt_call_line *line);
+/* graph_calls.c. It fills in what the lines lack. */
+kt_error *kt_graph_add_calls(struct kt_walk *walk, struct kt_call_lines *calls);
+/* For that: fills in the walk's `call_types`, and adds a step for a survey. */
+kt_error *kt_graph_find_types(struct kt_walk *walk);
+kt_error *kt_graph_add_step(struct kt_graph *graph, struct kt_clock_step step);
 /* In a survey, `run` is where the new task's events are counted. */
 kt_error *kt_graph_change_task(struct kt_walk *walk, uint16_t stream, int32_t previous_pid, int32_t pid,
                                uint32_t run);

@@ -329,19 +329,19 @@ static bool parse_graph_line(struct kt_span text, bool bare_calls, struct kt_tex
 {
     match(graph_columns, text, line);
     struct kt_span rest = line->body;
-    bool has_durations = kt_parse_call_duration(false, &rest, &call->duration);
+    bool has_durations = kt_parse_call_duration(&rest, &call->duration);
     bool has_columns = rest.data != text.data;
     if (!has_columns && !bare_calls)
         return false;
     line->origin_end = has_durations ? line->origin_end : NULL;
-    kt_parse_indentation(false, rest, call);
+    kt_parse_indentation(rest, call);
     line->body = call->text;
     if (kt_consume(&line->body, "/* ")) {
         line->role = KT_LINE_COMMENT;
         line->is_unended = !kt_consume_suffix(&line->body, " */");
     } else if (is_interrupt_mark(line->body) || is_interrupt_mark(line->flags)) {
         line->role = KT_LINE_LAYOUT;
-    } else if (kt_parse_call(false, call)) {
+    } else if (kt_parse_call(call)) {
         line->role = KT_LINE_CALL;
     } else if (line->clock || (line->cpu >= 0 && (has_durations || line->task.pid >= 0))) {
         line->role = KT_LINE_BROKEN;

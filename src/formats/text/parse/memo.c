@@ -1,5 +1,7 @@
 #include "formats/text/parse/memo.h"
 
+#define DIGIT_BITS 0x0f0f0f0f0f0f0f0f
+
 struct kt_walk_memo *kt_memo_create(void)
 {
     /* Not aligned_alloc(), which would have all its pages cleared though few are used. */
@@ -33,25 +35,54 @@ void kt_memo_free(struct kt_walk_memo *memo)
 {
     for (struct kt_walk_memo *next; memo; memo = next) {
         next = memo->next;
-        kt_buffer_free(&memo->payloads);
         free(memo->allocation);
     }
 }
 
 size_t kt_memo_add(struct kt_memo_index *index, uint64_t hash, size_t capacity)
 {
-    struct kt_memo_slot *pair = index->pairs[hash >> (64 - KT_PAIR_BITS)];
+    uint16_t *slot = &index->slots[hash >> (64 - KT_SLOT_BITS)];
     if (index->count + 1 == capacity)
         memset(index, 0, sizeof(*index));
-    pair[1] = pair[0];
-    pair[0] = (struct kt_memo_slot){(uint16_t)(hash >> 32), (uint16_t)++index->count};
-    return index->count;
+    for (size_t probe = 1; *slot && probe < KT_PROBE_LIMIT; probe++)
+        slot++;
+    return *slot = (uint16_t)++index->count;
 }
 
-static void allow(struct kt_known_time *known, size_t at, size_t count, char low, char high)
+static void allow(struct kt_known_bytes *known, size_t at, size_t count, char low, char high)
 {
     memset(known->low + at, low, count);
     memset(known->range + at, high - low, count);
+}
+
+/* Just that text, and anything after it. */
+static void allow_text(struct kt_known_bytes *known, struct kt_span text)
+{
+    *known = (struct kt_known_bytes){0};
+    memcpy(known->low, text.data, text.size);
+    memset(known->range + text.size, 0xff, sizeof(known->range) - text.size);
+}
+
+void kt_remember_duration(struct kt_known_duration *known, struct kt_span column, size_t point)
+{
+    if (column.size > sizeof(known->bytes.low) || !kt_span_ends(column, "|  "))
+        return;
+    size_t first = point;
+    while (first && kt_is_digit(column.data[first - 1]))
+        first--;
+    bool is_blank = column.data[point] == '|' && kt_span_trim(column).size == 1;
+    if (!is_blank && (point - first - 1 >= 4 || column.data[point] != '.' ||
+                      !kt_span_starts(kt_span_from(column, point + 4), " us")))
+        return;
+    *known = (struct kt_known_duration){.size = (uint32_t)column.size, .base = is_blank ? KT_NO_DURATION : 0};
+    allow_text(&known->bytes, column);
+    if (is_blank)
+        return;
+    known->digits_at = (uint32_t)first;
+    known->shift = (uint32_t)(8 * (4 - (point - first)));
+    known->mask = DIGIT_BITS;
+    allow(&known->bytes, first, point - first, '0', '9');
+    allow(&known->bytes, point + 1, 3, '0', '9');
 }
 
 /* Of `text`, only the flags and the time's last digits may differ in the lines that are like it. */
@@ -59,25 +90,24 @@ static bool remember_time(struct kt_known_time *known, struct kt_span text, cons
 {
     const char *end = line->time_digits.data + line->time_digits.size;
     struct kt_span digits = kt_span_between(end - KT_MIN(line->time_digits.size, 8), end);
-    if (text.size > sizeof(known->low) || (line->clock && !digits.size) || line->time > INT64_MAX / 2)
+    if (text.size > sizeof(known->bytes.low) || (line->clock && !digits.size) || line->time > INT64_MAX / 2)
         return false;
     *known = (struct kt_known_time){.digits_at = 8, .size = (uint32_t)text.size};
-    memset(known->range + text.size, 0xff, sizeof(known->range) - text.size);
-    memcpy(known->low, text.data, text.size);
+    allow_text(&known->bytes, text);
     if (line->flags.data >= text.data && line->flags.data < text.data + text.size && line->flags.size) {
         known->flags_at = (uint32_t)(line->flags.data - text.data);
         known->flags_mask = kt_low_bits(8 * line->flags.size);
-        allow(known, known->flags_at, line->flags.size, '-', 'z');
+        allow(&known->bytes, known->flags_at, line->flags.size, '-', 'z');
     }
     if (!line->clock)
         return true;
     known->digits_at = (uint32_t)(end - text.data);
-    known->digits_mask = ~kt_low_bits(64 - 8 * digits.size);
-    known->unit = line->time_unit;
-    allow(known, known->digits_at - digits.size, digits.size, '0', '9');
+    known->digits_mask = DIGIT_BITS & ~kt_low_bits(64 - 8 * digits.size);
+    known->unit = (uint32_t)line->time_unit;
+    allow(&known->bytes, known->digits_at - digits.size, digits.size, '0', '9');
     /* The mark after "us" grades the gap to the next event. */
     if (line->role == KT_LINE_EVENT && line->clock == KT_CLOCK_RELATIVE && end[2] != ':')
-        allow(known, known->digits_at + 2, 1, ' ', '@');
+        allow(&known->bytes, known->digits_at + 2, 1, ' ', '@');
     uint64_t count;
     kt_consume_number(&digits, &count);
     known->base = line->time - (int64_t)count * known->unit;
@@ -128,12 +158,12 @@ struct kt_known_word *kt_remember_word(struct kt_walk_memo *memo, const struct k
         return NULL;
     struct kt_known_word *word = kt_recall_word(false, memo, kt_span_from(line->body, lead));
     if (!word || word == &memo->function)
-        word = &memo->words[kt_memo_add(&memo->word_index, kt_name_hash(key.data, size + 1),
-                                        KT_COUNT(memo->words))];
+        word =
+            &memo->words[kt_memo_add(&memo->word_index, kt_word_hash(key.data, size), KT_COUNT(memo->words))];
     *word = (struct kt_known_word){.mask = kt_low_bits(key.size),
                                    .size = (uint8_t)key.size,
                                    .skip = (uint8_t)(naming->is_self_named ? 0 : naming->skip - lead),
-                                   .last = key.data[size] == '(' ? ')' : '\0',
+                                   .closing = key.data[size] == '(' ? UINT8_MAX : 0,
                                    .keeps_lead = naming->is_sample};
     memcpy(word->key, key.data, key.size);
     return word;

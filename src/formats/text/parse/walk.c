@@ -1,7 +1,9 @@
 #include "formats/text/parse/walk.h"
 
+#include "base/text/line_ends.h"
 #include "formats/text/parse/call.h"
 #include "formats/text/parse/graph.h"
+#include "formats/text/parse/known_lines.h"
 #include "formats/text/parse/whole.h"
 
 #include <inttypes.h>
@@ -14,11 +16,16 @@ static uint32_t place_of_line(const struct kt_walk *walk)
     return (uint32_t)(walk->line.data - walk->block.data);
 }
 
+static bool needs_payload(const struct kt_walk *walk, const struct kt_text_kind *kind)
+{
+    return walk->batch && kt_needs_payload(walk->batch, kind->index, kind->stored);
+}
+
 kt_error *kt_walk_find_kind(struct kt_walk *walk, const struct kt_naming *naming, bool is_perf,
                             struct kt_text_kind **kind)
 {
     KT_TRY(kt_text_find_kind(walk->text, naming, is_perf, kind));
-    if (*kind && walk->batch && (kt_walk_needs_payload(walk, *kind) || (*kind)->stored))
+    if (*kind && needs_payload(walk, *kind))
         KT_NEED(kt_type_load(&walk->text->source->types[(*kind)->index]));
     return NULL;
 }
@@ -39,46 +46,50 @@ static kt_error *find_stream(struct kt_walk *walk, const struct kt_text_line *li
     return NULL;
 }
 
+/* `*place` is that of the run among the block's. */
 static kt_error *find_run(struct kt_walk *walk, struct kt_task_run wanted, struct kt_span name,
-                          struct kt_task_run **run)
+                          uint32_t *place)
 {
     struct kt_block_notes *notes = walk->notes;
     uint32_t *recent =
         &notes->recent_runs[((uint32_t)wanted.pid * 5 + wanted.stream + 32 * wanted.is_from_switch) %
                             KT_COUNT(notes->recent_runs)];
     memcpy(wanted.name, name.data, strnlen(name.data, KT_MIN(name.size, sizeof(wanted.name) - 1)));
-    *run = *recent ? &notes->runs.items[*recent - 1] : NULL;
-    if (!*run || (*run)->pid != wanted.pid || (*run)->stream != wanted.stream ||
-        (*run)->tgid != wanted.tgid || (*run)->is_from_switch != wanted.is_from_switch ||
-        memcmp((*run)->name, wanted.name, sizeof(wanted.name)) != 0) {
+    const struct kt_task_run *run = *recent ? &notes->runs.items[*recent - 1] : NULL;
+    if (!run || run->pid != wanted.pid || run->stream != wanted.stream || run->tgid != wanted.tgid ||
+        run->is_from_switch != wanted.is_from_switch ||
+        memcmp(run->name, wanted.name, sizeof(wanted.name)) != 0) {
         wanted.first = INT64_MAX;
         wanted.last = INT64_MIN;
         KT_NEED(KT_PUSH(&notes->runs, wanted));
-        *run = &notes->runs.items[(*recent = (uint32_t)notes->runs.count) - 1];
+        *recent = (uint32_t)notes->runs.count;
     }
-    (*run)->last_at = place_of_line(walk);
+    notes->runs.items[ *place = *recent - 1].last_at = place_of_line(walk);
     return NULL;
 }
 
-kt_error *kt_walk_begin_run(struct kt_walk *walk, struct kt_known_origin *origin)
+kt_error *kt_walk_note_origin(struct kt_walk *walk, struct kt_known_origin *origin, uint32_t place)
 {
-    struct kt_task_run *run,
-        wanted = {.pid = origin->head.pid, .tgid = origin->head.tgid, .stream = origin->stream};
-    KT_TRY(find_run(walk, wanted, (struct kt_span){origin->key + origin->name_at, origin->name_size}, &run));
+    if (origin->block == walk->notes->number) {
+        walk->notes->runs.items[origin->run].last_at = place;
+        return NULL;
+    }
+    struct kt_task_run wanted = {
+        .pid = origin->head.pid, .tgid = origin->head.tgid, .stream = origin->stream};
+    walk->line.data = walk->block.data + place;
     origin->block = walk->notes->number;
-    origin->run = (uint32_t)(run - walk->notes->runs.items);
-    return NULL;
+    return find_run(walk, wanted, (struct kt_span){origin->key + origin->name_at, origin->name_size},
+                    &origin->run);
 }
 
 kt_error *kt_walk_note_switch(struct kt_walk *walk, const struct kt_text_kind *kind, struct kt_span text)
 {
     struct kt_stored_tasks stored;
-    struct kt_task_run *run;
     if (!kt_text_store_tasks(kind, text, (char *)&stored) || stored.tasks[0].pid <= 0)
         return NULL;
     return find_run(walk,
                     (struct kt_task_run){.pid = stored.tasks[0].pid, .tgid = -1, .is_from_switch = true},
-                    (struct kt_span){stored.tasks[0].name, sizeof(stored.tasks[0].name)}, &run);
+                    (struct kt_span){stored.tasks[0].name, sizeof(stored.tasks[0].name)}, &(uint32_t){0});
 }
 
 static kt_error *skip_line(struct kt_walk *walk)
@@ -162,6 +173,8 @@ static kt_error *remember_word(struct kt_walk *walk, const struct kt_text_line *
     word->kind = kind;
     word->type = kind ? kind->index : 0;
     word->action = (uint8_t)action;
+    word->is_switch = kind && kind->stored == KT_STORES_SWITCH;
+    walk->memo->has_call_words |= action >= KT_WORD_ENTRY;
     word->is_usual = word->mask && !(word->mask >> 32) && action < KT_WORD_ENTRY;
     KT_NEED(!walk->notes || !kind || (word->samples = kt_samples_of(walk->samples, kind->index)));
     return NULL;
@@ -172,26 +185,58 @@ static kt_error *count_event(struct kt_walk *walk, const struct kt_text_kind *ki
 {
     struct kt_kind_samples *samples = kt_samples_of(walk->samples, kind->index);
     KT_NEED(samples);
-    columns->run->events++;
+    struct kt_task_run *run = &walk->notes->runs.items[columns->run];
+    run->events++;
     if (columns->is_timed)
-        kt_note_time(walk->notes, columns->run, columns->time);
+        kt_note_time(walk->notes, run, columns->time);
     KT_TRY(kt_samples_add(samples, columns->head.line, walk->line.size));
     return kind->stored == KT_STORES_SWITCH && columns->wants_name ? kt_walk_note_switch(walk, kind, text)
                                                                    : NULL;
 }
 
+kt_error *kt_walk_add_row(struct kt_walk *walk, uint16_t type, uint16_t stream, int32_t pid, int64_t time,
+                          size_t size, char **payload)
+{
+    struct kt_batch *batch = walk->batch;
+    KT_TRY(kt_batch_reserve(batch, 1));
+    KT_NEED(*payload = kt_buffer_reserve(&batch->bytes, size));
+    kt_set_row(batch, batch->count, type, stream, pid, time);
+    batch->offset[batch->count] = (uint32_t)batch->bytes.size;
+    batch->size[batch->count++] = (uint32_t)size;
+    batch->bytes.size += size;
+    return NULL;
+}
+
 static kt_error *add_event(struct kt_walk *walk, const struct kt_text_kind *kind,
                            const struct kt_event_columns *columns, struct kt_span text)
 {
-    KT_TRY(kt_batch_reserve(walk->batch, 1));
-    kt_add_row(walk->batch, kind->index, columns->stream, columns->head.pid, columns->time);
-    if (!kt_walk_needs_payload(walk, kind))
+    size_t text_at = kt_text_offset(kind->stored), size = needs_payload(walk, kind) ? text_at + text.size : 0;
+    char *payload;
+    KT_TRY(kt_walk_add_row(walk, kind->index, columns->stream, columns->head.pid, columns->time, size,
+                           &payload));
+    if (!size)
         return NULL;
-    char *payload = kt_walk_add_payload(walk, &columns->head, kind->stored, text);
-    KT_NEED(payload);
+    memcpy(payload, &columns->head, sizeof(columns->head));
+    memcpy(payload + text_at, text.data, text.size);
     if (kind->stored)
         kt_text_store_tasks(kind, text, payload + sizeof(columns->head));
     return NULL;
+}
+
+static kt_error *add_call(struct kt_walk *walk, const struct kt_event_columns *columns,
+                          const struct kt_call_text *call, bool is_kernels)
+{
+    uint32_t place = place_of_line(walk);
+    struct kt_call_lines calls;
+    calls.count = 1;
+    calls.is_timed = columns->is_timed;
+    calls.is_kernels = is_kernels;
+    calls.places = &place;
+    calls.times[0] = columns->time;
+    calls.durations[0] = call->duration;
+    calls.stretches[0] = (struct kt_call_stretch){columns->head, 1, columns->run, columns->stream};
+    kt_graph_set_call(walk, call, calls.lines);
+    return kt_graph_add_calls(walk, &calls);
 }
 
 /* trace-cmd's line of a graph, which names its event. */
@@ -199,13 +244,13 @@ static kt_error *parse_call_event(struct kt_walk *walk, const struct kt_text_lin
                                   const struct kt_naming *naming, struct kt_event_columns *columns)
 {
     struct kt_call_text call;
-    if (!kt_parse_call_event(false, kt_event_text_of(line->body, naming->skip),
-                             kt_span_ends(naming->name, "exit"), line->time, &call))
+    if (!kt_parse_call_event(kt_event_text_of(line->body, naming->skip), kt_span_ends(naming->name, "exit"),
+                             line->time, &call))
         return skip_broken_line(walk, line);
     KT_TRY(remember_word(walk, line, naming, NULL,
                          kt_span_ends(naming->name, "exit") ? KT_WORD_EXIT : KT_WORD_ENTRY));
     KT_TRY(read_columns(walk, line, naming, columns));
-    return kt_graph_add_call(walk, columns, &call, false);
+    return add_call(walk, columns, &call, false);
 }
 
 static kt_error *parse_event(struct kt_walk *walk, const struct kt_text_line *line,
@@ -230,10 +275,7 @@ static kt_error *parse_event(struct kt_walk *walk, const struct kt_text_line *li
     if (walk->batch && kind->stored && !kt_text_is_whole(kind, text))
         return skip_broken_line(walk, line);
     if (line->role == KT_LINE_EVENT)
-        KT_TRY(remember_word(walk, line, &naming, kind,
-                             kind->stored                                        ? KT_WORD_STORED
-                             : walk->batch && !kt_walk_needs_payload(walk, kind) ? KT_WORD_UNLOADED
-                                                                                 : KT_WORD_PLAIN));
+        KT_TRY(remember_word(walk, line, &naming, kind, kind->stored ? KT_WORD_STORED : KT_WORD_PLAIN));
     walk->last = (struct kt_last_event){line->is_unended ? KT_TAKES_COMMENT : KT_TAKES_FRAMES, kind, text, 0,
                                         line->is_perf};
     return (walk->notes ? count_event : add_event)(walk, kind, columns, text);
@@ -257,22 +299,16 @@ static bool continues_event(struct kt_last_event *last, struct kt_text_line *lin
     return ++last->added_lines <= ADDED_LINE_LIMIT;
 }
 
-/* The last row's payload ends where the line before ended, or else it is the last of those made apart. */
+/* The last row's payload ends the batch's bytes. */
 static kt_error *extend_event(struct kt_walk *walk, struct kt_span text)
 {
     struct kt_batch *batch = walk->batch;
-    if (!kt_walk_needs_payload(walk, walk->last.kind))
+    if (!needs_payload(walk, walk->last.kind))
         return NULL;
-    size_t row = batch->count - 1, end = (size_t)batch->offset[row] + batch->size[row];
-    batch->size[row] += (uint32_t)text.size + 1;
-    if (batch->offset[row] < walk->block.size) {
-        batch->bytes.data[end] = '\n';
-        memmove(batch->bytes.data + end + 1, text.data, text.size);
-        return NULL;
-    }
-    kt_put_char(&walk->memo->payloads, '\n');
-    kt_put_span(&walk->memo->payloads, text);
-    KT_NEED(!walk->memo->payloads.failed);
+    batch->size[batch->count - 1] += (uint32_t)text.size + 1;
+    kt_put_char(&batch->bytes, '\n');
+    kt_put_span(&batch->bytes, text);
+    KT_NEED(!batch->bytes.failed);
     return NULL;
 }
 
@@ -289,17 +325,16 @@ static kt_error *parse_header(struct kt_walk *walk, const struct kt_text_line *l
 static kt_error *change_task(struct kt_walk *walk, const struct kt_text_line *line, uint16_t stream)
 {
     const struct kt_text_task *tasks[] = {&line->previous_task, &line->task};
-    struct kt_task_run *run = NULL;
+    uint32_t run = 0;
     for (size_t i = 0; walk->notes && i < KT_COUNT(tasks); i++)
         KT_TRY(find_run(walk, (struct kt_task_run){.pid = tasks[i]->pid, .tgid = -1, .stream = stream},
                         tasks[i]->name, &run));
-    return kt_graph_change_task(walk, stream, line->previous_task.pid, line->task.pid,
-                                run ? (uint32_t)(run - walk->notes->runs.items) : 0);
+    return kt_graph_change_task(walk, stream, line->previous_task.pid, line->task.pid, run);
 }
 
 static kt_error *use_line(struct kt_walk *walk, struct kt_text_line *line, const struct kt_call_text *call)
 {
-    struct kt_event_columns columns;
+    struct kt_event_columns columns = {0};
     if (line->role == KT_LINE_LAYOUT)
         return NULL;
     if (line->role == KT_LINE_HEADER)
@@ -320,7 +355,7 @@ static kt_error *use_line(struct kt_walk *walk, struct kt_text_line *line, const
     if (line->role != KT_LINE_CALL)
         return parse_event(walk, line, &columns);
     KT_TRY(read_columns(walk, line, NULL, &columns));
-    return kt_graph_add_call(walk, &columns, call, true);
+    return add_call(walk, &columns, call, true);
 }
 
 static kt_error *parse_line(struct kt_walk *walk, struct kt_span text)
@@ -370,29 +405,25 @@ static void time_gaps(struct kt_batch *batch)
 static kt_error *parse_lines(struct kt_walk *walk, const uint32_t *starts, size_t count)
 {
     uint64_t before = walk->notes ? walk->notes->lines : 0;
-    for (size_t done = 0, taken = 0; done < count; done++) {
-        if (!walk->text->totals.cut_width && walk->block.data[starts[done]] != '\t')
-            KT_TRY(kt_walk_known_lines(walk, starts + done, count - done, &taken));
-        done += taken;
-        taken = 0;
+    for (size_t done = 0, start; (start = done) < count;) {
+        if (!walk->text->totals.cut_width && walk->block.data[starts[done]] != '\t') {
+            KT_TRY(kt_take_known_events(walk, starts + done, count - done, &done));
+            KT_TRY(kt_take_known_calls(walk, starts + done, count - done, &done));
+        }
         if (walk->notes)
-            walk->notes->lines = before + KT_MIN(done + 1, count);
-        if (done < count)
-            KT_TRY(parse_line(walk, kt_line_between(walk->block.data, starts + done)));
+            walk->notes->lines = before + done + (done == start);
+        if (done == start)
+            KT_TRY(parse_line(walk, kt_line_between(walk->block.data, starts + done++)));
     }
     return NULL;
 }
 
 kt_error *kt_walk_block(struct kt_walk *walk, struct kt_span block)
 {
-    uint32_t starts[KT_LINE_STEP + KT_LINE_SLACK];
-    struct kt_buffer *payloads = &walk->memo->payloads;
-    if (payloads->failed)
-        kt_buffer_free(payloads);
-    payloads->size = starts[0] = 0;
+    uint32_t starts[KT_LINE_LIMIT + 2] = {0};
     walk->block = block;
     for (size_t at = 0, count; at < block.size; starts[0] = starts[count]) {
-        count = kt_find_line_ends(block, &at, starts + 1);
+        count = kt_find_line_ends(block, &at, starts + 1, KT_LINE_LIMIT);
         KT_TRY(parse_lines(walk, starts, count));
     }
     struct kt_span unended = kt_span_from(block, starts[0]);
@@ -405,8 +436,5 @@ kt_error *kt_walk_block(struct kt_walk *walk, struct kt_span block)
     if (walk->batch->gaps.count)
         time_gaps(walk->batch);
     walk->batch->mixes_streams = true;
-    walk->batch->bytes.size = block.size;
-    kt_put_span(&walk->batch->bytes, kt_buffer_since(payloads, 0));
-    KT_NEED(!walk->batch->bytes.failed);
     return NULL;
 }

@@ -110,7 +110,7 @@ static kt_error *is_visibly_cut(struct kt_text_file *text, struct kt_sample *sam
     struct kt_call_text call;
     if (!sample->text.data || kt_names_call(&sample->naming)) {
         *is_cut = sample->text.data
-                      ? !kt_parse_call_event(false, sample->text, kt_span_ends(sample->naming.name, "exit"),
+                      ? !kt_parse_call_event(sample->text, kt_span_ends(sample->naming.name, "exit"),
                                              sample->line.time, &call)
                       : sample->line.role == KT_LINE_BROKEN;
         return NULL;
@@ -181,7 +181,7 @@ bool kt_last_line_is_cut(const struct kt_text_line *line, struct kt_span before,
         return !kt_span_is(naming.name, last_event);
     struct kt_span text = kt_event_text_of(line->body, naming.skip), start = {line->body.data, naming.skip};
     if (kt_names_call(&naming))
-        return !kt_parse_call_event(false, text, kt_span_ends(naming.name, "exit"), line->time, &call);
+        return !kt_parse_call_event(text, kt_span_ends(naming.name, "exit"), line->time, &call);
     struct kt_templates templates;
     kt_templates_find(naming.name, naming.is_sample, &templates);
     if (ends_early(&naming, text) || (templates.count && kt_span_starts(naming.name, "sched_") &&

@@ -226,8 +226,6 @@ static kt_error *read_kinds(struct kt_text_file *text, struct kt_reader *reader)
                                      .native_id = i + 1,
                                      .names_own_task = text->totals.names_vary,
                                      .format_data = kind};
-        kind->is_counted_only =
-            !kt_fact_names_tasks(kt_fact_expected(&source->types[i])) && !text->totals.names_vary;
     }
     return NULL;
 }

@@ -34,7 +34,6 @@ struct kt_text_kind {
     enum kt_stored stored;
     struct kt_templates templates;
     struct kt_kind_traits traits;
-    bool is_counted_only;              /* a pass that only counts needs nothing of it */
     KT_VECTOR(uint64_t) samples;       /* where some of its lines start */
     size_t drawn_count;                /* in a survey: the first of those, which were drawn at random */
     struct kt_text_splitter *splitter; /* once its type is loaded */

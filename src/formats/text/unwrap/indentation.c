@@ -35,7 +35,7 @@ static struct kt_map_slot *parse_call(struct graph *graph, struct kt_span text, 
     if (line.role != KT_LINE_CALL &&
         (line.role != KT_LINE_EVENT || !kt_name_event(&line, &naming) || !kt_names_call(&naming) ||
          !memchr(line.body.data, '|', line.body.size) ||
-         !kt_parse_call_event(false, kt_event_text_of(line.body, naming.skip), false, 0, call)))
+         !kt_parse_call_event(kt_event_text_of(line.body, naming.skip), false, 0, call)))
         return NULL;
     int64_t pid = line.task.pid >= 0 ? line.task.pid : (int64_t)running->number - 1;
     /* Each CPU has its own idle task, and its own first one. */
