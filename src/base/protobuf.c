@@ -1,11 +1,12 @@
 #include "base/protobuf.h"
 
 #include "base/text/escape.h"
+#include "base/text/vector.h"
 
-void kt_pb_end_long(struct kt_buffer *out, size_t start)
+void kt_pb_end_before(struct kt_buffer *out, size_t start, size_t more)
 {
     char varint[KT_VARINT_MAX];
-    size_t size = out->size - start, width = (size_t)(kt_write_varint(varint, size) - varint);
+    size_t size = out->size - start, width = (size_t)(kt_write_varint(varint, size + more) - varint);
     if (out->failed || !kt_buffer_reserve(out, width))
         return;
     memmove(out->data + start - 1 + width, out->data + start, size);
@@ -22,12 +23,18 @@ void kt_pb_double(struct kt_buffer *out, unsigned field, double value)
                          mempcpy(kt_write_varint(at, field << 3 | KT_WIRE_EIGHT_BYTES), &bits, sizeof(bits)));
 }
 
+/* How many leading bytes are printable ASCII, as nearly all are. The text has slack. */
+KT_HOT_INLINE size_t plain_size(struct kt_span text)
+{
+    size_t at = 0;
+    for (uint32_t others = 0; !others && at < text.size; at += KT_MIN(kt_first_bit(others), 32))
+        others = ~kt_above32(false, text.data + at, ' ' - 1) | kt_find32(false, text.data + at, 0x7f);
+    return KT_MIN(at, text.size);
+}
+
 void kt_pb_end_text(struct kt_buffer *out, size_t start)
 {
-    /* Most texts are a few plain letters. */
-    size_t at = start;
-    while (at < out->size && out->data[at] >= ' ' && out->data[at] <= '~')
-        at++;
+    size_t at = start + plain_size(kt_buffer_since(out, start));
     if (at < out->size)
         kt_escape_controls(out, at);
     kt_pb_end(out, start);
@@ -38,6 +45,19 @@ void kt_pb_text(struct kt_buffer *out, unsigned field, struct kt_span text)
     size_t start = kt_pb_begin(out, field);
     kt_put_span(out, text);
     kt_pb_end_text(out, start);
+}
+
+void kt_pb_padded_text(struct kt_buffer *out, unsigned field, struct kt_span text)
+{
+    char *at =
+        text.size < 0x80 && plain_size(text) == text.size ? kt_buffer_reserve(out, 2 + text.size) : NULL;
+    if (KT_UNLIKELY(!at)) {
+        kt_pb_text(out, field, text);
+        return;
+    }
+    at[0] = (char)(field << 3 | KT_WIRE_SIZED);
+    at[1] = (char)text.size;
+    kt_buffer_commit(out, kt_copy_padded(at + 2, text.data, text.size));
 }
 
 const char *kt_pb_parse_long_varint(const char *at, const char *end, uint64_t *value)

@@ -6,6 +6,20 @@
 
 enum kt_wire_kind { KT_WIRE_VARINT, KT_WIRE_EIGHT_BYTES, KT_WIRE_SIZED, KT_WIRE_FOUR_BYTES = 5 };
 
+/* As kt_write_varint(), for a value whose length cannot be predicted. It may scribble on KT_VARINT_MAX bytes.
+ */
+KT_HOT_INLINE char *kt_pb_write_any_varint(char *at, uint64_t value)
+{
+    size_t last = (size_t)(63 - __builtin_clzll(value | 1)) * 37 >> 8;
+    uint64_t low = (value & 0x0fffffff) | (value << 4 & 0x0fffffff00000000);
+    low += 3 * (low & 0x0fffc0000fffc000);
+    low += low & 0x3f803f803f803f80;
+    kt_store(at, low | 0x8080808080808080, 8, false);
+    kt_store(at + 8, value >> 56 | 0x100, 2, false);
+    at[last] = (char)(value >> 7 * last);
+    return at + last + 1;
+}
+
 KT_HOT_INLINE void kt_pb_key_and_varint(struct kt_buffer *out, unsigned field, enum kt_wire_kind kind,
                                         uint64_t value)
 {
@@ -33,20 +47,23 @@ KT_HOT_INLINE size_t kt_pb_begin(struct kt_buffer *out, unsigned field)
     return out->size;
 }
 
-void kt_pb_end_long(struct kt_buffer *out, size_t start);
+/* Ends one that goes on for so many bytes, which are not in `out`. */
+void kt_pb_end_before(struct kt_buffer *out, size_t start, size_t more);
 
 KT_HOT_INLINE void kt_pb_end(struct kt_buffer *out, size_t start)
 {
     if (KT_LIKELY(out->size - start < 0x80 && !out->failed))
         out->data[start - 1] = (char)(out->size - start);
     else
-        kt_pb_end_long(out, start);
+        kt_pb_end_before(out, start, 0);
 }
 
 void kt_pb_double(struct kt_buffer *out, unsigned field, double value);
 /* Strings must be UTF-8, so other bytes are spelt \xNN, as are control characters. */
 void kt_pb_end_text(struct kt_buffer *out, size_t start);
 void kt_pb_text(struct kt_buffer *out, unsigned field, struct kt_span text);
+/* The same, quicker, for a field below 16 and text with a buffer's slack after it. */
+void kt_pb_padded_text(struct kt_buffer *out, unsigned field, struct kt_span text);
 
 struct kt_pb_field {
     uint32_t number;

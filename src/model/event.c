@@ -59,25 +59,24 @@ const void *kt_event_record(const kt_event *event, size_t *size)
     return event->payload.data;
 }
 
+/* Each value is made where it is returned. To fill one in and then copy it would stall the processor. */
 kt_value kt_event_value(const kt_event *event, const kt_field *field)
 {
-    kt_value value = {.kind = KT_ABSENT, .field = field};
     if (!field || field->type != event->type)
-        return value;
+        return (kt_value){.kind = KT_ABSENT, .field = field};
     if (field->placement == KT_COMPUTED)
         return field->type->source->dialect->read_field(event, field);
     struct kt_span bytes = kt_field_bytes(field, event->payload);
     if (!bytes.data)
-        return value;
-    value.kind = field->kind;
-    if (kt_field_is_integer(field)) {
-        value.as.u = kt_field_load(field, event->payload.data);
-        return value;
-    }
-    value.data = bytes.data;
-    value.size = field->kind == KT_STRING ? strnlen(bytes.data, bytes.size) : bytes.size;
-    value.count = field->kind == KT_ARRAY ? bytes.size / field->item_size : 0;
-    return value;
+        return (kt_value){.kind = KT_ABSENT, .field = field};
+    if (kt_field_is_integer(field))
+        return (kt_value){
+            .kind = field->kind, .as.u = kt_field_load(field, event->payload.data), .field = field};
+    return (kt_value){.kind = field->kind,
+                      .data = bytes.data,
+                      .size = field->kind == KT_STRING ? strnlen(bytes.data, bytes.size) : bytes.size,
+                      .count = field->kind == KT_ARRAY ? bytes.size / field->item_size : 0,
+                      .field = field};
 }
 
 kt_value kt_value_item(const kt_value *value, size_t index)

@@ -1,10 +1,12 @@
 /*
  * The sink interface: a writer that events are pushed into. They come in the trace's order, gaps included and
- * with their tasks' names, a *part* of a few thousand at a time. Each part passes three stages, all optional:
+ * with their tasks' names, a *part* of a few thousand at a time. Each part passes these stages, all optional:
  *
  *     prepare   on the calling thread, in order: what depends on earlier events
- *     encode    on any thread, beside other parts and the other two stages: the bulk of the work
- *     write     on the calling thread, in order
+ *     encode    on any thread, beside other parts and the other stages: the bulk of the work
+ *     place     on any thread, one part at a time and in order: decides where in the result it goes
+ *     store     on any thread, like encode: writes it there
+ *     write     on the calling thread, in order: for a sink that does not do it in those two
  *
  * A sink writes into a draft, which its driver publishes after finish() or removes after any error.
  */
@@ -45,10 +47,10 @@ struct kt_sink_setup {
 };
 
 struct kt_sink_part {
-    /* Valid in prepare() and encode(). Their `scratch` is the running thread's. */
-    const kt_event *events;
     size_t count;
-    struct kt_scratch *scratch;
+    /* For prepare() and encode(). Events are made one by one, as all of them would crowd a core's cache. */
+    void (*get_event)(const struct kt_sink_part *part, size_t index, kt_event *event);
+    struct kt_scratch *scratch; /* the running thread's */
     /* The sink's own `part_size` bytes: zeroed at first, then as the last part to use them left them. */
     void *data;
 };
@@ -64,6 +66,8 @@ struct kt_sink_format {
     bool (*needs_prepare)(const void *sink);
     kt_error *(*prepare)(void *sink, const struct kt_sink_part *part);
     kt_error *(*encode)(void *sink, const struct kt_sink_part *part);
+    kt_error *(*place)(void *sink, const struct kt_sink_part *part);
+    kt_error *(*store)(void *sink, const struct kt_sink_part *part); /* it needs place() */
     kt_error *(*write)(void *sink, const struct kt_sink_part *part);
 
     /*

@@ -15,7 +15,6 @@
 struct slot {
     struct kt_queue_item item;
     struct kt_block block;
-    KT_VECTOR(kt_event) events;
     struct kt_sink_part part;
 };
 
@@ -52,16 +51,11 @@ static kt_error *watch(uint64_t done, uint64_t total, void *data)
     return check_stop(converter);
 }
 
-static void make_events(struct slot *slot, struct kt_scratch *scratch)
+static void get_event(const struct kt_sink_part *part, size_t index, kt_event *event)
 {
-    const struct kt_row *rows = slot->block.rows.items;
-    kt_event *events = slot->events.items;
-    for (size_t i = 0; i < slot->part.count; i++) {
-        kt_row_prefetch(&rows[i]);
-        kt_row_event(&rows[i], scratch, &events[i]);
-    }
-    slot->part.events = events;
-    slot->part.scratch = scratch;
+    const struct slot *slot = (const struct slot *)((const char *)part - offsetof(struct slot, part));
+    kt_row_prefetch(&slot->block.rows.items[index]);
+    kt_row_event(&slot->block.rows.items[index], part->scratch, event);
 }
 
 static kt_error *encode(void *item, unsigned worker_index, void *data)
@@ -71,9 +65,23 @@ static kt_error *encode(void *item, unsigned worker_index, void *data)
     struct kt_worker *worker = kt_scan_worker(converter->results->scan, worker_index);
     if (!converter->format->encode)
         return NULL;
-    make_events(slot, &worker->scratch);
+    slot->part.scratch = &worker->scratch;
     KT_TRY(converter->format->encode(converter->sink, &slot->part));
     return kt_worker_check(worker, converter->setup.notices);
+}
+
+static kt_error *place(void *item, unsigned worker, void *data)
+{
+    const struct converter *converter = data;
+    (void)worker;
+    return converter->format->place(converter->sink, &((struct slot *)item)->part);
+}
+
+static kt_error *store(void *item, unsigned worker, void *data)
+{
+    const struct converter *converter = data;
+    (void)worker;
+    return converter->format->store(converter->sink, &((struct slot *)item)->part);
 }
 
 static kt_error *write_oldest(struct converter *converter)
@@ -107,12 +115,12 @@ static kt_error *submit(struct converter *converter, size_t first, size_t count)
         for (size_t i = first; i < first + count; i++)
             KT_TRY(kt_block_add(&slot->block, &converter->block.rows.items[i]));
     }
-    KT_NEED(KT_RESERVE(&slot->events, count));
     KT_NEED(slot->part.data || (slot->part.data = calloc(1, converter->format->part_size + 1)));
     slot->part.count = count;
+    slot->part.get_event = get_event;
     if (converter->format->prepare &&
         (!converter->format->needs_prepare || converter->format->needs_prepare(converter->sink))) {
-        make_events(slot, &kt_scan_worker(scan, 0)->scratch);
+        slot->part.scratch = &kt_scan_worker(scan, 0)->scratch;
         KT_TRY(converter->format->prepare(converter->sink, &slot->part));
     }
     kt_queue_submit(&converter->slots);
@@ -123,7 +131,6 @@ static void free_slot(void *item, void *data)
 {
     struct slot *slot = item;
     kt_block_free(((struct converter *)data)->results->scan, &slot->block);
-    free(slot->events.items);
     free(slot->part.data);
 }
 
@@ -254,8 +261,12 @@ static void warn_of_reports(const struct converter *converter)
 
 static kt_error *run(struct converter *converter)
 {
-    struct kt_queue_steps steps = {
-        .item_size = sizeof(struct slot), .begin = encode, .free_item = free_slot, .data = converter};
+    struct kt_queue_steps steps = {.item_size = sizeof(struct slot),
+                                   .begin = encode,
+                                   .in_order = converter->format->place ? place : NULL,
+                                   .finish = converter->format->store ? store : NULL,
+                                   .free_item = free_slot,
+                                   .data = converter};
     KT_TRY(kt_queue_init(&converter->slots, kt_scan_pool(converter->results->scan),
                          kt_queue_capacity_for(converter->results->trace->threads), &steps));
     KT_TRY(kt_scopes_of_results(converter->results, &converter->scopes));

@@ -28,5 +28,6 @@ library_sources += files(
   'export/packets.c',
   'export/perfetto.c',
   'export/perfetto_spans.c',
+  'export/plans.c',
   'export/tracks.c',
 )

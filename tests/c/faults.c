@@ -24,6 +24,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define CALLERS 9
@@ -154,6 +155,11 @@ ssize_t write(int fd, const void *data, size_t size)
 ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
 {
     return has_no_space_for(fd) ? -1 : REAL(pwrite64)(fd, data, size, offset);
+}
+
+ssize_t pwritev64(int fd, const struct iovec *pieces, int count, off64_t offset)
+{
+    return has_no_space_for(fd) ? -1 : REAL(pwritev64)(fd, pieces, count, offset);
 }
 
 int mkdir(const char *path, mode_t mode)

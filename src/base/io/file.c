@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define READ_STEP (16 * KT_KIB)
@@ -40,6 +41,26 @@ bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size)
         if (count < 0 && errno != EINTR)
             return false;
         done += count > 0 ? (size_t)count : 0;
+    }
+    return true;
+}
+
+bool kt_write_buffers_at(int fd, uint64_t offset, struct kt_buffer *const *buffers, size_t count)
+{
+    struct iovec pieces[64];
+    for (size_t taken; count; buffers += taken, count -= taken) {
+        taken = KT_MIN(count, KT_COUNT(pieces));
+        for (size_t i = 0; i < taken; i++)
+            pieces[i] = (struct iovec){buffers[i]->data, buffers[i]->size};
+        ssize_t written = pwritev(fd, pieces, (int)taken, (off_t)offset);
+        if (written < 0 && errno != EINTR)
+            return false;
+        for (size_t i = 0, left = (size_t)KT_MAX(written, 0); i < taken; offset += buffers[i++]->size) {
+            size_t size = buffers[i]->size, done = KT_MIN(left, size);
+            if (done < size && !kt_write_at(fd, offset + done, buffers[i]->data + done, size - done))
+                return false;
+            left -= done;
+        }
     }
     return true;
 }

@@ -10,6 +10,8 @@ bool kt_read_at(int fd, uint64_t offset, void *to, size_t size, size_t *got);
 /* The same, but the end of the file is a failure too. */
 bool kt_read_exactly(int fd, uint64_t offset, void *to, size_t size);
 bool kt_write_at(int fd, uint64_t offset, const void *from, size_t size);
+/* The buffers' contents, one after another. Large writes cost the kernel less for each byte. */
+bool kt_write_buffers_at(int fd, uint64_t offset, struct kt_buffer *const *buffers, size_t count);
 
 /*
  * Appends what is left of `fd`. It stops once more than `limit` bytes have come, or the text `enough`, if

@@ -5,35 +5,73 @@
 #include "model/value_json.h"
 #include "output/export/labels.h"
 #include "output/export/perfetto.h"
+#include "output/export/plans.h"
 
-/* Ends an instant. What is not a field has a name that no field can have. */
-static void put_details(const kt_event *event, struct kt_buffer *out)
+struct part {
+    struct kt_drawing drawing;
+    struct kt_event_plans plans;
+};
+
+/* What is not a field has a name that no field can have. A marker is named by its text. */
+static void put_head(const kt_type *type, const kt_field *field, struct kt_buffer *out)
 {
-    const kt_type *type = event->type;
-    const char *buffer = type->source->buffers.items[event->stream->buffer].name;
+    if (field) {
+        kt_put_char(out, ',');
+        kt_put_json_string(out, kt_span_of(field->name));
+        kt_put_char(out, ':');
+        return;
+    }
+    if (!kt_is_marker(type))
+        kt_put_json_string(out, kt_span_of(type->name));
     KT_PUT_LITERAL(out, ",\"cat\":");
-    kt_put_json_name(event->scratch, type->system ? type->system : "events", out);
+    kt_put_json_string(out, kt_span_of(type->system ? type->system : "events"));
     KT_PUT_LITERAL(out, ",\"args\":{\"(cpu)\":");
-    kt_put_signed(out, event->stream->cpu);
-    if (*buffer) {
+}
+
+/* Of up to 48 bits, which need no thought about doubles. */
+KT_HOT_INLINE void put_small_number(struct kt_span head, int64_t number, struct kt_buffer *out)
+{
+    char *at = kt_buffer_reserve(out, head.size + KT_NUMBER_MAX);
+    if (KT_LIKELY(at))
+        kt_buffer_commit(out, kt_write_signed(kt_copy_padded(at, head.data, head.size), number));
+}
+
+KT_HOT_INLINE void put_field(const kt_event *event, const struct kt_planned_field *one, struct kt_buffer *out)
+{
+    kt_value value = kt_event_value(event, one->field);
+    if ((value.kind == KT_SIGNED || value.kind == KT_UNSIGNED) && !(value.as.u >> 48)) {
+        put_small_number(one->head, value.as.i, out);
+        return;
+    }
+    kt_put_padded(out, one->head);
+    if (value.kind == KT_STRING && kt_event_holds(event, value.data))
+        kt_put_padded_json_string(out, (struct kt_span){value.data, value.size});
+    else
+        kt_put_json_value_for_doubles(&value, out);
+}
+
+/* Ends an instant. */
+static kt_error *put_details(const struct kt_export *export, struct part *part, const kt_event *event)
+{
+    struct kt_buffer *out = &part->drawing.out;
+    const char *buffer = event->type->source->buffers.items[event->stream->buffer].name;
+    struct kt_event_plan *plan = kt_find_event_plan(&part->plans, event);
+    if (KT_UNLIKELY(!plan))
+        KT_TRY(kt_add_event_plan(&part->plans, event, export->setup->type_count, put_head, &plan));
+    put_small_number(plan->head, event->stream->cpu, out);
+    if (KT_UNLIKELY(*buffer)) {
         KT_PUT_LITERAL(out, ",\"(buffer)\":");
         kt_put_json_name(event->scratch, buffer, out);
     }
-    for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++) {
-        if (!kt_field_is_shown(field))
-            continue;
-        kt_value value = kt_event_value(event, field);
-        kt_put_char(out, ',');
-        kt_put_json_name(event->scratch, field->name, out);
-        kt_put_char(out, ':');
-        kt_put_json_value_for_doubles(&value, out);
-    }
-    struct kt_span text = kt_needed_text(event);
+    for (const struct kt_planned_field *one = plan->fields, *end = one + plan->field_count; one < end; one++)
+        put_field(event, one, out);
+    struct kt_span text = plan->needs_text ? kt_event_text_in_scratch(event) : (struct kt_span){0};
     if (text.size) {
         KT_PUT_LITERAL(out, ",\"(text)\":");
-        kt_put_json_string(out, text);
+        kt_put_padded_json_string(out, text);
     }
     KT_PUT_LITERAL(out, "},\"s\":\"t\"}");
+    return NULL;
 }
 
 static void put_power_counter(const kt_event *event, uint32_t machine, struct kt_buffer *out)
@@ -41,8 +79,9 @@ static void put_power_counter(const kt_event *event, uint32_t machine, struct kt
     bool is_idle = event->type->fact.kind == KT_FACT_IDLE;
     uint64_t value = kt_event_role(event, KT_VALUE);
     kt_chrome_begin_entry(out, 'C', event->time, kt_made_up_process(machine, KT_COUNTER_KIND), 0);
-    kt_put_format(out, "\"CPU %u %s\",\"args\":{\"%s\":", (uint32_t)kt_event_role(event, KT_TARGET_CPU),
-                  is_idle ? "idle" : "frequency", is_idle ? "state" : "kHz");
+    KT_PUT_LITERAL(out, "\"CPU ");
+    kt_put_unsigned(out, (uint32_t)kt_event_role(event, KT_TARGET_CPU));
+    kt_put_text(out, is_idle ? " idle\",\"args\":{\"state\":" : " frequency\",\"args\":{\"kHz\":");
     kt_put_signed(out, is_idle ? (int32_t)value : (int64_t)value);
     kt_put_text(out, "}}");
 }
@@ -54,8 +93,10 @@ KT_HOT_INLINE void begin_instant(struct kt_buffer *out, const struct kt_track *t
 }
 
 /* The timeline has given those that are one end of a slice. */
-static void put_marker(const kt_event *event, const struct kt_track *thread, struct kt_buffer *out)
+static kt_error *put_marker(const struct kt_export *export, struct part *part, const kt_event *event,
+                            const struct kt_track *thread)
 {
+    struct kt_buffer *out = &part->drawing.out;
     struct kt_marker marker = kt_marker_of(event);
     if (marker.kind == KT_MARKER_COUNTER) {
         kt_chrome_begin_entry(out, 'C', event->time, kt_chrome_pid(thread->key, marker.process),
@@ -71,8 +112,9 @@ static void put_marker(const kt_event *event, const struct kt_track *thread, str
     } else if (marker.kind == KT_MARKER_PLAIN || marker.kind == KT_MARKER_INSTANT) {
         begin_instant(out, thread, event->time);
         kt_put_json_string(out, marker.name);
-        put_details(event, out);
+        return put_details(export, part, event);
     }
+    return NULL;
 }
 
 /* Its name is the drawing's. */
@@ -87,7 +129,9 @@ static kt_error *encode(void *sink, const struct kt_sink_part *part)
 {
     struct kt_drawing *drawing = part->data;
     struct kt_buffer *out = &drawing->out;
-    for (const kt_event *event = part->events; event < part->events + part->count; event++) {
+    for (size_t i = 0; i < part->count; i++) {
+        kt_event made, *event = &made;
+        part->get_event(part, i, event);
         const struct kt_track *track = kt_export_track(sink, drawing, event);
         KT_NEED(track);
         if (KT_UNLIKELY(!event->type)) {
@@ -95,21 +139,22 @@ static kt_error *encode(void *sink, const struct kt_sink_part *part)
             kt_put_gap_name(event->gap, &drawing->name);
             put_loss(track->key, event->time, drawing);
         } else if (kt_is_marker(event->type)) {
-            put_marker(event, track, out);
+            KT_TRY(put_marker(sink, part->data, event, track));
         } else if (event->type->fact.kind == KT_FACT_IDLE || event->type->fact.kind == KT_FACT_FREQUENCY) {
             put_power_counter(event, track->key.machine, out);
         } else {
             begin_instant(out, track, event->time);
-            kt_put_json_name(event->scratch, event->type->name, out);
-            put_details(event, out);
+            KT_TRY(put_details(sink, part->data, event));
         }
     }
     return NULL;
 }
 
-static kt_error *write_part(void *sink, const struct kt_sink_part *part)
+static void free_part(void *data)
 {
-    return kt_export_add_drawing(sink, part->data);
+    struct part *part = data;
+    kt_drawing_free(&part->drawing);
+    kt_event_plans_free(&part->plans);
 }
 
 /* Uses up the drawing's name. */
@@ -225,11 +270,12 @@ static kt_error *open_sink(const struct kt_sink_setup *setup, void **sink)
 
 const struct kt_sink_format kt_chrome_sink = {
     .name = "chrome",
-    .part_size = sizeof(struct kt_drawing),
+    .part_size = sizeof(struct part),
     .open = open_sink,
     .encode = encode,
-    .write = write_part,
+    .place = kt_export_place,
+    .store = kt_export_store,
     .finish = finish,
-    .free_part = kt_drawing_free,
+    .free_part = free_part,
     .close = kt_export_close,
 };

@@ -136,7 +136,7 @@ kt_error *kt_export_append(struct kt_export *export, struct kt_buffer *out)
     return NULL;
 }
 
-kt_error *kt_export_add_drawing(struct kt_export *export, struct kt_drawing *drawing)
+static kt_error *place(struct kt_export *export, struct kt_drawing *drawing)
 {
     struct kt_buffer *late = &drawing->late;
     KT_NEED(!drawing->name.failed && !late->failed);
@@ -147,7 +147,42 @@ kt_error *kt_export_add_drawing(struct kt_export *export, struct kt_drawing *dra
     late->size = 0;
     KT_TRY(kt_tracks_join(&export->tracks, &drawing->tracks));
     kt_tracks_clear(&drawing->tracks);
-    return kt_export_append(export, &drawing->out);
+    KT_NEED(KT_RESERVE(&drawing->more, drawing->more.count + 2));
+    struct kt_buffer **buffers = drawing->more.items;
+    memmove((void *)(buffers + 2), (void *)buffers, drawing->more.count * sizeof(void *));
+    buffers[0] = &drawing->first;
+    buffers[1] = &drawing->out;
+    drawing->more.count += 2;
+    drawing->at = export->size;
+    for (size_t i = 0; i < drawing->more.count; i++) {
+        KT_NEED(!buffers[i]->failed);
+        export->size += buffers[i]->size;
+    }
+    return NULL;
+}
+
+static kt_error *store(const struct kt_export *export, struct kt_drawing *drawing)
+{
+    if (!kt_write_buffers_at(export->setup->fd, drawing->at, drawing->more.items, drawing->more.count))
+        return kt_fail_errno("cannot write %s", export->setup->name);
+    while (drawing->more.count)
+        drawing->more.items[--drawing->more.count]->size = 0;
+    return NULL;
+}
+
+kt_error *kt_export_add_drawing(struct kt_export *export, struct kt_drawing *drawing)
+{
+    return place(export, drawing) ?: store(export, drawing);
+}
+
+kt_error *kt_export_place(void *sink, const struct kt_sink_part *part)
+{
+    return place(sink, part->data);
+}
+
+kt_error *kt_export_store(void *sink, const struct kt_sink_part *part)
+{
+    return store(sink, part->data);
 }
 
 static kt_error *copy_late(struct kt_export *export, struct kt_buffer *block)
@@ -173,7 +208,9 @@ kt_error *kt_export_append_late(struct kt_export *export)
 void kt_drawing_free(void *drawing)
 {
     struct kt_drawing *own = drawing;
+    kt_buffer_free(&own->first);
     kt_buffer_free(&own->out);
+    free((void *)own->more.items);
     kt_buffer_free(&own->late);
     kt_buffer_free(&own->name);
     kt_tracks_free(&own->tracks);

@@ -26,8 +26,10 @@ struct kt_export {
 
 /* What one window of the timeline, or one part of the events, adds. A zeroed struct is empty. */
 struct kt_drawing {
-    struct kt_buffer out, late, name;
+    struct kt_buffer first, out, late, name;
+    KT_VECTOR(struct kt_buffer *) more; /* the format's own, which follow `first` and `out` in the file */
     struct kt_tracks tracks;
+    uint64_t at; /* where it has been placed */
 };
 
 /* Allocates `size` bytes for the sink. */
@@ -55,6 +57,9 @@ KT_HOT_INLINE bool kt_export_clip(const struct kt_export *export, struct kt_time
 /* Each appends to the file, and empties what it was given. */
 kt_error *kt_export_append(struct kt_export *export, struct kt_buffer *out);
 kt_error *kt_export_add_drawing(struct kt_export *export, struct kt_drawing *drawing);
+/* The two halves of that, as a sink's place() and store(). The part starts with a drawing. */
+kt_error *kt_export_place(void *sink, const struct kt_sink_part *part);
+kt_error *kt_export_store(void *sink, const struct kt_sink_part *part);
 /* Appends the drawings' `late`. */
 kt_error *kt_export_append_late(struct kt_export *export);
 void kt_drawing_free(void *drawing);

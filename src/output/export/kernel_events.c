@@ -29,7 +29,8 @@ enum { FIELD_NAME = 1, FIELD_TEXT = 3, FIELD_SIGNED = 4, FIELD_UNSIGNED = 5 };
 enum { SLEEPING = 1, BLOCKED = 2, DEAD = 16, ZOMBIE = 32, IDLE_THREAD = 128, PREEMPTED = 256 };
 
 #define MESSAGE_FIELDS 7
-#define HEAD_SIZE 64
+/* A field of a generic event is shorter than 128 bytes if it has a number, and a head of up to this size. */
+#define SHORT_HEAD 96
 #define NO_ROLE KT_ROLE_COUNT
 
 /* Each lists what its fields hold, from number 1 on. */
@@ -155,19 +156,36 @@ static uint64_t modern_state(const kt_event *event)
     }
 }
 
-static void put_message_field(const kt_event *event, const kt_field *field, enum kt_role role,
-                              unsigned number, struct kt_buffer *out)
+KT_HOT_INLINE void put_number(struct kt_buffer *out, unsigned field, uint64_t value)
+{
+    char *at = kt_buffer_reserve(out, 1 + KT_VARINT_MAX);
+    if (KT_UNLIKELY(!at))
+        return;
+    *at = (char)(field << 3);
+    kt_buffer_commit(out, kt_pb_write_any_varint(at + 1, value));
+}
+
+KT_HOT_INLINE void put_text(const kt_event *event, struct kt_buffer *out, unsigned field, struct kt_span text)
+{
+    if (kt_event_holds(event, text.data))
+        kt_pb_padded_text(out, field, text);
+    else
+        kt_pb_text(out, field, text);
+}
+
+KT_HOT_INLINE void put_message_field(const kt_event *event, const kt_field *field, enum kt_role role,
+                                     unsigned number, struct kt_buffer *out)
 {
     if (role == KT_STATE)
-        kt_pb_number(out, number, modern_state(event));
+        put_number(out, number, modern_state(event));
     else if (role == KT_PRIORITY || role == KT_OTHER_PRIORITY)
-        kt_pb_number(out, number, (uint64_t)(int64_t)kt_fact_priority(event, role));
+        put_number(out, number, (uint64_t)(int64_t)kt_fact_priority(event, role));
     else if (role == KT_VALUE)
-        kt_pb_number(out, number, (uint32_t)kt_event_integer(event, field));
+        put_number(out, number, (uint32_t)kt_event_integer(event, field));
     else if (field->kind == KT_STRING)
-        kt_pb_text(out, number, kt_event_string(event, field));
+        put_text(event, out, number, kt_event_string(event, field));
     else if (role != KT_TEXT && kt_field_is_integer(field))
-        kt_pb_number(out, number, kt_event_integer(event, field));
+        put_number(out, number, kt_event_integer(event, field));
 }
 
 static bool has_place(const struct message *message, const kt_field *field)
@@ -194,23 +212,13 @@ static void report_spare_fields(const kt_event *event, const struct message *mes
                          type->name, kt_buffer_text(names));
 }
 
-/* A field of a generic event. For a plain integer, `head` is all that comes before its value, with slack. */
-struct planned_field {
-    const kt_field *field;
-    uint8_t head_size;
-    char head[HEAD_SIZE];
-};
-
-struct kt_event_plan {
-    const struct message *message; /* or NULL */
+/* A plan's `more`, if Perfetto has a message for its type. */
+struct planned_message {
+    const struct message *message;
     const kt_field *placed[MESSAGE_FIELDS];
-    bool needs_text;
-    struct kt_span name; /* as a generic event has it */
-    size_t field_count;
-    struct planned_field fields[];
 };
 
-static void put_message(const kt_event *event, const struct kt_event_plan *plan, struct kt_buffer *out)
+static void put_message(const kt_event *event, const struct planned_message *plan, struct kt_buffer *out)
 {
     const struct message *message = plan->message;
     size_t start = kt_pb_begin(out, message->number);
@@ -240,7 +248,7 @@ KT_HOT_INLINE void end_long(struct kt_buffer *out, size_t start)
     }
     memmove(out->data + start - 1, out->data + start, size);
     out->size--;
-    kt_pb_end_long(out, start - 1);
+    kt_pb_end_before(out, start - 1, 0);
 }
 
 /* Any text but atrace's would count as an error of the import, and show nowhere. */
@@ -268,17 +276,46 @@ static bool is_named_function(const kt_field *field)
            (kind == KT_FACT_TIMER_ENTRY || kind == KT_FACT_WORK_START || kind == KT_FACT_BLOCKED_REASON);
 }
 
-static void put_generic_field(const kt_event *event, const kt_field *field, struct kt_buffer *out)
+KT_HOT_INLINE size_t begin_generic_field(struct kt_span head, struct kt_buffer *out)
 {
+    size_t start = out->size + 2;
+    kt_put_padded(out, head);
+    return start;
+}
+
+KT_HOT_INLINE void put_generic_number(const struct kt_planned_field *one, kt_kind kind, uint64_t value,
+                                      struct kt_buffer *out)
+{
+    size_t size = one->head.size;
+    char *at = kt_buffer_reserve(out, size + 1 + KT_VARINT_MAX);
+    if (KT_UNLIKELY(!at))
+        return;
+    char *key = kt_copy_padded(at, one->head.data, size);
+    *key = (char)((kind == KT_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED) << 3);
+    char *end = kt_pb_write_any_varint(key + 1, value);
+    at[1] = (char)(end - at - 2);
+    kt_buffer_commit(out, end);
+    if (KT_UNLIKELY(size > SHORT_HEAD))
+        kt_pb_end(out, (size_t)(at + 2 - out->data));
+}
+
+static void put_generic_field(const kt_event *event, const struct kt_planned_field *one,
+                              struct kt_buffer *out)
+{
+    const kt_field *field = one->field;
     kt_value value = kt_event_value(event, field);
-    size_t start = kt_pb_begin(out, GENERIC_FIELD);
-    kt_pb_bytes(out, FIELD_NAME, kt_span_of(field->name));
-    if (is_named_function(field)) {
+    bool is_function = is_named_function(field);
+    if (!is_function && (value.kind == KT_SIGNED || value.kind == KT_UNSIGNED)) {
+        put_generic_number(one, value.kind, value.as.u, out);
+        return;
+    }
+    size_t start = begin_generic_field(one->head, out);
+    if (is_function) {
         size_t text = kt_pb_begin(out, FIELD_TEXT);
         kt_fact_put_function(event, KT_FUNCTION, out);
         kt_pb_end_text(out, text);
-    } else if (value.kind == KT_SIGNED || value.kind == KT_UNSIGNED) {
-        kt_pb_number(out, value.kind == KT_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED, value.as.u);
+    } else if (value.kind == KT_STRING) {
+        put_text(event, out, FIELD_TEXT, (struct kt_span){value.data, value.size});
     } else {
         size_t text = kt_pb_begin(out, FIELD_TEXT);
         kt_put_viewer_text(&value, out);
@@ -290,98 +327,81 @@ static void put_generic_field(const kt_event *event, const kt_field *field, stru
     kt_pb_end(out, start);
 }
 
-static void put_extra(const char *name, struct kt_span text, struct kt_buffer *out)
+/* What is not a field has a name that no field can have. Its value follows. */
+KT_HOT_INLINE size_t begin_extra(const char *name, struct kt_buffer *out)
 {
     size_t field = kt_pb_begin(out, GENERIC_FIELD);
     kt_pb_bytes(out, FIELD_NAME, kt_span_of(name));
-    kt_pb_text(out, FIELD_TEXT, text);
-    kt_pb_end(out, field);
+    return field;
 }
 
 KT_HOT_INLINE void put_generic(const kt_event *event, const struct kt_event_plan *plan, struct kt_buffer *out)
 {
     const char *buffer = event->type->source->buffers.items[event->stream->buffer].name;
     size_t start = begin_long(out, GENERIC);
-    kt_put_span(out, plan->name);
-    for (const struct planned_field *one = plan->fields; one < plan->fields + plan->field_count; one++) {
-        char *at = one->head_size ? kt_buffer_reserve(out, HEAD_SIZE + KT_VARINT_MAX) : NULL;
-        if (KT_UNLIKELY(!at)) {
-            put_generic_field(event, one->field, out);
-            continue;
-        }
-        char *end = kt_write_varint(kt_copy_padded(at, one->head, one->head_size),
-                                    kt_field_load(one->field, event->payload.data));
-        at[1] = (char)(end - at - 2);
-        kt_buffer_commit(out, end);
+    kt_put_padded(out, plan->head);
+    for (const struct kt_planned_field *one = plan->fields, *end = one + plan->field_count; one < end;
+         one++) {
+        if (one->is_direct)
+            put_generic_number(one, one->field->kind, kt_field_load(one->field, event->payload.data), out);
+        else
+            put_generic_field(event, one, out);
     }
-    if (KT_UNLIKELY(*buffer))
-        put_extra("(buffer)", kt_span_of(buffer), out);
+    if (KT_UNLIKELY(*buffer)) {
+        size_t field = begin_extra("(buffer)", out);
+        kt_pb_text(out, FIELD_TEXT, kt_span_of(buffer));
+        kt_pb_end(out, field);
+    }
     struct kt_span text = plan->needs_text ? kt_event_text_in_scratch(event) : (struct kt_span){0};
-    if (text.size)
-        put_extra("(text)", text, out);
+    if (text.size) {
+        size_t field = begin_extra("(text)", out);
+        kt_pb_padded_text(out, FIELD_TEXT, text);
+        kt_pb_end(out, field);
+    }
     end_long(out, start);
 }
 
-static struct planned_field plan_field(const kt_field *field)
+static void put_head(const kt_type *type, const kt_field *field, struct kt_buffer *out)
 {
-    struct planned_field planned = {.field = field};
-    size_t size = strlen(field->name);
-    if (!kt_field_is_direct(field) || is_named_function(field) || size + 5 > HEAD_SIZE)
-        return planned;
-    const char before[] = {GENERIC_FIELD << 3 | KT_WIRE_SIZED, 0, FIELD_NAME << 3 | KT_WIRE_SIZED,
-                           (char)size};
-    char *at = mempcpy(mempcpy(planned.head, before, sizeof(before)), field->name, size);
-    *at++ = (char)((field->kind == KT_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED) << 3);
-    planned.head_size = (uint8_t)(at - planned.head);
-    return planned;
+    if (!field) {
+        kt_pb_text(out, GENERIC_NAME, kt_span_of(type->name));
+        return;
+    }
+    kt_pb_begin(out, GENERIC_FIELD);
+    kt_pb_bytes(out, FIELD_NAME, kt_span_of(field->name));
 }
 
-static kt_error *make_plan(const kt_event *event, bool has_wakings, struct kt_arena *arena,
-                           struct kt_event_plan **made)
+static kt_error *make_plan(const kt_event *event, bool has_wakings, size_t type_count,
+                           struct kt_event_plans *plans, struct kt_event_plan **made)
 {
-    const kt_type *type = event->type;
-    struct kt_buffer *name = &event->scratch->text;
-    struct kt_event_plan *plan =
-        kt_arena_alloc(arena, 1, sizeof(*plan) + type->field_count * sizeof(*plan->fields));
-    KT_NEED(plan);
-    name->size = 0;
-    kt_pb_text(name, GENERIC_NAME, kt_span_of(type->name));
-    plan->name = (struct kt_span){kt_arena_text(arena, kt_buffer_since(name, 0)), name->size};
-    KT_NEED(plan->name.data);
-    plan->needs_text = kt_type_needs_text(type);
-    for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++)
-        if (kt_field_is_shown(field))
-            plan->fields[plan->field_count++] = plan_field(field);
-    plan->message = find_message(type, has_wakings);
-    for (size_t at = 0; plan->message && at < plan->message->count; at++)
-        plan->placed[at] = field_for(plan->message, at, type);
-    if (plan->message)
-        report_spare_fields(event, plan->message);
-    *made = plan;
+    KT_TRY(kt_add_event_plan(plans, event, type_count, put_head, made));
+    struct kt_event_plan *plan = *made;
+    for (size_t i = 0; i < plan->field_count; i++)
+        plan->fields[i].is_direct &= !is_named_function(plan->fields[i].field);
+    struct planned_message planned = {.message = find_message(event->type, has_wakings)};
+    if (!planned.message)
+        return NULL;
+    for (size_t at = 0; at < planned.message->count; at++)
+        planned.placed[at] = field_for(planned.message, at, event->type);
+    report_spare_fields(event, planned.message);
+    KT_NEED(plan->more = kt_arena_copy(&plans->arena, &planned, sizeof(planned)));
     return NULL;
-}
-
-void kt_event_plans_free(struct kt_event_plans *plans)
-{
-    free((void *)plans->by_type);
-    kt_arena_free(&plans->arena);
 }
 
 kt_error *kt_put_ftrace_event(const kt_event *event, bool is_repeat, bool has_wakings, size_t type_count,
                               struct kt_event_plans *plans, struct kt_buffer *out)
 {
-    KT_NEED(plans->by_type || (plans->by_type = (struct kt_event_plan **)calloc(type_count, sizeof(void *))));
-    struct kt_event_plan **plan = &plans->by_type[kt_event_type_id(event)];
-    KT_TRY(KT_UNLIKELY(!*plan) ? make_plan(event, has_wakings, &plans->arena, plan) : NULL);
+    struct kt_event_plan *plan = kt_find_event_plan(plans, event);
+    KT_TRY(KT_UNLIKELY(!plan) ? make_plan(event, has_wakings, type_count, plans, &plan) : NULL);
     size_t start = begin_long(out, BUNDLE_EVENT);
-    kt_pb_number(out, KT_FTRACE_TIMESTAMP, kt_perfetto_time(event->time));
-    kt_pb_number(out, KT_FTRACE_PID, (uint32_t)KT_MAX(event->pid, 0));
-    if ((*plan)->message && !is_repeat)
-        put_message(event, *plan, out);
+    put_number(out, KT_FTRACE_TIMESTAMP, kt_perfetto_time(event->time));
+    put_number(out, KT_FTRACE_PID, (uint32_t)KT_MAX(event->pid, 0));
+    if (plan->more && !is_repeat)
+        put_message(event, plan->more, out);
     else if (kt_is_marker(event->type))
         put_marker(event, out);
     else
-        put_generic(event, *plan, out);
+        put_generic(event, plan, out);
     end_long(out, start);
     return NULL;
 }

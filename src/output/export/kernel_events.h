@@ -2,7 +2,7 @@
 #ifndef KT_OUTPUT_EXPORT_KERNEL_EVENTS_H
 #define KT_OUTPUT_EXPORT_KERNEL_EVENTS_H
 
-#include "model/event.h"
+#include "output/export/plans.h"
 
 /* Some of that message's fields. */
 enum {
@@ -14,14 +14,6 @@ enum {
     KT_FTRACE_IRQ_EXIT = 37,
     KT_FTRACE_FUNCTION_EXIT = 438,
 };
-
-/* How each type is written, worked out when it first comes. One thread's. A zeroed struct is empty. */
-struct kt_event_plans {
-    struct kt_event_plan **by_type;
-    struct kt_arena arena;
-};
-
-void kt_event_plans_free(struct kt_event_plans *plans);
 
 /*
  * Appends the event to a bundle. A repeat, which another buffer has too, is listed but not drawn. A

@@ -22,6 +22,12 @@ void kt_packet_end(struct kt_buffer *out, struct kt_open_packet open)
     kt_pb_end(out, open.packet);
 }
 
+void kt_packet_end_before(struct kt_buffer *out, struct kt_open_packet open, size_t more)
+{
+    kt_pb_end_before(out, open.message, more);
+    kt_pb_end_before(out, open.packet, more);
+}
+
 void kt_put_kernel_symbol(struct kt_buffer *out, enum kt_sequence sequence, uint32_t machine, uint64_t key,
                           struct kt_span name)
 {
@@ -107,17 +113,20 @@ static void put_track(const struct kt_export *export, const struct kt_track *tra
     kt_packet_end(out, packet);
 }
 
-kt_error *kt_perfetto_add_drawing(struct kt_export *export, struct kt_drawing *drawing)
+kt_error *kt_describe_tracks(struct kt_export *export, struct kt_drawing *drawing)
 {
-    drawing->name.size = 0;
     for (size_t i = 0; i < drawing->tracks.list.count; i++) {
         const struct kt_track *used = &drawing->tracks.list.items[i];
         struct kt_track *track = kt_tracks_use(&export->tracks, used->key);
         KT_NEED(track);
         if (used->is_described && !track->is_described)
-            put_track(export, used, &drawing->name);
+            put_track(export, used, &drawing->first);
         track->is_described |= used->is_described;
     }
-    KT_TRY(kt_export_append(export, &drawing->name));
-    return kt_export_add_drawing(export, drawing);
+    return NULL;
+}
+
+kt_error *kt_perfetto_add_drawing(struct kt_export *export, struct kt_drawing *drawing)
+{
+    return kt_describe_tracks(export, drawing) ?: kt_export_add_drawing(export, drawing);
 }

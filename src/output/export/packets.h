@@ -65,13 +65,17 @@ struct kt_open_packet {
 struct kt_open_packet kt_packet_begin(struct kt_buffer *out, enum kt_sequence sequence, uint32_t machine,
                                       int64_t time, unsigned message);
 void kt_packet_end(struct kt_buffer *out, struct kt_open_packet open);
+/* The message goes on for so many bytes, which are not in `out`. */
+void kt_packet_end_before(struct kt_buffer *out, struct kt_open_packet open, size_t more);
 
 void kt_put_kernel_symbol(struct kt_buffer *out, enum kt_sequence sequence, uint32_t machine, uint64_t key,
                           struct kt_span name);
 /* With an `event`, it shows that one's fields. */
 void kt_put_on_track(struct kt_buffer *out, struct kt_track_key track, int64_t time, unsigned type,
                      struct kt_span name, const kt_event *event);
-/* Writes the drawing, after describing those of its tracks that are to be and have not been. */
+/* Starts the drawing with those of its tracks that are to be described and have not been. */
+kt_error *kt_describe_tracks(struct kt_export *export, struct kt_drawing *drawing);
+/* Does that, and writes it. */
 kt_error *kt_perfetto_add_drawing(struct kt_export *export, struct kt_drawing *drawing);
 
 /* perfetto_spans.c: writes the start of the file, and the spans. */

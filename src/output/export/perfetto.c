@@ -13,8 +13,8 @@
 #define KEPT_BYTES (2 * KT_MIB)
 
 struct bundle {
-    bool follows_loss;
-    struct kt_buffer events;
+    bool is_used, follows_loss;
+    struct kt_buffer head, events; /* apart, as the first has the second's size */
 };
 
 struct part {
@@ -44,9 +44,11 @@ static kt_error *find_repeats(void *data, const struct kt_sink_part *part)
     struct part *own = part->data;
     KT_NEED(KT_RESERVE(&own->is_repeat, part->count));
     for (size_t i = 0; i < part->count; i++) {
-        const kt_type *type = part->events[i].type;
+        kt_event event;
+        part->get_event(part, i, &event);
+        const kt_type *type = event.type;
         const struct kt_stream_owner *owner =
-            &sink->export.subject.machines.streams[kt_stream_number(part->events[i].stream)];
+            &sink->export.subject.machines.streams[kt_stream_number(event.stream)];
         own->is_repeat.items[i] = false;
         if (!type || type->fact.kind == KT_FACT_NONE || kt_is_marker(type))
             continue;
@@ -60,20 +62,27 @@ static kt_error *find_repeats(void *data, const struct kt_sink_part *part)
     return NULL;
 }
 
-static void flush_bundle(struct bundle *bundle, const struct kt_machine_cpu *cpu, struct kt_buffer *out)
+static void end_bundle(struct bundle *bundle, const struct kt_machine_cpu *cpu)
 {
-    if (!bundle->events.size && !bundle->follows_loss)
+    if (bundle->follows_loss)
+        kt_pb_number(&bundle->events, BUNDLE_LOST, true);
+    bundle->follows_loss = false;
+    if (!bundle->events.size)
         return;
     struct kt_open_packet packet =
-        kt_packet_begin(out, KT_RECORDED, cpu->machine->index, KT_NO_TIME, FTRACE_EVENTS);
-    kt_pb_number(out, BUNDLE_CPU, (uint32_t)cpu->number);
+        kt_packet_begin(&bundle->head, KT_RECORDED, cpu->machine->index, KT_NO_TIME, FTRACE_EVENTS);
+    kt_pb_number(&bundle->head, BUNDLE_CPU, (uint32_t)cpu->number);
+    kt_packet_end_before(&bundle->head, packet, bundle->events.size);
+}
+
+/* A loss comes before a bundle's events, so those so far have to go. */
+static void add_loss(struct bundle *bundle, const struct kt_machine_cpu *cpu, struct kt_buffer *out)
+{
+    end_bundle(bundle, cpu);
+    kt_put_span(out, kt_buffer_since(&bundle->head, 0));
     kt_put_span(out, kt_buffer_since(&bundle->events, 0));
-    if (bundle->follows_loss)
-        kt_pb_number(out, BUNDLE_LOST, true);
-    kt_packet_end(out, packet);
-    out->failed |= bundle->events.failed;
-    bundle->events.size = 0;
-    bundle->follows_loss = false;
+    bundle->head.size = bundle->events.size = 0;
+    bundle->follows_loss = true;
 }
 
 /* A part names all the functions that it uses, and so needs to know nothing of the parts before it. */
@@ -98,10 +107,10 @@ static kt_error *add_to_bundle(const struct kt_perfetto_export *sink, struct par
     const struct kt_machines *machines = &sink->export.subject.machines;
     const struct kt_stream_owner *owner = &machines->streams[kt_stream_number(event->stream)];
     struct bundle *bundle = &part->bundles[owner->cpu_index];
-    KT_NEED(bundle->events.size || KT_PUSH(&part->used_bundles, owner->cpu_index));
+    KT_NEED(bundle->is_used || KT_PUSH(&part->used_bundles, owner->cpu_index));
+    bundle->is_used = true;
     if (KT_UNLIKELY(!event->type)) {
-        flush_bundle(bundle, &machines->cpus.items[owner->cpu_index], &part->drawing.out);
-        bundle->follows_loss = true;
+        add_loss(bundle, &machines->cpus.items[owner->cpu_index], &part->drawing.out);
         return NULL;
     }
     enum kt_fact_kind kind = event->type->fact.kind;
@@ -149,16 +158,17 @@ static kt_error *encode(void *data, const struct kt_sink_part *part)
     own->bundle_count = machines->cpus.count;
     kt_map_clear(&own->functions);
     for (size_t i = 0; i < part->count; i++) {
-        KT_TRY(encode_event(sink, own, &part->events[i], own->is_repeat.items && own->is_repeat.items[i]));
-        has_negative_times |= part->events[i].time < 0;
+        kt_event event;
+        part->get_event(part, i, &event);
+        KT_TRY(encode_event(sink, own, &event, own->is_repeat.items && own->is_repeat.items[i]));
+        has_negative_times |= event.time < 0;
     }
     for (size_t i = 0; i < own->used_bundles.count; i++) {
         uint32_t index = own->used_bundles.items[i];
-        flush_bundle(&own->bundles[index], &machines->cpus.items[index], &own->drawing.out);
-        if (own->bundles[index].events.capacity > KEPT_BYTES / machines->cpus.count)
-            kt_buffer_free(&own->bundles[index].events);
+        struct bundle *bundle = &own->bundles[index];
+        end_bundle(bundle, &machines->cpus.items[index]);
+        KT_NEED(KT_PUSH(&own->drawing.more, &bundle->head) && KT_PUSH(&own->drawing.more, &bundle->events));
     }
-    own->used_bundles.count = 0;
     if (has_negative_times)
         kt_notice(sink->export.setup->notices, KT_WARNING,
                   "%s: Perfetto has no times below zero, so such events are at 0; --ts-offset moves them",
@@ -166,16 +176,31 @@ static kt_error *encode(void *data, const struct kt_sink_part *part)
     return NULL;
 }
 
-static kt_error *write_part(void *sink, const struct kt_sink_part *part)
+static kt_error *place(void *sink, const struct kt_sink_part *part)
 {
-    return kt_perfetto_add_drawing(sink, part->data);
+    return kt_describe_tracks(sink, part->data) ?: kt_export_place(sink, part);
+}
+
+static kt_error *store(void *sink, const struct kt_sink_part *part)
+{
+    struct part *own = part->data;
+    KT_TRY(kt_export_store(sink, part));
+    while (own->used_bundles.count) {
+        struct bundle *bundle = &own->bundles[own->used_bundles.items[--own->used_bundles.count]];
+        bundle->is_used = false;
+        if (bundle->events.capacity > KEPT_BYTES / own->bundle_count)
+            kt_buffer_free(&bundle->events);
+    }
+    return NULL;
 }
 
 static void free_part(void *data)
 {
     struct part *part = data;
-    for (size_t i = 0; i < part->bundle_count; i++)
+    for (size_t i = 0; i < part->bundle_count; i++) {
+        kt_buffer_free(&part->bundles[i].head);
         kt_buffer_free(&part->bundles[i].events);
+    }
     free(part->bundles);
     free(part->used_bundles.items);
     free(part->is_repeat.items);
@@ -322,7 +347,8 @@ const struct kt_sink_format kt_perfetto_sink = {
     .needs_prepare = needs_prepare,
     .prepare = find_repeats,
     .encode = encode,
-    .write = write_part,
+    .place = place,
+    .store = store,
     .finish = finish,
     .free_part = free_part,
     .close = close_sink,

@@ -1,6 +1,6 @@
 #include "output/export/tracks.h"
 
-struct kt_track *kt_tracks_add(struct kt_tracks *tracks, struct kt_track_key key)
+struct kt_track *kt_tracks_add(struct kt_tracks *tracks, struct kt_track_key key, uint32_t *place)
 {
     if (!KT_RESERVE(&tracks->list, tracks->list.count + 1))
         return NULL;
@@ -8,9 +8,12 @@ struct kt_track *kt_tracks_add(struct kt_tracks *tracks, struct kt_track_key key
     if (!slot)
         return NULL;
     KT_ASSUME(tracks->list.items);
-    tracks->list.items[tracks->list.count] = (struct kt_track){.key = key};
-    slot->number = tracks->list.count + 1;
-    return &tracks->list.items[tracks->list.count++];
+    if (!slot->number) {
+        tracks->list.items[tracks->list.count++] = (struct kt_track){.key = key};
+        slot->number = tracks->list.count;
+    }
+    *place = (uint32_t)slot->number - 1;
+    return &tracks->list.items[*place];
 }
 
 kt_error *kt_tracks_join(struct kt_tracks *tracks, const struct kt_tracks *later)

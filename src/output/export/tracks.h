@@ -41,7 +41,8 @@ struct kt_track {
 /* In the order of their first use. A zeroed struct is empty. */
 struct kt_tracks {
     KT_VECTOR(struct kt_track) list;
-    struct kt_map places; /* by id: the place in the list, plus one */
+    struct kt_map places;  /* by id: the place in the list, plus one */
+    uint32_t recent[1024]; /* by a hash of the key: where such a track last was */
 };
 
 /* It is never 0. */
@@ -82,12 +83,18 @@ KT_HOT_INLINE struct kt_track *kt_tracks_find(const struct kt_tracks *tracks, st
     return slot ? &tracks->list.items[slot->number - 1] : NULL;
 }
 
-struct kt_track *kt_tracks_add(struct kt_tracks *tracks, struct kt_track_key key);
+struct kt_track *kt_tracks_add(struct kt_tracks *tracks, struct kt_track_key key, uint32_t *place);
 
 /* Adds it if it is new. The result is valid until the next is added, and NULL if memory ran out. */
 KT_HOT_INLINE struct kt_track *kt_tracks_use(struct kt_tracks *tracks, struct kt_track_key key)
 {
-    return kt_tracks_find(tracks, key) ?: kt_tracks_add(tracks, key);
+    uint32_t *recent =
+        &tracks
+             ->recent[((uint32_t)key.number + 331U * key.kind + 769U * key.owner) % KT_COUNT(tracks->recent)];
+    if (KT_LIKELY(*recent < tracks->list.count &&
+                  kt_track_id(tracks->list.items[*recent].key) == kt_track_id(key)))
+        return &tracks->list.items[*recent];
+    return kt_tracks_add(tracks, key, recent);
 }
 
 /* Adds what `later` knows to `tracks`. */

@@ -156,8 +156,11 @@ static kt_error *open_version_2(const struct kt_sink_setup *setup, void **sink)
 static void choose_origin(struct sink *sink, const struct kt_sink_part *part)
 {
     int64_t earliest = 0;
-    for (size_t i = 0; i < part->count; i++)
-        earliest = KT_MIN(earliest, part->events[i].time);
+    for (size_t i = 0; i < part->count; i++) {
+        kt_event event;
+        part->get_event(part, i, &event);
+        earliest = KT_MIN(earliest, event.time);
+    }
     sink->origin = earliest / KT_NS_PER_SECOND - (earliest % KT_NS_PER_SECOND != 0);
 }
 
@@ -185,7 +188,8 @@ static kt_error *prepare(void *opened, const struct kt_sink_part *part)
     struct row *rows = data->rows.items;
     data->chains.count = 0;
     for (uint32_t i = 0; i < part->count; i++) {
-        const kt_event *event = &part->events[i];
+        kt_event made, *event = &made;
+        part->get_event(part, i, event);
         struct outlet *outlet = &sink->outlets[kt_stream_number(event->stream)];
         sink->reorders_ties |= (event->time == sink->last_time) & (outlet < sink->last_outlet);
         sink->last_time = event->time;
@@ -261,16 +265,19 @@ static kt_error *encode_piece(const struct sink *sink, const struct kt_sink_part
     const struct row *rows = data->rows.items;
     struct kt_buffer *bytes = &data->encoder.bytes;
     uint32_t i = *at;
+    kt_event event;
     struct piece piece = {outlet, bytes->size, .first_time = rows[i].time};
     if (!rows[i].plan) {
-        piece.lost = count_lost(sink, part->events[i].gap);
+        part->get_event(part, i, &event);
+        piece.lost = count_lost(sink, event.gap);
         i = rows[i].next;
     } else {
         data->encoder.spare_bits = 0;
         for (; i != NO_ROW && rows[i].plan && bytes->size - piece.start < sink->packet_size;
              i = rows[i].next) {
             piece.last_time = rows[i].time;
-            KT_TRY(encode_event(data, &rows[i], &part->events[i]));
+            part->get_event(part, i, &event);
+            KT_TRY(encode_event(data, &rows[i], &event));
         }
     }
     *at = i;

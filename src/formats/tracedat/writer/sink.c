@@ -229,9 +229,10 @@ KT_HOT_INLINE kt_error *parse_event(struct kt_dat_sink *sink, const kt_event *ev
 
 static kt_error *prepare(void *sink, const struct kt_sink_part *part)
 {
-    for (const kt_event *event = part->events, *end = event + part->count; event < end; event++) {
-        kt_prefetch(event->payload.data, 512);
-        KT_TRY(parse_event(sink, event, part->data));
+    for (size_t i = 0; i < part->count; i++) {
+        kt_event event;
+        part->get_event(part, i, &event);
+        KT_TRY(parse_event(sink, &event, part->data));
     }
     return NULL;
 }

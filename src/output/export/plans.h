@@ -1,0 +1,59 @@
+/*
+ * How a format writes each type of event. That is worked out when the type first comes, so that all which is
+ * the same for its events is copied from ready bytes.
+ */
+#ifndef KT_OUTPUT_EXPORT_PLANS_H
+#define KT_OUTPUT_EXPORT_PLANS_H
+
+#include "model/event.h"
+
+struct kt_planned_field {
+    const kt_field *field;
+    struct kt_span head; /* what comes before its value, with slack after it */
+    bool is_direct;      /* its value is just the integer in the payload */
+};
+
+struct kt_event_plan {
+    struct kt_span head; /* what comes before the fields, with slack after it */
+    bool needs_text;
+    const void *more; /* the format's own */
+    size_t field_count;
+    struct kt_planned_field fields[]; /* those that are shown */
+};
+
+/* One thread's. A zeroed struct is empty. */
+struct kt_event_plans {
+    struct kt_event_plan **by_type;
+    struct kt_arena arena;
+};
+
+/* Appends the head of a field of the type, or for NULL, the type's own. */
+typedef void kt_head_writer(const kt_type *type, const kt_field *field, struct kt_buffer *out);
+
+/* NULL if it has none yet. */
+KT_HOT_INLINE struct kt_event_plan *kt_find_event_plan(const struct kt_event_plans *plans,
+                                                       const kt_event *event)
+{
+    return KT_LIKELY(plans->by_type) ? plans->by_type[kt_event_type_id(event)] : NULL;
+}
+
+/* For bytes with slack after them. */
+KT_HOT_INLINE void kt_put_padded(struct kt_buffer *out, struct kt_span bytes)
+{
+    char *at = kt_buffer_reserve(out, bytes.size);
+    if (KT_LIKELY(at))
+        kt_buffer_commit(out, kt_copy_padded(at, bytes.data, bytes.size));
+}
+
+/* Whether a value lies in the event's payload, and so has slack after it. */
+KT_HOT_INLINE bool kt_event_holds(const kt_event *event, const char *value)
+{
+    return (uintptr_t)value - (uintptr_t)event->payload.data < event->payload.size;
+}
+
+/* `type_count` is the trace's. */
+kt_error *kt_add_event_plan(struct kt_event_plans *plans, const kt_event *event, size_t type_count,
+                            kt_head_writer *put_head, struct kt_event_plan **plan);
+void kt_event_plans_free(struct kt_event_plans *plans);
+
+#endif
