@@ -118,6 +118,18 @@ def test_the_verdict_names_the_cpu_that_the_rival_had(kt):
     assert f"kept off CPU 0 for 9.0 ms by {HIGH[0]}" in found["verdict"]["text"]
 
 
+@pytest.mark.parametrize(("wait", "kind"), [(200, "migration"), (8000, "unknown")])
+def test_without_migration_events_a_long_wait_is_not_called_a_move(kt, wait, kind):
+    script = Script(None, OTHER).wake(10, 1, WORKER, 0).switch(10 + wait, 1, WORKER)
+    script.switch(20 + wait, 0, MIDDLE)
+    assert verdict(kt, script, "--pid", 20) == (kind, None)
+
+
+def test_a_lower_priority_rival_may_be_unrecorded_interrupts(kt):
+    script = Script(OTHER).wake(10, 0, HIGH, 0).switch(9000, 0, HIGH, 256)
+    assert "softirqs were not recorded" in explain(kt, script.trace(), "--pid", 10)["advice"]
+
+
 def test_without_sched_waking_an_interrupt_is_not_taken_for_the_waker(kt):
     script = Script(WORKER).switch(10, 0, None).add(5000, 0, WAKEUP, *WORKER, 0, flags=0x08).switch(5010, 0, WORKER)
     text = explain(kt, script.trace(), "--pid", 20, "--at", "1.001")["verdict"]["text"]

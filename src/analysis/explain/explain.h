@@ -76,8 +76,8 @@ enum kt_cause_detail {
     KT_SPUN_ON_INFERRED, /* no event names the holder */
     KT_SPUN_UNTRACED,    /* before contention_begin */
     KT_MAY_HAVE_SPUN,    /* another task's call of the same name ended just before its own */
-    KT_MAY_BE_ELSEWHERE, /* a task of a lower class ran, and no event says that it was on this CPU that the
-                            other waited */
+    KT_MAY_BE_ELSEWHERE, /* the CPU idled or ran a lower class, and no event says that the task waited there
+                          */
     KT_BY_QUOTA,
     KT_BY_LIKELY_QUOTA, /* its timer was not recorded */
     KT_BY_RT_LIMIT,

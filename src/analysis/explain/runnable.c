@@ -3,6 +3,8 @@
 
 /* No CPU takes this long to leave idle, so something that the trace does not show held the task back. */
 #define LONGEST_IDLE_EXIT (10 * KT_NS_PER_MS)
+/* Nor does a move to another CPU take this long. */
+#define LONGEST_MIGRATION KT_NS_PER_MS
 
 /* The handlers of kt_divide() get the first member. */
 struct queue {
@@ -31,12 +33,13 @@ static kt_error *charge_idle(struct queue *queue, int64_t from, int64_t to)
             queued_at = KT_MAX(from, KT_MIN(to, queue->queued_at));
     struct kt_kept_list states = kt_walk_list(walk, KT_IDLE_STATES, walk->cpu, since);
     struct kt_stall_cause cause = kt_cause_of(KT_CAUSE_IDLE_EXIT, KT_NO_DETAIL, KT_NOBODY, NULL);
+    int64_t idle = KT_MIN(walk->slice->end, queue->until) - KT_MAX(since, queue->queued_at);
     KT_TRY(charge_plain(walk, KT_CAUSE_WAKEUP, from, queued_at));
     /* It did not run here, and nothing says when it left. */
     if (!kt_evidence_has(walk->evidence, KT_FACT_MIGRATE) && walk->cpu != queue->delay->cpu) {
-        cause.kind = KT_CAUSE_MIGRATION;
-    } else if (went_idle_in_its_place(queue) ||
-               KT_MIN(walk->slice->end, queue->until) - KT_MAX(since, queue->queued_at) > LONGEST_IDLE_EXIT) {
+        cause = idle > LONGEST_MIGRATION ? kt_cause_of(KT_CAUSE_UNKNOWN, KT_MAY_BE_ELSEWHERE, KT_NOBODY, NULL)
+                                         : kt_cause_of(KT_CAUSE_MIGRATION, KT_NO_DETAIL, KT_NOBODY, NULL);
+    } else if (went_idle_in_its_place(queue) || idle > LONGEST_IDLE_EXIT) {
         cause = kt_cause_of(KT_CAUSE_UNKNOWN, KT_CPU_STAYED_IDLE, KT_NOBODY, NULL);
     } else if (states.at < states.end && states.at->start <= since) {
         cause.number = states.at->number;

@@ -290,6 +290,17 @@ static const char *cure_of_throttling(enum kt_cause_detail by)
                : "Let the real-time tasks on that CPU sleep more, or raise kernel.sched_rt_runtime_us.";
 }
 
+static const char *cure_of_rival(const struct kt_explanation *explanation, const struct kt_charge *charge)
+{
+    int32_t own = charge->step->task.priority;
+    if (own == KT_NO_PRIORITY || own >= KT_FIRST_FAIR_PRIORITY || charge->cause.task.priority <= own)
+        return "Run the two tasks on different CPUs, or give the waiting one a higher priority.";
+    if (!has(explanation, KT_FACT_IRQ_ENTRY) && !has(explanation, KT_FACT_IRQ_NOISE))
+        return "Interrupts and softirqs were not recorded, and may have taken that time. To tell, record with --preset stall.";
+    return "That task may have had preemption or interrupts off, which the preemptirqsoff tracer shows, or have run for another by proxy. "
+           "If this is a virtual machine, its host may not have run that CPU.";
+}
+
 const char *kt_cure_of(const struct kt_explanation *explanation, const struct kt_problem *problem)
 {
     if (!problem)
@@ -306,12 +317,7 @@ const char *kt_cure_of(const struct kt_explanation *explanation, const struct kt
     case KT_CAUSE_THROTTLED:
         return cure_of_throttling(charge->cause.detail);
     case KT_CAUSE_TASK:
-        return charge->step->task.priority != KT_NO_PRIORITY &&
-                       charge->step->task.priority < KT_FIRST_FAIR_PRIORITY &&
-                       charge->cause.task.priority > charge->step->task.priority
-                   ? "That task may have had preemption or interrupts off, which the preemptirqsoff tracer shows, or have run for another by proxy. "
-                     "If this is a virtual machine, its host may not have run that CPU."
-                   : "Run the two tasks on different CPUs, or give the waiting one a higher priority.";
+        return cure_of_rival(explanation, charge);
     case KT_CAUSE_LOCK:
         if (problem->lock && problem->lock->reason == KT_WAIT_PI_FUTEX &&
             charge->step->task.priority <= problem->lock->task.priority)

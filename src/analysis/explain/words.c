@@ -103,6 +103,8 @@ static struct kt_phrase unknown_text(const struct kt_stall_cause *cause)
     switch (cause->detail) {
     case KT_CPU_STAYED_IDLE:
         return kt_phrase("the CPU stayed idle, and the trace does not say why");
+    case KT_MAY_BE_ELSEWHERE:
+        return kt_phrase("its last CPU was idle, and the trace does not say where it waited");
     case KT_NO_STATE:
         return kt_phrase("the trace does not say what %s did", who.text);
     case KT_NO_WAKER:
