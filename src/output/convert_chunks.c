@@ -39,7 +39,10 @@ static kt_error *copy(struct copier *copier, const bool *no_types, struct kt_blo
 kt_error *kt_convert_chunks(struct kt_results *results, const struct kt_sink_format *format, void *sink)
 {
     const kt_trace *trace = results->trace;
-    struct copier copier = {.hook = {.decoded = encode, .arrived = write_encoded, .needs_every_chunk = true},
+    struct copier copier = {.hook = {.decoded = encode,
+                                     .arrived = write_encoded,
+                                     .needs_every_chunk = true,
+                                     .reads_every_type = true},
                             .results = results,
                             .format = format,
                             .sink = sink,

@@ -275,9 +275,10 @@ static kt_error *create(const struct kt_subject *subject, const struct kt_subscr
     timeline->ignores_past =
         !subscription->needs_past && (!setup->follows_sched || setup->only_checks_straying);
     timeline->ignores_coverage = !setup->follows_tasks && has_plain_lanes(subject->trace);
-    timeline->hook = (struct kt_chunk_hook){parse_chunk, survey_chunk, .counts_events = subscription->chunk,
-                                            .needs_batch = subscription->listener.pair ||
-                                                           (subject->marks && subject->marks->tests_names)};
+    timeline->hook = (struct kt_chunk_hook){
+        parse_chunk, survey_chunk, .counts_events = subscription->chunk,
+        .reads_every_type = subject->trace->buffer_count > subject->trace->source_count,
+        .needs_batch = subscription->listener.pair || (subject->marks && subject->marks->tests_names)};
     timeline->steps = (struct kt_queue_steps){sizeof(struct kt_timeline_window),
                                               merge_window,
                                               in_order ? NULL : advance_model,

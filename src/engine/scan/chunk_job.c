@@ -109,17 +109,25 @@ static bool may_end_in_entry(const struct kt_chunk_job *job)
     const kt_type *types = job->plan->source->types;
     for (size_t i = 0; i < job->type_counts.count; i++) {
         int32_t type = job->type_counts.items[i].of;
-        if ((batch->mixes_streams || batch->type[batch->count - 1] == type) && types[type].loaded &&
-            types[type].fact.kind == KT_FACT_ENTRY)
+        if ((batch->mixes_streams || batch->type[batch->count - 1] == type) &&
+            kt_fact_expected(&types[type]) == KT_FACT_ENTRY)
             return true;
     }
     return false;
+}
+
+/* Whether events are looked at that have no action: for their pid, as a function's exit, or by a hook. */
+static bool reads_every_type(const struct kt_plan *plan)
+{
+    return plan->source->pid_hooks || (plan->all_actions & KT_ENTERS) ||
+           (plan->hook && plan->hook->reads_every_type);
 }
 
 static kt_error *decode(struct kt_chunk_job *job, struct kt_worker *worker)
 {
     struct kt_source *source = job->plan->source;
     kt_batch_clear(&job->batch);
+    job->batch.read_types = reads_every_type(job->plan) ? NULL : job->plan->actions + 1;
     job->batch.only_counted = job->plan->only_names && !source->pid_hooks;
     KT_TRY(source->format->decode(source, kt_ref_lane(job->first_ref) - source->first_lane, &job->chunk,
                                   &worker->scratch, &job->batch));

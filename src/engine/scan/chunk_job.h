@@ -74,6 +74,7 @@ struct kt_chunk_hook {
      */
     kt_error *(*arrived)(struct kt_chunk_hook *hook, const struct kt_chunk_job *job);
     bool needs_every_chunk; /* even one that the index rules out */
+    bool reads_every_type;  /* also of the events that get no entry */
     bool needs_batch;       /* after decoded(). If not, the thread keeps that memory for its next chunk */
     /* It gets every event's time, and windows keep pace through chunks that have no entries. */
     bool counts_events;

@@ -68,7 +68,8 @@ kt_window_next(struct kt_window *window, struct kt_tournament *tournament, struc
     }
     const struct kt_merge_entry *entry = (*lane)->entry++;
     kt_prefetch(entry, 512);
-    kt_tournament_advance(tournament, entry[2].key);
+    if (tournament->count > 1)
+        kt_tournament_advance(tournament, entry[2].key);
     return entry;
 }
 
