@@ -14,6 +14,8 @@ add_project_arguments(
   compiler.sizeof('long') == 4 ? ['-D_TIME_BITS=64'] : [],
   '-DKT_VERSION="@0@"'.format(meson.project_version()),
   compiler.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wvla'),
+  # A wide load of members that were just stored one by one stalls, which cost funcs a fifth of its time.
+  compiler.get_supported_arguments('-fno-tree-slp-vectorize'),
   language: 'c',
 )
 public_headers = include_directories('include')
