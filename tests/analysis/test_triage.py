@@ -42,6 +42,12 @@ def blame(verdict):
     return verdict["kind"], verdict["comm"]
 
 
+def blame_in_cut(kt, explanation):
+    _, cut, again = (shlex.split(command)[1:] for command in explanation["commands"])
+    kt.run(*cut, cwd=kt.folder)
+    return blame(kt.ask(*again, cwd=kt.folder)["verdict"])
+
+
 def test_the_planted_cause_comes_first_and_survives_the_cut(kt, planted):
     path, (span, kind, culprit, words) = planted
     finding = kt.ask("triage", path)["findings"][0]
@@ -52,9 +58,7 @@ def test_the_planted_cause_comes_first_and_survives_the_cut(kt, planted):
     assert blame(found["verdict"]) == (kind, culprit)
     assert found["verdict"]["ns"] == pytest.approx(finding["verdict"]["ns"], rel=0.1)
     assert sum(cause["ns"] for cause in found["causes"]) == found["delay_ns"] == finding["duration_ns"]
-    _, cut, again = (shlex.split(command)[1:] for command in found["commands"])
-    kt.run(*cut, cwd=kt.folder)
-    assert blame(kt.ask(*again, cwd=kt.folder)["verdict"]) == (kind, culprit)
+    assert blame_in_cut(kt, found) == (kind, culprit)
 
 
 def test_the_verdict_holds_as_text_and_without_stacks(kt, planted):
@@ -63,7 +67,9 @@ def test_the_verdict_holds_as_text_and_without_stacks(kt, planted):
     text.write_text(kt.run("report", "--style", "kernel", path).out)
     kt.run("convert", path, "-o", bare, *(["-v", "-e", "kernel_stack"] if span else []))
     for one in text, bare:
-        assert blame(kt.ask("triage", one)["findings"][0]["verdict"]) == (kind, culprit)
+        finding = kt.ask("triage", one)["findings"][0]
+        assert blame(finding["verdict"]) == (kind, culprit)
+        assert blame_in_cut(kt, kt.ask(*shlex.split(finding["command"])[1:])) == (kind, culprit)
 
 
 def test_the_last_stage_slept(kt, root):

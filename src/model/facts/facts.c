@@ -63,7 +63,7 @@ static const struct meaning meanings[] = {
     {"sched_process_exit", KT_FACT_TASK_EXIT, {TASK}},
     {"sched_pi_setprio", KT_FACT_INHERIT, {TASK, [KT_PRIORITY] = "oldprio", [KT_OTHER_PRIORITY] = "newprio"}},
 
-    {"print", KT_FACT_MESSAGE, {[KT_FUNCTION] = "ip", [KT_TEXT] = "?buf"}},
+    {"print", KT_FACT_MESSAGE, {[KT_FUNCTION] = "*ip", [KT_TEXT] = "?buf"}},
     {"bputs", KT_FACT_MESSAGE, {[KT_FUNCTION] = "ip"}},
     {"bprint", KT_FACT_MESSAGE, {[KT_FUNCTION] = "ip"}},
     {"tracing_mark_write", KT_FACT_MARKER, {[KT_TEXT] = "?buf"}},
