@@ -40,6 +40,9 @@ struct kt_sink_setup {
     const atomic_bool *stop;         /* if not NULL: once it is set, long work may fail with EINTR */
     bool is_whole;                   /* the sink gets every event of the trace */
     struct kt_sink_options options;
+    /* For a sink that reads the events by itself: tells of its progress, and may end it with an error. */
+    kt_error *(*watch)(uint64_t done, uint64_t total, void *data);
+    void *watch_data;
 
     const struct kt_scope *scopes; /* for each of the trace's buffers: what the result lacks of it */
     /* Outside a series, it covers all time. Where pieces go by size, `end` is not known until finish(). */
@@ -50,7 +53,8 @@ struct kt_sink_part {
     size_t count;
     /* For prepare() and encode(). Events are made one by one, as all of them would crowd a core's cache. */
     void (*get_event)(const struct kt_sink_part *part, size_t index, kt_event *event);
-    struct kt_scratch *scratch; /* the running thread's */
+    unsigned worker;            /* the running thread, below the trace's count of threads */
+    struct kt_scratch *scratch; /* that thread's */
     /* The sink's own `part_size` bytes: zeroed at first, then as the last part to use them left them. */
     void *data;
 };
@@ -62,6 +66,8 @@ struct kt_sink_format {
     size_t part_size;
 
     kt_error *(*open)(const struct kt_sink_setup *setup, void **sink);
+    /* Optional: true if open() has itself written all the events, and then how many. It gets no parts. */
+    bool (*has_events)(const void *sink, uint64_t *count);
     /* Optional: false if this sink can do without prepare(), which is what keeps threads waiting. */
     bool (*needs_prepare)(const void *sink);
     kt_error *(*prepare)(void *sink, const struct kt_sink_part *part);

@@ -30,6 +30,7 @@ struct converter {
     struct kt_sink_setup setup;
     struct kt_scope *scopes;
     void *sink;
+    uint64_t done; /* the furthest that a pass has come */
     bool has_rows;
     int64_t piece_start;
     uint64_t allowance; /* so many more bytes of events are sure to fit in the piece */
@@ -45,9 +46,12 @@ static kt_error *check_stop(const struct converter *converter)
 
 static kt_error *watch(uint64_t done, uint64_t total, void *data)
 {
-    const struct converter *converter = data;
+    struct converter *converter = data;
+    /* A sink's own pass may start again. */
+    converter->done = KT_MAX(converter->done, done);
     if (converter->conversion->progress)
-        converter->conversion->progress(KT_MIN(done, total), total + 1, converter->conversion->data);
+        converter->conversion->progress(KT_MIN(converter->done, total), total + 1,
+                                        converter->conversion->data);
     return check_stop(converter);
 }
 
@@ -65,6 +69,7 @@ static kt_error *encode(void *item, unsigned worker_index, void *data)
     struct kt_worker *worker = kt_scan_worker(converter->results->scan, worker_index);
     if (!converter->format->encode)
         return NULL;
+    slot->part.worker = worker_index;
     slot->part.scratch = &worker->scratch;
     KT_TRY(converter->format->encode(converter->sink, &slot->part));
     return kt_worker_check(worker, converter->setup.notices);
@@ -120,6 +125,7 @@ static kt_error *submit(struct converter *converter, size_t first, size_t count)
     slot->part.get_event = get_event;
     if (converter->format->prepare &&
         (!converter->format->needs_prepare || converter->format->needs_prepare(converter->sink))) {
+        slot->part.worker = 0;
         slot->part.scratch = &kt_scan_worker(scan, 0)->scratch;
         KT_TRY(converter->format->prepare(converter->sink, &slot->part));
     }
@@ -274,6 +280,9 @@ static kt_error *run(struct converter *converter)
     /* A series counts from its first event. Any other sink may make a pass of its own before this one. */
     KT_TRY(kt_conversion_splits(converter->conversion) ? NULL : begin_piece(converter));
     warn_of_reports(converter);
+    if (converter->sink && converter->format->has_events &&
+        converter->format->has_events(converter->sink, &converter->results->matches))
+        return end_piece(converter);
     bool takes_chunks = false;
     if (converter->setup.is_whole && converter->format->takes_chunks)
         KT_TRY(converter->format->takes_chunks(converter->sink, &takes_chunks));
@@ -355,6 +364,8 @@ kt_error *kt_convert(struct kt_results *results, const struct kt_conversion *con
                                     .pieces = {.trace = results->trace, .conversion = conversion},
                                     .setup = make_setup(results, conversion),
                                     .piece_start = KT_NO_TIME};
+    converter->setup.watch = watch;
+    converter->setup.watch_data = converter;
     kt_scan_watch(results->scan, watch, converter);
     kt_error *error = is_plain_cut(converter) ? cut(converter) : run(converter);
     kt_scan_watch(results->scan, NULL, NULL);

@@ -30,4 +30,5 @@ library_sources += files(
   'export/perfetto_spans.c',
   'export/plans.c',
   'export/tracks.c',
+  'export/unmerged.c',
 )

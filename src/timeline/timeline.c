@@ -59,6 +59,9 @@ struct kt_timeline {
 static kt_error *parse_chunk(struct kt_chunk_hook *hook, struct kt_chunk_job *job, unsigned worker)
 {
     struct kt_timeline *timeline = (struct kt_timeline *)hook;
+    const struct kt_subscription *subscription = &timeline->subscription;
+    if (subscription->chunk_decoded && !timeline->only_surveys && !timeline->is_muted)
+        KT_TRY(subscription->chunk_decoded(job, kt_scan_worker(timeline->scan, worker), subscription->data));
     job->entries.count = timeline->only_surveys ? 0 : job->entries.count;
     return kt_parse_chunk(&timeline->parser, job, kt_scan_worker(timeline->scan, worker));
 }
@@ -74,6 +77,8 @@ static kt_error *survey_chunk(struct kt_chunk_hook *hook, const struct kt_chunk_
         timeline->events_read += VIEWERS_CHECKPOINTS * job->events;
         KT_TRY(timeline->subscription.chunk(job, timeline->subscription.data));
     }
+    if (timeline->subscription.chunk_reached && !timeline->only_surveys && !timeline->is_muted)
+        KT_TRY(timeline->subscription.chunk_reached(job, timeline->subscription.data));
     if (timeline->knowledge != KNOWS_NOTHING)
         return NULL;
     KT_TRY(kt_survey_add_chunk(&timeline->survey, job, parsed, &timeline->coverage));
@@ -166,7 +171,8 @@ static kt_error *make_model(struct kt_timeline *timeline, struct kt_position *st
 static kt_error *start_scan(struct kt_timeline *timeline, struct kt_position start)
 {
     const struct kt_subject *subject = timeline->setup.subject;
-    timeline->hook.needs_every_chunk = timeline->knowledge == KNOWS_NOTHING || timeline->subscription.chunk;
+    timeline->hook.needs_every_chunk = timeline->knowledge == KNOWS_NOTHING || timeline->subscription.chunk ||
+                                       timeline->subscription.chunk_reached;
     kt_scan_watch(timeline->scan, timeline->subscription.watcher, timeline->subscription.data);
     return kt_scan_start(
         timeline->scan, &(struct kt_scan_options){
@@ -277,7 +283,8 @@ static kt_error *create(const struct kt_subject *subject, const struct kt_subscr
     timeline->ignores_coverage = !setup->follows_tasks && has_plain_lanes(subject->trace);
     timeline->hook = (struct kt_chunk_hook){
         parse_chunk, survey_chunk, .counts_events = subscription->chunk,
-        .reads_every_type = subject->trace->buffer_count > subject->trace->source_count,
+        .reads_every_type =
+            subscription->chunk_decoded || subject->trace->buffer_count > subject->trace->source_count,
         .needs_batch = subscription->listener.pair || (subject->marks && subject->marks->tests_names)};
     timeline->steps = (struct kt_queue_steps){sizeof(struct kt_timeline_window),
                                               merge_window,

@@ -106,6 +106,13 @@ struct kt_subscription {
      * reaches past their start. Windows then go on through stretches that have no spans.
      */
     kt_error *(*chunk)(const struct kt_chunk_job *job, void *data);
+    /*
+     * Optional, both or neither, to read all events in the same pass. The first gets each chunk on the thread
+     * that decoded it; one that has no times of its own comes again once it has. The second then gets it as
+     * chunk() would, unless the pass is given up. The first may run beside tasks_ended().
+     */
+    kt_error *(*chunk_decoded)(const struct kt_chunk_job *job, struct kt_worker *worker, void *data);
+    kt_error *(*chunk_reached)(const struct kt_chunk_job *job, void *data);
     kt_scan_watcher *watcher; /* optional: of the progress of each pass */
 };
 

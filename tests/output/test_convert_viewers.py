@@ -1,11 +1,13 @@
 """`convert` to Perfetto's protobuf, which protoc decodes, and to Chrome's JSON."""
 
+import random
 from decimal import Decimal
 
 import pytest
 from datfile import Event, Format, Loss, Trace
 from events import ENTRY, EXIT, HELPER, MARK_WRITE, MARKER, SAMPLE, SCHEDULE, SWITCH, SYMBOLS, TICK, workload
 from exports import DRAWN_SEQUENCE, UNKNOWN_PID, chrome_entries, decode, ftrace_events, imported, needs_protoc, slices
+from perfettofile import parse
 
 WAKE_FIELDS = [("char comm[16]", 16, 0), ("pid_t pid", 4, 1), ("int prio", 4, 1), ("int target_cpu", 4, 1)]
 WAKING = Format("sched_waking", WAKE_FIELDS, '""', "sched")
@@ -49,6 +51,7 @@ def bundled(packets):
 def track_events(packets):
     names = {one["track"]["uuid"]: one["track"].get("name") for one in packets if "track" in one}
     events = [(one["ts"], one["track_event"]) for one in packets if "track_event" in one]
+    events.sort(key=lambda event: event[0])
     return [(time, names[event["track"]], event["type"], event.get("name")) for time, event in events]
 
 
@@ -305,3 +308,45 @@ def test_the_result_is_the_same_on_any_number_of_threads(kt, name):
         entries = chrome_entries(alone)
         assert sum("cat" in entry for entry in entries) == kt.info(trace)["events"]
         assert slices(entries)
+
+
+def contents(data):
+    """Each CPU's recorded events and losses in order, and the other packets in none."""
+    cpus, others = {}, []
+    for _, packet in parse(data):
+        fields = dict(parse(packet))
+        if 1 in fields and fields[10] < DRAWN_SEQUENCE:
+            (_, cpu), *rest = parse(fields[1])
+            cpus.setdefault(cpu, []).extend(sorted(rest, key=lambda field: -field[0]))
+        else:
+            others.append(packet)
+    return cpus, sorted(others)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_whole_trace_in_one_pass_gives_what_its_merged_events_do(kt, seed):
+    trace = workload(seed, 9000, order="<>"[seed % 2])
+    trace.formats += [WAKING]
+    trace.cpus[0] += [Event(2 * 10**9, WAKEUP, ("a", 5, 120, 0), 3), Event(2 * 10**9 + 1, TICK, (1,), 77)]
+    trace.cpus[2] += [Event(2 * 10**9 - 1, WAKING, ("a", 5, 120, 0))] * (seed < 2)
+    path = kt.save(trace)
+    whole = convert(kt, "out.pftrace", path, "-j", 1 + 2 * seed)[0]
+    assert convert(kt, "out.pftrace", path, "-j2")[0] == whole
+    assert contents(whole) == contents(convert(kt, "out.pftrace", path, "--limit", 10**6)[0])
+
+
+@needs_protoc
+@pytest.mark.parametrize("order", "<>")
+def test_integers_of_every_length_and_long_names_are_kept(kt, order):
+    generator, long = random.Random(order), "n" * 120
+    sizes = {"a": 1, "b": 2, "c": 4, "d": 8, long: 8}
+    fields = [(f"int {name}{signed}", size, signed) for name, size in sizes.items() for signed in (0, 1)]
+    form = Format("numbers", fields, '""')
+
+    def draw(size, signed):
+        return generator.getrandbits(generator.randint(0, 8 * size - signed)) ^ -(signed and generator.random() < 0.5)
+
+    rows = [[draw(size, signed) for _, size, signed in fields] for _ in range(400)]
+    path = kt.save(Trace({0: [Event(10 + n, form, row, 7) for n, row in enumerate(rows)]}, order=order))
+    assert [list(event[4].values()) for event in bundled(perfetto(kt, path))] == rows
+    assert [[int(value) for value in one["args"].values()][1:] for one in chrome(kt, path) if "cat" in one] == rows

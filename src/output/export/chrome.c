@@ -5,12 +5,6 @@
 #include "model/value_json.h"
 #include "output/export/labels.h"
 #include "output/export/perfetto.h"
-#include "output/export/plans.h"
-
-struct part {
-    struct kt_drawing drawing;
-    struct kt_event_plans plans;
-};
 
 /* What is not a field has a name that no field can have. A marker is named by its text. */
 static void put_head(const kt_type *type, const kt_field *field, struct kt_buffer *out)
@@ -51,13 +45,15 @@ KT_HOT_INLINE void put_field(const kt_event *event, const struct kt_planned_fiel
 }
 
 /* Ends an instant. */
-static kt_error *put_details(const struct kt_export *export, struct part *part, const kt_event *event)
+static kt_error *put_details(const struct kt_export *export, const struct kt_sink_part *part,
+                             const kt_event *event)
 {
-    struct kt_buffer *out = &part->drawing.out;
+    struct kt_buffer *out = &((struct kt_drawing *)part->data)->out;
     const char *buffer = event->type->source->buffers.items[event->stream->buffer].name;
-    struct kt_event_plan *plan = kt_find_event_plan(&part->plans, event);
+    struct kt_event_plan *plan = kt_find_event_plan(&export->plans[part->worker], event);
     if (KT_UNLIKELY(!plan))
-        KT_TRY(kt_add_event_plan(&part->plans, event, export->setup->type_count, put_head, &plan));
+        KT_TRY(kt_add_event_plan(&export->plans[part->worker], event, export->setup->type_count, put_head,
+                                 &plan));
     put_small_number(plan->head, event->stream->cpu, out);
     if (KT_UNLIKELY(*buffer)) {
         KT_PUT_LITERAL(out, ",\"(buffer)\":");
@@ -93,10 +89,10 @@ KT_HOT_INLINE void begin_instant(struct kt_buffer *out, const struct kt_track *t
 }
 
 /* The timeline has given those that are one end of a slice. */
-static kt_error *put_marker(const struct kt_export *export, struct part *part, const kt_event *event,
-                            const struct kt_track *thread)
+static kt_error *put_marker(const struct kt_export *export, const struct kt_sink_part *part,
+                            const kt_event *event, const struct kt_track *thread)
 {
-    struct kt_buffer *out = &part->drawing.out;
+    struct kt_buffer *out = &((struct kt_drawing *)part->data)->out;
     struct kt_marker marker = kt_marker_of(event);
     if (marker.kind == KT_MARKER_COUNTER) {
         kt_chrome_begin_entry(out, 'C', event->time, kt_chrome_pid(thread->key, marker.process),
@@ -139,22 +135,15 @@ static kt_error *encode(void *sink, const struct kt_sink_part *part)
             kt_put_gap_name(event->gap, &drawing->name);
             put_loss(track->key, event->time, drawing);
         } else if (kt_is_marker(event->type)) {
-            KT_TRY(put_marker(sink, part->data, event, track));
+            KT_TRY(put_marker(sink, part, event, track));
         } else if (event->type->fact.kind == KT_FACT_IDLE || event->type->fact.kind == KT_FACT_FREQUENCY) {
             put_power_counter(event, track->key.machine, out);
         } else {
             begin_instant(out, track, event->time);
-            KT_TRY(put_details(sink, part->data, event));
+            KT_TRY(put_details(sink, part, event));
         }
     }
     return NULL;
-}
-
-static void free_part(void *data)
-{
-    struct part *part = data;
-    kt_drawing_free(&part->drawing);
-    kt_event_plans_free(&part->plans);
 }
 
 /* Uses up the drawing's name. */
@@ -218,30 +207,20 @@ static void put_track_title(const struct kt_export *export, struct kt_track_key 
         kt_chrome_pid(key, 0), kt_chrome_tid(key), key.number);
 }
 
-static int compare_tracks(const void *a, const void *b)
+static kt_error *put_titles(struct kt_export *export, struct kt_drawing *drawing)
 {
-    return KT_COMPARE(kt_track_id(*(const struct kt_track_key *)a),
-                      kt_track_id(*(const struct kt_track_key *)b));
-}
-
-/* `keys` has room for those of all the tracks. They are sorted, since the order of first use follows -j. */
-static kt_error *put_titles(struct kt_export *export, struct kt_track_key *keys, struct kt_drawing *drawing)
-{
-    size_t count = export->tracks.list.count;
-    KT_NEED(keys);
-    for (size_t i = 0; i < count; i++)
-        keys[i] = export->tracks.list.items[i].key;
-    qsort(keys, count, sizeof(*keys), compare_tracks);
+    kt_tracks_sort(&export->tracks);
     drawing->name.size = 0;
-    for (const struct kt_track_key *key = keys; key < keys + count; key++) {
+    for (size_t i = 0; i < export->tracks.list.count; i++) {
+        const struct kt_track *track = &export->tracks.list.items[i];
         KT_TRY(drawing->out.size > KT_MIB ? kt_export_append(export, &drawing->out) : NULL);
-        if (kt_is_real_thread(*key)) {
-            put_thread_title(export, kt_tracks_find(&export->tracks, *key), drawing);
+        if (kt_is_real_thread(track->key)) {
+            put_thread_title(export, track, drawing);
             continue;
         }
-        put_track_title(export, *key, drawing);
-        if (key == keys || kt_chrome_pid(key[-1], 0) != kt_chrome_pid(*key, 0))
-            put_made_up_title(export, key->machine, key->kind, drawing);
+        put_track_title(export, track->key, drawing);
+        if (!i || kt_chrome_pid(track[-1].key, 0) != kt_chrome_pid(track->key, 0))
+            put_made_up_title(export, track->key.machine, track->key.kind, drawing);
     }
     for (uint32_t i = 1; i < export->subject.machines.count; i++)
         put_made_up_title(export, i, KT_COUNTER_KIND, drawing);
@@ -255,9 +234,7 @@ static kt_error *finish(void *sink)
     struct kt_drawing drawing = {0};
     kt_error *error = kt_export_dropped(export, &drawing, put_loss)
                           ?: kt_export_add_drawing(export, &drawing) ?: kt_export_append_late(export);
-    struct kt_track_key *keys = calloc(export->tracks.list.count + 1, sizeof(*keys));
-    error = error ?: put_titles(export, keys, &drawing);
-    free(keys);
+    error = error ?: put_titles(export, &drawing);
     kt_drawing_free(&drawing);
     return error;
 }
@@ -270,12 +247,12 @@ static kt_error *open_sink(const struct kt_sink_setup *setup, void **sink)
 
 const struct kt_sink_format kt_chrome_sink = {
     .name = "chrome",
-    .part_size = sizeof(struct part),
+    .part_size = sizeof(struct kt_drawing),
     .open = open_sink,
     .encode = encode,
     .place = kt_export_place,
     .store = kt_export_store,
     .finish = finish,
-    .free_part = free_part,
+    .free_part = kt_drawing_free,
     .close = kt_export_close,
 };

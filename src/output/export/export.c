@@ -1,6 +1,7 @@
 #include "output/export/export.h"
 
 #include "base/io/file.h"
+#include "output/export/unmerged.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -28,6 +29,7 @@ kt_error *kt_export_open(const struct kt_sink_setup *setup, size_t size, void **
     KT_NEED(export);
     export->setup = setup;
     export->late_fd = -1;
+    KT_NEED(export->plans = calloc(setup->trace->threads, sizeof(*export->plans)));
     KT_TRY(kt_subject_open(&export->subject, setup->trace, setup->query, NULL));
     export->selects_switches = selects_switches(&export->subject);
     export->subject.from = KT_MAX(export->subject.from, setup->piece.start);
@@ -41,10 +43,19 @@ kt_error *kt_export_open(const struct kt_sink_setup *setup, size_t size, void **
     return NULL;
 }
 
+static void forget_plans(struct kt_export *export)
+{
+    for (unsigned i = 0; export->plans && i < export->setup->trace->threads; i++)
+        kt_event_plans_free(&export->plans[i]);
+}
+
 void kt_export_close(void *sink)
 {
     struct kt_export *export = sink;
     kt_timeline_close(export->timeline);
+    kt_unmerged_free(export->unmerged);
+    forget_plans(export);
+    free(export->plans);
     kt_subject_close(&export->subject);
     kt_tracks_free(&export->tracks);
     kt_map_free(&export->processes);
@@ -96,12 +107,15 @@ kt_error *kt_export_spans(struct kt_export *export, struct kt_subscription subsc
     subscription.needs_past = true;
     subscription.needs_names = export->subject.chooses_names;
     subscription.tasks_ended = note_tasks;
+    if (export->unmerged)
+        kt_unmerged_subscribe(&subscription);
     /* One long sleep would make every piece of a series read on to the end. Each looks one piece ahead. */
     if ((subscription.stops_at_to = piece->of) &&
         __builtin_add_overflow(piece->end, kt_wrapping_sub(piece->end, piece->start), &subscription.to))
         subscription.to = INT64_MAX;
     KT_TRY(run(export, &subscription));
     export->has_wakings = kt_timeline_has(export->timeline, KT_FACT_BIT(KT_FACT_WAKING));
+    export->has_wakeups = kt_timeline_has(export->timeline, KT_FACT_BIT(KT_FACT_WAKEUP));
     /* Without switches, wake-ups tell nothing of what ran. */
     if (!kt_timeline_has(export->timeline, KT_FACT_BIT(KT_FACT_SWITCH)) &&
         kt_timeline_has(export->timeline, OTHER_SCHED_FACTS)) {
@@ -113,13 +127,16 @@ kt_error *kt_export_spans(struct kt_export *export, struct kt_subscription subsc
     /* A marker names its writer's process, though no event of the scheduler may name the writer. */
     for (size_t i = 0; i < export->tracks.list.count; i++)
         KT_TRY(note_process(export, export->tracks.list.items[i].key, export->tracks.list.items[i].process));
-    return NULL;
+    return export->unmerged ? kt_unmerged_finish(export) : NULL;
 }
 
 kt_error *kt_export_reset(struct kt_export *export)
 {
     kt_tracks_clear(&export->tracks);
     kt_map_clear(&export->processes);
+    forget_plans(export);
+    if (export->unmerged)
+        kt_unmerged_reset(export->unmerged);
     if (export->size && ftruncate(export->setup->fd, 0) < 0)
         return kt_fail_errno("cannot write %s", export->setup->name);
     export->size = export->late_size = 0;
@@ -225,17 +242,27 @@ bool kt_field_is_process(const kt_field *field)
            kt_span_is_among(kt_span_of(field->name), "vpid pid common_tgid");
 }
 
-int32_t kt_export_process(const struct kt_export *export, struct kt_track_key thread, const kt_event *event)
+int32_t kt_export_process(const struct kt_export *export, struct kt_track_key thread, int32_t stated)
 {
     const struct kt_map_slot *known = kt_map_find(&export->processes, kt_track_id(thread));
     const struct kt_machine *machine = &export->subject.machines.items[thread.machine];
-    int32_t process = known ? (int32_t)known->number : 0;
-    for (size_t i = 0; process <= 0 && event && i < event->type->common_count; i++)
-        if (kt_field_is_process(&event->type->fields[i]))
-            process = (int32_t)kt_event_integer(event, &event->type->fields[i]);
+    int32_t process = known ? (int32_t)known->number : stated;
     for (size_t i = 0; process <= 0 && i < machine->sources.count; i++)
         process = kt_task_process(&machine->sources.items[i]->task_names, thread.number);
     return process > 0 ? process : thread.number;
+}
+
+void kt_export_meet_thread(const struct kt_export *export, struct kt_track *track, const kt_event *event)
+{
+    int32_t stated = 0;
+    for (size_t i = 0; stated <= 0 && i < event->type->common_count; i++)
+        if (kt_field_is_process(&event->type->fields[i]))
+            stated = (int32_t)kt_event_integer(event, &event->type->fields[i]);
+    track->has_events = true;
+    track->stated_process = KT_MAX(stated, 0);
+    /* Until the spans have been made, more may be learnt. */
+    if (!export->unmerged)
+        track->process = kt_export_process(export, track->key, stated);
 }
 
 kt_error *kt_export_dropped(struct kt_export *export, struct kt_drawing *drawing,

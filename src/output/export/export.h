@@ -1,12 +1,14 @@
 /*
  * What the two formats for viewers share. An export pairs no events. When its sink opens, it subscribes to
- * the timeline and writes the spans; then it gets the events, as any sink does, and writes those. Viewers
- * sort a file by time, so its order matters only where times are equal.
+ * the timeline and writes the spans; then it gets the events, as any sink does, and writes those. Where
+ * unmerged.h allows, it reads both in one pass. Viewers sort a file by time, so its order matters only where
+ * times are equal.
  */
 #ifndef KT_OUTPUT_EXPORT_EXPORT_H
 #define KT_OUTPUT_EXPORT_EXPORT_H
 
 #include "model/sink.h"
+#include "output/export/plans.h"
 #include "output/export/tracks.h"
 #include "timeline/timeline.h"
 
@@ -16,7 +18,9 @@ struct kt_export {
     struct kt_subject subject;    /* narrowed to the piece */
     struct kt_timeline *timeline; /* its names last as long as it does */
     bool selects_switches;        /* the options on events let every switch pass */
-    bool has_wakings;
+    bool has_wakings, has_wakeups;
+    struct kt_unmerged *unmerged; /* or NULL */
+    struct kt_event_plans *plans; /* for each thread */
     struct kt_tracks tracks;
     struct kt_map processes; /* by the id of a thread's track */
     uint64_t size;
@@ -70,8 +74,11 @@ KT_HOT_INLINE const struct kt_machine *kt_export_machine(const struct kt_export 
     return export->subject.machines.of_source[event->stream->source->index];
 }
 
-/* The process of a thread, by all that the trace tells. With no sign of one, a thread passes for its own. */
-int32_t kt_export_process(const struct kt_export *export, struct kt_track_key thread, const kt_event *event);
+/* The process of a thread, by all that the trace tells; `stated` is what an event gives, or 0. With no sign
+ * of one, a thread passes for its own. */
+int32_t kt_export_process(const struct kt_export *export, struct kt_track_key thread, int32_t stated);
+/* Notes a thread's first event in the drawing. */
+void kt_export_meet_thread(const struct kt_export *export, struct kt_track *track, const kt_event *event);
 
 /* The track of the event or gap, listed in the drawing. NULL if memory ran out. */
 KT_HOT_INLINE struct kt_track *kt_export_track(const struct kt_export *export, struct kt_drawing *drawing,
@@ -81,10 +88,10 @@ KT_HOT_INLINE struct kt_track *kt_export_track(const struct kt_export *export, s
         kt_tracks_use(&drawing->tracks, kt_track_of_event(kt_export_machine(export, event), event));
     if (KT_UNLIKELY(!track) || track->key.owner != KT_TRACK_OF_TASK)
         return track;
-    if (KT_UNLIKELY(!track->process))
-        track->process = kt_export_process(export, track->key, event);
+    if (KT_UNLIKELY(!track->has_events))
+        kt_export_meet_thread(export, track, event);
     track->task = event->task;
-    track->last_event = event->time;
+    track->last_event = (struct kt_position){event->time, event->ref};
     return track;
 }
 

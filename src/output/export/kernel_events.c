@@ -31,6 +31,7 @@ enum { SLEEPING = 1, BLOCKED = 2, DEAD = 16, ZOMBIE = 32, IDLE_THREAD = 128, PRE
 #define MESSAGE_FIELDS 7
 /* A field of a generic event is shorter than 128 bytes if it has a number, and a head of up to this size. */
 #define SHORT_HEAD 96
+#define LONG_KEY_SIZE 4
 #define NO_ROLE KT_ROLE_COUNT
 
 /* Each lists what its fields hold, from number 1 on. */
@@ -230,10 +231,9 @@ static void put_message(const kt_event *event, const struct planned_message *pla
 }
 
 /* Most of these pass 127 bytes, so their length gets two bytes from the start, which protobuf allows. */
-KT_HOT_INLINE size_t begin_long(struct kt_buffer *out, unsigned field)
+KT_HOT_INLINE char *write_long_key(char *at, unsigned field)
 {
-    kt_pb_key_and_varint(out, field, KT_WIRE_SIZED, 0x80);
-    return out->size;
+    return kt_write_varint(at, field << 3 | KT_WIRE_SIZED) + 2;
 }
 
 KT_HOT_INLINE void end_long(struct kt_buffer *out, size_t start)
@@ -283,20 +283,14 @@ KT_HOT_INLINE size_t begin_generic_field(struct kt_span head, struct kt_buffer *
     return start;
 }
 
-KT_HOT_INLINE void put_generic_number(const struct kt_planned_field *one, kt_kind kind, uint64_t value,
-                                      struct kt_buffer *out)
+/* With a longer head than SHORT_HEAD, the field's length is still to be set. */
+KT_HOT_INLINE char *write_generic_number(char *at, struct kt_span head, kt_kind kind, uint64_t value)
 {
-    size_t size = one->head.size;
-    char *at = kt_buffer_reserve(out, size + 1 + KT_VARINT_MAX);
-    if (KT_UNLIKELY(!at))
-        return;
-    char *key = kt_copy_padded(at, one->head.data, size);
+    char *key = kt_copy_padded(at, head.data, head.size);
     *key = (char)((kind == KT_SIGNED ? FIELD_SIGNED : FIELD_UNSIGNED) << 3);
     char *end = kt_pb_write_any_varint(key + 1, value);
     at[1] = (char)(end - at - 2);
-    kt_buffer_commit(out, end);
-    if (KT_UNLIKELY(size > SHORT_HEAD))
-        kt_pb_end(out, (size_t)(at + 2 - out->data));
+    return end;
 }
 
 static void put_generic_field(const kt_event *event, const struct kt_planned_field *one,
@@ -306,7 +300,11 @@ static void put_generic_field(const kt_event *event, const struct kt_planned_fie
     kt_value value = kt_event_value(event, field);
     bool is_function = is_named_function(field);
     if (!is_function && (value.kind == KT_SIGNED || value.kind == KT_UNSIGNED)) {
-        put_generic_number(one, value.kind, value.as.u, out);
+        char *at = kt_buffer_reserve(out, one->head.size + 1 + KT_VARINT_MAX);
+        if (KT_UNLIKELY(!at))
+            return;
+        kt_buffer_commit(out, write_generic_number(at, one->head, value.kind, value.as.u));
+        kt_pb_end(out, (size_t)(at + 2 - out->data));
         return;
     }
     size_t start = begin_generic_field(one->head, out);
@@ -338,15 +336,26 @@ KT_HOT_INLINE size_t begin_extra(const char *name, struct kt_buffer *out)
 KT_HOT_INLINE void put_generic(const kt_event *event, const struct kt_event_plan *plan, struct kt_buffer *out)
 {
     const char *buffer = event->type->source->buffers.items[event->stream->buffer].name;
-    size_t start = begin_long(out, GENERIC);
-    kt_put_padded(out, plan->head);
+    const char *payload = event->payload.data;
+    size_t room = LONG_KEY_SIZE + plan->heads_size + plan->field_count * (1 + KT_VARINT_MAX);
+    char *at = kt_buffer_reserve(out, room);
+    if (KT_UNLIKELY(!at))
+        return;
+    at = write_long_key(at, GENERIC);
+    size_t start = (size_t)(at - out->data);
+    at = kt_copy_padded(at, plan->head.data, plan->head.size);
     for (const struct kt_planned_field *one = plan->fields, *end = one + plan->field_count; one < end;
          one++) {
-        if (one->is_direct)
-            put_generic_number(one, one->field->kind, kt_field_load(one->field, event->payload.data), out);
-        else
-            put_generic_field(event, one, out);
+        if (one->mask) {
+            at = write_generic_number(at, one->head, one->field->kind, kt_planned_value(one, payload));
+            continue;
+        }
+        kt_buffer_commit(out, at);
+        put_generic_field(event, one, out);
+        if (KT_UNLIKELY(!(at = kt_buffer_reserve(out, room))))
+            return;
     }
+    kt_buffer_commit(out, at);
     if (KT_UNLIKELY(*buffer)) {
         size_t field = begin_extra("(buffer)", out);
         kt_pb_text(out, FIELD_TEXT, kt_span_of(buffer));
@@ -377,7 +386,8 @@ static kt_error *make_plan(const kt_event *event, bool has_wakings, size_t type_
     KT_TRY(kt_add_event_plan(plans, event, type_count, put_head, made));
     struct kt_event_plan *plan = *made;
     for (size_t i = 0; i < plan->field_count; i++)
-        plan->fields[i].is_direct &= !is_named_function(plan->fields[i].field);
+        if (is_named_function(plan->fields[i].field) || plan->fields[i].head.size > SHORT_HEAD)
+            plan->fields[i].mask = 0;
     struct planned_message planned = {.message = find_message(event->type, has_wakings)};
     if (!planned.message)
         return NULL;
@@ -393,9 +403,14 @@ kt_error *kt_put_ftrace_event(const kt_event *event, bool is_repeat, bool has_wa
 {
     struct kt_event_plan *plan = kt_find_event_plan(plans, event);
     KT_TRY(KT_UNLIKELY(!plan) ? make_plan(event, has_wakings, type_count, plans, &plan) : NULL);
-    size_t start = begin_long(out, BUNDLE_EVENT);
-    put_number(out, KT_FTRACE_TIMESTAMP, kt_perfetto_time(event->time));
-    put_number(out, KT_FTRACE_PID, (uint32_t)KT_MAX(event->pid, 0));
+    char *at = kt_buffer_reserve(out, LONG_KEY_SIZE + 2 * (1 + KT_VARINT_MAX));
+    KT_NEED(at);
+    at = write_long_key(at, BUNDLE_EVENT);
+    size_t start = (size_t)(at - out->data);
+    *at = KT_FTRACE_TIMESTAMP << 3;
+    at = kt_pb_write_any_varint(at + 1, kt_perfetto_time(event->time));
+    *at = KT_FTRACE_PID << 3;
+    kt_buffer_commit(out, kt_write_varint(at + 1, (uint32_t)KT_MAX(event->pid, 0)));
     if (plan->more && !is_repeat)
         put_message(event, plan->more, out);
     else if (kt_is_marker(event->type))

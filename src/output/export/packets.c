@@ -95,7 +95,7 @@ static void put_track(const struct kt_export *export, const struct kt_track *tra
     kt_pb_number(out, TRACK_UUID, kt_track_id(key));
     if (is_of_task && key.kind == KT_TRACK_THREAD) {
         size_t thread = kt_pb_begin(out, TRACK_THREAD);
-        kt_pb_number(out, 1, (uint32_t)(track->process ?: kt_export_process(export, key, NULL)));
+        kt_pb_number(out, 1, (uint32_t)(track->process ?: kt_export_process(export, key, 0)));
         kt_pb_number(out, 2, (uint32_t)key.number);
         if (track->task)
             kt_pb_text(out, 5, kt_span_of(track->task));

@@ -36,8 +36,9 @@ enum kt_sequence { KT_RECORDED = 1, KT_DRAWN = 0x6b740000 };
 
 struct kt_perfetto_export {
     struct kt_export export;
-    bool *is_kernel;      /* for each source */
-    bool *has_wakings;    /* the same */
+    bool *is_kernel;   /* for each source */
+    bool *has_wakings; /* the same */
+    struct kt_perfetto_worker *workers;
     struct kt_map owners; /* by CPU and kind of fact: the buffer whose events are drawn, plus one */
 
     bool *is_unknown; /* for each CPU: the importer has the stand-in for an unknown task on it */

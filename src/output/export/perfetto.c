@@ -1,5 +1,5 @@
 /*
- * The events in Perfetto's protobuf. A kernel's go in bundles, one for each CPU in each part, and the rest
+ * The events in Perfetto's protobuf. A kernel's go in bundles, each of one CPU, and the rest
  * become track events. perfetto_spans.c has what the timeline adds.
  */
 #include "output/export/perfetto.h"
@@ -8,23 +8,29 @@
 #include "output/export/kernel_events.h"
 #include "output/export/labels.h"
 #include "output/export/packets.h"
+#include "output/export/unmerged.h"
 
 /* The most that a part's bundles keep for its next events. */
 #define KEPT_BYTES (2 * KT_MIB)
+/* About as a recorder's. A reader that starts in the middle of a file searches for the next packet. */
+#define BUNDLE_SIZE (28 * KT_KIB)
 
 struct bundle {
-    bool is_used, follows_loss;
+    uint32_t cpu_index;
+    bool follows_loss;
     struct kt_buffer head, events; /* apart, as the first has the second's size */
 };
 
 struct part {
     struct kt_drawing drawing;
     KT_VECTOR(bool) is_repeat; /* for each event, if a machine has several buffers */
-    struct bundle *bundles;    /* by the index of their CPU */
-    size_t bundle_count;
-    KT_VECTOR(uint32_t) used_bundles;
-    struct kt_event_plans plans;
+    KT_VECTOR(struct bundle) bundles;
+    size_t used_bundles;     /* the rest are empty */
     struct kt_map functions; /* by address: the machine for which it was last named, plus one */
+};
+
+struct kt_perfetto_worker {
+    uint32_t *bundles; /* by the index of a CPU: the place of its last, which may have been in another part */
 };
 
 static bool needs_prepare(const void *data)
@@ -62,27 +68,26 @@ static kt_error *find_repeats(void *data, const struct kt_sink_part *part)
     return NULL;
 }
 
-static void end_bundle(struct bundle *bundle, const struct kt_machine_cpu *cpu)
+static kt_error *begin_bundle(struct part *part, uint32_t cpu_index, bool follows_loss, uint32_t *place)
+{
+    KT_NEED(part->used_bundles < part->bundles.count || KT_PUSH(&part->bundles, (struct bundle){0}));
+    *place = (uint32_t)part->used_bundles++;
+    part->bundles.items[*place].cpu_index = cpu_index;
+    part->bundles.items[*place].follows_loss = follows_loss;
+    return NULL;
+}
+
+static kt_error *end_bundle(struct bundle *bundle, const struct kt_machine_cpu *cpu,
+                            struct kt_drawing *drawing)
 {
     if (bundle->follows_loss)
         kt_pb_number(&bundle->events, BUNDLE_LOST, true);
-    bundle->follows_loss = false;
-    if (!bundle->events.size)
-        return;
     struct kt_open_packet packet =
         kt_packet_begin(&bundle->head, KT_RECORDED, cpu->machine->index, KT_NO_TIME, FTRACE_EVENTS);
     kt_pb_number(&bundle->head, BUNDLE_CPU, (uint32_t)cpu->number);
     kt_packet_end_before(&bundle->head, packet, bundle->events.size);
-}
-
-/* A loss comes before a bundle's events, so those so far have to go. */
-static void add_loss(struct bundle *bundle, const struct kt_machine_cpu *cpu, struct kt_buffer *out)
-{
-    end_bundle(bundle, cpu);
-    kt_put_span(out, kt_buffer_since(&bundle->head, 0));
-    kt_put_span(out, kt_buffer_since(&bundle->events, 0));
-    bundle->head.size = bundle->events.size = 0;
-    bundle->follows_loss = true;
+    KT_NEED(KT_PUSH(&drawing->more, &bundle->head) && KT_PUSH(&drawing->more, &bundle->events));
+    return NULL;
 }
 
 /* A part names all the functions that it uses, and so needs to know nothing of the parts before it. */
@@ -101,23 +106,25 @@ static kt_error *name_function(struct part *part, const kt_event *event, uint32_
     return NULL;
 }
 
-static kt_error *add_to_bundle(const struct kt_perfetto_export *sink, struct part *part,
+/* A loss comes before a bundle's events. */
+static kt_error *add_to_bundle(const struct kt_perfetto_export *sink, struct part *part, unsigned worker,
                                const kt_event *event, bool is_repeat)
 {
-    const struct kt_machines *machines = &sink->export.subject.machines;
-    const struct kt_stream_owner *owner = &machines->streams[kt_stream_number(event->stream)];
-    struct bundle *bundle = &part->bundles[owner->cpu_index];
-    KT_NEED(bundle->is_used || KT_PUSH(&part->used_bundles, owner->cpu_index));
-    bundle->is_used = true;
-    if (KT_UNLIKELY(!event->type)) {
-        add_loss(bundle, &machines->cpus.items[owner->cpu_index], &part->drawing.out);
-        return NULL;
-    }
+    const struct kt_stream_owner *owner =
+        &sink->export.subject.machines.streams[kt_stream_number(event->stream)];
+    uint32_t *place = &sink->workers[worker].bundles[owner->cpu_index];
+    if (KT_UNLIKELY(!event->type))
+        return begin_bundle(part, owner->cpu_index, true, place);
+    if (KT_UNLIKELY(*place >= part->used_bundles ||
+                    part->bundles.items[*place].cpu_index != owner->cpu_index ||
+                    part->bundles.items[*place].events.size >= BUNDLE_SIZE))
+        KT_TRY(begin_bundle(part, owner->cpu_index, false, place));
     enum kt_fact_kind kind = event->type->fact.kind;
     if (kind == KT_FACT_ENTRY || kind == KT_FACT_EXIT)
         KT_TRY(name_function(part, event, owner->machine->index));
     return kt_put_ftrace_event(event, is_repeat, sink->has_wakings[event->stream->source->index],
-                               sink->export.setup->type_count, &part->plans, &bundle->events);
+                               sink->export.setup->type_count, &sink->export.plans[worker],
+                               &part->bundles.items[*place].events);
 }
 
 /* Its name is the drawing's. */
@@ -127,8 +134,8 @@ static void put_loss(struct kt_track_key track, int64_t time, struct kt_drawing 
     kt_put_on_track(&drawing->out, track, time, INSTANT, kt_buffer_since(&drawing->name, 0), NULL);
 }
 
-static kt_error *encode_event(const struct kt_perfetto_export *sink, struct part *part, const kt_event *event,
-                              bool is_repeat)
+static kt_error *encode_event(const struct kt_perfetto_export *sink, struct part *part, unsigned worker,
+                              const kt_event *event, bool is_repeat)
 {
     struct kt_track *track = kt_export_track(&sink->export, &part->drawing, event);
     bool is_bundled = kt_is_bundled(sink, event->stream->source, event->stream->cpu);
@@ -145,7 +152,7 @@ static kt_error *encode_event(const struct kt_perfetto_export *sink, struct part
         kt_put_on_track(&part->drawing.out, track->key, event->time, INSTANT, kt_span_of(event->type->name),
                         event);
     }
-    return is_bundled ? add_to_bundle(sink, part, event, is_repeat) : NULL;
+    return is_bundled ? add_to_bundle(sink, part, worker, event, is_repeat) : NULL;
 }
 
 static kt_error *encode(void *data, const struct kt_sink_part *part)
@@ -154,21 +161,19 @@ static kt_error *encode(void *data, const struct kt_sink_part *part)
     const struct kt_machines *machines = &sink->export.subject.machines;
     struct part *own = part->data;
     bool has_negative_times = false;
-    KT_NEED(own->bundles || (own->bundles = calloc(machines->cpus.count + 1, sizeof(*own->bundles))));
-    own->bundle_count = machines->cpus.count;
+    uint32_t **bundles = &sink->workers[part->worker].bundles;
+    KT_NEED(*bundles || (*bundles = calloc(machines->cpus.count + 1, sizeof(**bundles))));
     kt_map_clear(&own->functions);
     for (size_t i = 0; i < part->count; i++) {
         kt_event event;
         part->get_event(part, i, &event);
-        KT_TRY(encode_event(sink, own, &event, own->is_repeat.items && own->is_repeat.items[i]));
+        KT_TRY(
+            encode_event(sink, own, part->worker, &event, own->is_repeat.items && own->is_repeat.items[i]));
         has_negative_times |= event.time < 0;
     }
-    for (size_t i = 0; i < own->used_bundles.count; i++) {
-        uint32_t index = own->used_bundles.items[i];
-        struct bundle *bundle = &own->bundles[index];
-        end_bundle(bundle, &machines->cpus.items[index]);
-        KT_NEED(KT_PUSH(&own->drawing.more, &bundle->head) && KT_PUSH(&own->drawing.more, &bundle->events));
-    }
+    for (size_t i = 0; i < own->used_bundles; i++)
+        KT_TRY(end_bundle(&own->bundles.items[i], &machines->cpus.items[own->bundles.items[i].cpu_index],
+                          &own->drawing));
     if (has_negative_times)
         kt_notice(sink->export.setup->notices, KT_WARNING,
                   "%s: Perfetto has no times below zero, so such events are at 0; --ts-offset moves them",
@@ -185,26 +190,22 @@ static kt_error *store(void *sink, const struct kt_sink_part *part)
 {
     struct part *own = part->data;
     KT_TRY(kt_export_store(sink, part));
-    while (own->used_bundles.count) {
-        struct bundle *bundle = &own->bundles[own->used_bundles.items[--own->used_bundles.count]];
-        bundle->is_used = false;
-        if (bundle->events.capacity > KEPT_BYTES / own->bundle_count)
-            kt_buffer_free(&bundle->events);
-    }
+    for (size_t i = 0, kept = 0; i < own->bundles.count; i++)
+        if ((kept += own->bundles.items[i].events.capacity) > KEPT_BYTES)
+            kt_buffer_free(&own->bundles.items[i].events);
+    own->used_bundles = 0;
     return NULL;
 }
 
 static void free_part(void *data)
 {
     struct part *part = data;
-    for (size_t i = 0; i < part->bundle_count; i++) {
-        kt_buffer_free(&part->bundles[i].head);
-        kt_buffer_free(&part->bundles[i].events);
+    for (size_t i = 0; i < part->bundles.count; i++) {
+        kt_buffer_free(&part->bundles.items[i].head);
+        kt_buffer_free(&part->bundles.items[i].events);
     }
-    free(part->bundles);
-    free(part->used_bundles.items);
+    free(part->bundles.items);
     free(part->is_repeat.items);
-    kt_event_plans_free(&part->plans);
     kt_map_free(&part->functions);
     kt_drawing_free(&part->drawing);
 }
@@ -256,24 +257,54 @@ static kt_error *write_scopes(struct kt_export *export)
     return error;
 }
 
+/* An event on a thread's track needs that thread's name and process at once. */
+static bool are_all_bundled(const struct kt_perfetto_export *sink, const struct kt_source *source)
+{
+    for (size_t i = 0; i < source->streams.count; i++)
+        if (!kt_is_bundled(sink, source, source->streams.items[i].cpu))
+            return false;
+    return true;
+}
+
+static bool has_events(const void *sink, uint64_t *count)
+{
+    const struct kt_unmerged *unmerged = ((const struct kt_export *)sink)->unmerged;
+    if (unmerged)
+        *count = kt_unmerged_event_count(unmerged);
+    return unmerged;
+}
+
 static kt_error *open_sink(const struct kt_sink_setup *setup, void **opened)
 {
     KT_TRY(kt_export_open(setup, sizeof(struct kt_perfetto_export), opened));
     struct kt_perfetto_export *sink = *opened;
-    KT_NEED((sink->is_kernel = calloc(setup->source_count, sizeof(bool))) &&
+    struct kt_export *export = &sink->export;
+    KT_NEED((sink->workers = calloc(setup->trace->threads, sizeof(*sink->workers))) &&
+            (sink->is_unknown = calloc(export->subject.machines.cpus.count + 1, sizeof(bool))) &&
+            (sink->is_kernel = calloc(setup->source_count, sizeof(bool))) &&
             (sink->has_wakings = calloc(setup->source_count, sizeof(bool))));
     for (size_t i = 0; i < setup->source_count; i++)
         look_at_source(sink, &setup->sources[i]);
+    if (kt_may_export_unmerged(export) && are_all_bundled(sink, setup->sources))
+        KT_TRY(kt_unmerged_create(export, &kt_perfetto_sink));
     KT_TRY(kt_perfetto_put_spans(sink));
-    KT_TRY(write_scopes(&sink->export));
+    /* The wake-ups have then been written on the hope that a type which is declared also occurs. */
+    bool was_wrong = export->unmerged && *sink->has_wakings && !export->has_wakings && export->has_wakeups;
     for (size_t i = 0; i < setup->source_count; i++)
-        sink->has_wakings[i] &= sink->export.has_wakings;
-    return NULL;
+        sink->has_wakings[i] &= export->has_wakings;
+    KT_TRY(was_wrong ? kt_perfetto_put_spans(sink) : NULL);
+    return write_scopes(export);
 }
 
 static void close_sink(void *data)
 {
     struct kt_perfetto_export *sink = data;
+    /* After a failure, its threads may still be encoding. */
+    kt_timeline_close(sink->export.timeline);
+    sink->export.timeline = NULL;
+    for (unsigned i = 0; sink->workers && i < sink->export.setup->trace->threads; i++)
+        free(sink->workers[i].bundles);
+    free(sink->workers);
     free(sink->is_kernel);
     free(sink->has_wakings);
     free(sink->is_unknown);
@@ -289,7 +320,7 @@ static void put_thread(const struct kt_track *track, struct kt_buffer *out)
         (!needs_name && track->process == track->key.number))
         return;
     struct kt_open_packet packet =
-        kt_packet_begin(out, KT_RECORDED, track->key.machine, track->last_event, PROCESS_TREE);
+        kt_packet_begin(out, KT_RECORDED, track->key.machine, KT_MAX(track->last_event.key, 0), PROCESS_TREE);
     size_t thread = kt_pb_begin(out, 2);
     kt_pb_number(out, 1, (uint32_t)track->key.number);
     if (needs_name)
@@ -331,6 +362,7 @@ static kt_error *finish(void *sink)
     struct kt_export *export = sink;
     struct kt_drawing drawing = {0};
     kt_error *error = kt_export_append_late(export) ?: kt_export_dropped(export, &drawing, put_loss);
+    kt_tracks_sort(&export->tracks);
     for (size_t i = 0; !error && i < export->subject.machines.count; i++)
         error = put_details(export, &export->subject.machines.items[i], &drawing.out);
     for (size_t i = 0; i < export->tracks.list.count; i++)
@@ -344,6 +376,7 @@ const struct kt_sink_format kt_perfetto_sink = {
     .name = "perfetto",
     .part_size = sizeof(struct part),
     .open = open_sink,
+    .has_events = has_events,
     .needs_prepare = needs_prepare,
     .prepare = find_repeats,
     .encode = encode,

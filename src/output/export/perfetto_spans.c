@@ -218,6 +218,12 @@ static kt_error *end_marker(const struct kt_marker_span *marker, const struct kt
     return NULL;
 }
 
+static void put_late(struct kt_drawing *drawing, struct kt_buffer *bytes)
+{
+    kt_put_span(&drawing->late, kt_buffer_since(bytes, 0));
+    bytes->size = 0;
+}
+
 static kt_error *write_window(void *data, int64_t end, void *export)
 {
     struct kt_perfetto_export *sink = export;
@@ -242,7 +248,13 @@ static kt_error *write_window(void *data, int64_t end, void *export)
     KT_NEED(!window->marker_ends.failed);
     kt_put_span(out, kt_buffer_since(&window->marker_ends, 0));
     window->slices.count = window->calls.count = window->marker_ends.size = 0;
-    return kt_perfetto_add_drawing(export, &window->drawing);
+    KT_TRY(kt_describe_tracks(export, &window->drawing));
+    /* How far the events have come by now depends on the threads, and the file must not. */
+    if (sink->export.unmerged) {
+        put_late(&window->drawing, &window->drawing.first);
+        put_late(&window->drawing, &window->drawing.out);
+    }
+    return kt_export_add_drawing(export, &window->drawing);
 }
 
 static void free_window(void *data)
@@ -289,8 +301,6 @@ static kt_error *start_file(void *data)
 
 kt_error *kt_perfetto_put_spans(struct kt_perfetto_export *sink)
 {
-    KT_NEED(sink->is_unknown =
-                calloc(sink->export.subject.machines.cpus.count + 1, sizeof(*sink->is_unknown)));
     return kt_export_spans(&sink->export,
                            (struct kt_subscription){.listener = {.slice = note_slice,
                                                                  .delay = draw_early_wakeup,

@@ -22,13 +22,19 @@ kt_error *kt_add_event_plan(struct kt_event_plans *plans, const kt_event *event,
         kt_arena_alloc(&plans->arena, 1, sizeof(*made) + type->field_count * sizeof(*made->fields));
     KT_NEED(made);
     KT_TRY(make_head(&plans->arena, event, NULL, put_head, &made->head));
+    made->heads_size = made->head.size;
     made->needs_text = kt_type_needs_text(type);
     for (const kt_field *field = type->fields; field < type->fields + type->field_count; field++) {
         if (!kt_field_is_shown(field))
             continue;
         struct kt_planned_field *planned = &made->fields[made->field_count++];
-        *planned = (struct kt_planned_field){.field = field, .is_direct = kt_field_is_direct(field)};
+        *planned = (struct kt_planned_field){.field = field};
+        if (kt_field_is_direct(field) && !field->big_endian) {
+            planned->mask = kt_narrow(UINT64_MAX, field->size, false);
+            planned->sign = field->is_signed ? planned->mask / 2 + 1 : 0;
+        }
         KT_TRY(make_head(&plans->arena, event, field, put_head, &planned->head));
+        made->heads_size += planned->head.size;
     }
     *plan = plans->by_type[kt_event_type_id(event)] = made;
     return NULL;
@@ -38,4 +44,5 @@ void kt_event_plans_free(struct kt_event_plans *plans)
 {
     free((void *)plans->by_type);
     kt_arena_free(&plans->arena);
+    *plans = (struct kt_event_plans){0};
 }

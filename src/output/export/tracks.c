@@ -25,9 +25,26 @@ kt_error *kt_tracks_join(struct kt_tracks *tracks, const struct kt_tracks *later
         track->task = from->task ?: track->task;
         track->process = track->process ?: from->process;
         track->is_named_by_switch |= from->is_named_by_switch;
-        track->last_event = KT_MAX(track->last_event, from->last_event);
+        track->stated_process = track->stated_process ?: from->stated_process;
+        if (from->has_events &&
+            (!track->has_events || kt_position_before(track->last_event, from->last_event)))
+            track->last_event = from->last_event;
+        track->has_events |= from->has_events;
     }
     return NULL;
+}
+
+static int compare_tracks(const void *a, const void *b)
+{
+    return KT_COMPARE(kt_track_id(((const struct kt_track *)a)->key),
+                      kt_track_id(((const struct kt_track *)b)->key));
+}
+
+void kt_tracks_sort(struct kt_tracks *tracks)
+{
+    KT_SORT(&tracks->list, compare_tracks);
+    for (size_t i = 0; i < tracks->list.count; i++)
+        kt_map_probe(&tracks->places, kt_track_id(tracks->list.items[i].key))->number = i + 1;
 }
 
 void kt_tracks_clear(struct kt_tracks *tracks)

@@ -32,10 +32,11 @@ struct kt_track_key {
 
 struct kt_track {
     struct kt_track_key key;
-    const char *task; /* its latest name, or NULL */
-    int32_t process;  /* of a thread, or 0 */
-    bool is_named_by_switch, is_described;
-    int64_t last_event;
+    const char *task;       /* its latest name, or NULL */
+    int32_t process;        /* of a thread, or 0 */
+    int32_t stated_process; /* by its first event, or 0 */
+    bool is_named_by_switch, is_described, has_events;
+    struct kt_position last_event;
 };
 
 /* In the order of their first use. A zeroed struct is empty. */
@@ -99,6 +100,8 @@ KT_HOT_INLINE struct kt_track *kt_tracks_use(struct kt_tracks *tracks, struct kt
 
 /* Adds what `later` knows to `tracks`. */
 kt_error *kt_tracks_join(struct kt_tracks *tracks, const struct kt_tracks *later);
+/* By their ids, since the order of first use follows -j. */
+void kt_tracks_sort(struct kt_tracks *tracks);
 void kt_tracks_clear(struct kt_tracks *tracks);
 void kt_tracks_free(struct kt_tracks *tracks);
 
