@@ -130,6 +130,13 @@ def test_a_stall_that_missing_events_hide_is_not_passed_over_in_silence(kt, root
     assert "The cause is unknown" in text and "Record all CPUs" in text
 
 
+def test_a_span_that_hangs_at_the_end_is_mentioned(kt, root):
+    path, part = root / "samples/stalls/network.dat", kt.folder / "hung.dat"
+    start = kt.ask("triage", path)["findings"][0]["start_ns"]
+    kt.run("convert", path, "--to", f"{start + 100_000_000}ns", "-o", part)
+    assert "fetch 13 of crawler, from" in kt.run("triage", part).out
+
+
 def test_forgotten_ends_do_not_hide_a_stall(kt):
     script = Script(WORKER)
     for number in range(30):

@@ -264,6 +264,25 @@ static kt_error *add_findings(struct triage *triage, const struct kt_analysis_re
     return NULL;
 }
 
+/* A hang looks just like a span that its program never ended, so this is less than a finding. */
+static kt_error *say_unended(const struct triage *triage, struct kt_answer *answer)
+{
+    const struct kt_stall *longest = NULL;
+    for (const struct examined *one = triage->examined; one < triage->examined + triage->count; one++) {
+        const struct kt_stall *stall = &one->explanation.stall;
+        if (stall->kind == KT_STALL_SPAN && stall->is_inexact && !is_stall(one) &&
+            (!longest || kt_stall_length(stall) > kt_stall_length(longest)))
+            longest = stall;
+    }
+    return longest
+               ? kt_answer_say(
+                     answer,
+                     "%s of %s, from %s, lasted at least %s. It may have hung, or its end was not recorded.",
+                     longest->name, longest->comm, kt_time_text(longest->start, answer->counts_ticks).text,
+                     kt_rough_text(kt_stall_length(longest), answer->counts_ticks).text)
+               : NULL;
+}
+
 static kt_error *say_scope(const struct triage *triage, const struct kt_analysis_request *request,
                            struct kt_answer *answer)
 {
@@ -296,6 +315,7 @@ static kt_error *say_scope(const struct triage *triage, const struct kt_analysis
         KT_TRY(kt_answer_say(
             answer, "%" PRIu64 " lesser outliers were not explained; narrow the selection to reach them.",
             suspects->unexamined));
+    KT_TRY(say_unended(triage, answer));
     if (untimed)
         KT_TRY(kt_answer_say(
             answer, "Missing events hide the length of %" PRIu64 " other span%s, which may have stalled.",
