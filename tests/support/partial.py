@@ -144,6 +144,10 @@ def record(kt, machine, way):
     if way in ("cut by CPU", "cut by pid"):
         selection = ("--cpu", "0,2") if "CPU" in way else ("--pid", ",".join(map(str, CHOSEN)))
         return Recording(convert(kt, save(kt, cpus), *selection))
+    if way == "cut by pid, with idle":
+        return Recording(convert(kt, save(kt, cpus), "--pid", ",".join(map(str, (0, *CHOSEN)))))
+    if way == "cut by filter":
+        return Recording(convert(kt, save(kt, cpus), "-v", "-F", "sched_switch: prev_pid != 0 && next_pid != 0"))
     if way.endswith("mask"):
         return Recording([save(kt, {0: cpus[0], 2: cpus[2]}, "cpus=0,2" if way == "noted mask" else None)])
     kept = {
@@ -159,6 +163,8 @@ WAYS += [
     "short instance",
     "cut by CPU",
     "cut by pid",
+    "cut by pid, with idle",
+    "cut by filter",
     "noted mask",
     "mask",
     "noted filter",

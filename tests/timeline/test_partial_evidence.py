@@ -160,7 +160,7 @@ def test_perfetto_draws_the_same(kt, way):
     ran = [one for one in drawn if isinstance(one[3], int) and one[3] < UNKNOWN_PID and one[1] - one[0] > 1]
     assert not outside(ran, machine.slices)
     assert not set(ran) - set(sql(kt, recording, SLICES))
-    assert len(ran) > 100 or way == "cut by pid"
+    assert len(ran) > 100 or way.startswith(("cut by pid", "cut by filter"))
     interrupts = [(*one[:3], one[3][0]) for one in drawn if isinstance(one[3], tuple)]
     assert set(interrupts) >= set(sql(kt, recording, INTERRUPTS))
     assert not outside([one[:3] for one in interrupts if one[3] == "hard"], [one[:3] for one in machine.interrupts])

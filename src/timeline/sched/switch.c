@@ -106,6 +106,19 @@ static bool is_inside_chosen_tasks(const struct kt_sched_place *at)
     return scope->tasks == KT_INSIDE_CHOSEN_TASKS && !scope->filters_events;
 }
 
+/*
+ * Whether a switch from the idle task was recorded for the other task's sake, which shows that it is a chosen
+ * one. A filter on fields, or on the idle task, keeps such switches of tasks whose others it drops.
+ */
+static bool idle_is_not_chosen(const struct kt_sched_place *at)
+{
+    const struct kt_scope *scope = &at->owner->stream->source->scopes.items[at->owner->stream->buffer];
+    for (size_t i = 0; !scope->filters_events && i < scope->pids.count; i++)
+        if (!scope->pids.items[i])
+            return false;
+    return !scope->filters_events;
+}
+
 KT_HOT_INLINE kt_error *leave(const struct kt_sched_place *at)
 {
     const struct kt_timeline_event *event = at->merged->event;
@@ -164,9 +177,8 @@ KT_HOT_INLINE kt_error *arrive(const struct kt_sched_place *at, struct kt_task *
         KT_TRY(kt_sched_close_task(model, task, at->time, false));
     if (KT_UNLIKELY(task->flags & KT_TASK_WOKEN_EARLY))
         kt_task_confirm_early_wakeup(task);
-    /* No filter is on the idle task, so a switch from it was recorded for this task's sake. */
-    if (KT_UNLIKELY(kt_covered(model, task->machine)->filters_tasks))
-        task->is_traced |= !event->pid || (event->pid < 0 && is_inside_chosen_tasks(at));
+    if (kt_task_is_filtered(model, task))
+        task->is_traced = event->pid ? event->pid < 0 && is_inside_chosen_tasks(at) : idle_is_not_chosen(at);
     enum kt_invalid_reason invalid = check_delay(at, task);
     task->cpu = at->owner->cpu;
     task->flags |= kt_chosen_flag(at->merged);
