@@ -61,6 +61,22 @@ KT_HOT_INLINE uint64_t kt_event_role(const kt_event *event, enum kt_role role)
     return kt_event_integer(event, event->type->fact.fields[role]);
 }
 
+struct kt_event_values {
+    kt_value own[24];    /* of the fields that follow the common ones */
+    struct kt_span text; /* the tracer's, where it lies in the payload */
+    uint64_t items[32];  /* arrays may point here */
+};
+
+/*
+ * All of an event's own fields at once, if its format is quicker at that than at one after another. The
+ * values are those of kt_event_value(), but only the members that their kinds use are set.
+ */
+KT_HOT_INLINE bool kt_event_read_values(const kt_event *event, struct kt_event_values *values)
+{
+    const struct kt_dialect *dialect = event->type->source->dialect;
+    return dialect->read_values && dialect->read_values(event, values);
+}
+
 void kt_event_put_hooked_text(const kt_event *event, struct kt_buffer *out);
 
 /* The event's text: the tracer's, or the hook's. */

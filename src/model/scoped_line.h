@@ -24,8 +24,11 @@ struct kt_scope_printer {
     void (*put_name)(const kt_type *type, struct kt_buffer *out);
     /* The event's time as its clock counted it. */
     uint64_t (*read_cycles)(const kt_event *event);
-    /* If it returns true, the lines have no control characters. */
-    bool (*put_lines)(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out);
+    /* Whether the text of each event of the type is its scopes, and would need quotes in CSV. */
+    bool (*is_always_quoted)(const kt_type *type);
+    /* If it returns true, the lines have no control characters. `for_csv`, which is only for such types,
+     * makes the scopes a cell. */
+    bool (*put_lines)(const struct kt_scoped_line *lines, size_t count, bool for_csv, struct kt_buffer *out);
 };
 
 /* NULL if the source's tracer has a text of another kind. */

@@ -109,6 +109,7 @@ struct kt_symbol {
     uint64_t offset, size;
 };
 
+struct kt_event_values;
 struct kt_print_program;
 struct kt_scope_printer;
 
@@ -134,6 +135,8 @@ struct kt_dialect {
 
     /* That text as a print program, or NULL if there is more to it. It lasts as long as the source. */
     const struct kt_print_program *(*print_program)(const kt_type *type);
+    /* See kt_event_read_values(). */
+    bool (*read_values)(const kt_event *event, struct kt_event_values *values);
     /* Up to KT_FLAGS_MAX characters on the event's context; `basic` keeps to those that trace-cmd knows. */
     char *(*write_flags)(const kt_event *event, bool basic, char *at);
     /* Visits the words in which the tracer prints an integer field. False if it prints no words for it. */

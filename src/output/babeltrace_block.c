@@ -85,7 +85,7 @@ static bool put_group(struct writing *writing, const struct kt_row *row, const s
             kt_row_prefetch(row);
         if (line > lines)
             is_plain &= kt_scope_printer_of(lines->type->source)
-                            ->put_lines(lines, (size_t)(line - lines), writing->out);
+                            ->put_lines(lines, (size_t)(line - lines), false, writing->out);
         if (row < end) {
             put_other_line(writing, row++);
             is_plain = false;

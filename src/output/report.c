@@ -29,11 +29,17 @@ struct report {
 static void put_data_lines(const struct kt_printer *printer, const struct output_block *output,
                            struct kt_scratch *scratch, struct kt_buffer *text)
 {
-    for (size_t i = 0; i < output->block.rows.count; i++) {
-        kt_event event;
-        kt_row_prefetch(&output->block.rows.items[i]);
-        kt_row_event(&output->block.rows.items[i], scratch, &event);
-        (printer->options.style == KT_STYLE_JSON ? kt_put_json_line : kt_put_csv_line)(printer, &event, text);
+    kt_event events[KT_DATA_LINE_GROUP];
+    for (size_t done = 0, count; done < output->block.rows.count; done += count) {
+        count = KT_MIN(output->block.rows.count - done, KT_COUNT(events));
+        for (size_t i = 0; i < count; i++) {
+            kt_row_prefetch(&output->block.rows.items[done + i]);
+            kt_row_event(&output->block.rows.items[done + i], scratch, &events[i]);
+            kt_prefetch(events[i].payload.data, 0);
+            kt_prefetch(events[i].payload.data, 63);
+        }
+        (printer->options.style == KT_STYLE_JSON ? kt_put_json_lines : kt_put_csv_lines)(printer, events,
+                                                                                         count, text);
     }
 }
 

@@ -22,6 +22,7 @@ struct page {
     struct kt_buffer *out;
     struct kt_second second;
     unsigned hidden_flags; /* of a row that has no line of its own */
+    bool has_calls;        /* it may have the short forms of a function graph */
 };
 
 struct begun_line {
@@ -30,6 +31,9 @@ struct begun_line {
     const char *payload;
     const struct kt_line_form *form;
     const struct kt_row *row;
+    /* If it is a plain call whose function's name is remembered. */
+    const struct kt_memo *function;
+    uint64_t duration;
 };
 
 static void make_line(const struct page *page, const struct kt_row *row, struct kt_line *line, kt_event *exit)
@@ -82,7 +86,7 @@ KT_HOT_INLINE bool begin_line(const struct page *page, const struct kt_row *row,
 
 /* Moves `*rows` on, and stops early at one that needs put_any_line(). Returns the end of the lines. */
 KT_HOT_INLINE struct begun_line *begin_lines(const struct page *shared, const struct kt_row **rows,
-                                             const struct kt_row *end, bool has_options,
+                                             const struct kt_row *end, bool has_options, bool has_calls,
                                              struct begun_line *line)
 {
     /* A copy stays in registers, since no text can be written over it. */
@@ -92,9 +96,56 @@ KT_HOT_INLINE struct begun_line *begin_lines(const struct page *shared, const st
         if (KT_UNLIKELY(row->flags & KT_ROW_BREAK) || !begin_line(&page, row, has_options, line))
             break;
         line += !(row->flags & page.hidden_flags);
+        if (has_calls)
+            row += (row + 1 < end) & (row[row + 1 < end].flags == KT_ROW_LEAF_END);
     }
     *rows = row;
     return line;
+}
+
+/* The exit of a leaf is most often the next in its chunk. Any other line stands for its own. */
+KT_HOT_INLINE void begin_call(const struct page *page, struct begun_line *line)
+{
+    const struct kt_call_form *call = &line->form->call;
+    const struct kt_chunk_job *job = line->row->job;
+    const struct kt_batch *batch = &job->batch;
+    const struct kt_source *source = job->plan->source;
+    size_t own = line->row->ordinal, exit = own + (line->row->flags & KT_ROW_LEAF);
+    _Static_assert(KT_ROW_LEAF == 1, "it is added");
+    line->function = NULL;
+    if (!call->is_plain || exit == batch->count ||
+        (batch->mixes_streams && batch->stream[exit] != batch->stream[own]))
+        return;
+    const struct kt_line_form *form =
+        kt_small_line_form(page->printer->forms, source->first_type + batch->type[exit]);
+    if (KT_UNLIKELY(!form || !form->call.is_plain))
+        return;
+    const char *times = batch->bytes.data + batch->offset[exit];
+    line->duration = kt_load64(times + form->call.exit_time_at, KT_HOST_BIG_ENDIAN) -
+                     kt_load64(times + form->call.entry_time_at, KT_HOST_BIG_ENDIAN);
+    line->function = kt_memo_for(page->scratch, call->question,
+                                 kt_load64(line->payload + call->function_at, KT_HOST_BIG_ENDIAN));
+    kt_prefetch(line->function, 0);
+}
+
+/* NULL if it needs a name that is not remembered. An exit needs none, but takes the same steps. */
+KT_HOT_INLINE char *write_call(const struct begun_line *line, char *at)
+{
+    static const char endings[][8] = {"() {", "();", "}"};
+    static const uint8_t ending_sizes[] = {4, 3, 1};
+    const struct kt_call_form *call = &line->form->call;
+    const struct kt_memo *memo = line->function;
+    size_t shape = (line->row->flags & KT_ROW_LEAF) + 2 * (size_t)call->is_exit,
+           named = (size_t)call->is_exit - 1;
+    uint64_t function = kt_load64(line->payload + call->function_at, KT_HOST_BIG_ENDIAN);
+    if (KT_UNLIKELY((((uintptr_t)memo->question ^ (uintptr_t)call->question) | (memo->value ^ function)) &
+                    (uint64_t)(ptrdiff_t)named))
+        return NULL;
+    int16_t depth = kt_bounded_depth((int32_t)kt_load32(line->payload + call->depth_at, KT_HOST_BIG_ENDIAN));
+    at = kt_copy_padded(kt_write_call_start(at, shape, line->duration, depth, false), memo->text,
+                        memo->size & named);
+    memcpy(at, endings[shape], sizeof(*endings));
+    return at + ending_sizes[shape];
 }
 
 /* From the operation at which drawing stopped, or else after the type's name. */
@@ -113,7 +164,7 @@ __attribute__((noinline)) static char *finish_line(const struct page *page, cons
 }
 
 KT_HOT_INLINE void finish_lines(const struct page *page, const struct begun_line *line,
-                                const struct begun_line *end)
+                                const struct begun_line *end, bool has_calls)
 {
     char *at = kt_buffer_reserve(page->out, GROUP_ROOM);
     if (!at)
@@ -127,11 +178,14 @@ KT_HOT_INLINE void finish_lines(const struct page *page, const struct begun_line
         if (KT_UNLIKELY(line->start_size > USUAL_START_SIZE))
             memcpy(at, line->start, sizeof(line->start));
         at = kt_copy_padded(at + line->start_size, form->name.data, form->name.size);
-        if (KT_UNLIKELY(line->payload_size < form->print_program.least_size ||
-                        (op = kt_run_print_ops(form->print_program.ops,
-                                               (struct kt_span){line->payload, line->payload_size},
-                                               page->scratch, &at))) &&
-            !(at = finish_line(page, line, op, at)))
+        char *after = has_calls && line->function ? write_call(line, at) : NULL;
+        if (after)
+            at = after;
+        else if (KT_UNLIKELY(line->payload_size < form->print_program.least_size ||
+                             (op = kt_run_print_ops(form->print_program.ops,
+                                                    (struct kt_span){line->payload, line->payload_size},
+                                                    page->scratch, &at))) &&
+                 !(at = finish_line(page, line, op, at)))
             return;
         *at++ = '\n';
     }
@@ -149,10 +203,17 @@ KT_HOT_INLINE void put_page(struct page *page, const struct kt_row *end)
         const struct kt_row *group_end = row + KT_MIN(GROUP_SIZE, end - row);
         size_t start = page->out->size;
         while (row < group_end) {
-            if (!starts_need_notes)
+            if (!starts_need_notes && page->has_calls) {
+                struct begun_line *begun = begin_lines(page, &row, group_end, has_options, true, lines);
+                for (struct begun_line *line = lines; line < begun; line++)
+                    begin_call(page, line);
+                finish_lines(page, lines, begun, true);
+            } else if (!starts_need_notes) {
                 finish_lines(page, lines,
-                             has_options ? begin_lines(page, &row, group_end, true, lines)
-                                         : begin_lines(page, &row, group_end, false, lines));
+                             has_options ? begin_lines(page, &row, group_end, true, false, lines)
+                                         : begin_lines(page, &row, group_end, false, false, lines),
+                             false);
+            }
             if (row < group_end)
                 put_any_line(page, row++);
         }
@@ -175,7 +236,8 @@ void kt_put_text_block(const struct kt_printer *printer, const struct kt_block *
                         .line_states = line_states,
                         .scratch = scratch,
                         .out = out,
-                        .hidden_flags = kt_shows_calls(printer) ? KT_ROW_LEAF_END : 0};
+                        .hidden_flags = kt_shows_calls(printer) ? KT_ROW_LEAF_END : 0,
+                        .has_calls = kt_shows_calls(printer) && (block->actions & (KT_ENTERS | KT_LEAVES))};
     if (kt_runs_wide())
         put_page_wide(&page, page.rows + block->rows.count);
     else

@@ -1,5 +1,6 @@
 """The events that the reader takes its quick ways through, and the edges of those ways."""
 
+import csv
 import random
 import shutil
 import subprocess
@@ -72,6 +73,8 @@ def test_plain_events_behind_any_header(kt, header):
             (one["ts"] - trace.offset * 10**9, one["event"], one["fields"], one["pid"]) for one in kt.events(folder)
         ]
         assert found == [(*event[:3], event[3]["vtid"]) for event in events]
+    cells = [row["text"] for row in csv.DictReader(kt.lines(folder, "--style", "csv"))]
+    assert cells == [line[line.index("{") :] for line in kt.lines(folder)]
     if shutil.which("babeltrace2"):
         theirs = subprocess.run(["babeltrace2", folder], capture_output=True, text=True, check=True)
         assert kt.lines(folder) == theirs.stdout.split("\n")[:-1]
@@ -107,3 +110,6 @@ def test_one_odd_string_among_plain_lines_is_escaped(kt):
     texts = ["plain"] * 300 + ["é\x9b2J"] + ["plain"] * 300 + ["\x9b"]
     folder = trace.write(kt.folder / "t", trace.packet([(n, "e", {"text": text}) for n, text in enumerate(texts)]))
     assert [line.split('"')[1] for line in kt.lines(folder)] == [text.replace("\x9b", r"\xc2\x9b") for text in texts]
+    assert [line.split('""')[1] for line in kt.lines(folder, "--style", "csv")[1:]] == [
+        text.replace("\x9b", r"\xc2\x9b") for text in texts
+    ]

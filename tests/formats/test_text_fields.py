@@ -1,5 +1,6 @@
 """The fields that are inferred from a text trace's lines."""
 
+import csv
 import json
 import random
 
@@ -185,3 +186,38 @@ def test_mangled_text_ends_cleanly(kt):
         path = save(kt, line("e: a=1").encode() + b"".join(pieces))
         assert sum("event" in one for one in kt.events(path, status=3)) == kt.info(path, status=3)["events"] > 300
         kt.run("report", path, "-R" if attempt % 2 else "--style=kernel", status=3)
+
+
+def test_fields_read_at_once_are_those_read_one_by_one(kt):
+    """JSON reads them at once, and the columns of CSV one by one."""
+    rng = random.Random(3)
+
+    def digits(of):
+        return "".join(rng.choices(of, k=rng.choice([1, 2, 7, 8, 9, 15, 16])))
+
+    def items():
+        return ", ".join(digits("0123456789abcdef") for _ in range(rng.choice([1, 6, 6, 6, 32, 33])))
+
+    bodies = {
+        "sys_enter": [f"NR {rng.randrange(400)} ({items()})" for _ in range(300)],
+        "e": [
+            f"n={rng.choice(['', '', '-'])}{digits('123456789')} x=0x{digits('0123456789abcdef')} s=a{digits('bc')}"
+            + " last=1" * (rng.random() < 0.9)
+            for _ in range(300)
+        ],
+    }
+    path = save(kt, "".join(line(f"{name}: {body}") for name in bodies for body in bodies[name]))
+    for name in bodies:
+        at_once = [one["fields"] for one in kt.events(path, "-e", name)]
+        rows = csv.DictReader(kt.lines(path, "--style", "csv", "-e", name))
+        assert at_once == [
+            {
+                key: cell if key == "s" else json.loads(cell or "null")
+                for key in at_once[0]
+                for cell in [row[f"fields.{key}"].lstrip("'")]
+            }
+            for row in rows
+        ]
+    assert [one["fields"]["args"] for one in kt.events(path, "-e", "sys_enter")] == [
+        [int(item, 16) for item in body[body.index("(") + 1 : -1].split(", ")] for body in bodies["sys_enter"]
+    ]

@@ -1,7 +1,7 @@
 #include "base/text/escape.h"
 
 #include "base/text/digits.h"
-#include "base/text/vector.h"
+#include "base/text/specials.h"
 
 #define LONG_STEP 1024
 #define SHORT_STEP 128
@@ -140,18 +140,12 @@ static size_t put_json_special(struct kt_buffer *out, struct kt_span text)
     return 1;
 }
 
-/* A bit for each of 32 bytes that is not printable ASCII. */
-KT_HOT_INLINE uint32_t find_unprintable(bool wide, const char *at)
-{
-    return ~kt_above32(wide, at, ' ' - 1) | kt_find32(wide, at, 0x7f);
-}
-
 /* How many leading bytes stand for themselves in JSON. The text has slack. */
 KT_HOT_INLINE size_t plain_in_json(bool wide, struct kt_span text)
 {
     for (size_t done = 0;; done += RUN_STEP) {
         const char *at = text.data + done;
-        uint32_t found = find_unprintable(wide, at) | kt_find32(wide, at, '"') | kt_find32(wide, at, '\\');
+        uint32_t found = kt_find_json_specials(wide, at);
         if (found || done + RUN_STEP >= text.size)
             return KT_MIN(done + kt_first_bit(found), text.size);
     }
@@ -185,17 +179,11 @@ KT_WIDE static void put_json_string_wide(struct kt_buffer *out, struct kt_span t
 
 KT_HOT_INLINE void put_padded_json_string(bool wide, struct kt_buffer *out, struct kt_span text)
 {
-    char *at = KT_LIKELY(text.size && plain_in_json(wide, text) == text.size)
-                   ? kt_buffer_reserve(out, text.size + 2)
-                   : NULL;
-    if (KT_UNLIKELY(!at)) {
+    char *at = text.size ? kt_buffer_reserve(out, text.size + 2) : NULL;
+    if (KT_LIKELY(at && (at = kt_write_plain_json_string(wide, at, text))))
+        kt_buffer_commit(out, at);
+    else
         kt_put_json_string(out, text);
-        return;
-    }
-    *at = '"';
-    at = kt_copy_padded(at + 1, text.data, text.size);
-    *at = '"';
-    kt_buffer_commit(out, at + 1);
 }
 
 KT_WIDE static void put_padded_json_string_wide(struct kt_buffer *out, struct kt_span text)
@@ -262,7 +250,7 @@ KT_HOT_INLINE void put_csv_text(bool wide, struct kt_buffer *out, struct kt_span
     const char *from = text.data, *end = from + text.size;
     for (; from < end; from += RUN_STEP, at += RUN_STEP) {
         uint32_t own = (uint32_t)kt_low_bits(KT_MIN((size_t)(end - from), RUN_STEP));
-        unprintable |= find_unprintable(wide, from) & own;
+        unprintable |= kt_find_unprintable(wide, from) & own;
         memcpy(at, from, RUN_STEP);
         /* Each quote is written again, with all that follows it. */
         for (uint32_t quotes = kt_find32(wide, from, '"') & own; quotes; quotes &= quotes - 1)
@@ -295,4 +283,18 @@ void kt_put_csv_text(struct kt_buffer *out, struct kt_span text)
     if (at)
         kt_put_padded_csv_text(
             out, (struct kt_span){memcpy(at + csv_room(text.size), text.data, text.size), text.size});
+}
+
+void kt_double_quotes(struct kt_buffer *buffer, size_t start)
+{
+    size_t count = 0;
+    for (size_t i = start; i < buffer->size; i++)
+        count += buffer->data[i] == '"';
+    char *from = count ? kt_buffer_reserve(buffer, count) : NULL;
+    if (!from)
+        return;
+    buffer->size += count;
+    for (char *to = from + count; to > from;)
+        if ((*--to = *--from) == '"')
+            *--to = '"';
 }

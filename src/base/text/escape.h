@@ -16,5 +16,7 @@ void kt_put_csv_text(struct kt_buffer *out, struct kt_span text);
 /* The same two, quicker, for text with a buffer's slack after it. */
 void kt_put_padded_json_string(struct kt_buffer *out, struct kt_span text);
 void kt_put_padded_csv_text(struct kt_buffer *out, struct kt_span text);
+/* Those from `start` on, as a cell of CSV has them. */
+void kt_double_quotes(struct kt_buffer *buffer, size_t start);
 
 #endif

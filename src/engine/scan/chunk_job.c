@@ -73,6 +73,20 @@ static void run_pid_hooks(struct kt_chunk_job *job, struct kt_worker *worker)
     }
 }
 
+/* Of mixed streams, in order and with no gap. It goes from `i` on, and returns where a run has to begin. */
+static size_t extend_runs(const struct kt_chunk_job *job, const uint32_t *open, size_t i)
+{
+    const uint16_t *streams = job->batch.stream;
+    const int64_t *times = job->batch.time;
+    struct kt_stream_run *runs = job->runs.items;
+    for (size_t count = job->batch.count; i < count && KT_LIKELY(open[streams[i]]); i++) {
+        struct kt_stream_run *run = &runs[open[streams[i]] - 1];
+        run->events++;
+        run->latest = times[i];
+    }
+    return i;
+}
+
 static kt_error *find_runs(struct kt_chunk_job *job, struct kt_worker *worker)
 {
     const struct kt_batch *batch = &job->batch;
@@ -86,7 +100,10 @@ static kt_error *find_runs(struct kt_chunk_job *job, struct kt_worker *worker)
     KT_NEED(KT_RESERVE(&worker->counts, source->streams.count));
     /* Each stream's open run, plus one. */
     uint32_t *open = memset(worker->counts.items, 0, source->streams.count * sizeof(*open));
+    bool is_plain = !batch->gaps.count && !job->lag;
     for (size_t i = 0; i < batch->count; i++) {
+        if (is_plain && (i = extend_runs(job, open, i)) == batch->count)
+            break;
         uint32_t stream = batch->mixes_streams ? batch->stream[i] : only;
         int64_t time = batch->time[i];
         const struct kt_gap *gap = batch->type[i] == KT_GAP ? &batch->gaps.items[batch->offset[i]] : NULL;

@@ -188,52 +188,57 @@ static bool is_first_of_stream(const struct kt_chunk_job *job, uint32_t ordinal)
     return !ordinal;
 }
 
-static void pair_call(const struct kt_chunk_job *job, struct kt_merge_entry *entry, uint32_t successor)
+KT_HOT_INLINE void pair_call(const struct kt_chunk_job *job, struct kt_merge_entry *entry, uint32_t successor)
 {
     const struct kt_merge_entry *end = job->entries.items + job->entries.count;
     kt_event call, next;
     kt_chunk_job_event(job, entry->ordinal, NULL, &call);
     kt_chunk_job_event(job, successor, NULL, &next);
     KT_ASSUME(call.type);
-    if (call.type->fact.kind != KT_FACT_ENTRY || !kt_is_leaf(&call, &next))
+    if (KT_UNLIKELY(call.type->fact.kind != KT_FACT_ENTRY || !kt_is_leaf(&call, &next)))
         return;
-    for (entry++->flags = KT_ROW_LEAF; entry < end && entry->ordinal <= successor; entry++)
-        entry->flags = entry->ordinal == successor ? KT_ROW_LEAF_END : entry->flags;
+    entry++->flags = KT_ROW_LEAF;
+    while (entry < end && KT_UNLIKELY(entry->ordinal < successor))
+        entry++;
+    if (KT_LIKELY(entry < end && entry->ordinal == successor))
+        entry->flags = KT_ROW_LEAF_END;
 }
 
-/* These two leave only an exit that is its stream's first event in the chunk, and an entry that is its last.
- */
-static void pair_calls(struct kt_chunk_job *job, uint32_t *places)
+/* For an entry or an exit whose neighbours in the chunk may not be its stream's. */
+static void pair_distant_call(struct kt_chunk_job *job, struct kt_merge_entry *entry)
 {
-    const uint16_t *types = job->batch.type;
+    if ((entry->actions & KT_LEAVES) && !is_first_of_stream(job, entry->ordinal))
+        entry->actions &= (uint16_t)~KT_LEAVES;
+    if (!(entry->actions & KT_ENTERS))
+        return;
+    uint32_t successor =
+        kt_chunk_job_find_stream(job, entry->ordinal + 1, kt_chunk_job_stream(job, entry->ordinal));
+    if (successor < job->batch.count) {
+        entry->actions &= (uint16_t)~KT_ENTERS;
+        pair_call(job, entry, successor);
+    }
+}
+
+/* It leaves only an exit that is its stream's first event in the chunk, and an entry that is its last. */
+KT_HOT_INLINE void pair_calls(struct kt_chunk_job *job, bool mixes_streams, uint32_t *places)
+{
+    const uint16_t *types = job->batch.type, *streams = job->batch.stream;
     struct kt_merge_entry *entries = job->entries.items;
     size_t count = 0, total = job->entries.count, last = job->batch.count - 1;
     for (size_t i = 0; i < total; i++) {
         size_t ordinal = entries[i].ordinal;
-        unsigned settled = (ordinal < last ? KT_ENTERS : 0) | (ordinal ? KT_LEAVES : 0);
+        if (KT_UNLIKELY(!ordinal || ordinal == last ||
+                        (mixes_streams && (streams[ordinal - 1] != streams[ordinal] ||
+                                           streams[ordinal + 1] != streams[ordinal])))) {
+            pair_distant_call(job, &entries[i]);
+            continue;
+        }
         places[count] = (uint32_t)i;
-        count += !!(entries[i].actions & KT_ENTERS) & (types[ordinal] != types[KT_MIN(ordinal + 1, last)]);
-        entries[i].actions &= (uint16_t)~settled;
+        count += !!(entries[i].actions & KT_ENTERS) & (types[ordinal] != types[ordinal + 1]);
+        entries[i].actions &= (uint16_t) ~(KT_ENTERS | KT_LEAVES);
     }
     for (size_t i = 0; i < count; i++)
         pair_call(job, &entries[places[i]], entries[places[i]].ordinal + 1);
-}
-
-static void pair_calls_of_mixed_streams(struct kt_chunk_job *job)
-{
-    for (struct kt_merge_entry *entry = job->entries.items, *end = entry + job->entries.count; entry < end;
-         entry++) {
-        if ((entry->actions & KT_LEAVES) && !is_first_of_stream(job, entry->ordinal))
-            entry->actions &= (uint16_t)~KT_LEAVES;
-        if (!(entry->actions & KT_ENTERS))
-            continue;
-        uint32_t successor =
-            kt_chunk_job_find_stream(job, entry->ordinal + 1, kt_chunk_job_stream(job, entry->ordinal));
-        if (successor < job->batch.count) {
-            entry->actions &= (uint16_t)~KT_ENTERS;
-            pair_call(job, entry, successor);
-        }
-    }
 }
 
 kt_error *kt_make_entries(struct kt_chunk_job *job, struct kt_worker *worker)
@@ -267,9 +272,9 @@ kt_error *kt_make_entries(struct kt_chunk_job *job, struct kt_worker *worker)
     }
     if ((job->actions & (KT_ENTERS | KT_LEAVES)) && plan->shows_all_entries) {
         if (job->batch.mixes_streams)
-            pair_calls_of_mixed_streams(job);
+            pair_calls(job, true, places);
         else
-            pair_calls(job, places);
+            pair_calls(job, false, places);
     }
     if (plan->hook)
         KT_TRY(plan->hook->decoded(plan->hook, job, worker->number));

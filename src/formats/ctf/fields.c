@@ -185,7 +185,8 @@ static bool load_type(kt_type *type)
     own->size = kt_ctf_scope_offset(scopes, KT_CTF_SCOPE_COUNT);
     own->program = kt_ctf_compile(arena, scopes, KT_CTF_COMMON_CONTEXT, KT_CTF_PAYLOAD);
     type->field_count = 0;
-    if (!own->program || !kt_ctf_compile_steps(arena, own->class, &own->steps) ||
+    if (!own->program || !kt_ctf_compile_steps(arena, own->class, false, &own->steps) ||
+        !kt_ctf_compile_steps(arena, own->class, true, &own->csv_steps) ||
         !kt_ctf_compile_pieces(arena, own->program, &own->pieces) ||
         !(type->fields = KT_NEW(arena, kt_field, count + 1)))
         return false;

@@ -26,7 +26,7 @@ struct kt_ctf_type {
     const kt_field *cpu;     /* or NULL */
     const kt_field *text;    /* the tracer's own, which the writer kept */
     size_t packet_fields;    /* its first ones, which lie in the packet's record */
-    struct kt_ctf_steps steps;
+    struct kt_ctf_steps steps, csv_steps;
 };
 
 /* The same for a stream class. */

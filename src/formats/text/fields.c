@@ -1,8 +1,8 @@
 #include "formats/text/fields.h"
 
-#include "base/text/vector.h"
 #include "formats/text/infer/pairs.h"
 #include "formats/text/infer/splitter.h"
+#include "formats/text/numbers.h"
 #include "formats/text/parse/call.h"
 
 static const struct kt_text_kind *kind_of(const kt_event *event)
@@ -94,53 +94,6 @@ __attribute__((noinline)) static kt_value convert_any(const kt_field *field, enu
     return string_value(field, is_misfit ? text : (struct kt_span){0});
 }
 
-/* The eight bytes before `end`, of which those before the last `size` read as zeros. A payload's head comes
- * first. */
-KT_HOT_INLINE uint64_t load_digits(const char *end, size_t size)
-{
-    uint64_t spare = size >= 8 ? 0 : UINT64_MAX >> 8 * size;
-    return (kt_load64(end - 8, false) & ~spare) | (KT_ASCII_ZEROS & spare);
-}
-
-KT_HOT_INLINE bool read_decimal(struct kt_span text, uint64_t *value)
-{
-    const char *end = text.data + text.size;
-    uint64_t low = load_digits(end, text.size) ^ KT_ASCII_ZEROS;
-    uint64_t high = load_digits(end - 8, text.size - KT_MIN(text.size, 8)) ^ KT_ASCII_ZEROS;
-    *value = (uint64_t)kt_eight_digits_value(high) * 100000000 + kt_eight_digits_value(low);
-    return !(kt_non_digits(low) | kt_non_digits(high));
-}
-
-KT_HOT_INLINE uint64_t eight_hex_digits_value(uint64_t characters, uint64_t *wrong)
-{
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t are_letters = characters >> 6 & ones, digits = (characters & 0x0f * ones) + 9 * are_letters;
-    /* Written out again, they must be the same. */
-    *wrong |= (digits + KT_ASCII_ZEROS + ('a' - '9' - 1) * ((digits + 6 * ones) >> 4 & ones)) ^ characters;
-    *wrong |= digits & 0x10 * ones;
-    digits = (digits << 4 | digits >> 8) & 0x00ff00ff00ff00ff;
-    digits = (digits << 8 | digits >> 16) & 0x0000ffff0000ffff;
-    return (uint32_t)(digits << 16 | digits >> 32);
-}
-
-KT_HOT_INLINE bool read_hex(struct kt_span text, uint64_t *value)
-{
-    const char *end = text.data + text.size;
-    uint64_t wrong = 0;
-    *value = eight_hex_digits_value(load_digits(end - 8, text.size - KT_MIN(text.size, 8)), &wrong) << 32 |
-             eight_hex_digits_value(load_digits(end, text.size), &wrong);
-    return !wrong;
-}
-
-/* The text lies in a payload. Plain numbers are read with no loop, whose end would be mispredicted. */
-KT_HOT_INLINE bool read_plain_number(enum kt_reading reading, struct kt_span digits, uint64_t *bits)
-{
-    bool is_number = reading == KT_READ_NUMBER || reading == KT_READ_ARGUMENT;
-    bool is_hex = (is_number || reading == KT_READ_HEX) && (kt_consume(&digits, "0x") || !is_number);
-    return digits.size - 1 < 16 &&
-           (is_hex ? read_hex(digits, bits) : is_number && read_decimal(digits, bits));
-}
-
 /* Not inlined, so that the value is written once, where the caller wants it: to copy it would stall the
  * processor. */
 __attribute__((noinline)) static kt_value convert(const kt_field *field, enum kt_reading reading,
@@ -150,10 +103,20 @@ __attribute__((noinline)) static kt_value convert(const kt_field *field, enum kt
     if (field->kind == KT_STRING)
         return (kt_value){
             .kind = text.data ? KT_STRING : KT_ABSENT, .data = text.data, .size = text.size, .field = field};
-    if (KT_LIKELY(read_plain_number(reading, text, &bits)))
+    if (KT_LIKELY(kt_read_plain_number(reading, text, &bits)))
         return (kt_value){
             .kind = (int64_t)bits >= 0 ? field->kind : KT_UNSIGNED, .as.u = bits, .field = field};
     return convert_any(field, reading, text);
+}
+
+/* The text's data is NULL if the event lacks the field. */
+KT_HOT_INLINE kt_value convert_found(const kt_field *field, struct kt_span text)
+{
+    if (field->kind == KT_ARRAY && text.data)
+        return kt_text_array(field, text);
+    if (field->kind == KT_ARRAY)
+        return (kt_value){.kind = KT_ABSENT, .field = field};
+    return convert(field, ((const struct kt_text_field *)field->format_data)->reading, text);
 }
 
 static kt_value read_item(const kt_value *value, size_t index)
@@ -225,21 +188,110 @@ __attribute__((noinline)) static kt_value read_other_field(const kt_event *event
     }
 }
 
+/* False if the payload does not hold all of it. One that fills its place may have been longer. */
+KT_HOT_INLINE bool find_stored_name(const kt_event *event, const struct kt_text_field *detail,
+                                    struct kt_span *name)
+{
+    name->data = event->payload.data + detail->name_at;
+    if (!detail->name_at || !name->data[0] || name->data[sizeof((struct kt_stored_task){0}.name) - 1])
+        return false;
+    name->size = kt_name_length(name->data);
+    return true;
+}
+
 static kt_value read_field(const kt_event *event, const kt_field *field)
 {
     const struct kt_text_field *detail = field->format_data;
     if (detail->origin != KT_FROM_TEXT)
         return read_other_field(event, field);
-    const char *name = event->payload.data + detail->name_at;
-    /* One that fills its place may have been longer. */
-    if (detail->name_at && name[0] && !name[sizeof((struct kt_stored_task){0}.name) - 1])
-        return (kt_value){.kind = KT_STRING, .data = name, .size = kt_name_length(name), .field = field};
-    struct kt_span text = find_value(event, detail);
-    if (field->kind == KT_ARRAY && text.data)
-        return kt_text_array(field, text);
-    if (field->kind == KT_ARRAY)
-        return (kt_value){.kind = KT_ABSENT, .field = field};
-    return convert(field, detail->reading, text);
+    struct kt_span name;
+    if (find_stored_name(event, detail, &name))
+        return (kt_value){.kind = KT_STRING, .data = name.data, .size = name.size, .field = field};
+    return convert_found(field, find_value(event, detail));
+}
+
+/* Into `*items`, which moves on. False unless each is a plain number, and there is room up to `end`. */
+KT_HOT_INLINE bool read_hex_list(struct kt_span text, uint64_t **items, const uint64_t *end, kt_value *value)
+{
+    const struct kt_text_field *detail = value->field->format_data;
+    uint64_t *item = *items;
+    if (!detail->as_stored)
+        return false;
+    for (size_t start = 0, next = 0, seen = 0; seen <= text.size; seen += 64) {
+        /* The end counts as a comma. */
+        uint64_t commas = kt_find64(false, text.data + seen, ',');
+        if (text.size - seen < 64)
+            commas = (commas & kt_low_bits(text.size - seen)) | (uint64_t)1 << (text.size - seen);
+        for (; commas; commas &= commas - 1, start = next + 1) {
+            next = seen + (size_t)__builtin_ctzll(commas);
+            start += (start < next) & (text.data[start] == ' ');
+            if (item == end ||
+                !kt_read_plain_number(KT_READ_HEX, (struct kt_span){text.data + start, next - start}, item++))
+                return false;
+        }
+    }
+    value->data = (const char *)*items;
+    value->count = (size_t)(item - *items);
+    value->size = value->count * sizeof(*item);
+    value->field = detail->as_stored;
+    *items = item;
+    return true;
+}
+
+/* False if it takes more than finding the text, or reading plain numbers in that. */
+KT_HOT_INLINE bool read_plain_value(struct kt_span text, uint64_t **items, const uint64_t *end,
+                                    kt_value *value)
+{
+    const struct kt_text_field *detail = value->field->format_data;
+    if (value->kind == KT_STRING) {
+        value->data = text.data;
+        value->size = text.size;
+        return true;
+    }
+    if (value->kind == KT_ARRAY)
+        return read_hex_list(text, items, end, value);
+    if (!kt_read_plain_number(detail->reading, text, &value->as.u))
+        return false;
+    value->kind = value->as.i >= 0 ? value->kind : KT_UNSIGNED;
+    return true;
+}
+
+static bool read_values(const kt_event *event, struct kt_event_values *values)
+{
+    const struct kt_text_kind *kind = kind_of(event);
+    const kt_field *field = event->type->fields + event->type->common_count;
+    size_t count = event->type->field_count - event->type->common_count;
+    struct kt_span text = values->text = text_of(event), name;
+    struct kt_value_place places[KT_SPLIT_LIMIT];
+    uint64_t *items = values->items;
+    _Static_assert(KT_COUNT(values->own) <= KT_SPLIT_LIMIT, "each has a place");
+    if (!kind->splitter || kind->stored >= KT_STORES_ENTRY || count > KT_COUNT(values->own) ||
+        text.size >= KT_NO_VALUE)
+        return false;
+    if (!kind->stored)
+        kt_splitter_split(kind->splitter, fields_text_of(event), (char *)places);
+    for (size_t i = 0; i < count; i++, field++) {
+        kt_value *value = &values->own[i];
+        value->kind = field->kind;
+        value->field = field;
+        value->count = 0;
+        if (!kind->stored) {
+            struct kt_span own = {text.data + places[i].start, places[i].size};
+            if (KT_UNLIKELY(places[i].start == KT_NO_VALUE))
+                *value = convert_found(field, (struct kt_span){0});
+            else if (KT_UNLIKELY(
+                         !read_plain_value(own, &items, values->items + KT_COUNT(values->items), value)))
+                *value = convert_found(field, own);
+        } else if (kt_field_is_direct(field)) {
+            value->as.u = kt_field_load(field, event->payload.data);
+        } else if (find_stored_name(event, field->format_data, &name)) {
+            value->data = name.data;
+            value->size = name.size;
+        } else {
+            *value = kt_event_value(event, field);
+        }
+    }
+    return true;
 }
 
 static void put_text(const kt_event *event, struct kt_buffer *out)
@@ -324,6 +376,7 @@ const struct kt_dialect kt_text_dialect = {
     .put_fields = put_fields,
     .read_field = read_field,
     .read_item = read_item,
+    .read_values = read_values,
     .write_flags = write_flags,
     .list_labels = list_labels,
     .put_label = put_label,

@@ -27,6 +27,7 @@ struct kt_text_field {
     int8_t holes[KT_TEMPLATE_LIMIT]; /* for each of its kind's templates */
     struct kt_span key;              /* where no hole has it */
     const char *label_key;           /* the key whose value is its name, if there is one */
+    const kt_field *as_stored;       /* of a list in hex: the field as it would be if it held the numbers */
 };
 
 extern const struct kt_dialect kt_text_dialect;

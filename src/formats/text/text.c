@@ -84,7 +84,10 @@ static kt_error *read_chunk(struct kt_text_file *text, size_t number, struct kt_
                            .batch = batch,
                            .skipped = skipped};
     KT_NEED(walk.memo);
-    kt_error *error = walk_chunk(&walk, chunk, bytes);
+    /* A new batch would otherwise grow in many steps, and be copied at each. */
+    bool has_room = batch->bytes.capacity || kt_buffer_reserve(&batch->bytes, walk.memo->usual_size);
+    kt_error *error = has_room ? walk_chunk(&walk, chunk, bytes) : kt_no_memory();
+    walk.memo->usual_size = batch->bytes.size + batch->bytes.size / 4;
     kt_memo_return(text, walk.memo);
     kt_graph_free(&graph);
     return error;

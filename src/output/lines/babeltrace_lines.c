@@ -197,7 +197,7 @@ void kt_put_babeltrace_line(const struct kt_printer *printer, const kt_event *ev
     line.times_size = (size_t)(kt_write_times(&printer->options, event, state, line.times) - line.times);
     const struct kt_scope_printer *scopes = kt_scope_printer_of(type->source);
     if (scopes && !type->text_hook) {
-        scopes->put_lines(&line, 1, out);
+        scopes->put_lines(&line, 1, false, out);
         return;
     }
     kt_put(out, line.times, line.times_size);

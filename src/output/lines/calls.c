@@ -5,18 +5,13 @@
 
 #include <inttypes.h>
 
-/* The kernel follows calls 50 deep. A depth comes from a record, so it has a bound. */
-#define DEPTH_LIMIT 256
-#define DURATION_ROOM 64
-#define INDENT_STEP KT_BUFFER_SLACK
 #define LAST_ERROR_NUMBER 4095
 #define TASK_COLUMN 14
 #define TASK_NAME_CUT 7
 
 KT_HOT_INLINE int16_t depth_of(const kt_event *event)
 {
-    int32_t depth = (int32_t)kt_event_role(event, KT_DEPTH);
-    return (int16_t)KT_MAX(0, KT_MIN(depth, DEPTH_LIMIT - 1));
+    return kt_bounded_depth((int32_t)kt_event_role(event, KT_DEPTH));
 }
 
 static bool find_symbol(const kt_event *event, uint64_t address, struct kt_symbol *symbol)
@@ -56,7 +51,7 @@ static kt_error *note_indent(struct kt_printer *printer, const kt_event *event, 
     size_t depth = 0;
     while (depth < state->function_count && state->functions[depth] != caller)
         depth++;
-    if (depth == state->function_count || depth == DEPTH_LIMIT - 1)
+    if (depth == state->function_count || depth == KT_CALL_DEPTH_LIMIT - 1)
         state->functions[depth = 0] = caller;
     state->functions[depth + 1] = function;
     state->function_count = KT_MAX(state->function_count, depth + 2);
@@ -102,7 +97,7 @@ kt_error *kt_call_line_state(struct kt_printer *printer, const struct kt_line *l
     struct kt_call_state *state = &printer->calls[kt_stream_number(event->stream)];
     enum kt_fact_kind kind = event->type->fact.kind;
     if (kt_fact_is_call(kind) && !state->functions)
-        KT_NEED(state->functions = KT_NEW(&printer->arena, uint64_t, DEPTH_LIMIT));
+        KT_NEED(state->functions = KT_NEW(&printer->arena, uint64_t, KT_CALL_DEPTH_LIMIT));
     if (printer->options.style == KT_STYLE_TRACE_CMD)
         return kind == KT_FACT_CALL ? note_indent(printer, event, state, line_state) : NULL;
     kt_printer_expect_graph(printer, event);
@@ -124,35 +119,22 @@ static void put_new_function(const kt_event *event, uint64_t address, bool with_
         kt_put_format(out, " [%.*s]", (int)symbol.module.size, symbol.module.data);
 }
 
+/* For the memo of a function's name, by its address. */
+KT_HOT_INLINE const void *function_question(const kt_type *type, bool with_module)
+{
+    return &type->fact.fields[with_module];
+}
+
 KT_HOT_INLINE void put_function(const kt_event *event, bool with_module, struct kt_buffer *out)
 {
     uint64_t address = kt_event_role(event, KT_FUNCTION);
-    const void *question = &event->type->fact.fields[with_module];
+    const void *question = function_question(event->type, with_module);
     struct kt_memo *memo = kt_memo_for(event->scratch, question, address);
     if (kt_memo_recall(memo, question, address, out))
         return;
     size_t start = out->size;
     put_new_function(event, address, with_module, out);
     kt_memo_keep(memo, question, address, kt_buffer_since(out, start));
-}
-
-/* The kernel grades more finely than trace-cmd, and keeps to seven digits. `at` has spaces. */
-KT_HOT_INLINE char *write_duration(const kt_event *exit, bool as_kernel, char *at)
-{
-    uint64_t duration = kt_event_role(exit, KT_EXIT_TIME) - kt_event_role(exit, KT_ENTRY_TIME);
-    size_t grade = 0;
-    for (uint64_t bound = 10000; bound <= KT_NS_PER_SECOND && duration > bound; bound *= 10)
-        grade++;
-    *at = (as_kernel ? " +!#*@$" : " +!###$")[grade];
-    char *digits = at + 2, *end = kt_write_unsigned(digits, duration / 1000);
-    if (!as_kernel || end - digits < 7) {
-        *end = '.';
-        end = kt_write_fixed(end + 1, (uint32_t)(duration % 1000), 3);
-        end = as_kernel ? KT_MIN(end, digits + 8) : end;
-    }
-    static const char unit[16] = " us             ";
-    memcpy(end, unit, sizeof(unit));
-    return KT_MAX(end, digits + (as_kernel ? 8 : 7)) + 4;
 }
 
 static bool put_arguments(const kt_event *event, struct kt_buffer *out)
@@ -243,22 +225,39 @@ KT_HOT_INLINE bool is_detailed(const kt_type *type)
            (uintptr_t)type->fact.fields[KT_RESULT];
 }
 
+static bool find_role(const kt_type *type, enum kt_role role, uint32_t size, uint32_t *offset)
+{
+    const kt_field *field = type->fact.fields[role];
+    *offset = field ? field->offset : 0;
+    return field && kt_field_is_direct(field) && field->size == size &&
+           field->big_endian == KT_HOST_BIG_ENDIAN;
+}
+
+void kt_find_call_form(const kt_type *type, struct kt_call_form *form)
+{
+    form->question = function_question(type, false);
+    form->is_exit = type->fact.kind == KT_FACT_EXIT;
+    form->is_plain = (form->is_exit || type->fact.kind == KT_FACT_ENTRY) && !is_detailed(type) &&
+                     find_role(type, KT_FUNCTION, 8, &form->function_at) &&
+                     find_role(type, KT_DEPTH, 4, &form->depth_at) &&
+                     (!form->is_exit || (find_role(type, KT_ENTRY_TIME, 8, &form->entry_time_at) &&
+                                         find_role(type, KT_EXIT_TIME, 8, &form->exit_time_at)));
+    /* An entry has no times, and so a duration of 0. */
+    if (!form->is_exit)
+        form->entry_time_at = form->exit_time_at = form->function_at;
+}
+
 /* From the duration column on. */
 KT_HOT_INLINE void put_nested_call(const struct kt_line *line, bool as_kernel, struct kt_buffer *out)
 {
     const kt_event *event = &line->event;
     bool is_exit = event->type->fact.kind == KT_FACT_EXIT;
-    size_t indent = (size_t)2 * (size_t)depth_of(event);
-    char *at = kt_buffer_reserve(out, DURATION_ROOM + indent);
+    const kt_event *exit = is_exit ? event : line->exit;
+    uint64_t duration = exit ? kt_event_role(exit, KT_EXIT_TIME) - kt_event_role(exit, KT_ENTRY_TIME) : 0;
+    char *at = kt_buffer_reserve(out, KT_CALL_START_ROOM);
     if (!at)
         return;
-    memset(at, ' ', 16);
-    at = is_exit || line->exit ? write_duration(is_exit ? event : line->exit, as_kernel, at)
-                               : at + 13 + as_kernel;
-    *at++ = '|';
-    for (size_t done = 0; done < indent + 2; done += INDENT_STEP)
-        memset(at + done, ' ', INDENT_STEP);
-    kt_buffer_commit(out, at + indent + 2);
+    kt_buffer_commit(out, kt_write_call_start(at, exit, duration, depth_of(event), as_kernel));
     if (KT_UNLIKELY(is_detailed(event->type) || (line->exit && is_detailed(line->exit->type)))) {
         put_detailed_call(line, as_kernel, out);
     } else if (!is_exit) {

@@ -1,6 +1,8 @@
 #include "output/lines/line_forms.h"
 
 #include "base/text/escape.h"
+#include "output/lines/calls.h"
+#include "output/lines/data_lines.h"
 #include "output/lines/stack_lines.h"
 
 /* trace-cmd lines up the text of events whose names are no longer than this. */
@@ -131,6 +133,12 @@ static void put_type_name(const struct kt_line_options *options, const kt_type *
     kt_put_repeated(out, ' ', as_kernel ? 0 : NAME_COLUMN - (ptrdiff_t)strlen(type->name));
 }
 
+static const struct kt_line_form *make_json_form(const kt_type *type, struct kt_arena *arena)
+{
+    struct kt_line_form *form = KT_NEW(arena, struct kt_line_form, 1);
+    return form && (form->keys = kt_make_json_keys(type, arena, &form->keys_size)) ? form : NULL;
+}
+
 static const struct kt_line_form *make_form(const struct kt_line_options *options, const kt_type *type,
                                             struct kt_arena *arena)
 {
@@ -142,6 +150,8 @@ static const struct kt_line_form *make_form(const struct kt_line_options *option
     kt_buffer_free(&name);
     if (!form || !form->name.data || !find_print_program(options, type, arena, &form->print_program))
         return NULL;
+    if (kt_prefers_short_form(options, type) && !options->raw_fields && !kt_type_has_stacks(type))
+        kt_find_call_form(type, &form->call);
     if ((form->has_stacks = kt_type_has_stacks(type))) {
         form->before_stacks = form->print_program;
         form->print_program = (struct kt_print_program){.least_size = SIZE_MAX};
@@ -158,7 +168,9 @@ const struct kt_line_form *kt_line_form_of(const struct kt_printer *printer, con
         return form;
     pthread_mutex_lock(&forms->lock);
     if (!(form = forms->of_type[id].any))
-        forms->of_type[id].any = form = make_form(&printer->options, type, &forms->arena);
+        forms->of_type[id].any = form = printer->options.style == KT_STYLE_JSON
+                                            ? make_json_form(type, &forms->arena)
+                                            : make_form(&printer->options, type, &forms->arena);
     if (form && form->name.size + form->print_program.room < KT_SMALL_FORM_ROOM)
         forms->of_type[id].small = form;
     pthread_mutex_unlock(&forms->lock);

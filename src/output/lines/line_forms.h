@@ -1,4 +1,6 @@
-/* What follows the time in the text styles, for each type: its name, then a print program where one will do.
+/*
+ * What follows the time, for each type. In the text styles it is its name, then a print program where one
+ * will do.
  */
 #ifndef KT_OUTPUT_LINES_LINE_FORMS_H
 #define KT_OUTPUT_LINES_LINE_FORMS_H
@@ -16,6 +18,16 @@ struct kt_line_form {
     /* Stacks follow the text, so `print_program` is empty and that of the text is here. */
     bool has_stacks;
     struct kt_print_program before_stacks;
+    /* Where a function graph's entry or exit holds all that trace-cmd's short form shows, if it has no more
+     * and those are in this machine's byte order. The depth has 32 bits, and the rest 64. */
+    struct kt_call_form {
+        bool is_plain, is_exit;
+        const void *question; /* of the memo of its function's name */
+        uint32_t function_at, depth_at, entry_time_at, exit_time_at;
+    } call;
+    /* In JSON: what comes before each of its own fields, and after the last. */
+    const struct kt_span *keys;
+    size_t keys_size;
 };
 
 /* Any thread may make one, when it first needs it. */

@@ -47,8 +47,8 @@ struct kt_printer {
     size_t source_count;
     struct kt_arena arena;
     struct kt_stream_texts *streams;
-    struct kt_line_forms *forms; /* in the text styles */
-    struct kt_span *type_texts;  /* in the others */
+    struct kt_line_forms *forms; /* in the text styles and JSON */
+    struct kt_span *type_texts;  /* in CSV and Babeltrace's style */
     const char **source_names;
     size_t widest_label;
 
@@ -77,8 +77,12 @@ kt_error *kt_printer_line_state(struct kt_printer *printer, const struct kt_line
                                 struct kt_line_state *line_state);
 
 void kt_put_header(const struct kt_printer *printer, struct kt_buffer *out);
-void kt_put_json_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out);
-void kt_put_csv_line(const struct kt_printer *printer, const kt_event *event, struct kt_buffer *out);
+/* Of up to KT_DATA_LINE_GROUP events. */
+#define KT_DATA_LINE_GROUP 32
+void kt_put_json_lines(const struct kt_printer *printer, const kt_event *events, size_t count,
+                       struct kt_buffer *out);
+void kt_put_csv_lines(const struct kt_printer *printer, const kt_event *events, size_t count,
+                      struct kt_buffer *out);
 
 /* The two styles of kernel traces. */
 static inline bool kt_style_is_text(enum kt_style style)

@@ -106,7 +106,8 @@ static kt_error *prepare_stream(struct kt_printer *printer, const struct kt_stre
     if (kt_style_is_text(options->style))
         put_label(printer, stream->source, buffer->name, text);
     else if (options->style != KT_STYLE_BABELTRACE)
-        kt_put_stream_columns(printer, stream, text);
+        (options->style == KT_STYLE_JSON ? kt_put_json_stream : kt_put_csv_stream)(
+            printer->source_count > 1 ? stream->source->input.name : NULL, buffer->name, text);
     texts->cpu_digits = 1;
     for (uint32_t highest = KT_MAX(buffer->cpus, 1) - 1; highest >= 10; highest /= 10)
         texts->cpu_digits++;
@@ -117,8 +118,8 @@ static kt_error *prepare_type(struct kt_printer *printer, const kt_type *type, s
 {
     if (printer->options.style == KT_STYLE_BABELTRACE)
         kt_put_babeltrace_name(type, text);
-    else
-        kt_put_type_columns(printer, type, text);
+    else if (printer->options.style == KT_STYLE_CSV)
+        kt_put_csv_type(type, text);
     return keep(printer, text, &printer->type_texts[kt_type_id(type)]);
 }
 

@@ -15,10 +15,11 @@ struct kt_ctf_steps {
     const struct kt_ctf_step *own;  /* the first whose value is not the packet's */
     const struct kt_ctf_step *last; /* it has only a literal */
     size_t room;                    /* for all but long strings and what is nested */
+    bool has_comma;                 /* in a literal */
 };
 
-/* False if memory ran out. */
-bool kt_ctf_compile_steps(struct kt_arena *arena, const struct kt_ctf_event_class *class,
+/* False if memory ran out. `for_csv` puts the text in quotes, and doubles those that are in it. */
+bool kt_ctf_compile_steps(struct kt_arena *arena, const struct kt_ctf_event_class *class, bool for_csv,
                           struct kt_ctf_steps *steps);
 void kt_ctf_put_scopes(const kt_event *event, struct kt_buffer *out);
 extern const struct kt_scope_printer kt_ctf_scope_printer;

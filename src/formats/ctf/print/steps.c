@@ -78,7 +78,7 @@ static void put_long_string(struct kt_ctf_datum string, struct kt_buffer *out)
 struct printing {
     struct kt_buffer *out;
     size_t room;
-    bool is_ascii;
+    bool is_ascii, for_csv;
 };
 
 /* For a value whose text has no bound. Afterwards there is room for all the steps again, or else NULL. */
@@ -87,12 +87,15 @@ __attribute__((noinline)) static char *write_unbounded(struct printing *printing
 {
     struct kt_ctf_datum value = {step->class, base + step->offset};
     kt_buffer_commit(printing->out, at);
+    size_t start = printing->out->size;
     if (step->kind == STEP_INTEGERS)
         put_integers(step->element_kind, value, printing->out);
     else if (step->kind == STEP_ANY)
         kt_ctf_put_value(value, printing->out);
     else
         put_long_string(value, printing->out);
+    if (printing->for_csv && step->kind != STEP_INTEGERS)
+        kt_double_quotes(printing->out, start);
     printing->is_ascii &= step->kind == STEP_INTEGERS;
     return kt_buffer_reserve(printing->out, printing->room);
 }
@@ -164,16 +167,18 @@ void kt_ctf_put_scopes(const kt_event *event, struct kt_buffer *out)
 {
     const struct kt_ctf_steps *steps = &kt_ctf_type_of(event->type)->steps;
     char *at = kt_buffer_reserve(out, steps->room);
-    if (at && (at = write_scopes(&(struct printing){out, steps->room, true}, at, steps, event->payload.data)))
+    if (at && (at = write_scopes(&(struct printing){out, steps->room, true, false}, at, steps,
+                                 event->payload.data)))
         kt_buffer_commit(out, at);
 }
 
 KT_HOT_INLINE bool put_lines(const struct kt_scoped_line *line, const struct kt_scoped_line *end,
-                             struct kt_buffer *out)
+                             bool for_csv, struct kt_buffer *out)
 {
-    struct printing printing = {.out = out, .is_ascii = true};
+    struct printing printing = {.out = out, .is_ascii = true, .for_csv = for_csv};
     for (; line < end; line++) {
-        const struct kt_ctf_steps *steps = &kt_ctf_type_of(line->type)->steps;
+        const struct kt_ctf_steps *steps =
+            for_csv ? &kt_ctf_type_of(line->type)->csv_steps : &kt_ctf_type_of(line->type)->steps;
         printing.room = KT_TIMES_SIZE + line->name.size + steps->room;
         char *at = kt_buffer_reserve(out, printing.room);
         if (KT_UNLIKELY(!at))
@@ -188,14 +193,22 @@ KT_HOT_INLINE bool put_lines(const struct kt_scoped_line *line, const struct kt_
     return printing.is_ascii;
 }
 
-KT_WIDE static bool put_lines_wide(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out)
+KT_WIDE static bool put_lines_wide(const struct kt_scoped_line *lines, size_t count, bool for_csv,
+                                   struct kt_buffer *out)
 {
-    return put_lines(lines, lines + count, out);
+    return put_lines(lines, lines + count, for_csv, out);
 }
 
-static bool choose_and_put_lines(const struct kt_scoped_line *lines, size_t count, struct kt_buffer *out)
+static bool choose_and_put_lines(const struct kt_scoped_line *lines, size_t count, bool for_csv,
+                                 struct kt_buffer *out)
 {
-    return kt_runs_wide() ? put_lines_wide(lines, count, out) : put_lines(lines, lines + count, out);
+    return kt_runs_wide() ? put_lines_wide(lines, count, for_csv, out)
+                          : put_lines(lines, lines + count, for_csv, out);
+}
+
+static bool is_always_quoted(const kt_type *type)
+{
+    return kt_ctf_type_of(type)->steps.has_comma && !kt_ctf_type_of(type)->text;
 }
 
 static void put_name(const kt_type *type, struct kt_buffer *out)
@@ -212,11 +225,13 @@ static uint64_t read_cycles(const kt_event *event)
     return kt_ctf_prefix_of(event).cycles;
 }
 
-const struct kt_scope_printer kt_ctf_scope_printer = {put_name, read_cycles, choose_and_put_lines};
+const struct kt_scope_printer kt_ctf_scope_printer = {put_name, read_cycles, is_always_quoted,
+                                                      choose_and_put_lines};
 
 struct compiler {
     KT_VECTOR(struct kt_ctf_step) steps;
     struct kt_buffer literal;
+    bool for_csv, has_comma;
 };
 
 static enum step_kind step_for(const struct kt_ctf_class *class)
@@ -233,10 +248,15 @@ static enum step_kind step_for(const struct kt_ctf_class *class)
                                                                                                   : STEP_ANY;
 }
 
-/* It takes the literal so far. One that is too long first gets steps of its own. */
+/* It takes the literal so far. One that is too long first gets steps of its own. In CSV, the first literal
+ * starts with the cell's own quote, and that of the last step, which has no class, ends in it. */
 static void add_step(struct compiler *compiler, struct kt_ctf_step step)
 {
+    if (compiler->for_csv)
+        kt_double_quotes(&compiler->literal, !compiler->steps.count);
+    kt_put(&compiler->literal, "\"", compiler->for_csv && !step.class);
     struct kt_span rest = kt_buffer_since(&compiler->literal, 0);
+    compiler->has_comma |= !!memchr(rest.data, ',', rest.size);
     do {
         struct kt_ctf_step next =
             rest.size > LITERAL_SIZE ? (struct kt_ctf_step){.kind = STEP_NOTHING} : step;
@@ -301,10 +321,11 @@ static void compile(struct compiler *compiler, const struct kt_ctf_class *class,
         compile_value(compiler, class, offset);
 }
 
-bool kt_ctf_compile_steps(struct kt_arena *arena, const struct kt_ctf_event_class *class,
+bool kt_ctf_compile_steps(struct kt_arena *arena, const struct kt_ctf_event_class *class, bool for_csv,
                           struct kt_ctf_steps *steps)
 {
-    struct compiler compiler = {0};
+    struct compiler compiler = {.for_csv = for_csv};
+    kt_put(&compiler.literal, "\"", for_csv);
     size_t shown = 0, in_packet = 0;
     for (enum kt_ctf_scope scope = KT_CTF_PACKET_CONTEXT; scope < KT_CTF_SCOPE_COUNT; scope++) {
         const struct kt_ctf_class *root = class->scopes[scope];
@@ -321,7 +342,7 @@ bool kt_ctf_compile_steps(struct kt_arena *arena, const struct kt_ctf_event_clas
         compiler.literal.failed ? NULL : kt_arena_copy(arena, compiler.steps.items, count * sizeof(*first));
     if (first)
         *steps = (struct kt_ctf_steps){first, first + in_packet, first + count - 1,
-                                       count * (LITERAL_SIZE + KT_NUMBER_MAX)};
+                                       count * (LITERAL_SIZE + KT_NUMBER_MAX), compiler.has_comma};
     free(compiler.steps.items);
     kt_buffer_free(&compiler.literal);
     return first;

@@ -153,7 +153,10 @@ static bool add_inferred(kt_type *type, const struct kt_inferred *inferred, stru
         !declare_items(&field, detail->reading == KT_READ_FRAMES ? KT_STRING : KT_UNSIGNED))
         return false;
     add(type, field);
-    return true;
+    if (field.kind != KT_ARRAY || detail->reading != KT_READ_HEX_LIST)
+        return true;
+    field.placement = KT_TO_END;
+    return (detail->as_stored = kt_arena_copy(&type->source->arena, &field, sizeof(field)));
 }
 
 /* The form in which a fact has the field: a function as its address, and what is stored where it lies. */

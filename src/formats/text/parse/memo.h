@@ -107,6 +107,7 @@ struct kt_walk_memo {
     struct kt_known_columns events, graph;
     uint16_t main_streams[256]; /* by CPU, plus one */
     bool has_call_words;
+    size_t usual_size;              /* enough for the payloads of a chunk like the last */
     size_t event_reach, call_reach; /* see kt_lines_to_try() */
     struct kt_walk_memo *next;
     void *allocation;
