@@ -3,7 +3,7 @@
 import json
 from statistics import median
 
-from harness import BASE_EVENTS, KESTRACE, ROOT, RUNS, Bench, output, seconds
+from harness import BASE_EVENTS, KESTRACE, ROOT, RUNS, Bench, newest, output, seconds
 
 
 def scheduler(bench: Bench) -> None:
@@ -14,7 +14,7 @@ def scheduler(bench: Bench) -> None:
             for command in ("latency", "top")
             for indexed in (False, True)
         ]
-        bench.compare(f"scheduler, {form}", ["trace-cmd", "report", "--profile", path], *variants)
+        bench.compare(f"scheduler, {form}", [*newest("trace-cmd"), "report", "--profile", path], *variants)
 
 
 def scheduler_scale(bench: Bench) -> None:

@@ -5,7 +5,7 @@ import statistics
 import time
 from pathlib import Path
 
-from harness import BASE_EVENTS, KESTRACE, RUNS, Bench, Command, output
+from harness import BASE_EVENTS, KESTRACE, RUNS, Bench, Command, newest, output
 from lttng_session import obstacle, session
 
 # A little over three million events.
@@ -74,7 +74,7 @@ def compare_reports(bench: Bench, name: str, path: Path, *more: tuple[str, Comma
     events = int(output([KESTRACE, "report", "--count", path]))
     bench.compare(
         f"{name}, {events} events",
-        ["babeltrace2", path],
+        [*newest("babeltrace2"), path],
         ("", ["report", path], False),
         (", with an index", ["report", path], True),
         (", one thread", ["report", "-j", 1, path], False),
@@ -85,7 +85,6 @@ def compare_reports(bench: Bench, name: str, path: Path, *more: tuple[str, Comma
 
 def ctf_report(bench: Bench) -> None:
     """CTF to text, against babeltrace2"""
-    # Debian's babeltrace2 cannot read CTF 2, so the same events in CTF 1.8 stand in.
     newer = (", from CTF 2", ["report", as_ctf(bench, REPEATS, "ctf2")], False)
     compare_reports(bench, "ctf_report", as_ctf(bench, REPEATS), newer)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import zstandard
-from harness import KESTRACE, ROOT, Bench, output
+from harness import KESTRACE, ROOT, Bench, newest, output
 
 SAMPLES, PERFETTO_EVENTS = 10407, 11686
 SAMPLE, FINISHED_ROUND = 9, 68
@@ -98,10 +98,10 @@ def stretched_perfetto(bench: Bench, repeats: int) -> Path:
 
 def perf(bench: Bench) -> None:
     """report and latency on a million samples, against the newest perf"""
-    path, newest = stretched_perf(bench, 100), Path(output([ROOT / "scripts/newer", "root"]).strip()) / "run"
+    path = stretched_perf(bench, 100)
     for name, peer in (("report", ["script"]), ("latency", ["sched", "latency"])):
         variants = [(f", {label}", [name, path], label == "indexed") for label in ("no index", "indexed")]
-        bench.compare(f"perf.data, {name}", [newest, "perf", *peer, "-i", path], *variants)
+        bench.compare(f"perf.data, {name}", [*newest("perf"), *peer, "-i", path], *variants)
 
 
 def perfetto(bench: Bench) -> None:

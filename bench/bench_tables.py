@@ -1,6 +1,6 @@
 """irq, syscalls, hist and sql."""
 
-from harness import BASE_EVENTS, KESTRACE, Bench
+from harness import BASE_EVENTS, KESTRACE, Bench, newest
 
 PAIRS = ["--start", "sched_waking", "--end", "sched_switch", "--key", "pid=next_pid", "--by", "comm"]
 JOIN = """SELECT max((SELECT min(ts) FROM sched_switch s WHERE s.next_pid = w.field_pid AND s.ts >= w.ts) - w.ts)
@@ -11,7 +11,7 @@ def analyses(bench: Bench) -> None:
     """irq, syscalls and hist, against trace-cmd's profile, which times the same pairs all at once"""
     path = bench.trace(10)
     ours = [(f", {words[0]}", [*words, path], False) for words in (["irq"], ["syscalls"], ["hist", *PAIRS])]
-    bench.compare("analyses", ["trace-cmd", "report", "--profile", path], *ours)
+    bench.compare("analyses", [*newest("trace-cmd"), "report", "--profile", path], *ours)
 
 
 def sql_groups(bench: Bench) -> None:

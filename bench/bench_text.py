@@ -1,12 +1,10 @@
 """Text traces against mawk, and STM captures against OpenCSD's packet lister."""
 
 import json
-import os
 import random
 import re
 from pathlib import Path
 
-from bench_ctf import as_ctf
 from harness import BASE, BASE_EVENTS, KESTRACE, Bench, output
 from stp import basic_packets, frames, read_records, stp
 
@@ -80,26 +78,6 @@ def graph_info(bench: Bench) -> None:
     )
 
 
-def text_jobs(bench: Bench) -> None:
-    """questions on text, and CTF to CSV; also with the program in $KESTRACE_BASELINE, if that is set"""
-    text, graph = stretched_text(bench, REPEATS // 2), graph_text(bench, GRAPH_LINES)
-    programs = [KESTRACE, *filter(None, [os.environ.get("KESTRACE_BASELINE")])]
-    jobs: dict[str, list[object]] = {
-        "report on a graph": ["report", graph],
-        "funcs on a graph": ["funcs", graph],
-        "latency on text": ["latency", text],
-        "top on text": ["top", text],
-        "a filter on text": ["report", text, "-F", "sched_switch: next_pid == 247"],
-        "text to JSON lines": ["report", "--style", "json", text],
-        "CTF to CSV": ["report", "--style", "csv", as_ctf(bench, REPEATS // 2)],
-    }
-    for name, arguments in jobs.items():
-        ours, *baseline = bench.unindexed(*([program, *arguments] for program in programs))
-        print(
-            f"{name}: {ours:.3f} s", *(f"against {one:.3f} s, {one / ours:.2f} times" for one in baseline), flush=True
-        )
-
-
 def stm_report(bench: Bench) -> None:
     """report on an STM capture in CoreSight frames, against OpenCSD's packet lister"""
     formats = bench.trace(1, plain=True)
@@ -118,4 +96,4 @@ def stm_report(bench: Bench) -> None:
     bench.compare("report on an STM capture, against trc_pkt_lister", lister, ("", ours, False))
 
 
-BENCHMARKS = [text_info, graph_info, text_jobs, stm_report]
+BENCHMARKS = [text_info, graph_info, stm_report]

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import BASE, BASE_EVENTS, BUILD, KESTRACE, ROOT, RUNS, Bench, Command, output, seconds
+from harness import BASE, BASE_EVENTS, BUILD, KESTRACE, ROOT, RUNS, Bench, Command, newest, output, seconds
 
 FILTER = "sched_switch: prev_state == 2 && next_pid != 0"
 GRAPH_FILTER = "funcgraph_exit: depth < 2"
@@ -22,7 +22,7 @@ def report(bench: Bench) -> None:
     for form, path in bench.workloads():
         ours = ["report", path]
         variants = [(", no index", ours, False), (", indexed", ours, True)]
-        bench.compare(f"report, {form}", ["trace-cmd", "report", path], *variants)
+        bench.compare(f"report, {form}", [*newest("trace-cmd"), "report", path], *variants)
 
 
 def small(bench: Bench) -> None:
@@ -31,7 +31,7 @@ def small(bench: Bench) -> None:
         if not path:
             output(["trace-cmd", "split", "-e", "1", "-i", BASE, "-o", bench.folder / "first"])
         trace = path or next(bench.folder.glob("first*"))
-        bench.compare(f"small, {name}", ["trace-cmd", "report", trace], ("", ["report", trace], False))
+        bench.compare(f"small, {name}", [*newest("trace-cmd"), "report", trace], ("", ["report", trace], False))
 
 
 def memory(bench: Bench) -> None:
@@ -49,10 +49,10 @@ def filtering(bench: Bench) -> None:
         ours = ["report", "-F", filter_for(path), path]
         # trace-cmd also prints the stack trace that follows a match.
         lines = re.compile(f"^.* {filter_for(path).split()[0]} .*$", re.MULTILINE)
-        if lines.findall(output([KESTRACE, *ours])) != lines.findall(output(["trace-cmd", *ours])):
+        if lines.findall(output([KESTRACE, *ours])) != lines.findall(output([*newest("trace-cmd"), *ours])):
             raise SystemExit("the two tools select different events")
         variants = [(", no index", ours, False), (", indexed", ours, True)]
-        bench.compare(f"filter, {form}", ["trace-cmd", *ours], *variants)
+        bench.compare(f"filter, {form}", [*newest("trace-cmd"), *ours], *variants)
 
 
 def index(bench: Bench) -> None:

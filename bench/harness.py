@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from stretch import stretch
@@ -24,6 +25,12 @@ def output(command: Command) -> str:
     return subprocess.run([str(word) for word in command], capture_output=True, text=True, check=True).stdout
 
 
+@cache
+def newest(program: str) -> Command:
+    """A peer as Debian's unstable suite has it, which is faster than the installed one."""
+    return [Path(output([ROOT / "scripts/newer", "root"]).strip()) / "run", program]
+
+
 def seconds(command: Command) -> float:
     start = time.perf_counter()
     subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
@@ -34,6 +41,8 @@ class Bench:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.cache = folder / "cache"
+        # It goes with the cache before each run, so that none pays for replacing a file.
+        self.result = self.cache / "result"
         os.environ["KESTRACE_CACHE"] = str(self.cache)
 
     def trace(self, repeats: int, plain: bool = False, base: Path = BASE) -> Path:
@@ -59,6 +68,7 @@ class Bench:
 
     def forget_indexes(self) -> None:
         shutil.rmtree(self.cache, ignore_errors=True)
+        self.cache.mkdir(mode=0o700)
 
     def compare(self, name: str, peer: Command, *ours: tuple[str, Command, bool]) -> None:
         """Each of ours is a label, arguments, and whether it may use the index that the one before it left."""
