@@ -167,6 +167,32 @@ static bool needs_batch(const struct kt_chunk_job *job)
            (job->entries.count > 1 && (!plan->hook || plan->hook->needs_batch));
 }
 
+/* So that the scan's thread need not copy them. Those of any other chunk are read from its batch. */
+static bool shares_times(const struct kt_chunk_job *job)
+{
+    return job->plan->hook && job->plan->hook->counts_events && job->events && !job->batch.gaps.count &&
+           !job->batch.mixes_streams && job->latest != KT_NO_TIME;
+}
+
+static kt_error *keep_times(struct kt_chunk_job *job)
+{
+    KT_NEED(job->times = calloc(1, sizeof(*job->times)));
+    job->times->holders = 1;
+    KT_NEED(KT_RESERVE(&job->times->list, job->events));
+    KT_ASSUME(job->times->list.items);
+    memcpy(job->times->list.items, job->batch.time, job->events * sizeof(int64_t));
+    job->times->list.count = job->events;
+    return NULL;
+}
+
+void kt_times_let_go(struct kt_times *times)
+{
+    if (!times || --times->holders)
+        return;
+    free(times->list.items);
+    free(times);
+}
+
 /* A thread that decodes chunk after chunk into the same memory finds it in its cache. */
 kt_error *kt_chunk_job_run(struct kt_chunk_job *job, struct kt_worker *worker)
 {
@@ -183,10 +209,8 @@ kt_error *kt_chunk_job_run(struct kt_chunk_job *job, struct kt_worker *worker)
     KT_TRY(kt_make_entries(job, worker));
     job->may_end_in_entry = may_end_in_entry(job);
     KT_TRY(plan->counts || plan->hook ? find_runs(job, worker) : NULL);
+    KT_TRY(shares_times(job) ? keep_times(job) : NULL);
     if (!needs_batch(job)) {
-        if (plan->hook && plan->hook->counts_events && job->events)
-            KT_NEED(job->times =
-                        kt_arena_copy(&job->hook_arena, job->batch.time, job->events * sizeof(*job->times)));
         swap_batches(job, worker);
         kt_batch_clear(&job->batch);
     }

@@ -62,6 +62,14 @@ struct kt_stream_run {
     const struct kt_gap *gap;
 };
 
+/* A chunk's column of times, which may outlive it. Once it has arrived, only the scan's thread holds it. */
+struct kt_times {
+    KT_VECTOR(int64_t) list;
+    unsigned holders;
+};
+
+void kt_times_let_go(struct kt_times *times);
+
 struct kt_chunk_job;
 struct kt_worker;
 
@@ -118,8 +126,8 @@ struct kt_chunk_job {
     struct kt_chunk chunk;
 
     kt_error *error;
-    struct kt_batch batch; /* empty if nothing needs it after decoding */
-    const int64_t *times;  /* in its place, for a hook that counts events */
+    struct kt_batch batch;  /* empty if nothing needs it after decoding */
+    struct kt_times *times; /* for a hook that counts events, unless only the batch can tell them */
     struct kt_merge_entries entries;
     KT_VECTOR(struct kt_comm_update) comm_updates;
     KT_VECTOR(struct kt_count) type_counts, pid_counts;

@@ -31,6 +31,8 @@ void kt_chunk_job_reuse_memory(struct kt_chunk_job *job, struct kt_worker *worke
 void kt_chunk_job_retire(struct kt_chunk_job *job, unsigned limit)
 {
     struct kt_worker *worker = job->runner;
+    kt_times_let_go(job->times);
+    job->times = NULL;
     if (!worker || worker->free_count >= limit) {
         kt_chunk_job_free(job);
         free(job);
