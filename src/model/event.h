@@ -61,6 +61,12 @@ KT_HOT_INLINE uint64_t kt_event_role(const kt_event *event, enum kt_role role)
     return kt_event_integer(event, event->type->fact.fields[role]);
 }
 
+/* Whether a value lies in the event's payload, and so has slack after it. */
+KT_HOT_INLINE bool kt_event_holds(const kt_event *event, const char *value)
+{
+    return (uintptr_t)value - (uintptr_t)event->payload.data < event->payload.size;
+}
+
 struct kt_event_values {
     kt_value own[24];    /* of the fields that follow the common ones */
     struct kt_span text; /* the tracer's, where it lies in the payload */
@@ -75,6 +81,18 @@ KT_HOT_INLINE bool kt_event_read_values(const kt_event *event, struct kt_event_v
 {
     const struct kt_dialect *dialect = event->type->source->dialect;
     return dialect->read_values && dialect->read_values(event, values);
+}
+
+/* A field's value, from `values` if they were read and have it, or else made in `room`. */
+KT_HOT_INLINE const kt_value *kt_event_value_among(const kt_event *event,
+                                                   const struct kt_event_values *values,
+                                                   const kt_field *field, kt_value *room)
+{
+    const kt_field *own = event->type->fields + event->type->common_count;
+    if (values && field >= own)
+        return &values->own[field - own];
+    *room = kt_event_value(event, field);
+    return room;
 }
 
 void kt_event_put_hooked_text(const kt_event *event, struct kt_buffer *out);

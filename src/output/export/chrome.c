@@ -30,18 +30,20 @@ KT_HOT_INLINE void put_small_number(struct kt_span head, int64_t number, struct 
         kt_buffer_commit(out, kt_write_signed(kt_copy_padded(at, head.data, head.size), number));
 }
 
-KT_HOT_INLINE void put_field(const kt_event *event, const struct kt_planned_field *one, struct kt_buffer *out)
+KT_HOT_INLINE void put_field(const kt_event *event, const struct kt_event_values *values,
+                             const struct kt_planned_field *one, struct kt_buffer *out)
 {
-    kt_value value = kt_event_value(event, one->field);
-    if ((value.kind == KT_SIGNED || value.kind == KT_UNSIGNED) && !(value.as.u >> 48)) {
-        put_small_number(one->head, value.as.i, out);
+    kt_value room;
+    const kt_value *value = kt_event_value_among(event, values, one->field, &room);
+    if ((value->kind == KT_SIGNED || value->kind == KT_UNSIGNED) && !(value->as.u >> 48)) {
+        put_small_number(one->head, value->as.i, out);
         return;
     }
     kt_put_padded(out, one->head);
-    if (value.kind == KT_STRING && kt_event_holds(event, value.data))
-        kt_put_padded_json_string(out, (struct kt_span){value.data, value.size});
+    if (value->kind == KT_STRING && kt_event_holds(event, value->data))
+        kt_put_padded_json_string(out, (struct kt_span){value->data, value->size});
     else
-        kt_put_json_value_for_doubles(&value, out);
+        kt_put_json_value_for_doubles(value, out);
 }
 
 /* Ends an instant. */
@@ -59,9 +61,13 @@ static kt_error *put_details(const struct kt_export *export, const struct kt_sin
         KT_PUT_LITERAL(out, ",\"(buffer)\":");
         kt_put_json_name(event->scratch, buffer, out);
     }
+    struct kt_event_values values;
+    bool has_values = kt_event_read_values(event, &values);
     for (const struct kt_planned_field *one = plan->fields, *end = one + plan->field_count; one < end; one++)
-        put_field(event, one, out);
-    struct kt_span text = plan->needs_text ? kt_event_text_in_scratch(event) : (struct kt_span){0};
+        put_field(event, has_values ? &values : NULL, one, out);
+    struct kt_span text = !plan->needs_text                       ? (struct kt_span){0}
+                          : has_values && !event->type->text_hook ? values.text
+                                                                  : kt_event_text_in_scratch(event);
     if (text.size) {
         KT_PUT_LITERAL(out, ",\"(text)\":");
         kt_put_padded_json_string(out, text);

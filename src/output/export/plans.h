@@ -54,12 +54,6 @@ KT_HOT_INLINE void kt_put_padded(struct kt_buffer *out, struct kt_span bytes)
         kt_buffer_commit(out, kt_copy_padded(at, bytes.data, bytes.size));
 }
 
-/* Whether a value lies in the event's payload, and so has slack after it. */
-KT_HOT_INLINE bool kt_event_holds(const kt_event *event, const char *value)
-{
-    return (uintptr_t)value - (uintptr_t)event->payload.data < event->payload.size;
-}
-
 /* `type_count` is the trace's. */
 kt_error *kt_add_event_plan(struct kt_event_plans *plans, const kt_event *event, size_t type_count,
                             kt_head_writer *put_head, struct kt_event_plan **plan);

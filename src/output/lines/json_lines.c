@@ -38,15 +38,9 @@ const struct kt_span *kt_make_json_keys(const kt_type *type, struct kt_arena *ar
     return keys;
 }
 
-/* A payload has slack after it. */
-KT_HOT_INLINE bool is_in_payload(const kt_event *event, const char *data)
-{
-    return (uintptr_t)data - (uintptr_t)event->payload.data < event->payload.size;
-}
-
 static void put_json_value(const kt_event *event, const kt_value *value, struct kt_buffer *out)
 {
-    if (value->kind == KT_STRING && is_in_payload(event, value->data))
+    if (value->kind == KT_STRING && kt_event_holds(event, value->data))
         kt_put_padded_json_string(out, (struct kt_span){value->data, value->size});
     else
         kt_put_json_value(value, out);
@@ -59,7 +53,7 @@ KT_HOT_INLINE char *write_json_value(bool wide, const kt_event *event, const kt_
         return kt_write_signed(at, value->as.i);
     if (value->kind == KT_UNSIGNED)
         return kt_write_unsigned(at, value->as.u);
-    return value->kind == KT_STRING && value->size <= SHORT_STRING && is_in_payload(event, value->data)
+    return value->kind == KT_STRING && value->size <= SHORT_STRING && kt_event_holds(event, value->data)
                ? kt_write_plain_json_string(wide, at, (struct kt_span){value->data, value->size})
                : NULL;
 }

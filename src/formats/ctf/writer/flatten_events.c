@@ -11,16 +11,20 @@ static void end_string(struct kt_buffer *out, size_t start)
     kt_put_char(out, '\0');
 }
 
+/* Up to its first NUL, if it has one. */
+static void put_string(struct kt_span text, struct kt_buffer *out)
+{
+    kt_put(out, text.data, text.size ? strnlen(text.data, text.size) : 0);
+    kt_put_char(out, '\0');
+}
+
 static void put_scalar(const struct kt_out_step *step, const kt_value *value, bool is_string, bool big_endian,
                        struct kt_buffer *out)
 {
-    size_t start = out->size;
-    if (!is_string) {
+    if (is_string)
+        put_string((struct kt_span){value->data, value->size}, out);
+    else
         kt_put_binary(out, value->as.u, step->size, big_endian);
-        return;
-    }
-    kt_put(out, value->data, value->size);
-    end_string(out, start);
 }
 
 static void put_array(const struct kt_out_step *step, const kt_value *value, bool big_endian,
@@ -30,8 +34,9 @@ static void put_array(const struct kt_out_step *step, const kt_value *value, boo
     size_t count = field->kind == KT_ARRAY ? value->count : value->size;
     if (!step->length)
         kt_put_binary(out, count, LENGTH_SIZE, big_endian);
+    const kt_field *held = value->field ?: field;
     bool is_ready =
-        field->kind == KT_BYTES || (field->placement != KT_COMPUTED && field->big_endian == big_endian);
+        field->kind == KT_BYTES || (held->placement != KT_COMPUTED && held->big_endian == big_endian);
     if (is_ready)
         kt_put(out, value->data, count * step->size);
     for (size_t i = 0; !is_ready && i < count; i++) {
@@ -53,29 +58,32 @@ static enum kt_out_misfit misfit_of(const kt_value *value, const kt_field *field
 
 /* This and the next return their part of the event's shape. */
 static uint64_t put_value(const struct kt_out_plan *plan, struct kt_out_step *step, const kt_event *event,
-                          struct kt_buffer *out)
+                          const struct kt_event_values *values, struct kt_buffer *out)
 {
     bool big_endian = plan->type->layout.big_endian;
-    kt_value value = kt_event_value(event, step->field);
-    enum kt_out_misfit misfit = misfit_of(&value, step->field);
+    kt_value room;
+    const kt_value *value = kt_event_value_among(event, values, step->field, &room);
+    enum kt_out_misfit misfit = misfit_of(value, step->field);
     if (KT_UNLIKELY(misfit && step->shape_bit == KT_OUT_SHAPE_BITS)) {
         if (!atomic_exchange(&step->has_warned, true))
             KT_OUT_NOTICE(
                 plan->group->export,
                 "where the field '%s' of %s is absent or of another kind, it is written as 0 or empty",
                 step->field->name, event->type->name);
-        value = (kt_value){.kind = step->field->kind};
+        room = (kt_value){.kind = step->field->kind};
+        value = &room;
         misfit = KT_OUT_FITS;
     }
-    if (misfit == KT_OUT_FITS && (value.kind == KT_ARRAY || value.kind == KT_BYTES))
-        put_array(step, &value, big_endian, out);
+    if (misfit == KT_OUT_FITS && (value->kind == KT_ARRAY || value->kind == KT_BYTES))
+        put_array(step, value, big_endian, out);
     else if (misfit != KT_OUT_ABSENT)
-        put_scalar(step, &value, value.kind == KT_STRING, big_endian, out);
+        put_scalar(step, value, value->kind == KT_STRING, big_endian, out);
     return misfit ? (uint64_t)misfit << step->shape_bit : 0;
 }
 
-static uint64_t parse_slow_step(const struct kt_out_plan *plan, struct kt_out_step *step,
-                                const kt_event *event, struct kt_buffer *out)
+static uint64_t take_slow_step(const struct kt_out_plan *plan, struct kt_out_step *step,
+                               const kt_event *event, const struct kt_event_values *values,
+                               struct kt_buffer *out)
 {
     size_t start = out->size;
     if (step->action == KT_OUT_LTTNG) {
@@ -85,11 +93,13 @@ static uint64_t parse_slow_step(const struct kt_out_plan *plan, struct kt_out_st
         kt_put_text(out, "0x");
         kt_put_hex(out, kt_event_integer(event, step->field), 1);
         end_string(out, start);
+    } else if (step->action == KT_OUT_TEXT && values && !event->type->text_hook) {
+        put_string(values->text, out);
     } else if (step->action == KT_OUT_TEXT) {
         kt_event_put_text(event, out);
         end_string(out, start);
     } else {
-        return put_value(plan, step, event, out);
+        return put_value(plan, step, event, values, out);
     }
     return 0;
 }
@@ -111,6 +121,8 @@ uint64_t kt_out_flatten(const struct kt_out_plan *plan, const kt_event *event, i
     bool big_endian = plan->type->layout.big_endian;
     uint64_t shape = 0;
     const char *payload = event->payload.data;
+    struct kt_event_values read;
+    const struct kt_event_values *values = kt_event_read_values(event, &read) ? &read : NULL;
     char *at = kt_buffer_reserve(out, plan->fixed_size);
     if (KT_UNLIKELY(!at))
         return 0;
@@ -128,7 +140,7 @@ uint64_t kt_out_flatten(const struct kt_out_plan *plan, const kt_event *event, i
             *at++ = '\0';
         } else {
             kt_buffer_commit(out, at);
-            shape |= parse_slow_step(plan, step, event, out);
+            shape |= take_slow_step(plan, step, event, values, out);
             if (KT_UNLIKELY(!(at = kt_buffer_reserve(out, plan->fixed_size))))
                 return 0;
         }
