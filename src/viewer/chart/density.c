@@ -131,11 +131,11 @@ static kt_error *count_cells(const struct held_times *held, int64_t end, struct 
         const struct kt_times *run = held->runs.items[i];
         const int64_t *times = run->list.items;
         for (; at < (i == held->counted_run ? held->counted : run->list.count); at = next) {
-            struct kt_item *last = row->items.count ? &row->items.items[row->items.count - 1] : NULL;
             next = pass_times(run, at + 1, KT_MIN(times[at] | (((int64_t)1 << level) - 1), last_before(end)));
-            if (last && last->start >> level == times[at] >> level) {
-                last->end = times[next - 1];
-                last->count += next - at;
+            size_t last = row->items.count - 1;
+            if (row->items.count && row->items.items[last].start >> level == times[at] >> level) {
+                row->items.items[last].end = times[next - 1];
+                row->items.items[last].count += next - at;
                 continue;
             }
             KT_NEED(
