@@ -36,6 +36,21 @@ def test_phases(kt, events, expected):
     assert markers(kt, events) == expected
 
 
+def test_our_export_reads_back_with_only_the_marked_spans(kt, root):
+    trace, exported = root / "samples/inversion.dat", kt.folder / "out.json"
+    kt.run("convert", trace, "-o", exported)
+    query = "SELECT name, ts, duration_ns FROM spans ORDER BY 2"
+    result = kt.run("sql", query, exported)
+    assert "frame 12" in result.out and result.out == kt.run("sql", query, trace).out
+    assert "slices that Kestrace drew in it are left out" in result.err
+
+
+def test_a_slice_whose_end_was_not_recorded_gets_no_length(kt):
+    args = {"(end)": "not recorded"}
+    events = [event("X", 1, dur=5, args=args), event("b", 2, id=1, args=args), event("e", 3, id=1, args=args)]
+    assert markers(kt, events) == [(1000, "I|10|a"), (2000, "I|10|a")]
+
+
 def test_times_are_exact(kt):
     assert markers(kt, '[{"ph": "i", "name": "a", "ts": 1700000000123456.789}]') == [(1700000000123456789, "I|0|a")]
 

@@ -306,7 +306,7 @@ def test_the_result_is_the_same_on_any_number_of_threads(kt, name):
     assert convert(kt, name, trace, "-j4")[0] == alone
     if name == "out.json":
         entries = chrome_entries(alone)
-        assert sum("cat" in entry for entry in entries) == kt.info(trace)["events"]
+        assert sum(entry["ph"] == "i" and "cat" in entry for entry in entries) == kt.info(trace)["events"]
         assert slices(entries)
 
 
@@ -349,4 +349,4 @@ def test_integers_of_every_length_and_long_names_are_kept(kt, order):
     rows = [[draw(size, signed) for _, size, signed in fields] for _ in range(400)]
     path = kt.save(Trace({0: [Event(10 + n, form, row, 7) for n, row in enumerate(rows)]}, order=order))
     assert [list(event[4].values()) for event in bundled(perfetto(kt, path))] == rows
-    assert [[int(value) for value in one["args"].values()][1:] for one in chrome(kt, path) if "cat" in one] == rows
+    assert [[int(value) for value in one["args"].values()][1:] for one in chrome(kt, path) if one["ph"] == "i"] == rows

@@ -1,4 +1,5 @@
 /* Each of the timeline's spans is one complete entry, so no viewer has anything to pair. */
+#include "model/chrome_words.h"
 #include "output/export/chrome.h"
 
 /* Leaves the entry open. `process` counts only for a real thread. */
@@ -29,7 +30,7 @@ KT_HOT_INLINE void end_slice(struct kt_buffer *out, const struct kt_time_span *s
         kt_put_signed(out, number);
     }
     if (span->outcome)
-        kt_put_text(out, &",\"(end)\":\"not recorded\""[!key]);
+        kt_put_text(out, &",\"" KT_CHROME_NO_END "\":\"not recorded\""[!key]);
     kt_put(out, "}}", key || span->outcome ? 2 : 1);
 }
 
@@ -40,6 +41,7 @@ KT_HOT_INLINE kt_error *draw(const struct kt_receiver *to, enum kt_track_kind ki
     if (!kt_export_clip(to->data, &span, to->worker))
         return NULL;
     KT_TRY(begin_slice(drawing, &drawing->out, kind, &span, 0, kt_span_of(name)));
+    KT_PUT_LITERAL(&drawing->out, ",\"cat\":\"" KT_CHROME_MEASURED "\"");
     end_slice(&drawing->out, &span, key, number);
     return NULL;
 }

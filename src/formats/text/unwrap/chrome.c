@@ -5,6 +5,7 @@
 #include "formats/text/unwrap/chrome_lines.h"
 #include "formats/text/unwrap/json_stream.h"
 #include "formats/text/unwrap/unwrap.h"
+#include "model/chrome_words.h"
 
 #include <inttypes.h>
 
@@ -14,7 +15,7 @@
 #define TIME_LIMIT (INT64_MAX / 2)
 #define CLOCK_SYNC "trace_event_clock_sync: parent_ts="
 
-enum member { PHASE, NAME, TIME, DURATION, PID, TID, ID, MEMBER_COUNT };
+enum member { PHASE, NAME, TIME, DURATION, PID, TID, ID, CATEGORY, MEMBER_COUNT };
 
 struct reader {
     struct kt_json_stream json;
@@ -31,7 +32,7 @@ struct reader {
 
     bool has_trace;
     int64_t offset; /* from Chrome's clock to the kernel's */
-    uint64_t unread, faulty;
+    uint64_t unread, faulty, measured;
     char unread_phases[32];
 };
 
@@ -207,14 +208,20 @@ static void put_async(struct reader *reader, const struct kt_chrome_record *reco
     kt_put_signed(out, is_number ? (int64_t)cookie : 0);
 }
 
+static struct kt_span argument(const struct reader *reader, const char *name)
+{
+    for (struct kt_span rest = kt_buffer_since(&reader->arguments, 0); rest.size;) {
+        struct kt_span key = kt_span_cut(&rest, '\0'), value = kt_span_cut(&rest, '\0');
+        if (kt_span_is(key, name))
+            return value;
+    }
+    return (struct kt_span){0};
+}
+
 static kt_error *use_metadata(struct reader *reader, int32_t process)
 {
-    struct kt_span name = {0};
+    struct kt_span name = argument(reader, "name");
     int32_t thread;
-    for (struct kt_span rest = kt_buffer_since(&reader->arguments, 0); rest.size && !name.data;) {
-        struct kt_span key = kt_span_cut(&rest, '\0'), value = kt_span_cut(&rest, '\0');
-        name = kt_span_is(key, "name") ? value : name;
-    }
     if (name.size && kt_span_is(member(reader, NAME), "process_name"))
         return save_process_name(reader, process, name);
     if (!name.size || !kt_span_is(member(reader, NAME), "thread_name"))
@@ -251,6 +258,16 @@ static kt_error *use_event(struct reader *reader)
     if (!strchr("BEXiIRnCbeSF", phase) || (strchr("eF", phase) && !reader->members[NAME].size)) {
         count_unread(reader, phase);
         return NULL;
+    }
+    if (kt_span_is(member(reader, CATEGORY), KT_CHROME_MEASURED)) {
+        reader->measured++;
+        return NULL;
+    }
+    /* All that is sure of such a slice is that it began. */
+    if (strchr("Xbe", phase) && argument(reader, KT_CHROME_NO_END).size) {
+        if (phase == 'e')
+            return NULL;
+        phase = 'i';
     }
     /* Chrome gives one that had not ended no duration, and others give it -1. */
     if (phase == 'X' && (!reader->members[DURATION].size || kt_span_is(member(reader, DURATION), "-1")))
@@ -291,7 +308,7 @@ static void read_arguments(struct reader *reader)
 
 static kt_error *read_event(struct reader *reader)
 {
-    static const char keys[MEMBER_COUNT][8] = {"ph", "name", "ts", "dur", "pid", "tid", "id"};
+    static const char keys[MEMBER_COUNT][8] = {"ph", "name", "ts", "dur", "pid", "tid", "id", "cat"};
     struct kt_json_stream *json = &reader->json;
     reader->arguments.size = 0;
     for (size_t i = 0; i < MEMBER_COUNT; i++)
@@ -410,6 +427,11 @@ static void give_notices(struct reader *reader)
             source, KT_DAMAGE,
             "events are left out whose time, duration or counter is no number in range: %" PRIu64,
             reader->faulty);
+    if (reader->measured)
+        KT_SOURCE_NOTICE(source, KT_WARNING,
+                         "the %" PRIu64 " slices that Kestrace drew in it are left out; to analyse tasks, "
+                         "interrupts and calls, use the trace that it was converted from",
+                         reader->measured);
     if (reader->unread)
         KT_SOURCE_NOTICE(
             source, KT_WARNING,
