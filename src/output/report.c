@@ -4,6 +4,10 @@
 #include "output/babeltrace_block.h"
 #include "output/text_block.h"
 
+/* With more, a block keeps its text's memory, since spare buffers for each thread would take three times as
+ * much. */
+#define THREADS_WITH_SPARE_TEXTS 4
+
 /* A block of rows on its way to becoming text. */
 struct output_block {
     struct kt_queue_item item;
@@ -50,8 +54,8 @@ static kt_error *format_block(void *item, unsigned worker_index, void *data)
     const struct kt_printer *printer = &report->printer;
     struct kt_worker *worker = kt_scan_worker(report->results->scan, worker_index);
     /* A local, since the block shares a cache line with its neighbour, which another thread is filling. */
-    struct kt_buffer text = kt_text_freelist_get(&worker->texts);
-    output->warnings.size = 0;
+    struct kt_buffer text = output->text.data ? output->text : kt_text_freelist_get(&worker->texts);
+    text.size = output->warnings.size = 0;
     if (kt_style_is_text(printer->options.style))
         kt_put_text_block(printer, &output->block,
                           output->line_states.count ? output->line_states.items : NULL, &worker->scratch,
@@ -120,7 +124,8 @@ static kt_error *deliver_oldest(struct report *report)
     KT_TRY(kt_queue_pop(&report->outputs, (void **)&output));
     kt_block_release(scan, &output->block);
     KT_TRY(report->sink(kt_buffer_since(&output->text, 0), report->data));
-    kt_text_freelist_put(&kt_scan_worker(scan, output->writer)->texts, &output->text);
+    if (report->results->trace->threads <= THREADS_WITH_SPARE_TEXTS)
+        kt_text_freelist_put(&kt_scan_worker(scan, output->writer)->texts, &output->text);
     return output->warnings.size
                ? report->printer.options.warn(kt_buffer_since(&output->warnings, 0), report->data)
                : NULL;

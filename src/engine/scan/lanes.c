@@ -10,14 +10,17 @@
 #define CHUNKS_PER_THREAD 3
 #define QUEUE_BYTES (20 * KT_MIB)
 #define QUEUE_BYTES_PER_THREAD KT_MIB
-#define FREE_JOBS_PER_THREAD 6
+/* A few threads take jobs in bursts, and need more spare ones each than many threads can afford. */
+#define FREE_JOBS 12
+#define FREE_JOBS_PER_THREAD 1
 
 void kt_scan_let_go(struct kt_scan *scan, struct kt_chunk_job *job)
 {
+    unsigned spare = FREE_JOBS_PER_THREAD + FREE_JOBS / (scan->trace->threads + 1);
     for (struct kt_chunk_job *following; job && !--job->holders; job = following) {
         following = job->following;
         /* A few chunks that are far larger than usual must not all stay in memory. */
-        kt_chunk_job_retire(job, KT_MAX(KT_MIN(FREE_JOBS_PER_THREAD, scan->queue_limit / 2), 1U));
+        kt_chunk_job_retire(job, KT_MAX(KT_MIN(spare, scan->queue_limit / 2), 1U));
     }
 }
 
