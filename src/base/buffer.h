@@ -89,6 +89,14 @@ KT_HOT_INLINE char *kt_copy_padded(char *to, const char *from, size_t size)
     return to + size;
 }
 
+/* For bytes with slack after them. */
+KT_HOT_INLINE void kt_put_padded(struct kt_buffer *out, struct kt_span bytes)
+{
+    char *at = kt_buffer_reserve(out, bytes.size);
+    if (KT_LIKELY(at))
+        kt_buffer_commit(out, kt_copy_padded(at, bytes.data, bytes.size));
+}
+
 /* Marks the zero bytes of a word with their top bit. Only the lowest mark is exact. */
 KT_HOT_INLINE uint64_t kt_zero_bytes(uint64_t word)
 {

@@ -75,12 +75,13 @@ struct kt_event_values {
 
 /*
  * All of an event's own fields at once, if its format is quicker at that than at one after another. The
- * values are those of kt_event_value(), but only the members that their kinds use are set.
+ * values are those of kt_event_value(), but only the members that their kinds use are set. False for a type
+ * whose text a hook makes, so that `text` is always that of kt_event_put_text().
  */
 KT_HOT_INLINE bool kt_event_read_values(const kt_event *event, struct kt_event_values *values)
 {
     const struct kt_dialect *dialect = event->type->source->dialect;
-    return dialect->read_values && dialect->read_values(event, values);
+    return dialect->read_values && !event->type->text_hook && dialect->read_values(event, values);
 }
 
 /* A field's value, from `values` if they were read and have it, or else made in `room`. */

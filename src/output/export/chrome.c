@@ -65,9 +65,9 @@ static kt_error *put_details(const struct kt_export *export, const struct kt_sin
     bool has_values = kt_event_read_values(event, &values);
     for (const struct kt_planned_field *one = plan->fields, *end = one + plan->field_count; one < end; one++)
         put_field(event, has_values ? &values : NULL, one, out);
-    struct kt_span text = !plan->needs_text                       ? (struct kt_span){0}
-                          : has_values && !event->type->text_hook ? values.text
-                                                                  : kt_event_text_in_scratch(event);
+    struct kt_span text = !plan->needs_text ? (struct kt_span){0}
+                          : has_values      ? values.text
+                                            : kt_event_text_in_scratch(event);
     if (text.size) {
         KT_PUT_LITERAL(out, ",\"(text)\":");
         kt_put_padded_json_string(out, text);

@@ -46,14 +46,6 @@ KT_HOT_INLINE uint64_t kt_planned_value(const struct kt_planned_field *planned, 
            planned->sign;
 }
 
-/* For bytes with slack after them. */
-KT_HOT_INLINE void kt_put_padded(struct kt_buffer *out, struct kt_span bytes)
-{
-    char *at = kt_buffer_reserve(out, bytes.size);
-    if (KT_LIKELY(at))
-        kt_buffer_commit(out, kt_copy_padded(at, bytes.data, bytes.size));
-}
-
 /* `type_count` is the trace's. */
 kt_error *kt_add_event_plan(struct kt_event_plans *plans, const kt_event *event, size_t type_count,
                             kt_head_writer *put_head, struct kt_event_plan **plan);

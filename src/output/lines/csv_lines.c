@@ -72,10 +72,7 @@ KT_HOT_INLINE void put_csv_line(const struct kt_printer *printer, const kt_event
     const kt_type *type = printer->options.csv_type;
     kt_put_data_start(printer, KT_STYLE_CSV, event, out);
     if (KT_LIKELY(event->type)) {
-        struct kt_span columns = printer->type_texts[kt_event_type_id(event)];
-        char *at = kt_buffer_reserve(out, columns.size);
-        if (at)
-            kt_buffer_commit(out, kt_copy_padded(at, columns.data, columns.size));
+        kt_put_padded(out, printer->type_texts[kt_event_type_id(event)]);
         kt_put_padded_csv_text(out, text);
     } else {
         kt_put_text(out, ",,,");

@@ -60,7 +60,7 @@ KT_HOT_INLINE char *write_json_value(bool wide, const kt_event *event, const kt_
 
 /* With the type before them. `values` may be NULL. */
 KT_HOT_INLINE void put_json_fields(bool wide, const struct kt_line_form *form, const kt_event *event,
-                                   const kt_value *values, struct kt_buffer *out)
+                                   const struct kt_event_values *values, struct kt_buffer *out)
 {
     const kt_field *fields = event->type->fields + event->type->common_count;
     size_t count = event->type->field_count - event->type->common_count;
@@ -74,9 +74,7 @@ KT_HOT_INLINE void put_json_fields(bool wide, const struct kt_line_form *form, c
             continue;
         }
         kt_value read;
-        const kt_value *value = values ? &values[i] : &read;
-        if (!values)
-            read = kt_event_value(event, &fields[i]);
+        const kt_value *value = kt_event_value_among(event, values, &fields[i], &read);
         char *end = write_json_value(wide, event, value, at);
         if (!end) {
             kt_buffer_commit(out, at);
@@ -172,7 +170,7 @@ KT_HOT_INLINE void put_json_line(bool wide, const struct kt_printer *printer, co
     kt_put_data_start(printer, KT_STYLE_JSON, event, out);
     bool has_values = kt_event_read_values(event, &values);
     if (has_values)
-        put_json_fields(wide, form, event, values.own, out);
+        put_json_fields(wide, form, event, &values, out);
     else
         put_json_fields(wide, form, event, NULL, out);
     if (kt_scope_printer_of(type->source) || type->fact.process || type->fact.kernel_stack ||
@@ -184,7 +182,7 @@ KT_HOT_INLINE void put_json_line(bool wide, const struct kt_printer *printer, co
         kt_put_text(out, "}\n");
         return;
     }
-    if (!has_values || type->text_hook || printer->options.raw_fields) {
+    if (!has_values || printer->options.raw_fields) {
         event->scratch->text.size = 0;
         size_t start = kt_add_data_text(printer, event);
         /* Even an empty text needs its slack. */

@@ -93,7 +93,7 @@ static uint64_t take_slow_step(const struct kt_out_plan *plan, struct kt_out_ste
         kt_put_text(out, "0x");
         kt_put_hex(out, kt_event_integer(event, step->field), 1);
         end_string(out, start);
-    } else if (step->action == KT_OUT_TEXT && values && !event->type->text_hook) {
+    } else if (step->action == KT_OUT_TEXT && values) {
         put_string(values->text, out);
     } else if (step->action == KT_OUT_TEXT) {
         kt_event_put_text(event, out);
