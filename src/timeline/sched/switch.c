@@ -113,10 +113,12 @@ static bool is_inside_chosen_tasks(const struct kt_sched_place *at)
 static bool idle_is_not_chosen(const struct kt_sched_place *at)
 {
     const struct kt_scope *scope = &at->owner->stream->source->scopes.items[at->owner->stream->buffer];
-    for (size_t i = 0; !scope->filters_events && i < scope->pids.count; i++)
+    if (scope->filters_events)
+        return false;
+    for (size_t i = 0; i < scope->pids.count; i++)
         if (!scope->pids.items[i])
             return false;
-    return !scope->filters_events;
+    return true;
 }
 
 KT_HOT_INLINE kt_error *leave(const struct kt_sched_place *at)

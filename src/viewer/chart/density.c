@@ -46,8 +46,9 @@ static void widen(struct kt_density *density, int64_t first, int64_t last)
         (struct kt_range){KT_MIN(density->range.first, first), KT_MAX(density->range.last, last)};
 }
 
-static kt_error *hold_time(struct held_times *held, int64_t time)
+static kt_error *hold_time(struct kt_density *density, const struct kt_stream *stream, int64_t time)
 {
+    struct held_times *held = &density->streams[kt_stream_number(stream)];
     struct kt_times *last = held->runs.count ? held->runs.items[held->runs.count - 1] : NULL;
     if (!last || last->holders > 1 || last->list.count >= LONGEST_OWN_RUN) {
         KT_NEED(KT_RESERVE(&held->runs, held->runs.count + 1) && (last = calloc(1, sizeof(*last))));
@@ -55,28 +56,41 @@ static kt_error *hold_time(struct held_times *held, int64_t time)
         last->holders = 1;
     }
     KT_NEED(KT_PUSH(&last->list, time));
+    widen(density, time, time);
+    return NULL;
+}
+
+static kt_error *hold_batch(struct kt_density *density, const struct kt_chunk_job *job)
+{
+    int64_t key = job->floor;
+    for (uint32_t i = 0; i < job->batch.count; i++) {
+        key = KT_MAX(key, job->batch.time[i]);
+        if (job->batch.type[i] != KT_GAP)
+            KT_TRY(hold_time(density, kt_chunk_job_stream(job, i), key));
+    }
+    return NULL;
+}
+
+/* For a chunk whose clock steps back, so that its own column cannot be searched. */
+static kt_error *hold_raised_times(struct kt_density *density, const struct kt_chunk_job *job)
+{
+    int64_t key = job->floor;
+    for (size_t i = 0; i < job->times->list.count; i++) {
+        key = KT_MAX(key, job->times->list.items[i]);
+        KT_TRY(hold_time(density, job->stream, key));
+    }
     return NULL;
 }
 
 kt_error *kt_density_add_chunk(struct kt_density *density, const struct kt_chunk_job *job)
 {
-    const struct kt_batch *batch = &job->batch;
-    int64_t key = job->floor;
-    if (job->times && !job->lag) {
-        widen(density, job->earliest, job->latest);
-        KT_NEED(KT_PUSH(&density->streams[kt_stream_number(job->stream)].runs, job->times));
-        job->times->holders++;
-        return NULL;
-    }
-    for (uint32_t i = 0; i < (job->times ? job->events : batch->count); i++) {
-        key = KT_MAX(key, job->times ? job->times->list.items[i] : batch->time[i]);
-        if (!job->times && batch->type[i] == KT_GAP)
-            continue;
-        widen(density, key, key);
-        KT_TRY(hold_time(
-            &density->streams[kt_stream_number(job->times ? job->stream : kt_chunk_job_stream(job, i))],
-            key));
-    }
+    if (!job->times)
+        return hold_batch(density, job);
+    if (job->lag)
+        return hold_raised_times(density, job);
+    widen(density, job->earliest, job->latest);
+    KT_NEED(KT_PUSH(&density->streams[kt_stream_number(job->stream)].runs, job->times));
+    job->times->holders++;
     return NULL;
 }
 
