@@ -48,7 +48,7 @@ def filtering(bench: Bench) -> None:
     for form, path in bench.workloads():
         ours = ["report", "-F", filter_for(path), path]
         # trace-cmd also prints the stack trace that follows a match, and from 3.2 on the latency flags.
-        lines = re.compile(rf"^(.*\[\d+\]).* ([\d.]+: {filter_for(path).split()[0]} .*)$", re.MULTILINE)
+        lines = re.compile(rf"^(.*\[\d+\])(?: \S{{5}})? +([\d.]+: {filter_for(path).split()[0]} .*)$", re.MULTILINE)
         if lines.findall(output([KESTRACE, *ours])) != lines.findall(output([*newest("trace-cmd"), *ours])):
             raise SystemExit("the two tools select different events")
         variants = [(", no index", ours, False), (", indexed", ours, True)]
