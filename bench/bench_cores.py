@@ -1,4 +1,4 @@
-"""How evenly the work spreads. The busiest thread's share of the CPU time bounds what more cores can gain."""
+"""What more cores gain, and the busiest thread's share of the CPU time, which bounds that on any machine."""
 
 import os
 import subprocess
@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from bench_ctf import as_ctf
+from bench_text import stretched_text
 from bench_viewer import Viewer
 from harness import BASE, KESTRACE, Bench, Command
 
@@ -70,4 +72,22 @@ def cores(bench: Bench) -> None:
     print(f"the viewer's first pass: {spread_in_viewer(mixed)}", flush=True)
 
 
-BENCHMARKS = [cores]
+def scaling(bench: Bench) -> None:
+    """how many times as fast 2, 4, 8 and more threads are as one, up to this machine's cores, with no index"""
+    counts = [2**power for power in range(len(os.sched_getaffinity(0)).bit_length())]
+    mixed, smaller = bench.trace(MIXED_REPEATS), MIXED_REPEATS // 4
+    jobs: dict[str, Command] = {name: [name, mixed] for name in ("report", "index", "latency", "top", "syscalls")}
+    jobs["a filter"] = ["report", mixed, "-F", "sched_switch: prev_state == 2 && next_pid != 0"]
+    jobs["funcs"] = ["funcs", bench.trace(GRAPH_REPEATS, base=BASE.with_name("graph.dat"))]
+    jobs["triage"] = ["triage", bench.trace(smaller)]
+    for target in ("dat", "perfetto", "ctf"):
+        jobs[f"convert to {target}"] = ["convert", bench.trace(smaller), "-o", bench.result, "--format", target]
+    for name, path in (("text", stretched_text(bench, smaller)), ("CTF", as_ctf(bench, smaller))):
+        jobs |= {f"{command} on {name}": [command, path] for command in ("report", "latency")}
+    for name, arguments in jobs.items():
+        one, *more = bench.unindexed(*([KESTRACE, *arguments, "-j", count] for count in counts))
+        gains = "".join(f", {one / many:.1f} times on {count}" for count, many in zip(counts[1:], more, strict=True))
+        print(f"{name}: {one:.3f} s on one thread{gains}", flush=True)
+
+
+BENCHMARKS = [cores, scaling]
