@@ -113,13 +113,12 @@ struct kt_worker {
     struct kt_batch batch;      /* of the last chunk that nobody needed afterwards */
     struct kt_name_cache *names;
     struct kt_text_freelist texts;
-    _Atomic(struct kt_chunk_job *) freelist;
-    atomic_uint free_count;
 };
 
 struct kt_chunk_job {
     struct kt_job work;
-    struct kt_worker *workers, *runner;
+    struct kt_scan *scan;
+    unsigned worker; /* that ran it */
     const struct kt_plan *plan;
     const struct kt_stream *stream;
     uint64_t first_ref;

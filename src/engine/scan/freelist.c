@@ -1,19 +1,29 @@
 #include "engine/scan/freelist.h"
 
-/* Only the worker takes from its stack, so what it sees on top cannot go away and come back. */
-static struct kt_chunk_job *pop_free_job(struct kt_worker *worker)
+struct kt_free_job {
+    struct kt_chunk_job *job;
+    unsigned worker; /* a copy, so that a search need not fetch each job from another core */
+};
+
+static struct kt_chunk_job *take(struct kt_job_freelist *list, unsigned worker)
 {
-    struct kt_chunk_job *spare = atomic_load(&worker->freelist);
-    while (spare && !atomic_compare_exchange_weak(&worker->freelist, &spare, spare->next))
-        continue;
-    worker->free_count -= !!spare;
-    return spare;
+    if (!list->jobs.count)
+        return NULL;
+    struct kt_free_job *jobs = list->jobs.items;
+    size_t place = --list->jobs.count;
+    while (place && jobs[place].worker != worker)
+        place--;
+    struct kt_chunk_job *job = jobs[place].job;
+    memmove(jobs + place, jobs + place + 1, (list->jobs.count - place) * sizeof(*jobs));
+    return job;
 }
 
-void kt_chunk_job_reuse_memory(struct kt_chunk_job *job, struct kt_worker *worker)
+void kt_chunk_job_reuse_memory(struct kt_chunk_job *job, struct kt_job_freelist *list, unsigned worker)
 {
-    struct kt_chunk_job *spare = pop_free_job(worker);
-    job->runner = worker;
+    pthread_mutex_lock(&list->lock);
+    struct kt_chunk_job *spare = take(list, worker);
+    pthread_mutex_unlock(&list->lock);
+    job->worker = worker;
     if (!spare)
         return;
     job->batch = spare->batch;
@@ -28,24 +38,28 @@ void kt_chunk_job_reuse_memory(struct kt_chunk_job *job, struct kt_worker *worke
     free(spare);
 }
 
-void kt_chunk_job_retire(struct kt_chunk_job *job, unsigned limit)
+static void free_job(struct kt_chunk_job *job)
 {
-    struct kt_worker *worker = job->runner;
-    kt_times_let_go(job->times);
-    job->times = NULL;
-    if (!worker || worker->free_count >= limit) {
-        kt_chunk_job_free(job);
-        free(job);
-        return;
-    }
-    worker->free_count++;
-    job->next = atomic_load(&worker->freelist);
-    while (!atomic_compare_exchange_weak(&worker->freelist, &job->next, job))
-        continue;
+    kt_chunk_job_free(job);
+    free(job);
 }
 
-void kt_worker_drop_freelist(struct kt_worker *worker)
+void kt_chunk_job_retire(struct kt_chunk_job *job, struct kt_job_freelist *list, size_t limit)
 {
-    for (struct kt_chunk_job *spare; (spare = pop_free_job(worker));)
-        kt_chunk_job_retire(spare, 0);
+    kt_times_let_go(job->times);
+    job->times = NULL;
+    pthread_mutex_lock(&list->lock);
+    bool is_kept = job->entries.items && list->jobs.count < limit &&
+                   KT_PUSH(&list->jobs, (struct kt_free_job){job, job->worker});
+    pthread_mutex_unlock(&list->lock);
+    if (!is_kept)
+        free_job(job);
+}
+
+void kt_job_freelist_free(struct kt_job_freelist *list)
+{
+    for (size_t i = 0; i < list->jobs.count; i++)
+        free_job(list->jobs.items[i].job);
+    free(list->jobs.items);
+    pthread_mutex_destroy(&list->lock);
 }

@@ -1,5 +1,4 @@
 /* Keeps each lane of a pass supplied with decoded chunks. */
-#include "engine/scan/freelist.h"
 #include "engine/scan/merge_entries.h"
 #include "engine/scan/scan_state.h"
 
@@ -10,17 +9,15 @@
 #define CHUNKS_PER_THREAD 3
 #define QUEUE_BYTES (20 * KT_MIB)
 #define QUEUE_BYTES_PER_THREAD KT_MIB
-/* A few threads take jobs in bursts, and need more spare ones each than many threads can afford. */
-#define FREE_JOBS 12
-#define FREE_JOBS_PER_THREAD 1
+/* Windows hold chunks too, and let go of them all at once. */
+#define FREE_JOBS_PER_QUEUED 4
 
 void kt_scan_let_go(struct kt_scan *scan, struct kt_chunk_job *job)
 {
-    unsigned spare = FREE_JOBS_PER_THREAD + FREE_JOBS / (scan->trace->threads + 1);
     for (struct kt_chunk_job *following; job && !--job->holders; job = following) {
         following = job->following;
         /* A few chunks that are far larger than usual must not all stay in memory. */
-        kt_chunk_job_retire(job, KT_MAX(KT_MIN(spare, scan->queue_limit / 2), 1U));
+        kt_chunk_job_retire(job, &scan->free_jobs, KT_MAX(FREE_JOBS_PER_QUEUED * scan->queue_limit, 1U));
     }
 }
 
@@ -47,8 +44,8 @@ void kt_lane_stop(struct kt_scan *scan, struct kt_lane_scan *lane)
 static void run_chunk_job(struct kt_job *work, unsigned worker)
 {
     struct kt_chunk_job *job = (struct kt_chunk_job *)work;
-    kt_chunk_job_reuse_memory(job, &job->workers[worker]);
-    job->error = kt_chunk_job_run(job, &job->workers[worker]);
+    kt_chunk_job_reuse_memory(job, &job->scan->free_jobs, worker);
+    job->error = kt_chunk_job_run(job, &job->scan->workers[worker]);
 }
 
 static kt_error *queue_chunk(struct kt_scan *scan, struct kt_lane_scan *lane)
@@ -61,7 +58,7 @@ static kt_error *queue_chunk(struct kt_scan *scan, struct kt_lane_scan *lane)
     KT_NEED(job);
     kt_chunk_job_init(job, &lane->source->plan, lane->iter.lane, number, &lane->iter.taken.chunk);
     job->work.run = run_chunk_job;
-    job->workers = scan->workers;
+    job->scan = scan;
     job->floor = lane->iter.taken.floor;
     job->holders = 1;
     *(lane->queue ? &lane->queue_end->next : &lane->queue) = job;

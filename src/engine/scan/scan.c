@@ -1,5 +1,4 @@
 /* Sets a pass up, and ends it. */
-#include "engine/scan/freelist.h"
 #include "engine/scan/merge_entries.h"
 #include "engine/scan/scan_state.h"
 
@@ -37,6 +36,7 @@ kt_error *kt_scan_create(kt_trace *trace, struct kt_scan **scan)
     *scan = NULL;
     KT_NEED(made);
     made->trace = trace;
+    pthread_mutex_init(&made->free_jobs.lock, NULL);
     kt_error *error = allocate(made);
     if (error)
         kt_scan_free(made);
@@ -82,10 +82,9 @@ void kt_scan_free(struct kt_scan *scan)
     free(scan->cutting.parts.items);
     free(scan->cutting.lanes.items);
     kt_pool_free(scan->pool);
-    for (size_t i = 0; scan->workers && i < scan->trace->threads; i++) {
-        kt_worker_drop_freelist(&scan->workers[i]);
+    for (size_t i = 0; scan->workers && i < scan->trace->threads; i++)
         kt_worker_free(&scan->workers[i]);
-    }
+    kt_job_freelist_free(&scan->free_jobs);
     for (size_t i = 0; scan->sources && i < scan->trace->source_count; i++) {
         kt_names_free(&scan->sources[i].names);
         free(scan->sources[i].plan.actions);

@@ -2,6 +2,7 @@
 #ifndef KT_ENGINE_SCAN_SCAN_STATE_H
 #define KT_ENGINE_SCAN_SCAN_STATE_H
 
+#include "engine/scan/freelist.h"
 #include "engine/scan/scan.h"
 
 struct kt_source_scan {
@@ -32,6 +33,7 @@ struct kt_scan {
     kt_trace *trace;
     struct kt_pool *pool;
     struct kt_worker *workers;
+    struct kt_job_freelist free_jobs; /* which the workers take from */
     struct kt_source_scan *sources;
     struct kt_lane_scan *lanes;
 
