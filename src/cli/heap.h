@@ -4,8 +4,7 @@
 
 /* We allocate seldom, and a heap for each thread would keep the most that each ever held. */
 void share_one_heap(void);
-/* A scan streams through some tens of MiB, and in small pages spends a tenth of its time on faults and the
- * TLB. */
-void use_huge_pages(void);
+/* Call it before any thread starts. `threads` is 0 for one on each core. */
+void prepare_heap_for_scans(unsigned threads);
 
 #endif

@@ -16,7 +16,7 @@ static kt_error *apply_time_offset(struct kt_source *source, const char *text)
 kt_error *open_trace(struct invocation *invocation, size_t first, size_t count)
 {
     close_trace(invocation);
-    use_huge_pages();
+    prepare_heap_for_scans(invocation->open_options.threads);
     const struct input *inputs = invocation->inputs.items + first;
     const char **paths = calloc(count, sizeof(*paths));
     KT_NEED(paths);

@@ -14,8 +14,8 @@ struct kt_job_freelist {
     KT_VECTOR(struct kt_free_job) jobs; /* the oldest first */
 };
 
-/* Gives a new job the memory of a free one: if it can, of one that ran on the same worker, whose core has that
- * memory nearest. */
+/* Gives a new job the memory of a free one: if it can, of one that ran on the same worker, whose core has
+ * that memory nearest. */
 void kt_chunk_job_reuse_memory(struct kt_chunk_job *job, struct kt_job_freelist *list, unsigned worker);
 /* Frees an allocated job, or keeps it if the list has fewer than `limit`. */
 void kt_chunk_job_retire(struct kt_chunk_job *job, struct kt_job_freelist *list, size_t limit);
