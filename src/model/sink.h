@@ -51,13 +51,16 @@ struct kt_sink_setup {
 
 struct kt_sink_part {
     size_t count;
-    /* For prepare() and encode(). Events are made one by one, as all of them would crowd a core's cache. */
+    /* For prepare(), encode() and place(). Events are made one by one, as all of them would crowd a core's
+     * cache. */
     void (*get_event)(const struct kt_sink_part *part, size_t index, kt_event *event);
     unsigned worker;            /* the running thread, below the trace's count of threads */
     struct kt_scratch *scratch; /* that thread's */
     /* The sink's own `part_size` bytes: zeroed at first, then as the last part to use them left them. */
     void *data;
 };
+
+typedef kt_error *kt_sink_stage(void *sink, const struct kt_sink_part *part);
 
 struct kt_sink_format {
     const char *name;
@@ -70,11 +73,8 @@ struct kt_sink_format {
     bool (*has_events)(const void *sink, uint64_t *count);
     /* Optional: false if this sink can do without prepare(), which is what keeps threads waiting. */
     bool (*needs_prepare)(const void *sink);
-    kt_error *(*prepare)(void *sink, const struct kt_sink_part *part);
-    kt_error *(*encode)(void *sink, const struct kt_sink_part *part);
-    kt_error *(*place)(void *sink, const struct kt_sink_part *part);
-    kt_error *(*store)(void *sink, const struct kt_sink_part *part); /* it needs place() */
-    kt_error *(*write)(void *sink, const struct kt_sink_part *part);
+    kt_sink_stage *prepare, *encode, *place, *write;
+    kt_sink_stage *store; /* it needs place() */
 
     /*
      * Optional. A sink that keeps the streams apart may take a whole trace unmerged, in place of parts. Each

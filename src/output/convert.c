@@ -62,24 +62,27 @@ static void get_event(const struct kt_sink_part *part, size_t index, kt_event *e
     kt_row_event(&slot->block.rows.items[index], part->scratch, event);
 }
 
-static kt_error *encode(void *item, unsigned worker_index, void *data)
+/* Of a stage that may read the events. */
+static kt_error *run_stage(const struct converter *converter, kt_sink_stage *stage, struct slot *slot,
+                           unsigned worker_index)
 {
-    struct slot *slot = item;
-    const struct converter *converter = data;
     struct kt_worker *worker = kt_scan_worker(converter->results->scan, worker_index);
-    if (!converter->format->encode)
-        return NULL;
     slot->part.worker = worker_index;
     slot->part.scratch = &worker->scratch;
-    KT_TRY(converter->format->encode(converter->sink, &slot->part));
+    KT_TRY(stage ? stage(converter->sink, &slot->part) : NULL);
     return kt_worker_check(worker, converter->setup.notices);
+}
+
+static kt_error *encode(void *item, unsigned worker, void *data)
+{
+    const struct converter *converter = data;
+    return run_stage(converter, converter->format->encode, item, worker);
 }
 
 static kt_error *place(void *item, unsigned worker, void *data)
 {
     const struct converter *converter = data;
-    (void)worker;
-    return converter->format->place(converter->sink, &((struct slot *)item)->part);
+    return run_stage(converter, converter->format->place, item, worker);
 }
 
 static kt_error *store(void *item, unsigned worker, void *data)
@@ -123,12 +126,8 @@ static kt_error *submit(struct converter *converter, size_t first, size_t count)
     KT_NEED(slot->part.data || (slot->part.data = calloc(1, converter->format->part_size + 1)));
     slot->part.count = count;
     slot->part.get_event = get_event;
-    if (converter->format->prepare &&
-        (!converter->format->needs_prepare || converter->format->needs_prepare(converter->sink))) {
-        slot->part.worker = 0;
-        slot->part.scratch = &kt_scan_worker(scan, 0)->scratch;
-        KT_TRY(converter->format->prepare(converter->sink, &slot->part));
-    }
+    if (!converter->format->needs_prepare || converter->format->needs_prepare(converter->sink))
+        KT_TRY(run_stage(converter, converter->format->prepare, slot, 0));
     kt_queue_submit(&converter->slots);
     return NULL;
 }

@@ -39,6 +39,7 @@ library_sources += files(
   'writer/lttng.c',
   'writer/packets.c',
   'writer/sink.c',
+  'writer/sink_encode.c',
   'writer/stream.c',
   'writer/trace.c',
   'writer/tsdl.c',

@@ -166,7 +166,7 @@ static kt_error *declare_group(struct kt_out_group *group)
                                                  .context_count = KT_COUNT(kt_out_task_fields)};
     if (group->class)
         KT_TRY(kt_out_plan_copied_stream(group, &options));
-    KT_NEED(group->plans = KT_NEW(&export->arena, struct kt_out_plan *, export->source->type_count));
+    KT_NEED(group->plans = KT_NEW(&export->arena, _Atomic(struct kt_out_plan *), export->source->type_count));
     KT_TRY(kt_ctf_writer_add_stream_type(export->writer, &options, &group->type));
     return describe_buffer(group);
 }
@@ -208,8 +208,13 @@ kt_error *kt_out_export_plan(struct kt_out_group *group, const kt_type *type)
         KT_OUT_NOTICE(
             group->export,
             "user stacks keep their addresses, but not their functions' names, as they would in a trace.dat");
-    group->plans[type->index] = plan;
-    return group->class ? kt_out_plan_copy(plan, type) : kt_out_plan_flattening(plan, type);
+    kt_error *error = group->class ? kt_out_plan_copy(plan, type) : kt_out_plan_flattening(plan, type);
+    /* Other threads use it as soon as they see it. */
+    if (error)
+        kt_map_free(&plan->remedies);
+    else
+        group->plans[type->index] = plan;
+    return error;
 }
 
 kt_error *kt_out_export_add_symbol(struct kt_out_export *export, uint64_t address)
@@ -268,7 +273,7 @@ void kt_out_export_free(struct kt_out_export *export)
 {
     kt_ctf_writer_close(export->writer);
     for (size_t i = 0; i < export->groups.count; i++) {
-        struct kt_out_plan **plans = export->groups.items[i]->plans;
+        _Atomic(struct kt_out_plan *) *plans = export->groups.items[i]->plans;
         for (size_t type = 0; plans && type < export->source->type_count; type++)
             if (plans[type]) {
                 kt_map_free(&plans[type]->shapes);

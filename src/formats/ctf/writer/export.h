@@ -15,7 +15,7 @@ struct kt_out_group {
     bool has_cpu, adds_pid, adds_task;
     const struct kt_ctf_stream_class *class; /* if its events are copied */
     kt_ctf_stream_type *type;
-    struct kt_out_plan **plans; /* for each of the source's types, once it has occurred */
+    _Atomic(struct kt_out_plan *) *plans; /* for each of the source's types, once it has occurred */
 };
 
 /* How one type's events are written. */

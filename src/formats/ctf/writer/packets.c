@@ -46,18 +46,18 @@ void kt_out_packets_free(struct kt_out_packets *packets)
     kt_buffer_free(&packets->head);
 }
 
-static kt_error *check_failure(const struct kt_out_packets *packets)
+static kt_error *check_failure(const struct kt_out_packets *packets, int failure)
 {
-    if (!packets->failure)
+    if (!failure)
         return NULL;
-    errno = packets->failure;
+    errno = failure;
     return kt_fail_errno("cannot write %s/%s", packets->folder_name, packets->name);
 }
 
 kt_error *kt_out_packets_open(struct kt_out_packets *packets, int64_t time)
 {
     struct kt_out_encoder *encoder = &packets->encoder;
-    KT_TRY(check_failure(packets));
+    KT_TRY(check_failure(packets, packets->failure));
     KT_NEED(kt_buffer_reserve(&encoder->bytes, packets->head.size));
     encoder->origin = encoder->bytes.size;
     encoder->spare_bits = packets->head_spare_bits;
@@ -93,18 +93,17 @@ static void close_packet(struct kt_out_packets *packets)
 }
 
 /* The file is open only while it is written, so that any number of streams fit the limit on descriptors. */
-static int write_bytes(struct kt_out_packets *packets, struct kt_span bytes)
+static int write_bytes(const struct kt_out_packets *packets, uint64_t offset, struct kt_span bytes)
 {
     int fd = openat(packets->folder, packets->name, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return errno;
-    int failure = kt_write_at(fd, packets->file_size, bytes.data, bytes.size) ? 0 : errno;
+    int failure = kt_write_at(fd, offset, bytes.data, bytes.size) ? 0 : errno;
     /* Half a packet would spoil a trace that is written in place. */
-    if (failure && ftruncate(fd, (off_t)packets->file_size) != 0)
+    if (failure && ftruncate(fd, (off_t)offset) != 0)
         failure = errno;
     if (close(fd) != 0 && !failure)
         failure = errno;
-    packets->file_size += bytes.size;
     return failure;
 }
 
@@ -115,9 +114,27 @@ kt_error *kt_out_packets_flush(struct kt_out_packets *packets)
     if (bytes->failed)
         packets->failure = ENOMEM;
     if (bytes->size && !packets->failure)
-        packets->failure = write_bytes(packets, kt_buffer_since(bytes, 0));
+        packets->failure = write_bytes(packets, packets->file_size, kt_buffer_since(bytes, 0));
+    packets->file_size += bytes->size;
     bytes->size = 0;
-    return check_failure(packets);
+    return check_failure(packets, packets->failure);
+}
+
+kt_error *kt_out_packets_take(struct kt_out_packets *packets, struct kt_out_full_packets *full)
+{
+    struct kt_buffer spare = full->bytes;
+    KT_NEED(!packets->encoder.bytes.failed);
+    close_packet(packets);
+    *full = (struct kt_out_full_packets){packets, packets->encoder.bytes, packets->file_size};
+    packets->file_size += full->bytes.size;
+    spare.size = 0;
+    packets->encoder.bytes = spare;
+    return NULL;
+}
+
+kt_error *kt_out_packets_store(const struct kt_out_full_packets *full)
+{
+    return check_failure(full->of, write_bytes(full->of, full->offset, kt_buffer_since(&full->bytes, 0)));
 }
 
 static kt_error *add_empty_packet(struct kt_out_packets *packets, int64_t time)

@@ -39,6 +39,13 @@ struct kt_out_packets {
     int failure; /* the errno of a write that failed */
 };
 
+/* Whole packets that have their place in a stream's file, and that any thread may write there. */
+struct kt_out_full_packets {
+    const struct kt_out_packets *of;
+    struct kt_buffer bytes;
+    uint64_t offset;
+};
+
 /* Makes the head. The encoder keeps the packet fields' values, which events may refer to. `uuid` may be NULL.
  */
 kt_error *kt_out_packets_start(struct kt_out_packets *packets, const struct kt_out_layout *layout,
@@ -48,10 +55,18 @@ void kt_out_packets_free(struct kt_out_packets *packets);
 
 kt_error *kt_out_packets_open(struct kt_out_packets *packets, int64_t time);
 kt_error *kt_out_packets_flush(struct kt_out_packets *packets);
+/* A flush in two halves. The first leaves the stream with the memory that `full` had. */
+kt_error *kt_out_packets_take(struct kt_out_packets *packets, struct kt_out_full_packets *full);
+kt_error *kt_out_packets_store(const struct kt_out_full_packets *full);
 /* Takes back the opening of a packet that got no event. */
 void kt_out_packets_abandon(struct kt_out_packets *packets);
 /* `count` is -1 if unknown. */
 kt_error *kt_out_packets_add_loss(struct kt_out_packets *packets, int64_t time, int64_t count);
+
+KT_HOT_INLINE bool kt_out_packets_are_full(const struct kt_out_packets *packets)
+{
+    return packets->encoder.bytes.size >= packets->packet_size || packets->encoder.bytes.failed;
+}
 
 /* Events go to the encoder between these two calls, which take the times of the first and the last. */
 KT_HOT_INLINE kt_error *kt_out_before_events(struct kt_out_packets *packets, int64_t time)
@@ -61,10 +76,8 @@ KT_HOT_INLINE kt_error *kt_out_before_events(struct kt_out_packets *packets, int
 
 KT_HOT_INLINE kt_error *kt_out_after_events(struct kt_out_packets *packets, int64_t time)
 {
-    const struct kt_buffer *bytes = &packets->encoder.bytes;
     packets->end = time;
-    return KT_LIKELY(bytes->size < packets->packet_size && !bytes->failed) ? NULL
-                                                                           : kt_out_packets_flush(packets);
+    return KT_UNLIKELY(kt_out_packets_are_full(packets)) ? kt_out_packets_flush(packets) : NULL;
 }
 
 #endif

@@ -1,7 +1,7 @@
 #include "formats/ctf/writer/sink.h"
 
 #include "formats/ctf/ctf.h"
-#include "formats/ctf/writer/export.h"
+#include "formats/ctf/writer/sink_state.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,75 +9,8 @@
 /* Shared by the packets that are being filled. */
 #define PACKET_BUDGET (8 * KT_MIB)
 #define SMALLEST_PACKET (4 * KT_KIB)
-#define SEEN_BITS 14
-#define NO_ROW UINT32_MAX
-
-/* One of the input's streams. */
-struct outlet {
-    struct kt_out_group *group;
-    kt_ctf_stream *stream; /* once it has something to write */
-    uint64_t instance;
-    int32_t cpu;
-    int64_t latest;
-    uint64_t part;        /* the last that it occurred in */
-    uint32_t last_row;    /* there */
-    struct outlet *other; /* for a CTF stream's packets of another class */
-};
-
-struct sink {
-    const struct kt_sink_setup *setup;
-    KT_VECTOR(struct kt_out_export) exports;
-    struct outlet *outlets;
-    size_t packet_size;
-    uint64_t parts, moved_events;
-    int64_t last_time;
-    const struct outlet *last_outlet;
-    bool reorders_ties;
-    int64_t origin; /* in seconds. CTF's times are not negative, but its clock may start before 0. */
-};
-
-/* What prepare() knows of an event. */
-struct row {
-    struct kt_out_plan *plan; /* NULL for a gap */
-    int64_t time;
-    uint32_t next; /* of the same stream */
-};
-
-struct chain {
-    struct outlet *outlet;
-    uint32_t first_row;
-};
-
-/* A gap, or events of one stream that follow each other. */
-struct piece {
-    struct outlet *outlet;
-    size_t start, size;
-    int64_t first_time, last_time, lost;
-    unsigned spare_bits;
-};
-
-struct address {
-    struct kt_out_export *export;
-    uint64_t value;
-};
-
-/* An event whose type is declared only when it is written, so that ids do not depend on threads. */
-struct misfit {
-    struct kt_out_plan *plan;
-    uint64_t shape;
-    size_t start;
-};
-
-struct part {
-    KT_VECTOR(struct row) rows;
-    KT_VECTOR(struct chain) chains;
-    KT_VECTOR(struct piece) pieces;
-    KT_VECTOR(struct address) addresses; /* those not lately seen */
-    KT_VECTOR(struct misfit) misfits;
-    struct kt_out_encoder encoder;
-    struct kt_arena values;
-    struct address seen[1 << SEEN_BITS];
-};
+/* Each part keeps so much of its shares' memory for the next, and as much again of its packets'. */
+#define KEPT_BYTES KT_MIB
 
 static bool is_selected(const struct kt_sink_setup *setup, const struct kt_source *source)
 {
@@ -88,7 +21,7 @@ static bool is_selected(const struct kt_sink_setup *setup, const struct kt_sourc
 }
 
 /* Several sources are several traces, as each has its own machine, pids and symbols. */
-static void put_folder(const struct sink *sink, const struct kt_source *source, struct kt_buffer *out)
+static void put_folder(const struct kt_out_sink *sink, const struct kt_source *source, struct kt_buffer *out)
 {
     kt_put_text(out, sink->setup->draft);
     if (sink->exports.count == 1)
@@ -101,16 +34,7 @@ static void put_folder(const struct sink *sink, const struct kt_source *source, 
                   name.size ? name.data : "");
 }
 
-static kt_error *start_outlet(struct kt_out_export *export, const struct kt_stream *stream,
-                              const struct kt_ctf_stream_class *class, struct outlet *outlet)
-{
-    KT_TRY(kt_out_export_group(export, stream, class, &outlet->group));
-    outlet->instance = outlet->group->stream_count++;
-    outlet->cpu = stream->cpu;
-    return NULL;
-}
-
-static kt_error *open_export(struct sink *sink, struct kt_out_export *export, unsigned version)
+static kt_error *open_export(struct kt_out_sink *sink, struct kt_out_export *export, unsigned version)
 {
     struct kt_buffer folder = {0};
     put_folder(sink, export->source, &folder);
@@ -120,18 +44,18 @@ static kt_error *open_export(struct sink *sink, struct kt_out_export *export, un
     KT_TRY(error);
     for (size_t i = 0; i < export->source->streams.count; i++) {
         const struct kt_stream *stream = &export->source->streams.items[i];
-        KT_TRY(start_outlet(export, stream, export->schema ? kt_ctf_stream_class_of(stream) : NULL,
-                            &sink->outlets[kt_stream_number(stream)]));
+        KT_TRY(kt_out_start_target(sink, export, stream,
+                                   export->schema ? kt_ctf_stream_class_of(stream) : NULL,
+                                   &sink->targets[kt_stream_number(stream)]));
     }
     return NULL;
 }
 
 static kt_error *open_sink(const struct kt_sink_setup *setup, unsigned version, void **opened)
 {
-    struct sink *sink = *opened = calloc(1, sizeof(*sink));
-    KT_NEED(sink && (sink->outlets = calloc(setup->stream_count + 1, sizeof(*sink->outlets))));
+    struct kt_out_sink *sink = *opened = calloc(1, sizeof(*sink));
+    KT_NEED(sink && (sink->targets = calloc(setup->stream_count + 1, sizeof(*sink->targets))));
     sink->setup = setup;
-    sink->last_outlet = sink->outlets;
     sink->packet_size =
         KT_MIN(KT_MAX(PACKET_BUDGET / (setup->stream_count + 1), SMALLEST_PACKET), KT_OUT_PACKET_SIZE);
     for (size_t i = 0; i < setup->source_count; i++)
@@ -153,195 +77,84 @@ static kt_error *open_version_2(const struct kt_sink_setup *setup, void **sink)
     return open_sink(setup, 2, sink);
 }
 
-static void choose_origin(struct sink *sink, const struct kt_sink_part *part)
-{
-    int64_t earliest = 0;
-    for (size_t i = 0; i < part->count; i++) {
-        kt_event event;
-        part->get_event(part, i, &event);
-        earliest = KT_MIN(earliest, event.time);
-    }
-    sink->origin = earliest / KT_NS_PER_SECOND - (earliest % KT_NS_PER_SECOND != 0);
-}
-
-static kt_error *outlet_of_class(const kt_event *event, struct outlet **outlet)
-{
-    const struct kt_ctf_stream_class *class = kt_ctf_class_of(event->type)->stream;
-    struct kt_out_export *export = (*outlet)->group->export;
-    for (; (*outlet)->group->class != class; *outlet = (*outlet)->other) {
-        if ((*outlet)->other)
-            continue;
-        KT_NEED((*outlet)->other = KT_NEW(&export->arena, struct outlet, 1));
-        KT_TRY(start_outlet(export, event->stream, class, (*outlet)->other));
-    }
-    return NULL;
-}
-
-static kt_error *prepare(void *opened, const struct kt_sink_part *part)
-{
-    struct sink *sink = opened;
-    struct part *data = part->data;
-    if (!sink->parts++)
-        choose_origin(sink, part);
-    int64_t origin = (int64_t)((uint64_t)sink->origin * KT_NS_PER_SECOND);
-    KT_NEED(KT_RESERVE(&data->rows, part->count));
-    struct row *rows = data->rows.items;
-    data->chains.count = 0;
-    for (uint32_t i = 0; i < part->count; i++) {
-        kt_event made, *event = &made;
-        part->get_event(part, i, event);
-        struct outlet *outlet = &sink->outlets[kt_stream_number(event->stream)];
-        sink->reorders_ties |= (event->time == sink->last_time) & (outlet < sink->last_outlet);
-        sink->last_time = event->time;
-        sink->last_outlet = outlet;
-        if (outlet->group->class && event->type)
-            KT_TRY(outlet_of_class(event, &outlet));
-        if (KT_LIKELY(outlet->part == sink->parts))
-            rows[outlet->last_row].next = i;
-        else
-            KT_NEED(KT_PUSH(&data->chains, (struct chain){outlet, i}));
-        outlet->part = sink->parts;
-        outlet->last_row = i;
-        int64_t time = kt_wrapping_sub(event->time, origin);
-        sink->moved_events += time < outlet->latest && event->type;
-        outlet->latest = KT_MAX(outlet->latest, time);
-        if (KT_UNLIKELY(event->type && !outlet->group->plans[event->type->index]))
-            KT_TRY(kt_out_export_plan(outlet->group, event->type));
-        rows[i] = (struct row){event->type ? outlet->group->plans[event->type->index] : NULL, outlet->latest,
-                               NO_ROW};
-    }
-    return NULL;
-}
-
-/* False if memory ran out. */
-KT_HOT_INLINE bool note_address(struct part *data, struct kt_out_export *export, uint64_t address)
-{
-    struct address *seen = &data->seen[kt_hash64(address) >> (64 - SEEN_BITS)];
-    if (KT_LIKELY(seen->value == address && seen->export == export))
-        return true;
-    *seen = (struct address){export, address};
-    return KT_PUSH(&data->addresses, (struct address){export, address});
-}
-
-static kt_error *note_addresses(struct part *data, const struct kt_out_plan *plan, const kt_event *event)
-{
-    for (size_t i = 0; i < KT_COUNT(plan->addresses) && plan->addresses[i]; i++) {
-        if (kt_field_is_integer(plan->addresses[i])) {
-            KT_NEED(note_address(data, plan->group->export, kt_event_integer(event, plan->addresses[i])));
-            continue;
-        }
-        kt_value frames = kt_event_value(event, plan->addresses[i]);
-        for (size_t frame = 0; frame < frames.count; frame++)
-            KT_NEED(note_address(data, plan->group->export, kt_value_item(&frames, frame).as.u));
-    }
-    return NULL;
-}
-
-KT_HOT_INLINE kt_error *encode_event(struct part *data, const struct row *row, const kt_event *event)
-{
-    struct misfit misfit = {row->plan, 0, data->encoder.bytes.size};
-    if (KT_LIKELY(row->plan->steps))
-        misfit.shape = kt_out_flatten(row->plan, event, row->time, &data->encoder.bytes);
-    else
-        KT_TRY(kt_out_copy(row->plan, event, row->time, &data->values, &data->encoder));
-    if (KT_UNLIKELY(misfit.shape))
-        KT_NEED(KT_PUSH(&data->misfits, misfit));
-    return row->plan->addresses[0] ? note_addresses(data, row->plan, event) : NULL;
-}
-
-static int64_t count_lost(const struct sink *sink, const struct kt_gap *gap)
-{
-    if (gap->damage)
-        kt_notice(sink->setup->notices, KT_WARNING, "%s: damaged input is marked as a loss of unknown size",
-                  sink->setup->name);
-    return gap->lost;
-}
-
-/* Takes the gap at `*at`, or the events from there up to the next gap or a packet's worth. */
-static kt_error *encode_piece(const struct sink *sink, const struct kt_sink_part *part, struct outlet *outlet,
-                              uint32_t *at)
-{
-    struct part *data = part->data;
-    const struct row *rows = data->rows.items;
-    struct kt_buffer *bytes = &data->encoder.bytes;
-    uint32_t i = *at;
-    kt_event event;
-    struct piece piece = {outlet, bytes->size, .first_time = rows[i].time};
-    if (!rows[i].plan) {
-        part->get_event(part, i, &event);
-        piece.lost = count_lost(sink, event.gap);
-        i = rows[i].next;
-    } else {
-        data->encoder.spare_bits = 0;
-        for (; i != NO_ROW && rows[i].plan && bytes->size - piece.start < sink->packet_size;
-             i = rows[i].next) {
-            piece.last_time = rows[i].time;
-            part->get_event(part, i, &event);
-            KT_TRY(encode_event(data, &rows[i], &event));
-        }
-    }
-    *at = i;
-    piece.size = bytes->size - piece.start;
-    piece.spare_bits = data->encoder.spare_bits;
-    KT_NEED(!bytes->failed && KT_PUSH(&data->pieces, piece));
-    return NULL;
-}
-
-static kt_error *encode(void *sink, const struct kt_sink_part *part)
-{
-    struct part *data = part->data;
-    data->encoder.bytes.size = data->pieces.count = data->addresses.count = data->misfits.count = 0;
-    for (size_t i = 0; i < data->chains.count; i++)
-        for (uint32_t row = data->chains.items[i].first_row; row != NO_ROW;)
-            KT_TRY(encode_piece(sink, part, data->chains.items[i].outlet, &row));
-    return NULL;
-}
-
-static kt_error *open_stream(const struct sink *sink, struct outlet *outlet)
+static kt_error *open_stream(const struct kt_out_sink *sink, struct kt_out_target *target)
 {
     struct kt_ctf_stream_options options = {.size = sizeof(options),
-                                            .instance_id = &outlet->instance,
-                                            .packet_values = &(struct kt_ctf_value){.i = outlet->cpu},
-                                            .packet_value_count = outlet->group->has_cpu,
+                                            .instance_id = &target->instance,
+                                            .packet_values = &(struct kt_ctf_value){.i = target->cpu},
+                                            .packet_value_count = target->group->has_cpu,
                                             .packet_size = sink->packet_size};
-    return kt_ctf_stream_open(outlet->group->type, &options, &outlet->stream);
+    return kt_ctf_stream_open(target->group->type, &options, &target->stream);
 }
 
-static kt_error *write_piece(const struct sink *sink, const struct piece *piece, const char *bytes)
+static kt_error *place_run(const struct kt_out_sink *sink, struct kt_out_part *data,
+                           const struct kt_out_run *run)
 {
-    if (!piece->outlet->stream)
-        KT_TRY(open_stream(sink, piece->outlet));
-    if (!piece->size)
-        return kt_ctf_stream_discard(piece->outlet->stream, piece->first_time, piece->lost);
-    struct kt_out_packets *packets = &piece->outlet->stream->packets;
-    KT_TRY(kt_out_before_events(packets, piece->first_time));
-    kt_put(&packets->encoder.bytes, bytes + piece->start, piece->size);
-    packets->encoder.spare_bits = piece->spare_bits;
-    return kt_out_after_events(packets, piece->last_time);
+    const struct kt_out_share *share = &data->shares.items[run->share];
+    struct kt_out_target *target = share->target;
+    KT_TRY(target->stream ? NULL : open_stream(sink, target));
+    target->latest = share->latest;
+    if (run->gap && run->gap->damage)
+        kt_notice(sink->setup->notices, KT_WARNING, "%s: damaged input is marked as a loss of unknown size",
+                  sink->setup->name);
+    if (run->gap)
+        return kt_ctf_stream_discard(target->stream, run->first_time, run->gap->lost);
+    struct kt_out_packets *packets = &target->stream->packets;
+    KT_TRY(kt_out_before_events(packets, run->first_time));
+    kt_put(&packets->encoder.bytes, share->encoder.bytes.data + run->start, run->size);
+    packets->encoder.spare_bits = run->spare_bits;
+    packets->end = run->last_time;
+    if (!kt_out_packets_are_full(packets))
+        return NULL;
+    KT_NEED(data->full_count < data->full.count || KT_PUSH(&data->full, (struct kt_out_full_packets){0}));
+    return kt_out_packets_take(packets, &data->full.items[data->full_count++]);
 }
 
-static kt_error *settle_misfit(const struct misfit *misfit, char *bytes)
+static kt_error *set_late_id(const struct kt_out_part *data, const struct kt_out_late_id *late)
 {
     const kt_ctf_event_type *type;
-    KT_TRY(kt_out_type_of_shape(misfit->plan, misfit->shape, &type));
-    kt_store(bytes + misfit->start, type->id, KT_OUT_TIME_AT, type->layout.big_endian);
+    KT_TRY(kt_out_type_of_shape(late->plan, late->shape, &type));
+    kt_store(data->shares.items[late->share].encoder.bytes.data + late->start, type->id, KT_OUT_TIME_AT,
+             type->layout.big_endian);
     return NULL;
 }
 
-static kt_error *write_part(void *sink, const struct kt_sink_part *part)
+static kt_error *place(void *opened, const struct kt_sink_part *part)
 {
-    const struct part *data = part->data;
-    for (size_t i = 0; i < data->misfits.count; i++)
-        KT_TRY(settle_misfit(&data->misfits.items[i], data->encoder.bytes.data));
-    for (size_t i = 0; i < data->pieces.count; i++)
-        KT_TRY(write_piece(sink, &data->pieces.items[i], data->encoder.bytes.data));
+    struct kt_out_sink *sink = opened;
+    struct kt_out_part *data = part->data;
+    KT_TRY(kt_out_encode_in_turn(sink, part));
+    sink->moved_events += data->moved_events;
+    sink->reorders_ties |= data->reorders_ties || kt_out_is_tie_reordered(sink->last, data->first);
+    sink->last = data->last;
+    for (size_t i = 0; i < data->late_ids.count; i++)
+        KT_TRY(set_late_id(data, &data->late_ids.items[i]));
+    data->full_count = 0;
+    for (size_t i = 0; i < data->runs.count; i++)
+        KT_TRY(place_run(sink, data, &data->runs.items[i]));
     for (size_t i = 0; i < data->addresses.count; i++)
         KT_TRY(kt_out_export_add_symbol(data->addresses.items[i].export, data->addresses.items[i].value));
+    data->addresses.count = 0;
+    return NULL;
+}
+
+static kt_error *store(void *sink, const struct kt_sink_part *part)
+{
+    struct kt_out_part *data = part->data;
+    (void)sink;
+    for (size_t i = 0; i < data->full_count; i++)
+        KT_TRY(kt_out_packets_store(&data->full.items[i]));
+    for (size_t i = 0, kept = 0; i < data->shares.count; i++)
+        if ((kept += data->shares.items[i].encoder.bytes.capacity) > KEPT_BYTES)
+            kt_buffer_free(&data->shares.items[i].encoder.bytes);
+    for (size_t i = 0, kept = 0; i < data->full.count; i++)
+        if ((kept += data->full.items[i].bytes.capacity) > KEPT_BYTES)
+            kt_buffer_free(&data->full.items[i].bytes);
     return NULL;
 }
 
 /* Babeltrace merges traces only if they all agree on this. */
-static bool counts_unix_time(const struct sink *sink)
+static bool counts_unix_time(const struct kt_out_sink *sink)
 {
     for (size_t i = 0; i < sink->exports.count; i++) {
         const struct kt_ctf_schema *schema = kt_ctf_schema_of(sink->exports.items[i].source);
@@ -356,7 +169,7 @@ static bool counts_unix_time(const struct sink *sink)
 
 static kt_error *finish(void *opened)
 {
-    struct sink *sink = opened;
+    struct kt_out_sink *sink = opened;
     if (sink->moved_events)
         kt_notice(sink->setup->notices, KT_WARNING,
                   "%s: time cannot go back in a CTF stream, so %" PRIu64
@@ -376,31 +189,35 @@ static kt_error *finish(void *opened)
 
 static void free_part(void *opaque)
 {
-    struct part *data = opaque;
-    free(data->rows.items);
-    free(data->chains.items);
-    free(data->pieces.items);
+    struct kt_out_part *data = opaque;
+    for (size_t i = 0; i < data->shares.count; i++)
+        kt_out_encoder_free(&data->shares.items[i].encoder);
+    for (size_t i = 0; i < data->full.count; i++)
+        kt_buffer_free(&data->full.items[i].bytes);
+    free(data->shares.items);
+    free(data->share_of.items);
+    free(data->runs.items);
+    free(data->late_ids.items);
     free(data->addresses.items);
-    free(data->misfits.items);
-    kt_out_encoder_free(&data->encoder);
+    free(data->full.items);
     kt_arena_free(&data->values);
 }
 
 static void close_sink(void *opened)
 {
-    struct sink *sink = opened;
+    struct kt_out_sink *sink = opened;
     for (size_t i = 0; i < sink->exports.count; i++)
         kt_out_export_free(&sink->exports.items[i]);
     free(sink->exports.items);
-    free(sink->outlets);
+    free(sink->targets);
     free(sink);
 }
 
-#define SINK(format, opener)                                                                                 \
-    {                                                                                                        \
-        .name = (format), .writes_folder = true, .part_size = sizeof(struct part), .open = (opener),         \
-        .prepare = prepare, .encode = encode, .write = write_part, .finish = finish, .free_part = free_part, \
-        .close = close_sink                                                                                  \
+#define SINK(format, opener)                                                                                \
+    {                                                                                                       \
+        .name = (format), .writes_folder = true, .part_size = sizeof(struct kt_out_part), .open = (opener), \
+        .encode = kt_out_encode_early, .place = place, .store = store, .finish = finish,                    \
+        .free_part = free_part, .close = close_sink                                                         \
     }
 
 const struct kt_sink_format kt_ctf_sink = SINK("ctf", open_version_1),
