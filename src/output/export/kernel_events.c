@@ -293,17 +293,18 @@ KT_HOT_INLINE char *write_generic_number(char *at, struct kt_span head, kt_kind 
     return end;
 }
 
-static void put_generic_field(const kt_event *event, const struct kt_planned_field *one,
-                              struct kt_buffer *out)
+static void put_generic_field(const kt_event *event, const struct kt_event_values *values,
+                              const struct kt_planned_field *one, struct kt_buffer *out)
 {
     const kt_field *field = one->field;
-    kt_value value = kt_event_value(event, field);
+    kt_value room;
+    const kt_value *value = kt_event_value_among(event, values, field, &room);
     bool is_function = is_named_function(field);
-    if (!is_function && (value.kind == KT_SIGNED || value.kind == KT_UNSIGNED)) {
+    if (!is_function && (value->kind == KT_SIGNED || value->kind == KT_UNSIGNED)) {
         char *at = kt_buffer_reserve(out, one->head.size + 1 + KT_VARINT_MAX);
         if (KT_UNLIKELY(!at))
             return;
-        kt_buffer_commit(out, write_generic_number(at, one->head, value.kind, value.as.u));
+        kt_buffer_commit(out, write_generic_number(at, one->head, value->kind, value->as.u));
         kt_pb_end(out, (size_t)(at + 2 - out->data));
         return;
     }
@@ -312,12 +313,12 @@ static void put_generic_field(const kt_event *event, const struct kt_planned_fie
         size_t text = kt_pb_begin(out, FIELD_TEXT);
         kt_fact_put_function(event, KT_FUNCTION, out);
         kt_pb_end_text(out, text);
-    } else if (value.kind == KT_STRING) {
-        put_text(event, out, FIELD_TEXT, (struct kt_span){value.data, value.size});
+    } else if (value->kind == KT_STRING) {
+        put_text(event, out, FIELD_TEXT, (struct kt_span){value->data, value->size});
     } else {
         size_t text = kt_pb_begin(out, FIELD_TEXT);
-        kt_put_viewer_text(&value, out);
-        if (value.kind == KT_ARRAY && field->placement != KT_COMPUTED)
+        kt_put_viewer_text(value, out);
+        if (value->kind == KT_ARRAY && field->placement != KT_COMPUTED)
             kt_pb_end(out, text);
         else
             kt_pb_end_text(out, text);
@@ -337,6 +338,8 @@ KT_HOT_INLINE void put_generic(const kt_event *event, const struct kt_event_plan
 {
     const char *buffer = event->type->source->buffers.items[event->stream->buffer].name;
     const char *payload = event->payload.data;
+    struct kt_event_values read;
+    const struct kt_event_values *values = kt_event_read_values(event, &read) ? &read : NULL;
     size_t room = LONG_KEY_SIZE + plan->heads_size + plan->field_count * (1 + KT_VARINT_MAX);
     char *at = kt_buffer_reserve(out, room);
     if (KT_UNLIKELY(!at))
@@ -351,7 +354,7 @@ KT_HOT_INLINE void put_generic(const kt_event *event, const struct kt_event_plan
             continue;
         }
         kt_buffer_commit(out, at);
-        put_generic_field(event, one, out);
+        put_generic_field(event, values, one, out);
         if (KT_UNLIKELY(!(at = kt_buffer_reserve(out, room))))
             return;
     }
@@ -361,7 +364,9 @@ KT_HOT_INLINE void put_generic(const kt_event *event, const struct kt_event_plan
         kt_pb_text(out, FIELD_TEXT, kt_span_of(buffer));
         kt_pb_end(out, field);
     }
-    struct kt_span text = plan->needs_text ? kt_event_text_in_scratch(event) : (struct kt_span){0};
+    struct kt_span text = !plan->needs_text ? (struct kt_span){0}
+                          : values          ? values->text
+                                            : kt_event_text_in_scratch(event);
     if (text.size) {
         size_t field = begin_extra("(text)", out);
         kt_pb_padded_text(out, FIELD_TEXT, text);

@@ -115,12 +115,22 @@ KT_HOT_INLINE char *store_task(char *at, const char *task)
     return at + 1;
 }
 
+/* NULL unless it has been read already, and is the integer that its field declares. */
+KT_HOT_INLINE const kt_value *number_among(const struct kt_event_values *values, const kt_type *type,
+                                           const kt_field *field)
+{
+    const kt_field *own = type->fields + type->common_count;
+    const kt_value *value = values && field >= own ? &values->own[field - own] : NULL;
+    return value && value->kind == field->kind && kt_field_is_integer(field) ? value : NULL;
+}
+
 uint64_t kt_out_flatten(const struct kt_out_plan *plan, const kt_event *event, int64_t time,
                         struct kt_buffer *out)
 {
     bool big_endian = plan->type->layout.big_endian;
     uint64_t shape = 0;
     const char *payload = event->payload.data;
+    const kt_value *number;
     struct kt_event_values read;
     const struct kt_event_values *values = kt_event_read_values(event, &read) ? &read : NULL;
     char *at = kt_buffer_reserve(out, plan->fixed_size);
@@ -138,6 +148,9 @@ uint64_t kt_out_flatten(const struct kt_out_plan *plan, const kt_event *event, i
                    KT_LIKELY(step->offset + KT_OUT_NAME_SIZE <= event->payload.size)) {
             at = kt_copy_name(at, payload + step->offset);
             *at++ = '\0';
+        } else if (step->action == KT_OUT_VALUE &&
+                   (number = number_among(values, event->type, step->field))) {
+            at = kt_store_padded(at, number->as.u, step->size, big_endian);
         } else {
             kt_buffer_commit(out, at);
             shape |= take_slow_step(plan, step, event, values, out);

@@ -110,18 +110,26 @@ void kt_samples_free(struct kt_samples *samples)
 
 kt_error *kt_sample_read(const struct kt_text_file *text, uint64_t start, struct kt_sample *sample)
 {
-    const struct kt_input *input = &text->source->input;
+    struct kt_file file = kt_input_as_file(&text->source->input);
     struct kt_buffer *bytes = &sample->bytes;
     struct kt_call_text call;
+    file.watch = NULL;
     bytes->size = 0;
     sample->text = (struct kt_span){0};
-    KT_TRY(kt_input_read(input, start, SHORT_LINE, bytes));
+    KT_TRY(kt_file_read(&file, start, SHORT_LINE, bytes));
     if (bytes->size == SHORT_LINE && !memchr(bytes->data, '\n', bytes->size))
-        KT_TRY(kt_input_read(input, start + SHORT_LINE, SAMPLE_LIMIT, bytes));
+        KT_TRY(kt_file_read(&file, start + SHORT_LINE, SAMPLE_LIMIT, bytes));
     struct kt_span rest = kt_buffer_since(bytes, 0);
     kt_text_line_parse(kt_consume_line(&rest), text->bare_calls, &sample->line, &call);
     if ((sample->line.role == KT_LINE_EVENT || sample->line.role == KT_LINE_COMMENT) &&
         kt_name_event(&sample->line, &sample->naming))
         sample->text = kt_event_text_of(sample->line.body, sample->naming.skip);
     return NULL;
+}
+
+kt_error *kt_sample_finish(const struct kt_text_file *text, struct kt_sample *sample)
+{
+    const struct kt_input *input = &text->source->input;
+    kt_buffer_free(&sample->bytes);
+    return kt_watch_check(input->watch, input->fd, input->name);
 }

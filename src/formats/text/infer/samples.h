@@ -72,7 +72,7 @@ kt_error *kt_samples_merge(struct kt_samples *samples, struct kt_samples *other)
 kt_error *kt_samples_choose(struct kt_samples *samples, struct kt_text_file *text);
 void kt_samples_free(struct kt_samples *samples);
 
-/* A sampled line, read again. A zeroed struct is ready; free `bytes` afterwards. */
+/* A sampled line, read again. A zeroed struct is ready. */
 struct kt_sample {
     struct kt_buffer bytes;
     struct kt_text_line line;
@@ -81,5 +81,7 @@ struct kt_sample {
 };
 
 kt_error *kt_sample_read(const struct kt_text_file *text, uint64_t start, struct kt_sample *sample);
+/* Frees it, and fails if the file has been overwritten. To ask that for each line would double its cost. */
+kt_error *kt_sample_finish(const struct kt_text_file *text, struct kt_sample *sample);
 
 #endif

@@ -226,7 +226,12 @@ static struct kt_span *read_samples(const struct kt_text_file *text, struct kt_t
         else if (sample.text.data || sample.bytes.failed)
             lines = NULL;
     }
-    kt_buffer_free(&sample.bytes);
+    kt_error *error = kt_sample_finish(text, &sample);
+    if (error) {
+        kt_notice(text->source->notices, KT_DAMAGE, "%s", kt_error_message(error));
+        *count = 0;
+    }
+    kt_error_free(error);
     return lines;
 }
 

@@ -165,8 +165,7 @@ kt_error *kt_check_samples(struct kt_text_file *text, const struct kt_samples *s
             error = check_kind(text, kind, &sample);
         *has_found |= kind->traits.is_checked;
     }
-    kt_buffer_free(&sample.bytes);
-    return error;
+    return kt_either_error(kt_sample_finish(text, &sample), error);
 }
 
 bool kt_last_line_is_cut(const struct kt_text_line *line, struct kt_span before, const char *last_event)
