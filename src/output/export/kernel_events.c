@@ -7,19 +7,14 @@
 #include "output/export/packets.h"
 
 enum {
-    SCHED_SWITCH = 4,
     CPU_FREQUENCY = 11,
     CPU_FREQUENCY_LIMITS = 12,
     CPU_IDLE = 13,
     SCHED_WAKEUP = 17,
-    SCHED_WAKING = 20,
     SOFTIRQ_RAISE = 26,
     IRQ_HANDLER_ENTRY = 36,
     SCHED_WAKEUP_NEW = 114,
-    TASK_NEWTASK = 235,
-    TASK_RENAME = 236,
     SCHED_PROCESS_FREE = 240,
-    GENERIC = 327,
     FUNCGRAPH_ENTRY = 437,
 };
 enum { GENERIC_NAME = 1, GENERIC_FIELD = 2 };
@@ -50,11 +45,11 @@ struct message {
     }
 
 static const struct message switches = {
-    SCHED_SWITCH,
+    KT_EVENT_SWITCH,
     7,
     {KT_NAME, KT_PID, KT_PRIORITY, KT_STATE, KT_OTHER_NAME, KT_OTHER_PID, KT_OTHER_PRIORITY},
     {0}};
-static const struct message waking = WAKE(SCHED_WAKING);
+static const struct message waking = WAKE(KT_EVENT_WAKING);
 static const struct message wakeup = WAKE(SCHED_WAKEUP);
 static const struct message wakeup_new = WAKE(SCHED_WAKEUP_NEW);
 static const struct message irq_entry = {IRQ_HANDLER_ENTRY, 2, {KT_NUMBER, KT_TEXT}, {0}};
@@ -75,8 +70,8 @@ static const struct named_message {
     const char *event;
     struct message message;
 } named_messages[] = {
-    {"task_newtask", {TASK_NEWTASK, 4, {0}, {"pid", "comm", "clone_flags", "oom_score_adj"}}},
-    {"task_rename", {TASK_RENAME, 4, {0}, {"pid", "oldcomm", "newcomm", "oom_score_adj"}}},
+    {"task_newtask", {KT_EVENT_NEW_TASK, 4, {0}, {"pid", "comm", "clone_flags", "oom_score_adj"}}},
+    {"task_rename", {KT_EVENT_RENAME, 4, {0}, {"pid", "oldcomm", "newcomm", "oom_score_adj"}}},
     {"sched_process_free", {SCHED_PROCESS_FREE, 3, {0}, {"comm", "pid", "prio"}}},
     {"cpu_frequency_limits", {CPU_FREQUENCY_LIMITS, 3, {0}, {"min_freq", "max_freq", "cpu_id"}}},
 };
@@ -256,7 +251,7 @@ static void put_marker(const kt_event *event, struct kt_buffer *out)
 {
     const kt_field *function = event->type->fact.fields[KT_FUNCTION];
     struct kt_marker marker = kt_marker_of(event);
-    size_t start = kt_pb_begin(out, KT_FTRACE_PRINT);
+    size_t start = kt_pb_begin(out, KT_EVENT_PRINT);
     if (function && kt_field_is_integer(function))
         kt_pb_number(out, 1, kt_event_integer(event, function));
     size_t text = kt_pb_begin(out, 2);
@@ -344,7 +339,7 @@ KT_HOT_INLINE void put_generic(const kt_event *event, const struct kt_event_plan
     char *at = kt_buffer_reserve(out, room);
     if (KT_UNLIKELY(!at))
         return;
-    at = write_long_key(at, GENERIC);
+    at = write_long_key(at, KT_EVENT_GENERIC);
     size_t start = (size_t)(at - out->data);
     at = kt_copy_padded(at, plan->head.data, plan->head.size);
     for (const struct kt_planned_field *one = plan->fields, *end = one + plan->field_count; one < end;
@@ -410,11 +405,11 @@ kt_error *kt_put_ftrace_event(const kt_event *event, bool is_repeat, bool has_wa
     KT_TRY(KT_UNLIKELY(!plan) ? make_plan(event, has_wakings, type_count, plans, &plan) : NULL);
     char *at = kt_buffer_reserve(out, LONG_KEY_SIZE + 2 * (1 + KT_VARINT_MAX));
     KT_NEED(at);
-    at = write_long_key(at, BUNDLE_EVENT);
+    at = write_long_key(at, KT_BUNDLE_EVENT);
     size_t start = (size_t)(at - out->data);
-    *at = KT_FTRACE_TIMESTAMP << 3;
+    *at = KT_EVENT_TIME << 3;
     at = kt_pb_write_any_varint(at + 1, kt_perfetto_time(event->time));
-    *at = KT_FTRACE_PID << 3;
+    *at = KT_EVENT_PID << 3;
     kt_buffer_commit(out, kt_write_varint(at + 1, (uint32_t)KT_MAX(event->pid, 0)));
     if (plan->more && !is_repeat)
         put_message(event, plan->more, out);

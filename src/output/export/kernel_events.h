@@ -6,9 +6,6 @@
 
 /* Some of that message's fields. */
 enum {
-    KT_FTRACE_TIMESTAMP = 1,
-    KT_FTRACE_PID = 2,
-    KT_FTRACE_PRINT = 3,
     KT_FTRACE_SOFTIRQ_ENTRY = 24,
     KT_FTRACE_SOFTIRQ_EXIT = 25,
     KT_FTRACE_IRQ_EXIT = 37,

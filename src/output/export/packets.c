@@ -6,13 +6,13 @@ struct kt_open_packet kt_packet_begin(struct kt_buffer *out, enum kt_sequence se
                                       int64_t time, unsigned message)
 {
     size_t start = kt_pb_begin(out, TRACE_PACKET);
-    kt_pb_number(out, SEQUENCE_ID, sequence + machine);
+    kt_pb_number(out, KT_PACKET_SEQUENCE, sequence + machine);
     if (machine)
-        kt_pb_number(out, MACHINE_ID, machine);
+        kt_pb_number(out, KT_PACKET_MACHINE, machine);
     if (time != KT_NO_TIME)
-        kt_pb_number(out, TIMESTAMP, kt_perfetto_time(time));
-    if (message == SYSTEM_INFO)
-        kt_pb_number(out, SEQUENCE_FLAGS, STATE_CLEARED);
+        kt_pb_number(out, KT_PACKET_TIME, kt_perfetto_time(time));
+    if (message == KT_PACKET_SYSTEM_INFO)
+        kt_pb_number(out, KT_PACKET_FLAGS, KT_CLEARS_STATE);
     return (struct kt_open_packet){start, kt_pb_begin(out, message)};
 }
 
@@ -31,7 +31,7 @@ void kt_packet_end_before(struct kt_buffer *out, struct kt_open_packet open, siz
 void kt_put_kernel_symbol(struct kt_buffer *out, enum kt_sequence sequence, uint32_t machine, uint64_t key,
                           struct kt_span name)
 {
-    struct kt_open_packet packet = kt_packet_begin(out, sequence, machine, KT_NO_TIME, INTERNED_DATA);
+    struct kt_open_packet packet = kt_packet_begin(out, sequence, machine, KT_NO_TIME, KT_PACKET_INTERNED);
     size_t symbol = kt_pb_begin(out, KERNEL_SYMBOLS);
     kt_pb_number(out, 1, key);
     kt_pb_text(out, 2, name);
@@ -75,8 +75,8 @@ static void put_annotations(const kt_event *event, struct kt_buffer *out)
 void kt_put_on_track(struct kt_buffer *out, struct kt_track_key track, int64_t time, unsigned type,
                      struct kt_span name, const kt_event *event)
 {
-    struct kt_open_packet packet =
-        kt_packet_begin(out, event ? KT_RECORDED : KT_DRAWN, track.machine, KT_MAX(time, 0), TRACK_EVENT);
+    struct kt_open_packet packet = kt_packet_begin(out, event ? KT_RECORDED : KT_DRAWN, track.machine,
+                                                   KT_MAX(time, 0), KT_PACKET_TRACK_EVENT);
     kt_pb_number(out, EVENT_TYPE, type);
     kt_pb_number(out, EVENT_TRACK, kt_track_id(track));
     if (type != SLICE_END)
@@ -91,7 +91,7 @@ static void put_track(const struct kt_export *export, const struct kt_track *tra
     struct kt_track_key key = track->key;
     bool is_of_task = key.owner == KT_TRACK_OF_TASK;
     struct kt_open_packet packet = kt_packet_begin(out, key.kind == KT_TRACK_THREAD ? KT_RECORDED : KT_DRAWN,
-                                                   key.machine, KT_NO_TIME, TRACK_DESCRIPTOR);
+                                                   key.machine, KT_NO_TIME, KT_PACKET_TRACK);
     kt_pb_number(out, TRACK_UUID, kt_track_id(key));
     if (is_of_task && key.kind == KT_TRACK_THREAD) {
         size_t thread = kt_pb_begin(out, TRACK_THREAD);

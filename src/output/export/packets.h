@@ -3,29 +3,16 @@
 #define KT_OUTPUT_EXPORT_PACKETS_H
 
 #include "base/protobuf.h"
+#include "model/perfetto_fields.h"
 #include "output/export/export.h"
 
 /* With one more, its importer refuses the file. */
 #define KT_PERFETTO_CPU_LIMIT 1024
 
 enum { TRACE_PACKET = 1 };
-enum {
-    FTRACE_EVENTS = 1,
-    PROCESS_TREE = 2,
-    TIMESTAMP = 8,
-    SEQUENCE_ID = 10,
-    TRACK_EVENT = 11,
-    INTERNED_DATA = 12,
-    SEQUENCE_FLAGS = 13,
-    TRACE_CONFIG = 33,
-    SYSTEM_INFO = 45,
-    TRACK_DESCRIPTOR = 60,
-    MACHINE_ID = 98,
-};
 /* The second is from the range that Perfetto leaves unused. */
 enum { CONFIG_SESSION_NAME = 22, CONFIG_OUR_TASKS = 900 };
-enum { STATE_CLEARED = 1, KERNEL_SYMBOLS = 26 };
-enum { BUNDLE_CPU = 1, BUNDLE_EVENT = 2, BUNDLE_LOST = 3, BUNDLE_COMPACT = 4 };
+enum { KERNEL_SYMBOLS = 26 };
 enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_THREAD = 4, TRACK_PARENT = 5 };
 enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_CATEGORY = 22, EVENT_NAME = 23 };
 enum { SLICE_BEGIN = 1, SLICE_END = 2, INSTANT = 3 };

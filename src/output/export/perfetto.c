@@ -81,10 +81,10 @@ static kt_error *end_bundle(struct bundle *bundle, const struct kt_machine_cpu *
                             struct kt_drawing *drawing)
 {
     if (bundle->follows_loss)
-        kt_pb_number(&bundle->events, BUNDLE_LOST, true);
+        kt_pb_number(&bundle->events, KT_BUNDLE_LOST, true);
     struct kt_open_packet packet =
-        kt_packet_begin(&bundle->head, KT_RECORDED, cpu->machine->index, KT_NO_TIME, FTRACE_EVENTS);
-    kt_pb_number(&bundle->head, BUNDLE_CPU, (uint32_t)cpu->number);
+        kt_packet_begin(&bundle->head, KT_RECORDED, cpu->machine->index, KT_NO_TIME, KT_PACKET_BUNDLE);
+    kt_pb_number(&bundle->head, KT_BUNDLE_CPU, (uint32_t)cpu->number);
     kt_packet_end_before(&bundle->head, packet, bundle->events.size);
     KT_NEED(KT_PUSH(&drawing->more, &bundle->head) && KT_PUSH(&drawing->more, &bundle->events));
     return NULL;
@@ -245,7 +245,7 @@ static kt_error *write_scopes(struct kt_export *export)
         if (!partial)
             continue;
         struct kt_open_packet packet =
-            kt_packet_begin(&drawing.out, KT_RECORDED, machine->index, KT_NO_TIME, TRACE_CONFIG);
+            kt_packet_begin(&drawing.out, KT_RECORDED, machine->index, KT_NO_TIME, KT_PACKET_CONFIG);
         size_t name = kt_pb_begin(&drawing.out, CONFIG_SESSION_NAME);
         kt_put_text(&drawing.out, "kestrace scope: ");
         kt_put_scope(&drawing.out, partial);
@@ -319,8 +319,8 @@ static void put_thread(const struct kt_track *track, struct kt_buffer *out)
     if (track->key.kind != KT_TRACK_THREAD || !track->process ||
         (!needs_name && track->process == track->key.number))
         return;
-    struct kt_open_packet packet =
-        kt_packet_begin(out, KT_RECORDED, track->key.machine, KT_MAX(track->last_event.key, 0), PROCESS_TREE);
+    struct kt_open_packet packet = kt_packet_begin(out, KT_RECORDED, track->key.machine,
+                                                   KT_MAX(track->last_event.key, 0), KT_PACKET_PROCESS_TREE);
     size_t thread = kt_pb_begin(out, 2);
     kt_pb_number(out, 1, (uint32_t)track->key.number);
     if (needs_name)
@@ -347,7 +347,7 @@ static kt_error *put_details(const struct kt_export *export, const struct kt_mac
     kt_error *error = has_memory ? NULL : kt_no_memory();
     if (!error && (known.policies.count || known.cgroups.count)) {
         struct kt_open_packet packet =
-            kt_packet_begin(out, KT_RECORDED, machine->index, KT_NO_TIME, TRACE_CONFIG);
+            kt_packet_begin(out, KT_RECORDED, machine->index, KT_NO_TIME, KT_PACKET_CONFIG);
         size_t details = kt_pb_begin(out, CONFIG_OUR_TASKS);
         error = kt_put_all_task_details(out, &known);
         kt_pb_end(out, details);

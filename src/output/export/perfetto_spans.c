@@ -47,8 +47,8 @@ static bool is_in_bundles(const struct kt_receiver *to, const struct kt_time_spa
 
 static struct kt_open_packet begin_bundle(struct kt_buffer *out, uint32_t machine, int32_t cpu)
 {
-    struct kt_open_packet packet = kt_packet_begin(out, KT_DRAWN, machine, KT_NO_TIME, FTRACE_EVENTS);
-    kt_pb_number(out, BUNDLE_CPU, (uint32_t)cpu);
+    struct kt_open_packet packet = kt_packet_begin(out, KT_DRAWN, machine, KT_NO_TIME, KT_PACKET_BUNDLE);
+    kt_pb_number(out, KT_BUNDLE_CPU, (uint32_t)cpu);
     return packet;
 }
 
@@ -57,9 +57,9 @@ static void put_event(struct kt_buffer *out, const struct kt_time_span *span, in
                       unsigned field, uint64_t number, const char *text)
 {
     struct kt_open_packet packet = begin_bundle(out, span->machine->index, span->cpu);
-    size_t event = kt_pb_begin(out, BUNDLE_EVENT);
-    kt_pb_number(out, KT_FTRACE_TIMESTAMP, kt_perfetto_time(time));
-    kt_pb_number(out, KT_FTRACE_PID, (uint32_t)KT_MAX(span->task.pid, 0));
+    size_t event = kt_pb_begin(out, KT_BUNDLE_EVENT);
+    kt_pb_number(out, KT_EVENT_TIME, kt_perfetto_time(time));
+    kt_pb_number(out, KT_EVENT_PID, (uint32_t)KT_MAX(span->task.pid, 0));
     size_t start = kt_pb_begin(out, message);
     if (text)
         kt_pb_bytes(out, field, kt_span_of(text));
@@ -75,7 +75,7 @@ static void put_compact(struct kt_buffer *out, uint32_t machine, int32_t cpu, co
                         const uint64_t columns[5][2])
 {
     struct kt_open_packet packet = begin_bundle(out, machine, cpu);
-    size_t compact = kt_pb_begin(out, BUNDLE_COMPACT);
+    size_t compact = kt_pb_begin(out, KT_BUNDLE_COMPACT);
     kt_pb_text(out, COMPACT_NAMES, kt_span_of(name));
     for (size_t i = 0; i < 5; i++) {
         char number[KT_VARINT_MAX];
@@ -214,7 +214,7 @@ static kt_error *end_marker(const struct kt_marker_span *marker, const struct kt
         kt_put_span(text, marker->track.size ? marker->track : marker->name);
         kt_put_format(text, "|%lld\n", (long long)marker->cookie);
     }
-    put_event(&window->marker_ends, span, span->end, KT_FTRACE_PRINT, 2, 0, kt_buffer_text(text));
+    put_event(&window->marker_ends, span, span->end, KT_EVENT_PRINT, 2, 0, kt_buffer_text(text));
     return NULL;
 }
 
@@ -272,7 +272,8 @@ static void put_machine(const struct kt_machine *machine, enum kt_sequence seque
     const struct kt_source *source = machine->source;
     bool is_modern =
         source->kernel && kt_version_number(kt_span_of(source->kernel)) >= KT_VERSION_NUMBER(4, 14, 0);
-    struct kt_open_packet packet = kt_packet_begin(out, sequence, machine->index, KT_NO_TIME, SYSTEM_INFO);
+    struct kt_open_packet packet =
+        kt_packet_begin(out, sequence, machine->index, KT_NO_TIME, KT_PACKET_SYSTEM_INFO);
     size_t names = kt_pb_begin(out, 1);
     kt_pb_text(out, 1, kt_span_of("Linux"));
     kt_pb_text(out, 2, kt_span_of(source->kernel ? source->kernel : "unknown"));

@@ -8,41 +8,10 @@
 
 #include "base/error.h"
 #include "base/protobuf.h"
+#include "model/perfetto_fields.h"
 
 #define KT_COMM_SIZE 16
 #define KT_EVENTS_AT_ONCE 64
-
-enum {
-    KT_BUNDLE_CPU = 1,
-    KT_BUNDLE_EVENT,
-    KT_BUNDLE_LOST,
-    KT_BUNDLE_COMPACT,
-    KT_BUNDLE_CLOCK,
-    KT_BUNDLE_CLOCK_TIME,
-    KT_BUNDLE_BOOT_TIME,
-    KT_BUNDLE_ERROR,
-    KT_BUNDLE_LAST_READ,
-    KT_BUNDLE_PREVIOUS_END,
-    KT_BUNDLE_DESCRIPTOR,
-    /* Ours, from the range that Perfetto leaves unused. */
-    KT_BUNDLE_LOST_COUNT = 900,
-};
-
-/* An FtraceEvent's fields. All but the first three are types of event. */
-enum {
-    KT_EVENT_TIME = 1,
-    KT_EVENT_PID = 2,
-    KT_EVENT_FLAGS = 5,
-    KT_EVENT_PRINT = 3,
-    KT_EVENT_SWITCH = 4,
-    KT_EVENT_WAKING = 20,
-    KT_EVENT_NEW_TASK = 235,
-    KT_EVENT_RENAME = 236,
-    KT_EVENT_GENERIC = 327,
-    KT_EVENT_SET_PRIORITY = 353,
-    /* From here on, the recorder hands out the numbers. */
-    KT_EVENT_BUILT_IN_LIMIT = 1024,
-};
 
 struct kt_bundle_task {
     char comm[KT_COMM_SIZE];
