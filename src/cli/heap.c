@@ -5,6 +5,7 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #define SCAN_HEAP (64 * KT_MIB)
 #define HUGE_PAGE (2 * KT_MIB)
@@ -26,7 +27,10 @@ void prepare_heap_for_scans(unsigned threads)
 {
     threads = threads ?: kt_core_count();
 #ifdef __GLIBC__
-    if (threads > THREADS_FOR_ONE_HEAP)
+    /* Each further heap reserves 64 MiB of address space. */
+    struct rlimit space;
+    if (threads > THREADS_FOR_ONE_HEAP && getrlimit(RLIMIT_AS, &space) == 0 &&
+        space.rlim_cur == RLIM_INFINITY)
         mallopt(M_ARENA_MAX, (int)threads);
     mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
     mallopt(M_TRIM_THRESHOLD, 2 * SCAN_HEAP);
