@@ -56,6 +56,22 @@ def test_a_workload_comes_back_but_for_times_that_go_back(kt, form, machine):
     assert files(folder) == files(alone)
 
 
+@pytest.mark.threaded
+def test_a_late_type_and_a_long_step_back_do_not_depend_on_the_threads(kt):
+    streams = ticks(60000)
+    peak = streams[1][5000].time + 25 * 10**6
+    streams[1][5000] = Event(peak, TICK, (-1,))
+    streams[0][25000] = Event(streams[0][25000].time, ENTRY, (HELPER, 0))
+    path = kt.save(Trace(streams, symbols=SYMBOLS))
+    alone, folder = (convert(kt, path, "-j", threads) for threads in (1, 8))
+    assert "12499 events take the latest time" in kt.notes
+    assert files(folder) == files(alone)
+    assert b"helper" in files(folder)["metadata"]
+    events = kt.events(folder)
+    assert len(events) == 60000
+    assert sum(event["ts"] == peak and event["cpu"] == 1 for event in events) == 12501
+
+
 ODD = Format(
     "odd",
     [
