@@ -1,6 +1,7 @@
 """Against another build of Kestrace, which $KESTRACE_BASELINE names."""
 
 import os
+from collections.abc import Callable
 from statistics import geometric_mean
 
 from bench_ctf import as_ctf
@@ -11,20 +12,19 @@ from harness import BASE, KESTRACE, Bench, Command
 REPEATS = 20
 
 
-def against_baseline(bench: Bench, jobs: dict[str, Command]) -> None:
+def against_baseline(bench: Bench, make_jobs: Callable[[Bench], dict[str, Command]]) -> None:
     baseline, gains = os.environ.get("KESTRACE_BASELINE"), []
     if not baseline:
         print("set KESTRACE_BASELINE to another build's program to compare with it")
         return
-    for name, arguments in jobs.items():
+    for name, arguments in make_jobs(bench).items():
         ours, theirs = bench.unindexed([KESTRACE, *arguments], [baseline, *arguments])
         gains.append(theirs / ours)
         print(f"{name}: {ours:.3f} s against {theirs:.3f} s, {gains[-1]:.2f} times", flush=True)
     print(f"the geometric mean of these: {geometric_mean(gains):.2f} times", flush=True)
 
 
-def slow_jobs(bench: Bench) -> None:
-    """conversions, questions on text and SQL, against the program in $KESTRACE_BASELINE"""
+def make_slow_jobs(bench: Bench) -> dict[str, Command]:
     text, graph, dat = stretched_text(bench, REPEATS), graph_text(bench, GRAPH_LINES), bench.trace(REPEATS)
     jobs: dict[str, Command] = {
         f"{name} to {target}": ["convert", path, "-o", bench.result, "--format", target]
@@ -41,18 +41,27 @@ def slow_jobs(bench: Bench) -> None:
         "top on text": ["top", text],
         "a filter on text": ["report", text, "-F", "sched_switch: next_pid == 247"],
     }
-    against_baseline(bench, jobs)
+    return jobs
 
 
-def fast_jobs(bench: Bench) -> None:
-    """the report and the analyses of a trace.dat, against the program in $KESTRACE_BASELINE"""
+def make_fast_jobs(bench: Bench) -> dict[str, Command]:
     jobs: dict[str, Command] = {
         f"{command}, {form}": [command, path]
         for command in ("report", "latency", "top", "irq", "syscalls")
         for form, path in bench.both_forms()
     }
     jobs["funcs"] = ["funcs", bench.trace(400, True, BASE.with_name("graph.dat"))]
-    against_baseline(bench, jobs)
+    return jobs
+
+
+def slow_jobs(bench: Bench) -> None:
+    """conversions, questions on text and SQL, against the program in $KESTRACE_BASELINE"""
+    against_baseline(bench, make_slow_jobs)
+
+
+def fast_jobs(bench: Bench) -> None:
+    """the report and the analyses of a trace.dat, against the program in $KESTRACE_BASELINE"""
+    against_baseline(bench, make_fast_jobs)
 
 
 BENCHMARKS = [slow_jobs, fast_jobs]
