@@ -58,12 +58,19 @@ struct kt_ctf_file {
     uint32_t number; /* among the files, by path */
 };
 
+/* Where the decoding of a chunk ended. */
+struct kt_ctf_chunk_end {
+    atomic_bool is_busy; /* whoever finds it so does without */
+    struct kt_chunk chunk, next;
+};
+
 /* The files of one stream, end to end. */
 struct kt_ctf_lane {
     const struct kt_ctf_file *files;
     size_t file_count;
     size_t first_stream, stream_count; /* if its events name their CPUs */
     uint64_t size;
+    struct kt_ctf_chunk_end decoded; /* last */
 };
 
 struct kt_ctf_symbol {

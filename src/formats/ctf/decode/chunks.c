@@ -33,9 +33,9 @@ static kt_error *end_walk(struct kt_ctf_walk *walk, kt_error *error)
     return error;
 }
 
-static const struct kt_ctf_lane *lane_of(const struct kt_source *source, uint32_t lane)
+static struct kt_ctf_lane *lane_of(const struct kt_source *source, uint32_t lane)
 {
-    return &((const struct kt_ctf_reader *)source->format_data)->lanes.items[lane];
+    return &((struct kt_ctf_reader *)source->format_data)->lanes.items[lane];
 }
 
 /* Afterwards the walk tells only where it got to. */
@@ -64,11 +64,45 @@ static kt_error *carry_pid(const struct kt_source *source, uint32_t lane, const 
     return NULL;
 }
 
+/* The chunk that starts where the walk through one ended. */
+static struct kt_chunk chunk_after(const struct kt_ctf_walk *walk)
+{
+    uint64_t start = walk->offset + walk->place.bit / 8,
+             passed = start - (walk->stop - walk->reader->chunk_size);
+    /* Where it ends is not known yet, so its size is taken to be that of the last. */
+    struct kt_chunk next = {.offset = walk->offset, .size = KT_MIN(passed, walk->lane->size - start)};
+    memcpy(next.state, &walk->place, sizeof(walk->place));
+    return next;
+}
+
+static void remember_end(struct kt_ctf_chunk_end *end, const struct kt_chunk *chunk,
+                         const struct kt_ctf_walk *walk)
+{
+    if (atomic_exchange(&end->is_busy, true))
+        return;
+    end->chunk = *chunk;
+    end->next = chunk_after(walk);
+    end->is_busy = false;
+}
+
+/* Moves on to the next chunk, if this one has just been decoded. To split a packet would take a second walk
+ * through its events, and on the one thread that hands out all the work. */
+static bool recall_end(struct kt_ctf_chunk_end *end, struct kt_chunk *chunk)
+{
+    if (atomic_exchange(&end->is_busy, true))
+        return false;
+    bool is_known = memcmp(&end->chunk, chunk, sizeof(*chunk)) == 0;
+    if (is_known)
+        *chunk = end->next;
+    end->is_busy = false;
+    return is_known;
+}
+
 kt_error *kt_ctf_next_chunk(const struct kt_source *source, uint32_t lane, struct kt_chunk *chunk,
                             bool *found)
 {
     const struct kt_ctf_reader *reader = source->format_data;
-    const struct kt_ctf_lane *own = lane_of(source, lane);
+    struct kt_ctf_lane *own = lane_of(source, lane);
     struct kt_ctf_walk walk;
     struct kt_chunk before = *chunk;
     *found = true;
@@ -76,12 +110,11 @@ kt_error *kt_ctf_next_chunk(const struct kt_source *source, uint32_t lane, struc
         chunk->size = KT_MIN(reader->chunk_size, own->size);
         return NULL;
     }
-    KT_TRY(walk_chunk(&walk, source, lane, &before, KT_CTF_HOP));
-    uint64_t start = walk.offset + walk.place.bit / 8, passed = start - (walk.stop - reader->chunk_size);
-    /* Where it ends is not known yet, so its size is taken to be that of the last. */
-    *chunk = (struct kt_chunk){.offset = walk.offset, .size = KT_MIN(passed, own->size - start)};
-    memcpy(chunk->state, &walk.place, sizeof(walk.place));
-    *found = walk.offset < own->size;
+    if (!recall_end(&own->decoded, chunk)) {
+        KT_TRY(walk_chunk(&walk, source, lane, &before, KT_CTF_HOP));
+        *chunk = chunk_after(&walk);
+    }
+    *found = chunk->offset < own->size;
     return *found && own->files->channel->infers_pids ? carry_pid(source, lane, &before, chunk) : NULL;
 }
 
@@ -94,6 +127,9 @@ kt_error *kt_ctf_decode(struct kt_source *source, uint32_t lane, const struct kt
     walk.machine.out = &batch->bytes;
     walk.window = &scratch->packed;
     KT_TRY(end_walk(&walk, kt_ctf_walk(&walk)));
+    /* Some damage shows only to a walk that keeps the events. */
+    if (!batch->gaps.count)
+        remember_end(&lane_of(source, lane)->decoded, chunk, &walk);
     if (walk.lane->stream_count)
         kt_ctf_mix_streams(source, walk.lane, batch);
     return NULL;
