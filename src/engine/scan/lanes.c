@@ -213,11 +213,16 @@ kt_error *kt_lanes_start(struct kt_scan *scan)
     unsigned threads = scan->trace->threads, extra = CHUNKS_PER_THREAD * threads;
     scan->queue_limit = (unsigned)active + extra;
     /* A lane's share of the chunks ahead is its share of the data. */
-    for (struct kt_lane_scan *lane = scan->lanes; threads > 1 && lane < scan->lanes + count; lane++)
-        if (lane->source)
-            lane->greatest_depth =
-                1 + (unsigned)(extra * (double)lane->source->plan.source->lanes.items[lane->iter.lane].size /
-                               (double)scan->bytes_total);
+    for (struct kt_lane_scan *lane = scan->lanes; threads > 1 && lane < scan->lanes + count; lane++) {
+        if (!lane->source)
+            continue;
+        lane->greatest_depth =
+            1 + (unsigned)(extra * (double)lane->source->plan.source->lanes.items[lane->iter.lane].size /
+                           (double)scan->bytes_total);
+        /* An analysis seldom makes do with one chunk, so threads that would be idle read ahead at once. */
+        if (scan->options.hook && threads > active)
+            lane->depth = KT_MIN(lane->greatest_depth, (unsigned)((threads - 1) / active));
+    }
     for (size_t i = 0; i < count; i++) {
         for (; queued_up_to < count && scan->queued < KT_MIN(scan->queue_limit, extra); queued_up_to++)
             if (scan->lanes[queued_up_to].source && queued_up_to >= i)
