@@ -87,16 +87,6 @@ def floor(bench: Bench) -> None:
             print(f"floor, {form}, {name}: {ratios[0]:.2f} times the walk; on one thread {ratios[1]:.2f}", flush=True)
 
 
-def threads(bench: Bench) -> None:
-    """two threads against one, beside what the machine gains from two separate runs at once"""
-    for form, path in bench.both_forms():
-        for name, command in main_jobs(path).items():
-            both = ["sh", "-c", '"$@" -j1 & "$@" -j1; wait', "sh", *command]
-            one, two, pair = bench.unindexed([*command, "-j1"], [*command, "-j2"], both)
-            gains = f"{one / two:.2f} times; two separate runs {2 * one / pair:.2f}"
-            print(f"threads, {form}, {name}: {two:.3f} s against {one:.3f} s, {gains}", flush=True)
-
-
 def billion(bench: Bench) -> None:
     """a billion events, against a thousandth of them; needs 8 GB of disk"""
     sizes = (11, -(-(10**9) // BASE_EVENTS))
@@ -122,4 +112,4 @@ def billion(bench: Bench) -> None:
     paths[1].unlink()
 
 
-BENCHMARKS = [report, small, memory, filtering, index, floor, threads, billion]
+BENCHMARKS = [report, small, memory, filtering, index, floor, billion]
