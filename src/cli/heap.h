@@ -2,7 +2,7 @@
 #ifndef KT_CLI_HEAP_H
 #define KT_CLI_HEAP_H
 
-/* We allocate seldom, and a heap for each thread would keep the most that each ever held. */
+/* A heap for each thread would keep the most that each ever held, and a few threads seldom meet in one. */
 void share_one_heap(void);
 /* Call it before any thread starts. `threads` is 0 for one on each core. */
 void prepare_heap_for_scans(unsigned threads);

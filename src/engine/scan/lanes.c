@@ -16,6 +16,9 @@ void kt_scan_let_go(struct kt_scan *scan, struct kt_chunk_job *job)
 {
     for (struct kt_chunk_job *following; job && !--job->holders; job = following) {
         following = job->following;
+        /* After a fork, a thread that is gone may hold the list's lock. */
+        if (kt_pool_is_inherited(scan->pool))
+            return;
         /* A few chunks that are far larger than usual must not all stay in memory. */
         kt_chunk_job_retire(job, &scan->free_jobs, KT_MAX(FREE_JOBS_PER_QUEUED * scan->queue_limit, 1U));
     }

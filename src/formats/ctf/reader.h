@@ -70,7 +70,7 @@ struct kt_ctf_lane {
     size_t file_count;
     size_t first_stream, stream_count; /* if its events name their CPUs */
     uint64_t size;
-    struct kt_ctf_chunk_end decoded; /* last */
+    struct kt_ctf_chunk_end last_decoded;
 };
 
 struct kt_ctf_symbol {

@@ -110,7 +110,7 @@ kt_error *kt_ctf_next_chunk(const struct kt_source *source, uint32_t lane, struc
         chunk->size = KT_MIN(reader->chunk_size, own->size);
         return NULL;
     }
-    if (!recall_end(&own->decoded, chunk)) {
+    if (!recall_end(&own->last_decoded, chunk)) {
         KT_TRY(walk_chunk(&walk, source, lane, &before, KT_CTF_HOP));
         *chunk = chunk_after(&walk);
     }
@@ -129,7 +129,7 @@ kt_error *kt_ctf_decode(struct kt_source *source, uint32_t lane, const struct kt
     KT_TRY(end_walk(&walk, kt_ctf_walk(&walk)));
     /* Some damage shows only to a walk that keeps the events. */
     if (!batch->gaps.count)
-        remember_end(&lane_of(source, lane)->decoded, chunk, &walk);
+        remember_end(&lane_of(source, lane)->last_decoded, chunk, &walk);
     if (walk.lane->stream_count)
         kt_ctf_mix_streams(source, walk.lane, batch);
     return NULL;
