@@ -57,7 +57,7 @@ static struct kt_out_share *add_share(struct kt_out_part *data, struct kt_out_ta
         return NULL;
     struct kt_out_share *share = &data->shares.items[data->share_count];
     data->share_of.items[target->number] = (uint32_t)data->share_count++;
-    *share = (struct kt_out_share){target, share->encoder, earliest, earliest};
+    *share = (struct kt_out_share){target, share->encoder, .earliest = earliest, .latest = earliest};
     share->encoder.bytes.size = share->encoder.spare_bits = 0;
     return share;
 }
