@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench_ctf import as_ctf
 from bench_text import stretched_text
+from bench_tracedat import FILTER
 from bench_viewer import Viewer
 from harness import BASE, KESTRACE, Bench, Command
 
@@ -77,7 +78,7 @@ def scaling(bench: Bench) -> None:
     counts = [2**power for power in range(len(os.sched_getaffinity(0)).bit_length())]
     mixed, smaller = bench.trace(MIXED_REPEATS), MIXED_REPEATS // 4
     jobs: dict[str, Command] = {name: [name, mixed] for name in ("report", "index", "latency", "top", "syscalls")}
-    jobs["a filter"] = ["report", mixed, "-F", "sched_switch: prev_state == 2 && next_pid != 0"]
+    jobs["a filter"] = ["report", mixed, "-F", FILTER]
     jobs["funcs"] = ["funcs", bench.trace(GRAPH_REPEATS, base=BASE.with_name("graph.dat"))]
     jobs["triage"] = ["triage", bench.trace(smaller)]
     for target in ("dat", "perfetto", "ctf"):
